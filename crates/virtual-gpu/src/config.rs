@@ -1,0 +1,51 @@
+//! The machine that `VIRTUAL_GPU` and `VIRTUAL_GPU_DIR` describe.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use crate::model::{MODELS, Model};
+
+pub const MAX_GPUS: usize = 8;
+pub const FIRST_RENDER_MINOR: usize = 128;
+const FIRST_GPU_ID: u32 = 40000;
+
+pub struct Config {
+    pub gpus: Vec<&'static Model>,
+    /// Holds the topology and the log.
+    pub folder: PathBuf,
+}
+
+pub fn get() -> &'static Config {
+    static CONFIG: OnceLock<Config> = OnceLock::new();
+    CONFIG.get_or_init(|| {
+        read().unwrap_or_else(|problem| {
+            eprintln!("virtual GPU: {problem}");
+            std::process::exit(2)
+        })
+    })
+}
+
+fn read() -> Result<Config, String> {
+    let folder = env::var_os("VIRTUAL_GPU_DIR").ok_or("VIRTUAL_GPU_DIR must name a folder")?;
+    let keys = env::var("VIRTUAL_GPU").unwrap_or_else(|_| "mi300x".into());
+    let model = |key: &str| {
+        let found = MODELS.iter().find(|model| model.key == key);
+        found.ok_or_else(|| format!("unknown model {key}; there are mi300x and mi210"))
+    };
+    let gpus: Vec<&Model> =
+        keys.split(',').filter(|key| !key.is_empty()).map(model).collect::<Result<_, _>>()?;
+    if gpus.len() > MAX_GPUS {
+        return Err(format!("{} GPUs asked for; the most is {MAX_GPUS}", gpus.len()));
+    }
+    Ok(Config { gpus, folder: folder.into() })
+}
+
+/// The driver's id for the GPU at `index`.
+pub fn gpu_id(index: usize) -> u32 {
+    FIRST_GPU_ID + index as u32
+}
+
+pub fn gpu_index(gpu_id: u32) -> Option<usize> {
+    Some(gpu_id.checked_sub(FIRST_GPU_ID)? as usize).filter(|index| *index < get().gpus.len())
+}

@@ -1,0 +1,188 @@
+//! The kernel driver's side of /dev/kfd: one instance per process.
+
+mod abi;
+pub mod events;
+pub mod memory;
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+use crate::silicon::{DOORBELL_BYTES, Ring, Silicon};
+use crate::{clock, config};
+use events::Events;
+use memory::Memory;
+
+/// An `errno` value on failure.
+pub type Outcome = Result<(), c_int>;
+
+const DOORBELL_OFFSET: u64 = 3 << 62;
+const GPU_ID_SHIFT: u32 = 46;
+
+#[derive(Default)]
+pub struct Driver {
+    pub events: Events,
+    pub memory: Memory,
+    pub silicon: Silicon,
+}
+
+static DRIVER: AtomicPtr<Driver> = AtomicPtr::new(null_mut());
+
+pub fn get() -> &'static Driver {
+    /// A child starts with no queues, events or memory, and none of its parent's locks.
+    extern "C" fn forget() {
+        DRIVER.store(null_mut(), SeqCst);
+    }
+    static AT_FORK: Once = Once::new();
+    // SAFETY: the handler only stores to an atomic.
+    AT_FORK.call_once(|| unsafe {
+        libc::pthread_atfork(None, None, Some(forget));
+    });
+    if DRIVER.load(SeqCst).is_null() {
+        let _ = DRIVER.compare_exchange(null_mut(), Box::into_raw(Box::default()), SeqCst, SeqCst);
+    }
+    // SAFETY: the pointer is not null by now, and drivers are never freed.
+    unsafe { &*DRIVER.load(SeqCst) }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn gpu(gpu_id: u32) -> Result<usize, c_int> {
+    config::gpu_index(gpu_id).ok_or(libc::EINVAL)
+}
+
+impl Driver {
+    /// Serves a request. Only its number counts, since argument structs grow between versions.
+    ///
+    /// # Safety
+    /// `argument`, and the arrays that it points to, are as the request defines them.
+    pub unsafe fn ioctl(&'static self, number: u8, argument: *mut c_void) -> Outcome {
+        macro_rules! argument {
+            ($type:ty) => {
+                // SAFETY: the caller's promise.
+                unsafe { &mut *argument.cast::<$type>() }
+            };
+        }
+        macro_rules! array {
+            ($pointer:expr, $length:expr) => {
+                // SAFETY: the caller's promise.
+                unsafe { std::slice::from_raw_parts_mut($pointer, $length as usize) }
+            };
+        }
+        match number {
+            // 1.14 brought event ages and 1.15 the virtual memory API.
+            abi::GET_VERSION => *argument!([u32; 2]) = [1, 16],
+            abi::CREATE_QUEUE => self.create_queue(argument!(abi::CreateQueue))?,
+            abi::DESTROY_QUEUE => self.silicon.destroy_queue(*argument!(u32))?,
+            abi::UPDATE_QUEUE => {
+                let update = argument!(abi::UpdateQueue);
+                self.silicon.pause_queue(update.queue_id, update.percentage & 0xff == 0)?;
+            }
+            abi::GET_CLOCK_COUNTERS => {
+                let now = clock::now();
+                *argument!([u64; 4]) = [clock::ticks(now), now, now, 1_000_000_000];
+            }
+            abi::CREATE_EVENT => {
+                let event = argument!(abi::CreateEvent);
+                let id = self.events.create(event.kind == 0, event.auto_reset != 0)?;
+                (event.id, event.slot, event.trigger_data) = (id, id, id);
+                // Without a page offset, signals get no mailbox and so no interrupt.
+                event.page_offset = 2 << 62;
+            }
+            abi::DESTROY_EVENT => self.events.destroy(*argument!(u32))?,
+            abi::SET_EVENT => self.events.fire(*argument!(u32))?,
+            abi::RESET_EVENT => self.events.reset(*argument!(u32))?,
+            abi::WAIT_EVENTS => {
+                let wait = argument!(abi::WaitEvents);
+                self.silicon.wake();
+                let events = array!(wait.events, wait.count);
+                wait.timed_out =
+                    u32::from(!self.events.wait(events, wait.for_all != 0, wait.milliseconds)?);
+            }
+            abi::GET_APERTURES => {
+                let request = argument!(abi::GetApertures);
+                request.count = request.count.min(config::get().gpus.len() as u32);
+                for (index, apertures) in
+                    array!(request.apertures, request.count).iter_mut().enumerate()
+                {
+                    *apertures = abi::Apertures {
+                        lds: [1 << 48, (1 << 48) + u64::from(u32::MAX)],
+                        scratch: [2 << 48, (2 << 48) + u64::from(u32::MAX)],
+                        gpuvm: [0x10000, (1 << 47) - 1],
+                        gpu_id: config::gpu_id(index),
+                    };
+                }
+            }
+            abi::ALLOC_MEMORY => {
+                let request = argument!(abi::AllocMemory);
+                request.handle = self.memory.allocate(
+                    gpu(request.gpu_id)?,
+                    request.address,
+                    request.size,
+                    request.flags,
+                )?;
+                request.mmap_offset = 0x1000;
+            }
+            abi::FREE_MEMORY => self.memory.free(*argument!(u64))?,
+            abi::MAP_MEMORY | abi::UNMAP_MEMORY => {
+                let request = argument!(abi::MapMemory);
+                for gpu_id in array!(request.gpu_ids, request.count) {
+                    self.memory.set_mapped(
+                        request.handle,
+                        gpu(*gpu_id)?,
+                        number == abi::MAP_MEMORY,
+                    )?;
+                }
+                request.done = request.count;
+            }
+            abi::SET_XNACK_MODE => *argument!(i32) = 0,
+            abi::AVAILABLE_MEMORY => {
+                let request = argument!(abi::AvailableMemory);
+                request.bytes = self.memory.free_vram(gpu(request.gpu_id)?);
+            }
+            abi::EXPORT_DMABUF => {
+                let request = argument!(abi::ExportDmabuf);
+                request.descriptor = self.memory.export(request.handle)?;
+            }
+            _ if abi::ACCEPTED.contains(&number) => {}
+            _ => return Err(libc::EINVAL),
+        }
+        Ok(())
+    }
+
+    fn create_queue(&'static self, request: &mut abi::CreateQueue) -> Outcome {
+        let ring = Ring {
+            base: request.ring,
+            bytes: request.ring_bytes.into(),
+            read_pointer: request.read_pointer,
+        };
+        let is_aql = match request.kind {
+            abi::QUEUE_AQL => true,
+            abi::QUEUE_SDMA | abi::QUEUE_SDMA_XGMI => false,
+            _ => return Err(libc::EINVAL),
+        };
+        request.queue_id = self.silicon.create_queue(self, gpu(request.gpu_id)?, ring, is_aql)?;
+        request.doorbell_offset = DOORBELL_OFFSET
+            | (u64::from(request.gpu_id) << GPU_ID_SHIFT)
+            | (u64::from(request.queue_id) * 8);
+        Ok(())
+    }
+
+    /// Learns of a new mapping of a device, which matters if it is a GPU's doorbells.
+    ///
+    /// # Safety
+    /// `memory` is writable for `length` bytes, and doorbells stay mapped while their queues live.
+    pub unsafe fn mapped(&self, offset: u64, memory: *mut u8, length: usize) {
+        if offset & DOORBELL_OFFSET == DOORBELL_OFFSET
+            && length >= DOORBELL_BYTES
+            && let Ok(gpu) = gpu((offset >> GPU_ID_SHIFT) as u16 as u32)
+        {
+            // SAFETY: the caller's promise. All ones tells a doorbell that was never rung.
+            unsafe { memory.write_bytes(0xff, length) };
+            self.silicon.set_doorbells(gpu, memory as u64);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The log of what the GPUs ran and what went wrong, for tests to compare with.
+
+use std::fmt::Arguments;
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::sync::OnceLock;
+
+use crate::config;
+
+/// Appends one line, if `VIRTUAL_GPU_DIR/log` exists. Each is one write, so processes can share it.
+pub fn line(text: Arguments<'_>) {
+    static LOG: OnceLock<Option<File>> = OnceLock::new();
+    let open = || OpenOptions::new().append(true).open(config::get().folder.join("log")).ok();
+    if let Some(mut file) = LOG.get_or_init(open).as_ref() {
+        let _ = file.write_all(format!("pid={} {text}\n", std::process::id()).as_bytes());
+    }
+}
+
+/// Notes a mistake that hardware would answer with a fault or with wrong numbers.
+pub fn mistake(gpu: usize, what: &str) {
+    line(format_args!("gpu={gpu} mistake={what}"));
+}

@@ -1,0 +1,325 @@
+//! The packet processor of a compute queue.
+//!
+//! Packets launch in order. A kernel then runs on while later packets launch, unless they have the
+//! barrier bit.
+
+use std::sync::Arc;
+
+use super::blit;
+use super::counters::Work;
+use super::kernel::Kernel;
+use super::signal::Signal;
+use super::{Gpu, Ring, bus, pm4};
+use crate::{clock, log};
+
+const PACKET_BYTES: u64 = 64;
+const VENDOR: u32 = 0;
+const INVALID: u32 = 1;
+const DISPATCH: u32 = 2;
+const BARRIER_AND: u32 = 3;
+const BARRIER_OR: u32 = 5;
+const VENDOR_PM4: u32 = 1;
+const VENDOR_BARRIER_VALUE: u32 = 2;
+const BARRIER_BIT: u32 = 1 << 8;
+
+// Fields of amd_queue_t, relative to its read index.
+const SCRATCH_LANE_BYTES: u64 = 48;
+const PROPERTIES: u64 = 52;
+const INACTIVE_SIGNAL: u64 = 64;
+const PROFILING: u32 = 1 << 3;
+const USE_SCRATCH_ONCE: u32 = 1 << 4;
+const NEED_SCRATCH: u64 = 1;
+const RECLAIM_SCRATCH: u64 = 512;
+
+/// Packets launched in one turn, so that one busy queue does not starve the others.
+const TURN: usize = 8;
+const MAX_LDS_BYTES: u32 = 64 << 10;
+
+/// Why a queue stops. The code is the one that firmware gives ROCr.
+#[derive(Clone, Copy)]
+pub struct Fault {
+    code: u64,
+    what: &'static str,
+}
+
+impl Fault {
+    pub const fn malformed(what: &'static str) -> Self {
+        Self { code: 32, what }
+    }
+
+    pub const fn memory(what: &'static str) -> Self {
+        Self { code: 0x2000_0000, what }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Packet([u32; 16]);
+
+impl Packet {
+    fn kind(&self) -> u32 {
+        self.0[0] & 0xff
+    }
+
+    /// The dimensions of a dispatch, or the format of a vendor packet.
+    fn setup(&self) -> u32 {
+        (self.0[0] >> 16) & 0xff
+    }
+
+    fn signal(&self, word: usize) -> Option<Signal> {
+        Signal::at(bus::pair(&self.0, word))
+    }
+
+    fn workgroup(&self) -> [u32; 3] {
+        [self.0[1] & 0xffff, self.0[1] >> 16, self.0[2] & 0xffff]
+    }
+
+    fn grid(&self) -> [u32; 3] {
+        [self.0[3], self.0[4], self.0[5]]
+    }
+
+    fn scratch_bytes(&self) -> u32 {
+        self.0[6]
+    }
+
+    fn lds_bytes(&self) -> u32 {
+        self.0[7]
+    }
+
+    fn arguments(&self) -> u64 {
+        bus::pair(&self.0, 10)
+    }
+
+    /// Whether what a barrier packet waits for has happened.
+    fn is_satisfied(&self) -> bool {
+        let mut dependencies = (1..=5).filter_map(|index| self.signal(2 * index)).peekable();
+        match self.kind() {
+            BARRIER_AND => dependencies.all(|signal| signal.value() == 0),
+            BARRIER_OR => {
+                dependencies.peek().is_none() || dependencies.any(|signal| signal.value() == 0)
+            }
+            _ => self.signal(2).is_none_or(|signal| {
+                let masked = signal.value() & bus::pair(&self.0, 6) as i64;
+                let value = bus::pair(&self.0, 4) as i64;
+                [masked == value, masked != value, masked < value, masked >= value]
+                    [self.0[8] as usize & 3]
+            }),
+        }
+    }
+}
+
+struct Running {
+    packet: Packet,
+    kernel: Arc<Kernel>,
+    work: Work,
+    start: u64,
+    end: u64,
+    /// Set while the kernel spins on memory, which puts its end off.
+    spinning: bool,
+    counted: bool,
+}
+
+enum Stall {
+    Barrier {
+        packet: Packet,
+        since: u64,
+    },
+    /// ROCr has been asked for scratch memory.
+    Scratch,
+    /// Scratch that was for one kernel only goes back when that kernel ends.
+    ScratchInUse,
+    ScratchReclaim,
+    Faulted,
+}
+
+pub struct AqlQueue {
+    ring: Ring,
+    /// The queue's number in the log.
+    number: u64,
+    next: u64,
+    running: Vec<Running>,
+    stall: Option<Stall>,
+    /// Whether this queue's kernels reach the counters.
+    counting_enabled: bool,
+}
+
+impl AqlQueue {
+    pub fn new(ring: Ring, number: u64) -> Self {
+        Self { ring, number, next: 0, running: Vec::new(), stall: None, counting_enabled: false }
+    }
+
+    /// Destroys the queue, with whatever it was running.
+    pub fn abandon(self, gpu: &mut Gpu) {
+        gpu.counters.kernels_running -= self.running.iter().filter(|kernel| kernel.counted).count();
+        gpu.counters.release(self.number);
+    }
+
+    /// Runs packets up to index `rung`. Returns whether anything happened.
+    pub fn poll(&mut self, gpu: &mut Gpu, rung: u64) -> bool {
+        let mut moved = false;
+        for _ in 0..TURN {
+            moved |= self.finish_kernels(gpu) | self.resume(gpu);
+            if self.stall.is_some() || self.next > rung {
+                break;
+            }
+            match self.launch(gpu) {
+                Ok(true) => moved = true,
+                Ok(false) => break,
+                Err(fault) => {
+                    log::mistake(gpu.index, fault.what);
+                    self.tell_runtime(gpu, fault.code, Stall::Faulted);
+                }
+            }
+        }
+        moved
+    }
+
+    fn properties(&self) -> u32 {
+        bus::read32(self.ring.read_pointer + PROPERTIES)
+    }
+
+    fn inactive_signal(&self) -> Option<Signal> {
+        Signal::at(bus::read64(self.ring.read_pointer + INACTIVE_SIGNAL))
+    }
+
+    fn tell_runtime(&mut self, gpu: &Gpu, code: u64, stall: Stall) {
+        self.stall = Some(stall);
+        if let Some(signal) = self.inactive_signal() {
+            signal.set(gpu, code);
+        }
+    }
+
+    /// Ends a stall whose cause has gone.
+    fn resume(&mut self, gpu: &Gpu) -> bool {
+        match self.stall {
+            Some(Stall::Barrier { packet, since }) if packet.is_satisfied() => {
+                self.complete(gpu, &packet, since, clock::now());
+            }
+            Some(Stall::Scratch)
+                if self.inactive_signal().is_some_and(|signal| signal.value() == 0) => {}
+            Some(Stall::ScratchInUse) if self.running.is_empty() => {
+                self.tell_runtime(gpu, RECLAIM_SCRATCH, Stall::ScratchReclaim);
+                return true;
+            }
+            Some(Stall::ScratchReclaim) if self.properties() & USE_SCRATCH_ONCE == 0 => {}
+            _ => return false,
+        }
+        self.stall = None;
+        true
+    }
+
+    /// Launches the next packet, if it may go now.
+    fn launch(&mut self, gpu: &mut Gpu) -> Result<bool, Fault> {
+        let slot = self.ring.base + self.next * PACKET_BYTES % self.ring.bytes;
+        let header = u32::from(bus::read16(slot));
+        if header & 0xff == INVALID || (header & BARRIER_BIT != 0 && !self.running.is_empty()) {
+            return Ok(false);
+        }
+        let mut packet = Packet([0; 16]);
+        packet.0.copy_from_slice(bus::slice(slot, 16));
+        if packet.kind() == DISPATCH
+            && packet.scratch_bytes() > bus::read32(self.ring.read_pointer + SCRATCH_LANE_BYTES)
+        {
+            // The packet stays in the ring, where ROCr looks for it. Running kernels keep their scratch.
+            if self.running.is_empty() {
+                self.tell_runtime(gpu, NEED_SCRATCH, Stall::Scratch);
+            }
+            return Ok(false);
+        }
+        if packet.signal(14).is_some()
+            && gpu.driver.memory.mapped_at(gpu.index, bus::pair(&packet.0, 14), 64).is_none()
+        {
+            return Err(Fault::memory("completion signal that the GPU cannot reach"));
+        }
+        bus::write16(slot, INVALID as u16);
+        self.next += 1;
+        bus::write64(self.ring.read_pointer, self.next);
+
+        let now = clock::now();
+        match (packet.kind(), packet.setup()) {
+            (DISPATCH, _) => self.dispatch(gpu, packet, now)?,
+            (BARRIER_AND | BARRIER_OR, _) | (VENDOR, VENDOR_BARRIER_VALUE) => {
+                self.stall = Some(Stall::Barrier { packet, since: now });
+            }
+            (VENDOR, VENDOR_PM4) => {
+                pm4::execute(gpu, self.number, &mut self.counting_enabled, &packet.0[1..5])?;
+                self.complete(gpu, &packet, now, clock::now());
+            }
+            _ => return Err(Fault::malformed("packet of an unknown type")),
+        }
+        Ok(true)
+    }
+
+    fn dispatch(&mut self, gpu: &mut Gpu, packet: Packet, start: u64) -> Result<(), Fault> {
+        let threads: u64 = packet.workgroup().map(u64::from).iter().product();
+        if packet.setup() & 3 == 0
+            || !(1..=1024).contains(&threads)
+            || packet.lds_bytes() > MAX_LDS_BYTES
+        {
+            return Err(Fault::malformed("dispatch with an impossible shape"));
+        }
+        let kernel = gpu.kernels.at(&gpu.driver.memory, gpu.index, bus::pair(&packet.0, 8));
+        let kernel = kernel.ok_or(Fault::memory("dispatch of code that the GPU cannot reach"))?;
+        let work = Work::new(gpu.model, packet.grid(), packet.workgroup());
+        let counted = self.counting_enabled;
+        gpu.counters.kernels_running += usize::from(counted);
+        let end = start + work.nanoseconds;
+        self.running.push(Running { packet, kernel, work, start, end, spinning: false, counted });
+        if packet.scratch_bytes() > 0 && self.properties() & USE_SCRATCH_ONCE != 0 {
+            self.stall = Some(Stall::ScratchInUse);
+        }
+        Ok(())
+    }
+
+    fn finish_kernels(&mut self, gpu: &mut Gpu) -> bool {
+        if self.running.is_empty() {
+            return false;
+        }
+        let now = clock::now();
+        let finished: Vec<Running> = self
+            .running
+            .extract_if(.., |running| {
+                if running.end > now {
+                    return false;
+                }
+                if running.spinning {
+                    running.end = now;
+                }
+                running.spinning = !blit::run(running.kernel.effect, running.packet.arguments());
+                !running.spinning
+            })
+            .collect();
+        for running in &finished {
+            if running.counted {
+                gpu.counters.kernels_running -= 1;
+                gpu.counters.add(self.number, gpu.index, running.work);
+            }
+            self.log(gpu, running);
+            self.complete(gpu, &running.packet, running.start, running.end);
+        }
+        !finished.is_empty()
+    }
+
+    fn log(&self, gpu: &Gpu, running: &Running) {
+        let Some(name) = &running.kernel.name else { return };
+        let ([gx, gy, gz], [wx, wy, wz]) = (running.packet.grid(), running.packet.workgroup());
+        log::line(format_args!(
+            "gpu={} queue={} grid={gx},{gy},{gz} group={wx},{wy},{wz} lds={} scratch={} waves={} start={} end={} kernel={name}",
+            gpu.index,
+            self.number,
+            running.packet.lds_bytes(),
+            running.packet.scratch_bytes(),
+            running.work.waves,
+            running.start,
+            running.end,
+        ));
+    }
+
+    fn complete(&self, gpu: &Gpu, packet: &Packet, start: u64, end: u64) {
+        if let Some(signal) = packet.signal(14) {
+            if self.properties() & PROFILING != 0 {
+                signal.stamp(start, end);
+            }
+            signal.decrement(gpu);
+        }
+    }
+}

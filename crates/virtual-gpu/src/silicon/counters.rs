@@ -1,0 +1,213 @@
+//! The performance counters of one GPU: their registers, and the values that kernels give them.
+//!
+//! They count every kernel that ends on an enabled queue, whoever started them. So a tool that does
+//! not serialise, or reads before its kernel has ended, gets wrong values.
+
+use std::collections::HashMap;
+
+use crate::log;
+use crate::model::Model;
+
+const GRBM_GFX_INDEX: u32 = 0xc200;
+const INSTANCE_BROADCAST: u32 = 1 << 30;
+const CP_PERFMON_CNTL: u32 = 0xd808;
+const RESET: u32 = 0;
+const START: u32 = 1;
+const STOP: u32 = 2;
+const SAMPLE: u32 = 0x400;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Grbm,
+    Sq,
+    /// A block whose values follow the general formula, with this number in it.
+    Numbered(u64),
+}
+
+/// A hardware block: for each of its counters, the select register and the low half of the value.
+struct Block {
+    kind: Kind,
+    counters: &'static [(u32, u32)],
+}
+
+#[rustfmt::skip]
+const BLOCKS: [Block; 5] = [
+    Block { kind: Kind::Grbm, counters: &[(0xd840, 0xd040), (0xd841, 0xd043)] },
+    Block { kind: Kind::Sq, counters: &[
+        (0xd9c0, 0xd1c0), (0xd9c1, 0xd1c2), (0xd9c2, 0xd1c4), (0xd9c3, 0xd1c6),
+        (0xd9c4, 0xd1c8), (0xd9c5, 0xd1ca), (0xd9c6, 0xd1cc), (0xd9c7, 0xd1ce),
+        (0xd9c8, 0xd1d0), (0xd9c9, 0xd1d2), (0xd9ca, 0xd1d4), (0xd9cb, 0xd1d6),
+        (0xd9cc, 0xd1d8), (0xd9cd, 0xd1da), (0xd9ce, 0xd1dc), (0xd9cf, 0xd1de),
+    ] },
+    // TCC, TCP and TA.
+    Block { kind: Kind::Numbered(1), counters: &[(0xdb80, 0xd380), (0xdb82, 0xd382), (0xdb84, 0xd384), (0xdb85, 0xd386)] },
+    Block { kind: Kind::Numbered(2), counters: &[(0xdb40, 0xd340), (0xdb42, 0xd342), (0xdb44, 0xd344), (0xdb45, 0xd346)] },
+    Block { kind: Kind::Numbered(3), counters: &[(0xdac0, 0xd2c0), (0xdac2, 0xd2c2)] },
+];
+
+/// What one kernel amounts to.
+#[derive(Clone, Copy)]
+pub struct Work {
+    workgroups: u64,
+    pub waves: u64,
+    pub nanoseconds: u64,
+}
+
+impl Work {
+    pub fn new(model: &Model, grid: [u32; 3], workgroup: [u32; 3]) -> Self {
+        // Along each axis: whole workgroups, then perhaps a partial one, as pairs of count and size.
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+            let (items, size) = (u64::from(grid[axis]), u64::from(workgroup[axis]));
+            [(items / size, size), (u64::from(items % size != 0), items % size)]
+        });
+        let (mut workgroups, mut waves) = (0, 0);
+        for (x, y, z) in
+            (0..8).map(|corner| (xs[corner & 1], ys[(corner >> 1) & 1], zs[corner >> 2]))
+        {
+            workgroups += x.0 * y.0 * z.0;
+            waves += x.0 * y.0 * z.0 * (x.1 * y.1 * z.1).div_ceil(64);
+        }
+        Self { workgroups, waves, nanoseconds: model.duration(waves) }
+    }
+}
+
+/// The sums that every counter's value is made from.
+#[derive(Clone, Default)]
+struct Totals {
+    cycles: u64,
+    waves: u64,
+    /// Waves per shader engine, indexed by `engine * xccs + xcc`, the order in which they are dealt.
+    engine_waves: Vec<u64>,
+}
+
+#[derive(Default)]
+struct Xcc {
+    index: u32,
+    /// The event chosen in each select register, per instance; `None` stands for all instances.
+    selects: HashMap<(u32, Option<u32>), u32>,
+}
+
+pub struct Counters {
+    model: &'static Model,
+    xccs: Vec<Xcc>,
+    /// The queue that started the counters, while they run.
+    owner: Option<u64>,
+    totals: Totals,
+    sampled: Totals,
+    /// Kernels now running on enabled queues.
+    pub kernels_running: usize,
+}
+
+impl Counters {
+    pub fn new(model: &'static Model) -> Self {
+        let xccs = (0..model.xccs).map(|_| Xcc::default()).collect();
+        let (totals, sampled) = Default::default();
+        Self { model, xccs, owner: None, totals, sampled, kernels_running: 0 }
+    }
+
+    /// Stops the counters if `queue`, which is going away, started them.
+    pub fn release(&mut self, queue: u64) {
+        self.owner.take_if(|owner| *owner == queue);
+    }
+
+    /// Counts a kernel that has ended.
+    pub fn add(&mut self, queue: u64, gpu: usize, work: Work) {
+        let Some(owner) = self.owner else { return };
+        if owner != queue {
+            log::mistake(gpu, "kernel ran while another queue was counting");
+        }
+        self.totals.cycles += work.nanoseconds * self.model.megahertz / 1000;
+        self.totals.waves += work.waves;
+        let engines = self.model.xccs * self.model.engines_per_xcc;
+        self.totals.engine_waves.resize(engines as usize, 0);
+        // Workgroups are dealt in turn, and each engine gets their share of the waves.
+        let waves_before = |engine: u64| {
+            let workgroups =
+                work.workgroups / engines * engine + (work.workgroups % engines).min(engine);
+            (u128::from(work.waves) * u128::from(workgroups) / u128::from(work.workgroups.max(1)))
+                as u64
+        };
+        for (engine, total) in (0..).zip(&mut self.totals.engine_waves) {
+            *total += waves_before(engine + 1) - waves_before(engine);
+        }
+    }
+
+    /// Writes a register of the given XCCs. The error names a mistake; the write still happens.
+    pub fn write(
+        &mut self,
+        queue: u64,
+        xccs: impl Iterator<Item = usize>,
+        register: u32,
+        value: u32,
+    ) -> Result<(), &'static str> {
+        if register == CP_PERFMON_CNTL {
+            return self.control(queue, value);
+        }
+        let is_select =
+            BLOCKS.iter().flat_map(|block| block.counters).any(|(select, _)| *select == register);
+        for xcc in xccs {
+            let xcc = &mut self.xccs[xcc];
+            if register == GRBM_GFX_INDEX {
+                xcc.index = value;
+            } else if is_select {
+                let instance = (xcc.index & INSTANCE_BROADCAST == 0).then_some(xcc.index & 0xff);
+                if instance.is_none() {
+                    xcc.selects.retain(|(select, _), _| *select != register);
+                }
+                xcc.selects.insert((register, instance), value);
+            }
+        }
+        Ok(())
+    }
+
+    fn control(&mut self, queue: u64, value: u32) -> Result<(), &'static str> {
+        let taken = self.owner.is_some_and(|owner| owner != queue);
+        if value & SAMPLE != 0 {
+            self.sampled = self.totals.clone();
+        }
+        match value & 0xf {
+            RESET => (self.owner, self.totals) = (None, Totals::default()),
+            START if value & SAMPLE == 0 => self.owner = Some(queue),
+            STOP => self.owner = None,
+            _ => {}
+        }
+        match (taken, self.kernels_running) {
+            (true, _) => Err("counters used while another queue was counting"),
+            (false, 1..) => Err("counters used while a kernel was running"),
+            (false, 0) => Ok(()),
+        }
+    }
+
+    /// Reads a register. Counter values are those of the last sample, and all else is zero.
+    pub fn read(&self, xcc: usize, register: u32) -> u32 {
+        let found = BLOCKS.iter().find_map(|block| {
+            let (select, low) =
+                block.counters.iter().find(|(_, low)| register.wrapping_sub(*low) < 2)?;
+            Some((block.kind, *select, 32 * (register - low)))
+        });
+        let Some((kind, select, shift)) = found else { return 0 };
+        let Xcc { index, selects } = &self.xccs[xcc];
+        let (instance, engine) = (index & 0xff, u64::from((index >> 16) & 0xff));
+        let Some(chosen) = selects.get(&(select, Some(instance))).or(selects.get(&(select, None)))
+        else {
+            return 0;
+        };
+        let Totals { cycles, waves, engine_waves } = &self.sampled;
+        let engine_waves =
+            engine_waves.get((engine * self.model.xccs) as usize + xcc).copied().unwrap_or(0);
+        let value = match (kind, u64::from(chosen & 0x1ff)) {
+            (Kind::Grbm, 0) => cycles + 1000,
+            (Kind::Grbm, 2) | (Kind::Sq, 2 | 3) => *cycles,
+            (Kind::Grbm, event) => cycles / 2 + event,
+            (Kind::Sq, 4) => engine_waves,
+            (Kind::Sq, event) => engine_waves * event,
+            (Kind::Numbered(number), event) => {
+                waves * (1000 * number + event)
+                    + 1000 * xcc as u64
+                    + 100 * engine
+                    + u64::from(instance)
+            }
+        };
+        (value >> shift) as u32
+    }
+}

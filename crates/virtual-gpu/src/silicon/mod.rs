@@ -1,0 +1,196 @@
+//! The GPUs themselves: one thread that polls every queue's doorbell and runs its packets.
+
+mod aql;
+mod blit;
+mod bus;
+mod counters;
+mod kernel;
+mod pm4;
+mod sdma;
+mod signal;
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use crate::config;
+use crate::driver::{Driver, Outcome, lock};
+use crate::model::Model;
+use aql::AqlQueue;
+use counters::Counters;
+use kernel::Kernels;
+use sdma::SdmaQueue;
+
+pub const DOORBELL_BYTES: usize = 8192;
+const SPIN: Duration = Duration::from_micros(50);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+/// A queue's ring buffer, as the driver was told of it.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub base: u64,
+    pub bytes: u64,
+    pub read_pointer: u64,
+}
+
+/// What the queues of one GPU share.
+struct Gpu {
+    index: usize,
+    model: &'static Model,
+    driver: &'static Driver,
+    counters: Counters,
+    kernels: Kernels,
+}
+
+enum Engine {
+    Aql(AqlQueue),
+    Sdma(SdmaQueue),
+}
+
+struct Queue {
+    gpu: usize,
+    paused: bool,
+    /// The highest value seen on the doorbell: several threads ring it, in any order.
+    rung: Option<u64>,
+    engine: Engine,
+}
+
+#[derive(Default)]
+struct State {
+    gpus: Vec<Gpu>,
+    doorbells: [u64; config::MAX_GPUS],
+    queues: BTreeMap<u32, Queue>,
+    aql_queues_created: u64,
+}
+
+#[derive(Default)]
+pub struct Silicon {
+    state: Mutex<State>,
+    /// Threads that want the state. The polling thread would otherwise never let go of it.
+    waiting: AtomicU32,
+    thread: OnceLock<Thread>,
+}
+
+impl Silicon {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.waiting.fetch_add(1, SeqCst);
+        let state = lock(&self.state);
+        self.waiting.fetch_sub(1, SeqCst);
+        state
+    }
+
+    pub fn create_queue(
+        &self,
+        driver: &'static Driver,
+        gpu: usize,
+        ring: Ring,
+        is_aql: bool,
+    ) -> Result<u32, c_int> {
+        self.thread.get_or_init(|| start(driver));
+        let mut state = self.state();
+        let mut ids = 0..(DOORBELL_BYTES / 8) as u32;
+        let id = ids.find(|id| !state.queues.contains_key(id)).ok_or(libc::ENOMEM)?;
+        if state.doorbells[gpu] != 0 {
+            bus::write64(state.doorbells[gpu] + u64::from(id) * 8, u64::MAX);
+        }
+        let engine = if is_aql {
+            state.aql_queues_created += 1;
+            Engine::Aql(AqlQueue::new(ring, state.aql_queues_created - 1))
+        } else {
+            Engine::Sdma(SdmaQueue::new(ring))
+        };
+        state.queues.insert(id, Queue { gpu, paused: false, rung: None, engine });
+        Ok(id)
+    }
+
+    pub fn destroy_queue(&self, id: u32) -> Outcome {
+        let mut state = self.state();
+        let queue = state.queues.remove(&id).ok_or(libc::EINVAL)?;
+        if let (Engine::Aql(aql), Some(gpu)) = (queue.engine, state.gpus.get_mut(queue.gpu)) {
+            aql.abandon(gpu);
+        }
+        Ok(())
+    }
+
+    pub fn pause_queue(&self, id: u32, paused: bool) -> Outcome {
+        self.state().queues.get_mut(&id).ok_or(libc::EINVAL)?.paused = paused;
+        Ok(())
+    }
+
+    pub fn set_doorbells(&self, gpu: usize, address: u64) {
+        self.state().doorbells[gpu] = address;
+    }
+
+    /// Cuts the polling thread's sleep short, since someone is about to wait for it.
+    pub fn wake(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+
+    fn run(&self, driver: &'static Driver) {
+        let gpu = |(index, model): (usize, &&'static Model)| Gpu {
+            index,
+            model,
+            driver,
+            counters: Counters::new(model),
+            kernels: Kernels::default(),
+        };
+        self.state().gpus = config::get().gpus.iter().enumerate().map(gpu).collect();
+        let mut last_work = Instant::now();
+        loop {
+            while self.waiting.load(SeqCst) > 0 {
+                thread::yield_now();
+            }
+            if lock(&self.state).poll() {
+                last_work = Instant::now();
+                continue;
+            }
+            match last_work.elapsed() {
+                idle if idle < SPIN => thread::yield_now(),
+                idle => thread::park_timeout((idle / 8).min(LONGEST_SLEEP)),
+            }
+        }
+    }
+}
+
+impl State {
+    /// Gives each queue a turn. Returns whether any moved on.
+    fn poll(&mut self) -> bool {
+        let mut moved = false;
+        for (id, queue) in &mut self.queues {
+            let doorbells = self.doorbells[queue.gpu];
+            if queue.paused || doorbells == 0 {
+                continue;
+            }
+            let value = bus::read64(doorbells + u64::from(*id) * 8);
+            queue.rung = queue.rung.max(Some(value).filter(|value| *value != u64::MAX));
+            let Some(rung) = queue.rung else { continue };
+            let gpu = &mut self.gpus[queue.gpu];
+            moved |= match &mut queue.engine {
+                Engine::Aql(aql) => aql.poll(gpu, rung),
+                Engine::Sdma(sdma) => sdma.poll(gpu, rung),
+            };
+        }
+        moved
+    }
+}
+
+/// Starts the polling thread with every signal blocked, so that the application never notices it.
+fn start(driver: &'static Driver) -> Thread {
+    // SAFETY: the sets are initialised before use, and the caller's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = thread::Builder::new().name("virtual-gpu".into()).spawn(move || {
+            libc::prctl(libc::PR_SET_TIMERSLACK, 1000);
+            driver.silicon.run(driver);
+        });
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        thread.expect("the virtual GPU needs a thread").thread().clone()
+    }
+}

@@ -1,0 +1,93 @@
+//! `cargo xtask`: the commands that set a machine up and run the demo and the tests.
+#![forbid(unsafe_code)]
+
+use std::ffi::OsString;
+use std::fs::{self, OpenOptions};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use xtask::rocm::Rocm;
+use xtask::{process, workspace};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build a HIP example and profile it with --pmc SQ_WAVES, fetching what is missing
+    Demo,
+    /// Run every test, fetching what is missing
+    Test {
+        /// Run only the tests whose names contain this
+        filter: Option<String>,
+    },
+    /// Run a command on virtual GPUs, with rocprof-rs and hipcc in its PATH
+    Virtual {
+        /// Up to eight models, each mi300x or mi210, separated by commas
+        #[arg(long, default_value = "mi300x")]
+        gpus: String,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn main() -> Result<ExitCode> {
+    match Task::parse() {
+        Task::Demo => demo()?,
+        Task::Test { filter } => process::run(
+            workspace::cargo()
+                .args(["test", "--locked", "--workspace", "--no-fail-fast"])
+                .args(filter),
+        )?,
+        Task::Virtual { gpus, command } => return on_virtual_gpus(&gpus, &command),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn demo() -> Result<()> {
+    let rocm = Rocm::find_or_fetch()?;
+    let built = workspace::build()?;
+    let folder = workspace::target().join("demo");
+    fs::create_dir_all(&folder)?;
+    let mut command = Command::new(&built.profiler);
+    rocm.runtime.apply(&mut command)?;
+
+    let has_gpu = OpenOptions::new().read(true).write(true).open("/dev/kfd").is_ok();
+    let state = tempfile::tempdir()?;
+    if has_gpu {
+        eprintln!("Running on this machine's GPU.");
+    } else {
+        eprintln!(
+            "No usable AMD GPU here, so AMD's runtime runs on a virtual MI300X.\n\
+             Times and counter values come from its model, not from hardware."
+        );
+        built.attach_virtual_gpus(&mut command, "mi300x", state.path());
+    }
+    let source = workspace::root().join("tests/apps/demo.hip");
+    let arch = if has_gpu { "native" } else { "gfx942" };
+    rocm.compiler.build(&source, &folder.join("app"), &[arch], &[])?;
+
+    let arguments = ["--pmc", "SQ_WAVES", "-d", "out", "-o", "demo", "--", "./app"];
+    eprintln!("\n$ cd {}\n$ rocprof-rs {}", folder.display(), arguments.join(" "));
+    process::run(command.args(arguments).current_dir(folder))
+}
+
+fn on_virtual_gpus(gpus: &str, words: &[OsString]) -> Result<ExitCode> {
+    let rocm = Rocm::find_or_fetch()?;
+    let built = workspace::build()?;
+    let state = tempfile::tempdir()?;
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let programs =
+        [&built.profiler, &rocm.compiler.hipcc].map(|program| program.with_file_name(""));
+    let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited)))?;
+
+    let (program, arguments) = words.split_first().context("no command")?;
+    let mut command = rocm.compiler.command(program.as_ref());
+    command
+        .args(arguments)
+        .env("PATH", path)
+        .env("HIPCC_LINK_FLAGS_APPEND", "-Wl,--allow-shlib-undefined");
+    rocm.runtime.apply(&mut command)?;
+    built.attach_virtual_gpus(&mut command, gpus, state.path());
+    let status = command.status().with_context(|| format!("cannot run {}", program.display()))?;
+    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}

@@ -1,0 +1,60 @@
+//! This checkout: where it is, and building the profiler and the virtual GPU from it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process;
+
+pub fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+pub fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+pub fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(root()).env("CARGO_TARGET_DIR", target());
+    command
+}
+
+/// Release builds of the programs under test.
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub profiler: PathBuf,
+    virtual_gpu: PathBuf,
+}
+
+pub fn build() -> Result<Built> {
+    process::run(cargo().args([
+        "build",
+        "--locked",
+        "--release",
+        "-p",
+        "rocprof-rs",
+        "-p",
+        "virtual-gpu",
+    ]))?;
+    let release = target().join("release");
+    Ok(Built {
+        profiler: release.join("rocprof-rs"),
+        virtual_gpu: release.join("libvirtual_gpu.so"),
+    })
+}
+
+impl Built {
+    /// Gives `command` and its children the virtual `gpus`, such as `mi300x,mi210`.
+    ///
+    /// Their topology and the log of what they ran go into `folder`.
+    pub fn attach_virtual_gpus(&self, command: &mut Command, gpus: &str, folder: &Path) {
+        command
+            .env("LD_PRELOAD", &self.virtual_gpu)
+            .env("VIRTUAL_GPU", gpus)
+            .env("VIRTUAL_GPU_DIR", folder);
+    }
+}
