@@ -1,0 +1,37 @@
+//! GPU architectures.
+
+/// The three numbers in a name such as `gfx90a`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arch {
+    pub major: u32,
+    pub minor: u32,
+    pub stepping: u32,
+}
+
+impl Arch {
+    /// Parses `gfx942`, or a target such as `gfx90a:xnack-`.
+    pub fn parse(name: &str) -> Option<Self> {
+        let digits = name.split(':').next()?.strip_prefix("gfx")?;
+        let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+        let last_two = u32::from_str_radix(rest, 16).ok()?;
+        Some(Self { major: major.parse().ok()?, minor: last_two >> 4, stepping: last_two & 0xf })
+    }
+
+    /// From gfx90a on, CDNA keeps VGPRs and AGPRs in one register file.
+    pub fn has_unified_registers(self) -> bool {
+        self.major == 9 && (self.minor >= 4 || self.stepping == 10)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_into_major_minor_and_stepping() {
+        let parts = |name| Arch::parse(name).map(|arch| (arch.major, arch.minor, arch.stepping));
+        assert_eq!(parts("gfx90a:xnack-"), Some((9, 0, 10)));
+        assert_eq!(parts("gfx1201"), Some((12, 0, 1)));
+        assert_eq!([parts("gfx9"), parts("gfx90"), parts("sm_90"), parts("gfx9é")], [None; 4]);
+    }
+}

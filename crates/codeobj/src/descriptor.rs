@@ -1,0 +1,71 @@
+//! The kernel descriptor: the 64 bytes from which the GPU sets up a kernel's waves.
+
+use crate::Arch;
+
+const STATIC_LDS: usize = 0;
+const ENTRY_OFFSET: usize = 16;
+const RSRC3: usize = 44;
+const RSRC1: usize = 48;
+const PROPERTIES: usize = 56;
+const WAVE32: u32 = 1 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Descriptor([u8; Self::SIZE]);
+
+/// Registers that the GPU allocates: the kernel's use, rounded up to the architecture's granule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Registers {
+    pub vgprs: u32,
+    pub agprs: u32,
+    pub sgprs: u32,
+}
+
+impl Descriptor {
+    pub const SIZE: usize = 64;
+
+    /// Reads the descriptor that `bytes` starts with.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        bytes.first_chunk().copied().map(Self)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn word(&self, offset: usize) -> u32 {
+        u32::from_le_bytes(std::array::from_fn(|index| self.0[offset + index]))
+    }
+
+    pub fn static_lds_bytes(&self) -> u32 {
+        self.word(STATIC_LDS)
+    }
+
+    /// Where the code starts, given where the descriptor is.
+    pub(crate) fn entry(&self, address: u64) -> u64 {
+        address.wrapping_add(
+            u64::from(self.word(ENTRY_OFFSET)) | (u64::from(self.word(ENTRY_OFFSET + 4)) << 32),
+        )
+    }
+
+    /// The bytes that do not depend on where the kernel was linked.
+    pub(crate) fn settings(&self) -> [&[u8]; 2] {
+        [&self.0[..ENTRY_OFFSET], &self.0[ENTRY_OFFSET + 8..]]
+    }
+
+    pub fn registers(&self, arch: Arch) -> Registers {
+        let vector_granules = (self.word(RSRC1) & 0x3f) + 1;
+        // Before gfx10, SGPRs are stated in eights and allocated in sixteens. Since then all waves get 128.
+        let sgprs =
+            if arch.major < 10 { (((self.word(RSRC1) >> 6) & 0xf) / 2 + 1) * 16 } else { 128 };
+        if arch.has_unified_registers() {
+            let vgprs = ((self.word(RSRC3) & 0x3f) + 1) * 4;
+            return Registers { vgprs, agprs: (vector_granules * 8).saturating_sub(vgprs), sgprs };
+        }
+        let wave64_granule = if (arch.major, arch.minor) >= (12, 5) { 8 } else { 4 };
+        let is_wave32 = self.word(PROPERTIES) & WAVE32 != 0;
+        let vgprs = vector_granules * wave64_granule * if is_wave32 { 2 } else { 1 };
+        // gfx908 has a second file of AGPRs, and allocates the same number from both.
+        let is_gfx908 = arch == Arch { major: 9, minor: 0, stepping: 8 };
+        Registers { vgprs, agprs: if is_gfx908 { vgprs } else { 0 }, sgprs }
+    }
+}

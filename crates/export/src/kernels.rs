@@ -1,0 +1,63 @@
+//! The kernels of a recording. A kernel is its name and its code, whichever processes ran it.
+
+use std::collections::HashMap;
+
+use codeobj::{Arch, Descriptor, Registers};
+use shard::Resources;
+
+use crate::NameStyle;
+
+/// rocprofv3 rounds static LDS up to this.
+const LDS_BLOCK: u32 = 512;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// From 1, in the order that kernels first appear in the output.
+    pub id: usize,
+    pub name: String,
+    pub registers: Option<Registers>,
+    pub static_lds_bytes: Option<u32>,
+}
+
+impl Kernel {
+    pub fn lds_block_bytes(&self) -> Option<u32> {
+        self.static_lds_bytes?.checked_next_multiple_of(LDS_BLOCK)
+    }
+}
+
+pub struct Kernels {
+    style: NameStyle,
+    indexes: HashMap<(Vec<u8>, u64), usize>,
+    list: Vec<Kernel>,
+}
+
+impl Kernels {
+    pub fn new(style: NameStyle) -> Self {
+        Self { style, indexes: HashMap::new(), list: Vec::new() }
+    }
+
+    /// The index of a process's kernel. `None` stands for one whose record was lost.
+    pub fn index(&mut self, record: Option<&shard::Kernel>, arch: Option<Arch>) -> usize {
+        let key = record
+            .map_or((b"<unknown kernel>".to_vec(), 0), |it| (it.symbol.clone(), it.code_hash));
+        *self.indexes.entry(key).or_insert_with_key(|(symbol, _)| {
+            let descriptor = match record.map(|record| &record.resources) {
+                Some(Resources::Descriptor(bytes)) => Descriptor::parse(bytes),
+                Some(Resources::Unknown) | None => None,
+            };
+            self.list.push(Kernel {
+                id: self.list.len() + 1,
+                name: self.style.apply(symbol),
+                registers: descriptor
+                    .zip(arch)
+                    .map(|(descriptor, arch)| descriptor.registers(arch)),
+                static_lds_bytes: descriptor.as_ref().map(Descriptor::static_lds_bytes),
+            });
+            self.list.len() - 1
+        })
+    }
+
+    pub fn get(&self, index: usize) -> &Kernel {
+        &self.list[index]
+    }
+}

@@ -1,0 +1,162 @@
+//! Kernel names: from a descriptor's symbol to what people read.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// Template libraries nest far deeper than the demangler's default allows.
+const NESTING_LIMIT: u32 = 400;
+/// Back-references let a short symbol expand enormously. Past this it stays mangled.
+const LONGEST_NAME: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NameStyle {
+    #[default]
+    Demangled,
+    /// The symbol as it is, with `.kd`.
+    Mangled,
+    /// Only the function's own name.
+    Truncated,
+}
+
+impl NameStyle {
+    pub fn apply(self, symbol: &[u8]) -> String {
+        let symbol = String::from_utf8_lossy(symbol);
+        let demangled = || {
+            let function = symbol.strip_suffix(".kd").unwrap_or(&symbol);
+            demangle(function).unwrap_or_else(|| function.to_owned())
+        };
+        match self {
+            Self::Demangled => demangled(),
+            Self::Mangled => symbol.to_string(),
+            Self::Truncated => truncate(&demangled()).to_owned(),
+        }
+    }
+}
+
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_NAME { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+fn demangle(function: &str) -> Option<String> {
+    // Anything else would be read as a type, and a C kernel called `f` would become `float`.
+    function.strip_prefix("_Z")?;
+    let symbol =
+        Symbol::new_with_options(function, &ParseOptions::default().recursion_limit(NESTING_LIMIT))
+            .ok()?;
+    let mut name = Bounded(String::new());
+    symbol
+        .structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(NESTING_LIMIT))
+        .ok()?;
+    // rocprofv3 has LLVM's spelling of nested templates.
+    Some(name.0.replace("> >", ">>").replace("> >", ">>"))
+}
+
+/// The last name before the parameters and template arguments.
+fn truncate(name: &str) -> &str {
+    let mut depth = 0usize;
+    let head = name.trim_end_matches(|character: char| {
+        let was_inside = depth > 0;
+        match character {
+            ')' | '>' | ']' => depth += 1,
+            '(' | '<' | '[' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        was_inside || depth > 0 || character == ' '
+    });
+    head.rsplit([' ', ':']).next().filter(|own| !own.is_empty()).unwrap_or(name)
+}
+
+/// Shortens a name to `width` characters, giving up first what is in brackets.
+pub fn abbreviate(name: &str, width: usize) -> String {
+    let fits = |text: &str| text.chars().count() <= width;
+    let name: String = name
+        .chars()
+        .map(|character| if character.is_control() { '?' } else { character })
+        .collect();
+    if fits(&name) {
+        return name;
+    }
+    let mut outline = String::new();
+    let mut depth = 0usize;
+    for character in
+        name.strip_prefix("void ").unwrap_or(&name).replace("(anonymous namespace)::", "").chars()
+    {
+        if matches!(character, ')' | '>') {
+            depth = depth.saturating_sub(1);
+        }
+        if depth == 0 {
+            outline.push(character);
+        }
+        if matches!(character, '(' | '<') {
+            outline.extend((depth == 0).then_some('…'));
+            depth += 1;
+        }
+    }
+    // Then the namespaces, from the outermost.
+    let mut rest = outline.as_str();
+    while let Some((_, inner)) = rest.split_once("::").filter(|_| !fits(rest)) {
+        rest = inner;
+    }
+    if fits(rest) {
+        rest.to_owned()
+    } else {
+        rest.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TILES: &[u8] = b"_Z13reverse_tilesIfLi128EEvPT_.kd";
+
+    #[test]
+    fn each_style_spells_a_name_as_rocprofv3_does() {
+        assert_eq!(NameStyle::Demangled.apply(TILES), "void reverse_tiles<float, 128>(float*)");
+        assert_eq!(NameStyle::Truncated.apply(TILES), "reverse_tiles");
+        assert_eq!(NameStyle::Mangled.apply(TILES).as_bytes(), TILES);
+        assert_eq!(
+            NameStyle::Truncated.apply(b"_ZN2at6native4fillIJSt6vectorIiSaIiEEEEEvDpT_.kd"),
+            "fill"
+        );
+    }
+
+    #[test]
+    fn half_precision_and_nested_templates_are_demangled() {
+        assert_eq!(
+            NameStyle::Demangled.apply(b"_Z5scalePDF16_DF16b.kd"),
+            "scale(_Float16*, std::bfloat16_t)"
+        );
+        assert_eq!(NameStyle::Demangled.apply(b"_Z1k1AIS_IS_IiEEE.kd"), "k(A<A<A<int>>>)");
+    }
+
+    #[test]
+    fn names_that_are_not_mangled_stay_as_they_are() {
+        for name in ["f", "triton_poi_fused_0", "_Znot_a_mangling!", "<unknown kernel at 0x10>"] {
+            assert_eq!(NameStyle::Demangled.apply(format!("{name}.kd").as_bytes()), name);
+            assert_eq!(NameStyle::Truncated.apply(name.as_bytes()), name);
+        }
+    }
+
+    #[test]
+    fn a_symbol_nested_beyond_the_limit_stays_mangled() {
+        let symbol = format!("_Z1k{}i{}", "1AI".repeat(20_000), "E".repeat(20_000));
+        let worker = std::thread::Builder::new().stack_size(8 << 20);
+        let same = worker.spawn(move || NameStyle::Demangled.apply(symbol.as_bytes()) == symbol);
+        assert!(same.unwrap().join().unwrap());
+    }
+
+    #[test]
+    fn a_long_name_loses_its_brackets_then_its_namespaces_then_its_end() {
+        let name = "void at::native::reduce_kernel<512, at::Sum<float>>(at::Sum<float>, int)";
+        assert_eq!(abbreviate(name, 80), name);
+        assert_eq!(abbreviate(name, 40), "at::native::reduce_kernel<…>(…)");
+        assert_eq!(abbreviate(name, 20), "reduce_kernel<…>(…)");
+        assert_eq!(abbreviate(name, 8), "reduce_…");
+        assert_eq!(abbreviate("a\x1b[2Jb\n", 20), "a?[2Jb?");
+    }
+}

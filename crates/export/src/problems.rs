@@ -1,0 +1,16 @@
+//! What went wrong in a recording, said once however many processes met it.
+
+use std::collections::BTreeSet;
+
+#[derive(Clone, Debug, Default)]
+pub struct Problems {
+    /// Data that was asked for and is missing.
+    pub losses: BTreeSet<String>,
+    pub warnings: BTreeSet<String>,
+}
+
+impl Problems {
+    pub fn is_complete(&self) -> bool {
+        self.losses.is_empty()
+    }
+}

@@ -1,0 +1,421 @@
+//! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::null;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use libloading::os::unix::Library;
+
+use crate::hsa::{self, Functions, HostPools, Packet, Status};
+use crate::libraries::{self, function};
+use crate::topology;
+
+const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+const INFO_BLOCK_COUNTERS: u32 = 4;
+const INFO_BLOCK_ID: u32 = 5;
+const AGENT_INFO_WITH_PCI: u32 = 2;
+const HINT_UNCACHED: u32 = 2;
+
+/// aqlprofile guards only some of its tables.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+fn exclusively() -> MutexGuard<'static, ()> {
+    ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+struct Event {
+    instance: u32,
+    event: u32,
+    flags: u32,
+    block: u32,
+}
+
+/// The first version ends before `domain`.
+#[repr(C)]
+struct AgentInfo {
+    arch: *const c_char,
+    xccs: u32,
+    engines: u32,
+    compute_units: u32,
+    arrays_per_engine: u32,
+    domain: u32,
+    location: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Profile {
+    agent: u64,
+    events: *const Event,
+    count: u32,
+}
+
+#[repr(C)]
+struct BlockQuery {
+    name: *const c_char,
+    id: u32,
+    instances: u32,
+}
+
+/// The packets of a pass, with empty headers and no completion signals.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Packets {
+    pub start: Packet,
+    pub stop: Packet,
+    pub read: Packet,
+}
+
+type Allocate = unsafe extern "C" fn(*mut *mut c_void, u64, u32, *mut c_void) -> Status;
+type Free = extern "C" fn(*mut c_void, *mut c_void);
+type CopyBytes = unsafe extern "C" fn(*mut u8, *const u8, usize, *mut c_void) -> Status;
+type SampleVisitor = unsafe extern "C" fn(Event, u64, u64, *mut c_void) -> Status;
+type AxisVisitor =
+    unsafe extern "C" fn(c_int, c_int, c_int, c_int, *const c_char, *mut c_void) -> Status;
+type IterateData = unsafe extern "C" fn(u64, SampleVisitor, *mut c_void) -> Status;
+
+pub struct Aqlprofile {
+    pub path: PathBuf,
+    register_agent: unsafe extern "C" fn(*mut u64, *const AgentInfo) -> Status,
+    register_agent_info: Option<unsafe extern "C" fn(*mut u64, *const AgentInfo, u32) -> Status>,
+    pmc_info: unsafe extern "C" fn(*const Profile, u32, *mut c_void) -> Status,
+    create_packets: unsafe extern "C" fn(
+        *mut u64,
+        *mut Packets,
+        Profile,
+        Allocate,
+        Free,
+        CopyBytes,
+        *mut c_void,
+    ) -> Status,
+    iterate_data: IterateData,
+    iterate_coordinates: unsafe extern "C" fn(u64, Event, u64, AxisVisitor, *mut c_void) -> Status,
+}
+
+/// A counter to collect, on every instance of its block.
+pub struct Request<'a> {
+    pub block: &'a str,
+    pub event: u32,
+}
+
+/// One of the values that a pass reads.
+pub struct Sample {
+    /// An index into the requests.
+    pub request: usize,
+    pub axes: Vec<Axis>,
+}
+
+pub struct Axis {
+    /// In rocprofiler-sdk's spelling.
+    pub name: String,
+    pub size: u32,
+    pub position: u32,
+}
+
+/// A set of counters, ready to be programmed into one GPU.
+pub struct Pass {
+    pub packets: Packets,
+    pub samples: Vec<Sample>,
+    handle: u64,
+    iterate_data: IterateData,
+    /// Where each sample is in the result buffer, if aqlprofile passes the words on as they are.
+    addresses: Option<Vec<usize>>,
+}
+
+struct Buffers<'a> {
+    hsa: &'a Functions,
+    gpu: hsa::Agent,
+    pools: HostPools,
+    results: *mut [u64],
+}
+
+impl Aqlprofile {
+    /// Loads, for good, the first aqlprofile that works with the ROCr already loaded from `runtime`.
+    pub fn load(rocm_root: Option<&Path>, runtime: &Path) -> Result<Self, String> {
+        let folders = libraries::search_folders(rocm_root, Some(runtime));
+        let on_disk = folders.iter().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+        let mut first_refusal = None;
+        for path in libraries::loaded("libhsa-amd-aqlprofile64")
+            .into_iter()
+            .chain(on_disk)
+            .filter(|path| path.exists())
+        {
+            match Self::load_file(&path, runtime) {
+                Ok(library) => return Ok(library),
+                Err(cause) => first_refusal
+                    .get_or_insert(format!("{} cannot be used: {cause}", path.display())),
+            };
+        }
+        Err(first_refusal.unwrap_or_else(|| format!("{} was not found", FILE_NAMES[0])))
+    }
+
+    fn load_file(path: &Path, runtime: &Path) -> Result<Self, String> {
+        if libraries::needs_another_runtime(path, runtime) {
+            return Err("it would load a second ROCr".to_owned());
+        }
+        // SAFETY: the types are those of aql_profile_v2.h, and the library is never unloaded.
+        unsafe {
+            let library = Library::open(Some(path), libc::RTLD_NOW | libc::RTLD_NODELETE).map_err(
+                |error| {
+                    std::error::Error::source(&error)
+                        .map_or_else(|| error.to_string(), ToString::to_string)
+                },
+            )?;
+            Ok(Self {
+                path: path.to_owned(),
+                register_agent: function(&library, "aqlprofile_register_agent")?,
+                register_agent_info: function(&library, "aqlprofile_register_agent_info").ok(),
+                pmc_info: function(&library, "aqlprofile_get_pmc_info")?,
+                create_packets: function(&library, "aqlprofile_pmc_create_packets")?,
+                iterate_data: function(&library, "aqlprofile_pmc_iterate_data")?,
+                iterate_coordinates: function(&library, "aqlprofile_iterate_event_coord")?,
+            })
+        }
+    }
+
+    /// Builds the packets that collect `requests` on a GPU.
+    pub fn pass(
+        &self,
+        hsa: &Functions,
+        gpu: hsa::Agent,
+        node: &topology::Agent,
+        requests: &[Request],
+    ) -> Result<Pass, String> {
+        let _exclusive = exclusively();
+        let agent = self
+            .register(node)
+            .map_err(|status| format!("aqlprofile does not know {} ({status})", node.name))?;
+        let (events, owners): (Vec<Event>, Vec<usize>) =
+            self.events(agent, requests)?.into_iter().unzip();
+        let pools = hsa.host_pools(gpu).ok_or("the GPU can reach no fine-grained host memory")?;
+        let mut buffers = Buffers { hsa, gpu, pools, results: &mut [] };
+        let (mut handle, mut packets) = (0, Packets::default());
+        let profile = Profile { agent, events: events.as_ptr(), count: events.len() as u32 };
+        // SAFETY: the callbacks use `buffers` only during this call; `free` ignores it.
+        unsafe {
+            (self.create_packets)(
+                &mut handle,
+                &mut packets,
+                profile,
+                allocate,
+                free,
+                copy,
+                (&raw mut buffers).cast(),
+            )
+        }
+        .result()
+        .map_err(|status| format!("aqlprofile refused to build the counter packets ({status})"))?;
+
+        let mut pass = Pass {
+            packets,
+            samples: Vec::new(),
+            handle,
+            iterate_data: self.iterate_data,
+            addresses: None,
+        };
+        for (event, id, _) in pass
+            .iterate()
+            .map_err(|status| format!("aqlprofile cannot read counters ({status})"))?
+        {
+            let owner = events
+                .iter()
+                .position(|known| *known == event)
+                .ok_or("aqlprofile read an event that was not asked for")?;
+            pass.samples.push(Sample { request: owners[owner], axes: self.axes(agent, event, id) });
+        }
+        // SAFETY: `allocate` made the buffer, and no packet that uses it has been sent yet.
+        pass.addresses = pass.locate_samples(unsafe { &*(buffers.results as *const [Cell<u64>]) });
+        Ok(pass)
+    }
+
+    fn register(&self, node: &topology::Agent) -> Result<u64, Status> {
+        let arch = CString::new(node.name.as_str()).map_err(|_| Status::ERROR)?;
+        let [xccs, engines, compute_units, arrays_per_engine, domain, location] = [
+            "num_xcc",
+            "num_shader_banks",
+            "cu_count",
+            "simd_arrays_per_engine",
+            "domain",
+            "location_id",
+        ]
+        .map(|property| node.get(property) as u32);
+        // Leaked, in case aqlprofile keeps the pointer.
+        let info = AgentInfo {
+            arch: arch.into_raw(),
+            xccs,
+            engines,
+            compute_units,
+            arrays_per_engine,
+            domain,
+            location,
+        };
+        let mut agent = 0;
+        // SAFETY: both pointers are valid, and the first version of the struct is a prefix of ours.
+        let status = unsafe {
+            match self.register_agent_info {
+                Some(register) => register(&mut agent, &info, AGENT_INFO_WITH_PCI),
+                None => (self.register_agent)(&mut agent, &info),
+            }
+        };
+        status.result().map(|()| agent)
+    }
+
+    /// An event for each instance of each request's block, with the request's index.
+    fn events(&self, agent: u64, requests: &[Request]) -> Result<Vec<(Event, usize)>, String> {
+        let mut events = Vec::new();
+        for (index, request) in requests.iter().enumerate() {
+            let unknown = || format!("aqlprofile knows no {} block on this GPU", request.block);
+            let name = CString::new(request.block).map_err(|_| unknown())?;
+            let mut block = BlockQuery { name: name.as_ptr(), id: 0, instances: 0 };
+            let mut slots = 0u32;
+            // SAFETY: each attribute is given the type that it writes, and the second its one event.
+            let first = unsafe {
+                let profile = Profile { agent, events: null(), count: 0 };
+                (self.pmc_info)(&profile, INFO_BLOCK_ID, (&raw mut block).cast())
+                    .result()
+                    .map_err(|_| unknown())?;
+                let first = Event { instance: 0, event: request.event, flags: 0, block: block.id };
+                let profile = Profile { agent, events: &first, count: 1 };
+                (self.pmc_info)(&profile, INFO_BLOCK_COUNTERS, (&raw mut slots).cast())
+                    .result()
+                    .map_err(|_| unknown())?;
+                first
+            };
+            if requests.iter().filter(|other| other.block == request.block).count() > slots as usize
+            {
+                return Err(format!(
+                    "this GPU counts at most {slots} {} counters at once",
+                    request.block
+                ));
+            }
+            events
+                .extend((0..block.instances).map(|instance| (Event { instance, ..first }, index)));
+        }
+        Ok(events)
+    }
+
+    fn axes(&self, agent: u64, event: Event, sample: u64) -> Vec<Axis> {
+        unsafe extern "C" fn visit(
+            _: c_int,
+            _: c_int,
+            size: c_int,
+            position: c_int,
+            name: *const c_char,
+            axes: *mut c_void,
+        ) -> Status {
+            // SAFETY: the name is a C string, and `axes` is the vector below.
+            let (name, axes) =
+                unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *axes.cast::<Vec<Axis>>()) };
+            let name = match &*name {
+                "XCD" => "XCC",
+                "SE" => "SHADER_ENGINE",
+                "SA" => "SHADER_ARRAY",
+                other => other,
+            };
+            axes.push(Axis {
+                name: format!("DIMENSION_{name}"),
+                size: size as u32,
+                position: position as u32,
+            });
+            Status::SUCCESS
+        }
+        let mut axes: Vec<Axis> = Vec::new();
+        // SAFETY: `visit` is given the vector that it expects.
+        let _ = unsafe {
+            (self.iterate_coordinates)(agent, event, sample, visit, (&raw mut axes).cast())
+        };
+        axes
+    }
+}
+
+impl Pass {
+    /// Replaces `values` with the samples that the last read packet stored.
+    pub fn read(&self, values: &mut Vec<u64>) -> Result<(), Status> {
+        values.clear();
+        match &self.addresses {
+            // SAFETY: the addresses lie in the result buffer, which lasts until ROCr shuts down.
+            Some(addresses) => values.extend(
+                addresses.iter().map(|address| unsafe { (*address as *const u64).read_volatile() }),
+            ),
+            None => {
+                let _exclusive = exclusively();
+                values.extend(self.iterate()?.into_iter().map(|(_, _, value)| value));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each sample's event, id and value.
+    fn iterate(&self) -> Result<Vec<(Event, u64, u64)>, Status> {
+        unsafe extern "C" fn visit(
+            event: Event,
+            id: u64,
+            value: u64,
+            samples: *mut c_void,
+        ) -> Status {
+            // SAFETY: `samples` is the vector below.
+            unsafe { &mut *samples.cast::<Vec<(Event, u64, u64)>>() }.push((event, id, value));
+            Status::SUCCESS
+        }
+        let mut samples: Vec<(Event, u64, u64)> = Vec::new();
+        // SAFETY: the handle is never deleted, and `visit` is given the vector that it expects.
+        unsafe { (self.iterate_data)(self.handle, visit, (&raw mut samples).cast()) }.result()?;
+        Ok(samples)
+    }
+
+    /// Learns which word each sample comes from, by having aqlprofile read a marked buffer.
+    ///
+    /// Reading needs no call into aqlprofile then, whose tables are destroyed early in `exit`.
+    fn locate_samples(&self, results: &[Cell<u64>]) -> Option<Vec<usize>> {
+        let mark = |index: usize| (!(index as u64) << 32) | index as u64;
+        results.iter().enumerate().for_each(|(index, word)| word.set(mark(index)));
+        let samples = self.iterate();
+        results.iter().for_each(|word| word.set(0));
+        let address = |(_, _, value): (Event, u64, u64)| {
+            let index = value as u32 as usize;
+            results.get(index).filter(|_| value == mark(index)).map(|word| word.as_ptr() as usize)
+        };
+        samples.ok()?.into_iter().map(address).collect()
+    }
+}
+
+unsafe extern "C" fn allocate(
+    memory: *mut *mut c_void,
+    size: u64,
+    flags: u32,
+    buffers: *mut c_void,
+) -> Status {
+    // SAFETY: aqlprofile passes a place for the result, and the `Buffers` that it was given.
+    let (memory, buffers) = unsafe { (&mut *memory, &mut *buffers.cast::<Buffers>()) };
+    let is_results = (flags >> 2) & 0x3f == HINT_UNCACHED;
+    let pool = if is_results { buffers.pools.results } else { buffers.pools.commands };
+    match buffers.hsa.allocate_for(buffers.gpu, pool, size.max(1) as usize) {
+        Ok(allocated) => *memory = allocated,
+        Err(status) => return status,
+    }
+    if is_results {
+        buffers.results =
+            std::ptr::slice_from_raw_parts_mut(memory.cast(), size as usize / size_of::<u64>());
+    }
+    Status::SUCCESS
+}
+
+/// aqlprofile frees during `exit`, when ROCr may be gone. ROCr reclaims the memory itself.
+extern "C" fn free(_: *mut c_void, _: *mut c_void) {}
+
+unsafe extern "C" fn copy(
+    target: *mut u8,
+    source: *const u8,
+    size: usize,
+    _: *mut c_void,
+) -> Status {
+    if size > 0 {
+        // SAFETY: aqlprofile copies from its own memory into a buffer from `allocate`.
+        unsafe { target.copy_from(source, size) };
+    }
+    Status::SUCCESS
+}

@@ -1,0 +1,104 @@
+//! ROCr's loader extension: from a GPU address to the code object that holds it.
+
+use std::ffi::c_void;
+
+use super::{Executable, Functions, LoadedCodeObject, Status, Symbol, collect_second, query};
+
+const LOADER_EXTENSION: u16 = 0x201;
+const LOAD_BASE: u32 = 9;
+const LOAD_SIZE: u32 = 10;
+const SYMBOL_NAME_LENGTH: u32 = 1;
+const SYMBOL_NAME: u32 = 2;
+const SYMBOL_KERNEL_OBJECT: u32 = 22;
+
+type CodeObjectVisitor = unsafe extern "C" fn(Executable, LoadedCodeObject, *mut c_void) -> Status;
+
+/// `hsa_ven_amd_loader_1_01_pfn_t`.
+#[repr(C)]
+pub struct Loader {
+    host_address: unsafe extern "C" fn(u64, *mut c_void) -> Status,
+    _segment_descriptors: usize,
+    executable: unsafe extern "C" fn(u64, *mut c_void) -> Status,
+    iterate_code_objects:
+        unsafe extern "C" fn(Executable, CodeObjectVisitor, *mut c_void) -> Status,
+    code_object_info: unsafe extern "C" fn(LoadedCodeObject, u32, *mut c_void) -> Status,
+}
+
+/// A code object in memory.
+pub struct LoadedCode<'a> {
+    pub executable: Executable,
+    /// Where the GPU has it.
+    pub base: u64,
+    /// The loader's copy in host memory, since the host cannot read ordinary VRAM.
+    pub image: &'a [u8],
+}
+
+impl Loader {
+    pub fn get(hsa: &Functions) -> Result<Self, Status> {
+        // SAFETY: ROCr writes at most the size that it is told, and all five entries or none.
+        unsafe {
+            let entries: [usize; 5] = query(|table| {
+                (hsa.extension_table)(LOADER_EXTENSION, 1, size_of::<Self>(), table)
+            })?;
+            if entries.contains(&0) {
+                Err(Status::ERROR)
+            } else {
+                Ok(std::mem::transmute::<[usize; 5], Self>(entries))
+            }
+        }
+    }
+
+    /// The code object that holds the GPU's `address`.
+    ///
+    /// # Safety
+    /// The result is dropped before that code is unloaded.
+    pub unsafe fn code_at<'a>(&self, address: u64) -> Option<LoadedCode<'a>> {
+        // SAFETY: each query has its attribute's type. A code object is loaded as one segment, and
+        // its host copy is as long as the original.
+        unsafe {
+            let executable: Executable = query(|value| (self.executable)(address, value)).ok()?;
+            let mut objects: Vec<LoadedCodeObject> = Vec::new();
+            (self.iterate_code_objects)(executable, collect_second, (&raw mut objects).cast())
+                .result()
+                .ok()?;
+            objects.into_iter().find_map(|object| {
+                let about = |attribute: u32| {
+                    query::<u64>(|value| (self.code_object_info)(object, attribute, value)).ok()
+                };
+                let (base, size) = (about(LOAD_BASE)?, about(LOAD_SIZE)?);
+                address.checked_sub(base).filter(|offset| *offset < size)?;
+                let host: usize = query(|value| (self.host_address)(base, value))
+                    .ok()
+                    .filter(|host| *host != 0)?;
+                Some(LoadedCode {
+                    executable,
+                    base,
+                    image: std::slice::from_raw_parts(host as *const u8, size as usize),
+                })
+            })
+        }
+    }
+}
+
+impl Functions {
+    /// The name of the symbol for `kernel_object`. It costs a call for each symbol of the executable.
+    pub fn kernel_symbol(&self, executable: Executable, kernel_object: u64) -> Option<Vec<u8>> {
+        // SAFETY: each query has its attribute's type, and the name's buffer has the name's length.
+        unsafe {
+            let mut symbols: Vec<Symbol> = Vec::new();
+            (self.iterate_symbols)(executable, collect_second, (&raw mut symbols).cast())
+                .result()
+                .ok()?;
+            let object = |symbol: Symbol| {
+                query::<u64>(|value| (self.symbol_info)(symbol, SYMBOL_KERNEL_OBJECT, value))
+            };
+            let symbol = symbols.into_iter().find(|symbol| object(*symbol) == Ok(kernel_object))?;
+            let length: u32 =
+                query(|value| (self.symbol_info)(symbol, SYMBOL_NAME_LENGTH, value)).ok()?;
+            let mut name = vec![0u8; length as usize + 1];
+            (self.symbol_info)(symbol, SYMBOL_NAME, name.as_mut_ptr().cast()).result().ok()?;
+            name.pop();
+            Some(name)
+        }
+    }
+}

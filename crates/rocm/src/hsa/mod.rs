@@ -1,0 +1,143 @@
+//! ROCr, the HSA runtime, as a tool sees it: through the function tables that `OnLoad` is given.
+//!
+//! Handles are plain numbers. As in C, one is good from the call that returns it to the call that
+//! destroys it, and ROCr checks what it can.
+
+mod agents;
+mod loader;
+mod packet;
+mod table;
+
+use std::ffi::c_void;
+use std::fmt;
+
+pub use agents::{GpuAgent, HostPools};
+pub use loader::{LoadedCode, Loader};
+pub use packet::{Dispatch, Packet, PacketKind};
+pub use table::{ApiTable, Functions, Hooks};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+#[must_use]
+pub struct Status(pub u32);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const ERROR: Self = Self(0x1000);
+
+    pub fn result(self) -> Result<(), Self> {
+        if self == Self::SUCCESS { Ok(()) } else { Err(self) }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "HSA status {:#x}", self.0)
+    }
+}
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub struct $name(pub u64);
+    )*};
+}
+handles!(Agent, Signal, Pool, Executable, Symbol, LoadedCodeObject);
+
+/// `hsa_queue_t`.
+#[repr(C)]
+pub struct Queue {
+    pub kind: u32,
+    _features: u32,
+    _base: *mut c_void,
+    _doorbell: Signal,
+    /// In packets; a power of two.
+    pub size: u32,
+}
+
+pub const COOPERATIVE_QUEUE: u32 = 2;
+
+/// A dispatch's start and end on the system clock.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct DispatchTime {
+    pub start: u64,
+    pub end: u64,
+}
+
+/// Hands packets on to the hardware. It may be called once per call of an [`Interceptor`].
+pub type PacketWriter = unsafe extern "C" fn(packets: *const Packet, count: u64);
+pub type Interceptor = unsafe extern "C" fn(
+    packets: *const Packet,
+    count: u64,
+    first_index: u64,
+    data: *mut c_void,
+    writer: PacketWriter,
+);
+
+/// A signal that raises no interrupt. The 4,095 interrupt events are the application's.
+const GPU_ONLY: u64 = 1;
+const TIMESTAMP_FREQUENCY: u32 = 3;
+
+impl Functions {
+    pub fn create_polled_signal(&self, value: i64) -> Result<Signal, Status> {
+        let mut signal = Signal::default();
+        // SAFETY: there are no consumers to point to, and `signal` is valid for the write.
+        unsafe { (self.signal_create)(value, 0, std::ptr::null(), GPU_ONLY, &mut signal) }
+            .result()?;
+        Ok(signal)
+    }
+
+    pub fn destroy(&self, signal: Signal) {
+        // SAFETY: see the module's description.
+        let _ = unsafe { (self.signal_destroy)(signal) };
+    }
+
+    pub fn load(&self, signal: Signal) -> i64 {
+        // SAFETY: see the module's description.
+        unsafe { (self.signal_load)(signal) }
+    }
+
+    pub fn store(&self, signal: Signal, value: i64) {
+        // SAFETY: see the module's description.
+        unsafe { (self.signal_store)(signal, value) }
+    }
+
+    /// The times that the GPU left in a completion signal. ROCr corrects for clock drift.
+    pub fn times(&self, agent: Agent, signal: Signal) -> Result<DispatchTime, Status> {
+        let mut time = DispatchTime::default();
+        // SAFETY: see the module's description; `time` is valid for the write.
+        unsafe { (self.dispatch_time)(agent, signal, &mut time) }.result()?;
+        Ok(time)
+    }
+
+    /// Ticks per second of the system clock.
+    pub fn timestamp_frequency(&self) -> Result<u64, Status> {
+        // SAFETY: the attribute is a u64.
+        unsafe { query(|value| (self.system_info)(TIMESTAMP_FREQUENCY, value)) }
+    }
+}
+
+/// Calls one of HSA's `get_info` functions.
+///
+/// # Safety
+/// `get` writes a `T`, or less.
+unsafe fn query<T: Default>(get: impl FnOnce(*mut c_void) -> Status) -> Result<T, Status> {
+    let mut value = T::default();
+    get((&raw mut value).cast()).result()?;
+    Ok(value)
+}
+
+/// The callback for HSA's `iterate` functions: `list` points to a `Vec<T>`.
+unsafe extern "C" fn collect<T>(item: T, list: *mut c_void) -> Status {
+    // SAFETY: every caller passes a vector that nothing else uses meanwhile.
+    unsafe { &mut *list.cast::<Vec<T>>() }.push(item);
+    Status::SUCCESS
+}
+
+/// The same for those that pass the executable first.
+unsafe extern "C" fn collect_second<T>(_: Executable, item: T, list: *mut c_void) -> Status {
+    // SAFETY: as for `collect`.
+    unsafe { collect(item, list) }
+}

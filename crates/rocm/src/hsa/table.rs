@@ -1,0 +1,108 @@
+//! ROCr's function tables. Entries are only ever appended, so an offset holds for a major version.
+
+use std::ffi::c_void;
+
+use super::{Agent, DispatchTime, Executable, Interceptor, Pool, Queue, Signal, Status, Symbol};
+
+/// The major version of the two tables from ROCm 6.0 on.
+const MAJOR_VERSION: u32 = 2;
+
+#[repr(C)]
+struct Version {
+    major: u32,
+    /// Called the minor version, but it is the table's size in bytes.
+    size: u32,
+    _step: [u32; 2],
+}
+
+/// `HsaApiTable`.
+#[repr(C)]
+pub struct ApiTable {
+    _version: Version,
+    core: *mut Version,
+    amd: *mut Version,
+}
+
+type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> Status;
+
+macro_rules! functions {
+    ($($name:ident @ $table:ident + $offset:literal: fn($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        /// The entries that were in the tables before our hooks.
+        pub struct Functions {
+            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        /// Replacements for table entries.
+        #[derive(Default)]
+        pub struct Hooks {
+            $(pub $name: Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>,)*
+        }
+
+        impl ApiTable {
+            pub fn functions(&self) -> Result<Functions, String> {
+                // SAFETY: `entry` checks that the offset is in a table of the known version.
+                Ok(unsafe { Functions { $($name: read(entry(self.$table, $offset)?),)* } })
+            }
+
+            /// # Safety
+            /// No other thread is calling ROCr, and the hooks do what the functions they replace do.
+            pub unsafe fn install(&mut self, hooks: &Hooks) {
+                $(if let (Some(hook), Ok(entry)) = (hooks.$name, entry(self.$table, $offset)) {
+                    // SAFETY: the caller's promise.
+                    unsafe { entry.write(hook as usize) };
+                })*
+            }
+        }
+    };
+}
+
+functions! {
+    init @ core + 16: fn() -> Status;
+    system_info @ core + 32: fn(u32, *mut c_void) -> Status;
+    iterate_agents @ core + 56: fn(Visitor<Agent>, *mut c_void) -> Status;
+    agent_info @ core + 64: fn(Agent, u32, *mut c_void) -> Status;
+    queue_create @ core + 72: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
+    queue_destroy @ core + 88: fn(*mut Queue) -> Status;
+    add_write_index_acq_rel @ core + 184: fn(*const Queue, u64) -> u64;
+    add_write_index_acquire @ core + 192: fn(*const Queue, u64) -> u64;
+    add_write_index_relaxed @ core + 200: fn(*const Queue, u64) -> u64;
+    add_write_index_release @ core + 208: fn(*const Queue, u64) -> u64;
+    signal_destroy @ core + 320: fn(Signal) -> Status;
+    signal_load @ core + 336: fn(Signal) -> i64;
+    signal_store @ core + 352: fn(Signal, i64);
+    executable_destroy @ core + 688: fn(Executable) -> Status;
+    symbol_info @ core + 760: fn(Symbol, u32, *mut c_void) -> Status;
+    iterate_symbols @ core + 768:
+        fn(Executable, unsafe extern "C" fn(Executable, Symbol, *mut c_void) -> Status, *mut c_void) -> Status;
+    extension_table @ core + 800: fn(u16, u16, usize, *mut c_void) -> Status;
+    set_profiler_enabled @ amd + 32: fn(*mut Queue, i32) -> Status;
+    dispatch_time @ amd + 48: fn(Agent, Signal, *mut DispatchTime) -> Status;
+    async_function @ amd + 80: fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> Status;
+    pool_info @ amd + 104: fn(Pool, u32, *mut c_void) -> Status;
+    iterate_pools @ amd + 112: fn(Agent, Visitor<Pool>, *mut c_void) -> Status;
+    pool_allocate @ amd + 120: fn(Pool, usize, u32, *mut *mut c_void) -> Status;
+    agent_pool_info @ amd + 160: fn(Agent, Pool, u32, *mut c_void) -> Status;
+    allow_access @ amd + 168: fn(u32, *const Agent, *const u32, *const c_void) -> Status;
+    signal_create @ amd + 280: fn(i64, u32, *const Agent, u64, *mut Signal) -> Status;
+    intercept_create @ amd + 312: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
+    intercept_register @ amd + 320: fn(*mut Queue, Interceptor, *mut c_void) -> Status;
+}
+
+fn entry(table: *mut Version, offset: usize) -> Result<*mut usize, String> {
+    // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version.
+    let version = unsafe { table.as_ref() }.ok_or("a function table is missing")?;
+    if version.major != MAJOR_VERSION || (version.size as usize) < offset + size_of::<usize>() {
+        return Err(format!(
+            "its function tables have version {}, and those of ROCm 6 and 7 have {MAJOR_VERSION}",
+            version.major
+        ));
+    }
+    Ok(table.wrapping_byte_add(offset).cast())
+}
+
+/// # Safety
+/// `entry` holds a function pointer of type `F`.
+unsafe fn read<F>(entry: *mut usize) -> F {
+    // SAFETY: the caller's promise.
+    unsafe { entry.cast::<F>().read() }
+}

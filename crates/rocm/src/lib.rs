@@ -1,0 +1,8 @@
+//! Everything that rocprof-rs knows of ROCm's binary interfaces. Nothing here links to ROCm.
+
+pub mod aqlprofile;
+pub mod drm;
+pub mod hip;
+pub mod hsa;
+pub mod libraries;
+pub mod topology;

@@ -1,0 +1,109 @@
+//! Finding ROCm's libraries: in this process, and on disk.
+
+use std::env;
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::Library;
+use object::Endianness;
+use object::read::elf::ElfFile64;
+
+/// Where an installation keeps libraries, under its root.
+const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
+
+/// The path of the first loaded library whose file name starts with `prefix`.
+pub fn loaded(prefix: &str) -> Option<PathBuf> {
+    struct Search<'a> {
+        prefix: &'a str,
+        found: Option<PathBuf>,
+    }
+    unsafe extern "C" fn visit(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes an entry whose name is a C string, and our own pointer back.
+        let (name, search) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *search.cast::<Search>()) };
+        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+        if path
+            .file_name()
+            .is_some_and(|name| name.as_bytes().starts_with(search.prefix.as_bytes()))
+        {
+            search.found = Some(path.to_owned());
+        }
+        search.found.is_some().into()
+    }
+    let mut search = Search { prefix, found: None };
+    // SAFETY: `search` outlives the call, and `visit` uses it as what it is.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.found
+}
+
+/// The path of the loaded library that holds `address`.
+pub fn containing(address: usize) -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid Dl_info, and on success its name is null or a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found =
+            libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    }
+}
+
+/// Opens a library only if it is loaded already.
+pub fn open_loaded(name: &OsStr) -> Option<Library> {
+    // SAFETY: with RTLD_NOLOAD no initialiser runs.
+    unsafe { Library::open(Some(name), libc::RTLD_NOLOAD | libc::RTLD_LAZY) }.ok()
+}
+
+/// Looks up a function.
+///
+/// # Safety
+/// `F` is the function's pointer type, and it is not called once `library` is unloaded.
+pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
+    // SAFETY: the caller's promise.
+    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it has no {name}"))
+}
+
+/// The folders in which to look for a companion of the library at `runtime`, the best first.
+pub fn search_folders(rocm_root: Option<&Path>, runtime: Option<&Path>) -> Vec<PathBuf> {
+    let under = |root: PathBuf| LIBRARY_FOLDERS.map(|folder| root.join(folder));
+    let beside =
+        runtime.into_iter().flat_map(|path| [Some(path.to_owned()), path.canonicalize().ok()]);
+    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let installed = [
+        env::var_os("ROCM_PATH").map(PathBuf::from),
+        Some("/opt/rocm".into()),
+        Some("/usr".into()),
+    ];
+    (rocm_root.map(Path::to_owned).into_iter().flat_map(under))
+        .chain(beside.filter_map(|path| Some(path?.parent()?.to_owned())))
+        .chain(env::split_paths(&search_path))
+        .chain(installed.into_iter().flatten().flat_map(under))
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .collect()
+}
+
+/// Whether loading `library` would bring in a ROCr other than the one at `runtime`.
+pub fn needs_another_runtime(library: &Path, runtime: &Path) -> bool {
+    let is_the_loaded_one = |name: &Vec<u8>| {
+        // SAFETY: only the function's address is used.
+        let init = open_loaded(OsStr::from_bytes(name))
+            .and_then(|rocr| unsafe { function::<usize>(&rocr, "hsa_init") }.ok());
+        init.and_then(containing).is_some_and(|path| path == runtime)
+    };
+    let needed = needed_by(library).unwrap_or_default();
+    !needed.iter().filter(|name| name.starts_with(b"libhsa-runtime64")).all(is_the_loaded_one)
+}
+
+fn needed_by(library: &Path) -> Option<Vec<Vec<u8>>> {
+    // SAFETY: installed libraries do not change while in use; the loader relies on the same.
+    let bytes = unsafe { memmap2::Mmap::map(&File::open(library).ok()?) }.ok()?;
+    let elf = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
+    let table = elf.elf_dynamic_table().ok()?;
+    let needed = table.iter().filter(|entry| entry.tag == object::elf::DT_NEEDED);
+    Some(needed.filter_map(|entry| Some(table.string(entry).ok()?.to_vec())).collect())
+}

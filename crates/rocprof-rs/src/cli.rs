@@ -1,0 +1,146 @@
+//! The command line. The run's flags have rocprofv3's spellings and meanings.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, ValueEnum};
+
+use crate::listing::Format;
+use crate::messages::Level;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs -- ./app                                   time every kernel
+  rocprof-rs --pmc SQ_WAVES GRBM_COUNT -- ./app         count, one kernel at a time
+  rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
+  rocprof-rs list-counters lds                          find a counter";
+
+/// Profile the kernels of an AMD GPU program: times, registers, LDS and hardware counters
+#[derive(Parser)]
+#[command(
+    name = "rocprof-rs",
+    version,
+    override_usage = "rocprof-rs [OPTIONS] -- APP [ARGS]...\n       rocprof-rs <COMMAND>",
+    after_help = EXAMPLES,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true,
+    disable_version_flag = true
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+    /// Print the version
+    #[arg(short = 'v', long, short_alias = 'V', action = ArgAction::Version)]
+    version: (),
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// List the hardware counters that --pmc takes
+    ListCounters(ListCounters),
+    /// List this machine's CPUs and GPUs
+    ListAgents(ListAgents),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Write a row for each kernel dispatch (the default without --pmc)
+    #[arg(long, help_heading = "What to collect")]
+    pub kernel_trace: bool,
+    /// Hardware counters to read for each dispatch, separated by spaces or commas
+    #[arg(long, value_name = "COUNTER", num_args = 1.., action = ArgAction::Set, help_heading = "What to collect")]
+    pub pmc: Option<Vec<String>>,
+
+    /// The folder for the output files; it may hold placeholders [default: .]
+    #[arg(short = 'd', long, value_name = "DIR", help_heading = "Output")]
+    pub output_directory: Option<OsString>,
+    /// The start of the files' names; it may hold placeholders [default: %hostname%/%pid%]
+    #[arg(short = 'o', long, value_name = "NAME", help_heading = "Output")]
+    pub output_file: Option<OsString>,
+    /// The format of the output files
+    #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',', ignore_case = true)]
+    #[arg(default_value = "csv", help_heading = "Output")]
+    pub output_format: Vec<OutputFormat>,
+    /// Do not demangle kernel names
+    #[arg(short = 'M', long, help_heading = "Output")]
+    pub mangled_kernels: bool,
+    /// Cut kernel names down to the function's own name
+    #[arg(short = 'T', long, help_heading = "Output")]
+    pub truncate_kernels: bool,
+    /// How Agent_Id numbers the GPUs
+    #[arg(
+        short = 'A',
+        long,
+        value_name = "INDEX",
+        default_value = "relative",
+        help_heading = "Output"
+    )]
+    pub agent_index: AgentIndex,
+    /// How much to say on stderr
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        default_value = "info",
+        ignore_case = true,
+        help_heading = "Output"
+    )]
+    pub log_level: Level,
+
+    /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
+    #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
+    pub preload: Vec<PathBuf>,
+    /// The ROCm in which to look first for the counter library; the application keeps its own runtime
+    #[arg(long, value_name = "DIR", help_heading = "Environment")]
+    pub rocm_root: Option<PathBuf>,
+    /// How to attach to the application's GPU runtime
+    #[arg(long, default_value = "auto", help_heading = "Environment")]
+    pub backend: Backend,
+
+    /// The program to profile, and its arguments
+    #[arg(last = true, value_name = "APP")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum OutputFormat {
+    Csv,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AgentIndex {
+    /// "Agent N", by its node in the driver's topology
+    Absolute,
+    /// "Agent N", counting the CPUs and GPUs that the job can see
+    Relative,
+    /// "GPU N", counting the GPUs that the job can see
+    TypeRelative,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Backend {
+    /// Whichever suits the runtime that the application loads
+    Auto,
+    /// ROCr's tool interface, which every build of ROCm has
+    Hsa,
+}
+
+#[derive(Args)]
+pub struct ListCounters {
+    /// Show only counters with this in their name or description
+    pub pattern: Option<String>,
+    /// List for this architecture, such as gfx942, in place of this machine's GPUs
+    #[arg(long, value_name = "GFX")]
+    pub arch: Option<String>,
+    /// How to print the list
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct ListAgents {
+    /// How to print the list
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}

@@ -1,0 +1,54 @@
+//! What the launcher says. It speaks on stderr only, since stdout is the application's.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+/// Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, clap::ValueEnum)]
+pub enum Level {
+    /// Errors only
+    #[value(alias = "fatal")]
+    Error,
+    /// Also warnings, such as lost data
+    Warning,
+    /// Also the summary and the progress bar
+    Info,
+    /// Also the application's environment and each process's shard
+    #[value(aliases = ["env", "config", "debug"])]
+    Trace,
+}
+
+static LEVEL: OnceLock<Level> = OnceLock::new();
+
+pub fn set_level(level: Level) {
+    LEVEL.get_or_init(|| level);
+}
+
+pub fn shows(level: Level) -> bool {
+    level <= LEVEL.get().copied().unwrap_or(Level::Info)
+}
+
+/// One write, so that the lines of several ranks do not mix. A closed stderr must not cost the run.
+fn say(level: Level, text: &str) {
+    if shows(level) {
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+}
+
+pub fn error(message: impl Display) {
+    say(Level::Error, &format!("rocprof-rs: error: {message}\n"));
+}
+
+pub fn warning(message: impl Display) {
+    say(Level::Warning, &format!("rocprof-rs: warning: {message}\n"));
+}
+
+/// Prints whole lines as they are.
+pub fn info(text: &str) {
+    say(Level::Info, text);
+}
+
+pub fn trace(message: impl Display) {
+    say(Level::Trace, &format!("rocprof-rs: {message}\n"));
+}

@@ -1,0 +1,43 @@
+//! The variables that the application gets on top of ours.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::launch_folder::{LaunchFolder, TOOL_FILE};
+use crate::messages;
+
+/// `LD_PRELOAD` is split at these, and has no way to quote them.
+const SEPARATORS: &[u8] = b" :";
+
+pub fn can_be_preloaded(path: &Path) -> bool {
+    !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
+}
+
+pub fn apply(command: &mut Command, preload: &[PathBuf], folder: &LaunchFolder) {
+    let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let (outer_tools, others): (Vec<&[u8]>, Vec<&[u8]>) = (inherited.as_bytes())
+        .split(|byte| SEPARATORS.contains(byte))
+        .filter(|library| !library.is_empty())
+        .partition(|library| library.ends_with(TOOL_FILE.as_bytes()));
+    if !outer_tools.is_empty() {
+        messages::warning(
+            "this runs under another rocprof-rs, whose recording will not have these processes",
+        );
+    }
+    // Sanitizers insist on being first, so the tool comes last.
+    let first = preload.iter().map(|library| library.as_os_str().as_bytes());
+    let libraries: Vec<&[u8]> =
+        first.chain(others).chain([folder.tool.as_os_str().as_bytes()]).collect();
+
+    let mut set = |name: &str, value: &OsStr| {
+        messages::trace(format!("{name}={}", value.display()));
+        command.env(name, value);
+    };
+    set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
+    set(shard::LAUNCH_VARIABLE, folder.absolute.as_os_str());
+    // Without it, AMD's builds of ROCr skip OnLoad whenever a rocprofiler-sdk client is present.
+    set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
+}

@@ -1,0 +1,90 @@
+//! Joining the lanes of a shard into one stream of dispatches.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io;
+
+use crate::reader::LaneReader;
+use crate::record::{DispatchId, Ended, Queued, Record};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dispatch {
+    pub queued: Queued,
+    /// `None` if the process ended first.
+    pub ended: Option<Ended<'static>>,
+}
+
+/// Ids ascend within each lane, so the records of the next dispatch are always at the lanes' heads.
+pub struct Dispatches<'a> {
+    lanes: Vec<LaneReader<'a>>,
+    heads: Vec<Option<Record<'static>>>,
+    order: BinaryHeap<Reverse<(DispatchId, usize)>>,
+    last: DispatchId,
+    unmatched: u64,
+}
+
+impl<'a> Dispatches<'a> {
+    pub(crate) fn new(lanes: Vec<LaneReader<'a>>) -> io::Result<Self> {
+        let heads = vec![None; lanes.len()];
+        let mut all =
+            Self { lanes, heads, order: BinaryHeap::new(), last: DispatchId(0), unmatched: 0 };
+        (0..all.lanes.len()).try_for_each(|lane| all.advance(lane).map(drop))?;
+        Ok(all)
+    }
+
+    /// Bytes of the file that have been read so far.
+    pub fn bytes_read(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.bytes_read).sum()
+    }
+
+    /// Bytes so far that should have been records and were not.
+    pub fn damaged_bytes(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.damaged_bytes).sum()
+    }
+
+    /// Dispatches so far of which only the end was recorded, or that were out of order.
+    pub fn unmatched(&self) -> u64 {
+        self.unmatched
+    }
+
+    /// Reads a lane's next dispatch record into its head, and returns the head that was there.
+    fn advance(&mut self, lane: usize) -> io::Result<Option<Record<'static>>> {
+        while let Some(record) = self.lanes[lane].next()? {
+            if let Some(id) = record.dispatch() {
+                self.order.push(Reverse((id, lane)));
+                return Ok(self.heads[lane].replace(record));
+            }
+        }
+        Ok(self.heads[lane].take())
+    }
+
+    fn try_next(&mut self) -> io::Result<Option<Dispatch>> {
+        while let Some(&Reverse((id, _))) = self.order.peek() {
+            let (mut queued, mut ended) = (None, None);
+            while let Some(&Reverse((_, lane))) =
+                self.order.peek().filter(|Reverse((head, _))| *head == id)
+            {
+                self.order.pop();
+                match self.advance(lane)? {
+                    Some(Record::Queued(record)) => queued = Some(record),
+                    Some(Record::Ended(record)) => ended = Some(record),
+                    _ => {}
+                }
+            }
+            if let Some(queued) = queued.filter(|_| id > self.last) {
+                self.last = id;
+                return Ok(Some(Dispatch { queued, ended }));
+            }
+            self.unmatched += 1;
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Dispatches<'_> {
+    type Item = io::Result<Dispatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.try_next().transpose()
+    }
+}

@@ -1,0 +1,90 @@
+//! The bytes of a shard: a header page, then chunks that hold framed records.
+
+pub const FORMAT_VERSION: u32 = 1;
+pub const EXTENSION: &str = "shard";
+
+/// The header and every chunk are whole pages.
+pub const PAGE: usize = 4096;
+pub const MAGIC: [u8; 8] = *b"RPRSHARD";
+pub const VERSION_OFFSET: usize = 8;
+
+/// The header's 64-bit fields, which change while the process runs. The value is the offset.
+#[derive(Clone, Copy)]
+pub enum Field {
+    /// The end of the last chunk.
+    Length = 16,
+    /// 1 once the process has begun an orderly end.
+    Finished = 24,
+    /// Records for which there was no room.
+    LostRecords = 32,
+    /// The `errno` that stopped the file from growing.
+    WriteError = 40,
+}
+
+/// The lane of everything but dispatches.
+pub const DEFINITIONS_LANE: u32 = 0;
+/// No chunk is longer, which bounds a record and the reader's memory.
+pub const MAX_CHUNK: usize = 16 << 20;
+
+const CHUNK_MAGIC: [u8; 4] = *b"CHNK";
+const CHECKSUM: usize = 4;
+
+pub struct ChunkHeader {
+    pub lane: u32,
+    /// In bytes, with the header.
+    pub length: usize,
+}
+
+impl ChunkHeader {
+    pub const SIZE: usize = 16;
+
+    pub fn encode(&self) -> [u8; Self::SIZE] {
+        let mut bytes = [0; Self::SIZE];
+        bytes[..4].copy_from_slice(&CHUNK_MAGIC);
+        bytes[4..8].copy_from_slice(&self.lane.to_le_bytes());
+        bytes[8..12].copy_from_slice(&(self.length as u32).to_le_bytes());
+        let checksum = crc32c::crc32c(&bytes[..12]);
+        bytes[12..].copy_from_slice(&checksum.to_le_bytes());
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let header = Self { lane: u32_at(bytes, 4)?, length: u32_at(bytes, 8)? as usize };
+        let plausible =
+            header.length.is_multiple_of(PAGE) && (PAGE..=MAX_CHUNK).contains(&header.length);
+        (plausible && bytes.starts_with(&header.encode())).then_some(header)
+    }
+}
+
+pub fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+}
+
+/// What goes before a payload: its length as a varint, then its checksum.
+///
+/// The first byte is never zero, so writing it last commits the record.
+pub struct FrameHeader {
+    bytes: [u8; 14],
+    length: usize,
+}
+
+impl FrameHeader {
+    pub fn of(payload: &[u8]) -> Self {
+        let mut bytes = [0; 14];
+        let varint = postcard::to_slice(&payload.len(), &mut bytes).map_or(0, |used| used.len());
+        bytes[varint..varint + CHECKSUM].copy_from_slice(&crc32c::crc32c(payload).to_le_bytes());
+        Self { bytes, length: varint + CHECKSUM }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+/// The payload of the sound frame that `bytes` starts with, and the frame's whole length.
+pub fn unframe(bytes: &[u8]) -> Option<(&[u8], usize)> {
+    let (length, rest) = postcard::take_from_bytes::<u32>(bytes).ok()?;
+    let payload = rest.get(CHECKSUM..)?.get(..length as usize)?;
+    let sound = length > 0 && u32_at(rest, 0)? == crc32c::crc32c(payload);
+    sound.then(|| (payload, bytes.len() - rest.len() + CHECKSUM + payload.len()))
+}

@@ -1,0 +1,107 @@
+//! Lanes: a lane is one writer's chain of chunks, so that writers share nothing while they append.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::format::{ChunkHeader, FrameHeader, PAGE};
+use crate::record::Record;
+use crate::writer::{Chunk, ShardWriter};
+
+/// Chunks double from the first size to the last, so that short runs leave small files.
+const FIRST_CHUNK: usize = 16 << 10;
+const LARGEST_CHUNK: usize = 256 << 10;
+
+pub struct Lane {
+    supply: Arc<LaneSupply>,
+    chunk: Option<Chunk>,
+    payload: Vec<u8>,
+}
+
+/// Lets another thread make a lane's system calls for it.
+pub struct LaneSupply {
+    shard: Arc<ShardWriter>,
+    lane: u32,
+    wanted: AtomicBool,
+    stock: Mutex<Stock>,
+}
+
+struct Stock {
+    next: Option<Chunk>,
+    /// A full chunk that waits to be unmapped.
+    full: Option<Chunk>,
+    next_length: usize,
+}
+
+impl Lane {
+    pub(crate) fn new(shard: Arc<ShardWriter>, lane: u32) -> Self {
+        let stock = Mutex::new(Stock { next: None, full: None, next_length: FIRST_CHUNK });
+        let supply = Arc::new(LaneSupply { shard, lane, wanted: AtomicBool::new(false), stock });
+        let chunk = supply.grow(&mut supply.stock(), 0);
+        Self { supply, chunk, payload: Vec::with_capacity(256) }
+    }
+
+    pub fn supply(&self) -> Arc<LaneSupply> {
+        Arc::clone(&self.supply)
+    }
+
+    /// Commits a record, or counts it as lost if the file cannot grow.
+    pub fn append(&mut self, record: &Record<'_>) {
+        self.payload.clear();
+        // Serialising into memory cannot fail.
+        let payload = postcard::to_extend(record, mem::take(&mut self.payload)).unwrap_or_default();
+        let head = FrameHeader::of(&payload);
+        if !self.commit(head.as_bytes(), &payload) {
+            self.turn_over(head.as_bytes().len() + payload.len());
+            if !self.commit(head.as_bytes(), &payload) {
+                self.supply.shard.count_lost_record();
+            }
+        }
+        self.payload = payload;
+    }
+
+    fn commit(&mut self, head: &[u8], payload: &[u8]) -> bool {
+        let Some(chunk) = &mut self.chunk else { return false };
+        let (half, room_before) = (chunk.length() / 2, chunk.room());
+        let committed = chunk.commit(head, payload);
+        if room_before >= half && chunk.room() < half {
+            self.supply.wanted.store(true, Relaxed);
+        }
+        committed
+    }
+
+    /// Moves on to a chunk with `needed` bytes of room: the one in stock, else a new one.
+    fn turn_over(&mut self, needed: usize) {
+        let mut stock = self.supply.stock();
+        self.supply.wanted.store(false, Relaxed);
+        let next = stock.next.take().filter(|chunk| chunk.room() >= needed);
+        if let Some(next) = next.or_else(|| self.supply.grow(&mut stock, needed)) {
+            stock.full = self.chunk.replace(next);
+        }
+    }
+}
+
+impl LaneSupply {
+    /// Prepares the lane's next chunk if the present one is half full. Cheap otherwise.
+    pub fn restock(&self) {
+        if !self.wanted.load(Relaxed) {
+            return;
+        }
+        let mut stock = self.stock();
+        if self.wanted.swap(false, Relaxed) && stock.next.is_none() {
+            stock.full = None;
+            stock.next = self.grow(&mut stock, 0).inspect(Chunk::prefault);
+        }
+    }
+
+    fn stock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Needs the stock, whose lock keeps the lane's chunks in file order.
+    fn grow(&self, stock: &mut Stock, needed: usize) -> Option<Chunk> {
+        let length = stock.next_length.max((ChunkHeader::SIZE + needed).next_multiple_of(PAGE));
+        stock.next_length = (2 * stock.next_length).min(LARGEST_CHUNK);
+        self.shard.grow(self.lane, length)
+    }
+}

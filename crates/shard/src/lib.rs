@@ -1,0 +1,21 @@
+//! Shards: each one process's append-only record of what it ran on its GPUs.
+//!
+//! A committed record survives any death of the process. docs/shards.md specifies the format.
+
+mod dispatches;
+mod format;
+mod lane;
+mod rank;
+mod reader;
+mod record;
+mod settings;
+mod writer;
+
+pub use dispatches::{Dispatch, Dispatches};
+pub use format::{EXTENSION, FORMAT_VERSION};
+pub use lane::{Lane, LaneSupply};
+pub use rank::Rank;
+pub use reader::{Definitions, ReadError, ShardReader, Status};
+pub use record::*;
+pub use settings::{CounterEvent, LAUNCH_VARIABLE, Settings};
+pub use writer::ShardWriter;

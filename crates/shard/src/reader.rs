@@ -1,0 +1,201 @@
+//! Opening a shard, and reading the sound records of its lanes whatever else is damaged.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::dispatches::Dispatches;
+use crate::format::{
+    self, ChunkHeader, DEFINITIONS_LANE, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
+};
+use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("not a shard, or its header is damaged")]
+    NotAShard,
+    #[error(
+        "shard format {0} is newer than this rocprof-rs, which reads up to format {FORMAT_VERSION}"
+    )]
+    NewerFormat(u32),
+}
+
+/// How the writing of a shard went.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Status {
+    /// Whether the process came to an orderly end. If not, it was killed or it still runs.
+    pub finished: bool,
+    pub lost_records: u64,
+    /// The `errno` that stopped the file from growing.
+    pub write_error: Option<i32>,
+    /// Bytes that were cut off the end of the file.
+    pub missing_bytes: u64,
+}
+
+/// Everything in a shard but its dispatches.
+#[derive(Debug, Default)]
+pub struct Definitions {
+    pub process: Option<Process>,
+    pub libraries: Vec<Library>,
+    pub agents: Vec<Agent>,
+    pub kernels: Vec<Kernel>,
+    pub layouts: HashMap<LayoutId, CounterLayout>,
+    pub notices: Vec<Notice>,
+}
+
+/// Where records are: the file ranges of a lane's chunks, without their headers.
+pub(crate) type Extents = Vec<Range<u64>>;
+
+pub struct ShardReader {
+    file: File,
+    pub status: Status,
+    lanes: BTreeMap<u32, Extents>,
+    /// Stretches that hold something, but whose chunk header is damaged. Each is read as a lane.
+    orphans: Vec<Extents>,
+}
+
+impl ShardReader {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path)?;
+        let mut header = [0; 48];
+        file.read_exact_at(&mut header, 0).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => ReadError::NotAShard,
+            _ => error.into(),
+        })?;
+        match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| header.starts_with(&MAGIC))
+        {
+            Some(1..=FORMAT_VERSION) => {}
+            Some(0) | None => return Err(ReadError::NotAShard),
+            Some(newer) => return Err(ReadError::NewerFormat(newer)),
+        }
+        let field = |field: Field| {
+            header[field as usize..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+        };
+        // Asked after the header was read, so that a file that is still growing is never too short.
+        let length = file.metadata()?.len();
+        let status = Status {
+            finished: field(Field::Finished) == 1,
+            lost_records: field(Field::LostRecords),
+            write_error: Some(field(Field::WriteError) as i32).filter(|errno| *errno != 0),
+            missing_bytes: field(Field::Length).saturating_sub(length),
+        };
+        let mut shard = Self { file, status, lanes: BTreeMap::new(), orphans: Vec::new() };
+        shard.find_chunks(length)?;
+        Ok(shard)
+    }
+
+    fn find_chunks(&mut self, length: u64) -> io::Result<()> {
+        let mut offset = PAGE as u64;
+        let mut page = [0; PAGE];
+        while offset < length {
+            let page = &mut page[..(length - offset).min(PAGE as u64) as usize];
+            self.file.read_exact_at(page, offset)?;
+            if let Some(header) = ChunkHeader::decode(page) {
+                let end = (offset + header.length as u64).min(length);
+                self.lanes
+                    .entry(header.lane)
+                    .or_default()
+                    .push(offset + ChunkHeader::SIZE as u64..end);
+                offset = end;
+                continue;
+            }
+            let end = offset + page.len() as u64;
+            if page.iter().any(|byte| *byte != 0) {
+                match self.orphans.last_mut().and_then(|extents| extents.last_mut()) {
+                    Some(last) if last.end == offset && end - last.start <= MAX_CHUNK as u64 => {
+                        last.end = end
+                    }
+                    _ => self.orphans.push(Vec::from_iter(Some(offset..end))),
+                }
+            }
+            offset = end;
+        }
+        Ok(())
+    }
+
+    pub fn definitions(&self) -> io::Result<Definitions> {
+        let mut all = Definitions::default();
+        for extents in self.lanes.get(&DEFINITIONS_LANE).into_iter().chain(&self.orphans) {
+            let mut lane = LaneReader::new(&self.file, extents);
+            while let Some(record) = lane.next()? {
+                match record {
+                    Record::Process(process) => all.process = Some(*process),
+                    Record::Library(library) => all.libraries.push(library),
+                    Record::Agent(agent) => all.agents.push(*agent),
+                    Record::Kernel(kernel) => all.kernels.push(kernel),
+                    Record::CounterLayout(layout) => drop(all.layouts.insert(layout.id, layout)),
+                    Record::Notice(notice) => all.notices.push(notice),
+                    Record::Queued(_) | Record::Ended(_) => {}
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// The dispatches in the order that they were queued, read with one chunk per lane in memory.
+    pub fn dispatches(&self) -> io::Result<Dispatches<'_>> {
+        let lanes = self.lanes.values().chain(&self.orphans);
+        Dispatches::new(lanes.map(|extents| LaneReader::new(&self.file, extents)).collect())
+    }
+}
+
+pub(crate) struct LaneReader<'a> {
+    file: &'a File,
+    extents: std::slice::Iter<'a, Range<u64>>,
+    chunk: Vec<u8>,
+    position: usize,
+    pub bytes_read: u64,
+    pub damaged_bytes: u64,
+}
+
+impl<'a> LaneReader<'a> {
+    fn new(file: &'a File, extents: &'a Extents) -> Self {
+        Self {
+            file,
+            extents: extents.iter(),
+            chunk: Vec::new(),
+            position: 0,
+            bytes_read: 0,
+            damaged_bytes: 0,
+        }
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<Record<'static>>> {
+        loop {
+            if let Some(record) = self.next_in_chunk() {
+                return Ok(Some(record));
+            }
+            let Some(extent) = self.extents.next() else { return Ok(None) };
+            self.chunk.resize((extent.end - extent.start) as usize, 0);
+            self.file.read_exact_at(&mut self.chunk, extent.start)?;
+            self.bytes_read += self.chunk.len() as u64;
+            self.position = 0;
+        }
+    }
+
+    /// The next sound record, found byte by byte if it is not where it should be.
+    fn next_in_chunk(&mut self) -> Option<Record<'static>> {
+        let rest = &self.chunk[self.position..];
+        let found = (0..rest.len()).filter(|skipped| rest[*skipped] != 0).find_map(|skipped| {
+            let (payload, length) = format::unframe(&rest[skipped..])?;
+            Some((skipped, length, postcard::from_bytes(payload).ok()?))
+        });
+        let Some((skipped, length, record)) = found else {
+            // After a zero comes at most a record that was never committed, which is no damage.
+            if rest.first().is_some_and(|byte| *byte != 0) {
+                self.damaged_bytes +=
+                    rest.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1) as u64;
+            }
+            self.position = self.chunk.len();
+            return None;
+        };
+        self.damaged_bytes += skipped as u64;
+        self.position += skipped + length;
+        Some(record)
+    }
+}

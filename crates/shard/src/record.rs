@@ -1,0 +1,223 @@
+//! The records of a shard.
+//!
+//! Variants and fields are encoded by position, so their order is part of the format. Something
+//! new goes into a new variant at the end of its enum.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Rank;
+
+/// Numbers a process's dispatches from 1, in the order that they were queued.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct DispatchId(pub u64);
+
+/// One loaded copy of a kernel, within a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct KernelId(pub u32);
+
+/// Numbers a process's queues from 1, in the order that they were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct QueueId(pub u32);
+
+/// Numbers a process's HIP streams from 1. The default stream, or none, is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StreamId(pub u32);
+
+/// An agent's number in the KFD topology.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LayoutId(pub u32);
+
+/// Nanoseconds on the host's `CLOCK_BOOTTIME`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record<'a> {
+    Process(Box<Process>),
+    Library(Library),
+    Agent(Box<Agent>),
+    Kernel(Kernel),
+    CounterLayout(CounterLayout),
+    Notice(Notice),
+    Queued(Queued),
+    Ended(Ended<'a>),
+}
+
+impl Record<'_> {
+    /// The dispatch that this record is about. All other records are definitions.
+    pub fn dispatch(&self) -> Option<DispatchId> {
+        match self {
+            Self::Queued(Queued { dispatch, .. }) | Self::Ended(Ended { dispatch, .. }) => {
+                Some(*dispatch)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The way in which the tool library follows a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    Hsa,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Hsa => "hsa",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub hostname: String,
+    pub rank: Option<Rank>,
+    pub program: String,
+    pub backend: Backend,
+    /// When recording began.
+    pub started: Timestamp,
+    /// The same moment in nanoseconds since 1970, which relates the clocks of different hosts.
+    pub started_unix: u64,
+}
+
+/// A part of ROCm that the process had loaded.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Library {
+    pub name: String,
+    /// With links resolved, so that the file name shows the version.
+    pub path: String,
+}
+
+/// A CPU or GPU of the process's host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub node: NodeId,
+    /// The position among the nodes that the process may read.
+    pub logical_node: u32,
+    /// The position among the readable nodes of the same type.
+    pub type_index: u32,
+    pub is_gpu: bool,
+    /// A GPU's architecture, such as `gfx942`, or a CPU's model.
+    pub name: String,
+    pub product_name: String,
+    pub model_name: String,
+    pub pci_address: Option<String>,
+    /// The node's KFD properties, and constants derived from them.
+    pub properties: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub id: KernelId,
+    pub node: NodeId,
+    /// The symbol of the kernel's descriptor: its mangled name and `.kd`.
+    pub symbol: Vec<u8>,
+    pub code_hash: u64,
+    pub resources: Resources,
+}
+
+/// What a kernel takes of a compute unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Resources {
+    Unknown,
+    /// The kernel descriptor's 64 bytes.
+    Descriptor(Vec<u8>),
+}
+
+/// What each value in a [`CounterValues`] is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterLayout {
+    pub id: LayoutId,
+    pub counters: Vec<Counter>,
+    /// One for each value, in their order.
+    pub instances: Vec<Instance>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counter {
+    pub name: String,
+    pub dimensions: Vec<Dimension>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dimension {
+    /// In rocprofv3's spelling, such as `DIMENSION_XCC`.
+    pub name: String,
+    pub size: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    /// An index into the layout's counters.
+    pub counter: u32,
+    /// The position in each of that counter's dimensions.
+    pub position: Vec<u32>,
+}
+
+/// A problem that the tool library met, for the launcher to report.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum NoticeKind {
+    /// Nothing is missing.
+    Warning,
+    /// Something that was asked for was not recorded.
+    Loss,
+    /// A loss after which dispatches were traced without their counters.
+    NoCounters,
+}
+
+/// A dispatch, noted before the GPU can see it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    pub dispatch: DispatchId,
+    pub kernel: KernelId,
+    pub node: NodeId,
+    pub queue: QueueId,
+    pub stream: Option<StreamId>,
+    pub thread: Option<u32>,
+    /// In work-items.
+    pub grid: [u64; 3],
+    pub workgroup: [u32; 3],
+    /// Static and dynamic together, per workgroup.
+    pub lds_bytes: u32,
+    /// Per work-item.
+    pub scratch_bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended<'a> {
+    pub dispatch: DispatchId,
+    pub start: Timestamp,
+    pub nanoseconds: u64,
+    pub counters: Option<CounterValues<'a>>,
+}
+
+impl Ended<'_> {
+    pub fn end(&self) -> Timestamp {
+        Timestamp(self.start.0.saturating_add(self.nanoseconds))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterValues<'a> {
+    pub layout: LayoutId,
+    pub values: Cow<'a, [u64]>,
+}

@@ -1,0 +1,136 @@
+//! The shard file: its header, and the chunks that it grows by.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use memmap2::{MmapOptions, MmapRaw};
+use nix::sys::resource::{Resource, getrlimit};
+
+use crate::format::{ChunkHeader, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE, VERSION_OFFSET};
+use crate::lane::Lane;
+
+/// A shard being written. Records go in through its [`Lane`]s.
+///
+/// It holds no file descriptor, since applications close descriptors that they do not know.
+pub struct ShardWriter {
+    path: PathBuf,
+    header: MmapRaw,
+    /// Held while the file grows.
+    growing: Mutex<()>,
+    lanes: AtomicU32,
+}
+
+impl ShardWriter {
+    /// Creates the file, and returns it with the lane that takes every record but dispatches.
+    pub fn create(path: &Path) -> io::Result<(Arc<Self>, Lane)> {
+        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
+        let header = reserve(&file, 0, PAGE).inspect_err(|_| drop(std::fs::remove_file(path)))?;
+        let mut header = Chunk { memory: header, used: 0 };
+        debug_assert_eq!(MAGIC.len(), VERSION_OFFSET);
+        header.commit(&MAGIC, &FORMAT_VERSION.to_le_bytes());
+        let (growing, lanes) = Default::default();
+        let shard = Arc::new(Self { path: path.to_owned(), header: header.memory, growing, lanes });
+        shard.field(Field::Length).store(PAGE as u64, Ordering::Release);
+        let definitions = shard.lane();
+        Ok((shard, definitions))
+    }
+
+    /// Opens a lane. Its dispatch records must come in ascending order of dispatch id.
+    pub fn lane(self: &Arc<Self>) -> Lane {
+        Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Notes whether the process is ending in an orderly way. Safe in a signal handler.
+    pub fn set_finished(&self, finished: bool) {
+        self.field(Field::Finished).store(finished.into(), Ordering::Release);
+    }
+
+    pub(crate) fn count_lost_record(&self) {
+        self.field(Field::LostRecords).fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Adds a chunk to the file. After one failure the file stays as it is, at no further cost.
+    pub(crate) fn grow(&self, lane: u32, length: usize) -> Option<Chunk> {
+        if length > MAX_CHUNK || self.field(Field::WriteError).load(Ordering::Relaxed) != 0 {
+            return None;
+        }
+        let _growing = self.growing.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = self.field(Field::Length).load(Ordering::Relaxed);
+        let file = OpenOptions::new().read(true).write(true).open(&self.path);
+        match file.and_then(|file| reserve(&file, offset, length)) {
+            Ok(memory) => {
+                let mut chunk = Chunk { memory, used: 0 };
+                chunk.commit(&ChunkHeader { lane, length }.encode(), &[]);
+                self.field(Field::Length).store(offset + length as u64, Ordering::Release);
+                Some(chunk)
+            }
+            Err(error) => {
+                let errno = error.raw_os_error().unwrap_or(nix::libc::EIO);
+                self.field(Field::WriteError).store(errno as u64, Ordering::Relaxed);
+                None
+            }
+        }
+    }
+
+    fn field(&self, field: Field) -> &AtomicU64 {
+        // SAFETY: the offset is aligned and inside the header page, which lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(self.header.as_mut_ptr().add(field as usize).cast()) }
+    }
+}
+
+/// Takes disk space and maps it. Space taken first means that a full disk is an error here, and
+/// not a SIGBUS in the application.
+fn reserve(file: &File, offset: u64, length: usize) -> io::Result<MmapRaw> {
+    // Growing past the limit would raise SIGXFSZ.
+    if offset + length as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
+        return Err(io::Error::from_raw_os_error(nix::libc::EFBIG));
+    }
+    while let Err(errno) = nix::fcntl::posix_fallocate(file, offset as i64, length as i64) {
+        if errno != nix::errno::Errno::EINTR {
+            return Err(errno.into());
+        }
+    }
+    MmapOptions::new().offset(offset).len(length).map_raw(file)
+}
+
+/// A mapped piece of the file, filled from the front by its one owner.
+pub(crate) struct Chunk {
+    memory: MmapRaw,
+    used: usize,
+}
+
+impl Chunk {
+    pub fn length(&self) -> usize {
+        self.memory.len()
+    }
+
+    pub fn room(&self) -> usize {
+        self.memory.len() - self.used
+    }
+
+    /// Takes the page faults now, so that the thread that fills the chunk has none.
+    pub fn prefault(&self) {
+        let _ = self.memory.advise(memmap2::Advice::PopulateWrite);
+    }
+
+    /// Appends `head` and `body`, with the first byte last, if they fit.
+    pub fn commit(&mut self, head: &[u8], body: &[u8]) -> bool {
+        let Some((first, rest)) =
+            head.split_first().filter(|_| head.len() + body.len() <= self.room())
+        else {
+            return false;
+        };
+        // SAFETY: the bytes lie inside the mapping, as just checked, and only `self` writes to it.
+        unsafe {
+            let start = self.memory.as_mut_ptr().add(self.used);
+            start.add(1).copy_from_nonoverlapping(rest.as_ptr(), rest.len());
+            start.add(head.len()).copy_from_nonoverlapping(body.as_ptr(), body.len());
+            AtomicU8::from_ptr(start).store(*first, Ordering::Release);
+        }
+        self.used += head.len() + body.len();
+        true
+    }
+}

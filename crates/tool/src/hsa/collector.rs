@@ -1,0 +1,159 @@
+//! The tool's own thread. It records dispatches as they end, and lets counted ones run in turn.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigSet, SigmaskHow};
+
+use super::Session;
+use super::watched::Watched;
+use crate::{contained, lock};
+
+/// While counting, each dispatch waits for this thread, which therefore spins this long after one.
+const SPIN: Duration = Duration::from_micros(200);
+const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+/// After this long with nothing in flight it sleeps until woken, which costs the waker a system call.
+const IDLE: Duration = Duration::from_millis(100);
+/// Limits on waiting for dispatches to end: without progress, and in all.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Collector {
+    thread: OnceLock<Thread>,
+    handle: Mutex<Option<JoinHandle<()>>>,
+    new_queues: Mutex<Vec<Watched>>,
+    has_new_queues: AtomicBool,
+    /// Counts the rounds in which something ended.
+    progress: AtomicU64,
+    /// One more than the progress at which a wait last ran out.
+    stalled_at: AtomicU64,
+    drains_asked: AtomicU64,
+    drains_done: AtomicU64,
+}
+
+impl Collector {
+    /// Starts the thread, unless it runs already. It blocks all signals: they are the application's.
+    pub fn start(&self, session: &'static Session) -> io::Result<()> {
+        let mut handle = lock(&self.handle);
+        if handle.is_none() {
+            let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+            let spawned = thread::Builder::new().name("rocprof-rs".into()).spawn(move || {
+                contained(|| session.collector.run(session));
+            });
+            mask.thread_set_mask()?;
+            let spawned = handle.insert(spawned?);
+            self.thread.get_or_init(|| spawned.thread().clone());
+        }
+        Ok(())
+    }
+
+    pub fn watch(&self, queue: Watched) {
+        lock(&self.new_queues).push(queue);
+        self.has_new_queues.store(true, Ordering::Release);
+        self.wake();
+    }
+
+    /// One atomic swap, unless the thread has gone idle.
+    pub fn wake(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+
+    /// Waits until nothing is in flight, for a bounded time. Safe in a signal handler.
+    pub fn drain(&self) {
+        if self.thread.get().is_some() {
+            let request = self.drains_asked.fetch_add(1, Ordering::AcqRel) + 1;
+            self.wake();
+            self.wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
+        }
+    }
+
+    /// Waits for `done` as long as dispatches keep ending. A stall is waited out only once.
+    pub fn wait_until(&self, done: impl Fn() -> bool) {
+        let progress = || self.progress.load(Ordering::Relaxed) + 1;
+        let began = Instant::now();
+        let (mut seen, mut since) = (progress(), began);
+        while !done() && began.elapsed() < LONGEST_WAIT {
+            let stalled_before = self.stalled_at.load(Ordering::Relaxed) == seen;
+            if since.elapsed() > if stalled_before { 10 * LONGEST_SLEEP } else { PATIENCE } {
+                return self.stalled_at.store(seen, Ordering::Relaxed);
+            }
+            thread::sleep(SHORTEST_SLEEP / 2);
+            if progress() != seen {
+                (seen, since) = (progress(), Instant::now());
+            }
+        }
+    }
+
+    /// Waits for the thread, which ends when the session does.
+    pub fn join(&self) {
+        self.wake();
+        if let Some(handle) = lock(&self.handle).take() {
+            let _ = handle.join();
+        }
+    }
+
+    fn run(&self, session: &Session) {
+        let mut queues: Vec<Watched> = Vec::new();
+        let mut last_work = Instant::now();
+        let mut tickets = 0;
+        let counting = !session.recorder.settings.counters.is_empty();
+        loop {
+            let (live, drains_asked) =
+                (session.is_live(), self.drains_asked.load(Ordering::Acquire));
+            if self.has_new_queues.swap(false, Ordering::Acquire) {
+                queues.append(&mut lock(&self.new_queues));
+            }
+            let mut ended = false;
+            for queue in &mut queues {
+                ended |= queue.collect(&mut tickets);
+            }
+            queues.extract_if(.., |queue| !live || queue.is_destroyed()).for_each(Watched::close);
+            if !live {
+                return;
+            }
+            let granted = counting && grant(&mut queues);
+            self.progress.fetch_add(ended.into(), Ordering::Relaxed);
+            let busy = queues.iter().any(Watched::is_busy);
+            if !busy {
+                self.drains_done.store(drains_asked, Ordering::Release);
+            }
+            if ended || granted {
+                last_work = Instant::now();
+            }
+            match last_work.elapsed() {
+                quiet if counting && quiet < SPIN => thread::yield_now(),
+                quiet if busy || quiet < IDLE => {
+                    thread::sleep((quiet / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP))
+                }
+                _ => {
+                    thread::park();
+                    last_work = Instant::now();
+                }
+            }
+        }
+    }
+}
+
+/// Gives each free GPU to the queue that has been ready longest. Returns whether any was given.
+///
+/// The order of submission would deadlock when one stream waits for another's later kernel.
+fn grant(queues: &mut [Watched]) -> bool {
+    let mut granted = false;
+    for index in 0..queues.len() {
+        let Some(ticket) = queues[index].ticket() else { continue };
+        let node = queues[index].node();
+        let mut rivals = queues.iter_mut().filter(|other| other.node() == node);
+        if !rivals.any(|other| other.blocks(ticket)) {
+            queues[index].grant();
+            granted = true;
+        }
+    }
+    granted
+}
