@@ -6,6 +6,14 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 const NESTING_LIMIT: u32 = 400;
 /// Back-references let a short symbol expand enormously. Past this it stays mangled.
 const LONGEST_NAME: usize = 1 << 20;
+/// Our demangler casts these template arguments. GNU's, which rocprofv3 uses, gives them a suffix.
+const LITERALS: [(&str, &str); 5] = [
+    ("(unsigned int)", "u"),
+    ("(long)", "l"),
+    ("(unsigned long)", "ul"),
+    ("(long long)", "ll"),
+    ("(unsigned long long)", "ull"),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum NameStyle {
@@ -51,8 +59,23 @@ fn demangle(function: &str) -> Option<String> {
     symbol
         .structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(NESTING_LIMIT))
         .ok()?;
-    // rocprofv3 has LLVM's spelling of nested templates.
-    Some(name.0.replace("> >", ">>").replace("> >", ">>"))
+    Some(LITERALS.iter().fold(name.0, |name, (cast, suffix)| respell_literals(&name, cast, suffix)))
+}
+
+/// Turns `(unsigned int)4` into `4u`.
+fn respell_literals(name: &str, cast: &str, suffix: &str) -> String {
+    let mut pieces = name.split(cast);
+    let mut respelt = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let digits = piece.strip_prefix('-').unwrap_or(piece);
+        let rest = digits.trim_start_matches(|character: char| character.is_ascii_digit());
+        if rest.len() < digits.len() {
+            respelt.extend([&piece[..piece.len() - rest.len()], suffix, rest]);
+        } else {
+            respelt.extend([cast, piece]);
+        }
+    }
+    respelt
 }
 
 /// The last name before the parameters and template arguments.
@@ -126,12 +149,16 @@ mod tests {
     }
 
     #[test]
-    fn half_precision_and_nested_templates_are_demangled() {
+    fn half_precision_nested_templates_and_literals_are_spelt_as_gnu_does() {
         assert_eq!(
             NameStyle::Demangled.apply(b"_Z5scalePDF16_DF16b.kd"),
             "scale(_Float16*, std::bfloat16_t)"
         );
-        assert_eq!(NameStyle::Demangled.apply(b"_Z1k1AIS_IS_IiEEE.kd"), "k(A<A<A<int>>>)");
+        assert_eq!(NameStyle::Demangled.apply(b"_Z1k1AIS_IS_IiEEE.kd"), "k(A<A<A<int> > >)");
+        assert_eq!(
+            NameStyle::Demangled.apply(b"_Z1kILj4ELln5ELm6EEvj.kd"),
+            "void k<4u, -5l, 6ul>(unsigned int)"
+        );
     }
 
     #[test]

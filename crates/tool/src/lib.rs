@@ -27,7 +27,7 @@ unsafe extern "C" fn OnLoad(
     contained(|| unsafe { hsa::start(table.cast()) }).unwrap_or(false)
 }
 
-/// Called by ROCr inside the last `hsa_shut_down`, while it still works.
+/// Called by ROCr inside the last `hsa_shut_down`.
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
     contained(hsa::stop);

@@ -1,4 +1,4 @@
-//! The machine that `VIRTUAL_GPU` and `VIRTUAL_GPU_DIR` describe.
+//! The machine that the `VIRTUAL_GPU` variables describe.
 
 use std::env;
 use std::path::PathBuf;
@@ -12,6 +12,8 @@ const FIRST_GPU_ID: u32 = 40000;
 
 pub struct Config {
     pub gpus: Vec<&'static Model>,
+    /// The GPUs that this process may not use, as under a job's device cgroup.
+    pub hidden: Vec<usize>,
     /// Holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -38,7 +40,12 @@ fn read() -> Result<Config, String> {
     if gpus.len() > MAX_GPUS {
         return Err(format!("{} GPUs asked for; the most is {MAX_GPUS}", gpus.len()));
     }
-    Ok(Config { gpus, folder: folder.into() })
+    let hidden = env::var("VIRTUAL_GPU_HIDDEN")
+        .unwrap_or_default()
+        .split(',')
+        .flat_map(str::parse)
+        .collect();
+    Ok(Config { gpus, hidden, folder: folder.into() })
 }
 
 /// The driver's id for the GPU at `index`.

@@ -6,6 +6,7 @@
 mod agents;
 mod loader;
 mod packet;
+mod queue;
 mod table;
 
 use std::ffi::c_void;
@@ -14,6 +15,7 @@ use std::fmt;
 pub use agents::{GpuAgent, HostPools};
 pub use loader::{LoadedCode, Loader};
 pub use packet::{Dispatch, Packet, PacketKind};
+pub use queue::{COOPERATIVE_QUEUE, Queue};
 pub use table::{ApiTable, Functions, Hooks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,19 +46,6 @@ macro_rules! handles {
     )*};
 }
 handles!(Agent, Signal, Pool, Executable, Symbol, LoadedCodeObject);
-
-/// `hsa_queue_t`.
-#[repr(C)]
-pub struct Queue {
-    pub kind: u32,
-    _features: u32,
-    _base: *mut c_void,
-    _doorbell: Signal,
-    /// In packets; a power of two.
-    pub size: u32,
-}
-
-pub const COOPERATIVE_QUEUE: u32 = 2;
 
 /// A dispatch's start and end on the system clock.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,8 @@
 //! AQL packets: the 64-byte commands in a queue.
 
-use super::Signal;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use super::{Queue, Signal};
 
 const VENDOR: u32 = 0;
 const KERNEL_DISPATCH: u32 = 2;
@@ -16,6 +18,11 @@ const BARRIER_BIT: u32 = 1 << 8;
 /// Acquire and release fences of system scope.
 const SYSTEM_FENCES: u32 = (2 << 9) | (2 << 11);
 const COMPLETION: usize = 14;
+const MARKER_CALLBACK: usize = 2;
+const MARKER_DATA: usize = 4;
+
+/// Is given the marker, the hardware queue, and the index there of the packet that follows.
+type MarkerCallback = unsafe extern "C" fn(*const Packet, *mut Queue, u64);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(8))]
@@ -45,13 +52,8 @@ pub struct Dispatch {
 impl Packet {
     /// A barrier that completes once all packets before it have.
     pub fn after_all(completion: Signal) -> Self {
-        Self::marker(completion).with_barrier_bit()
-    }
-
-    /// A barrier that waits for nothing, and so completes as soon as the GPU has read it.
-    pub fn marker(completion: Signal) -> Self {
         let mut packet = Self::default();
-        packet.0[0] = BARRIER_AND;
+        packet.0[0] = BARRIER_AND | BARRIER_BIT;
         packet.with_completion(completion)
     }
 
@@ -60,6 +62,41 @@ impl Packet {
         let mut packet = Self::after_all(Signal::default());
         packet.set_pair(2, signal.0);
         packet
+    }
+
+    /// A marker that has ROCr put the queue under an intercept queue into `place`, as it passes.
+    pub fn asking_for_hardware_queue(place: &AtomicPtr<Queue>) -> Self {
+        unsafe extern "C" fn tell(marker: *const Packet, queue: *mut Queue, _: u64) {
+            // SAFETY: whoever sends the marker keeps `place` alive until then.
+            unsafe { &*((*marker).pair(MARKER_DATA) as *const AtomicPtr<Queue>) }
+                .store(queue, Ordering::Relaxed);
+        }
+        let mut packet = Self::default();
+        packet.0[0] = VENDOR | (VENDOR_INTERCEPT_MARKER << 16);
+        packet.set_pair(MARKER_CALLBACK, tell as MarkerCallback as usize as u64);
+        packet.set_pair(MARKER_DATA, std::ptr::from_ref(place) as u64);
+        packet
+    }
+
+    /// Does for a marker what ROCr would, and returns whether this is one.
+    ///
+    /// # Safety
+    /// The arguments are what the marker's callback expects.
+    pub(super) unsafe fn call_if_marker(&self, queue: *mut Queue, index: u64) -> bool {
+        let is_marker = self.kind() == PacketKind::Marker;
+        if is_marker {
+            // SAFETY: the caller's promise, and a marker holds its callback there.
+            unsafe {
+                std::mem::transmute::<usize, MarkerCallback>(self.pair(MARKER_CALLBACK) as usize)(
+                    self, queue, index,
+                )
+            };
+        }
+        is_marker
+    }
+
+    pub(super) fn words(&self) -> [u32; 16] {
+        self.0
     }
 
     pub fn with_barrier_bit(mut self) -> Self {

@@ -6,6 +6,8 @@ use super::{Agent, DispatchTime, Executable, Interceptor, Pool, Queue, Signal, S
 
 /// The major version of the two tables from ROCm 6.0 on.
 const MAJOR_VERSION: u32 = 2;
+/// The last entry that ROCm 6.2 added. Older versions may not know intercept markers.
+const OLDEST_AMD_TABLE: usize = 560;
 
 #[repr(C)]
 struct Version {
@@ -40,6 +42,7 @@ macro_rules! functions {
 
         impl ApiTable {
             pub fn functions(&self) -> Result<Functions, String> {
+                entry(self.amd, OLDEST_AMD_TABLE)?;
                 // SAFETY: `entry` checks that the offset is in a table of the known version.
                 Ok(unsafe { Functions { $($name: read(entry(self.$table, $offset)?),)* } })
             }
@@ -58,11 +61,14 @@ macro_rules! functions {
 
 functions! {
     init @ core + 16: fn() -> Status;
+    shut_down @ core + 24: fn() -> Status;
     system_info @ core + 32: fn(u32, *mut c_void) -> Status;
     iterate_agents @ core + 56: fn(Visitor<Agent>, *mut c_void) -> Status;
     agent_info @ core + 64: fn(Agent, u32, *mut c_void) -> Status;
     queue_create @ core + 72: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
     queue_destroy @ core + 88: fn(*mut Queue) -> Status;
+    load_read_index @ core + 104: fn(*const Queue) -> u64;
+    load_write_index @ core + 128: fn(*const Queue) -> u64;
     add_write_index_acq_rel @ core + 184: fn(*const Queue, u64) -> u64;
     add_write_index_acquire @ core + 192: fn(*const Queue, u64) -> u64;
     add_write_index_relaxed @ core + 200: fn(*const Queue, u64) -> u64;
@@ -91,11 +97,14 @@ functions! {
 fn entry(table: *mut Version, offset: usize) -> Result<*mut usize, String> {
     // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version.
     let version = unsafe { table.as_ref() }.ok_or("a function table is missing")?;
-    if version.major != MAJOR_VERSION || (version.size as usize) < offset + size_of::<usize>() {
+    if version.major > MAJOR_VERSION {
         return Err(format!(
-            "its function tables have version {}, and those of ROCm 6 and 7 have {MAJOR_VERSION}",
+            "its function tables have version {}, which is newer than ROCm 7's",
             version.major
         ));
+    }
+    if version.major < MAJOR_VERSION || (version.size as usize) < offset + size_of::<usize>() {
+        return Err("it is older than ROCm 6.2".to_owned());
     }
     Ok(table.wrapping_byte_add(offset).cast())
 }

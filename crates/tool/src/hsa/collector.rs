@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, SigmaskHow};
 
 use super::Session;
+use super::pace::Pace;
 use super::watched::Watched;
 use crate::{contained, lock};
 
@@ -103,6 +104,7 @@ impl Collector {
         let mut queues: Vec<Watched> = Vec::new();
         let mut last_work = Instant::now();
         let mut tickets = 0;
+        let mut pace = Pace::of_this_thread();
         let counting = !session.recorder.settings.counters.is_empty();
         loop {
             let (live, drains_asked) =
@@ -114,7 +116,7 @@ impl Collector {
             for queue in &mut queues {
                 ended |= queue.collect(&mut tickets);
             }
-            queues.extract_if(.., |queue| !live || queue.is_destroyed()).for_each(Watched::close);
+            queues.extract_if(.., |queue| !live || queue.is_released()).for_each(Watched::close);
             if !live {
                 return;
             }
@@ -128,7 +130,7 @@ impl Collector {
                 last_work = Instant::now();
             }
             match last_work.elapsed() {
-                quiet if counting && quiet < SPIN => thread::yield_now(),
+                quiet if counting && quiet < SPIN => pace.pause(),
                 quiet if busy || quiet < IDLE => {
                     thread::sleep((quiet / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP))
                 }

@@ -10,6 +10,7 @@ use shard::{
     Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, NodeId, NoticeKind, Record,
 };
 
+use super::queue::Cooperative;
 use crate::recorder::Recorder;
 
 pub struct Gpu {
@@ -17,8 +18,7 @@ pub struct Gpu {
     pub node: topology::Agent,
     /// One set serves all queues, since only one dispatch is counted at a time.
     counting: OnceLock<Option<Counting>>,
-    /// The address of our wrapper around ROCr's one cooperative queue.
-    pub cooperative_queue: Mutex<Option<usize>>,
+    pub cooperative_queue: Mutex<Option<Cooperative>>,
 }
 
 pub struct Counting {

@@ -1,6 +1,7 @@
 //! The functions that replace entries in ROCr's tables. Each one calls the entry that it replaced.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering;
 
 use rocm::hsa::{Agent, DispatchTime, Executable, Hooks, Queue, Signal, Status};
 
@@ -10,6 +11,8 @@ use crate::contained;
 
 pub fn all() -> Hooks {
     Hooks {
+        init: Some(init),
+        shut_down: Some(shut_down),
         queue_create: Some(queue_create),
         queue_destroy: Some(queue_destroy),
         add_write_index_acq_rel: Some(add_write_index_acq_rel),
@@ -27,6 +30,24 @@ pub fn all() -> Hooks {
 /// Runs our part of a hook, unless the session is over.
 fn if_live<T>(session: &Session, work: impl FnOnce() -> T) -> Option<T> {
     if session.is_live() { contained(work) } else { None }
+}
+
+unsafe extern "C" fn init() -> Status {
+    let Some(session) = Session::current() else { return Status::ERROR };
+    // SAFETY: it takes no arguments.
+    let status = unsafe { (session.hsa.init)() };
+    session.users.fetch_add((status == Status::SUCCESS).into(), Ordering::Relaxed);
+    status
+}
+
+/// By the time ROCr 7.2 calls `OnUnload` it no longer converts times, so the last ones are taken here.
+unsafe extern "C" fn shut_down() -> Status {
+    let Some(session) = Session::current() else { return Status::ERROR };
+    if session.users.fetch_sub(1, Ordering::Relaxed) <= 1 {
+        contained(super::finish);
+    }
+    // SAFETY: it takes no arguments.
+    unsafe { (session.hsa.shut_down)() }
 }
 
 unsafe extern "C" fn queue_create(
@@ -57,9 +78,9 @@ unsafe extern "C" fn queue_create(
 
 unsafe extern "C" fn queue_destroy(handle: *mut Queue) -> Status {
     let Some(session) = Session::current() else { return Status::ERROR };
-    // SAFETY: the application's argument, as it is.
-    let destroy = || unsafe { (session.hsa.queue_destroy)(handle) };
-    if_live(session, || queue::destroy(session, handle, destroy)).flatten().unwrap_or_else(destroy)
+    let handle = if_live(session, || queue::release(session, handle)).unwrap_or(handle);
+    // SAFETY: it is the application's queue, or the one that that stood for.
+    unsafe { (session.hsa.queue_destroy)(handle) }
 }
 
 /// Packets are reserved by the thread that launches them, but may reach us on any other.

@@ -6,7 +6,6 @@ use std::ffi::c_void;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use rocm::hsa::{Dispatch, Packet, PacketKind, PacketWriter, Signal};
 use rtrb::{Consumer, Producer};
@@ -15,26 +14,21 @@ use shard::{Lane, NoticeKind, Queued, Record, StreamId};
 
 use super::kernels::Known;
 use super::origins;
-use super::queue::{InFlight, PENDING, Queue, Slot};
+use super::queue::{PENDING, Queue, Slot};
+use super::ring::{self, Ring};
 use super::streams;
 use crate::contained;
 
-/// Ring slots left free: the hardware's read index may lag, and ROCr needs one for itself.
-const HEADROOM: u64 = 4;
-/// The GPU may be waiting for this very thread, so it is held only this long without progress.
-const LONGEST_HOLD: Duration = Duration::from_secs(10);
+/// The most packets that one of the application's becomes.
+const EXPANSION: u64 = 7;
 
 pub struct Launcher {
+    pub ring: Ring,
     lane: Lane,
     slots: Producer<Slot>,
     free_signals: Consumer<Signal>,
     /// The batch as it goes to the hardware.
     packets: Vec<Packet>,
-    /// Packets handed on before this batch.
-    written: u64,
-    last_slot_position: u64,
-    /// Where the GPU stood when a hold last ran out.
-    gave_up_at: Option<u64>,
     unknown_packets: u64,
     kernels: Cache<u64, Known>,
     streams: Cache<u64, StreamId>,
@@ -71,40 +65,38 @@ pub unsafe extern "C" fn intercept(
     // SAFETY: ROCr passes `count` packets, and the queue that was registered with this function.
     let (batch, queue) =
         unsafe { (std::slice::from_raw_parts(packets, count as usize), &*data.cast::<Queue>()) };
-    // SAFETY: every path below calls it exactly once; a second call would abort ROCr.
+    // SAFETY: no path below calls it twice; a second call would abort ROCr.
     let write = |packets: &[Packet]| unsafe { writer(packets.as_ptr(), packets.len() as u64) };
     if !queue.session.is_live() {
         return write(batch);
     }
     let mut state = crate::lock(&queue.launcher);
     let Some(launcher) = state.as_mut() else { return write(batch) };
-    if contained(|| launcher.prepare(queue, batch, first_index)).is_some() {
-        write(&launcher.packets);
-        queue.session.collector.wake();
-    } else {
+    // ROCr's thread also does what the GPU may be waiting for, such as allocating scratch memory.
+    let may_hold = !origins::on_runtime_thread();
+    if contained(|| launcher.prepare(queue, batch, first_index, may_hold)).is_none() {
         *state = None;
-        write(batch);
+        return write(batch);
     }
+    launcher.ring.send(&queue.session.hsa, &launcher.packets, may_hold, write);
+    queue.has_backlog.store(launcher.ring.backlog() > 0, Ordering::Release);
+    queue.session.collector.wake();
 }
 
 impl Launcher {
-    pub fn new(lane: Lane, slots: Producer<Slot>, free_signals: Consumer<Signal>) -> Self {
-        Self {
-            lane,
-            slots,
-            free_signals,
-            packets: Vec::with_capacity(64),
-            written: 0,
-            last_slot_position: 0,
-            gave_up_at: None,
-            unknown_packets: 0,
-            kernels: Cache::new(),
-            streams: Cache::new(),
-        }
+    pub fn new(
+        ring: Ring,
+        lane: Lane,
+        slots: Producer<Slot>,
+        free_signals: Consumer<Signal>,
+    ) -> Self {
+        let (packets, kernels, streams) = (Vec::with_capacity(64), Cache::new(), Cache::new());
+        Self { ring, lane, slots, free_signals, packets, unknown_packets: 0, kernels, streams }
     }
 
-    pub fn last_slot_position(&self) -> u64 {
-        self.last_slot_position
+    /// Whether the collector is done with every dispatch.
+    pub fn is_settled(&self) -> bool {
+        self.slots.slots() == self.slots.buffer().capacity()
     }
 
     /// Gives back what a destroyed queue held.
@@ -115,11 +107,18 @@ impl Launcher {
         }
     }
 
-    /// Rewrites a batch into `packets`, and returns when the hardware ring has room for it.
-    fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64) {
-        self.written += self.packets.len() as u64;
+    /// Rewrites a batch into `packets`.
+    fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64, may_hold: bool) {
+        // With more than a ring of its own packets outstanding, the application would wait unprofiled too.
+        while (self.slots.slots() < batch.len() || self.ring.backlog() > EXPANSION * queue.size)
+            && may_hold
+            && queue.session.is_live()
+        {
+            thread::sleep(ring::RETRY);
+            self.ring.feed(&queue.session.hsa);
+        }
         self.packets.clear();
-        let last_sent = self.last_slot_position;
+        self.packets.extend(self.ring.introduction());
         for (index, packet) in (first_index..).zip(batch) {
             match packet.kind() {
                 PacketKind::Dispatch(dispatch) => {
@@ -135,14 +134,6 @@ impl Launcher {
             }
             self.packets.push(*packet);
         }
-        // Without dispatches nothing would tell how far the GPU has read.
-        if self.position() - self.last_slot_position > queue.size / 4
-            && let Some(signal) = self.take_signal(queue)
-        {
-            self.packets.push(Packet::marker(signal));
-            self.track(signal, None);
-        }
-        self.wait_for_room(queue, last_sent);
     }
 
     fn add_dispatch(&mut self, queue: &Queue, packet: &Packet, dispatch: &Dispatch, index: u64) {
@@ -195,11 +186,14 @@ impl Launcher {
         if let Some(theirs) = theirs {
             session.app_signals.displaced(theirs, signal);
         }
-        let app_signal = theirs.unwrap_or_default();
-        self.track(
+        // `take_signal` saw that there is room.
+        let _ = self.slots.push(Slot {
+            id,
+            kernel: kernel.id,
             signal,
-            Some(InFlight { id, kernel: kernel.id, app_signal, counted: counting.is_some() }),
-        );
+            app_signal: theirs,
+            counted: counting.is_some(),
+        });
         self.packets.extend(theirs.map(Packet::after_all));
     }
 
@@ -215,43 +209,11 @@ impl Launcher {
         }
     }
 
-    fn position(&self) -> u64 {
-        self.written + self.packets.len() as u64
-    }
-
     /// A signal for a new slot: from the pool, or made now if the collector has fallen behind.
     fn take_signal(&mut self, queue: &Queue) -> Option<Signal> {
         if self.slots.is_full() {
             return None;
         }
         self.free_signals.pop().or_else(|_| queue.session.hsa.create_polled_signal(PENDING)).ok()
-    }
-
-    fn track(&mut self, signal: Signal, dispatch: Option<InFlight>) {
-        self.last_slot_position = self.position();
-        // `take_signal` saw that there is room.
-        let _ = self.slots.push(Slot { signal, position: self.last_slot_position, dispatch });
-    }
-
-    /// Holds this thread until the batch fits. ROCr can keep a backlog itself, but crashes on a long one.
-    fn wait_for_room(&mut self, queue: &Queue, last_sent: u64) {
-        // A batch larger than the ring goes once the ring is as empty as it will get.
-        let needed = (self.position() + HEADROOM).saturating_sub(queue.size).min(last_sent);
-        let retired = || queue.retired.load(Ordering::Acquire);
-        let mut seen = retired();
-        if seen >= needed || self.gave_up_at == Some(seen) || origins::on_runtime_thread() {
-            return;
-        }
-        let mut since = Instant::now();
-        while seen < needed && queue.session.is_live() {
-            if since.elapsed() > LONGEST_HOLD {
-                self.gave_up_at = Some(seen);
-                return;
-            }
-            thread::sleep(Duration::from_micros(100));
-            if retired() != seen {
-                (seen, since) = (retired(), Instant::now());
-            }
-        }
     }
 }

@@ -10,13 +10,15 @@ mod hooks;
 mod kernels;
 mod launch;
 mod origins;
+mod pace;
 mod queue;
+mod ring;
 mod streams;
 mod watched;
 
 use std::ptr::null_mut;
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, Ordering};
 
 use rocm::hsa::{ApiTable, Functions};
 use rocm::libraries;
@@ -36,6 +38,8 @@ struct Session {
     recorder: &'static Recorder,
     /// Cleared at shut-down and in a forked child. Hooks then only pass calls on.
     live: AtomicBool,
+    /// Calls of `hsa_init` less those of `hsa_shut_down`.
+    users: AtomicI64,
     ticks_per_second: u64,
     gpus: Gpus,
     kernels: Kernels,
@@ -66,6 +70,7 @@ impl Session {
         Ok(Self {
             recorder,
             live: AtomicBool::new(true),
+            users: AtomicI64::new(1),
             ticks_per_second: hsa
                 .timestamp_frequency()
                 .map_err(|status| format!("it has no clock ({status})"))?,
@@ -136,7 +141,6 @@ pub fn finish() {
 
 /// Lets go of a ROCr that is shutting down.
 pub fn stop() {
-    finish();
     if let Some(session) = own_session() {
         session.live.store(false, Ordering::Relaxed);
         session.collector.join();

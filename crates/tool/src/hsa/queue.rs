@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rocm::hsa::{self, Signal, Status};
@@ -12,6 +12,7 @@ use shard::{DispatchId, KernelId, NoticeKind, QueueId};
 use super::gpu::{Counting, Gpu};
 use super::launch::{self, Launcher};
 use super::origins::{self, Origins};
+use super::ring::Ring;
 use super::watched::Watched;
 use super::{Session, streams};
 use crate::lock;
@@ -24,22 +25,14 @@ pub const NO_STEPS: i64 = i64::MAX / 2;
 const TABLE_SIZE: usize = 2048;
 const PROBES: usize = 16;
 
-/// Something in flight that the collector waits for.
+/// A dispatch in flight.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    pub signal: Signal,
-    /// When it has completed, this many of the queue's packets have left the hardware ring.
-    pub position: u64,
-    /// `None` for a packet of ours that only reports that position.
-    pub dispatch: Option<InFlight>,
-}
-
-#[derive(Clone, Copy)]
-pub struct InFlight {
     pub id: DispatchId,
     pub kernel: KernelId,
-    /// The application's completion signal, or 0.
-    pub app_signal: Signal,
+    pub signal: Signal,
+    /// The application's completion signal, which ours displaced.
+    pub app_signal: Option<Signal>,
     pub counted: bool,
 }
 
@@ -53,11 +46,11 @@ pub struct Queue {
     /// Drops by one when a counted dispatch is ready to run, and again when its counters are read.
     pub steps: Signal,
     pub origins: Origins,
-    /// ROCr calls the interceptor under a lock of its own, so this one is never contended.
+    /// ROCr calls the interceptor under a lock of its own, so only a backlog makes this contended.
     pub launcher: Mutex<Option<Launcher>>,
-    /// The position of the last slot that the collector is done with.
-    pub retired: AtomicU64,
-    pub destroyed: AtomicBool,
+    pub has_backlog: AtomicBool,
+    /// Set when the application is about to destroy the queue.
+    pub released: AtomicBool,
 }
 
 /// The live queues by handle, read without a lock.
@@ -139,18 +132,43 @@ impl Request<'_> {
     }
 }
 
+/// ROCr has one cooperative queue per GPU, and counts its users.
+///
+/// Destroying a wrapper would free that queue behind ROCr's back, and leaving a user counted crashes
+/// ROCr 7.2 at exit. So users are given back through ROCr's own handle, and the wrapper is abandoned.
+pub struct Cooperative {
+    shared: usize,
+    wrapper: usize,
+    users: u32,
+}
+
 /// Makes a recorded queue, or failing that a plain one.
 pub fn create(session: &'static Session, request: &Request) -> Result<*mut hsa::Queue, Status> {
     let Some(gpu) = session.gpus.by_handle(request.agent) else {
         return request.through(session.hsa.queue_create);
     };
-    // ROCr has one cooperative queue per GPU and counts its users. Destroying a wrapper would free
-    // it behind ROCr's back, so it is wrapped once and the wrapper is kept.
-    let mut cooperative =
-        (request.kind == hsa::COOPERATIVE_QUEUE).then(|| lock(&gpu.cooperative_queue));
-    if let Some(Some(handle)) = cooperative.as_deref() {
-        return Ok(*handle as *mut hsa::Queue);
+    if request.kind != hsa::COOPERATIVE_QUEUE {
+        return wrap(session, gpu, request);
     }
+    let mut cooperative = lock(&gpu.cooperative_queue);
+    let shared = request.through(session.hsa.queue_create)?;
+    if let Some(existing) = cooperative.as_mut() {
+        existing.users += 1;
+        return Ok(existing.wrapper as *mut hsa::Queue);
+    }
+    let wrapper = wrap(session, gpu, request);
+    // SAFETY: wrapping counted as a user of its own, so one is given back.
+    let _ = unsafe { (session.hsa.queue_destroy)(shared) };
+    *cooperative =
+        Some(Cooperative { shared: shared as usize, wrapper: wrapper? as usize, users: 1 });
+    wrapper
+}
+
+fn wrap(
+    session: &'static Session,
+    gpu: &'static Gpu,
+    request: &Request,
+) -> Result<*mut hsa::Queue, Status> {
     let (handle, cause) = match request.through(session.hsa.intercept_create) {
         Ok(handle) => (handle, record(session, gpu, handle).err()),
         Err(status) => (
@@ -158,9 +176,6 @@ pub fn create(session: &'static Session, request: &Request) -> Result<*mut hsa::
             Some(format!("ROCr would not wrap it ({status})")),
         ),
     };
-    if let Some(kept) = cooperative.as_deref_mut() {
-        *kept = Some(handle as usize);
-    }
     if let Some(cause) = cause {
         session.recorder.notice(
             NoticeKind::Loss,
@@ -188,7 +203,7 @@ fn record(
         (*handle).size
     };
 
-    // A full ring can be in flight, and behind it one batch as large that waits for room.
+    // A whole ring of dispatches can be in flight when a batch as large arrives.
     let capacity = 2 * size as usize + 8;
     let (slots_in, slots_out) = RingBuffer::new(capacity);
     let (signals_in, signals_out) = RingBuffer::new(capacity);
@@ -202,32 +217,46 @@ fn record(
         counting: session.gpus.counting(hsa, recorder, gpu),
         steps: hsa.create_polled_signal(NO_STEPS).map_err(refused)?,
         origins: Origins::new(size),
-        launcher: Mutex::new(Some(Launcher::new(queued_lane, slots_in, signals_out))),
-        retired: AtomicU64::new(0),
-        destroyed: AtomicBool::new(false),
+        launcher: Mutex::new(Some(Launcher::new(
+            Ring::new(size.into()),
+            queued_lane,
+            slots_in,
+            signals_out,
+        ))),
+        has_backlog: AtomicBool::new(false),
+        released: AtomicBool::new(false),
     });
     session.queues.insert(handle, &queue).ok_or("the process has too many queues")?;
     let data = Arc::as_ptr(&queue).cast_mut().cast();
     session.collector.watch(Watched::new(queue, slots_out, signals_in, supply));
-    // SAFETY: the table keeps `data` alive until ROCr has destroyed the queue.
+    // SAFETY: the table keeps `data` alive until the application destroys the queue.
     unsafe { (hsa.intercept_register)(handle, launch::intercept, data) }.result().map_err(refused)
 }
 
-/// Ends a queue through `destroy`, if it is one of ours.
-pub fn destroy(
-    session: &Session,
-    handle: *mut hsa::Queue,
-    destroy: impl FnOnce() -> Status,
-) -> Option<Status> {
-    if session.gpus.iter().any(|gpu| *lock(&gpu.cooperative_queue) == Some(handle as usize)) {
-        return Some(Status::SUCCESS);
+/// Does what `hsa_queue_destroy` must do first, and returns the handle that it is then to destroy.
+pub fn release(session: &Session, handle: *mut hsa::Queue) -> *mut hsa::Queue {
+    for gpu in session.gpus.iter() {
+        let mut cooperative = lock(&gpu.cooperative_queue);
+        if let Some(queue) = cooperative.as_mut().filter(|queue| queue.wrapper == handle as usize) {
+            let shared = queue.shared;
+            queue.users -= 1;
+            if queue.users == 0 {
+                *cooperative = None;
+                stop_recording(session, handle);
+            }
+            return shared as *mut hsa::Queue;
+        }
     }
-    // Taken out first, because the next queue may get the same address.
-    let queue = session.queues.remove(handle)?;
-    let last = lock(&queue.launcher).as_ref().map_or(0, Launcher::last_slot_position);
-    session.collector.wait_until(|| queue.retired.load(Ordering::Acquire) >= last);
-    let status = destroy();
-    queue.destroyed.store(true, Ordering::Release);
+    stop_recording(session, handle);
+    handle
+}
+
+fn stop_recording(session: &Session, handle: *mut hsa::Queue) {
+    let Some(queue) = session.queues.remove(handle) else { return };
+    session
+        .collector
+        .wait_until(|| lock(&queue.launcher).as_ref().is_none_or(Launcher::is_settled));
+    lock(&queue.launcher).iter_mut().for_each(|launcher| launcher.ring.abandon());
+    queue.released.store(true, Ordering::Release);
     session.collector.wake();
-    Some(status)
 }

@@ -9,7 +9,7 @@ use rocm::hsa::{DispatchTime, Signal};
 use rtrb::{Consumer, Producer};
 use shard::{CounterValues, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record, Timestamp};
 
-use super::queue::{InFlight, NO_STEPS, PENDING, Queue, Slot};
+use super::queue::{NO_STEPS, PENDING, Queue, Slot};
 use crate::lock;
 
 /// Signals kept ready, so that the launching thread need not make any.
@@ -71,11 +71,11 @@ impl Watched {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.slots.is_empty()
+        !self.slots.is_empty() || self.queue.has_backlog.load(Ordering::Acquire)
     }
 
-    pub fn is_destroyed(&self) -> bool {
-        self.queue.destroyed.load(Ordering::Acquire)
+    pub fn is_released(&self) -> bool {
+        self.queue.released.load(Ordering::Acquire)
     }
 
     /// Records what has ended, in queue order. Returns whether anything had.
@@ -93,13 +93,29 @@ impl Watched {
         }
         if self.is_busy() || ended {
             self.restock();
+            self.feed_ring();
         }
         ended
     }
 
+    /// A launching thread that holds the lock does this itself.
+    fn feed_ring(&self) {
+        if self.queue.has_backlog.load(Ordering::Acquire)
+            && let Ok(mut state) = self.queue.launcher.try_lock()
+        {
+            let ring =
+                state.as_mut().map(|launcher| &mut launcher.ring).filter(|ring| ring.backlog() > 0);
+            let left = ring.map_or(0, |ring| {
+                ring.feed(&self.queue.session.hsa);
+                ring.backlog()
+            });
+            self.queue.has_backlog.store(left > 0, Ordering::Release);
+        }
+    }
+
     fn has_ended(&mut self, slot: &Slot, tickets: &mut u64) -> bool {
         let hsa = &self.queue.session.hsa;
-        if !slot.dispatch.is_some_and(|dispatch| dispatch.counted) {
+        if !slot.counted {
             return hsa.load(slot.signal) < PENDING;
         }
         let steps = NO_STEPS - hsa.load(self.queue.steps) - self.steps_done;
@@ -113,28 +129,25 @@ impl Watched {
     /// Records the first slot, which has ended, and puts its signal back in the pool.
     fn retire(&mut self, slot: Slot) {
         let session = self.queue.session;
-        if let Some(dispatch) = slot.dispatch {
-            let time = session.hsa.times(self.queue.gpu.handle, slot.signal).ok();
-            if let Some(time) = time {
-                self.record(&dispatch, time);
-            }
-            if dispatch.app_signal.0 != 0 {
-                session.app_signals.release(dispatch.app_signal, slot.signal, time);
-            }
-            if dispatch.counted {
-                self.steps_done += 2;
-                self.turn = Turn::NotReady;
-            }
+        let time = session.hsa.times(self.queue.gpu.handle, slot.signal).ok();
+        if let Some(time) = time {
+            self.record(&slot, time);
+        }
+        if let Some(theirs) = slot.app_signal {
+            session.app_signals.release(theirs, slot.signal, time);
+        }
+        if slot.counted {
+            self.steps_done += 2;
+            self.turn = Turn::NotReady;
         }
         session.hsa.store(slot.signal, PENDING);
         if self.free_signals.push(slot.signal).is_err() {
             session.hsa.destroy(slot.signal);
         }
         let _ = self.slots.pop();
-        self.queue.retired.store(slot.position, Ordering::Release);
     }
 
-    fn record(&mut self, dispatch: &InFlight, time: DispatchTime) {
+    fn record(&mut self, dispatch: &Slot, time: DispatchTime) {
         let [start, end] =
             [time.start, time.end].map(|ticks| match self.queue.session.ticks_per_second {
                 0 | NANOSECONDS_PER_SECOND => ticks,
@@ -190,7 +203,7 @@ impl Watched {
     }
 
     fn name_running_kernel(&self) {
-        let Ok(Slot { dispatch: Some(dispatch), .. }) = self.slots.peek() else { return };
+        let Ok(dispatch) = self.slots.peek() else { return };
         let session = self.queue.session;
         let text = format!(
             "{} kept other kernels waiting for over {} s. Counted kernels run alone, so one that waits for \
@@ -219,13 +232,13 @@ impl Watched {
                 continue;
             }
             let _ = self.slots.pop();
-            if let Some(dispatch) = slot.dispatch {
-                session.app_signals.release(dispatch.app_signal, slot.signal, None);
+            if let Some(theirs) = slot.app_signal {
+                session.app_signals.release(theirs, slot.signal, None);
             }
             signals.push(slot.signal);
         }
-        // A queue that lives on with work in flight may still write to them.
-        if signals.len() == 1 || self.is_destroyed() {
+        // With work in flight, the GPU may still write to them.
+        if signals.len() == 1 {
             signals.into_iter().for_each(|signal| session.hsa.destroy(signal));
         }
         if let Some(launcher) = lock(&self.queue.launcher).take() {

@@ -69,14 +69,15 @@ impl Memory {
         Ok(handle)
     }
 
-    pub fn free(&self, handle: u64) -> Outcome {
+    /// Returns where the allocation was.
+    pub fn free(&self, handle: u64) -> Result<u64, c_int> {
         let mut table = lock(&self.table);
         let allocation = table.by_handle.remove(&handle).ok_or(libc::EINVAL)?;
         table.by_address.remove(&allocation.address);
         if allocation.flags & VRAM != 0 {
             table.vram_in_use[allocation.owner] -= allocation.size;
         }
-        Ok(())
+        Ok(allocation.address)
     }
 
     pub fn set_mapped(&self, handle: u64, gpu: usize, mapped: bool) -> Outcome {

@@ -126,7 +126,7 @@ impl Driver {
                 )?;
                 request.mmap_offset = 0x1000;
             }
-            abi::FREE_MEMORY => self.memory.free(*argument!(u64))?,
+            abi::FREE_MEMORY => self.silicon.forget_doorbells(self.memory.free(*argument!(u64))?),
             abi::MAP_MEMORY | abi::UNMAP_MEMORY => {
                 let request = argument!(abi::MapMemory);
                 for gpu_id in array!(request.gpu_ids, request.count) {

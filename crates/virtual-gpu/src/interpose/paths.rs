@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::device::Device;
 use super::{fail, next};
-use crate::sysfs;
+use crate::{config, sysfs};
 
 const REDIRECTED: [(&str, &str); 3] = [
     ("/sys/class/kfd/kfd", "kfd"),
@@ -31,16 +31,16 @@ unsafe fn bytes<'a>(path: *const c_char) -> &'a [u8] {
     if path.is_null() { b"" } else { unsafe { CStr::from_ptr(path) }.to_bytes() }
 }
 
-/// Defines functions that call the C library's with the path redirected. With `opens`, a device's
-/// path gives a descriptor for it. `open`'s optional mode travels in a register either way.
+/// Defines functions that call the C library's with the path redirected, unless the function named
+/// last has an answer. `open`'s optional mode travels in a register either way.
 macro_rules! redirecting {
     ($($name:ident($($first:ident: $first_type:ty)?; $($rest:ident: $type:ty),*) -> $result:ty $(, $opens:ident)?;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($first: $first_type,)? path: *const c_char, $($rest: $type),*) -> $result {
             // SAFETY: the arguments are those of the C function of the same name.
             unsafe {
-                $(if let Some(descriptor) = $opens(bytes(path)) {
-                    return descriptor;
+                $(if let Some(answer) = $opens(bytes(path)) {
+                    return answer;
                 })?
                 let redirected = redirect(bytes(path));
                 let path = redirected.as_deref().map_or(path, CStr::as_ptr);
@@ -52,8 +52,51 @@ macro_rules! redirecting {
     )*};
 }
 
+/// Whether `path` is a hidden GPU's render node, or one of the files that describe it.
+fn is_hidden(path: &[u8]) -> bool {
+    let node_file = || {
+        let (node, file) = str::from_utf8(path)
+            .ok()?
+            .strip_prefix("/sys/")?
+            .split_once("/kfd/topology/nodes/")?
+            .1
+            .split_once('/')?;
+        node.parse::<usize>()
+            .ok()?
+            .checked_sub(1)
+            .filter(|_| ["gpu_id", "name", "properties"].contains(&file))
+    };
+    let gpu =
+        if let Some(Device::Render { gpu }) = Device::at(path) { Some(gpu) } else { node_file() };
+    gpu.is_some_and(|gpu| config::get().hidden.contains(&gpu))
+}
+
 fn opens(path: &[u8]) -> Option<c_int> {
+    if is_hidden(path) {
+        return Some(fail(libc::EPERM));
+    }
     Device::at(path).map(|device| if device.exists() { device.open() } else { fail(libc::ENOENT) })
+}
+
+/// The driver lets a hidden node's files be opened, and refuses to read them. ROCr relies on that.
+fn opens_stream(path: &[u8]) -> Option<*mut c_void> {
+    extern "C" fn refuse(_: *mut c_void, _: *mut c_char, _: usize) -> isize {
+        fail(libc::EPERM) as isize
+    }
+    type Reader = extern "C" fn(*mut c_void, *mut c_char, usize) -> isize;
+    #[repr(C)]
+    struct Functions(Reader, [usize; 3]);
+    unsafe extern "C" {
+        fn fopencookie(
+            cookie: *mut c_void,
+            mode: *const c_char,
+            functions: Functions,
+        ) -> *mut c_void;
+    }
+    // SAFETY: the stream has only a read function, which uses none of its arguments.
+    is_hidden(path).then(|| unsafe {
+        fopencookie(std::ptr::null_mut(), c"r".as_ptr(), Functions(refuse, [0; 3]))
+    })
 }
 
 redirecting! {
@@ -63,8 +106,8 @@ redirecting! {
     __open64_2(; flags: c_int) -> c_int, opens;
     openat(folder: c_int; flags: c_int, mode: c_uint) -> c_int, opens;
     openat64(folder: c_int; flags: c_int, mode: c_uint) -> c_int, opens;
-    fopen(; mode: *const c_char) -> *mut c_void;
-    fopen64(; mode: *const c_char) -> *mut c_void;
+    fopen(; mode: *const c_char) -> *mut c_void, opens_stream;
+    fopen64(; mode: *const c_char) -> *mut c_void, opens_stream;
     opendir(;) -> *mut c_void;
     access(; mode: c_int) -> c_int;
     stat(; out: *mut c_void) -> c_int;

@@ -26,6 +26,8 @@ use sdma::SdmaQueue;
 
 pub const DOORBELL_BYTES: usize = 8192;
 const SPIN: Duration = Duration::from_micros(50);
+const NAP: Duration = Duration::from_micros(5);
+const CROWDED: Duration = Duration::from_millis(200);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// A queue's ring buffer, as the driver was told of it.
@@ -124,6 +126,15 @@ impl Silicon {
         self.state().doorbells[gpu] = address;
     }
 
+    /// Stops polling at `address`, if doorbells were there. ROCr 6 frees them under live queues.
+    pub fn forget_doorbells(&self, address: u64) {
+        self.state()
+            .doorbells
+            .iter_mut()
+            .filter(|known| **known == address)
+            .for_each(|known| *known = 0);
+    }
+
     /// Cuts the polling thread's sleep short, since someone is about to wait for it.
     pub fn wake(&self) {
         if let Some(thread) = self.thread.get() {
@@ -140,7 +151,7 @@ impl Silicon {
             kernels: Kernels::default(),
         };
         self.state().gpus = config::get().gpus.iter().enumerate().map(gpu).collect();
-        let mut last_work = Instant::now();
+        let (mut last_work, mut lost_core) = (Instant::now(), Instant::now() - CROWDED);
         loop {
             while self.waiting.load(SeqCst) > 0 {
                 thread::yield_now();
@@ -150,7 +161,14 @@ impl Silicon {
                 continue;
             }
             match last_work.elapsed() {
-                idle if idle < SPIN => thread::yield_now(),
+                // Silicon does not wait for a core. If a yield lost this one, sleeping keeps it.
+                idle if idle < SPIN && lost_core.elapsed() < CROWDED => thread::park_timeout(NAP),
+                idle if idle < SPIN => {
+                    thread::yield_now();
+                    if last_work.elapsed() > LONGEST_SLEEP / 2 {
+                        (lost_core, last_work) = (Instant::now(), Instant::now());
+                    }
+                }
                 idle => thread::park_timeout((idle / 8).min(LONGEST_SLEEP)),
             }
         }

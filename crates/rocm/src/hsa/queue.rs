@@ -1,0 +1,58 @@
+//! Queues, and writing to one as its only producer.
+
+use std::arch::x86_64::_mm_sfence;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::{Functions, Packet, Signal};
+
+pub const COOPERATIVE_QUEUE: u32 = 2;
+
+/// `hsa_queue_t`.
+#[repr(C)]
+pub struct Queue {
+    _kind_and_features: [u32; 2],
+    base: *mut Packet,
+    doorbell: Signal,
+    /// In packets; a power of two.
+    pub size: u32,
+}
+
+impl Functions {
+    /// How many packets the GPU has read, and how many have been written.
+    ///
+    /// # Safety
+    /// `queue` is a live queue.
+    pub unsafe fn indexes(&self, queue: *const Queue) -> (u64, u64) {
+        // SAFETY: the caller's promise.
+        unsafe { ((self.load_read_index)(queue), (self.load_write_index)(queue)) }
+    }
+
+    /// Writes packets into a hardware queue and rings its doorbell.
+    ///
+    /// # Safety
+    /// `queue` is a live queue with room for them, and nothing else writes to it meanwhile.
+    pub unsafe fn submit(&self, queue: *mut Queue, packets: impl Iterator<Item = Packet>) {
+        let mut last = None;
+        // SAFETY: the caller's promise, so each reserved slot is free and inside the ring.
+        unsafe {
+            for packet in packets {
+                if packet.call_if_marker(queue, (self.load_write_index)(queue)) {
+                    continue;
+                }
+                let index = (self.add_write_index_relaxed)(queue, 1);
+                let slot =
+                    (*queue).base.add((index % u64::from((*queue).size)) as usize).cast::<u32>();
+                let [header, body @ ..] = packet.words();
+                slot.add(1).copy_from_nonoverlapping(body.as_ptr(), body.len());
+                // A ring in device memory is write-combined, where stores may pass each other.
+                _mm_sfence();
+                AtomicU32::from_ptr(slot).store(header, Ordering::Release);
+                last = Some(index);
+            }
+            if let Some(index) = last {
+                _mm_sfence();
+                self.store((*queue).doorbell, index as i64);
+            }
+        }
+    }
+}
