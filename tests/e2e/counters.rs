@@ -1,0 +1,111 @@
+//! Counter values land on the right dispatch and counter, and counting never hangs the application.
+
+use anyhow::Result;
+
+use crate::dispatches::on_hsa_queue;
+use crate::rig::{Case, Run, Stack, skip};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    sq_waves_is_the_wave_count_of_the_launch,
+    a_full_pass_gives_each_counter_its_own_value,
+    a_stream_may_wait_for_another_s_later_kernel,
+    the_gpu_may_wait_for_a_host_that_is_far_ahead,
+    without_aqlprofile_kernels_are_traced_and_the_package_is_named,
+];
+
+fn sq_waves_is_the_wave_count_of_the_launch(case: &Case) -> Result<()> {
+    for gpu in ["mi300x", "mi210"] {
+        let profile = case.profile(gpu, "--pmc SQ_WAVES", &case.app("shapes.hip")?, &[])?;
+        // Workgroups times waves in each, from shapes.hip.
+        assert_eq!(
+            profile.counters.numbers("Counter_Value")[..6],
+            [7, 3 * 2, 60 * 2, 2 * 4, 2 * 4, 9 * 2]
+        );
+        assert_eq!(profile.counters.numbers("Grid_Size")[2], 40 * 16 * 9);
+        assert_eq!(profile.counters.numbers("Workgroup_Size")[2], 8 * 4 * 3);
+    }
+    Ok(())
+}
+
+/// The sum of the virtual GPU's formula for TCC, TCP and TA over XCCs, engines and instances.
+fn modelled(waves: u64, block: u64, event: u64, [xccs, engines, instances]: [u64; 3]) -> u64 {
+    let positions = (0..xccs).flat_map(|xcc| {
+        (0..engines).flat_map(move |engine| {
+            (0..instances).map(move |instance| 1000 * xcc + 100 * engine + instance)
+        })
+    });
+    positions.map(|position| waves * (1000 * block + event) + position).sum()
+}
+
+/// Event numbers are from AMD's definitions, and the MI300X's dimensions from rocprofv3's list.
+fn a_full_pass_gives_each_counter_its_own_value(case: &Case) -> Result<()> {
+    let flags = "--pmc SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU SQ_INSTS_LDS SQ_WAIT_ANY SQ_ITEMS SQ_INSTS SQ_CYCLES \
+                 GRBM_COUNT GRBM_GUI_ACTIVE TCC_HIT TCC_MISS TCC_REQ TCC_READ TA_TA_BUSY TA_FLAT_WAVEFRONTS \
+                 TCP_TOTAL_READ TCP_TOTAL_WRITE TCP_TCC_READ_REQ TCP_GATE_EN2";
+    let profile = case.profile("mi300x", flags, &case.app("shapes.hip")?, &[])?;
+    assert_eq!(profile.counters.rows.len(), 20 * profile.trace.rows.len());
+    for (rows, (ran, _, waves)) in profile.counters.rows.chunks(20).zip(&profile.truth.kernels) {
+        let cycles = (ran.end - ran.start) * 2100 / 1000;
+        let (l2, per_cu) = ([8, 1, 16], [8, 4, 11]);
+        let expected = [
+            ("GRBM_COUNT", 8 * (cycles + 1000)),
+            ("GRBM_GUI_ACTIVE", 8 * cycles),
+            ("SQ_CYCLES", 32 * cycles),
+            ("SQ_INSTS", waves * 25),
+            ("SQ_INSTS_LDS", waves * 65),
+            ("SQ_INSTS_SALU", waves * 60),
+            ("SQ_INSTS_VALU", waves * 26),
+            ("SQ_ITEMS", waves * 14),
+            ("SQ_WAIT_ANY", waves * 90),
+            ("SQ_WAVES", *waves),
+            ("TA_FLAT_WAVEFRONTS", modelled(*waves, 3, 51, per_cu)),
+            ("TA_TA_BUSY", modelled(*waves, 3, 13, per_cu)),
+            ("TCC_HIT", modelled(*waves, 1, 17, l2)),
+            ("TCC_MISS", modelled(*waves, 1, 19, l2)),
+            ("TCC_READ", modelled(*waves, 1, 12, l2)),
+            ("TCC_REQ", modelled(*waves, 1, 3, l2)),
+            ("TCP_GATE_EN2", modelled(*waves, 2, 1, per_cu)),
+            ("TCP_TCC_READ_REQ", modelled(*waves, 2, 65, per_cu)),
+            ("TCP_TOTAL_READ", modelled(*waves, 2, 28, per_cu)),
+            ("TCP_TOTAL_WRITE", modelled(*waves, 2, 30, per_cu)),
+        ];
+        let found: Vec<_> = rows
+            .iter()
+            .map(|row| (row.text("Counter_Name"), row.number("Counter_Value")))
+            .collect();
+        assert_eq!(found, expected);
+    }
+    Ok(())
+}
+
+fn a_stream_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
+    let trace = case.profile("mi300x", "--pmc SQ_WAVES", &case.app("waits.hip")?, &[])?.trace;
+    let (waiter, releaser) = (trace.of_kernel("waiter")[0], trace.of_kernel("releaser")[0]);
+    assert!(waiter.number("Dispatch_Id") < releaser.number("Dispatch_Id"));
+    assert!(waiter.number("Start_Timestamp") > releaser.number("End_Timestamp"));
+    Ok(())
+}
+
+/// Unprofiled, the 4,000 dispatches fit the ring. With counter packets they do not.
+fn the_gpu_may_wait_for_a_host_that_is_far_ahead(case: &Case) -> Result<()> {
+    assert_eq!(on_hsa_queue(case, "--pmc SQ_WAVES", "held")?.trace.rows.len(), 4000);
+    Ok(())
+}
+
+fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -> Result<()> {
+    if case.stack != Stack::Rocm63 || !case.rocm.from_debian {
+        return Err(skip("needs a ROCm without aqlprofile, on a machine without one"));
+    }
+    let mut command = case.profiler("mi300x", "--pmc SQ_WAVES -M -d out -o run --")?;
+    let finished = command.arg(case.app("shapes.hip")?).env_remove("ROCM_PATH").succeed()?;
+    assert!(
+        finished.stderr.contains("traced without counters")
+            && finished.stderr.contains("install hsa-amd-aqlprofile"),
+        "{}",
+        finished.stderr
+    );
+    case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
+    assert!(case.table("out/run_counter_collection.csv")?.rows.is_empty());
+    assert_eq!(case.run_json()?["complete"], false);
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! The binary is all that a user needs.
+
+use std::env;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use xtask::{process, workspace};
+
+use crate::rig::{Case, Run, skip};
+
+pub const TESTS: &[crate::Test] =
+    crate::tests![cargo_install_gives_one_file_that_does_the_main_job];
+
+fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
+    process::which("git").ok_or_else(|| skip("needs git"))?;
+    let scratch = tempfile::tempdir()?;
+    let (checkout, home) = (scratch.path().join("checkout"), scratch.path().join("cargo"));
+    // A repository of the files as they are now, committed or not.
+    process::output(Command::new("git").args(["init", "--quiet"]).arg(&checkout))?;
+    for arguments in [
+        "add --all",
+        "-c user.name=test -c user.email=test -c commit.gpgsign=false commit --message test",
+    ] {
+        let mut git = Command::new("git");
+        process::output(
+            git.args(arguments.split(' '))
+                .env("GIT_DIR", checkout.join(".git"))
+                .env("GIT_WORK_TREE", ".")
+                .current_dir(workspace::root()),
+        )?;
+    }
+    // Cargo's own clone and its build go into the scratch folder too. Only the registry is shared.
+    let real_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("no home")?;
+    fs::create_dir(&home)?;
+    for name in ["registry", "config.toml"].into_iter().filter(|name| real_home.join(name).exists())
+    {
+        symlink(real_home.join(name), home.join(name))?;
+    }
+    let mut cargo = workspace::cargo();
+    cargo
+        .args([
+            "install",
+            "--locked",
+            "--git",
+            &format!("file://{}", checkout.display()),
+            "rocprof-rs",
+            "--root",
+        ])
+        .arg(case.path("installed"));
+    process::output(
+        cargo
+            .env("CARGO_HOME", &home)
+            .env("CARGO_TARGET_DIR", scratch.path().join("target"))
+            .current_dir(scratch.path()),
+    )?;
+    scratch.close()?;
+
+    assert_eq!(case.list("installed/bin")?, ["rocprof-rs"]);
+    let mut command = case.command("mi300x", &case.path("installed/bin/rocprof-rs"))?;
+    command
+        .args("--pmc SQ_WAVES --kernel-trace -M -d out -o run --".split(' '))
+        .arg(case.app("demo.hip")?);
+    assert_eq!(case.check(command.succeed()?)?.counters.of_kernel("smooth").len(), 10);
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! `list-agents` and `list-counters`.
+
+use std::collections::HashMap;
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::rig::{Case, Run, Table, reference};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    agents_are_listed_with_their_product_names,
+    real_topologies_are_read,
+    without_a_topology_the_message_names_the_cause_and_the_way_out,
+    counters_are_listed_for_each_gpu_model_or_a_named_architecture,
+    built_in_events_are_those_of_amd_s_definitions,
+];
+
+fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
+    let table = case.profiler("mi300x,mi210", "list-agents")?.succeed()?.stdout;
+    let last: Vec<&str> = table.lines().last().unwrap().split_whitespace().collect();
+    assert_eq!(
+        last.join(" "),
+        "GPU 1 2 0000:20:00.0 104 1 64 64 1700 gfx90a, AMD Instinct MI210 (virtual)"
+    );
+    let json: serde_json::Value = serde_json::from_str(
+        &case.profiler("mi300x", "list-agents --format json")?.succeed()?.stdout,
+    )?;
+    assert!(
+        json[0]["type"] == "CPU" && json[1]["compute_units"] == 304 && json[1]["xccs"] == 8,
+        "{json}"
+    );
+    Ok(())
+}
+
+/// `rocprof-rs` on a machine whose driver shows the given files.
+fn on_topology<'a>(
+    case: &Case,
+    flags: &str,
+    files: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<Command> {
+    let command = case.profiler("", flags)?;
+    fs::create_dir(case.machine().join("sys"))?;
+    for (name, text) in files {
+        let path =
+            case.machine().join("sys/kfd/topology").join(name.trim_start_matches("topology/"));
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(path, text)?;
+    }
+    Ok(command)
+}
+
+/// The compute units of a whole GPU or of a partition are from AMD's data sheets.
+fn real_topologies_are_read(case: &Case) -> Result<()> {
+    for (file, arch, gpus, compute_units) in [
+        ("mi210", "gfx90a", 8, "104"),
+        ("mi300-cpx", "gfx942", 63, "38"),
+        ("mi308", "gfx942", 32, "20"),
+    ] {
+        let dump = fs::read_to_string(reference(&format!("real-gpus/kfd-topology/{file}.txt"))?)?;
+        let files = dump.split("==> ").filter_map(|part| part.split_once(" <==\n"));
+        let agents = Table::parse(
+            on_topology(case, "list-agents --format csv", files)?.succeed()?.stdout.as_bytes(),
+        )?;
+        assert_eq!(
+            agents.column("type"),
+            [["CPU"].repeat(2), ["GPU"].repeat(gpus)].concat(),
+            "{file}"
+        );
+        assert!(agents.numbers("node").is_sorted());
+        for (index, gpu) in (0..).zip(&agents.rows[2..]) {
+            assert_eq!(
+                (gpu.number("index"), gpu.text("name"), gpu.text("compute_units")),
+                (index, arch, compute_units),
+                "{file}"
+            );
+        }
+        if file == "mi210" {
+            assert_eq!(agents.rows[2].text("pci_address"), "0000:63:00.0");
+        }
+    }
+    Ok(())
+}
+
+fn without_a_topology_the_message_names_the_cause_and_the_way_out(case: &Case) -> Result<()> {
+    for (flags, message) in [
+        ("list-agents", "the amdgpu driver is not loaded"),
+        ("list-counters", "add --arch with one of gfx90a"),
+    ] {
+        let finished = on_topology(case, flags, [])?.finish()?;
+        assert!(
+            finished.status.code() == Some(125) && finished.stderr.contains(message),
+            "{}",
+            finished.stderr
+        );
+    }
+    let radeon =
+        [("nodes/0/properties", "simd_count 192\nsimd_per_cu 2\ngfx_target_version 110000\n")];
+    let finished = on_topology(case, "--pmc SQ_WAVES -- true", radeon)?.finish()?;
+    assert!(
+        finished.status.code() == Some(2)
+            && finished.stderr.contains("no counters are known for gfx1100")
+    );
+    Ok(())
+}
+
+fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -> Result<()> {
+    let table = case.profiler("mi300x,mi210,mi300x", "list-counters rdreq_32")?.succeed()?.stdout;
+    let starts: Vec<&str> = table.lines().filter_map(|line| line.split("  ").next()).collect();
+    assert_eq!(
+        starts,
+        [
+            "gfx90a (GPU 1)",
+            "Name",
+            "TCC_EA_RDREQ_32B",
+            "",
+            "gfx942 (GPU 0, 2)",
+            "Name",
+            "TCC_EA0_RDREQ_32B"
+        ]
+    );
+    let described = on_topology(case, "list-counters conflicts --arch gfx950 --format csv", [])?
+        .succeed()?
+        .stdout;
+    assert_eq!(Table::parse(described.as_bytes())?.column("name"), ["SQ_LDS_BANK_CONFLICT"]);
+    assert_eq!(case.profiler("", "list-counters --arch gfx1")?.finish()?.status.code(), Some(2));
+    Ok(())
+}
+
+/// Each hardware counter's block and event by name and architecture. The file's layout is regular.
+fn amd_events(yaml: &str) -> HashMap<(String, String), (String, String)> {
+    let mut events = HashMap::new();
+    let (mut name, mut block, mut architectures) = ("", "", Vec::new());
+    for line in yaml.lines().map(str::trim) {
+        match line.split_once(':') {
+            Some(("- name", value)) => name = value.trim(),
+            Some(("- architectures", _)) => architectures.clear(),
+            Some(("block", value)) => block = value.trim(),
+            Some(("event", event)) => {
+                events.extend(architectures.iter().map(|arch| {
+                    (
+                        (name.to_owned(), String::from(*arch)),
+                        (block.to_owned(), event.trim().to_owned()),
+                    )
+                }));
+            }
+            _ => {
+                architectures.extend(line.strip_prefix("- ").filter(|item| item.starts_with("gfx")))
+            }
+        }
+    }
+    events
+}
+
+fn built_in_events_are_those_of_amd_s_definitions(case: &Case) -> Result<()> {
+    let amd = amd_events(&fs::read_to_string(reference("counter-definitions/counter_defs.yaml")?)?);
+    for arch in ["gfx90a", "gfx942", "gfx950"] {
+        let listed =
+            case.profiler("", &format!("list-counters --format csv --arch {arch}"))?.succeed()?;
+        let counters = Table::parse(listed.stdout.as_bytes())?;
+        assert!(counters.rows.len() > 100);
+        for row in &counters.rows {
+            let ours = (row.text("block").to_owned(), row.text("event").to_owned());
+            assert_eq!(
+                Some(&ours),
+                amd.get(&(row.text("name").to_owned(), arch.to_owned())),
+                "{row:?}"
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! End-to-end tests: the real binary, AMD's real runtime, and the virtual GPU's log as the truth.
+
+mod counters;
+mod dispatches;
+mod install;
+mod launcher;
+mod listings;
+mod processes;
+mod resources;
+mod rig;
+mod rocprofv3;
+mod virtual_gpu;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+use rig::{Case, Skip, Stack};
+
+/// A test's name and body.
+type Test = (&'static str, fn(&Case) -> anyhow::Result<()>);
+
+/// Lists a module's tests under their function names.
+#[macro_export]
+macro_rules! tests {
+    ($($name:ident),* $(,)?) => {
+        &[$((concat!(module_path!(), "::", stringify!($name)), $name)),*]
+    };
+}
+
+fn trial(stack: Stack, (name, body): Test) -> Trial {
+    let name = format!("{}::{}", stack.name(), name.trim_start_matches("e2e::"));
+    Trial::ignorable_test(name, move || match Case::new(stack).and_then(|case| body(&case)) {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) => match error.downcast::<Skip>() {
+            Ok(Skip(reason)) => Ok(Completion::ignored_with(format!("skipped: {reason}"))),
+            Err(error) => Err(format!("{error:?}").into()),
+        },
+    })
+}
+
+fn main() -> ExitCode {
+    let on_every_stack = [dispatches::TESTS, counters::TESTS, processes::TESTS].concat();
+    let once = [
+        launcher::TESTS,
+        listings::TESTS,
+        resources::TESTS,
+        rocprofv3::TESTS,
+        virtual_gpu::TESTS,
+        install::TESTS,
+    ];
+    let trials = (once.concat().into_iter().map(|test| trial(Stack::Rocm7, test))).chain(
+        Stack::ALL
+            .into_iter()
+            .flat_map(|stack| on_every_stack.iter().map(move |test| trial(stack, *test))),
+    );
+    let mut arguments = Arguments::from_args();
+    // Each test keeps several threads busy.
+    arguments.test_threads.get_or_insert(
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(3)),
+    );
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+}

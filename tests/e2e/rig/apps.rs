@@ -1,0 +1,100 @@
+//! Building the programs in tests/apps. Results are kept in the target folder while they are fresh.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use xtask::{process, workspace};
+
+use super::Case;
+
+/// The architectures of the virtual GPUs.
+const ARCHITECTURES: [&str; 2] = ["gfx942", "gfx90a"];
+
+pub fn source(name: &str) -> PathBuf {
+    workspace::root().join("tests/apps").join(name)
+}
+
+/// Returns the build product `name`, making it if it is older than its inputs or the headers.
+fn product(
+    name: &str,
+    inputs: &[&Path],
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _building = ONE_AT_A_TIME.lock();
+    let path = workspace::target().join("e2e").join(name);
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    let headers = [source("check.h"), source("hsa_app.h")];
+    let newest_input =
+        inputs.iter().copied().chain(headers.iter().map(PathBuf::as_path)).map(modified).max();
+    if Some(modified(&path)) < newest_input {
+        fs::create_dir_all(path.with_file_name(""))?;
+        make(&path)?;
+    }
+    Ok(path)
+}
+
+impl Case {
+    /// Builds a program or, if `name` is `plugin.hip`, a library. It links this case's runtime.
+    pub fn app(&self, name: &str) -> Result<PathBuf> {
+        self.app_from(&source(name))
+    }
+
+    pub fn app_from(&self, source: &Path) -> Result<PathBuf> {
+        let compiler = &self.rocm.compiler;
+        let stem = source.file_stem().unwrap_or_default().display().to_string();
+        let kind = source.extension().unwrap_or_default();
+        let object = product(&format!("{stem}.o"), &[source, &compiler.hipcc], |object| {
+            if kind == "hip" {
+                return compiler.build(source, object, &ARCHITECTURES, &["-c", "-fPIC", "-DRUN"]);
+            }
+            let mut command = Command::new("cc");
+            command.args(["-O1", "-c", "-idirafter"]).arg(self.rocm.runtime.root.join("include"));
+            process::output(command.arg(source).arg("-o").arg(object)).map(drop)
+        })?;
+        product(&format!("{}/{stem}", self.stack.name()), &[&object], |program| {
+            let mut command = Command::new("c++");
+            command
+                .arg(&object)
+                .arg("-o")
+                .arg(program)
+                .args(["-pthread", "-Wl,--allow-shlib-undefined"]);
+            command.args((stem == "plugin").then_some("-shared"));
+            command.args(self.runtime.library("libamdhip64.so").filter(|_| kind == "hip"));
+            command.args(self.runtime.library("libhsa-runtime64.so").filter(|_| kind == "cpp"));
+            process::output(&mut command).map(drop)
+        })
+    }
+
+    /// Compiles the device side of a source, without HIP's headers.
+    pub fn compile_device_code(
+        &self,
+        name: &str,
+        output: &Path,
+        arch: &str,
+        flags: &[&str],
+    ) -> Result<()> {
+        let compiler = &self.rocm.compiler;
+        let mut clang = compiler.command(&compiler.llvm.join("clang"));
+        clang.args(
+            "-x hip -O2 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib".split(' '),
+        );
+        clang.arg(format!("--offload-arch={arch}")).args(flags);
+        process::output(clang.arg(source(name)).arg("-o").arg(output)).map(drop)
+    }
+
+    /// A code object with one kernel, which has `words` of static LDS.
+    pub fn module(&self, arch: &str, kernel: &str, words: u32) -> Result<PathBuf> {
+        product(&format!("{kernel}-{words}-{arch}.co"), &[&source("module.hip")], |path| {
+            self.compile_device_code(
+                "module.hip",
+                path,
+                arch,
+                &[&format!("-DNAME={kernel}"), &format!("-DWORDS={words}")],
+            )
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! What a test runs in: a folder of its own, virtual GPUs, and one of the ROCm versions.
+
+mod apps;
+mod run;
+mod table;
+mod truth;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, OnceLock};
+use std::{fmt, fs};
+
+use anyhow::{Result, anyhow};
+use tempfile::TempDir;
+use xtask::rocm::{Rocm, Runtime};
+use xtask::workspace::{self, Built};
+
+pub use run::{Finished, Run, wait_for};
+pub use table::{Row, Table};
+pub use truth::Truth;
+
+/// The error of a test that cannot run here.
+#[derive(Debug)]
+pub struct Skip(pub String);
+
+impl fmt::Display for Skip {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Skip {}
+
+pub fn skip(reason: &str) -> anyhow::Error {
+    Skip(reason.to_owned()).into()
+}
+
+/// The software between the application and the GPU.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stack {
+    Rocm7,
+    /// conda-forge's runtime. It has no aqlprofile, so `--rocm-root` lends it ROCm 7's.
+    Rocm63,
+}
+
+impl Stack {
+    pub const ALL: [Self; 2] = [Self::Rocm7, Self::Rocm63];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rocm7 => "rocm7",
+            Self::Rocm63 => "rocm6.3",
+        }
+    }
+}
+
+/// Makes a value once for all tests. If that fails, each of them fails with the cause.
+fn shared<T>(cell: &'static OnceLock<Result<T>>, make: fn() -> Result<T>) -> Result<&'static T> {
+    cell.get_or_init(make).as_ref().map_err(|error| anyhow!("set-up failed: {error:#}"))
+}
+
+/// A path in the reference material beside the checkout.
+pub fn reference(path: &str) -> Result<PathBuf> {
+    static DATA: LazyLock<PathBuf> = LazyLock::new(|| workspace::root().join("../shared/data"));
+    Some(DATA.join(path))
+        .filter(|path| path.exists())
+        .ok_or_else(|| skip(&format!("needs ../shared/data/{path}")))
+}
+
+pub struct Case {
+    pub stack: Stack,
+    pub rocm: &'static Rocm,
+    pub runtime: &'static Runtime,
+    pub built: &'static Built,
+    folder: TempDir,
+}
+
+impl Case {
+    pub fn new(stack: Stack) -> Result<Self> {
+        static ROCM: OnceLock<Result<Rocm>> = OnceLock::new();
+        static CONDA: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
+        static BUILT: OnceLock<Result<Built>> = OnceLock::new();
+        let rocm = shared(&ROCM, Rocm::find_or_fetch)?;
+        let runtime = match stack {
+            Stack::Rocm7 => &rocm.runtime,
+            Stack::Rocm63 => shared(&CONDA, xtask::conda::runtime)?
+                .as_ref()
+                .ok_or_else(|| skip("needs micromamba"))?,
+        };
+        let case = Self {
+            stack,
+            rocm,
+            runtime,
+            built: shared(&BUILT, workspace::build)?,
+            folder: tempfile::tempdir()?,
+        };
+        fs::create_dir(case.path(""))?;
+        Ok(case)
+    }
+
+    /// A path in the folder that programs run in.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join("work").join(name)
+    }
+
+    /// The folder of the virtual GPUs' topology and log.
+    pub fn machine(&self) -> PathBuf {
+        self.folder.path().join("machine")
+    }
+
+    /// A command that runs on the given virtual GPUs. The log starts afresh.
+    pub fn command(&self, gpus: &str, program: &Path) -> Result<Command> {
+        let _ = fs::remove_dir_all(self.machine());
+        fs::create_dir(self.machine())?;
+        fs::write(self.machine().join("log"), "")?;
+        let mut command = Command::new(program);
+        self.runtime.apply(&mut command)?;
+        self.built.attach_virtual_gpus(&mut command, gpus, &self.machine());
+        command.current_dir(self.path("")).env("TMPDIR", self.folder.path());
+        // The tests may themselves run in a job.
+        let of_a_job = |name: &str| {
+            ["SLURM_", "OMPI_", "PMI", "ROCR_VISIBLE", "HIP_VISIBLE"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        };
+        for (name, _) in std::env::vars_os().filter(|(name, _)| of_a_job(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        Ok(command)
+    }
+
+    /// `rocprof-rs` with these flags, which are split at spaces.
+    pub fn profiler(&self, gpus: &str, flags: &str) -> Result<Command> {
+        let mut command = self.command(gpus, &self.built.profiler)?;
+        command.args(flags.split_whitespace());
+        Ok(command)
+    }
+
+    /// The command that profiles `app` into `out/run_*`, with mangled names as the log has them.
+    pub fn profiling(
+        &self,
+        gpus: &str,
+        flags: &str,
+        app: &Path,
+        arguments: &[&dyn AsRef<OsStr>],
+    ) -> Result<Command> {
+        let mut command =
+            self.profiler(gpus, &format!("-d out -o run -M --kernel-trace {flags}"))?;
+        if self.stack == Stack::Rocm63 {
+            command.arg("--rocm-root").arg(&self.rocm.runtime.root);
+        }
+        command.arg("--").arg(app).args(arguments.iter().map(|argument| argument.as_ref()));
+        Ok(command)
+    }
+
+    /// Profiles `app`, which must succeed, and checks the files against the virtual GPU's log.
+    pub fn profile(
+        &self,
+        gpus: &str,
+        flags: &str,
+        app: &Path,
+        arguments: &[&dyn AsRef<OsStr>],
+    ) -> Result<Profile> {
+        let finished = self.profiling(gpus, flags, app, arguments)?.succeed()?;
+        self.check(finished)
+    }
+
+    /// Checks that the files in `out` hold exactly what the virtual GPU ran.
+    pub fn check(&self, finished: Finished) -> Result<Profile> {
+        let (truth, trace, run) =
+            (self.truth()?, self.table("out/run_kernel_trace.csv")?, self.run_json()?);
+        assert!(run["complete"] == true, "{}", finished.stderr);
+        let counters = self.table("out/run_counter_collection.csv").ok();
+        truth.check(&trace, counters.as_ref());
+        Ok(Profile { finished, truth, trace, counters: counters.unwrap_or_default(), run })
+    }
+
+    pub fn table(&self, name: &str) -> Result<Table> {
+        Table::read(&self.path(name))
+    }
+
+    pub fn run_json(&self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_slice(&fs::read(self.path("out/run_run.json"))?)?)
+    }
+
+    pub fn truth(&self) -> Result<Truth> {
+        Truth::read(&self.machine().join("log"))
+    }
+
+    /// The sorted names in a folder.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let mut names: Vec<String> = fs::read_dir(self.path(folder))?
+            .flatten()
+            .map(|entry| entry.file_name().display().to_string())
+            .collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+/// A profiled run whose files agree with the log.
+pub struct Profile {
+    pub finished: Finished,
+    pub truth: Truth,
+    pub trace: Table,
+    pub counters: Table,
+    pub run: serde_json::Value,
+}

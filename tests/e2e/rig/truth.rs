@@ -1,0 +1,127 @@
+//! The virtual GPU's log, and comparing a profile with it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Row, Table};
+
+/// A kernel that ran, in the terms that the log and the CSV files share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ran {
+    pub pid: u64,
+    pub gpu: u64,
+    pub start: u64,
+    pub end: u64,
+    pub kernel: String,
+    pub grid: [u64; 3],
+    pub workgroup: [u64; 3],
+    pub lds: u64,
+    pub scratch: u64,
+}
+
+impl Ran {
+    fn of_row(row: &Row) -> Self {
+        // Virtual GPU i is on bus 0x10 * (i + 1).
+        let bus = u64::from_str_radix(&row.text("Gpu_Pci")[5..7], 16).unwrap();
+        Self {
+            pid: row.number("Process_Id"),
+            gpu: bus / 0x10 - 1,
+            start: row.number("Start_Timestamp"),
+            end: row.number("End_Timestamp"),
+            kernel: row.text("Kernel_Name").strip_suffix(".kd").unwrap().to_owned(),
+            grid: row.triple("Grid_Size"),
+            workgroup: row.triple("Workgroup_Size"),
+            lds: row.number("Static_LDS_Bytes") + row.number("Dynamic_LDS_Bytes"),
+            scratch: row.number("Scratch_Size"),
+        }
+    }
+}
+
+pub struct Truth {
+    /// In the order that they ended, each with its queue and its number of waves.
+    pub kernels: Vec<(Ran, u64, u64)>,
+    pub mistakes: Vec<String>,
+}
+
+impl Truth {
+    pub fn read(log: &Path) -> Result<Self> {
+        let mut truth = Self { kernels: Vec::new(), mistakes: Vec::new() };
+        for line in fs::read_to_string(log)?.lines() {
+            match line.split_once("mistake=") {
+                Some((_, what)) => truth.mistakes.push(what.to_owned()),
+                None => truth
+                    .kernels
+                    .push(parse(line).with_context(|| format!("bad log line: {line}"))?),
+            }
+        }
+        Ok(truth)
+    }
+
+    /// Every kernel in the log has exactly one row, with its values, and there is no other row.
+    pub fn check(&self, trace: &Table, counters: Option<&Table>) {
+        assert!(!self.kernels.is_empty(), "nothing ran");
+        let mut left: HashMap<&Ran, (u64, u64)> =
+            self.kernels.iter().map(|(ran, queue, waves)| (ran, (*queue, *waves))).collect();
+        assert_eq!(left.len(), self.kernels.len(), "the log is ambiguous");
+        let mut queues = HashSet::new();
+        let mut waves = HashMap::new();
+        for row in &trace.rows {
+            let ran = Ran::of_row(row);
+            let (queue, count) = left
+                .remove(&ran)
+                .unwrap_or_else(|| panic!("not in the log, or twice in the file: {ran:?}"));
+            assert_eq!(row.text("Agent_Id"), format!("Agent {}", ran.gpu + 1));
+            queues.insert((row.number("Queue_Id"), (ran.pid, queue)));
+            // HIP's stream wait and write kernels spin, and are never counted.
+            if !ran.kernel.contains("streamOps") {
+                waves.insert(row.number("Dispatch_Id"), (count, ran.start));
+            }
+        }
+        assert!(
+            left.is_empty(),
+            "{} kernels have no row, such as {:?}",
+            left.len(),
+            left.keys().next()
+        );
+        assert!(trace.numbers("Dispatch_Id").is_sorted_by(|earlier, later| earlier < later));
+        let (ours, theirs): (HashSet<_>, HashSet<_>) = queues.iter().copied().unzip();
+        assert!(
+            ours.len() == queues.len() && theirs.len() == queues.len(),
+            "queues are mixed up: {queues:?}"
+        );
+
+        if let Some(counters) = counters {
+            let counted = counters.rows.iter().filter(|row| row.text("Counter_Name") == "SQ_WAVES");
+            for row in counted {
+                let found = (row.number("Counter_Value"), row.number("Start_Timestamp"));
+                assert_eq!(Some(found), waves.remove(&row.number("Dispatch_Id")), "{row:?}");
+            }
+            assert!(waves.is_empty(), "{} dispatches have no SQ_WAVES", waves.len());
+        }
+        assert_eq!(self.mistakes, [""; 0]);
+    }
+}
+
+fn parse(line: &str) -> Option<(Ran, u64, u64)> {
+    let fields: HashMap<&str, &str> =
+        line.split(' ').filter_map(|field| field.split_once('=')).collect();
+    let number = |key: &str| fields.get(key)?.parse::<u64>().ok();
+    let triple = |key: &str| {
+        fields.get(key)?.split(',').flat_map(str::parse).collect::<Vec<u64>>().try_into().ok()
+    };
+    let ran = Ran {
+        pid: number("pid")?,
+        gpu: number("gpu")?,
+        start: number("start")?,
+        end: number("end")?,
+        kernel: (*fields.get("kernel")?).to_owned(),
+        grid: triple("grid")?,
+        workgroup: triple("group")?,
+        lds: number("lds")?,
+        scratch: number("scratch")?,
+    };
+    Some((ran, number("queue")?, number("waves")?))
+}
