@@ -3,15 +3,17 @@
 use anyhow::Result;
 
 use crate::dispatches::on_hsa_queue;
-use crate::rig::{Case, Run, Stack, skip};
+use crate::rig::{Case, Run, skip};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     sq_waves_is_the_wave_count_of_the_launch,
     a_full_pass_gives_each_counter_its_own_value,
-    a_stream_may_wait_for_another_s_later_kernel,
     the_gpu_may_wait_for_a_host_that_is_far_ahead,
-    without_aqlprofile_kernels_are_traced_and_the_package_is_named,
 ];
+
+pub const HSA_TESTS: &[crate::Test] = crate::tests![a_stream_may_wait_for_another_s_later_kernel];
+pub const ROCM_6_3_TESTS: &[crate::Test] =
+    crate::tests![without_aqlprofile_kernels_are_traced_and_the_package_is_named];
 
 fn sq_waves_is_the_wave_count_of_the_launch(case: &Case) -> Result<()> {
     for gpu in ["mi300x", "mi210"] {
@@ -93,8 +95,8 @@ fn the_gpu_may_wait_for_a_host_that_is_far_ahead(case: &Case) -> Result<()> {
 }
 
 fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -> Result<()> {
-    if case.stack != Stack::Rocm63 || !case.rocm.from_debian {
-        return Err(skip("needs a ROCm without aqlprofile, on a machine without one"));
+    if !case.rocm.from_debian {
+        return Err(skip("needs a machine without aqlprofile"));
     }
     let mut command = case.profiler("mi300x", "--pmc SQ_WAVES -M -d out -o run --")?;
     let finished = command.arg(case.app("shapes.hip")?).env_remove("ROCM_PATH").succeed()?;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::rig::{Case, Run, Stack, skip};
+use crate::rig::{Case, Run, skip};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     shapes_lds_and_scratch_are_those_of_the_launch,
@@ -18,12 +18,16 @@ pub const TESTS: &[crate::Test] = crate::tests![
     batches_of_up_to_a_whole_ring_are_complete,
     a_flood_of_barriers_does_not_stall_the_queue,
     kernels_without_the_barrier_bit_still_overlap_when_traced,
-    the_application_reads_true_times_from_its_own_signals,
     short_lived_queues_leave_a_small_shard,
     reloaded_code_keeps_its_own_name_and_id,
     cooperative_launches_are_recorded,
-    a_dispatch_costs_its_thread_no_allocation_or_system_call,
     rocrand_s_own_test_is_profiled_completely,
+];
+
+/// The SDK moves the application's signal to a barrier, and allocates for each dispatch.
+pub const HSA_TESTS: &[crate::Test] = crate::tests![
+    the_application_reads_true_times_from_its_own_signals,
+    a_dispatch_costs_its_thread_no_allocation_or_system_call,
 ];
 
 /// Tracing and counting rewrite the packets differently.
@@ -261,7 +265,7 @@ fn a_dispatch_costs_its_thread_no_allocation_or_system_call(case: &Case) -> Resu
 }
 
 fn rocrand_s_own_test_is_profiled_completely(case: &Case) -> Result<()> {
-    if case.stack != Stack::Rocm7 || !case.rocm.from_debian {
+    if case.runtime.library("libamdhip64.so.7").is_none() || !case.rocm.from_debian {
         return Err(skip("Debian's rocRAND needs Debian's ROCm 7"));
     }
     let (program, libraries) = xtask::debian::rocrand_test()?;

@@ -290,7 +290,16 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
     exported.sort_unstable();
     assert_eq!(
         exported,
-        ["HSA_AMD_TOOL_PRIORITY", "OnLoad", "OnUnload", "_Exit", "_exit", "quick_exit"]
+        [
+            "HSA_AMD_TOOL_PRIORITY",
+            "OnLoad",
+            "OnUnload",
+            "_Exit",
+            "_exit",
+            "exit",
+            "quick_exit",
+            "rocprofiler_set_api_table"
+        ]
     );
     Ok(())
 }

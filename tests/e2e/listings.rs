@@ -110,13 +110,13 @@ fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -
     assert_eq!(
         starts,
         [
-            "gfx90a (GPU 1)",
-            "Name",
-            "TCC_EA_RDREQ_32B",
-            "",
             "gfx942 (GPU 0, 2)",
             "Name",
-            "TCC_EA0_RDREQ_32B"
+            "TCC_EA0_RDREQ_32B",
+            "",
+            "gfx90a (GPU 1)",
+            "Name",
+            "TCC_EA_RDREQ_32B"
         ]
     );
     let described = on_topology(case, "list-counters conflicts --arch gfx950 --format csv", [])?

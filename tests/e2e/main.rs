@@ -1,7 +1,9 @@
 //! End-to-end tests: the real binary, AMD's real runtime, and the virtual GPU's log as the truth.
 
+mod backends;
 mod counters;
 mod dispatches;
+mod doctor;
 mod install;
 mod launcher;
 mod listings;
@@ -40,20 +42,25 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 }
 
 fn main() -> ExitCode {
-    let on_every_stack = [dispatches::TESTS, counters::TESTS, processes::TESTS].concat();
+    let everywhere = [dispatches::TESTS, counters::TESTS, processes::TESTS];
+    let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
+    let on_each_backend = [resources::TESTS, rocprofv3::TESTS, doctor::TESTS];
     let once = [
         launcher::TESTS,
         listings::TESTS,
-        resources::TESTS,
-        rocprofv3::TESTS,
+        resources::COMPILER_TESTS,
+        doctor::FAULT_TESTS,
         virtual_gpu::TESTS,
         install::TESTS,
     ];
-    let trials = (once.concat().into_iter().map(|test| trial(Stack::Rocm7, test))).chain(
-        Stack::ALL
-            .into_iter()
-            .flat_map(|stack| on_every_stack.iter().map(move |test| trial(stack, *test))),
-    );
+    let trials = Stack::ALL.into_iter().flat_map(|stack| {
+        let groups = match stack {
+            Stack::Rocm7 => [&once[..], &everywhere, &on_each_backend, &on_hsa].concat(),
+            Stack::Rocm63 => [&everywhere[..], &on_hsa, &[counters::ROCM_6_3_TESTS]].concat(),
+            Stack::Sdk => [&everywhere[..], &on_each_backend, &[backends::TESTS]].concat(),
+        };
+        groups.concat().into_iter().map(move |test| trial(stack, test))
+    });
     let mut arguments = Arguments::from_args();
     // Each test keeps several threads busy.
     arguments.test_threads.get_or_insert(

@@ -11,10 +11,9 @@ use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::rig::{Case, Run};
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_profile_s_registers_and_lds_are_the_compiler_s,
-    descriptors_of_every_architecture_decode_to_the_compiler_s_report
-];
+pub const TESTS: &[crate::Test] = crate::tests![a_profile_s_registers_and_lds_are_the_compiler_s];
+pub const COMPILER_TESTS: &[crate::Test] =
+    crate::tests![descriptors_of_every_architecture_decode_to_the_compiler_s_report];
 
 /// For each kernel, the figures that the compiler writes as comments in its assembly.
 fn report(

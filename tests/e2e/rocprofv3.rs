@@ -16,7 +16,9 @@ const OF_THE_RUN: [&str; 4] = ["Process_Id", "Thread_Id", "Start_Timestamp", "En
 fn both(case: &Case, flags: &str, ours: &str, theirs: &str) -> Result<(Table, Table)> {
     let theirs = reference(&format!("rocprofv3/{theirs}"))?;
     let sample = case.app_from(&reference("rocprofv3/sample.hip")?)?;
-    case.profiler("mi300x", &format!("{flags} -o run --"))?.arg(sample).succeed()?;
+    case.profiler("mi300x", &format!("{flags} --backend {} -o run --", case.stack.backend()))?
+        .arg(sample)
+        .succeed()?;
     // The header is theirs to the byte, and in each row the same fields are quoted.
     let [our_text, their_text] =
         [fs::read_to_string(case.path(ours))?, fs::read_to_string(&theirs)?];

@@ -55,37 +55,25 @@ impl Catalog {
         self.counters.iter().find(|counter| counter.name.eq_ignore_ascii_case(name))
     }
 
-    /// The counters whose name or description contains `pattern`, in any letter case.
-    pub fn search<'a>(&'a self, pattern: &str) -> impl Iterator<Item = &'a Counter> + use<'a> {
-        let pattern = pattern.to_lowercase();
-        self.counters.iter().filter(move |counter| {
-            [&counter.name, &counter.description]
-                .iter()
-                .any(|text| text.to_lowercase().contains(&pattern))
-        })
-    }
-
-    /// Up to three names that `name` may be a misspelling of, the likeliest first.
-    pub fn nearest(&self, name: &str) -> Vec<&str> {
-        let name = name.to_ascii_uppercase();
-        let likeness =
-            |counter: &Counter| strsim::normalized_damerau_levenshtein(&name, &counter.name);
-        let mut near: Vec<(f64, &str)> = self
-            .counters
-            .iter()
-            .map(|counter| (likeness(counter), counter.name.as_str()))
-            .filter(|(likeness, known)| *likeness >= 0.6 || known.contains(&name))
-            .collect();
-        near.sort_by(|left, right| right.0.total_cmp(&left.0));
-        let best = near.first().map_or(0.0, |(likeness, _)| *likeness);
-        near.iter()
-            .take(3)
-            .filter(|(likeness, _)| *likeness > best - 0.15)
-            .map(|(_, name)| *name)
-            .collect()
-    }
-
     pub fn slots(&self, block: &str) -> Option<usize> {
         SLOTS.iter().find(|(name, _)| *name == block).map(|(_, slots)| *slots)
     }
+}
+
+/// Up to three of the `known` names that `name` may be a misspelling of, the likeliest first.
+pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let name = name.to_ascii_uppercase();
+    let mut near: Vec<(f64, &str)> = known
+        .map(|known| {
+            (strsim::normalized_damerau_levenshtein(&name, &known.to_ascii_uppercase()), known)
+        })
+        .filter(|(likeness, known)| *likeness >= 0.6 || known.contains(&name))
+        .collect();
+    near.sort_by(|left, right| right.0.total_cmp(&left.0));
+    let best = near.first().map_or(0.0, |(likeness, _)| *likeness);
+    near.iter()
+        .take(3)
+        .filter(|(likeness, _)| *likeness > best - 0.15)
+        .map(|(_, name)| *name)
+        .collect()
 }

@@ -4,5 +4,5 @@
 mod catalog;
 mod request;
 
-pub use catalog::{Catalog, Counter, UnknownArchitecture};
+pub use catalog::{Catalog, Counter, UnknownArchitecture, nearest};
 pub use request::{RequestError, parse_names, resolve};

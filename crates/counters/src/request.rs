@@ -64,10 +64,11 @@ pub fn resolve<'a>(catalog: &'a Catalog, names: &[&str]) -> Result<Vec<&'a Count
 }
 
 fn describe_unknown(catalog: &Catalog, name: &str) -> String {
-    let way_out = match catalog.nearest(name).as_slice() {
-        [] => "`rocprof-rs list-counters` shows the known ones".to_owned(),
-        near => format!("did you mean {}?", near.join(" or ")),
-    };
+    let way_out =
+        match crate::nearest(name, catalog.counters.iter().map(|it| it.name.as_str())).as_slice() {
+            [] => "`rocprof-rs list-counters` shows the known ones".to_owned(),
+            near => format!("did you mean {}?", near.join(" or ")),
+        };
     format!("unknown counter {} on {}; {way_out}", name.escape_debug(), catalog.arch)
 }
 

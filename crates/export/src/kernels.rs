@@ -41,18 +41,20 @@ impl Kernels {
         let key = record
             .map_or((b"<unknown kernel>".to_vec(), 0), |it| (it.symbol.clone(), it.code_hash));
         *self.indexes.entry(key).or_insert_with_key(|(symbol, _)| {
-            let descriptor = match record.map(|record| &record.resources) {
-                Some(Resources::Descriptor(bytes)) => Descriptor::parse(bytes),
-                Some(Resources::Unknown) | None => None,
+            let (registers, static_lds_bytes) = match record.map(|record| &record.resources) {
+                Some(Resources::Descriptor(bytes)) => {
+                    let descriptor = Descriptor::parse(bytes);
+                    let registers =
+                        descriptor.zip(arch).map(|(descriptor, arch)| descriptor.registers(arch));
+                    (registers, descriptor.as_ref().map(Descriptor::static_lds_bytes))
+                }
+                Some(&Resources::Reported { vgprs, agprs, sgprs, static_lds_bytes }) => {
+                    (Some(Registers { vgprs, agprs, sgprs }), Some(static_lds_bytes))
+                }
+                Some(Resources::Unknown) | None => (None, None),
             };
-            self.list.push(Kernel {
-                id: self.list.len() + 1,
-                name: self.style.apply(symbol),
-                registers: descriptor
-                    .zip(arch)
-                    .map(|(descriptor, arch)| descriptor.registers(arch)),
-                static_lds_bytes: descriptor.as_ref().map(Descriptor::static_lds_bytes),
-            });
+            let (id, name) = (self.list.len() + 1, self.style.apply(symbol));
+            self.list.push(Kernel { id, name, registers, static_lds_bytes });
             self.list.len() - 1
         })
     }

@@ -7,6 +7,8 @@ pub struct Problems {
     /// Data that was asked for and is missing.
     pub losses: BTreeSet<String>,
     pub warnings: BTreeSet<String>,
+    /// Not problems, but what explains them.
+    pub details: BTreeSet<String>,
 }
 
 impl Problems {

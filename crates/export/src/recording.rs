@@ -125,6 +125,7 @@ impl Recording {
         for notice in definitions.notices {
             self.lacks_counters |= notice.kind == NoticeKind::NoCounters;
             match notice.kind {
+                NoticeKind::Detail => self.problems.details.insert(notice.text),
                 NoticeKind::Warning => self.problems.warnings.insert(notice.text),
                 NoticeKind::Loss | NoticeKind::NoCounters => {
                     self.problems.losses.insert(notice.text)

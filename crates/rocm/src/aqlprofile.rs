@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::ptr::null;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use libloading::os::unix::Library;
-
 use crate::hsa::{self, Functions, HostPools, Packet, Status};
 use crate::libraries::{self, function};
 use crate::topology;
 
-const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+pub const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
 const INFO_BLOCK_COUNTERS: u32 = 4;
 const INFO_BLOCK_ID: u32 = 5;
 const AGENT_INFO_WITH_PCI: u32 = 2;
@@ -157,14 +155,9 @@ impl Aqlprofile {
         if libraries::needs_another_runtime(path, runtime) {
             return Err("it would load a second ROCr".to_owned());
         }
+        let library = libraries::load_for_good(path, libc::RTLD_NOW)?;
         // SAFETY: the types are those of aql_profile_v2.h, and the library is never unloaded.
         unsafe {
-            let library = Library::open(Some(path), libc::RTLD_NOW | libc::RTLD_NODELETE).map_err(
-                |error| {
-                    std::error::Error::source(&error)
-                        .map_or_else(|| error.to_string(), ToString::to_string)
-                },
-            )?;
             Ok(Self {
                 path: path.to_owned(),
                 register_agent: function(&library, "aqlprofile_register_agent")?,

@@ -5,4 +5,5 @@ pub mod drm;
 pub mod hip;
 pub mod hsa;
 pub mod libraries;
+pub mod sdk;
 pub mod topology;

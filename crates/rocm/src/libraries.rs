@@ -59,6 +59,14 @@ pub fn open_loaded(name: &OsStr) -> Option<Library> {
     unsafe { Library::open(Some(name), libc::RTLD_NOLOAD | libc::RTLD_LAZY) }.ok()
 }
 
+/// Loads one of ROCm's libraries, which is never unloaded. The error is the loader's.
+pub fn load_for_good(path: &Path, flags: c_int) -> Result<Library, String> {
+    // SAFETY: ROCm's initialisers may run at any time, and its finalisers never run early.
+    unsafe { Library::open(Some(path), flags | libc::RTLD_NODELETE) }.map_err(|error| {
+        std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+    })
+}
+
 /// Looks up a function.
 ///
 /// # Safety
@@ -68,23 +76,37 @@ pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, Stri
     unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it has no {name}"))
 }
 
+/// Where the installation at `root` may keep libraries.
+pub fn folders_under(root: &Path) -> [PathBuf; 3] {
+    LIBRARY_FOLDERS.map(|folder| root.join(folder))
+}
+
+/// The folder of `library`, and that of the file which it links to.
+pub fn folders_beside(library: &Path) -> Vec<PathBuf> {
+    let both = [Some(library.to_owned()), library.canonicalize().ok()];
+    both.into_iter().filter_map(|path| Some(path?.parent()?.to_owned())).collect()
+}
+
 /// The folders in which to look for a companion of the library at `runtime`, the best first.
 pub fn search_folders(rocm_root: Option<&Path>, runtime: Option<&Path>) -> Vec<PathBuf> {
-    let under = |root: PathBuf| LIBRARY_FOLDERS.map(|folder| root.join(folder));
-    let beside =
-        runtime.into_iter().flat_map(|path| [Some(path.to_owned()), path.canonicalize().ok()]);
     let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let installed = [
         env::var_os("ROCM_PATH").map(PathBuf::from),
         Some("/opt/rocm".into()),
         Some("/usr".into()),
     ];
-    (rocm_root.map(Path::to_owned).into_iter().flat_map(under))
-        .chain(beside.filter_map(|path| Some(path?.parent()?.to_owned())))
+    (rocm_root.into_iter().flat_map(folders_under))
+        .chain(runtime.into_iter().flat_map(folders_beside))
         .chain(env::split_paths(&search_path))
-        .chain(installed.into_iter().flatten().flat_map(under))
+        .chain(installed.iter().flatten().flat_map(|root| folders_under(root)))
         .filter(|folder| !folder.as_os_str().is_empty())
         .collect()
+}
+
+/// The first of these files in the first folder that has any.
+pub fn find(folders: &[PathBuf], names: &[&str]) -> Option<PathBuf> {
+    let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.find(|path| path.is_file())
 }
 
 /// Whether loading `library` would bring in a ROCr other than the one at `runtime`.
@@ -95,7 +117,13 @@ pub fn needs_another_runtime(library: &Path, runtime: &Path) -> bool {
             .and_then(|rocr| unsafe { function::<usize>(&rocr, "hsa_init") }.ok());
         init.and_then(containing).is_some_and(|path| path == runtime)
     };
-    let needed = needed_by(library).unwrap_or_default();
+    let mut needed = needed_by(library).unwrap_or_default();
+    // The SDK needs ROCr through the aqlprofile beside it.
+    let companions = needed.iter().filter(|name| name.starts_with(b"libhsa-amd-aqlprofile"));
+    let through: Vec<_> = companions
+        .filter_map(|name| needed_by(&library.with_file_name(OsStr::from_bytes(name))))
+        .collect();
+    needed.extend(through.concat());
     !needed.iter().filter(|name| name.starts_with(b"libhsa-runtime64")).all(is_the_loaded_one)
 }
 

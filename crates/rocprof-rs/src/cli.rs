@@ -42,6 +42,11 @@ pub enum Subcommand {
     ListCounters(ListCounters),
     /// List this machine's CPUs and GPUs
     ListAgents(ListAgents),
+    /// Check this machine, and test each backend on each GPU
+    Doctor(Doctor),
+    /// Answer a question of another rocprof-rs process
+    #[command(hide = true)]
+    Probe { question: String, answer: PathBuf },
 }
 
 #[derive(Args)]
@@ -91,7 +96,7 @@ pub struct Run {
     /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
     #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
     pub preload: Vec<PathBuf>,
-    /// The ROCm in which to look first for the counter library; the application keeps its own runtime
+    /// The ROCm in which to look first for the SDK and aqlprofile; the application keeps its own runtime
     #[arg(long, value_name = "DIR", help_heading = "Environment")]
     pub rocm_root: Option<PathBuf>,
     /// How to attach to the application's GPU runtime
@@ -120,8 +125,10 @@ pub enum AgentIndex {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Backend {
-    /// Whichever suits the runtime that the application loads
+    /// sdk where the application's runtime has an SDK, else hsa
     Auto,
+    /// rocprofiler-sdk, which AMD's builds of ROCm have from 6.2 on
+    Sdk,
     /// ROCr's tool interface, which every build of ROCm has
     Hsa,
 }
@@ -133,6 +140,9 @@ pub struct ListCounters {
     /// List for this architecture, such as gfx942, in place of this machine's GPUs
     #[arg(long, value_name = "GFX")]
     pub arch: Option<String>,
+    /// The ROCm to look in first
+    #[arg(long, value_name = "DIR")]
+    pub rocm_root: Option<PathBuf>,
     /// How to print the list
     #[arg(long, default_value = "table")]
     pub format: Format,
@@ -143,4 +153,20 @@ pub struct ListAgents {
     /// How to print the list
     #[arg(long, default_value = "table")]
     pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// The ROCm to look in first
+    #[arg(long, value_name = "DIR")]
+    pub rocm_root: Option<PathBuf>,
+    /// How to print the findings
+    #[arg(long, default_value = "table")]
+    pub format: ReportFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    Table,
+    Json,
 }

@@ -65,7 +65,11 @@ pub fn print<T: Serialize>(
             writer.into_inner()?
         }
     };
-    match io::stdout().write_all(&bytes) {
+    write(bytes)
+}
+
+pub fn write(text: impl AsRef<[u8]>) -> Result<()> {
+    match io::stdout().write_all(text.as_ref()) {
         // As with `| head`.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context("cannot write to stdout"),

@@ -1,6 +1,7 @@
 //! `rocprof-rs`: a command-line profiler for AMD GPU programs.
 
 mod cli;
+mod doctor;
 mod failure;
 mod list_agents;
 mod list_counters;
@@ -8,6 +9,7 @@ mod listing;
 mod messages;
 mod placeholders;
 mod plan;
+mod probe;
 mod run;
 
 use std::process::ExitCode;
@@ -25,6 +27,10 @@ fn main() -> ExitCode {
         }
         Some(Subcommand::ListAgents(options)) => {
             list_agents::run(options).map(|()| ExitCode::SUCCESS)
+        }
+        Some(Subcommand::Doctor(options)) => doctor::run(options).map_err(Failure::from),
+        Some(Subcommand::Probe { question, answer }) => {
+            probe::answer(question, answer).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
         }
         None => {
             messages::set_level(cli.run.log_level);

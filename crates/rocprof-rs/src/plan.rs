@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use counters::Catalog;
 use export::{AgentIndex, NameStyle, Output};
 use rocm::topology;
-use shard::{CounterEvent, Settings};
+use shard::{Backend, CounterEvent, Settings};
 
 use crate::failure::Failure;
 use crate::placeholders::Placeholders;
@@ -38,6 +38,11 @@ impl Plan {
             command: flags.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             kernel_trace: flags.kernel_trace || flags.pmc.is_none(),
             rocm_root: flags.rocm_root.as_deref().map(rocm_root).transpose()?,
+            backend: match flags.backend {
+                cli::Backend::Auto => None,
+                cli::Backend::Sdk => Some(Backend::Sdk),
+                cli::Backend::Hsa => Some(Backend::Hsa),
+            },
             ..Settings::default()
         };
         if let Some(words) = &flags.pmc {

@@ -17,5 +17,5 @@ pub use lane::{Lane, LaneSupply};
 pub use rank::Rank;
 pub use reader::{Definitions, ReadError, ShardReader, Status};
 pub use record::*;
-pub use settings::{CounterEvent, LAUNCH_VARIABLE, Settings};
+pub use settings::{CounterEvent, LAUNCH_VARIABLE, Settings, TOOL_FILE};
 pub use writer::ShardWriter;

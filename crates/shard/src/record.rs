@@ -69,12 +69,14 @@ impl Record<'_> {
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     Hsa,
+    Sdk,
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Hsa => "hsa",
+            Self::Sdk => "sdk",
         })
     }
 }
@@ -135,6 +137,13 @@ pub enum Resources {
     Unknown,
     /// The kernel descriptor's 64 bytes.
     Descriptor(Vec<u8>),
+    /// rocprofiler-sdk's reading of a descriptor that was out of reach.
+    Reported {
+        vgprs: u32,
+        agprs: u32,
+        sgprs: u32,
+        static_lds_bytes: u32,
+    },
 }
 
 /// What each value in a [`CounterValues`] is.
@@ -182,6 +191,8 @@ pub enum NoticeKind {
     Loss,
     /// A loss after which dispatches were traced without their counters.
     NoCounters,
+    /// Why the tool did as it did, for those who ask.
+    Detail,
 }
 
 /// A dispatch, noted before the GPU can see it.

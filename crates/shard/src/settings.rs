@@ -6,8 +6,13 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Backend;
+
 /// The environment variable that names the launch's folder.
 pub const LAUNCH_VARIABLE: &str = "ROCPROF_RS_LAUNCH";
+
+/// The tool library's file name, by which one rocprof-rs knows another's.
+pub const TOOL_FILE: &str = "librocprof-rs-tool.so";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +25,8 @@ pub struct Settings {
     /// Those counters as hardware events, for each architecture that has them.
     pub events: BTreeMap<String, Vec<CounterEvent>>,
     pub rocm_root: Option<String>,
+    /// `None` leaves the choice to each process.
+    pub backend: Option<Backend>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

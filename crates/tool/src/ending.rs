@@ -8,14 +8,31 @@ use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-extern "C" fn finish() {
-    crate::contained(crate::hsa::finish);
+pub extern "C" fn finish() {
+    crate::contained(|| {
+        crate::hsa::finish();
+        crate::sdk::finish();
+    });
 }
 
 /// Has `exit` wait before it destroys whatever was created up to now.
 pub fn finish_at_exit() {
     // SAFETY: this library is preloaded, so the function stays.
     unsafe { libc::atexit(finish) };
+}
+
+/// A thread's own destructors run before any of `atexit`, with which ROCm's libraries destroy what
+/// the last dispatches need.
+fn finish_when_main_returns() {
+    unsafe extern "C" {
+        fn __cxa_thread_atexit_impl(
+            destructor: extern "C" fn(),
+            data: usize,
+            library: *const (),
+        ) -> libc::c_int;
+    }
+    // SAFETY: the destructor ignores its argument, and any address in this library names it.
+    unsafe { __cxa_thread_atexit_impl(finish, 0, finish as *const ()) };
 }
 
 /// And again for kernels that the application's destructors launched.
@@ -77,6 +94,7 @@ macro_rules! interpose {
         static AT_LOAD: extern "C" fn() = {
             extern "C" fn resolve_all() {
                 $($original.resolve();)*
+                finish_when_main_returns();
             }
             resolve_all
         };
@@ -84,6 +102,7 @@ macro_rules! interpose {
 }
 
 interpose! {
+    exit EXIT_IN_ORDER c"exit";
     _exit EXIT c"_exit";
     _Exit EXIT_C99 c"_Exit";
     quick_exit QUICK_EXIT c"quick_exit";

@@ -3,13 +3,20 @@
 //! It never aborts, unwinds into C, handles a signal or prints to stdout, and it does nothing until
 //! a GPU runtime starts.
 
+mod attach;
 mod ending;
 mod hsa;
+mod patience;
 mod recorder;
+mod rocr;
+mod sdk;
+mod threads;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rocm::sdk::Tables;
 
 /// ROCr calls `OnLoad` in every loaded library that has this symbol, so `HSA_TOOLS_LIB` stays the user's.
 #[unsafe(no_mangle)]
@@ -24,13 +31,32 @@ unsafe extern "C" fn OnLoad(
     _names: *const *const c_char,
 ) -> bool {
     // SAFETY: ROCr passes its function tables, and no other thread can use it yet.
-    contained(|| unsafe { hsa::start(table.cast()) }).unwrap_or(false)
+    contained(|| unsafe { attach::on_load(table.cast()) }).unwrap_or(false)
 }
 
 /// Called by ROCr inside the last `hsa_shut_down`.
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
-    contained(hsa::stop);
+    contained(attach::on_unload);
+}
+
+/// Called by rocprofiler-register, which takes this library for the SDK, as each runtime starts.
+///
+/// `rocprofiler_configure` is never exported: seeing it, rocprofiler-register aborts if there is no SDK.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprofiler_set_api_table(
+    name: *const c_char,
+    version: u64,
+    instance: u64,
+    addresses: *const usize,
+    count: u64,
+) -> c_int {
+    // SAFETY: it passes a runtime's name and at least one of its tables.
+    let taken = contained(|| unsafe {
+        let addresses = std::slice::from_raw_parts(addresses, count as usize);
+        attach::on_tables(Tables { name: CStr::from_ptr(name), version, instance, addresses })
+    });
+    c_int::from(taken != Some(true))
 }
 
 /// Runs our code on behalf of C. A panic ends here, and the recorder's hook has noted it.

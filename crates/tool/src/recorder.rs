@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::{env, panic, process};
 
 use nix::time::{ClockId, clock_gettime};
 use rocm::topology;
 use shard::{
-    Agent, Backend, DispatchId, Lane, Library, NodeId, Notice, NoticeKind, Process, Rank, Record,
-    Settings, ShardWriter, Timestamp,
+    Agent, Backend, DispatchId, Lane, Library, NodeId, Notice, NoticeKind, Process, QueueId, Rank,
+    Record, Settings, ShardWriter, Timestamp,
 };
 
 use crate::lock;
@@ -21,7 +21,7 @@ use crate::lock;
 const MAX_NOTICES: usize = 64;
 
 pub struct Recorder {
-    pub settings: Settings,
+    pub settings: &'static Settings,
     pid: u32,
     shard: Arc<ShardWriter>,
     definitions: Mutex<Lane>,
@@ -29,6 +29,7 @@ pub struct Recorder {
     idle_lanes: Mutex<Vec<Lane>>,
     notices: Mutex<BTreeSet<String>>,
     dispatches: AtomicU64,
+    queues: AtomicU32,
 }
 
 /// The newest recorder, which is told of panics.
@@ -38,19 +39,43 @@ fn nanoseconds(clock: ClockId) -> u64 {
     clock_gettime(clock).map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
 }
 
+/// The launch that this process belongs to.
+pub struct Launch {
+    folder: PathBuf,
+    pub settings: Settings,
+}
+
+impl Launch {
+    pub fn get() -> Option<&'static Self> {
+        static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
+        let read = || {
+            let folder = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
+            let settings =
+                Settings::read(&folder).inspect_err(|error| complain(&folder, error)).ok()?;
+            Some(Self { folder, settings })
+        };
+        LAUNCH.get_or_init(read).as_ref()
+    }
+}
+
+/// With no shard, this is the only way left to say so.
+fn complain(folder: &Path, error: &io::Error) {
+    let (pid, folder) = (process::id(), folder.display());
+    let _ = writeln!(io::stderr(), "rocprof-rs: process {pid} is not recorded: {folder}: {error}");
+}
+
+/// What a runtime knows of a GPU beyond the topology.
+pub struct Product<'a> {
+    pub gpu_id: u64,
+    pub name: &'a str,
+    pub family_id: u32,
+}
+
 impl Recorder {
-    /// Starts a shard, if this process runs under the launcher. The recorder is never freed.
-    pub fn start(backend: Backend) -> Option<&'static Self> {
-        let launch = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
-        let recorder = Self::create(&launch, backend).inspect_err(|error| {
-            // With no shard, this is the only way left to say so.
-            let pid = process::id();
-            let _ = writeln!(
-                io::stderr(),
-                "rocprof-rs: process {pid} is not recorded: {}: {error}",
-                launch.display()
-            );
-        });
+    /// Starts a shard. The recorder is never freed.
+    pub fn start(launch: &'static Launch, backend: Backend) -> Option<&'static Self> {
+        let recorder =
+            Self::create(launch, backend).inspect_err(|error| complain(&launch.folder, error));
         let recorder = Box::leak(Box::new(recorder.ok()?));
         CURRENT.store(recorder, Ordering::Release);
         static HOOK: Once = Once::new();
@@ -58,8 +83,7 @@ impl Recorder {
         Some(recorder)
     }
 
-    fn create(launch: &Path, backend: Backend) -> io::Result<Self> {
-        let settings = Settings::read(launch)?;
+    fn create(Launch { folder, settings }: &'static Launch, backend: Backend) -> io::Result<Self> {
         let process = Process {
             pid: process::id(),
             parent_pid: std::os::unix::process::parent_id(),
@@ -73,10 +97,10 @@ impl Recorder {
         // The time tells apart programs that had one pid, as before and after an exec.
         let host = process.hostname.replace('/', "_");
         let name = format!("{host}-{}-{}.{}", process.pid, process.started.0, shard::EXTENSION);
-        let (shard, mut definitions) = ShardWriter::create(&launch.join(name))?;
+        let (shard, mut definitions) = ShardWriter::create(&folder.join(name))?;
         let pid = process.pid;
         definitions.append(&Record::Process(Box::new(process)));
-        let (idle_lanes, notices, dispatches) = Default::default();
+        let (idle_lanes, notices, dispatches, queues) = Default::default();
         Ok(Self {
             settings,
             pid,
@@ -85,6 +109,7 @@ impl Recorder {
             idle_lanes,
             notices,
             dispatches,
+            queues,
         })
     }
 
@@ -102,7 +127,28 @@ impl Recorder {
         self.define(&Record::Library(Library { name: name.to_owned(), path }));
     }
 
-    pub fn define_agent(&self, agent: &topology::Agent, product_name: &str) {
+    /// Records every node of the topology, and returns them.
+    pub fn define_agents(&self, products: &[Product]) -> Result<Vec<topology::Agent>, String> {
+        let mut nodes = topology::read().map_err(|error| error.to_string())?;
+        let own =
+            |node: &topology::Agent| products.iter().find(|it| it.gpu_id == node.get("gpu_id"));
+        // ROCr says nothing of a GPU that is hidden from the application, but its twins stand in.
+        let models: Vec<_> =
+            nodes.iter().filter_map(|node| Some((node.get("device_id"), own(node)?))).collect();
+        for node in &mut nodes {
+            let twin = models
+                .iter()
+                .find(|(device, _)| *device == node.get("device_id"))
+                .map(|(_, it)| *it);
+            let product = own(node).or(twin).filter(|_| node.is_gpu);
+            node.properties.extend(product.map(|it| ("family_id".to_owned(), it.family_id.into())));
+            let unnamed = if node.is_gpu { "" } else { &node.name };
+            self.define_agent(node, product.map_or(unnamed, |it| it.name));
+        }
+        Ok(nodes)
+    }
+
+    fn define_agent(&self, agent: &topology::Agent, product_name: &str) {
         self.define(&Record::Agent(Box::new(Agent {
             node: NodeId(agent.node),
             logical_node: agent.logical_node,
@@ -124,8 +170,19 @@ impl Recorder {
         }
     }
 
+    pub fn notice_no_counters(&self, arch: &str, cause: &str) {
+        self.notice(
+            NoticeKind::NoCounters,
+            format!("kernels on {arch} were traced without counters: {cause}"),
+        );
+    }
+
     pub fn next_dispatch(&self) -> DispatchId {
         DispatchId(self.dispatches.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    pub fn next_queue(&self) -> QueueId {
+        QueueId(self.queues.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
     pub fn take_lane(&self) -> Lane {

@@ -38,7 +38,7 @@ fn product(
 }
 
 impl Case {
-    /// Builds a program or, if `name` is `plugin.hip`, a library. It links this case's runtime.
+    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }
@@ -52,17 +52,22 @@ impl Case {
                 return compiler.build(source, object, &ARCHITECTURES, &["-c", "-fPIC", "-DRUN"]);
             }
             let mut command = Command::new("cc");
-            command.args(["-O1", "-c", "-idirafter"]).arg(self.rocm.runtime.root.join("include"));
+            command
+                .args(["-O1", "-c", "-fPIC", "-idirafter"])
+                .arg(self.rocm.runtime.root.join("include"));
             process::output(command.arg(source).arg("-o").arg(object)).map(drop)
         })?;
-        product(&format!("{}/{stem}", self.stack.name()), &[&object], |program| {
+        let hip = self.runtime.library("libamdhip64.so").and_then(|path| path.canonicalize().ok());
+        let version =
+            hip.as_deref().and_then(Path::file_name).unwrap_or_default().display().to_string();
+        product(&format!("{version}/{stem}"), &[&object], |program| {
             let mut command = Command::new("c++");
             command
                 .arg(&object)
                 .arg("-o")
                 .arg(program)
                 .args(["-pthread", "-Wl,--allow-shlib-undefined"]);
-            command.args((stem == "plugin").then_some("-shared"));
+            command.args(stem.ends_with("plugin").then_some("-shared"));
             command.args(self.runtime.library("libamdhip64.so").filter(|_| kind == "hip"));
             command.args(self.runtime.library("libhsa-runtime64.so").filter(|_| kind == "cpp"));
             process::output(&mut command).map(drop)

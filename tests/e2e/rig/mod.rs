@@ -42,17 +42,36 @@ pub enum Stack {
     Rocm7,
     /// conda-forge's runtime. It has no aqlprofile, so `--rocm-root` lends it ROCm 7's.
     Rocm63,
+    /// The rocprofiler-sdk under `ROCM_PATH`, with the ROCr beside it, else with the one of its generation.
+    Sdk,
 }
 
 impl Stack {
-    pub const ALL: [Self; 2] = [Self::Rocm7, Self::Rocm63];
+    pub const ALL: [Self; 3] = [Self::Rocm7, Self::Rocm63, Self::Sdk];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Rocm7 => "rocm7",
             Self::Rocm63 => "rocm6.3",
+            Self::Sdk => "sdk",
         }
     }
+
+    pub fn backend(self) -> &'static str {
+        if self == Self::Sdk { "sdk" } else { "hsa" }
+    }
+}
+
+/// The ROCm under `ROCM_PATH`, if it has rocprofiler-sdk.
+pub fn sdk_root() -> Result<PathBuf> {
+    (std::env::var_os("ROCM_PATH").map(PathBuf::from))
+        .filter(|root| root.join("lib/librocprofiler-sdk.so").exists())
+        .ok_or_else(|| skip("needs a rocprofiler-sdk under ROCM_PATH"))
+}
+
+pub fn rocm_6_3() -> Result<&'static Runtime> {
+    static CONDA: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
+    shared(&CONDA, xtask::conda::runtime)?.as_ref().ok_or_else(|| skip("needs micromamba"))
 }
 
 /// Makes a value once for all tests. If that fails, each of them fails with the cause.
@@ -71,7 +90,7 @@ pub fn reference(path: &str) -> Result<PathBuf> {
 pub struct Case {
     pub stack: Stack,
     pub rocm: &'static Rocm,
-    pub runtime: &'static Runtime,
+    pub runtime: Runtime,
     pub built: &'static Built,
     folder: TempDir,
 }
@@ -79,14 +98,20 @@ pub struct Case {
 impl Case {
     pub fn new(stack: Stack) -> Result<Self> {
         static ROCM: OnceLock<Result<Rocm>> = OnceLock::new();
-        static CONDA: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
         static BUILT: OnceLock<Result<Built>> = OnceLock::new();
         let rocm = shared(&ROCM, Rocm::find_or_fetch)?;
         let runtime = match stack {
-            Stack::Rocm7 => &rocm.runtime,
-            Stack::Rocm63 => shared(&CONDA, xtask::conda::runtime)?
-                .as_ref()
-                .ok_or_else(|| skip("needs micromamba"))?,
+            Stack::Rocm7 => rocm.runtime.clone(),
+            Stack::Rocm63 => rocm_6_3()?.clone(),
+            Stack::Sdk => {
+                let root = sdk_root()?;
+                let is_old = root.join("lib/librocprofiler-sdk.so.0").exists();
+                let base = if is_old && rocm.from_debian { rocm_6_3()? } else { &rocm.runtime };
+                Runtime {
+                    library_path: [&[root.join("lib")], &base.library_path[..]].concat(),
+                    root,
+                }
+            }
         };
         let case = Self {
             stack,
@@ -118,6 +143,9 @@ impl Case {
         self.runtime.apply(&mut command)?;
         self.built.attach_virtual_gpus(&mut command, gpus, &self.machine());
         command.current_dir(self.path("")).env("TMPDIR", self.folder.path());
+        if self.stack != Stack::Sdk {
+            command.env_remove("ROCM_PATH");
+        }
         // The tests may themselves run in a job.
         let of_a_job = |name: &str| {
             ["SLURM_", "OMPI_", "PMI", "ROCR_VISIBLE", "HIP_VISIBLE"]
@@ -147,6 +175,9 @@ impl Case {
     ) -> Result<Command> {
         let mut command =
             self.profiler(gpus, &format!("-d out -o run -M --kernel-trace {flags}"))?;
+        if !flags.contains("--backend") {
+            command.args(["--backend", self.stack.backend()]);
+        }
         if self.stack == Stack::Rocm63 {
             command.arg("--rocm-root").arg(&self.rocm.runtime.root);
         }
@@ -163,7 +194,11 @@ impl Case {
         arguments: &[&dyn AsRef<OsStr>],
     ) -> Result<Profile> {
         let finished = self.profiling(gpus, flags, app, arguments)?.succeed()?;
-        self.check(finished)
+        let profile = self.check(finished)?;
+        let is_as_asked =
+            flags.contains("--backend") || profile.run["backend"] == self.stack.backend();
+        assert!(is_as_asked, "{}", profile.finished.stderr);
+        Ok(profile)
     }
 
     /// Checks that the files in `out` hold exactly what the virtual GPU ran.

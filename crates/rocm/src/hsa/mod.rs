@@ -11,12 +11,27 @@ mod table;
 
 use std::ffi::c_void;
 use std::fmt;
+use std::path::Path;
+
+use crate::libraries;
 
 pub use agents::{GpuAgent, HostPools};
 pub use loader::{LoadedCode, Loader};
 pub use packet::{Dispatch, Packet, PacketKind};
 pub use queue::{COOPERATIVE_QUEUE, Queue};
 pub use table::{ApiTable, Functions, Hooks};
+
+pub const LIBRARY: &str = "libhsa-runtime64";
+pub const FILE_NAMES: [&str; 2] = ["libhsa-runtime64.so.1", "libhsa-runtime64.so"];
+
+/// Loads and starts the ROCr at `path`, for the rest of the process.
+pub fn start(path: &Path) -> Result<(), String> {
+    let library = libraries::load_for_good(path, libc::RTLD_NOW | libc::RTLD_GLOBAL)?;
+    // SAFETY: the type is that of hsa.h.
+    let status =
+        unsafe { libraries::function::<unsafe extern "C" fn() -> Status>(&library, "hsa_init")?() };
+    status.result().map_err(|status| format!("ROCr does not start ({status})"))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -26,6 +41,7 @@ pub struct Status(pub u32);
 impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const ERROR: Self = Self(0x1000);
+    pub const INVALID_ARGUMENT: Self = Self(0x1001);
 
     pub fn result(self) -> Result<(), Self> {
         if self == Self::SUCCESS { Ok(()) } else { Err(self) }

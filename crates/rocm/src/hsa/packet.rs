@@ -118,6 +118,11 @@ impl Packet {
         Some(Signal(self.pair(COMPLETION))).filter(|signal| signal.0 != 0)
     }
 
+    /// Whether it runs PM4 commands, as those that start, read and stop counters do.
+    pub fn is_pm4(&self) -> bool {
+        (self.0[0] & 0xff, (self.0[0] >> 16) & 0xff) == (VENDOR, VENDOR_PM4)
+    }
+
     pub fn kind(&self) -> PacketKind {
         let words = &self.0;
         let workgroup = [words[1] & 0xffff, words[1] >> 16, words[2] & 0xffff];

@@ -1,20 +1,28 @@
 //! ROCr's function tables. Entries are only ever appended, so an offset holds for a major version.
 
 use std::ffi::c_void;
+use std::path::PathBuf;
 
-use super::{Agent, DispatchTime, Executable, Interceptor, Pool, Queue, Signal, Status, Symbol};
+use super::{
+    Agent, DispatchTime, Executable, Interceptor, LIBRARY, Pool, Queue, Signal, Status, Symbol,
+};
+use crate::libraries;
 
 /// The major version of the two tables from ROCm 6.0 on.
 const MAJOR_VERSION: u32 = 2;
 /// The last entry that ROCm 6.2 added. Older versions may not know intercept markers.
 const OLDEST_AMD_TABLE: usize = 560;
 
+/// The first step of that table which ROCm 6.4 does not have.
+const ROCM_7_STEP: u32 = 6;
+
 #[repr(C)]
 struct Version {
     major: u32,
     /// Called the minor version, but it is the table's size in bytes.
     size: u32,
-    _step: [u32; 2],
+    step: u32,
+    _reserved: u32,
 }
 
 /// `HsaApiTable`.
@@ -23,6 +31,21 @@ pub struct ApiTable {
     _version: Version,
     core: *mut Version,
     amd: *mut Version,
+}
+
+impl ApiTable {
+    pub fn is_from_rocm_7_on(&self) -> bool {
+        // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version.
+        unsafe { self.amd.as_ref() }
+            .is_some_and(|it| (it.major, it.step) >= (MAJOR_VERSION, ROCM_7_STEP))
+    }
+
+    /// The file of the ROCr that it belongs to. Its entries may be another tool's by now.
+    pub fn runtime(&self) -> PathBuf {
+        libraries::containing(std::ptr::from_ref(self).addr())
+            .or_else(|| libraries::loaded(LIBRARY))
+            .unwrap_or_default()
+    }
 }
 
 type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> Status;
@@ -76,6 +99,7 @@ functions! {
     signal_destroy @ core + 320: fn(Signal) -> Status;
     signal_load @ core + 336: fn(Signal) -> i64;
     signal_store @ core + 352: fn(Signal, i64);
+    signal_wait_relaxed @ core + 360: fn(Signal, u32, i64, u64, u32) -> i64;
     executable_destroy @ core + 688: fn(Executable) -> Status;
     symbol_info @ core + 760: fn(Symbol, u32, *mut c_void) -> Status;
     iterate_symbols @ core + 768:

@@ -6,11 +6,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::launch_folder::{LaunchFolder, TOOL_FILE};
+use shard::TOOL_FILE;
+
+use super::launch_folder::LaunchFolder;
 use crate::messages;
 
 /// `LD_PRELOAD` is split at these, and has no way to quote them.
 const SEPARATORS: &[u8] = b" :";
+const REGISTER_LIBRARY: &str = "ROCPROFILER_REGISTER_LIBRARY";
 
 pub fn can_be_preloaded(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
@@ -38,6 +41,14 @@ pub fn apply(command: &mut Command, preload: &[PathBuf], folder: &LaunchFolder) 
     };
     set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
     set(shard::LAUNCH_VARIABLE, folder.absolute.as_os_str());
-    // Without it, AMD's builds of ROCr skip OnLoad whenever a rocprofiler-sdk client is present.
+    // Any value makes rocprofiler-register look for a tool, and it then finds the preloaded one first.
+    let users = env::var_os(REGISTER_LIBRARY)
+        .filter(|path| !path.is_empty() && !Path::new(path).ends_with(TOOL_FILE));
+    set(REGISTER_LIBRARY, users.as_deref().unwrap_or(folder.tool.as_os_str()));
+    // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
     set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
+    // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
+    if let Some(tools) = env::var_os("HSA_TOOLS_LIB").filter(|tools| !tools.is_empty()) {
+        set("HSA_TOOLS_LIB", &[folder.tool.as_os_str(), &tools].join(OsStr::new(" ")));
+    }
 }

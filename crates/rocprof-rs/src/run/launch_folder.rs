@@ -9,11 +9,10 @@ use std::{env, process};
 use anyhow::{Context, Result, ensure};
 use export::Output;
 use nix::sys::statvfs::{FsFlags, statvfs};
-use shard::Settings;
+use shard::{Settings, TOOL_FILE};
 
 use super::can_be_preloaded;
 
-pub const TOOL_FILE: &str = "librocprof-rs-tool.so";
 const TOOL: &[u8] = include_bytes!(env!("TOOL_LIBRARY"));
 
 pub struct LaunchFolder {

@@ -50,6 +50,7 @@ fn report(plan: &Plan, folder: &LaunchFolder, ended: &Ended) -> Result<()> {
     for member in &recording.members {
         messages::trace(format!("{} wrote {}", member.describe(), member.path.display()));
     }
+    recording.problems.details.iter().for_each(messages::trace);
     let merged = merge(plan, &recording, ended)?;
     summary::print(&recording, &merged);
     Ok(())

@@ -6,12 +6,11 @@ use std::sync::{Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, SigmaskHow};
-
 use super::Session;
 use super::pace::Pace;
 use super::watched::Watched;
-use crate::{contained, lock};
+use crate::patience::Patience;
+use crate::{lock, threads};
 
 /// While counting, each dispatch waits for this thread, which therefore spins this long after one.
 const SPIN: Duration = Duration::from_micros(200);
@@ -19,9 +18,6 @@ const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// After this long with nothing in flight it sleeps until woken, which costs the waker a system call.
 const IDLE: Duration = Duration::from_millis(100);
-/// Limits on waiting for dispatches to end: without progress, and in all.
-const PATIENCE: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Collector {
@@ -29,25 +25,17 @@ pub struct Collector {
     handle: Mutex<Option<JoinHandle<()>>>,
     new_queues: Mutex<Vec<Watched>>,
     has_new_queues: AtomicBool,
-    /// Counts the rounds in which something ended.
-    progress: AtomicU64,
-    /// One more than the progress at which a wait last ran out.
-    stalled_at: AtomicU64,
+    pub patience: Patience,
     drains_asked: AtomicU64,
     drains_done: AtomicU64,
 }
 
 impl Collector {
-    /// Starts the thread, unless it runs already. It blocks all signals: they are the application's.
+    /// Starts the thread, unless it runs already.
     pub fn start(&self, session: &'static Session) -> io::Result<()> {
         let mut handle = lock(&self.handle);
         if handle.is_none() {
-            let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-            let spawned = thread::Builder::new().name("rocprof-rs".into()).spawn(move || {
-                contained(|| session.collector.run(session));
-            });
-            mask.thread_set_mask()?;
-            let spawned = handle.insert(spawned?);
+            let spawned = handle.insert(threads::spawn(move || session.collector.run(session))?);
             self.thread.get_or_init(|| spawned.thread().clone());
         }
         Ok(())
@@ -71,24 +59,7 @@ impl Collector {
         if self.thread.get().is_some() {
             let request = self.drains_asked.fetch_add(1, Ordering::AcqRel) + 1;
             self.wake();
-            self.wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
-        }
-    }
-
-    /// Waits for `done` as long as dispatches keep ending. A stall is waited out only once.
-    pub fn wait_until(&self, done: impl Fn() -> bool) {
-        let progress = || self.progress.load(Ordering::Relaxed) + 1;
-        let began = Instant::now();
-        let (mut seen, mut since) = (progress(), began);
-        while !done() && began.elapsed() < LONGEST_WAIT {
-            let stalled_before = self.stalled_at.load(Ordering::Relaxed) == seen;
-            if since.elapsed() > if stalled_before { 10 * LONGEST_SLEEP } else { PATIENCE } {
-                return self.stalled_at.store(seen, Ordering::Relaxed);
-            }
-            thread::sleep(SHORTEST_SLEEP / 2);
-            if progress() != seen {
-                (seen, since) = (progress(), Instant::now());
-            }
+            self.patience.wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
         }
     }
 
@@ -121,7 +92,9 @@ impl Collector {
                 return;
             }
             let granted = counting && grant(&mut queues);
-            self.progress.fetch_add(ended.into(), Ordering::Relaxed);
+            if ended {
+                self.patience.renew();
+            }
             let busy = queues.iter().any(Watched::is_busy);
             if !busy {
                 self.drains_done.store(drains_asked, Ordering::Release);

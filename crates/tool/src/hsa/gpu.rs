@@ -1,24 +1,21 @@
 //! The process's GPUs, and the counter packets of each.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use rocm::aqlprofile::{Aqlprofile, Pass, Request};
-use rocm::hsa::{self, Functions};
+use rocm::hsa;
 use rocm::topology;
-use shard::{
-    Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, NodeId, NoticeKind, Record,
-};
+use shard::{Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, NodeId, Record};
 
-use super::queue::Cooperative;
-use crate::recorder::Recorder;
+use crate::recorder::Product;
+use crate::rocr::Rocr;
 
 pub struct Gpu {
     pub handle: hsa::Agent,
     pub node: topology::Agent,
     /// One set serves all queues, since only one dispatch is counted at a time.
     counting: OnceLock<Option<Counting>>,
-    pub cooperative_queue: Mutex<Option<Cooperative>>,
 }
 
 pub struct Counting {
@@ -34,50 +31,31 @@ impl Gpu {
 
 pub struct Gpus {
     list: Vec<Gpu>,
-    runtime: PathBuf,
     aqlprofile: OnceLock<Result<Aqlprofile, String>>,
 }
 
 impl Gpus {
     /// Matches ROCr's GPUs with the topology's nodes, and records every node.
-    pub fn find(hsa: &Functions, recorder: &Recorder, runtime: PathBuf) -> Result<Self, String> {
-        let agents =
-            hsa.gpus().map_err(|status| format!("it does not describe its GPUs ({status})"))?;
-        let mut nodes = topology::read().map_err(|error| error.to_string())?;
-        let agent_of = |node: &topology::Agent| {
-            agents.iter().find(|agent| u64::from(agent.gpu_id) == node.get("gpu_id"))
-        };
-        // ROCr says nothing of a GPU that is hidden from the application, but its twins stand in.
-        let models: Vec<_> = nodes
-            .iter()
-            .filter_map(|node| Some((node.get("device_id"), agent_of(node)?)))
+    pub fn find(rocr: &Rocr) -> Result<Self, String> {
+        let agents = rocr
+            .hsa
+            .gpus()
+            .map_err(|status| format!("it does not describe its GPUs ({status})"))?;
+        let products: Vec<Product> = (agents.iter())
+            .map(|it| Product {
+                gpu_id: it.gpu_id.into(),
+                name: &it.product_name,
+                family_id: it.family_id,
+            })
             .collect();
-        let mut list = Vec::new();
-        for node in &mut nodes {
-            let twin = models
-                .iter()
-                .find(|(device, _)| *device == node.get("device_id"))
-                .map(|(_, agent)| *agent);
-            let model = agent_of(node).or(twin).filter(|_| node.is_gpu);
-            node.properties
-                .extend(model.map(|agent| ("family_id".to_owned(), agent.family_id.into())));
-            let unnamed = if node.is_gpu { "" } else { &node.name };
-            recorder.define_agent(node, model.map_or(unnamed, |agent| &agent.product_name));
-            if let Some(agent) = agent_of(node) {
-                let (counting, cooperative_queue) = Default::default();
-                list.push(Gpu {
-                    handle: agent.handle,
-                    node: node.clone(),
-                    counting,
-                    cooperative_queue,
-                });
-            }
-        }
-        Ok(Self { list, runtime, aqlprofile: OnceLock::new() })
-    }
+        let gpu = |node: topology::Agent| {
+            let agent =
+                agents.iter().find(|agent| u64::from(agent.gpu_id) == node.get("gpu_id"))?;
 
-    pub fn iter(&self) -> impl Iterator<Item = &Gpu> {
-        self.list.iter()
+            Some(Gpu { handle: agent.handle, node, counting: OnceLock::new() })
+        };
+        let list = rocr.recorder.define_agents(&products)?.into_iter().filter_map(gpu).collect();
+        Ok(Self { list, aqlprofile: OnceLock::new() })
     }
 
     pub fn by_handle(&self, handle: hsa::Agent) -> Option<&Gpu> {
@@ -85,35 +63,23 @@ impl Gpus {
     }
 
     /// The packets that count on `gpu`, made when first needed. `None` means tracing only.
-    pub fn counting<'a>(
-        &self,
-        hsa: &Functions,
-        recorder: &Recorder,
-        gpu: &'a Gpu,
-    ) -> Option<&'a Counting> {
-        if recorder.settings.counters.is_empty() {
+    pub fn counting<'a>(&self, rocr: &Rocr, gpu: &'a Gpu) -> Option<&'a Counting> {
+        if rocr.recorder.settings.counters.is_empty() {
             return None;
         }
-        let prepare = || {
-            let report = |cause: String| {
-                let text =
-                    format!("kernels on {} were traced without counters: {cause}", gpu.node.name);
-                recorder.notice(NoticeKind::NoCounters, text);
-            };
-            self.prepare(hsa, recorder, gpu).map_err(report).ok()
-        };
-        gpu.counting.get_or_init(prepare).as_ref()
+        let report = |cause: String| rocr.recorder.notice_no_counters(&gpu.node.name, &cause);
+        gpu.counting.get_or_init(|| self.prepare(rocr, gpu).map_err(report).ok()).as_ref()
     }
 
-    fn prepare(&self, hsa: &Functions, recorder: &Recorder, gpu: &Gpu) -> Result<Counting, String> {
+    fn prepare(&self, rocr: &Rocr, gpu: &Gpu) -> Result<Counting, String> {
+        let Rocr { hsa, recorder, path, .. } = rocr;
         let settings = &recorder.settings;
         let events = settings
             .events
             .get(&gpu.node.name)
             .ok_or("the requested counters are not known for it")?;
         let load = || {
-            let library =
-                Aqlprofile::load(settings.rocm_root.as_deref().map(Path::new), &self.runtime)?;
+            let library = Aqlprofile::load(settings.rocm_root.as_deref().map(Path::new), path)?;
             recorder.define_library("aqlprofile", &library.path);
             Ok(library)
         };

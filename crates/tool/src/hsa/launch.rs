@@ -3,27 +3,19 @@
 //! Once its caches are warm, a dispatch costs no allocation, system call or shared lock here.
 
 use std::ffi::c_void;
-use std::hash::Hash;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 use rocm::hsa::{Dispatch, Packet, PacketKind, PacketWriter, Signal};
 use rtrb::{Consumer, Producer};
-use rustc_hash::FxHashMap;
 use shard::{Lane, NoticeKind, Queued, Record, StreamId};
 
 use super::kernels::Known;
-use super::origins;
 use super::queue::{PENDING, Queue, Slot};
-use super::ring::{self, Ring};
-use super::streams;
 use crate::contained;
-
-/// The most packets that one of the application's becomes.
-const EXPANSION: u64 = 7;
+use crate::rocr::cache::Cache;
+use crate::rocr::{origins, ring, streams};
 
 pub struct Launcher {
-    pub ring: Ring,
     lane: Lane,
     slots: Producer<Slot>,
     free_signals: Consumer<Signal>,
@@ -32,26 +24,6 @@ pub struct Launcher {
     unknown_packets: u64,
     kernels: Cache<u64, Known>,
     streams: Cache<u64, StreamId>,
-}
-
-/// A private copy of part of a shared table, emptied when that table's generation changes.
-struct Cache<K, V> {
-    entries: FxHashMap<K, V>,
-    generation: u64,
-}
-
-impl<K: Hash + Eq, V: Copy> Cache<K, V> {
-    fn new() -> Self {
-        Self { entries: FxHashMap::default(), generation: 0 }
-    }
-
-    fn get(&mut self, generation: &AtomicU64, key: K, look_up: impl FnOnce() -> V) -> V {
-        let now = generation.load(Ordering::Acquire);
-        if std::mem::replace(&mut self.generation, now) != now {
-            self.entries.clear();
-        }
-        *self.entries.entry(key).or_insert_with(look_up)
-    }
 }
 
 /// ROCr's callback for each batch that the application submits.
@@ -72,26 +44,19 @@ pub unsafe extern "C" fn intercept(
     }
     let mut state = crate::lock(&queue.launcher);
     let Some(launcher) = state.as_mut() else { return write(batch) };
-    // ROCr's thread also does what the GPU may be waiting for, such as allocating scratch memory.
-    let may_hold = !origins::on_runtime_thread();
-    if contained(|| launcher.prepare(queue, batch, first_index, may_hold)).is_none() {
+    if contained(|| launcher.prepare(queue, batch, first_index)).is_none() {
         *state = None;
         return write(batch);
     }
-    launcher.ring.send(&queue.session.hsa, &launcher.packets, may_hold, write);
-    queue.has_backlog.store(launcher.ring.backlog() > 0, Ordering::Release);
+    queue.ring.send(&launcher.packets, write);
     queue.session.collector.wake();
 }
 
 impl Launcher {
-    pub fn new(
-        ring: Ring,
-        lane: Lane,
-        slots: Producer<Slot>,
-        free_signals: Consumer<Signal>,
-    ) -> Self {
-        let (packets, kernels, streams) = (Vec::with_capacity(64), Cache::new(), Cache::new());
-        Self { ring, lane, slots, free_signals, packets, unknown_packets: 0, kernels, streams }
+    pub fn new(lane: Lane, slots: Producer<Slot>, free_signals: Consumer<Signal>) -> Self {
+        let (packets, kernels, streams) =
+            (Vec::with_capacity(64), Cache::default(), Cache::default());
+        Self { lane, slots, free_signals, packets, unknown_packets: 0, kernels, streams }
     }
 
     /// Whether the collector is done with every dispatch.
@@ -108,17 +73,15 @@ impl Launcher {
     }
 
     /// Rewrites a batch into `packets`.
-    fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64, may_hold: bool) {
+    fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64) {
         // With more than a ring of its own packets outstanding, the application would wait unprofiled too.
-        while (self.slots.slots() < batch.len() || self.ring.backlog() > EXPANSION * queue.size)
-            && may_hold
+        while self.slots.slots() < batch.len()
+            && !origins::on_runtime_thread()
             && queue.session.is_live()
         {
             thread::sleep(ring::RETRY);
-            self.ring.feed(&queue.session.hsa);
         }
         self.packets.clear();
-        self.packets.extend(self.ring.introduction());
         for (index, packet) in (first_index..).zip(batch) {
             match packet.kind() {
                 PacketKind::Dispatch(dispatch) => {

@@ -71,7 +71,7 @@ impl Watched {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.slots.is_empty() || self.queue.has_backlog.load(Ordering::Acquire)
+        !self.slots.is_empty()
     }
 
     pub fn is_released(&self) -> bool {
@@ -93,24 +93,8 @@ impl Watched {
         }
         if self.is_busy() || ended {
             self.restock();
-            self.feed_ring();
         }
         ended
-    }
-
-    /// A launching thread that holds the lock does this itself.
-    fn feed_ring(&self) {
-        if self.queue.has_backlog.load(Ordering::Acquire)
-            && let Ok(mut state) = self.queue.launcher.try_lock()
-        {
-            let ring =
-                state.as_mut().map(|launcher| &mut launcher.ring).filter(|ring| ring.backlog() > 0);
-            let left = ring.map_or(0, |ring| {
-                ring.feed(&self.queue.session.hsa);
-                ring.backlog()
-            });
-            self.queue.has_backlog.store(left > 0, Ordering::Release);
-        }
     }
 
     fn has_ended(&mut self, slot: &Slot, tickets: &mut u64) -> bool {

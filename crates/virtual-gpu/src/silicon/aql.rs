@@ -23,6 +23,7 @@ const VENDOR_BARRIER_VALUE: u32 = 2;
 const BARRIER_BIT: u32 = 1 << 8;
 
 // Fields of amd_queue_t, relative to its read index.
+const WRITE_INDEX_BEFORE: u64 = 72;
 const SCRATCH_LANE_BYTES: u64 = 48;
 const PROPERTIES: u64 = 52;
 const INACTIVE_SIGNAL: u64 = 64;
@@ -171,6 +172,10 @@ impl AqlQueue {
             }
         }
         moved
+    }
+
+    pub fn last_reserved(&self) -> u64 {
+        bus::read64(self.ring.read_pointer - WRITE_INDEX_BEFORE).saturating_sub(1)
     }
 
     fn properties(&self) -> u32 {

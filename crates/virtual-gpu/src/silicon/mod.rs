@@ -55,7 +55,8 @@ enum Engine {
 struct Queue {
     gpu: usize,
     paused: bool,
-    /// The highest value seen on the doorbell: several threads ring it, in any order.
+    doorbell: u64,
+    /// The highest value that the doorbell has had: several threads ring it, in any order.
     rung: Option<u64>,
     engine: Engine,
 }
@@ -104,7 +105,9 @@ impl Silicon {
         } else {
             Engine::Sdma(SdmaQueue::new(ring))
         };
-        state.queues.insert(id, Queue { gpu, paused: false, rung: None, engine });
+        state
+            .queues
+            .insert(id, Queue { gpu, paused: false, doorbell: u64::MAX, rung: None, engine });
         Ok(id)
     }
 
@@ -185,7 +188,14 @@ impl State {
                 continue;
             }
             let value = bus::read64(doorbells + u64::from(*id) * 8);
-            queue.rung = queue.rung.max(Some(value).filter(|value| *value != u64::MAX));
+            if std::mem::replace(&mut queue.doorbell, value) != value && value != u64::MAX {
+                // Polling can miss a value that a lower one overwrote, which silicon would not.
+                let missed = match &queue.engine {
+                    Engine::Aql(aql) => aql.last_reserved(),
+                    Engine::Sdma(_) => 0,
+                };
+                queue.rung = queue.rung.max(Some(value.max(missed)));
+            }
             let Some(rung) = queue.rung else { continue };
             let gpu = &mut self.gpus[queue.gpu];
             moved |= match &mut queue.engine {

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::libraries::{self, function};
 
-pub const LIBRARY: &str = "libamdhip64";
 pub const API_DOMAIN: u32 = 3;
 /// More than any HIP has.
 const MAX_OPERATIONS: u32 = 1024;

@@ -1,0 +1,86 @@
+//! Questions for ROCm's libraries, asked in a child process because those libraries abort and hang.
+
+mod sdk_counters;
+
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use sdk_counters::SdkGpu;
+
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+
+#[derive(Serialize, Deserialize)]
+pub enum Question {
+    /// Answered by a `Vec<SdkGpu>`.
+    SdkCounters { sdk: PathBuf },
+    /// Runs a kernel on each GPU, and has no answer.
+    Fill { hip: PathBuf },
+}
+
+impl Question {
+    /// The arguments that make this program answer it. Libraries print, so the answer goes to a file.
+    pub fn arguments(&self, answer: &Path) -> Result<[std::ffi::OsString; 3]> {
+        Ok(["probe".into(), serde_json::to_string(self)?.into(), answer.into()])
+    }
+
+    pub fn ask<T: DeserializeOwned>(&self) -> Result<T> {
+        let answer = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+        let (status, said) = finish(this_program()?.args(self.arguments(answer.path())?))?;
+        if !status.success() {
+            bail!("{}", cause(status, &said));
+        }
+        Ok(serde_json::from_slice(&fs::read(answer.path())?)?)
+    }
+}
+
+/// The child's side.
+pub fn answer(question: &str, file: &Path) -> Result<()> {
+    let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
+    let answer = match serde_json::from_str(question)? {
+        Question::SdkCounters { sdk } => sdk_counters::list(&sdk).map(serde_json::to_value),
+        Question::Fill { hip } => rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value),
+    };
+    Ok(fs::write(file, answer.map_err(|cause| anyhow!(cause))??.to_string())?)
+}
+
+pub fn this_program() -> io::Result<Command> {
+    Ok(Command::new(env::current_exe()?))
+}
+
+/// Runs a command for a limited time. Returns its status and what it printed.
+pub fn finish(command: &mut Command) -> Result<(ExitStatus, String)> {
+    let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+    let (mut child, began) = (command.spawn()?, Instant::now());
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        if began.elapsed() > TIME_LIMIT {
+            killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
+            child.wait()?;
+            bail!("it did not end within {} s", TIME_LIMIT.as_secs());
+        }
+        thread::sleep((began.elapsed() / 16).max(Duration::from_micros(500)));
+    };
+    let mut said = Vec::new();
+    log.rewind().and_then(|()| log.read_to_end(&mut said))?;
+    Ok((status, String::from_utf8_lossy(&said).into_owned()))
+}
+
+/// Why a child failed: our own error if it gave one, else how it ended and the first thing that it said.
+pub fn cause(status: ExitStatus, said: &str) -> String {
+    let ours = said.lines().find_map(|line| line.strip_prefix("rocprof-rs: error: "));
+    let first = said.lines().find(|line| !line.trim().is_empty()).unwrap_or("it said nothing");
+    ours.map_or_else(|| format!("{status}: {first}"), str::to_owned)
+}

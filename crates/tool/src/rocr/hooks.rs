@@ -1,0 +1,58 @@
+//! The entries of ROCr's tables that both backends replace. Each calls the entry that it replaced.
+
+use std::sync::atomic::Ordering;
+
+use rocm::hsa::{Hooks, Queue, Status};
+
+use super::Rocr;
+
+pub fn all() -> Hooks {
+    Hooks {
+        init: Some(init),
+        shut_down: Some(shut_down),
+        add_write_index_acq_rel: Some(add_write_index_acq_rel),
+        add_write_index_acquire: Some(add_write_index_acquire),
+        add_write_index_relaxed: Some(add_write_index_relaxed),
+        add_write_index_release: Some(add_write_index_release),
+        ..Hooks::default()
+    }
+}
+
+unsafe extern "C" fn init() -> Status {
+    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    // SAFETY: it takes no arguments.
+    let status = unsafe { (rocr.hsa.init)() };
+    rocr.users.fetch_add((status == Status::SUCCESS).into(), Ordering::Relaxed);
+    status
+}
+
+/// By the time ROCr 7.2 calls `OnUnload` it no longer converts times, so the last ones are taken here.
+unsafe extern "C" fn shut_down() -> Status {
+    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    if rocr.users.fetch_sub(1, Ordering::Relaxed) <= 1 {
+        crate::ending::finish();
+        rocr.if_live(crate::sdk::before_shut_down);
+    }
+    // SAFETY: it takes no arguments.
+    unsafe { (rocr.hsa.shut_down)() }
+}
+
+/// Packets are reserved by the thread that launches them, but may reach us on any other.
+macro_rules! reserving {
+    ($($name:ident),*) => {$(
+        unsafe extern "C" fn $name(handle: *const Queue, count: u64) -> u64 {
+            let Some(rocr) = Rocr::current() else { return 0 };
+            // SAFETY: the application's arguments, as they are.
+            let first = unsafe { (rocr.hsa.$name)(handle, count) };
+            // SAFETY: an application does not destroy a queue while it writes to it.
+            rocr.if_live(|| unsafe { rocr.origins.find(handle) }.map(|origins| origins.reserve(first, count)));
+            first
+        }
+    )*};
+}
+reserving!(
+    add_write_index_acq_rel,
+    add_write_index_acquire,
+    add_write_index_relaxed,
+    add_write_index_release
+);

@@ -1,0 +1,122 @@
+//! Our entries in ROCr's tables under this backend: some that the SDK calls, and some that call the SDK.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+use rocm::hsa::{ApiTable, Functions, Hooks, Interceptor, Queue, Signal, Status};
+
+use super::{SESSION, guard};
+use crate::rocr::Rocr;
+use crate::rocr::queues::{Request, creating};
+
+const EQUAL: u32 = 0;
+
+/// The entries as the SDK left them.
+static THEIRS: OnceLock<Functions> = OnceLock::new();
+
+fn rocr() -> Option<&'static Rocr> {
+    SESSION.get()?.rocr
+}
+
+/// Has `hand_over` give the table to the SDK, with our entries below and above the SDK's own.
+///
+/// # Safety
+/// `table` is ROCr's, and no other thread is calling ROCr.
+pub unsafe fn around(table: *mut ApiTable, hand_over: impl FnOnce() -> bool) -> bool {
+    let Some(rocr) = rocr().filter(|_| THEIRS.get().is_none()) else { return hand_over() };
+    let below = Hooks {
+        intercept_register: Some(register),
+        queue_destroy: Some(destroy_below),
+        signal_wait_relaxed: Some(wait),
+        signal_store: Some(store),
+        ..Hooks::default()
+    };
+    // SAFETY: the caller's promise, and each hook calls the function that it replaces.
+    unsafe {
+        (*table).install(&below);
+        let taken = hand_over();
+        if let Ok(theirs) = (*table).functions() {
+            // Only the SDK's copy keeps our wait and store, unless a client traces them.
+            let untraced = below
+                .signal_store
+                .is_some_and(|ours| std::ptr::fn_addr_eq(ours, theirs.signal_store));
+            THEIRS.get_or_init(|| theirs);
+            (*table).install(&Hooks {
+                queue_create: Some(create_above),
+                queue_destroy: Some(destroy_above),
+                signal_wait_relaxed: untraced.then_some(rocr.hsa.signal_wait_relaxed),
+                signal_store: untraced.then_some(rocr.hsa.signal_store),
+                ..Hooks::default()
+            });
+        }
+        taken
+    }
+}
+
+unsafe extern "C" fn register(
+    handle: *mut Queue,
+    theirs: Interceptor,
+    data: *mut c_void,
+) -> Status {
+    // SAFETY: the tool's arguments, as they are.
+    rocr().map_or(Status::ERROR, |rocr| unsafe { guard::register(rocr, handle, theirs, data) })
+}
+
+unsafe extern "C" fn destroy_below(handle: *mut Queue) -> Status {
+    let Some(rocr) = rocr() else { return Status::ERROR };
+    let _guard = rocr.if_live(|| guard::remove(handle));
+    // SAFETY: the caller's argument, as it is.
+    unsafe { (rocr.hsa.queue_destroy)(handle) }
+}
+
+/// At exit the SDK waits for each queue to empty: without limit, and even if ROCr has freed the signal.
+unsafe extern "C" fn wait(
+    signal: Signal,
+    condition: u32,
+    value: i64,
+    timeout: u64,
+    state: u32,
+) -> i64 {
+    let Some((session, rocr)) = SESSION.get().zip(rocr().filter(|rocr| rocr.is_live())) else {
+        return value;
+    };
+    if session.is_ending.load(Ordering::Relaxed) && (condition, timeout) == (EQUAL, u64::MAX) {
+        session.patience.wait_until(|| rocr.hsa.load(signal) == value);
+        return value;
+    }
+    // SAFETY: the caller's arguments, as they are.
+    unsafe { (rocr.hsa.signal_wait_relaxed)(signal, condition, value, timeout, state) }
+}
+
+/// It also stores to signals then, which a ROCr that has shut down answers by aborting.
+unsafe extern "C" fn store(signal: Signal, value: i64) {
+    if let Some(rocr) = rocr().filter(|rocr| rocr.is_live()) {
+        rocr.hsa.store(signal, value);
+    }
+}
+
+creating!(create_above, create);
+
+fn create(request: Request) -> Result<*mut Queue, Status> {
+    let (rocr, theirs) = rocr().zip(THEIRS.get()).ok_or(Status::ERROR)?;
+    let wrap = || request.through(theirs.queue_create);
+    rocr.if_live(|| rocr.cooperative.create(rocr, request, wrap)).unwrap_or_else(wrap)
+}
+
+unsafe extern "C" fn destroy_above(handle: *mut Queue) -> Status {
+    let Some((rocr, theirs)) = rocr().zip(THEIRS.get()) else { return Status::ERROR };
+    // SAFETY: each is given the application's queue, or the one that that stood for.
+    unsafe {
+        if let Some(released) = rocr.if_live(|| rocr.cooperative.release(handle)).flatten() {
+            return (rocr.hsa.queue_destroy)(released.own);
+        }
+        let status = (theirs.queue_destroy)(handle);
+        // Up to 1.0 the SDK only forgets the queue, and a process can have no more than 1,024.
+        if rocr.if_live(|| guard::has(handle)) == Some(true) {
+            destroy_below(handle)
+        } else {
+            status
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The `sdk` backend: rocprofiler-sdk rewrites the queues and programs the counters, and reports to us.
+
+mod counting;
+mod guard;
+pub mod hooks;
+mod kernels;
+pub mod loading;
+mod queue;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rocm::sdk::abi::{Dispatch, Misfit, Symbol};
+use rocm::sdk::{self, Client, Config, Context};
+use rustc_hash::FxHashMap;
+use shard::{NodeId, NoticeKind, Queued};
+
+use crate::patience::Patience;
+use crate::recorder::{Product, Recorder};
+use crate::rocr::origins::Origin;
+use crate::rocr::{Rocr, streams};
+use crate::{lock, threads};
+use counting::Gpu;
+use kernels::Kernels;
+use queue::Queue;
+
+struct Session {
+    recorder: &'static Recorder,
+    /// `None` under a ROCr that only the SDK knows.
+    rocr: Option<&'static Rocr>,
+    context: Context,
+    gpus: Vec<Gpu>,
+    kernels: Kernels,
+    /// By the SDK's id.
+    queues: Mutex<FxHashMap<u64, Arc<Mutex<Queue>>>>,
+    in_flight: AtomicU64,
+    patience: Patience,
+    is_ending: AtomicBool,
+}
+
+static SESSION: OnceLock<Session> = OnceLock::new();
+
+pub fn has_started() -> bool {
+    SESSION.get().is_some()
+}
+
+/// Gets ready for the SDK to be given ROCr's table.
+pub fn start(
+    recorder: &'static Recorder,
+    rocr: Result<&'static Rocr, String>,
+    context: Context,
+) -> Result<(), String> {
+    let sdk = context.sdk();
+    let blame = |cause: String| format!("rocprofiler-sdk {} cannot be used: {cause}", sdk.version);
+    recorder.define_library("sdk", &sdk.path);
+    let agents = sdk.gpus().map_err(blame)?;
+    let products: Vec<Product> = agents
+        .iter()
+        .map(|it| Product { gpu_id: it.gpu_id, name: &it.product_name, family_id: it.family_id })
+        .collect();
+    let nodes = recorder.define_agents(&products)?;
+    let has_our_events = counting::define_events(sdk, recorder.settings);
+    let gpu = |agent: sdk::Agent| {
+        let node = nodes.iter().find(|node| node.get("gpu_id") == agent.gpu_id)?;
+        Some(Gpu::new(sdk, agent, NodeId(node.node), has_our_events))
+    };
+    let gpus = agents.into_iter().filter_map(gpu).collect();
+    if let Err(cause) = &rocr {
+        let text = "Stream_Id is empty and registers are the SDK's figures, since only the SDK knows this ROCr";
+        recorder.notice(NoticeKind::Warning, format!("{text}: {cause}"));
+    }
+    let (kernels, queues, in_flight, patience, is_ending) = Default::default();
+    let session = Session {
+        recorder,
+        rocr: rocr.ok(),
+        context,
+        gpus,
+        kernels,
+        queues,
+        in_flight,
+        patience,
+        is_ending,
+    };
+    threads::without_signals(|| context.start(SESSION.get_or_init(|| session))).map_err(blame)
+}
+
+/// Waits, for a bounded time, until the dispatches in flight are recorded. Safe in a signal handler.
+pub fn finish() {
+    if let Some(session) =
+        SESSION.get().filter(|session| session.recorder.belongs_to_this_process())
+    {
+        session.is_ending.store(true, Ordering::Relaxed);
+        session.patience.wait_until(|| session.in_flight.load(Ordering::Acquire) == 0);
+        session.recorder.finish();
+    }
+}
+
+/// Left to itself, the SDK stops counting at exit, which crashes if ROCr has shut down by then.
+pub fn before_shut_down() {
+    if let Some(session) = SESSION.get().filter(|session| session.is_live()) {
+        let _ = session.context.stop();
+    }
+}
+
+impl Session {
+    /// False in a forked child, where the SDK may call on but the shard is the parent's.
+    fn is_live(&self) -> bool {
+        self.rocr.map_or_else(|| self.recorder.belongs_to_this_process(), Rocr::is_live)
+    }
+
+    fn gpu(&self, dispatch: &Dispatch) -> Option<&Gpu> {
+        self.gpus.iter().find(|gpu| gpu.agent.handle == dispatch.agent).filter(|_| self.is_live())
+    }
+
+    fn queue(&self, dispatch: &Dispatch) -> Arc<Mutex<Queue>> {
+        let mut queues = lock(&self.queues);
+        if let Some(queue) = queues.get(&dispatch.queue) {
+            return Arc::clone(queue);
+        }
+        // The SDK does not say when a queue is destroyed, so any idle one gives its lanes back.
+        queues
+            .values()
+            .filter_map(|queue| queue.try_lock().ok())
+            .for_each(|mut queue| queue.rest(self.recorder));
+        let queue = Arc::new(Mutex::new(Queue::new(
+            guard::queue().unwrap_or_else(|| self.recorder.next_queue()),
+        )));
+        queues.insert(dispatch.queue, Arc::clone(&queue));
+        queue
+    }
+
+    /// Updates a dispatch in flight, and records those that are then done.
+    fn update(&self, dispatch: &Dispatch, change: impl FnOnce(&mut queue::Flight)) {
+        let queue = self.queue(dispatch);
+        let mut queue = lock(&queue);
+        queue.flight(dispatch.id).map(change);
+        let recorded = queue.record_what_is_done();
+        self.in_flight.fetch_sub(recorded, Ordering::Release);
+    }
+}
+
+impl Client for Session {
+    fn kernel_loaded(&self, symbol: &Symbol) {
+        if self.is_live() {
+            self.kernels.add(symbol);
+        }
+    }
+
+    fn kernel_unloaded(&self, symbol: &Symbol) {
+        if self.is_live() {
+            self.kernels.remove(symbol);
+        }
+    }
+
+    fn enqueued(&self, dispatch: &Dispatch, thread: u64) {
+        let Some(gpu) = self.gpu(dispatch) else { return };
+        let kernel = self.kernels.identify(self.recorder, self.rocr, gpu.node, dispatch.kernel);
+        let unguarded = || Origin {
+            thread: Some(thread as u32),
+            stream: self.rocr.and_then(|_| streams::current()),
+        };
+        let origin = guard::next_origin().unwrap_or_else(unguarded);
+        let stream = origin.stream.map(streams::id);
+        self.in_flight.fetch_add(1, Ordering::Relaxed);
+        lock(&self.queue(dispatch)).add(self.recorder, dispatch.id, kernel.spins, |id, queue| {
+            Queued {
+                dispatch: id,
+                kernel: kernel.id,
+                node: gpu.node,
+                queue,
+                stream,
+                thread: origin.thread,
+                grid: dispatch.grid.map(u64::from),
+                workgroup: dispatch.workgroup,
+                lds_bytes: dispatch.lds_bytes,
+                scratch_bytes: dispatch.scratch_bytes,
+            }
+        });
+    }
+
+    fn counters_for(&self, dispatch: &Dispatch) -> Option<Config> {
+        let config = self.gpu(dispatch)?.config(self.recorder)?;
+        let queue = self.queue(dispatch);
+        let mut queue = lock(&queue);
+        let flight = queue.flight(dispatch.id)?;
+        if flight.spins {
+            let text = "the program uses HIP's stream wait or write operations. The SDK runs one kernel at a time while \
+                        counting, so a wait for a later kernel never ends; --backend hsa lets it";
+            self.recorder.notice(NoticeKind::Warning, text.to_owned());
+        }
+        flight.awaits_counters = !flight.spins;
+        flight.awaits_counters.then_some(config)
+    }
+
+    fn completed(&self, dispatch: &Dispatch, start: u64, end: u64) {
+        if self.gpu(dispatch).is_some() {
+            self.update(dispatch, |flight| flight.times = Some([start, end]));
+            self.patience.renew();
+        }
+    }
+
+    fn counted(&self, dispatch: &Dispatch, values: &[(u64, f64)]) {
+        if let Some(gpu) = self.gpu(dispatch) {
+            let counters = gpu.reading(self.recorder, values);
+            self.update(dispatch, |flight| {
+                (flight.counters, flight.awaits_counters) = (counters, false)
+            });
+            self.patience.renew();
+        }
+    }
+
+    fn misfit(&self, misfit: Misfit) {
+        let text = format!(
+            "some of what rocprofiler-sdk reported is left out: {misfit}; try --backend hsa"
+        );
+        self.recorder.notice(NoticeKind::Loss, text);
+    }
+}

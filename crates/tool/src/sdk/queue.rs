@@ -1,0 +1,79 @@
+//! A queue's dispatches in flight. The SDK reports their ends in any order; a lane takes them in order.
+
+use std::collections::VecDeque;
+
+use shard::{CounterValues, DispatchId, Ended, Lane, QueueId, Queued, Record, Timestamp};
+
+use crate::recorder::Recorder;
+
+pub struct Flight {
+    /// The SDK's id, which ascends within a queue too.
+    theirs: u64,
+    ours: DispatchId,
+    pub spins: bool,
+    pub times: Option<[u64; 2]>,
+    pub awaits_counters: bool,
+    pub counters: Option<CounterValues<'static>>,
+}
+
+pub struct Queue {
+    id: QueueId,
+    /// One for launches and one for ends, while the queue is in use.
+    lanes: Option<[Lane; 2]>,
+    flights: VecDeque<Flight>,
+}
+
+impl Queue {
+    pub fn new(id: QueueId) -> Self {
+        Self { id, lanes: None, flights: VecDeque::new() }
+    }
+
+    pub fn add(
+        &mut self,
+        recorder: &Recorder,
+        theirs: u64,
+        spins: bool,
+        record: impl FnOnce(DispatchId, QueueId) -> Queued,
+    ) {
+        let [launches, _] =
+            self.lanes.get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
+        // Taken after the lanes, so that it is above every id in them.
+        let ours = recorder.next_dispatch();
+        launches.append(&Record::Queued(record(ours, self.id)));
+        self.flights.push_back(Flight {
+            theirs,
+            ours,
+            spins,
+            times: None,
+            awaits_counters: false,
+            counters: None,
+        });
+    }
+
+    pub fn flight(&mut self, theirs: u64) -> Option<&mut Flight> {
+        let index = self.flights.binary_search_by_key(&theirs, |flight| flight.theirs).ok()?;
+        self.flights.get_mut(index)
+    }
+
+    /// Returns how many dispatches it recorded.
+    pub fn record_what_is_done(&mut self) -> u64 {
+        let Some([_, ends]) = &mut self.lanes else { return 0 };
+        let mut count = 0;
+        while let Some(&Flight {
+            times: Some([start, end]), awaits_counters: false, ours, ..
+        }) = self.flights.front()
+        {
+            let counters = self.flights.pop_front().and_then(|flight| flight.counters);
+            let (start, nanoseconds) = (Timestamp(start), end.saturating_sub(start));
+            ends.append(&Record::Ended(Ended { dispatch: ours, start, nanoseconds, counters }));
+            count += 1;
+        }
+        count
+    }
+
+    /// Gives the lanes back, if nothing is in flight.
+    pub fn rest(&mut self, recorder: &Recorder) {
+        let lanes = self.lanes.take_if(|_| self.flights.is_empty());
+        lanes.into_iter().flatten().for_each(|lane| recorder.return_lane(lane));
+    }
+}
