@@ -1,4 +1,6 @@
 // hsa_queues CODE_OBJECT SCENARIO: ways of using a queue that HIP does not show.
+#include <unistd.h>
+
 #include <string>
 
 #include "hsa_app.h"
@@ -25,6 +27,21 @@ int main(int, char** argv) {
     for (int i = 0; i < 5000; i++) submit(queue, {i % 1000 ? barrier() : gpu.dispatch(1 + i)});
   } else if (scenario == "many") {
     for (int i = 0; i < 20000; i++) submit(queue, {gpu.dispatch(1 + i % 97)});
+  } else if (scenario == "tell") {
+    // A byte on stdout for each dispatch that the queue has taken.
+    for (int i = 0; i < 3000; i++) {
+      submit(queue, {gpu.dispatch(1 + i % 97)});
+      if (write(1, ".", 1) < 0) return 1;
+    }
+  } else if (scenario == "endless" || scenario == "fault") {
+    submit(queue, {gpu.dispatch(7)});
+    finish(queue);
+    usleep(200'000);
+    Packet last = gpu.dispatch(60'000'000);
+    last.grid_size_y = 1'000'000;
+    if (scenario == "fault") last.group_segment_size = 1 << 20;
+    submit(queue, {last});
+    if (scenario == "endless") return 0;
   } else if (scenario == "overlap") {
     submit(queue, {gpu.dispatch(40'000'000, 0), gpu.dispatch(3, 0)});
   } else if (scenario == "times") {

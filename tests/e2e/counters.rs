@@ -9,6 +9,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     sq_waves_is_the_wave_count_of_the_launch,
     a_full_pass_gives_each_counter_its_own_value,
     the_gpu_may_wait_for_a_host_that_is_far_ahead,
+    one_gpu_may_wait_for_another_s_later_kernel,
 ];
 
 pub const HSA_TESTS: &[crate::Test] = crate::tests![a_stream_may_wait_for_another_s_later_kernel];
@@ -109,5 +110,15 @@ fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -
     case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
     assert!(case.table("out/run_counter_collection.csv")?.rows.is_empty());
     assert_eq!(case.run_json()?["complete"], false);
+    Ok(())
+}
+
+fn one_gpu_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
+    let trace =
+        case.profile("mi210,mi210", "--pmc SQ_WAVES", &case.app("collective.hip")?, &[])?.trace;
+    assert!(
+        trace.of_kernel("first")[0].number("Start_Timestamp")
+            > trace.of_kernel("second")[0].number("End_Timestamp")
+    );
     Ok(())
 }

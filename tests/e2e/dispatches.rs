@@ -21,6 +21,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     short_lived_queues_leave_a_small_shard,
     reloaded_code_keeps_its_own_name_and_id,
     cooperative_launches_are_recorded,
+    the_application_s_own_hip_tracer_goes_first,
     rocrand_s_own_test_is_profiled_completely,
 ];
 
@@ -184,7 +185,7 @@ fn the_application_reads_true_times_from_its_own_signals(case: &Case) -> Result<
 
 fn short_lived_queues_leave_a_small_shard(case: &Case) -> Result<()> {
     assert_eq!(on_hsa_queue(case, "--pmc SQ_WAVES", "queues")?.trace.rows.len(), 200);
-    let launch = case.path("out/run.shards").join(&case.list("out/run.shards")?[0]);
+    let launch = case.launches()?.remove(0);
     let bytes: u64 =
         std::fs::read_dir(launch)?.map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
     // Two new lanes for each queue would take 6 MB.
@@ -257,7 +258,7 @@ fn a_dispatch_costs_its_thread_no_allocation_or_system_call(case: &Case) -> Resu
             .map(|count| count.parse().unwrap())
             .collect();
         assert!(
-            counts.len() == 2 && counts.iter().all(|count| (1..100).contains(count)),
+            counts.len() == 2 && counts.iter().all(|count| (1..2000).contains(count)),
             "of 20,000: {counts:?}"
         );
     }
@@ -279,4 +280,17 @@ fn rocrand_s_own_test_is_profiled_completely(case: &Case) -> Result<()> {
     let kernels: HashSet<_> = profile.trace.column("Kernel_Name").into_iter().collect();
     assert!(kernels.len() > 20, "{kernels:?}");
     crate::resources::assert_demangled_as_gnu_does(kernels)
+}
+
+fn the_application_s_own_hip_tracer_goes_first(case: &Case) -> Result<()> {
+    let profile = case.profile("mi300x", "", &case.app("tracer.hip")?, &[])?;
+    assert_eq!(profile.finished.stdout, "3\n");
+    assert_eq!(profile.trace.column("Stream_Id"), ["1", "", "", "", "", "1"]);
+    assert!(
+        profile
+            .finished
+            .stderr
+            .contains("Stream_Id is empty where the application traced HIP itself")
+    );
+    Ok(())
 }

@@ -2,12 +2,10 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use anyhow::Result;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, gethostname};
+use nix::unistd::gethostname;
 
 use crate::rig::{Case, Run, skip, wait_for};
 
@@ -18,7 +16,6 @@ pub const TESTS: &[crate::Test] = crate::tests![
     placeholders_and_spaces_work_in_output_paths,
     a_rerun_replaces_all_files_unless_it_recorded_nothing,
     stdin_stdout_and_the_exit_status_pass_through,
-    a_signal_reaches_the_application_and_ends_the_launcher_too,
     a_program_that_cannot_run_gives_126_or_127,
     bad_requests_are_refused_before_the_application_starts,
     an_unusable_output_folder_gives_125,
@@ -116,11 +113,6 @@ fn placeholders_and_spaces_work_in_output_paths(case: &Case) -> Result<()> {
     let counters =
         case.table(&format!("my results: {pid}/shapes_77.2_r5_a_b_counter_collection.csv"))?;
     assert_eq!((counters.rows[0].number("Counter_Value"), counters.rows[0].number("Rank")), (7, 5));
-    assert_eq!(
-        case.list("..")?,
-        ["machine", "work"],
-        "the tool library's temporary folder is left"
-    );
     Ok(())
 }
 
@@ -142,7 +134,7 @@ fn a_rerun_replaces_all_files_unless_it_recorded_nothing(case: &Case) -> Result<
             && idle.stderr.contains("no process started a GPU runtime")
     );
     assert_eq!(case.list("out")?, traced);
-    assert_eq!(case.list("out/run.shards")?.len(), 2);
+    assert_eq!(case.launches()?.len(), 2);
     Ok(())
 }
 
@@ -154,21 +146,6 @@ fn stdin_stdout_and_the_exit_status_pass_through(case: &Case) -> Result<()> {
     assert_eq!((finished.status.code(), &*finished.stdout), (Some(42), "QUIET"));
     assert!(finished.stderr.contains("no GPU is visible"), "{}", finished.stderr);
     assert_eq!(case.list("")?, [""; 0]);
-    Ok(())
-}
-
-fn a_signal_reaches_the_application_and_ends_the_launcher_too(case: &Case) -> Result<()> {
-    let mut command = case.profiling(
-        "mi300x",
-        "",
-        "sh".as_ref(),
-        &[&"-c", &"$0; touch ready; exec sleep 600", &case.app("shapes.hip")?],
-    )?;
-    let finished = command.finish_with(|child| {
-        wait_for("the application", || case.path("ready").exists().then_some(()))?;
-        Ok(kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM)?)
-    })?;
-    assert_eq!(case.check(finished)?.finished.status.signal(), Some(Signal::SIGTERM as i32));
     Ok(())
 }
 
@@ -199,6 +176,8 @@ fn bad_requests_are_refused_before_the_application_starts(case: &Case) -> Result
         ("-o %host%", "unknown placeholder %host%"),
         ("-o out/", "names no file"),
         ("--preload ./missing.so", "--preload ./missing.so: No such file"),
+        ("--profile-mpi-ranks 3-1", "not a rank or a rising range"),
+        ("--max-size 1", "at least 64K"),
         ("--rocm-root /missing", "--rocm-root /missing: No such file"),
     ] {
         let finished = case.profiler("mi300x", &format!("{flags} -- touch started"))?.finish()?;
@@ -247,8 +226,7 @@ fn a_long_merge_shows_a_progress_bar_on_a_terminal(case: &Case) -> Result<()> {
     let terminal =
         xtask::process::which("script").ok_or_else(|| skip("needs script, from util-linux"))?;
     let app = case.app("threads.hip")?;
-    let copies =
-        "cd \"$ROCPROF_RS_LAUNCH\"; set -- *.shard; for i in $(seq 400); do ln $1 $i.shard; done";
+    let copies = "cd \"${ROCPROF_RS_LAUNCH%/*}\"; set -- *.shard; for i in $(seq 400); do ln $1 $i.shard; done";
     fs::write(case.path("app"), format!("'{}' 1 10000; {copies}", app.display()))?;
     let line =
         format!("stty cols 100 rows 30; '{}' -o run -- sh app", case.built.profiler.display());

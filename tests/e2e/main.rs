@@ -2,15 +2,20 @@
 
 mod backends;
 mod counters;
+mod disks;
 mod dispatches;
 mod doctor;
+mod endings;
 mod install;
 mod launcher;
 mod listings;
+mod merging;
 mod processes;
+mod ranks;
 mod resources;
 mod rig;
 mod rocprofv3;
+mod slurm;
 mod virtual_gpu;
 
 use std::process::ExitCode;
@@ -42,14 +47,26 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 }
 
 fn main() -> ExitCode {
-    let everywhere = [dispatches::TESTS, counters::TESTS, processes::TESTS];
+    let everywhere = [dispatches::TESTS, counters::TESTS, processes::TESTS, endings::TESTS];
     let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
-    let on_each_backend = [resources::TESTS, rocprofv3::TESTS, doctor::TESTS];
+    let on_each_backend = [
+        resources::TESTS,
+        rocprofv3::TESTS,
+        doctor::TESTS,
+        disks::TESTS,
+        merging::KILL_TESTS,
+        slurm::TESTS,
+    ];
     let once = [
         launcher::TESTS,
         listings::TESTS,
         resources::COMPILER_TESTS,
         doctor::FAULT_TESTS,
+        endings::SIGNAL_TESTS,
+        disks::LAUNCHER_TESTS,
+        merging::TESTS,
+        ranks::TESTS,
+        slurm::LAUNCHER_TESTS,
         virtual_gpu::TESTS,
         install::TESTS,
     ];
@@ -66,5 +83,7 @@ fn main() -> ExitCode {
     arguments.test_threads.get_or_insert(
         std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(3)),
     );
-    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+    let conclusion = libtest_mimic::run(&arguments, trials.collect());
+    rig::cluster::stop();
+    conclusion.exit_code()
 }

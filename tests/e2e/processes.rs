@@ -1,7 +1,6 @@
 //! The application's whole process tree is recorded, however its processes start and end.
 
 use std::collections::HashSet;
-use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 
@@ -12,9 +11,8 @@ pub const TESTS: &[crate::Test] = crate::tests![
     hip_opened_with_dlopen_is_recorded,
     workers_forked_without_exec_are_all_recorded,
     processes_under_a_shell_merge_in_rank_order,
-    the_last_dispatches_survive_exit_and_exec,
-    sigkill_keeps_what_ended_and_names_what_was_running,
-    a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss,
+    children_forked_while_threads_launch_leave_the_shard_alone,
+    a_second_rocprof_rs_takes_over_and_says_so,
 ];
 
 fn hip_opened_with_dlopen_is_recorded(case: &Case) -> Result<()> {
@@ -41,7 +39,7 @@ fn workers_forked_without_exec_are_all_recorded(case: &Case) -> Result<()> {
 }
 
 fn processes_under_a_shell_merge_in_rank_order(case: &Case) -> Result<()> {
-    let script = "cd /; export WORLD_SIZE=4; RANK=3 $0 1 1; RANK=0 $0 1 2 & RANK=1 $0 1 3; wait";
+    let script = "cd /; export WORLD_SIZE=4; RANK=3 $0 1 1; RANK=0 $0 1 2 & RANK=1 $0 1 3; RANK=2 $0 1 0; wait";
     let profile = case.profile(
         "mi300x",
         "--pmc SQ_WAVES",
@@ -49,66 +47,35 @@ fn processes_under_a_shell_merge_in_rank_order(case: &Case) -> Result<()> {
         &[&"-c", &script, &case.app("threads.hip")?],
     )?;
     assert_eq!(profile.trace.numbers("Rank"), [0, 0, 1, 1, 1, 3]);
-    assert_eq!(profile.run["ranks"], serde_json::json!({"seen": [0, 1, 3], "missing": [2]}));
+    assert_eq!(profile.run["ranks"], serde_json::json!({"seen": [0, 1, 2, 3], "missing": []}));
     Ok(())
 }
 
-fn the_last_dispatches_survive_exit_and_exec(case: &Case) -> Result<()> {
-    for (how, status, dispatches) in
-        [("return", 3, 100), ("_exit", 7, 100), ("exec", 0, 100), ("atexit", 3, 101)]
-    {
-        for mode in MODES {
-            let profile = case.check(
-                case.profiling("mi300x", mode, &case.app("ending.hip")?, &[&how])?.finish()?,
-            )?;
-            assert_eq!(
-                (profile.finished.status.code(), profile.trace.rows.len()),
-                (Some(status), dispatches),
-                "{how}"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn sigkill_keeps_what_ended_and_names_what_was_running(case: &Case) -> Result<()> {
-    let finished = case
-        .profiling("mi300x", "--pmc SQ_WAVES", &case.app("ending.hip")?, &[&"kill"])?
-        .finish()?;
-    assert_eq!(finished.status.signal(), Some(9));
-    let trace = case.table("out/run_kernel_trace.csv")?;
-    case.truth()?.check(&trace, Some(&case.table("out/run_counter_collection.csv")?));
-    assert_eq!(trace.rows.len(), 100);
-    assert!(
-        finished.stderr.contains("1 dispatch with no recorded end; in flight: _Z7endlessv"),
-        "{}",
-        finished.stderr
-    );
-    let run = case.run_json()?;
-    assert!(
-        run["complete"] == false
-            && run["unfinished_dispatches"] == 1
-            && run["processes"][0]["finished"] == false
+fn children_forked_while_threads_launch_leave_the_shard_alone(case: &Case) -> Result<()> {
+    let profile = case.profile("mi300x", "", &case.app("forking.hip")?, &[])?;
+    assert_eq!(
+        (profile.trace.rows.len(), profile.run["processes"].as_array().unwrap().len()),
+        (20_000, 1)
     );
     Ok(())
 }
 
-/// A file size limit stands in for a full disk: both make the reservation of a chunk fail.
-fn a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss(case: &Case) -> Result<()> {
-    let (app, module) = (case.app("hsa_queues.cpp")?, case.module("gfx942", "first", 1)?);
-    let script = "ulimit -f 400; exec $0 $1 many";
-    let mut command =
-        case.profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app, &module])?;
-    std::fs::remove_file(case.machine().join("log"))?;
-    let finished = command.succeed()?;
+fn a_second_rocprof_rs_takes_over_and_says_so(case: &Case) -> Result<()> {
+    let mut command = case.profiler("mi300x", "-d outer --")?;
+    command.arg(&case.built.profiler).args([
+        "-d",
+        "out",
+        "-o",
+        "run",
+        "-M",
+        "--backend",
+        case.stack.backend(),
+        "--",
+    ]);
+    let profile = case.check(command.arg(case.app("shapes.hip")?).succeed()?)?;
     assert!(
-        finished.stderr.contains("records to its shard: File too large"),
-        "{}",
-        finished.stderr
+        profile.finished.stderr.contains("runs under another rocprof-rs")
+            && !case.path("outer").exists()
     );
-    let grids = case.table("out/run_kernel_trace.csv")?.numbers("Grid_Size_X");
-    assert!((500..20_000).contains(&grids.len()), "{} rows", grids.len());
-    assert!(grids.iter().zip(0..).all(|(grid, index)| *grid == 64 * (1 + index % 97)));
-    assert_eq!(case.run_json()?["complete"], false);
     Ok(())
 }

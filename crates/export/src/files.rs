@@ -1,14 +1,11 @@
-//! Output files, which appear by rename: whole or not at all.
+//! The names of output files.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempPath};
+const SHARDS: &str = ".shards";
 
-/// What a file holds. Its name is the recording's, an underscore and the suffix.
+/// What a file holds. Its name is the recording's and the suffix.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     KernelTrace,
@@ -18,9 +15,10 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::KernelTrace, Self::CounterCollection, Self::AgentInfo, Self::Run];
+    pub const ALL: [Self; 4] =
+        [Self::KernelTrace, Self::CounterCollection, Self::AgentInfo, Self::Run];
 
-    fn suffix(self) -> &'static str {
+    pub fn suffix(self) -> &'static str {
         match self {
             Self::KernelTrace => "_kernel_trace.csv",
             Self::CounterCollection => "_counter_collection.csv",
@@ -31,10 +29,18 @@ impl Kind {
 }
 
 /// Where a recording goes: `DIR/NAME`, the common start of all its paths.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Output(pub PathBuf);
 
 impl Output {
+    /// The name that a launch's folder was recorded under, unless it has been moved out of it.
+    pub fn of_launch(launch: &Path) -> Option<Self> {
+        let shards = launch
+            .parent()
+            .filter(|folder| folder.extension().is_some_and(|it| it == &SHARDS[1..]))?;
+        Some(Self(shards.with_extension("")))
+    }
+
     fn with_suffix(&self, suffix: &str) -> PathBuf {
         let mut path = self.0.clone().into_os_string();
         path.push(suffix);
@@ -43,84 +49,50 @@ impl Output {
 
     /// The folder that holds a folder of shards for each launch under this name.
     pub fn shards(&self) -> PathBuf {
-        self.with_suffix(".shards")
+        self.with_suffix(SHARDS)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.0.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
     }
 
     pub(crate) fn path(&self, kind: Kind) -> PathBuf {
         self.with_suffix(kind.suffix())
     }
-
-    /// Starts a file under a hidden name. It is removed again unless it is published.
-    pub(crate) fn draft(&self, kind: Kind) -> Result<Draft> {
-        let path = self.path(kind);
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let mut builder = tempfile::Builder::new();
-        let file = builder
-            .prefix(".rocprof-rs-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder);
-        Ok(Draft { file: file.with_context(|| cannot_write(&path))?, path })
-    }
-
-    /// Puts the drafts in place, and removes an earlier launch's files of the other kinds.
-    pub(crate) fn publish(&self, drafts: Vec<Draft>) -> Result<Vec<PathBuf>> {
-        let closed: Vec<(TempPath, PathBuf)> =
-            drafts.into_iter().map(Draft::close).collect::<Result<_>>()?;
-        let mut written = Vec::new();
-        for (draft, path) in closed {
-            draft
-                .persist(&path)
-                .map_err(|failure| failure.error)
-                .with_context(|| cannot_write(&path))?;
-            written.push(path);
-        }
-        for stale in
-            Kind::ALL.map(|kind| self.path(kind)).iter().filter(|path| !written.contains(path))
-        {
-            match fs::remove_file(stale) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    return Err(error).with_context(|| {
-                        format!("cannot remove the outdated {}", stale.display())
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(written)
-    }
 }
 
-pub struct Draft {
-    file: NamedTempFile,
-    path: PathBuf,
-}
+/// An output name, in the pieces between which a process's rank goes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name(pub Vec<OsString>);
 
-impl Draft {
-    pub fn cannot_write(&self) -> String {
-        cannot_write(&self.path)
+impl Name {
+    pub fn is_by_rank(&self) -> bool {
+        self.0.len() > 1
     }
 
-    /// Network file systems report a full disk or quota only here.
-    fn close(self) -> Result<(TempPath, PathBuf)> {
-        let (file, draft) = self.file.into_parts();
-        nix::unistd::close(file)
-            .map_err(io::Error::from)
-            .with_context(|| cannot_write(&self.path))?;
-        Ok((draft, self.path))
-    }
-}
-
-impl Write for Draft {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_file_mut().write(bytes)
+    pub fn with(&self, rank: impl ToString) -> Output {
+        Output(self.0.join(rank.to_string().as_ref() as &std::ffi::OsStr).into())
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    /// What [`Self::recorded`] needs beyond the place of the shards, which may be moved.
+    pub fn ranked_end(&self) -> Vec<String> {
+        let mut pieces: Vec<String> =
+            self.0.iter().map(|piece| piece.to_string_lossy().into_owned()).collect();
+        pieces[0] = pieces[0].rsplit('/').next().unwrap_or_default().to_owned();
+        if self.is_by_rank() { pieces } else { Vec::new() }
     }
-}
 
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+    /// The name of a recording whose shards are under `output`.
+    pub fn recorded(output: &Output, ranked_end: &[String]) -> Self {
+        let end = PathBuf::from(ranked_end.join("0"));
+        let stays_inside =
+            end.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        let start = output.0.ancestors().nth(end.components().count()).filter(|_| stays_inside);
+        let Some((start, (first, rest))) = start.zip(ranked_end.split_first()) else {
+            return Self(vec![output.0.clone().into()]);
+        };
+        Self(
+            [start.join(first).into()].into_iter().chain(rest.iter().map(OsString::from)).collect(),
+        )
+    }
 }

@@ -11,7 +11,8 @@ use crate::csv::{self, DispatchFile};
 use crate::kernels::Kernels;
 use crate::row::{Exporter, Row};
 use crate::run_json::run_json;
-use crate::{AgentIndex, Member, NameStyle, Output, Problems, Recording, Totals, abbreviate};
+use crate::staging::Draft;
+use crate::{AgentIndex, Member, NameStyle, Problems, Recording, Staging, Totals, abbreviate};
 
 /// Rows between two reports of progress.
 const PROGRESS_STEP: usize = 1 << 14;
@@ -20,12 +21,11 @@ const NAMED: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub output: Output,
     pub names: NameStyle,
     pub agent_index: AgentIndex,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Merged {
     /// Empty if nothing was recorded; earlier files then stay as they are.
     pub files: Vec<PathBuf>,
@@ -33,28 +33,46 @@ pub struct Merged {
     /// Dispatches that were queued and not seen to end. They have no rows.
     pub unfinished: u64,
     pub problems: Problems,
+    /// Whether nothing was lost and no rank is missing.
+    pub is_complete: bool,
 }
 
-/// Writes the recording's files. `progress` is told the bytes of shards read, and may stop the merge.
+/// Writes the recording's files, unless a later merge takes over.
+///
+/// `progress` is told the bytes of shards read, and may stop the merge.
 pub fn merge(
     recording: &Recording,
+    staging: &Staging,
     options: &Options,
     progress: &mut dyn FnMut(u64) -> Result<()>,
-) -> Result<Merged> {
-    let (settings, output) = (&recording.settings, &options.output);
-    let mut files = Vec::new();
-    if settings.kernel_trace || recording.lacks_counters {
-        files.push(DispatchFile::kernel_trace(output)?);
-    }
-    if !settings.counters.is_empty() {
-        files.push(DispatchFile::counter_collection(output)?);
-    }
-    let merged = Merged {
-        files: Vec::new(),
-        totals: Totals::default(),
-        unfinished: 0,
-        problems: recording.problems.clone(),
+) -> Result<Option<Merged>> {
+    let (mut merged, drafts) = match draft(recording, staging, options, progress) {
+        Err(_) if staging.is_superseded() => return Ok(None),
+        outcome => outcome?,
     };
+    if !drafts.is_empty() {
+        let Some(files) = staging.publish(drafts, recording.settings.started)? else {
+            return Ok(None);
+        };
+        merged.files = files;
+    }
+    Ok(Some(merged))
+}
+
+fn draft(
+    recording: &Recording,
+    staging: &Staging,
+    options: &Options,
+    progress: &mut dyn FnMut(u64) -> Result<()>,
+) -> Result<(Merged, Vec<Draft>)> {
+    let mut files = Vec::new();
+    if recording.kernel_trace {
+        files.push(DispatchFile::kernel_trace(staging)?);
+    }
+    if !recording.counters.is_empty() {
+        files.push(DispatchFile::counter_collection(staging)?);
+    }
+    let merged = Merged { problems: recording.problems.clone(), ..Merged::default() };
     let mut merge = Merge {
         recording,
         options,
@@ -71,14 +89,16 @@ pub fn merge(
     }
 
     let Merge { files, mut merged, .. } = merge;
-    if merged.totals.dispatches() + merged.unfinished > 0 {
-        let mut drafts: Vec<_> =
-            files.into_iter().map(DispatchFile::finish).collect::<Result<_>>()?;
-        drafts.push(csv::agent_info(output, &recording.agents)?);
-        drafts.push(run_json(output, recording, &merged)?);
-        merged.files = output.publish(drafts)?;
+    merged.is_complete = merged.problems.losses.is_empty() && recording.missing_ranks.is_empty();
+    if merged.totals.dispatches() + merged.unfinished == 0 {
+        return Ok((merged, Vec::new()));
     }
-    Ok(merged)
+    let mut drafts: Vec<_> = files.into_iter().map(DispatchFile::finish).collect::<Result<_>>()?;
+    drafts.extend([
+        csv::agent_info(staging, &recording.agents)?,
+        run_json(staging, recording, &merged)?,
+    ]);
+    Ok((merged, drafts))
 }
 
 struct Merge<'a> {
@@ -133,10 +153,11 @@ impl Merge<'_> {
             let queue_id = first_queue + u64::from(queued.queue.0);
             self.last_dispatch = first_dispatch.saturating_add(queued.dispatch.0);
             self.last_queue = self.last_queue.max(queue_id);
-            let Some(ended) = ended else {
+            let Some(mut ended) = ended else {
                 unfinished.add(&queued, index);
                 continue;
             };
+            ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
             counters.clear();
             if let Some((values, layout)) = ended
                 .counters
@@ -167,14 +188,19 @@ impl Merge<'_> {
                 member.path.display()
             ));
         }
-        if dispatches.unmatched() > 0 {
+        // The lanes of a running process are cut at slightly different moments.
+        if dispatches.unmatched() > 0 && !member.is_running {
             losses.insert(format!(
                 "{} dispatches of {} lack the record of their launch",
                 dispatches.unmatched(),
                 member.describe()
             ));
         }
-        losses.extend(unfinished.describe(member, &self.kernels));
+        // After a loss of records, a dispatch without an end may well have ended.
+        let is_whole =
+            member.status.lost_records + member.status.missing_bytes + dispatches.damaged_bytes()
+                == 0;
+        losses.extend(unfinished.describe(member, &self.kernels, is_whole));
         self.merged.unfinished += unfinished.count;
         Ok(())
     }
@@ -210,7 +236,7 @@ impl Unfinished {
         }
     }
 
-    fn describe(&self, member: &Member, kernels: &Kernels) -> Option<String> {
+    fn describe(&self, member: &Member, kernels: &Kernels, is_whole: bool) -> Option<String> {
         let mut names: Vec<String> = Vec::new();
         for name in self
             .first_on_queue
@@ -222,12 +248,13 @@ impl Unfinished {
             }
         }
         let what = if self.count == 1 { "dispatch" } else { "dispatches" };
+        let in_flight =
+            if is_whole { format!("; in flight: {}", names.join("; ")) } else { String::new() };
         (self.count > 0).then(|| {
             format!(
-                "{} has {} {what} with no recorded end; in flight: {}",
+                "{} has {} {what} with no recorded end{in_flight}",
                 member.describe(),
-                self.count,
-                names.join("; ")
+                self.count
             )
         })
     }

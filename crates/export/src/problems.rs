@@ -10,9 +10,3 @@ pub struct Problems {
     /// Not problems, but what explains them.
     pub details: BTreeSet<String>,
 }
-
-impl Problems {
-    pub fn is_complete(&self) -> bool {
-        self.losses.is_empty()
-    }
-}

@@ -1,14 +1,21 @@
-//! A launch's folder: which shards it has, in what order they merge, and what they have in common.
+//! A recording: its shards, the order in which they merge, and what they have in common.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
-use shard::{Library, NoticeKind, Process, ReadError, Settings, ShardReader, Status};
+use anyhow::Result;
+use shard::{
+    Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader, Status, Stop,
+};
 
-use crate::Problems;
 use crate::agents::Agents;
+use crate::clocks::Clocks;
+use crate::{Launch, Problems, roster};
+
+/// A stray variable must not make the list of missing ranks endless.
+const LARGEST_WORLD: u32 = 1 << 20;
 
 /// A process that left a shard.
 pub struct Member {
@@ -16,12 +23,20 @@ pub struct Member {
     pub bytes: u64,
     /// `None` if that record is damaged.
     pub process: Option<Process>,
-    pub finished: bool,
+    pub request: Arc<Request>,
+    pub status: Status,
+    pub is_running: bool,
+    /// Nanoseconds to add to its times.
+    pub clock_shift: i64,
 }
 
 impl Member {
     pub fn hostname(&self) -> &str {
         self.process.as_ref().map_or("", |process| &process.hostname)
+    }
+
+    pub fn rank(&self) -> Option<Rank> {
+        self.process.as_ref()?.rank
     }
 
     /// Names the process in a message.
@@ -34,52 +49,37 @@ impl Member {
             None => self.path.display().to_string(),
         }
     }
-
-    fn is_still_running(&self) -> bool {
-        let here = nix::unistd::gethostname().is_ok_and(|name| name == self.hostname());
-        let exists = |process: &Process| {
-            Path::new("/proc").join(process.pid.to_string()).join("exe").exists()
-        };
-        !self.finished && here && self.process.as_ref().is_some_and(exists)
-    }
 }
 
+#[derive(Default)]
 pub struct Recording {
-    pub folder: PathBuf,
+    /// Those of its first launch.
     pub settings: Settings,
     /// By rank, host and starting time.
     pub members: Vec<Member>,
+    /// What any of them was asked for.
+    pub counters: Vec<String>,
     pub libraries: BTreeSet<Library>,
+    pub missing_ranks: Vec<u32>,
     pub problems: Problems,
     pub(crate) agents: Agents,
-    /// Whether some process had to trace without the counters that were asked for.
-    pub(crate) lacks_counters: bool,
+    /// Whether any process was asked for a kernel trace, or had to fall back to one.
+    pub(crate) kernel_trace: bool,
+    /// By their JSON, since thousands of shards have the same.
+    requests: HashMap<String, Arc<Request>>,
 }
 
 impl Recording {
-    /// Looks at each shard in turn. One that cannot be read becomes a loss, not an error.
-    pub fn open(folder: &Path) -> Result<Self> {
-        let cannot_read = || format!("cannot read the recording in {}", folder.display());
-        let mut recording = Self {
-            folder: folder.to_owned(),
-            settings: Settings::read(folder).with_context(cannot_read)?,
-            members: Vec::new(),
-            libraries: BTreeSet::new(),
-            problems: Problems::default(),
-            agents: Agents::default(),
-            lacks_counters: false,
-        };
-        let entries = fs::read_dir(folder).with_context(cannot_read)?;
-        let mut paths = entries
-            .map(|entry| Ok(entry?.path()))
-            .collect::<io::Result<Vec<_>>>()
-            .with_context(cannot_read)?;
-        paths.sort();
-        for path in paths
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|it| it == shard::EXTENSION))
-        {
-            if let Err(error) = recording.add(&path) {
+    /// Looks at each of the shards in turn. One that cannot be read becomes a loss, not an error.
+    pub fn open(launches: &[Launch], shards: &[PathBuf]) -> Self {
+        let settings = launches.first().map(|launch| launch.settings.clone()).unwrap_or_default();
+        let mut recording = Self { settings, ..Self::default() };
+        recording
+            .problems
+            .warnings
+            .extend(launches.iter().filter_map(|launch| launch.unreadable_settings.clone()));
+        for path in shards {
+            if let Err(error) = recording.add(path) {
                 recording
                     .problems
                     .losses
@@ -87,10 +87,60 @@ impl Recording {
             }
         }
         recording.members.sort_by_key(|member| {
-            let process = member.process.as_ref();
-            process.map(|it| (it.rank.map(|rank| rank.index), it.hostname.clone(), it.started))
+            member
+                .process
+                .as_ref()
+                .map(|it| (it.rank.map(|rank| rank.index), it.hostname.clone(), it.started))
         });
-        Ok(recording)
+        let mut clocks = Clocks::default();
+        for member in &mut recording.members {
+            member.clock_shift = member.process.as_ref().map_or(0, |process| clocks.shift(process));
+        }
+        recording
+    }
+
+    /// The shards of these launches, in one group or else in one for each rank.
+    pub fn groups(launches: &[Launch], by_rank: bool) -> Result<Vec<(u32, Vec<PathBuf>)>> {
+        let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>>>()?.concat();
+        if !by_rank || shards.is_empty() {
+            return Ok(vec![(0, shards)]);
+        }
+        let rank = |path: &Path| {
+            Some(ShardReader::open(path).ok()?.definitions().ok()?.process?.rank?.index)
+        };
+        let mut groups = std::collections::BTreeMap::<u32, Vec<PathBuf>>::new();
+        for path in shards {
+            groups.entry(rank(&path).unwrap_or(0)).or_default().push(path);
+        }
+        Ok(groups.into_iter().collect())
+    }
+
+    /// Notes the wanted ranks of which nothing was heard. One that ran and used no GPU is not missing.
+    pub fn find_missing_ranks(&mut self, launches: &[Launch]) {
+        let joined: Vec<Rank> =
+            launches.iter().flat_map(|launch| roster::joined(&launch.folder)).collect();
+        let world_of =
+            |ranks: &mut dyn Iterator<Item = Rank>| ranks.filter_map(|rank| rank.world_size).max();
+        let recorded = || self.members.iter().filter_map(Member::rank);
+        let world = world_of(&mut recorded()).or(world_of(&mut joined.iter().copied()));
+        let of_one_host =
+            self.members.iter().all(|member| member.hostname() == self.members[0].hostname());
+        if launches.len() == 1 && self.settings.name_is_partial && of_one_host {
+            return;
+        }
+        // Under torchrun, the launchers are ranks of another world than the processes.
+        let heard = recorded().chain(joined.into_iter().filter(|rank| rank.world_size == world));
+        let heard: BTreeSet<u32> = heard.map(|rank| rank.index).collect();
+        let is_missing = |rank: &u32| !heard.contains(rank) && self.settings.request.wants(*rank);
+        self.missing_ranks =
+            (0..world.unwrap_or(0).min(LARGEST_WORLD)).filter(is_missing).collect();
+        if !self.missing_ranks.is_empty() {
+            self.problems.warnings.insert(format!(
+                "of {} ranks, these are missing: {}. They ran without rocprof-rs or a GPU, or have not begun yet",
+                world.unwrap_or(0),
+                spell_ranges(&self.missing_ranks)
+            ));
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -112,18 +162,26 @@ impl Recording {
     fn add(&mut self, path: &Path) -> Result<(), ReadError> {
         let shard = ShardReader::open(path)?;
         let definitions = shard.definitions()?;
-        let bytes = fs::metadata(path)?.len();
+        let is_running = |process: &Process| match process.hostname == roster::this_host() {
+            true => fs::read_link(format!("/proc/{}/exe", process.pid))
+                .is_ok_and(|it| it == Path::new(&process.program)),
+            false => roster::runs_on(&path.with_file_name(""), &process.hostname),
+        };
         let member = Member {
             path: path.to_owned(),
-            bytes,
+            bytes: fs::metadata(path)?.len(),
+            is_running: !shard.status.finished
+                && definitions.process.as_ref().is_some_and(is_running),
             process: definitions.process,
-            finished: shard.status.finished,
+            request: self.request(definitions.request.unwrap_or_default()),
+            status: shard.status,
+            clock_shift: 0,
         };
-        self.note_losses(&member, shard.status);
+        self.note_losses(&member);
         self.agents.add(member.hostname(), definitions.agents);
         self.libraries.extend(definitions.libraries);
         for notice in definitions.notices {
-            self.lacks_counters |= notice.kind == NoticeKind::NoCounters;
+            self.kernel_trace |= notice.kind == NoticeKind::NoCounters;
             match notice.kind {
                 NoticeKind::Detail => self.problems.details.insert(notice.text),
                 NoticeKind::Warning => self.problems.warnings.insert(notice.text),
@@ -136,12 +194,31 @@ impl Recording {
         Ok(())
     }
 
-    fn note_losses(&mut self, member: &Member, status: Status) {
-        let (who, losses) = (member.describe(), &mut self.problems.losses);
+    /// A shard's own request, or the launch's if that record is damaged.
+    fn request(&mut self, json: String) -> Arc<Request> {
+        let request = self.requests.entry(json).or_insert_with_key(|json| {
+            let request = Request::decode(json).unwrap_or_else(|| self.settings.request.clone());
+            self.kernel_trace |= request.kernel_trace || request.counters.is_empty();
+            let new: Vec<String> = request
+                .counters
+                .iter()
+                .filter(|name| !self.counters.contains(name))
+                .cloned()
+                .collect();
+            self.counters.extend(new);
+            Arc::new(request)
+        });
+        Arc::clone(request)
+    }
+
+    fn note_losses(&mut self, member: &Member) {
+        let (who, status, losses) = (member.describe(), member.status, &mut self.problems.losses);
         if status.lost_records > 0 {
-            let cause = status.write_error.map_or("a record was too large".into(), |errno| {
-                io::Error::from_raw_os_error(errno).to_string()
-            });
+            let cause = match status.stop {
+                Some(Stop::Errno(errno)) => io::Error::from_raw_os_error(errno).to_string(),
+                Some(Stop::MaxSize) => "it reached --max-size".to_owned(),
+                None => "a record was too large".to_owned(),
+            };
             losses.insert(format!(
                 "{who} could not write {} records to its shard: {cause}",
                 status.lost_records
@@ -154,8 +231,22 @@ impl Recording {
                 member.path.display()
             ));
         }
-        if member.is_still_running() {
-            losses.insert(format!("{who} is still running and recording; what it does from now on is not in these files"));
+        if member.is_running {
+            let state = if member.hostname() == roster::this_host() {
+                "is still running and recording"
+            } else {
+                "is still running, or was killed with its launcher"
+            };
+            losses.insert(format!("{who} {state}; what it does from now on is not in these files"));
         }
     }
+}
+
+/// Ascending numbers as `0-3,8`.
+fn spell_ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|earlier, later| earlier + 1 == *later).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
 }

@@ -7,12 +7,11 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use shard::Backend;
 
-use crate::files::{Draft, Kind, Output};
+use crate::files::Kind;
+use crate::staging::{Draft, Staging};
 use crate::{Merged, Recording};
 
 const SCHEMA_VERSION: u32 = 1;
-/// A stray variable must not make the list of missing ranks endless.
-const LARGEST_WORLD: u32 = 1 << 20;
 
 #[derive(Serialize)]
 struct Run<'a> {
@@ -22,7 +21,7 @@ struct Run<'a> {
     counters: &'a [String],
     versions: Versions<'a>,
     processes: Vec<Process<'a>>,
-    ranks: Ranks,
+    ranks: Ranks<'a>,
     dispatches: u64,
     unfinished_dispatches: u64,
     losses: &'a BTreeSet<String>,
@@ -45,59 +44,51 @@ struct Process<'a> {
     program: &'a str,
     backend: Backend,
     finished: bool,
+    clock_shift_ns: i64,
 }
 
 #[derive(Serialize)]
-struct Ranks {
+struct Ranks<'a> {
     seen: BTreeSet<u32>,
-    missing: Vec<u32>,
+    missing: &'a [u32],
 }
 
-pub fn run_json(output: &Output, recording: &Recording, merged: &Merged) -> Result<Draft> {
-    let members = || {
-        recording
-            .members
-            .iter()
-            .filter_map(|member| Some((member.process.as_ref()?, member.finished)))
-    };
-    let ranks = || members().filter_map(|(process, _)| process.rank);
-    let seen: BTreeSet<u32> = ranks().map(|rank| rank.index).collect();
-    let world_size =
-        ranks().filter_map(|rank| rank.world_size).max().unwrap_or(0).min(LARGEST_WORLD);
+pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Result<Draft> {
+    let members =
+        recording.members.iter().filter_map(|member| Some((member.process.as_ref()?, member)));
+    let seen = recording.members.iter().filter_map(|member| Some(member.rank()?.index)).collect();
     let mut libraries: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for library in &recording.libraries {
         libraries.entry(&library.name).or_default().push(&library.path);
     }
-    let processes = members().map(|(process, finished)| Process {
+    let processes = members.map(|(process, member)| Process {
         hostname: &process.hostname,
         pid: process.pid,
         rank: process.rank.map(|rank| rank.index),
         program: &process.program,
         backend: process.backend,
-        finished,
+        finished: member.status.finished,
+        clock_shift_ns: member.clock_shift,
     });
     let run = Run {
         schema_version: SCHEMA_VERSION,
         command: &recording.settings.command,
         backend: recording.backend(),
-        counters: &recording.settings.counters,
+        counters: &recording.counters,
         versions: Versions {
             rocprof_rs: &recording.settings.profiler_version,
             shard_format: shard::FORMAT_VERSION,
             libraries,
         },
         processes: processes.collect(),
-        ranks: Ranks {
-            missing: (0..world_size).filter(|rank| !seen.contains(rank)).collect(),
-            seen,
-        },
+        ranks: Ranks { missing: &recording.missing_ranks, seen },
         dispatches: merged.totals.dispatches(),
         unfinished_dispatches: merged.unfinished,
         losses: &merged.problems.losses,
         warnings: &merged.problems.warnings,
-        complete: merged.problems.is_complete(),
+        complete: merged.is_complete,
     };
-    let mut draft = output.draft(Kind::Run)?;
+    let mut draft = staging.draft(Kind::Run)?;
     let text = serde_json::to_string_pretty(&run)? + "\n";
     draft.write_all(text.as_bytes()).with_context(|| draft.cannot_write())?;
     Ok(draft)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
 
-use rocprof_export::{AgentIndex, Merged, NameStyle, Options, Output, Recording};
+use rocprof_export::{AgentIndex, Merged, NameStyle, Options, Output, Recording, Staging};
 use shard::*;
 
 struct Launch(tempfile::TempDir);
@@ -12,14 +12,13 @@ struct Launch(tempfile::TempDir);
 impl Launch {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Settings { kernel_trace: true, ..Settings::default() }.write(folder.path()).unwrap();
         Self(folder)
     }
 
     /// Adds a process that ran each kernel, given by its symbol and code hash, once.
     fn process(&self, host: &str, rank: u32, kernels: &[(&str, u64)]) -> PathBuf {
         let path = self.0.path().join(format!("{}.shard", 9 - rank));
-        let (shard, mut definitions) = ShardWriter::create(&path).unwrap();
+        let (shard, mut definitions) = ShardWriter::create(&path, None).unwrap();
         definitions.append(&Record::Process(Box::new(Process {
             pid: 100,
             parent_pid: 1,
@@ -72,16 +71,20 @@ impl Launch {
                 counters: None,
             }));
         }
-        shard.set_finished(true);
+        shard.finish();
         path
     }
 
     fn merge(&self) -> Merged {
         let output = Output(self.0.path().join("run"));
-        let options =
-            Options { output, names: NameStyle::Demangled, agent_index: AgentIndex::Absolute };
-        let recording = Recording::open(self.0.path()).unwrap();
-        rocprof_export::merge(&recording, &options, &mut |_| Ok(())).unwrap()
+        self.merge_through(&Staging::open(&output).unwrap()).unwrap()
+    }
+
+    fn merge_through(&self, staging: &Staging) -> Option<Merged> {
+        let options = Options { names: NameStyle::Demangled, agent_index: AgentIndex::Absolute };
+        let launches = [rocprof_export::Launch::at(self.0.path())];
+        let recording = Recording::open(&launches, &launches[0].shards().unwrap());
+        rocprof_export::merge(&recording, staging, &options, &mut |_| Ok(())).unwrap()
     }
 
     fn column(&self, kind: &str, name: &str) -> Vec<String> {
@@ -99,7 +102,7 @@ fn ids_are_unique_across_hosts_and_a_kernel_is_its_name_and_code() {
     let launch = Launch::new();
     launch.process("b", 1, &[("gemm.kd", 2), ("gemm.kd", 1)]);
     launch.process("a", 0, &[("gemm.kd", 1), ("norm.kd", 1)]);
-    assert!(launch.merge().problems.is_complete());
+    assert!(launch.merge().is_complete);
     let column = |name| launch.column("kernel_trace", name).join(" ");
     assert_eq!(column("Hostname"), "a a b b");
     assert_eq!(column("Dispatch_Id"), "1 2 3 4");
@@ -133,4 +136,46 @@ fn an_unreadable_shard_is_a_loss_and_the_others_are_merged() {
         "{losses:?}"
     );
     assert_eq!(launch.column("kernel_trace", "Kernel_Name"), ["kept"]);
+}
+
+#[test]
+fn an_older_merge_never_replaces_a_newer_one() {
+    let launch = Launch::new();
+    let output = Output(launch.0.path().join("run"));
+    fs::create_dir(output.shards()).unwrap();
+    let stale = launch.process("a", 0, &[("newer", 0)]);
+    let (older, newer) = (Staging::open(&output).unwrap(), Staging::open(&output).unwrap());
+    assert!(launch.merge_through(&newer).is_some());
+    fs::remove_file(stale).unwrap();
+    launch.process("a", 1, &[("older", 0)]);
+    assert!(launch.merge_through(&older).is_none());
+    assert_eq!(launch.column("kernel_trace", "Kernel_Name"), ["newer"]);
+}
+
+/// Merge `n` sees a process more than merge `n - 1`, as with late joiners.
+#[test]
+fn of_racing_merges_the_last_to_begin_has_its_files_in_place() {
+    for _ in 0..30 {
+        let folder = tempfile::tempdir().unwrap();
+        let output = Output(folder.path().join("run"));
+        fs::create_dir(output.shards()).unwrap();
+        std::thread::scope(|scope| {
+            for processes in 1..=6 {
+                let (launch, staging) = (Launch::new(), Staging::open(&output).unwrap());
+                (0..processes).for_each(|rank| {
+                    drop(launch.process(&format!("host{rank}"), rank, &[("kernel", 0)]))
+                });
+                scope.spawn(move || launch.merge_through(&staging).map(drop));
+            }
+        });
+        for kind in ["kernel_trace", "agent_info"] {
+            assert_eq!(
+                fs::read_to_string(folder.path().join(format!("run_{kind}.csv")))
+                    .unwrap()
+                    .lines()
+                    .count(),
+                1 + 6
+            );
+        }
+    }
 }

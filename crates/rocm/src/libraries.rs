@@ -5,6 +5,7 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 
 use libloading::os::unix::Library;
 use object::Endianness;
@@ -13,33 +14,53 @@ use object::read::elf::ElfFile64;
 /// Where an installation keeps libraries, under its root.
 const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
 
-/// The path of the first loaded library whose file name starts with `prefix`.
-pub fn loaded(prefix: &str) -> Option<PathBuf> {
-    struct Search<'a> {
-        prefix: &'a str,
-        found: Option<PathBuf>,
-    }
-    unsafe extern "C" fn visit(
+/// The first answer that `ask` gives for a loaded library.
+fn find_loaded<T, F: FnMut(&libc::dl_phdr_info) -> Option<T>>(ask: F) -> Option<T> {
+    unsafe extern "C" fn visit<T, F: FnMut(&libc::dl_phdr_info) -> Option<T>>(
         info: *mut libc::dl_phdr_info,
         _: usize,
         search: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader passes an entry whose name is a C string, and our own pointer back.
-        let (name, search) =
-            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *search.cast::<Search>()) };
-        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-        if path
-            .file_name()
-            .is_some_and(|name| name.as_bytes().starts_with(search.prefix.as_bytes()))
-        {
-            search.found = Some(path.to_owned());
-        }
-        search.found.is_some().into()
+        // SAFETY: the loader passes an entry, and our own pointer back.
+        let (info, (ask, found)) = unsafe { (&*info, &mut *search.cast::<(F, Option<T>)>()) };
+        *found = ask(info);
+        found.is_some().into()
     }
-    let mut search = Search { prefix, found: None };
+    let mut search = (ask, None);
     // SAFETY: `search` outlives the call, and `visit` uses it as what it is.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.found
+    unsafe { libc::dl_iterate_phdr(Some(visit::<T, F>), (&raw mut search).cast()) };
+    search.1
+}
+
+/// The path of the first loaded library whose file name starts with `prefix`.
+pub fn loaded(prefix: &str) -> Option<PathBuf> {
+    find_loaded(|info| {
+        // SAFETY: an entry's name is a C string.
+        let path =
+            Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes()));
+        path.file_name()?.as_bytes().starts_with(prefix.as_bytes()).then(|| path.to_owned())
+    })
+}
+
+/// The zero-initialised variables of the library that holds `address`, which must stay loaded.
+pub(crate) fn writable_words(address: usize) -> &'static [AtomicUsize] {
+    let words = find_loaded(|info| {
+        // SAFETY: an entry has that many program headers.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        let segments = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let at = |segment: &libc::Elf64_Phdr, offset: u64| {
+            (info.dlpi_addr + segment.p_vaddr + offset) as usize
+        };
+        segments()
+            .find(|segment| (at(segment, 0)..at(segment, segment.p_memsz)).contains(&address))?;
+        let data = segments().rfind(|segment| segment.p_flags & libc::PF_W != 0)?;
+        let (start, end) = (at(data, data.p_filesz).next_multiple_of(8), at(data, data.p_memsz));
+        // SAFETY: the range is aligned, and lies in a writable segment.
+        Some(unsafe {
+            std::slice::from_raw_parts(start as *const AtomicUsize, end.saturating_sub(start) / 8)
+        })
+    });
+    words.unwrap_or_default()
 }
 
 /// The path of the loaded library that holds `address`.

@@ -3,7 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Parser, ValueEnum};
+use export::NameStyle;
+use shard::RankSet;
 
 use crate::listing::Format;
 use crate::messages::Level;
@@ -42,6 +45,8 @@ pub enum Subcommand {
     ListCounters(ListCounters),
     /// List this machine's CPUs and GPUs
     ListAgents(ListAgents),
+    /// Make the output files from the shards of earlier or running jobs
+    Merge(Merge),
     /// Check this machine, and test each backend on each GPU
     Doctor(Doctor),
     /// Answer a question of another rocprof-rs process
@@ -58,10 +63,49 @@ pub struct Run {
     #[arg(long, value_name = "COUNTER", num_args = 1.., action = ArgAction::Set, help_heading = "What to collect")]
     pub pmc: Option<Vec<String>>,
 
-    /// The folder for the output files; it may hold placeholders [default: .]
+    /// Profile only these ranks, as in 0-3,8; the others run untouched
+    #[arg(long, value_name = "RANKS", help_heading = "What to collect")]
+    pub profile_mpi_ranks: Option<RankSet>,
+
+    #[command(flatten)]
+    pub files: Files,
+
+    /// Only record; `rocprof-rs merge` makes the files later
+    #[arg(long, conflicts_with = "strict", help_heading = "Recording")]
+    pub no_merge: bool,
+    /// With no, remove the shards after a complete merge
+    #[arg(long, value_name = "yes|no", default_value = "yes", default_missing_value = "yes", num_args = 0..=1)]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Recording")]
+    pub keep_shards: bool,
+    /// Stop recording a process when its shard has this size, as in 500M or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Recording")]
+    pub max_size: Option<u64>,
+    /// Where to unpack the tool library; every node must see it [default: beside the shards]
+    #[arg(long, value_name = "DIR", help_heading = "Recording")]
+    pub tool_dir: Option<PathBuf>,
+
+    /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
+    #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
+    pub preload: Vec<PathBuf>,
+    /// The ROCm in which to look first for the SDK and aqlprofile; the application keeps its own runtime
+    #[arg(long, value_name = "DIR", help_heading = "Environment")]
+    pub rocm_root: Option<PathBuf>,
+    /// How to attach to the application's GPU runtime
+    #[arg(long, default_value = "auto", help_heading = "Environment")]
+    pub backend: Backend,
+
+    /// The program to profile, and its arguments
+    #[arg(last = true, value_name = "APP")]
+    pub command: Vec<OsString>,
+}
+
+/// The flags that a run and `merge` share.
+#[derive(Args)]
+pub struct Files {
+    /// The folder for the output files; it may hold placeholders
     #[arg(short = 'd', long, value_name = "DIR", help_heading = "Output")]
     pub output_directory: Option<OsString>,
-    /// The start of the files' names; it may hold placeholders [default: %hostname%/%pid%]
+    /// The start of the files' names; it may hold placeholders, such as %job% and %rank%
     #[arg(short = 'o', long, value_name = "NAME", help_heading = "Output")]
     pub output_file: Option<OsString>,
     /// The format of the output files
@@ -93,19 +137,47 @@ pub struct Run {
     )]
     pub log_level: Level,
 
-    /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
-    #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
-    pub preload: Vec<PathBuf>,
-    /// The ROCm in which to look first for the SDK and aqlprofile; the application keeps its own runtime
-    #[arg(long, value_name = "DIR", help_heading = "Environment")]
-    pub rocm_root: Option<PathBuf>,
-    /// How to attach to the application's GPU runtime
-    #[arg(long, default_value = "auto", help_heading = "Environment")]
-    pub backend: Backend,
+    /// Exit with 125 in place of 0 if data is missing
+    #[arg(long, help_heading = "Output")]
+    pub strict: bool,
+}
 
-    /// The program to profile, and its arguments
-    #[arg(last = true, value_name = "APP")]
-    pub command: Vec<OsString>,
+impl Files {
+    pub fn options(&self) -> export::Options {
+        export::Options {
+            names: match (self.truncate_kernels, self.mangled_kernels) {
+                (true, _) => NameStyle::Truncated,
+                (false, true) => NameStyle::Mangled,
+                (false, false) => NameStyle::Demangled,
+            },
+            agent_index: match self.agent_index {
+                AgentIndex::Absolute => export::AgentIndex::Absolute,
+                AgentIndex::Relative => export::AgentIndex::Relative,
+                AgentIndex::TypeRelative => export::AgentIndex::TypeRelative,
+            },
+        }
+    }
+}
+
+/// As in SLURM, K, M and G are powers of 1,024.
+fn size(text: &str) -> Result<u64, String> {
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|error| error.to_string())?;
+    Some(bytes).filter(|bytes| *bytes >= 64 << 10).ok_or("a shard needs at least 64K".to_owned())
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Without -o, each recording gets its own files. With it, all are combined under that name."
+)]
+pub struct Merge {
+    /// Output folders, recordings, single launches or shards
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub files: Files,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

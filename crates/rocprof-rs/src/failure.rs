@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use crate::messages;
 
+pub const OUR_FAILURE: u8 = 125;
+
 pub enum Failure {
     /// The command line asks for something wrong.
     Usage(String),
@@ -26,7 +28,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Usage(message) => (message, 2),
-            Self::Other(error) => (format!("{error:#}"), 125),
+            Self::Other(error) => (format!("{error:#}"), OUR_FAILURE),
             Self::CannotRun { program, error } => {
                 let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
                 (format!("cannot run {program}: {error}"), status)

@@ -6,8 +6,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::{env, fs, process};
 
 use nix::unistd::{gethostname, getpgrp, getppid, getsid};
-use shard::Rank;
 
+use crate::job::Job;
+
+/// Stands for the rank, which differs from process to process. No path has this byte.
+pub const RANK: u8 = 0;
 const SHORT: [(&str, &str); 5] =
     [("h", "hostname"), ("p", "pid"), ("j", "job"), ("r", "rank"), ("s", "size")];
 /// The ways to name an environment variable: what comes before the name, and after it.
@@ -20,10 +23,10 @@ pub struct Placeholders {
 
 impl Placeholders {
     /// The values for this launcher and its application's `command`.
-    pub fn new(command: &[OsString]) -> Self {
-        let rank = Rank::of_this_process();
+    pub fn new(command: &[OsString], job: &Job, launched: jiff::Timestamp) -> Self {
+        let rank = job.rank;
         let slurm = |name: &str| env::var(name).unwrap_or_else(|_| "0".into());
-        let now = jiff::ZonedDateTime::now();
+        let now = jiff::ZonedDateTime::new(launched, jiff::tz::TimeZone::system());
         let siblings = fs::read_to_string(format!("/proc/{0}/task/{0}/children", getppid()))
             .unwrap_or_default();
         let numbers = [
@@ -32,11 +35,11 @@ impl Placeholders {
             ("pgid", getpgrp().to_string()),
             ("psid", getsid(None).map_or("0".into(), |session| session.to_string())),
             ("psize", siblings.split_whitespace().count().to_string()),
-            ("job", slurm("SLURM_JOB_ID")),
-            ("step", slurm("SLURM_STEP_ID")),
+            ("job", job.id.clone()),
+            ("step", job.step.clone()),
             ("array_job", slurm("SLURM_ARRAY_JOB_ID")),
             ("array_task", slurm("SLURM_ARRAY_TASK_ID")),
-            ("rank", rank.map_or(0, |rank| rank.index).to_string()),
+            ("rank", char::from(RANK).to_string()),
             ("size", rank.and_then(|rank| rank.world_size).unwrap_or(1).to_string()),
             ("nid", rank.map_or(process::id(), |rank| rank.index).to_string()),
             ("launch_date", now.strftime("%F").to_string()),
@@ -156,7 +159,7 @@ mod tests {
 
     fn expand(template: &str) -> Result<String, String> {
         let command = ["./bin/app", "-n", "in/%pid%.dat"].map(OsString::from);
-        Placeholders::new(&command)
+        Placeholders::new(&command, &Job::of_this_process(), jiff::Timestamp::now())
             .expand(template.as_ref())
             .map(|text| text.into_string().unwrap())
     }

@@ -1,111 +1,136 @@
 //! The plan of a run: its flags, checked as far as they can be before the application starts.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use counters::Catalog;
-use export::{AgentIndex, NameStyle, Output};
+use export::{Name, Output};
 use rocm::topology;
-use shard::{Backend, CounterEvent, Settings};
+use shard::{Backend, CounterEvent, Request, Settings};
 
 use crate::failure::Failure;
-use crate::placeholders::Placeholders;
-use crate::{cli, messages};
+use crate::job::Job;
+use crate::{cli, messages, naming};
 
-const DEFAULT_NAME: &str = "%hostname%/%pid%";
-/// A file name has at most 255 bytes, and the longest suffix must still fit.
-const LONGEST_NAME: usize = 224;
+/// Programs that start ranks of their own, and the modules of Python that do.
+const LAUNCHERS: [&str; 8] = [
+    "torchrun",
+    "torch.distributed.run",
+    "torch.distributed.launch",
+    "deepspeed",
+    "accelerate",
+    "mpirun",
+    "mpiexec",
+    "srun",
+];
 
 pub struct Plan {
-    pub program: OsString,
-    pub arguments: Vec<OsString>,
+    /// Never empty.
+    pub command: Vec<OsString>,
     pub preload: Vec<PathBuf>,
+    pub rocm_root: Option<PathBuf>,
+    pub tool_dir: Option<PathBuf>,
     pub settings: Settings,
-    pub merge: export::Options,
+    pub job: Job,
+    pub name: Name,
+    pub time_marker: Option<PathBuf>,
+    pub options: export::Options,
+    pub merges: bool,
+    pub keeps_shards: bool,
+    pub strict: bool,
+    /// Where each rank writes its own files, only one prints a summary.
+    pub summarises: bool,
+}
+
+/// Whether `--profile-mpi-ranks` leaves this launcher out. If its application starts ranks, they decide themselves.
+pub fn is_left_out(flags: &cli::Run, job: &Job) -> bool {
+    let is_launcher = |word: &OsString| {
+        Path::new(word).file_name().is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it))
+    };
+    let is_unwanted = flags
+        .profile_mpi_ranks
+        .as_ref()
+        .zip(job.rank)
+        .is_some_and(|(ranks, rank)| !ranks.contains(rank.index));
+    is_unwanted && !flags.command.is_empty() && !flags.command.iter().any(is_launcher)
 }
 
 impl Plan {
-    pub fn new(flags: cli::Run) -> Result<Self, Failure> {
-        let Some((program, arguments)) = flags.command.split_first() else {
+    pub fn new(flags: cli::Run, job: Job) -> Result<Self, Failure> {
+        if flags.command.is_empty() {
             return Err(Failure::usage(
                 "no application to run; put it after `--`, as in `rocprof-rs --pmc SQ_WAVES -- ./app`",
             ));
-        };
-        let mut settings = Settings {
-            profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
-            command: flags.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-            kernel_trace: flags.kernel_trace || flags.pmc.is_none(),
-            rocm_root: flags.rocm_root.as_deref().map(rocm_root).transpose()?,
-            backend: match flags.backend {
-                cli::Backend::Auto => None,
-                cli::Backend::Sdk => Some(Backend::Sdk),
-                cli::Backend::Hsa => Some(Backend::Hsa),
-            },
-            ..Settings::default()
-        };
-        if let Some(words) = &flags.pmc {
-            settings.events = events(&counters::parse_names(words.iter().map(String::as_str)))?;
-            settings.counters = settings
-                .events
-                .values()
-                .take(1)
-                .flatten()
-                .map(|event| event.name.clone())
-                .collect();
         }
-        let names = match (flags.truncate_kernels, flags.mangled_kernels) {
-            (true, _) => NameStyle::Truncated,
-            (false, true) => NameStyle::Mangled,
-            (false, false) => NameStyle::Demangled,
-        };
-        let agent_index = match flags.agent_index {
-            cli::AgentIndex::Absolute => AgentIndex::Absolute,
-            cli::AgentIndex::Relative => AgentIndex::Relative,
-            cli::AgentIndex::TypeRelative => AgentIndex::TypeRelative,
-        };
+        let request = request(&flags)?;
+        let rocm_root = flags.rocm_root.as_deref().map(rocm_root).transpose()?;
+        let preload = flags
+            .preload
+            .iter()
+            .filter(|library| *library != Path::new(""))
+            .map(|library| preload(library));
+        let preload = preload.collect::<Result<_, _>>()?;
+        let naming = naming::of_run(&flags.files, &flags.command, &job)?;
+        let first_rank = request.ranks.as_ref().map_or(0, |ranks| ranks.lowest());
         Ok(Self {
-            program: program.clone(),
-            arguments: arguments.to_vec(),
-            preload: flags
-                .preload
-                .iter()
-                .filter(|library| *library != Path::new(""))
-                .map(|library| preload(library))
-                .collect::<Result<_, _>>()?,
-            settings,
-            merge: export::Options { output: output(&flags)?, names, agent_index },
+            settings: Settings {
+                profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
+                command: flags
+                    .command
+                    .iter()
+                    .map(|word| word.to_string_lossy().into_owned())
+                    .collect(),
+                started: jiff::Timestamp::now().as_nanosecond() as u64,
+                job: job.shared.as_ref().map(|shared| shared.id.clone()),
+                name_is_partial: naming.is_partial,
+                name_by_rank: naming.name.ranked_end(),
+                request,
+            },
+            summarises: !naming.name.is_by_rank()
+                || job.shared.as_ref().and(job.rank).is_none_or(|rank| rank.index == first_rank),
+            options: flags.files.options(),
+            command: flags.command,
+            preload,
+            rocm_root,
+            tool_dir: flags.tool_dir,
+            job,
+            name: naming.name,
+            time_marker: naming.time_marker,
+            merges: !flags.no_merge,
+            keeps_shards: flags.keep_shards,
+            strict: flags.files.strict,
         })
     }
-}
 
-fn output(flags: &cli::Run) -> Result<Output, Failure> {
-    let placeholders = Placeholders::new(&flags.command);
-    let expand = |template: Option<&OsStr>, default: &str| {
-        placeholders.expand(template.unwrap_or(default.as_ref())).map_err(Failure::Usage)
-    };
-    let folder = expand(flags.output_directory.as_deref(), "")?;
-    let name = expand(flags.output_file.as_deref(), DEFAULT_NAME)?;
-    match name.as_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default() {
-        b"" | b"." | b".." => Err(Failure::usage(format!(
-            "-o {name:?} names no file; give a folder with -d, and a name with -o"
-        ))),
-        last if last.len() > LONGEST_NAME => Err(Failure::usage(format!(
-            "the name from -o has {} bytes, and the limit is {LONGEST_NAME}",
-            last.len()
-        ))),
-        _ => Ok(Output(Path::new(&folder).join(name))),
+    /// The name that the shards are kept under. A launcher that has no rank may start many.
+    pub fn recorded_under(&self) -> Output {
+        self.job.rank.map_or_else(|| self.name.with("all"), |rank| self.name.with(rank.index))
     }
 }
 
-fn rocm_root(root: &Path) -> Result<String, Failure> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        Failure::usage(format!("--rocm-root {}: {cause}", root.display()))
-    };
-    root.read_dir().map_err(|error| refuse(&error))?;
-    let absolute = path::absolute(root).map_err(|error| refuse(&error))?;
-    absolute.into_os_string().into_string().map_err(|_| refuse(&"the path is not UTF-8"))
+fn request(flags: &cli::Run) -> Result<Request, Failure> {
+    let names =
+        flags.pmc.as_ref().map(|words| counters::parse_names(words.iter().map(String::as_str)));
+    let events = names.as_deref().map(events).transpose()?.unwrap_or_default();
+    Ok(Request {
+        kernel_trace: flags.kernel_trace || flags.pmc.is_none(),
+        counters: events.values().take(1).flatten().map(|event| event.name.clone()).collect(),
+        events,
+        backend: match flags.backend {
+            cli::Backend::Auto => None,
+            cli::Backend::Sdk => Some(Backend::Sdk),
+            cli::Backend::Hsa => Some(Backend::Hsa),
+        },
+        ranks: flags.profile_mpi_ranks.clone(),
+        max_size: flags.max_size,
+    })
+}
+
+fn rocm_root(root: &Path) -> Result<PathBuf, Failure> {
+    let absolute = root.read_dir().and_then(|_| path::absolute(root));
+    absolute.map_err(|error| Failure::usage(format!("--rocm-root {}: {error}", root.display())))
 }
 
 /// A bare name is left to the loader's search. A path becomes absolute, since children change folder.

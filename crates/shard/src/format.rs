@@ -17,9 +17,11 @@ pub enum Field {
     Finished = 24,
     /// Records for which there was no room.
     LostRecords = 32,
-    /// The `errno` that stopped the file from growing.
+    /// The `errno` that stopped the file from growing, or [`AT_MAX_SIZE`].
     WriteError = 40,
 }
+
+pub const AT_MAX_SIZE: u64 = u64::MAX;
 
 /// The lane of everything but dispatches.
 pub const DEFINITIONS_LANE: u32 = 0;
@@ -87,4 +89,17 @@ pub fn unframe(bytes: &[u8]) -> Option<(&[u8], usize)> {
     let payload = rest.get(CHECKSUM..)?.get(..length as usize)?;
     let sound = length > 0 && u32_at(rest, 0)? == crc32c::crc32c(payload);
     sound.then(|| (payload, bytes.len() - rest.len() + CHECKSUM + payload.len()))
+}
+
+/// How far sound frames reach from the start of `bytes`.
+pub fn framed_length(bytes: &[u8]) -> usize {
+    let mut length = 0;
+    while let Some((_, frame)) = unframe(&bytes[length..]) {
+        length += frame;
+    }
+    length
+}
+
+pub fn has_frame(bytes: &[u8]) -> bool {
+    (0..bytes.len()).any(|start| bytes[start] != 0 && unframe(&bytes[start..]).is_some())
 }

@@ -14,8 +14,10 @@ mod writer;
 pub use dispatches::{Dispatch, Dispatches};
 pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
-pub use rank::Rank;
-pub use reader::{Definitions, ReadError, ShardReader, Status};
+pub use rank::{Rank, RankSet, slurm_step};
+pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
-pub use settings::{CounterEvent, LAUNCH_VARIABLE, Settings, TOOL_FILE};
+pub use settings::{
+    CounterEvent, LAUNCH_VARIABLE, ROOT_VARIABLE, Request, SETTINGS_FILE, Settings, TOOL_FILE,
+};
 pub use writer::ShardWriter;

@@ -1,5 +1,8 @@
 //! A process's rank in a parallel job, from its environment.
 
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 /// Pairs of rank and size variables. The launcher nearest to the process comes first, since
@@ -21,6 +24,11 @@ pub struct Rank {
     pub world_size: Option<u32>,
 }
 
+/// The id of the SLURM step whose task this is. Batch and interactive steps have no tasks.
+pub fn slurm_step(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
+    variable("SLURM_STEP_ID")?.trim().parse().ok().filter(|step| *step < FIRST_SPECIAL_STEP)
+}
+
 impl Rank {
     pub fn of_this_process() -> Option<Self> {
         Self::from_environment(|name| std::env::var(name).ok())
@@ -31,11 +39,48 @@ impl Rank {
         let pair = |(rank, size): (&str, &str)| {
             Some(Self { index: number(rank)?, world_size: number(size) })
         };
-        let in_task_step = || number("SLURM_STEP_ID").is_some_and(|step| step < FIRST_SPECIAL_STEP);
         pair(("RANK", "WORLD_SIZE"))
             .filter(|rank| rank.world_size.is_some())
             .or_else(|| LAUNCHERS.into_iter().find_map(pair))
-            .or_else(|| pair(("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")).filter(|_| in_task_step()))
+            .or_else(|| {
+                pair(("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+                    .filter(|_| slurm_step(&variable).is_some())
+            })
+    }
+}
+
+/// Ranks as a user writes them: `0-3,8`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RankSet(Vec<RangeInclusive<u32>>);
+
+impl RankSet {
+    pub fn contains(&self, rank: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&rank))
+    }
+
+    pub fn lowest(&self) -> u32 {
+        self.0.iter().map(|range| *range.start()).min().unwrap_or(0)
+    }
+}
+
+impl FromStr for RankSet {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let range = first
+                .trim()
+                .parse()
+                .ok()
+                .zip(last.trim().parse().ok())
+                .map(|(first, last)| first..=last);
+            range
+                .filter(|range| !range.is_empty())
+                .ok_or(format!("{part:?} is not a rank or a rising range, as in 0-3,8"))
+        };
+        let parts = text.trim().trim_end_matches(',').split(',');
+        parts.map(range).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -61,6 +106,15 @@ mod tests {
             Some((5, Some(8)))
         );
         assert_eq!(rank(&format!("{srun} RANK=11 WORLD_SIZE=16")), Some((11, Some(16))));
+    }
+
+    #[test]
+    fn a_set_of_ranks_takes_ranges_and_spaces_and_refuses_the_rest() {
+        let set: RankSet = "8, 1 - 3,".parse().unwrap();
+        assert_eq!((0..10).filter(|rank| set.contains(*rank)).collect::<Vec<_>>(), [1, 2, 3, 8]);
+        assert!(
+            ["", "3-1", "-1", "0,,1", "all"].iter().all(|text| text.parse::<RankSet>().is_err())
+        );
     }
 
     #[test]

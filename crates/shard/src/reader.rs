@@ -25,14 +25,20 @@ pub enum ReadError {
     NewerFormat(u32),
 }
 
+/// Why a shard stopped growing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Errno(i32),
+    MaxSize,
+}
+
 /// How the writing of a shard went.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Status {
     /// Whether the process came to an orderly end. If not, it was killed or it still runs.
     pub finished: bool,
     pub lost_records: u64,
-    /// The `errno` that stopped the file from growing.
-    pub write_error: Option<i32>,
+    pub stop: Option<Stop>,
     /// Bytes that were cut off the end of the file.
     pub missing_bytes: u64,
 }
@@ -41,6 +47,8 @@ pub struct Status {
 #[derive(Debug, Default)]
 pub struct Definitions {
     pub process: Option<Process>,
+    /// A [`crate::Request`] as JSON.
+    pub request: Option<String>,
     pub libraries: Vec<Library>,
     pub agents: Vec<Agent>,
     pub kernels: Vec<Kernel>,
@@ -81,11 +89,18 @@ impl ShardReader {
         let status = Status {
             finished: field(Field::Finished) == 1,
             lost_records: field(Field::LostRecords),
-            write_error: Some(field(Field::WriteError) as i32).filter(|errno| *errno != 0),
+            stop: match field(Field::WriteError) {
+                0 => None,
+                format::AT_MAX_SIZE => Some(Stop::MaxSize),
+                errno => Some(Stop::Errno(errno as i32)),
+            },
             missing_bytes: field(Field::Length).saturating_sub(length),
         };
         let mut shard = Self { file, status, lanes: BTreeMap::new(), orphans: Vec::new() };
         shard.find_chunks(length)?;
+        if !status.finished {
+            shard.freeze()?;
+        }
         Ok(shard)
     }
 
@@ -118,6 +133,38 @@ impl ShardReader {
         Ok(())
     }
 
+    /// Ends each lane of dispatches at its last record, so that a writer that still runs leaves no gaps.
+    fn freeze(&mut self) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        for (_, extents) in self.lanes.range_mut(DEFINITIONS_LANE + 1..) {
+            while let Some(last) = extents.last_mut() {
+                let read = |bytes: &mut Vec<u8>| {
+                    bytes.resize((last.end - last.start) as usize, 0);
+                    self.file
+                        .read_exact_at(bytes, last.start)
+                        .map(|()| format::framed_length(bytes))
+                };
+                let after = read(&mut bytes)?;
+                // More than an uncommitted record after them is damage, unless a second look shows that it was a race.
+                let tail = &bytes[after..];
+                let looks_damaged =
+                    tail.first().is_some_and(|byte| *byte != 0) || format::has_frame(tail);
+                if looks_damaged && read(&mut bytes)? == after {
+                    break;
+                }
+                if looks_damaged && after == 0 {
+                    continue;
+                }
+                last.end = last.start + after as u64;
+                if after > 0 {
+                    break;
+                }
+                extents.pop();
+            }
+        }
+        Ok(())
+    }
+
     pub fn definitions(&self) -> io::Result<Definitions> {
         let mut all = Definitions::default();
         for extents in self.lanes.get(&DEFINITIONS_LANE).into_iter().chain(&self.orphans) {
@@ -125,6 +172,7 @@ impl ShardReader {
             while let Some(record) = lane.next()? {
                 match record {
                     Record::Process(process) => all.process = Some(*process),
+                    Record::Request(request) => all.request = Some(request),
                     Record::Library(library) => all.libraries.push(library),
                     Record::Agent(agent) => all.agents.push(*agent),
                     Record::Kernel(kernel) => all.kernels.push(kernel),

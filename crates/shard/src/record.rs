@@ -50,6 +50,8 @@ pub enum Record<'a> {
     Notice(Notice),
     Queued(Queued),
     Ended(Ended<'a>),
+    /// A [`crate::Request`] as JSON.
+    Request(String),
 }
 
 impl Record<'_> {

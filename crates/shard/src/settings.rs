@@ -1,32 +1,54 @@
 //! What a launch asked for. The launcher writes it beside the shards; the tool and the merge read it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Backend;
+use crate::{Backend, RankSet};
 
-/// The environment variable that names the launch's folder.
+/// The environment variable that names the launch's settings. Shards go beside that file.
 pub const LAUNCH_VARIABLE: &str = "ROCPROF_RS_LAUNCH";
-
+/// `--rocm-root`. It decides what is loaded, so it is kept out of a folder that others may write.
+pub const ROOT_VARIABLE: &str = "ROCPROF_RS_ROCM_ROOT";
+pub const SETTINGS_FILE: &str = "launch.json";
 /// The tool library's file name, by which one rocprof-rs knows another's.
 pub const TOOL_FILE: &str = "librocprof-rs-tool.so";
+const LARGEST_FILE: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     pub profiler_version: String,
     pub command: Vec<String>,
+    /// When the first launcher began, in nanoseconds since 1970.
+    pub started: u64,
+    /// What the launchers of one parallel launch have in common, whatever names they write to.
+    pub job: Option<String>,
+    /// Whether the name looks like one rank's or one host's, so that other ranks are not missing from it.
+    pub name_is_partial: bool,
+    /// The end of the output name, from the first folder that has `%rank%`, cut at each `%rank%`.
+    pub name_by_rank: Vec<String>,
+    pub request: Request,
+}
+
+/// What each process is to record. Its shard holds a copy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
     pub kernel_trace: bool,
     /// The counters that were asked for.
     pub counters: Vec<String>,
     /// Those counters as hardware events, for each architecture that has them.
     pub events: BTreeMap<String, Vec<CounterEvent>>,
-    pub rocm_root: Option<String>,
     /// `None` leaves the choice to each process.
     pub backend: Option<Backend>,
+    /// The ranks to record. `None` is all.
+    pub ranks: Option<RankSet>,
+    /// The most bytes that a shard may have.
+    pub max_size: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,15 +59,32 @@ pub struct CounterEvent {
 }
 
 impl Settings {
-    pub fn path(launch: &Path) -> PathBuf {
-        launch.join("launch.json")
+    pub fn write(&self, file: &Path) -> io::Result<()> {
+        std::fs::write(file, serde_json::to_vec_pretty(self)?)
     }
 
-    pub fn write(&self, launch: &Path) -> io::Result<()> {
-        fs::write(Self::path(launch), serde_json::to_vec_pretty(self)?)
+    pub fn read(file: &Path) -> io::Result<Self> {
+        let mut text = String::new();
+        if File::open(file)?.take(LARGEST_FILE).read_to_string(&mut text)? as u64 == LARGEST_FILE {
+            return Err(io::Error::other(format!(
+                "it is larger than the limit of {LARGEST_FILE} bytes"
+            )));
+        }
+        Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+    }
+}
+
+impl Request {
+    /// It is stored as JSON, to which later versions can add.
+    pub fn encode(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
     }
 
-    pub fn read(launch: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(Self::path(launch))?)?)
+    pub fn decode(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    pub fn wants(&self, rank: u32) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
     }
 }

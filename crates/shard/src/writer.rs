@@ -1,22 +1,31 @@
 //! The shard file: its header, and the chunks that it grows by.
 
+use std::ffi::CString;
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{MmapOptions, MmapRaw};
+use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::stat::Mode;
 
-use crate::format::{ChunkHeader, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE, VERSION_OFFSET};
+use crate::format::{
+    AT_MAX_SIZE, ChunkHeader, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE, VERSION_OFFSET,
+};
 use crate::lane::Lane;
 
 /// A shard being written. Records go in through its [`Lane`]s.
 ///
 /// It holds no file descriptor, since applications close descriptors that they do not know.
 pub struct ShardWriter {
-    path: PathBuf,
+    path: CString,
+    inode: u64,
+    max_size: u64,
     header: MmapRaw,
     /// Held while the file grows.
     growing: Mutex<()>,
@@ -25,14 +34,16 @@ pub struct ShardWriter {
 
 impl ShardWriter {
     /// Creates the file, and returns it with the lane that takes every record but dispatches.
-    pub fn create(path: &Path) -> io::Result<(Arc<Self>, Lane)> {
+    pub fn create(path: &Path, max_size: Option<u64>) -> io::Result<(Arc<Self>, Lane)> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
         let header = reserve(&file, 0, PAGE).inspect_err(|_| drop(std::fs::remove_file(path)))?;
         let mut header = Chunk { memory: header, used: 0 };
         debug_assert_eq!(MAGIC.len(), VERSION_OFFSET);
         header.commit(&MAGIC, &FORMAT_VERSION.to_le_bytes());
         let (growing, lanes) = Default::default();
-        let shard = Arc::new(Self { path: path.to_owned(), header: header.memory, growing, lanes });
+        let (path, inode) = (CString::new(path.as_os_str().as_bytes())?, file.metadata()?.ino());
+        let max_size = max_size.unwrap_or(u64::MAX);
+        let shard = Arc::new(Self { path, inode, max_size, header: header.memory, growing, lanes });
         shard.field(Field::Length).store(PAGE as u64, Ordering::Release);
         let definitions = shard.lane();
         Ok((shard, definitions))
@@ -43,9 +54,26 @@ impl ShardWriter {
         Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Notes whether the process is ending in an orderly way. Safe in a signal handler.
-    pub fn set_finished(&self, finished: bool) {
-        self.field(Field::Finished).store(finished.into(), Ordering::Release);
+    /// Notes that the process is ending in an orderly way. Safe in a signal handler.
+    pub fn finish(&self) {
+        self.field(Field::Finished).store(1, Ordering::Release);
+        // NFS sends what was written through a mapping when a descriptor for writing is closed.
+        drop(self.open());
+    }
+
+    fn open(&self) -> io::Result<File> {
+        Ok(nix::fcntl::open(
+            &*self.path,
+            OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW,
+            Mode::empty(),
+        )?
+        .into())
+    }
+
+    /// What the file system said when it stopped the file from growing.
+    pub fn failure(&self) -> Option<io::Error> {
+        let errno = self.field(Field::WriteError).load(Ordering::Relaxed);
+        (errno != 0 && errno != AT_MAX_SIZE).then(|| io::Error::from_raw_os_error(errno as i32))
     }
 
     pub(crate) fn count_lost_record(&self) {
@@ -59,8 +87,15 @@ impl ShardWriter {
         }
         let _growing = self.growing.lock().unwrap_or_else(PoisonError::into_inner);
         let offset = self.field(Field::Length).load(Ordering::Relaxed);
-        let file = OpenOptions::new().read(true).write(true).open(&self.path);
-        match file.and_then(|file| reserve(&file, offset, length)) {
+        if offset + length as u64 > self.max_size {
+            self.field(Field::WriteError).store(AT_MAX_SIZE, Ordering::Relaxed);
+            return None;
+        }
+        let reserved = self.open().and_then(|file| match file.metadata()?.ino() == self.inode {
+            true => reserve(&file, offset, length),
+            false => Err(nix::errno::Errno::ESTALE.into()),
+        });
+        match reserved {
             Ok(memory) => {
                 let mut chunk = Chunk { memory, used: 0 };
                 chunk.commit(&ChunkHeader { lane, length }.encode(), &[]);

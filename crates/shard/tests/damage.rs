@@ -36,14 +36,14 @@ fn dispatch(id: u64) -> Dispatch {
 
 /// Writes dispatches 1 to `count` as three queues would, each with a lane for launches and one for ends.
 fn write(path: &Path, count: u64) {
-    let (shard, _definitions) = ShardWriter::create(path).unwrap();
+    let (shard, _definitions) = ShardWriter::create(path, None).unwrap();
     let mut lanes: Vec<Lane> = (0..6).map(|_| shard.lane()).collect();
     for Dispatch { queued, ended } in (1..=count).map(dispatch) {
         let queue = queued.queue.0 as usize;
         lanes[2 * queue].append(&Record::Queued(queued));
         lanes[2 * queue + 1].append(&Record::Ended(ended.unwrap()));
     }
-    shard.set_finished(true);
+    shard.finish();
 }
 
 /// The dispatches, and whether the reader noticed that anything was wrong.
@@ -87,7 +87,7 @@ fn lanes_of_many_chunks_join_into_the_order_of_dispatch() {
 fn a_record_larger_than_a_chunk_is_kept_and_one_past_the_limit_is_counted() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.shard");
-    let (_shard, mut lane) = ShardWriter::create(&path).unwrap();
+    let (_shard, mut lane) = ShardWriter::create(&path, None).unwrap();
     for length in [1 << 20, 17 << 20, 5] {
         lane.append(&Record::Notice(Notice { kind: NoticeKind::Loss, text: "x".repeat(length) }));
     }

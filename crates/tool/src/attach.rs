@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rocm::hsa::ApiTable;
 use rocm::libraries;
 use rocm::sdk::{Context, Sdk, Tables};
-use shard::{Backend, NoticeKind, Settings};
+use shard::{Backend, NoticeKind, Request};
 
 use crate::recorder::{Launch, Recorder};
 use crate::rocr::Rocr;
@@ -44,9 +44,9 @@ pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
     lock(&WAITING).retain(|waiting| waiting.addresses != tables.addresses);
     // Another client must get what it would without us, and joining is only possible before that.
     if let Some(sdk) = sdk::loading::for_other_clients()
-        && let Some(launch) = Launch::get().filter(|it| it.settings.backend != Some(Backend::Hsa))
+        && let Some(launch) = Launch::get().filter(|it| it.request.backend != Some(Backend::Hsa))
     {
-        let _ = sdk::loading::join(sdk, &launch.settings);
+        let _ = sdk::loading::join(sdk, &launch.request);
     }
     // SAFETY: the caller's promise.
     unsafe {
@@ -128,9 +128,9 @@ unsafe fn decide(table: *mut ApiTable, registered: bool) -> Option<Context> {
         return None;
     }
     let runtime = table.runtime();
-    let wanted = launch.settings.backend;
+    let wanted = launch.request.backend;
     let joined = (wanted != Some(Backend::Hsa))
-        .then(|| join_sdk(&launch.settings, table, &runtime, registered));
+        .then(|| join_sdk(&launch.request, table, &runtime, registered));
     let backend = if matches!(joined, Some(Ok(_))) { Backend::Sdk } else { Backend::Hsa };
     let recorder = Recorder::start(launch, backend)?;
     recorder.define_library("rocr", &runtime);
@@ -159,7 +159,7 @@ unsafe fn decide(table: *mut ApiTable, registered: bool) -> Option<Context> {
 }
 
 fn join_sdk(
-    settings: &Settings,
+    request: &Request,
     table: &ApiTable,
     runtime: &Path,
     registered: bool,
@@ -167,10 +167,10 @@ fn join_sdk(
     if sdk::has_started() {
         return Err("the SDK cannot follow a ROCr that starts a second time".to_owned());
     }
-    if !registered && settings.backend.is_none() {
+    if !registered && request.backend.is_none() {
         return Err(format!("{} does not offer itself to rocprofiler-register", runtime.display()));
     }
     let sdk = sdk::loading::in_use()
-        .map_or_else(|| sdk::loading::for_runtime(settings, table, runtime), Ok)?;
-    sdk::loading::join(sdk, settings)
+        .map_or_else(|| sdk::loading::for_runtime(request, table, runtime), Ok)?;
+    sdk::loading::join(sdk, request)
 }

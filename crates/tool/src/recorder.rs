@@ -12,7 +12,7 @@ use nix::time::{ClockId, clock_gettime};
 use rocm::topology;
 use shard::{
     Agent, Backend, DispatchId, Lane, Library, NodeId, Notice, NoticeKind, Process, QueueId, Rank,
-    Record, Settings, ShardWriter, Timestamp,
+    Record, Request, ShardWriter, Timestamp,
 };
 
 use crate::lock;
@@ -21,7 +21,7 @@ use crate::lock;
 const MAX_NOTICES: usize = 64;
 
 pub struct Recorder {
-    pub settings: &'static Settings,
+    pub request: &'static Request,
     pid: u32,
     shard: Arc<ShardWriter>,
     definitions: Mutex<Lane>,
@@ -39,22 +39,41 @@ fn nanoseconds(clock: ClockId) -> u64 {
     clock_gettime(clock).map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
 }
 
+/// One moment on the boot clock and the wall clock: the tightest of a few tries, in case one is preempted.
+fn both_clocks() -> (Timestamp, u64) {
+    let read = |_| {
+        [ClockId::CLOCK_BOOTTIME, ClockId::CLOCK_REALTIME, ClockId::CLOCK_BOOTTIME].map(nanoseconds)
+    };
+    let [before, wall, after] =
+        (0..3).map(read).min_by_key(|[before, _, after]| after - before).unwrap_or_default();
+    (Timestamp(before.midpoint(after)), wall)
+}
+
 /// The launch that this process belongs to.
 pub struct Launch {
     folder: PathBuf,
-    pub settings: Settings,
+    pub request: Request,
 }
 
 impl Launch {
+    /// `None` in a process that is not to be recorded.
     pub fn get() -> Option<&'static Self> {
         static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
         let read = || {
-            let folder = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
+            let file = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
             let settings =
-                Settings::read(&folder).inspect_err(|error| complain(&folder, error)).ok()?;
-            Some(Self { folder, settings })
+                shard::Settings::read(&file).inspect_err(|error| complain(&file, error)).ok()?;
+            Some(Self { folder: file.parent()?.to_owned(), request: settings.request })
         };
-        LAUNCH.get_or_init(read).as_ref()
+        // A worker may set its rank after it was forked.
+        let is_wanted = |launch: &&Self| {
+            Rank::of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
+        };
+        LAUNCH.get_or_init(read).as_ref().filter(is_wanted)
+    }
+
+    pub fn rocm_root() -> Option<PathBuf> {
+        env::var_os(shard::ROOT_VARIABLE).map(PathBuf::from)
     }
 }
 
@@ -83,7 +102,8 @@ impl Recorder {
         Some(recorder)
     }
 
-    fn create(Launch { folder, settings }: &'static Launch, backend: Backend) -> io::Result<Self> {
+    fn create(Launch { folder, request }: &'static Launch, backend: Backend) -> io::Result<Self> {
+        let (started, started_unix) = both_clocks();
         let process = Process {
             pid: process::id(),
             parent_pid: std::os::unix::process::parent_id(),
@@ -91,18 +111,23 @@ impl Recorder {
             rank: Rank::of_this_process(),
             program: env::current_exe().unwrap_or_default().display().to_string(),
             backend,
-            started: Timestamp(nanoseconds(ClockId::CLOCK_BOOTTIME)),
-            started_unix: nanoseconds(ClockId::CLOCK_REALTIME),
+            started,
+            started_unix,
         };
         // The time tells apart programs that had one pid, as before and after an exec.
         let host = process.hostname.replace('/', "_");
         let name = format!("{host}-{}-{}.{}", process.pid, process.started.0, shard::EXTENSION);
-        let (shard, mut definitions) = ShardWriter::create(&folder.join(name))?;
+        let (shard, mut definitions) = ShardWriter::create(&folder.join(&name), request.max_size)?;
         let pid = process.pid;
         definitions.append(&Record::Process(Box::new(process)));
+        definitions.append(&Record::Request(request.encode()));
         let (idle_lanes, notices, dispatches, queues) = Default::default();
+        if let Some(error) = shard.failure() {
+            let _ = std::fs::remove_file(folder.join(&name));
+            return Err(error);
+        }
         Ok(Self {
-            settings,
+            request,
             pid,
             shard,
             definitions: Mutex::new(definitions),
@@ -195,7 +220,7 @@ impl Recorder {
 
     /// Notes that the process is ending in an orderly way. Safe in a signal handler.
     pub fn finish(&self) {
-        self.shard.set_finished(true);
+        self.shard.finish();
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a test runs in: a folder of its own, virtual GPUs, and one of the ROCm versions.
 
 mod apps;
+pub mod cluster;
 mod run;
 mod table;
 mod truth;
@@ -12,13 +13,14 @@ use std::sync::{LazyLock, OnceLock};
 use std::{fmt, fs};
 
 use anyhow::{Result, anyhow};
+use nix::unistd::Pid;
 use tempfile::TempDir;
 use xtask::rocm::{Rocm, Runtime};
 use xtask::workspace::{self, Built};
 
 pub use run::{Finished, Run, wait_for};
 pub use table::{Row, Table};
-pub use truth::Truth;
+pub use truth::{Ran, Truth};
 
 /// The error of a test that cannot run here.
 #[derive(Debug)]
@@ -143,6 +145,7 @@ impl Case {
         self.runtime.apply(&mut command)?;
         self.built.attach_virtual_gpus(&mut command, gpus, &self.machine());
         command.current_dir(self.path("")).env("TMPDIR", self.folder.path());
+        command.env("XDG_CACHE_HOME", self.folder.path().join("cache"));
         if self.stack != Stack::Sdk {
             command.env_remove("ROCM_PATH");
         }
@@ -211,6 +214,29 @@ impl Case {
         Ok(Profile { finished, truth, trace, counters: counters.unwrap_or_default(), run })
     }
 
+    /// `rocprof-rs merge` on a machine with no ROCm and no GPU. The log stays as it is.
+    pub fn merge(&self, flags: &str) -> Command {
+        let mut command = Command::new(&self.built.profiler);
+        command.env_clear().current_dir(self.path("")).arg("merge").args(flags.split_whitespace());
+        command
+    }
+
+    /// The folders of the launches that were recorded as `out/run`.
+    pub fn launches(&self) -> Result<Vec<PathBuf>> {
+        let names = self.list("out/run.shards")?.into_iter().filter(|name| !name.starts_with('.'));
+        Ok(names.map(|name| self.path("out/run.shards").join(name)).collect())
+    }
+
+    /// Waits until `count` processes of ending.hip are ready for a signal, and returns their ids.
+    pub fn wait_until_ready(&self, count: usize) -> Result<Vec<Pid>> {
+        wait_for("the application", || {
+            let pid =
+                |name: String| Some(Pid::from_raw(name.strip_prefix("ready-")?.parse().ok()?));
+            Some(self.list("").ok()?.into_iter().filter_map(pid).collect::<Vec<_>>())
+                .filter(|pids| pids.len() >= count)
+        })
+    }
+
     pub fn table(&self, name: &str) -> Result<Table> {
         Table::read(&self.path(name))
     }
@@ -223,7 +249,7 @@ impl Case {
         Truth::read(&self.machine().join("log"))
     }
 
-    /// The sorted names in a folder.
+    /// The sorted names in a folder, hidden ones included.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         let mut names: Vec<String> = fs::read_dir(self.path(folder))?
             .flatten()

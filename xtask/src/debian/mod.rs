@@ -1,4 +1,4 @@
-//! ROCm from Debian's packages, unpacked into the cache. Nothing is installed on the system.
+//! ROCm, SLURM and Open MPI from Debian's packages, unpacked into the cache. Nothing is installed on the system.
 
 mod apt;
 mod glibc;
@@ -16,21 +16,37 @@ use apt::{Apt, Package};
 
 /// The runtime, the compiler and the counter library. Their dependencies are looked up.
 const ROCM_PACKAGES: [&str; 3] = ["hipcc", "libamdhip64-dev", "libhsa-amd-aqlprofile64-1"];
-const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+const BATCH_PACKAGES: [&str; 6] =
+    ["slurmctld", "slurmd", "slurm-client", "munge", "openmpi-bin", "iproute2"];
+pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 const ROCRAND_TEST: &str = "usr/libexec/rocm/librocrand1-tests/test_rocrand_generate";
 
-/// Fetches ROCm 7 and its HIP compiler, unless the cache has them.
-pub fn rocm() -> Result<Rocm> {
-    let folder = cache::entry("debian-rocm", &ROCM_PACKAGES.join(" "), |folder| {
-        eprintln!("Fetching Debian's ROCm packages into {}", folder.display());
+/// Unpacks packages, with what they need, into a cache entry.
+fn fetch(entry: &str, what: &str, roots: &[&str]) -> Result<PathBuf> {
+    cache::entry(entry, &roots.join(" "), |folder| {
+        eprintln!("Fetching Debian's {what} packages into {}", folder.display());
         let apt = Apt::update()?;
-        let packages = resolve::with_dependencies(&apt, &ROCM_PACKAGES)?;
+        let packages = resolve::with_dependencies(&apt, roots)?;
         for archive in apt.download(&packages)? {
             unpack(&archive, folder, &[])?;
         }
         finish(folder, &packages)
-    })?;
+    })
+}
 
+/// The root of a tree with SLURM, munge and Open MPI.
+pub fn batch_system() -> Result<PathBuf> {
+let folder = fetch("debian-batch", "SLURM and Open MPI", &BATCH_PACKAGES)?;
+    // Installing would make these links through the alternatives system.
+    for (link, target) in [("sbin/slurmctld", "slurmctld-wlm"), ("sbin/slurmd", "slurmd-wlm"), ("sbin/slurmstepd", "slurmstepd-wlm"), ("bin/mpirun", "mpirun.openmpi")] {
+        let _ = std::os::unix::fs::symlink(target, folder.join("usr").join(link));
+    }
+    Ok(folder)
+}
+
+/// Fetches ROCm 7 and its HIP compiler, unless the cache has them.
+pub fn rocm() -> Result<Rocm> {
+    let folder = fetch("debian-rocm", "ROCm", &ROCM_PACKAGES)?;
     let usr = folder.join("usr");
     let llvm = only_entry(&usr.join("lib"), "llvm-")?;
     let device_libraries = find_file(&usr.join("lib"), "ockl.bc")?

@@ -1,4 +1,4 @@
-//! Choosing package versions: the newest ROCm 7, with the oldest dependencies that satisfy it.
+//! Choosing package versions: the newest ROCm 7, and of all else the oldest that will do.
 //!
 //! Old dependencies are the ones built for a C library closest to this machine's.
 
@@ -10,8 +10,13 @@ use anyhow::{Context, Result};
 use super::apt::{Apt, Package};
 use crate::process;
 
-/// Name prefixes of packages that come from this machine or that the compiler works without.
-const NOT_FETCHED: [&str; 15] = [
+/// Name prefixes of packages that come from this machine or that the tests do without.
+const NOT_FETCHED: [&str; 20] = [
+    "adduser",
+    "ibverbs-providers",
+    "libhwloc-plugins",
+    "openssh",
+    "ucf",
     "binutils",
     "kmod",
     "lib32",
@@ -91,12 +96,17 @@ pub fn newest(apt: &Apt, name: &str) -> Result<Package> {
         .with_context(|| format!("no Debian suite has {name} 7.x; install ROCm and set ROCM_PATH"))
 }
 
-/// The ROCm packages `roots`, and what they need that this machine lacks.
+/// The packages `roots`, and what they need that this machine lacks.
 pub fn with_dependencies(apt: &Apt, roots: &[&str]) -> Result<Vec<Package>> {
     let mut chosen: BTreeMap<String, Package> = BTreeMap::new();
     let mut open: Vec<Need> = Vec::new();
     for name in roots {
-        let package = newest(apt, name)?;
+        let root = Need { name: (*name).to_owned(), bound: None };
+        let package = if root.is_part_of(&ROCM) {
+            newest(apt, name)?
+        } else {
+            apt.versions(name).pop().with_context(|| format!("no Debian suite has {name}"))?
+        };
         open.extend(Need::parse_all(&package.depends));
         chosen.insert(package.name.clone(), package);
     }

@@ -5,7 +5,8 @@ use shard::Agent;
 
 use super::table::{Cell, Table};
 use crate::agents::Agents;
-use crate::files::{Draft, Kind, Output};
+use crate::files::Kind;
+use crate::staging::{Draft, Staging};
 
 /// Columns that are not worked out in [`cell`] hold the property of the same name in lower case.
 #[rustfmt::skip]
@@ -52,8 +53,8 @@ fn cell<'a>(column: &str, hostname: &'a str, agent: &'a Agent) -> Cell<'a> {
     }
 }
 
-pub fn agent_info(output: &Output, agents: &Agents) -> Result<Draft> {
-    let mut table = Table::new(output.draft(Kind::AgentInfo)?, COLUMNS)?;
+pub fn agent_info(staging: &Staging, agents: &Agents) -> Result<Draft> {
+    let mut table = Table::new(staging.draft(Kind::AgentInfo)?, COLUMNS)?;
     for (hostname, agent) in agents.iter() {
         table.row(COLUMNS.map(|column| cell(column, hostname, agent)))?;
     }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::table::{Cell, Table};
-use crate::files::{self, Draft, Output};
+use crate::files;
 use crate::row::{Exporter, Row};
+use crate::staging::{Draft, Staging};
 
 /// Declares the columns, each with its header and its cell for a row and one of the row's counters.
 macro_rules! columns {
@@ -85,12 +86,12 @@ pub struct DispatchFile {
 }
 
 impl DispatchFile {
-    pub fn kernel_trace(output: &Output) -> Result<Self> {
-        Self::new(output.draft(files::Kind::KernelTrace)?, KERNEL_TRACE, false)
+    pub fn kernel_trace(staging: &Staging) -> Result<Self> {
+        Self::new(staging.draft(files::Kind::KernelTrace)?, KERNEL_TRACE, false)
     }
 
-    pub fn counter_collection(output: &Output) -> Result<Self> {
-        Self::new(output.draft(files::Kind::CounterCollection)?, COUNTER_COLLECTION, true)
+    pub fn counter_collection(staging: &Staging) -> Result<Self> {
+        Self::new(staging.draft(files::Kind::CounterCollection)?, COUNTER_COLLECTION, true)
     }
 
     fn new(draft: Draft, columns: &'static [Column], row_per_counter: bool) -> Result<Self> {

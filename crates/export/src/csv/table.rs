@@ -3,7 +3,7 @@
 use ::csv::{ByteRecord, QuoteStyle, Writer, WriterBuilder};
 use anyhow::{Context, Result};
 
-use crate::files::Draft;
+use crate::staging::Draft;
 
 const BUFFER_BYTES: usize = 256 << 10;
 

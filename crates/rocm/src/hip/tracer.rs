@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::libraries::{self, function};
 
@@ -106,7 +107,8 @@ pub struct Tracer {
 impl Tracer {
     /// Neither this nor [`Self::register`] starts HIP, so both are safe while it is starting.
     pub fn of(hip: &Path) -> Result<Self, String> {
-        let library = libraries::open_loaded(hip.as_os_str()).ok_or("it is not loaded")?;
+        // It is kept from being unloaded, since we keep an address in it.
+        let library = libraries::load_for_good(hip, libc::RTLD_NOLOAD | libc::RTLD_LAZY)?;
         // SAFETY: the types are HIP's. hipApiName returns a static string for every number.
         let (register, operations) = unsafe {
             let name: unsafe extern "C" fn(u32) -> *const c_char =
@@ -123,12 +125,21 @@ impl Tracer {
         }
     }
 
-    /// HIP keeps one callback, and this replaces it.
+    /// Registers `callback`, unless another tracer has HIP's one place for it. Returns that place.
     ///
     /// # Safety
     /// That HIP is still loaded, and `callback` stays valid for the life of the process.
-    pub unsafe fn register(&self, callback: Callback) {
+    pub unsafe fn register(&self, callback: Callback) -> Option<&'static AtomicUsize> {
+        // HIP has no getter, so the place is the word of its data that registering changes.
+        let data = libraries::writable_words(self.register as usize);
+        let before: Vec<usize> = data.iter().map(|word| word.load(Relaxed)).collect();
         // SAFETY: the caller's promise.
-        unsafe { (self.register)(Some(callback)) }
+        unsafe { (self.register)(Some(callback)) };
+        let (place, theirs) =
+            data.iter().zip(before).find(|(word, _)| word.load(Relaxed) == callback as usize)?;
+        if theirs != 0 {
+            place.store(theirs, Relaxed);
+        }
+        Some(place)
     }
 }

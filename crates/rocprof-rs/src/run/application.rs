@@ -4,75 +4,74 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use anyhow::{Context, Result};
 use nix::libc;
-use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::Pid;
+use nix::poll::PollTimeout;
+use nix::sys::signal::Signal;
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
+use nix::unistd::{Pid, getpgid, getpgrp};
 
-/// Signals that would end the launcher, and that are meant for the application.
-const PASSED_ON: [Signal; 6] = [
-    Signal::SIGHUP,
-    Signal::SIGINT,
-    Signal::SIGQUIT,
-    Signal::SIGTERM,
-    Signal::SIGUSR1,
-    Signal::SIGUSR2,
-];
+use crate::signals::{self, Inherited, Witness};
 
 pub struct Application {
     pid: Pid,
     signals: SignalFd,
+    /// `None` if it cannot be started, as without /proc.
+    witness: Option<Witness>,
 }
 
 pub struct Ended {
-    status: ExitStatus,
+    pub status: ExitStatus,
     /// Whether processes that it started are still running.
     pub left_children: bool,
-    interrupts: SignalFd,
 }
 
 impl Application {
-    pub fn start(mut command: Command) -> io::Result<Self> {
-        let watched: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
-        let mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC)?;
+    pub fn start(mut command: Command, inherited: Inherited) -> io::Result<Self> {
+        let signals =
+            SignalFd::with_flags(&signals::held(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         // Orphans then become our children, which tells whether any are left.
         let _ = nix::sys::prctl::set_child_subreaper(true);
-        // SAFETY: no handler is installed, and the closure makes only async-signal-safe calls.
+        // SAFETY: the closure makes only async-signal-safe calls.
         unsafe {
-            // If it is ignored, the kernel throws the application's status away.
-            let on_child = signal::signal(Signal::SIGCHLD, SigHandler::SigDfl)?;
             command.pre_exec(move || {
-                signal::signal(Signal::SIGCHLD, on_child)?;
-                Ok(mask.thread_set_mask()?)
+                // SIGKILL cannot be passed on, and whoever sends it to us means the application.
+                nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+                inherited.restore()
             });
         }
-        Ok(Self { pid: Pid::from_raw(command.spawn()?.id() as i32), signals })
+        let pid = Pid::from_raw(command.spawn()?.id() as i32);
+        // Second, so that it never gets a signal which the application came too late for.
+        Ok(Self { pid, signals, witness: Witness::start().ok() })
     }
 
-    pub fn wait(self) -> Result<Ended> {
-        loop {
-            let (status, left_children) = self.reap();
-            if let Some(status) = status {
-                let interrupts =
-                    SignalFd::with_flags(&Signal::SIGINT.into(), SfdFlags::SFD_NONBLOCK)?;
-                let ended = Ended { status, left_children, interrupts };
-                // A Ctrl-C that is still pending was the application's, not the merge's.
-                ended.was_interrupted();
-                return Ok(ended);
+    pub fn wait(mut self) -> io::Result<Ended> {
+        let status = loop {
+            if let (Some(status), _) = self.reap() {
+                break status;
             }
-            let Some(received) =
-                self.signals.read_signal().context("cannot wait for the application")?
-            else {
-                continue;
-            };
-            // The terminal's signals come from the kernel, and have reached the application already.
-            let signal = Signal::try_from(received.ssi_signo as i32)?;
-            if signal != Signal::SIGCHLD && received.ssi_code != libc::SI_KERNEL {
-                let _ = signal::kill(self.pid, signal);
+            match (self.signals.read_signal()?, &mut self.witness) {
+                (Some(received), _) => self.pass_on(&received),
+                (None, Some(witness)) => witness.listen(Some(&self.signals), PollTimeout::NONE),
+                (None, None) => std::thread::sleep(std::time::Duration::from_millis(10)),
             }
+        };
+        self.witness = None;
+        Ok(Ended { status, left_children: self.reap().1 })
+    }
+
+    fn pass_on(&mut self, received: &siginfo) {
+        let number = received.ssi_signo as i32;
+        if number == libc::SIGCHLD || received.ssi_pid == std::process::id() {
+            return;
+        }
+        let went_to_all = match &mut self.witness {
+            Some(witness) => witness.got_too(number as u8),
+            None => received.ssi_code == libc::SI_KERNEL,
+        };
+        // An application that has left the group would have led it, unprofiled.
+        if !went_to_all || getpgid(Some(self.pid)).is_ok_and(|group| group != getpgrp()) {
+            // SAFETY: it takes plain numbers. nix's wrapper lacks real-time signals.
+            unsafe { libc::kill(self.pid.as_raw(), number) };
         }
     }
 
@@ -92,28 +91,12 @@ impl Application {
 }
 
 impl Ended {
-    /// Whether Ctrl-C has been pressed since this was last asked.
-    pub fn was_interrupted(&self) -> bool {
-        matches!(self.interrupts.read_signal(), Ok(Some(_)))
-    }
-
     /// Returns the application's exit status, or dies of the signal that it died of.
     pub fn end_likewise(self) -> ExitCode {
-        let Some(number) = self.status.signal() else {
-            return ExitCode::from(self.status.code().unwrap_or(1) as u8);
-        };
-        // A core of ours would overwrite the application's.
-        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-        let _ = nix::sys::prctl::set_dumpable(false);
-        // SAFETY: the set is initialised before use, and the default action needs no handler.
-        unsafe {
-            let mut only = std::mem::zeroed();
-            libc::sigemptyset(&mut only);
-            libc::sigaddset(&mut only, number);
-            libc::signal(number, libc::SIG_DFL);
-            libc::sigprocmask(libc::SIG_UNBLOCK, &only, std::ptr::null_mut());
-            libc::raise(number);
-        }
-        ExitCode::from(128 + number as u8)
+        self.status.signal().into_iter().for_each(signals::die_of);
+        ExitCode::from(
+            self.status.code().or(self.status.signal().map(|number| 128 + number)).unwrap_or(1)
+                as u8,
+        )
     }
 }

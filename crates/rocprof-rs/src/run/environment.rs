@@ -3,13 +3,14 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use shard::TOOL_FILE;
 
 use super::launch_folder::LaunchFolder;
 use crate::messages;
+use crate::plan::Plan;
 
 /// `LD_PRELOAD` is split at these, and has no way to quote them.
 const SEPARATORS: &[u8] = b" :";
@@ -19,7 +20,7 @@ pub fn can_be_preloaded(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
 }
 
-pub fn apply(command: &mut Command, preload: &[PathBuf], folder: &LaunchFolder) {
+pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder) {
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
     let (outer_tools, others): (Vec<&[u8]>, Vec<&[u8]>) = (inherited.as_bytes())
         .split(|byte| SEPARATORS.contains(byte))
@@ -31,24 +32,31 @@ pub fn apply(command: &mut Command, preload: &[PathBuf], folder: &LaunchFolder) 
         );
     }
     // Sanitizers insist on being first, so the tool comes last.
-    let first = preload.iter().map(|library| library.as_os_str().as_bytes());
+    let first = plan.preload.iter().map(|library| library.as_os_str().as_bytes());
     let libraries: Vec<&[u8]> =
-        first.chain(others).chain([folder.tool.as_os_str().as_bytes()]).collect();
+        first.chain(others).chain([folder.tool.path.as_os_str().as_bytes()]).collect();
 
     let mut set = |name: &str, value: &OsStr| {
         messages::trace(format!("{name}={}", value.display()));
         command.env(name, value);
     };
     set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
-    set(shard::LAUNCH_VARIABLE, folder.absolute.as_os_str());
+    set(shard::LAUNCH_VARIABLE, folder.settings_file.as_os_str());
+    if let Some(root) = &plan.rocm_root {
+        set(shard::ROOT_VARIABLE, root.as_os_str());
+    }
     // Any value makes rocprofiler-register look for a tool, and it then finds the preloaded one first.
     let users = env::var_os(REGISTER_LIBRARY)
         .filter(|path| !path.is_empty() && !Path::new(path).ends_with(TOOL_FILE));
-    set(REGISTER_LIBRARY, users.as_deref().unwrap_or(folder.tool.as_os_str()));
+    set(REGISTER_LIBRARY, users.as_deref().unwrap_or(folder.tool.path.as_os_str()));
     // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
     set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
     // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
     if let Some(tools) = env::var_os("HSA_TOOLS_LIB").filter(|tools| !tools.is_empty()) {
-        set("HSA_TOOLS_LIB", &[folder.tool.as_os_str(), &tools].join(OsStr::new(" ")));
+        let is_theirs = |tool: &&[u8]| !tool.ends_with(TOOL_FILE.as_bytes());
+        let theirs = tools.as_bytes().split(|byte| *byte == b' ').filter(is_theirs);
+        let all: Vec<&[u8]> =
+            [folder.tool.path.as_os_str().as_bytes()].into_iter().chain(theirs).collect();
+        set("HSA_TOOLS_LIB", OsStr::from_bytes(&all.join(&b' ')));
     }
 }

@@ -1,92 +1,144 @@
 //! The folder of one launch: its settings, the tool library, and the shards that processes add.
 
-use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
-use std::{env, process};
+use std::{io, process};
 
-use anyhow::{Context, Result, ensure};
-use export::Output;
-use nix::sys::statvfs::{FsFlags, statvfs};
-use shard::{Settings, TOOL_FILE};
+use anyhow::{Context, Result};
+use export::roster::{self, Presence};
+use export::{Launch, Output};
+use shard::{SETTINGS_FILE, Settings};
 
-use super::can_be_preloaded;
+use super::tool_file::ToolFile;
+use crate::meeting;
+use crate::plan::Plan;
 
-const TOOL: &[u8] = include_bytes!(env!("TOOL_LIBRARY"));
+/// A marker that some launcher left processes behind, which may still load the tool library.
+const CHILDREN: &str = "children";
 
 pub struct LaunchFolder {
     /// As the user would write it.
     pub path: PathBuf,
-    /// As processes need it, wherever they run.
-    pub absolute: PathBuf,
-    pub tool: PathBuf,
+    /// This launcher's settings, as processes need the path wherever they run.
+    pub settings_file: PathBuf,
+    pub tool: ToolFile,
+    presence: Option<Presence>,
     /// The folders made for it, innermost first.
     created: Vec<PathBuf>,
 }
 
 impl LaunchFolder {
-    pub fn create(output: &Output, settings: &Settings) -> Result<Self> {
-        let host = nix::unistd::gethostname()?.to_string_lossy().replace(['/', ' ', ':'], "_");
-        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
-        let path = output.shards().join(format!("{time}-{host}-{}", process::id()));
-        let cannot_create = || {
-            format!("cannot create {}; choose another folder with -d", output.shards().display())
+    /// Makes the folder, or joins that of the other ranks.
+    pub fn enter(plan: &Plan) -> Result<Self> {
+        let shards = plan.recorded_under().shards();
+        let cannot_create =
+            || format!("cannot create {}; choose another folder with -d", shards.display());
+        let created: Vec<PathBuf> =
+            shards.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+        let entered =
+            make(plan, &shards).with_context(cannot_create).and_then(|(path, file, presence)| {
+                let tool = ToolFile::unpack(plan.tool_dir.as_deref(), &path).inspect_err(|_| {
+                    if presence.is_none() {
+                        let _ = fs::remove_dir_all(&path);
+                    }
+                })?;
+                Ok(Self {
+                    settings_file: path::absolute(file)?,
+                    path,
+                    tool,
+                    presence,
+                    created: created.clone(),
+                })
+            });
+        entered.inspect_err(|_| created.iter().for_each(|folder| drop(fs::remove_dir(folder))))
+    }
+
+    /// Returns whether this was the last launcher, which is the one to merge.
+    pub fn leave(&mut self, left_children: bool) -> bool {
+        if left_children {
+            let _ = fs::create_dir(self.path.join(CHILDREN));
+        }
+        let Some(presence) = self.presence.take() else { return true };
+        // NFS sends what a killed process wrote through a mapping when a descriptor for writing is closed.
+        let host = format!("{}-", roster::this_host());
+        let is_of_this_host = |shard: &PathBuf| {
+            shard.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&host))
         };
-        let absolute = path::absolute(&path).with_context(cannot_create)?;
-        let created = absolute
-            .ancestors()
-            .take_while(|folder| !folder.exists())
-            .map(Path::to_owned)
-            .collect();
-        let mut folder = Self { tool: absolute.join(TOOL_FILE), path, absolute, created };
-        let filled = fs::create_dir_all(&folder.absolute)
-            .and_then(|()| settings.write(&folder.absolute))
-            .with_context(cannot_create)
-            .and_then(|()| folder.unpack_tool());
-        filled.inspect_err(|_| folder.tidy())?;
-        Ok(folder)
+        for shard in
+            Launch::at(&self.path).shards().unwrap_or_default().into_iter().filter(is_of_this_host)
+        {
+            drop(OpenOptions::new().write(true).open(shard));
+        }
+        presence.leave(&self.path)
     }
 
-    /// Puts the library beside the shards, where every node sees it, if it can be loaded from there.
-    fn unpack_tool(&mut self) -> Result<()> {
-        if !can_hold_a_library(&self.absolute) {
-            let temporary = path::absolute(env::temp_dir())?;
-            ensure!(
-                can_hold_a_library(&temporary),
-                "the tool library cannot be loaded from {} or {}: its path must have no space or colon, and \
-                 its file system must allow programs; choose another folder with -d or TMPDIR",
-                self.absolute.display(),
-                temporary.display()
-            );
-            self.tool = tempfile::Builder::new()
-                .prefix("rocprof-rs-")
-                .tempdir_in(temporary)?
-                .keep()
-                .join(TOOL_FILE);
-        }
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o755).open(&self.tool);
-        file.and_then(|mut file| file.write_all(TOOL))
-            .with_context(|| format!("cannot write {}", self.tool.display()))
+    /// Whether this launcher is the first to ask, so that ranks do not all say the same.
+    pub fn is_first_to(&self, what: &str) -> bool {
+        fs::create_dir(self.path.join(what)).is_ok()
     }
 
-    /// Removes the tool library, and the folder too if it has no shard. No process may be left to use it.
-    pub fn tidy(&self) {
-        let _ = fs::remove_file(&self.tool);
-        if let Some(temporary) = self.tool.parent().filter(|folder| *folder != self.absolute) {
-            let _ = fs::remove_dir(temporary);
+    /// Removes the tool library, and all of the folder if it has no shard or `remove_shards` is set.
+    ///
+    /// Nothing goes while a process may still come. Returns whether the folder went.
+    pub fn tidy(&self, plan: &Plan, remove_shards: bool) -> bool {
+        let is_over = |folder: &Path| {
+            plan.job.shared.is_none() || meeting::is_full(folder, &plan.settings.request)
+        };
+        if let Some(marker) = plan.time_marker.as_ref().filter(|marker| is_over(marker)) {
+            let _ = fs::remove_dir_all(marker);
         }
-        let is_shard =
-            |entry: fs::DirEntry| entry.path().extension().is_some_and(|it| it == shard::EXTENSION);
-        if fs::read_dir(&self.absolute).is_ok_and(|entries| !entries.flatten().any(is_shard)) {
-            let _ = fs::remove_file(Settings::path(&self.absolute));
+        let has_one_launcher = plan.name.is_by_rank();
+        if self.path.join(CHILDREN).exists()
+            || !has_one_launcher && (!is_over(&self.path) || roster::is_occupied(&self.path))
+        {
+            return false;
         }
+        self.tool.remove();
+        let is_empty = Launch::at(&self.path).shards().is_ok_and(|shards| shards.is_empty());
+        if !(remove_shards || is_empty) || fs::remove_dir_all(&self.path).is_err() {
+            return false;
+        }
+        forget_merges(&plan.recorded_under());
         // Those that hold anything stay.
         self.created.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        true
     }
 }
 
-fn can_hold_a_library(folder: &Path) -> bool {
-    can_be_preloaded(folder)
-        && statvfs(folder).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC))
+/// Returns the launch's folder, this launcher's settings file, and its presence among other launchers.
+fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Presence>)> {
+    let fill = |folder: &Path| plan.settings.write(&folder.join(SETTINGS_FILE));
+    let Some((shared, rank)) = plan.job.shared.as_ref().zip(plan.job.rank) else {
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
+        let folder = shards.join(format!(
+            "{time}-{}-{}",
+            roster::this_host().replace([' ', ':'], "_"),
+            process::id()
+        ));
+        fs::create_dir_all(shards)?;
+        DirBuilder::new().mode(0o755).create(&folder)?;
+        fill(&folder).inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
+        return Ok((folder.clone(), folder.join(SETTINGS_FILE), None));
+    };
+    let folder = meeting::join(shards, "", shared, rank, fill)?;
+    let presence = Presence::enter(&folder)?;
+    // Ranks may ask for different counters, or have different GPUs.
+    let mut file = folder.join(SETTINGS_FILE);
+    if !Settings::read(&file).is_ok_and(|first| first.request == plan.settings.request) {
+        file = folder.join(format!("launch-{}.json", rank.index));
+        plan.settings.write(&file)?;
+    }
+    Ok((folder, file, Some(presence)))
+}
+
+/// Removes a name's folder of shards if it has only the record of merges.
+fn forget_merges(output: &Output) {
+    let shards = output.shards();
+    if fs::read_dir(&shards).is_ok_and(|mut entries| {
+        entries.all(|entry| entry.is_ok_and(|it| it.file_name() == export::MERGES))
+    }) {
+        let _ = fs::remove_dir_all(shards.join(export::MERGES));
+        let _ = fs::remove_dir(shards);
+    }
 }

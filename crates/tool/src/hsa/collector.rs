@@ -76,7 +76,7 @@ impl Collector {
         let mut last_work = Instant::now();
         let mut tickets = 0;
         let mut pace = Pace::of_this_thread();
-        let counting = !session.recorder.settings.counters.is_empty();
+        let counting = !session.recorder.request.counters.is_empty();
         loop {
             let (live, drains_asked) =
                 (session.is_live(), self.drains_asked.load(Ordering::Acquire));

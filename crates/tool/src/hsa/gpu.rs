@@ -1,6 +1,5 @@
 //! The process's GPUs, and the counter packets of each.
 
-use std::path::Path;
 use std::sync::OnceLock;
 
 use rocm::aqlprofile::{Aqlprofile, Pass, Request};
@@ -8,7 +7,7 @@ use rocm::hsa;
 use rocm::topology;
 use shard::{Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, NodeId, Record};
 
-use crate::recorder::Product;
+use crate::recorder::{Launch, Product};
 use crate::rocr::Rocr;
 
 pub struct Gpu {
@@ -64,7 +63,7 @@ impl Gpus {
 
     /// The packets that count on `gpu`, made when first needed. `None` means tracing only.
     pub fn counting<'a>(&self, rocr: &Rocr, gpu: &'a Gpu) -> Option<&'a Counting> {
-        if rocr.recorder.settings.counters.is_empty() {
+        if rocr.recorder.request.counters.is_empty() {
             return None;
         }
         let report = |cause: String| rocr.recorder.notice_no_counters(&gpu.node.name, &cause);
@@ -73,13 +72,13 @@ impl Gpus {
 
     fn prepare(&self, rocr: &Rocr, gpu: &Gpu) -> Result<Counting, String> {
         let Rocr { hsa, recorder, path, .. } = rocr;
-        let settings = &recorder.settings;
-        let events = settings
+        let request = &recorder.request;
+        let events = request
             .events
             .get(&gpu.node.name)
             .ok_or("the requested counters are not known for it")?;
         let load = || {
-            let library = Aqlprofile::load(settings.rocm_root.as_deref().map(Path::new), path)?;
+            let library = Aqlprofile::load(Launch::rocm_root().as_deref(), path)?;
             recorder.define_library("aqlprofile", &library.path);
             Ok(library)
         };

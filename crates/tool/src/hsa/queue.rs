@@ -64,14 +64,11 @@ fn wrap(
     gpu: &'static Gpu,
     request: Request,
 ) -> Result<*mut hsa::Queue, Status> {
-    let (handle, cause) = match request.through(session.hsa.intercept_create) {
-        Ok(handle) => (handle, record(session, gpu, handle).err()),
-        Err(status) => (
-            request.through(session.hsa.queue_create)?,
-            Some(format!("ROCr would not wrap it ({status})")),
-        ),
+    let handle = match request.through(session.hsa.intercept_create) {
+        Ok(handle) => handle,
+        Err(refusal) => return request.unrecorded(session, refusal),
     };
-    if let Some(cause) = cause {
+    if let Err(cause) = record(session, gpu, handle) {
         session.recorder.notice(
             NoticeKind::Loss,
             format!("the kernels of a queue on {} are not recorded: {cause}", gpu.node.name),

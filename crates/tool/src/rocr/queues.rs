@@ -6,6 +6,8 @@ use std::sync::Mutex;
 
 use rocm::hsa::{self, Agent, Queue, Status};
 
+use shard::NoticeKind;
+
 use super::Rocr;
 use crate::lock;
 
@@ -41,6 +43,15 @@ impl Request {
         unsafe { create(agent, size, kind, on_error, data, scratch_bytes, lds_bytes, &mut handle) }
             .result()
             .map(|()| handle)
+    }
+
+    /// Makes a plain queue in place of an intercept queue that ROCr refused, and states the loss.
+    pub fn unrecorded(self, rocr: &Rocr, refusal: Status) -> Result<*mut Queue, Status> {
+        let handle = self.through(rocr.hsa.queue_create)?;
+        let text =
+            format!("the kernels of a queue are not recorded: ROCr would not wrap it ({refusal})");
+        rocr.recorder.notice(NoticeKind::Loss, text);
+        Ok(handle)
     }
 }
 

@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use rocm::hip::{self, Call, StreamArgument, Tracer};
 use rocm::libraries;
 use shard::{NoticeKind, StreamId};
 
-use super::origins;
+use super::{Rocr, origins};
 use crate::recorder::Recorder;
 use crate::{contained, lock};
 
@@ -22,6 +22,8 @@ const NOT_WANTED: c_int = -1;
 static ARGUMENTS: OnceLock<Vec<Option<StreamArgument>>> = OnceLock::new();
 /// Set if there is a HIP, but its calls cannot be followed.
 static UNKNOWN: AtomicBool = AtomicBool::new(false);
+/// Where HIP keeps its one tracer callback.
+static PLACE: OnceLock<&AtomicUsize> = OnceLock::new();
 static IDS: Mutex<Ids> = Mutex::new(Ids { by_handle: BTreeMap::new(), created: 0 });
 /// Changes whenever a handle is given to a new stream.
 pub static GENERATION: AtomicU64 = AtomicU64::new(0);
@@ -49,7 +51,9 @@ pub fn follow(recorder: &Recorder) {
                 tracer.operations.iter().map(|name| StreamArgument::of(name)).collect()
             });
             // SAFETY: HIP is loaded, and this library is preloaded and so stays.
-            unsafe { tracer.register(on_call) };
+            if let Some(place) = unsafe { tracer.register(on_call) } {
+                PLACE.get_or_init(|| place);
+            }
         }
         Err(cause) => {
             UNKNOWN.store(true, Ordering::Relaxed);
@@ -63,7 +67,22 @@ pub fn follow(recorder: &Recorder) {
 
 /// The handle of the stream that this thread is launching on.
 pub fn current() -> Option<u64> {
-    (!UNKNOWN.load(Ordering::Relaxed)).then(|| CURRENT.get())
+    (!UNKNOWN.load(Ordering::Relaxed) && is_our_turn()).then(|| CURRENT.get())
+}
+
+/// The application's own tracer goes first. We take the place back when that has left it.
+fn is_our_turn() -> bool {
+    let ours = on_call as hip::Callback as usize;
+    let Some(place) = PLACE.get().filter(|place| place.load(Ordering::Relaxed) != ours) else {
+        return true;
+    };
+    let _ = place.compare_exchange(0, ours, Ordering::Relaxed, Ordering::Relaxed);
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if let Some(rocr) = Rocr::current().filter(|_| !SAID.swap(true, Ordering::Relaxed)) {
+        let text = "Stream_Id is empty where the application traced HIP itself, as torch.profiler and roctracer do";
+        rocr.recorder.notice(NoticeKind::Warning, text.to_owned());
+    }
+    false
 }
 
 /// A stream's number. One that was not seen being made gets its number now.

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use rocm::sdk::{Agent, Config, CounterId, Definition, Sdk};
 use shard::{
-    Counter, CounterLayout, CounterValues, Dimension, Instance, LayoutId, NodeId, Record, Settings,
+    Counter, CounterLayout, CounterValues, Dimension, Instance, LayoutId, NodeId, Record, Request,
 };
 
 use super::loading;
@@ -34,9 +34,9 @@ fn alias(index: usize) -> String {
 }
 
 /// Tells the SDK of the launch's events, if it can be told and is ours alone. Returns whether it was.
-pub fn define_events(sdk: &Sdk, settings: &Settings) -> bool {
+pub fn define_events(sdk: &Sdk, request: &Request) -> bool {
     let events = || {
-        settings
+        request
             .events
             .iter()
             .flat_map(|(arch, events)| events.iter().enumerate().map(move |it| (arch, it)))
@@ -58,7 +58,7 @@ impl Gpu {
     /// Made at the first dispatch, since older SDKs need a running ROCr for it.
     pub fn config(&self, recorder: &Recorder) -> Option<Config> {
         let prepare =
-            || self.prepare(recorder.settings).map_err(|cause| self.report(recorder, &cause)).ok();
+            || self.prepare(recorder.request).map_err(|cause| self.report(recorder, &cause)).ok();
         Some(self.counting.get_or_init(prepare).as_ref()?.config)
     }
 
@@ -67,8 +67,8 @@ impl Gpu {
         recorder.notice_no_counters(&self.agent.arch, &cause);
     }
 
-    fn prepare(&self, settings: &Settings) -> Result<Counting, String> {
-        let events = settings
+    fn prepare(&self, request: &Request) -> Result<Counting, String> {
+        let events = request
             .events
             .get(&self.agent.arch)
             .ok_or("the requested counters are not known for it")?;

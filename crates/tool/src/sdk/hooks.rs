@@ -1,10 +1,13 @@
 //! Our entries in ROCr's tables under this backend: some that the SDK calls, and some that call the SDK.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
-use rocm::hsa::{ApiTable, Functions, Hooks, Interceptor, Queue, Signal, Status};
+use rocm::hsa::{
+    ApiTable, COOPERATIVE_QUEUE, Functions, Hooks, Interceptor, Queue, Signal, Status,
+};
 
 use super::{SESSION, guard};
 use crate::rocr::Rocr;
@@ -26,6 +29,7 @@ fn rocr() -> Option<&'static Rocr> {
 pub unsafe fn around(table: *mut ApiTable, hand_over: impl FnOnce() -> bool) -> bool {
     let Some(rocr) = rocr().filter(|_| THEIRS.get().is_none()) else { return hand_over() };
     let below = Hooks {
+        intercept_create: Some(create_below),
         intercept_register: Some(register),
         queue_destroy: Some(destroy_below),
         signal_wait_relaxed: Some(wait),
@@ -96,12 +100,38 @@ unsafe extern "C" fn store(signal: Signal, value: i64) {
     }
 }
 
+thread_local! {
+    /// An intercept queue that waits for the SDK to ask for it.
+    static READY: Cell<Option<*mut Queue>> = const { Cell::new(None) };
+}
+
 creating!(create_above, create);
+creating!(create_below, |request: Request| {
+    READY
+        .take()
+        .map_or_else(|| request.through(rocr().ok_or(Status::ERROR)?.hsa.intercept_create), Ok)
+});
 
 fn create(request: Request) -> Result<*mut Queue, Status> {
     let (rocr, theirs) = rocr().zip(THEIRS.get()).ok_or(Status::ERROR)?;
-    let wrap = || request.through(theirs.queue_create);
-    rocr.if_live(|| rocr.cooperative.create(rocr, request, wrap)).unwrap_or_else(wrap)
+    let created =
+        rocr.if_live(|| rocr.cooperative.create(rocr, request, || wrap(rocr, theirs, request)));
+    created.unwrap_or_else(|| request.through(rocr.hsa.queue_create))
+}
+
+/// The SDK aborts if it cannot have an intercept queue, so that is made first.
+fn wrap(rocr: &Rocr, theirs: &Functions, request: Request) -> Result<*mut Queue, Status> {
+    let ready = match request.through(rocr.hsa.intercept_create) {
+        Ok(ready) => ready,
+        Err(refusal) => return request.unrecorded(rocr, refusal),
+    };
+    READY.set(Some(ready));
+    let created = request.through(theirs.queue_create);
+    if let Some(unused) = READY.take().filter(|_| request.kind != COOPERATIVE_QUEUE) {
+        // SAFETY: nothing else has seen it.
+        let _ = unsafe { (rocr.hsa.queue_destroy)(unused) };
+    }
+    created
 }
 
 unsafe extern "C" fn destroy_above(handle: *mut Queue) -> Status {

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use rocm::hsa::ApiTable;
 use rocm::libraries;
 use rocm::sdk::{self, Context, Sdk};
-use shard::Settings;
+use shard::Request;
 
+use crate::recorder::Launch;
 use crate::threads;
 
 /// The SDK that gets every runtime's tables, and whether it has other clients than us.
@@ -48,13 +49,14 @@ pub fn for_other_clients() -> Option<&'static Sdk> {
 
 /// Loads the SDK that goes with the ROCr at `runtime`.
 pub fn for_runtime(
-    settings: &Settings,
+    request: &Request,
     table: &ApiTable,
     runtime: &Path,
 ) -> Result<&'static Sdk, String> {
-    let root = settings.rocm_root.as_deref().map(Path::new);
+    let root = Launch::rocm_root();
+    let root = root.as_deref();
     // An SDK of another release may crash the application, so only the user may choose a stranger.
-    let folders = match settings.backend {
+    let folders = match request.backend {
         Some(_) => libraries::search_folders(root, Some(runtime)),
         None => root
             .into_iter()
@@ -85,8 +87,8 @@ pub fn for_runtime(
 }
 
 /// Becomes a client of `sdk`, which gets every runtime's tables from now on.
-pub fn join(sdk: &'static Sdk, settings: &Settings) -> Result<Context, String> {
-    let counting = !settings.counters.is_empty();
+pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
+    let counting = !request.counters.is_empty();
     let joined = if counting { sdk.check_definitions() } else { Ok(()) }
         .and_then(|()| threads::without_signals(|| sdk.join(counting)))
         .map_err(|cause| format!("{} cannot be used: {cause}", sdk.path.display()))?;

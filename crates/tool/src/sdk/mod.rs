@@ -59,7 +59,7 @@ pub fn start(
         .map(|it| Product { gpu_id: it.gpu_id, name: &it.product_name, family_id: it.family_id })
         .collect();
     let nodes = recorder.define_agents(&products)?;
-    let has_our_events = counting::define_events(sdk, recorder.settings);
+    let has_our_events = counting::define_events(sdk, recorder.request);
     let gpu = |agent: sdk::Agent| {
         let node = nodes.iter().find(|node| node.get("gpu_id") == agent.gpu_id)?;
         Some(Gpu::new(sdk, agent, NodeId(node.node), has_our_events))

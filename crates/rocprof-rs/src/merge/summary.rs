@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 
 use export::{KernelTotal, Merged, Recording, abbreviate};
-use indicatif::{HumanBytes, HumanCount};
-use rocm::topology;
+use indicatif::HumanCount;
 
 use crate::{listing, messages};
 
@@ -15,13 +14,16 @@ const SHOWN_COUNTERS: usize = 2;
 const DEFAULT_WIDTH: usize = 132;
 const SHORTEST_NAME: usize = 16;
 
-pub fn print(recording: &Recording, merged: &Merged) {
-    if merged.files.is_empty() {
+/// Without `in_full`, it prints only the problems.
+pub fn print(recording: &Recording, merged: &Merged, in_full: bool) {
+    if merged.files.is_empty() || !in_full {
         print_problems(merged);
-        return messages::warning(format!(
-            "nothing was recorded, so no files were written: {}",
-            why_empty(recording)
-        ));
+        if merged.files.is_empty() && in_full && !recording.members.is_empty() {
+            messages::warning(
+                "nothing was recorded, so no files were written: the GPU runtime started, but no kernel was seen",
+            );
+        }
+        return;
     }
     let totals = &merged.totals;
     let mut text = format!(
@@ -32,17 +34,12 @@ pub fn print(recording: &Recording, merged: &Merged) {
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
     if !totals.kernels.is_empty() {
-        text += &top_kernels(totals.kernels.values().collect(), &recording.settings.counters);
+        text += &top_kernels(totals.kernels.values().collect(), &recording.counters);
     }
     text += "\n";
     for path in &merged.files {
         text += &format!("Wrote {}\n", path.display());
     }
-    text += &format!(
-        "Kept {} of shards in {}\n",
-        HumanBytes(recording.bytes()),
-        recording.folder.display()
-    );
     messages::info(&text);
     print_problems(merged);
 }
@@ -56,19 +53,6 @@ fn print_problems(merged: &Merged) {
             "{} more are listed in the run.json file",
             problems.len() - SHOWN_PROBLEMS
         ));
-    }
-}
-
-fn why_empty(recording: &Recording) -> String {
-    if !recording.members.is_empty() {
-        return "the GPU runtime started, but no kernel was seen".to_owned();
-    }
-    match topology::read() {
-        Err(error) => error.to_string(),
-        Ok(agents) if !agents.iter().any(|agent| agent.is_gpu) => "no GPU is visible here".to_owned(),
-        Ok(_) => "no process started a GPU runtime with the tool library loaded. A static or setuid program, \
-                  or one that clears LD_PRELOAD, cannot load it"
-            .to_owned(),
     }
 }
 

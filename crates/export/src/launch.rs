@@ -1,0 +1,128 @@
+//! A launch's folder, and finding launches under the paths that a user gives.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use shard::{SETTINGS_FILE, Settings};
+
+use crate::{Name, Output};
+
+/// Folders deeper than this under a path are not searched.
+const DEEPEST: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub folder: PathBuf,
+    /// The defaults if its file is lost. Shards say all that their rows need.
+    pub settings: Settings,
+    pub(crate) unreadable_settings: Option<String>,
+    /// Those of its shards that were named, or `None` for all.
+    chosen: Option<Vec<PathBuf>>,
+}
+
+fn is_shard(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == shard::EXTENSION)
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        paths.with_context(|| format!("cannot read {}", folder.display()))?;
+    // macOS leaves `._NAME` beside each file that it copies.
+    paths.retain(|path| {
+        !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
+    });
+    paths.sort();
+    Ok(paths)
+}
+
+impl Launch {
+    pub fn at(folder: &Path) -> Self {
+        let file = folder.join(SETTINGS_FILE);
+        let read = Settings::read(&file);
+        let damage =
+            read.as_ref().err().filter(|error| error.kind() != std::io::ErrorKind::NotFound);
+        let unreadable_settings =
+            damage.map(|error| format!("cannot read {}: {error}", file.display()));
+        Self {
+            folder: folder.to_owned(),
+            settings: read.unwrap_or_default(),
+            unreadable_settings,
+            chosen: None,
+        }
+    }
+
+    /// Its shards as they are now.
+    pub fn shards(&self) -> Result<Vec<PathBuf>> {
+        match &self.chosen {
+            Some(shards) => Ok(shards.clone()),
+            None => Ok(list(&self.folder)?.into_iter().filter(|path| is_shard(path)).collect()),
+        }
+    }
+
+    /// The name that it was recorded under, where it lies now.
+    pub fn name(&self) -> Option<Name> {
+        Some(Name::recorded(&Output::of_launch(&self.folder)?, &self.settings.name_by_rank))
+    }
+
+    /// The launches that have shards at or under `paths`, each once. A path may also be a recording's name.
+    pub fn find(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let mut found: BTreeMap<PathBuf, Self> = BTreeMap::new();
+        for path in paths {
+            let named = Output(path.clone()).shards();
+            let path = if !path.exists() && named.is_dir() { &named } else { path };
+            let real =
+                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            // A launch's name is in the folders above it, which a short path does not show.
+            let shows_name = |path: &Path| {
+                Output::of_launch(path).is_some()
+                    || path.extension().is_some_and(|it| it == "shards")
+            };
+            let spelt = |path: &Path, real: &Path| {
+                if shows_name(real) && !shows_name(path) {
+                    real.to_owned()
+                } else {
+                    path.to_owned()
+                }
+            };
+            if real.is_dir() {
+                search(&spelt(path, &real), 0, &mut found)?;
+                continue;
+            }
+            anyhow::ensure!(
+                is_shard(path),
+                "{} is not a shard; give the folder that -d named",
+                path.display()
+            );
+            let (folder, real_folder) = (path.with_file_name("."), real.with_file_name(""));
+            let launch = found.entry(real_folder.clone()).or_insert_with(|| Self {
+                chosen: Some(Vec::new()),
+                ..Self::at(spelt(&folder, &real_folder).components().as_path())
+            });
+            launch
+                .chosen
+                .iter_mut()
+                .filter(|chosen| !chosen.contains(&real))
+                .for_each(|chosen| chosen.push(real.clone()));
+        }
+        Ok(found.into_values().collect())
+    }
+}
+
+fn search(folder: &Path, depth: usize, found: &mut BTreeMap<PathBuf, Launch>) -> Result<()> {
+    let paths = match list(folder) {
+        Err(_) if depth > 0 && Output::of_launch(folder).is_none() => return Ok(()),
+        listed => listed?,
+    };
+    if paths.iter().any(|path| is_shard(path)) {
+        found.insert(folder.canonicalize()?, Launch::at(folder));
+    }
+    // Links are not followed, so there are no loops.
+    let mut inside = paths
+        .iter()
+        .filter(|path| depth < DEEPEST && path.symlink_metadata().is_ok_and(|it| it.is_dir()));
+    inside.try_for_each(|path| search(path, depth + 1, found))
+}

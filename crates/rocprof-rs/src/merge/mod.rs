@@ -1,0 +1,119 @@
+//! Merging launches into files and saying how it went, for a run and for `rocprof-rs merge`.
+
+pub mod command;
+mod summary;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use export::{Launch, Merged, Name, Options, Recording, Staging};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::messages::{self, Level};
+
+/// A merge that ends sooner shows no bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+
+/// One name's merge.
+pub struct Task<'a> {
+    pub launches: &'a [Launch],
+    pub name: &'a Name,
+    pub options: &'a Options,
+    /// Whether to leave the files of a later launch in place.
+    pub yields_to_later_launches: bool,
+    /// Whether to print the table of kernels, and not only problems.
+    pub summarises: bool,
+    pub is_interrupted: &'a dyn Fn() -> bool,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub wrote_files: bool,
+    pub lost_data: bool,
+    /// Whether the files now hold all that the shards will ever hold.
+    pub is_final: bool,
+    /// Whether no process was recorded at all.
+    pub is_empty: bool,
+    pub shard_bytes: u64,
+}
+
+/// The command that merges a launch, as a shell takes it.
+pub fn command_for(launch: &Path) -> String {
+    let path =
+        Path::new(if launch.as_os_str().as_encoded_bytes().starts_with(b"-") { "." } else { "" })
+            .join(launch);
+    let quoted = shlex::try_quote(&path.to_string_lossy()).map(|word| word.into_owned());
+    format!("rocprof-rs merge {}", quoted.unwrap_or_default())
+}
+
+impl Task<'_> {
+    pub fn run(&self) -> Result<Outcome> {
+        let by_rank = self.name.is_by_rank();
+        let mut outcome = Outcome { is_final: true, ..Outcome::default() };
+        // The number that orders this merge among others is taken before the shards are listed.
+        let whole = self.name.with(0);
+        let mut early = (!by_rank).then(|| Staging::open(&whole)).transpose()?;
+        let groups = Recording::groups(self.launches, by_rank)?;
+        for (index, (rank, shards)) in groups.iter().enumerate() {
+            if shards.is_empty() {
+                return Ok(Outcome { is_empty: true, ..outcome });
+            }
+            let output = self.name.with(rank);
+            let own = early.is_none().then(|| Staging::open(&output)).transpose()?;
+            let Some(staging) = own.or(early.take()) else { continue };
+            let mut recording = Recording::open(self.launches, shards);
+            if !by_rank {
+                recording.find_missing_ranks(self.launches);
+            }
+            outcome.shard_bytes += recording.bytes();
+            let Some(merged) = self.merge(&recording, &staging)? else {
+                outcome.is_final = false;
+                continue;
+            };
+            summary::print(&recording, &merged, self.summarises && index == 0);
+            outcome.wrote_files |= !merged.files.is_empty();
+            outcome.lost_data |= !merged.problems.losses.is_empty() || merged.files.is_empty();
+            outcome.is_final &= merged.is_complete;
+        }
+        if groups.len() > 1 && self.summarises {
+            messages::info(&format!("Wrote the same for {} more ranks\n", groups.len() - 1));
+        }
+        Ok(outcome)
+    }
+
+    fn merge(&self, recording: &Recording, staging: &Staging) -> Result<Option<Merged>> {
+        for member in &recording.members {
+            messages::trace(format!("{} wrote {}", member.describe(), member.path.display()));
+        }
+        recording.problems.details.iter().for_each(messages::trace);
+        if self.yields_to_later_launches
+            && staging.published_launch() > Some(recording.settings.started)
+        {
+            messages::warning(format!(
+                "a later run has written files of this name, and they stay; for this run's: {} -o ANOTHER_NAME",
+                command_for(&self.launches[0].folder)
+            ));
+            return Ok(None);
+        }
+        let began = Instant::now();
+        let style =
+            ProgressStyle::with_template("rocprof-rs: merging {wide_bar} {percent}%, {eta} left")?;
+        let mut bar: Option<ProgressBar> = None;
+        let merged = export::merge(recording, staging, self.options, &mut |bytes| {
+            if began.elapsed() > PROGRESS_DELAY {
+                ensure!(!(self.is_interrupted)(), "the merge was interrupted");
+                if messages::shows(Level::Info) {
+                    // It draws only on a terminal.
+                    bar.get_or_insert_with(|| {
+                        ProgressBar::new(recording.bytes()).with_style(style.clone())
+                    })
+                    .set_position(bytes);
+                }
+            }
+            Ok(())
+        });
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        merged
+    }
+}

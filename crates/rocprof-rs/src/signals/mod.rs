@@ -1,0 +1,115 @@
+//! Signals: the launcher holds them all back, and sees that the application gets each one once.
+
+mod witness;
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use nix::libc;
+use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+pub use witness::{Witness, serve_if_asked};
+
+/// Those that stop a process act on the launcher itself, as do its own faults.
+const NOT_HELD: [Signal; 8] = [
+    Signal::SIGTSTP,
+    Signal::SIGTTIN,
+    Signal::SIGTTOU,
+    Signal::SIGCONT,
+    Signal::SIGSEGV,
+    Signal::SIGBUS,
+    Signal::SIGFPE,
+    Signal::SIGILL,
+];
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores SIGPIPE before `main`, so what the application is to inherit is noted earlier.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: all zeros is a valid sigaction, and a null action only asks.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+            PIPE_WAS_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+        }
+    }
+    note
+};
+
+pub fn held() -> SigSet {
+    let mut all = SigSet::all();
+    NOT_HELD.into_iter().for_each(|signal| all.remove(signal));
+    all
+}
+
+/// The state of signals that the launcher was started with.
+#[derive(Clone, Copy)]
+pub struct Inherited {
+    mask: SigSet,
+    on_child: SigHandler,
+}
+
+impl Inherited {
+    /// Blocks the held signals. Until the application starts they wait, and are then passed on.
+    pub fn hold() -> io::Result<Self> {
+        let mask = held().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // SAFETY: no handler is installed. If SIGCHLD is ignored, the kernel throws a child's status away.
+        Ok(Self { mask, on_child: unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }? })
+    }
+
+    /// To be called between `fork` and `exec`.
+    pub fn restore(self) -> io::Result<()> {
+        // SAFETY: it is the default action, or ignoring.
+        unsafe { signal::signal(Signal::SIGCHLD, self.on_child) }?;
+        restore_pipe()?;
+        Ok(self.mask.thread_set_mask()?)
+    }
+}
+
+pub fn restore_pipe() -> io::Result<()> {
+    if PIPE_WAS_IGNORED.load(Relaxed) {
+        // SAFETY: no handler is installed.
+        unsafe { signal::signal(Signal::SIGPIPE, SigHandler::SigIgn) }?;
+    }
+    Ok(())
+}
+
+/// Ctrl-C during a merge, which then ends without leaving its drafts.
+pub struct Interrupts(SignalFd);
+
+impl Interrupts {
+    /// One that is pending already was the application's.
+    pub fn watch() -> io::Result<Self> {
+        // With SIGXFSZ blocked, a file that grows past the limit is an error like any other.
+        SigSet::from_iter([Signal::SIGINT, Signal::SIGXFSZ]).thread_block()?;
+        let interrupts =
+            Self(SignalFd::with_flags(&Signal::SIGINT.into(), SfdFlags::SFD_NONBLOCK)?);
+        interrupts.was_pressed();
+        Ok(interrupts)
+    }
+
+    /// Since this was last asked.
+    pub fn was_pressed(&self) -> bool {
+        matches!(self.0.read_signal(), Ok(Some(_)))
+    }
+}
+
+/// Ends this process by the signal with this number.
+pub fn die_of(number: i32) {
+    // A core of ours would overwrite the application's.
+    let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
+    let _ = nix::sys::prctl::set_dumpable(false);
+    // SAFETY: the set is initialised before use, and the default action needs no handler.
+    unsafe {
+        let mut only = std::mem::zeroed();
+        libc::sigemptyset(&mut only);
+        libc::sigaddset(&mut only, number);
+        libc::signal(number, libc::SIG_DFL);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &only, std::ptr::null_mut());
+        libc::raise(number);
+    }
+}

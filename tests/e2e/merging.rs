@@ -1,0 +1,214 @@
+//! `rocprof-rs merge`, and that no kill costs a committed record or leaves half a file.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use xtask::workspace;
+
+use crate::rig::{Case, Run, wait_for};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    it_makes_the_run_s_own_files_from_any_path_that_leads_to_them,
+    it_takes_the_newest_launch_of_a_name_and_lists_the_others,
+    a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused,
+    it_merges_4096_shards_with_256_descriptors,
+    a_second_ctrl_c_stops_the_merge_and_gives_its_command,
+    a_recording_of_format_1_gives_the_files_that_it_always_has,
+];
+
+pub const KILL_TESTS: &[crate::Test] =
+    crate::tests![two_hundred_kills_lose_no_committed_record_and_leave_no_half_file];
+
+/// Records shapes.hip without merging, and returns its shard.
+fn record(case: &Case) -> Result<PathBuf> {
+    let said = case
+        .profiling("mi300x", "--pmc SQ_WAVES --no-merge", &case.app("shapes.hip")?, &[])?
+        .succeed()?
+        .stderr;
+    assert!(said.contains("for the files, run: rocprof-rs merge out/run.shards/"), "{said}");
+    let mut files =
+        fs::read_dir(case.launches()?.last().unwrap())?.map(|entry| entry.unwrap().path());
+    Ok(files.find(|path| path.extension().is_some_and(|it| it == "shard")).unwrap())
+}
+
+fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) -> Result<()> {
+    let shard = record(case)?;
+    assert_eq!(case.list("out")?, ["run.shards"]);
+    let (shard, launch) = (shard.display(), shard.parent().unwrap().display());
+    for paths in [
+        ".",
+        "out/",
+        "out/run",
+        "out/run.shards",
+        &format!("{launch}"),
+        &format!("{shard} out {shard}"),
+    ] {
+        case.check(case.merge(&format!("-M --strict {paths}")).succeed()?)?;
+        fs::remove_file(case.path("out/run_kernel_trace.csv"))?;
+    }
+    case.check(case.merge("-M .").current_dir(launch.to_string()).succeed()?)?;
+    case.merge("out -T -A type-relative -d other").succeed()?;
+    let first = case.table("other/run_counter_collection.csv")?.rows.remove(0);
+    assert_eq!([first.text("Kernel_Name"), first.text("Agent_Id")], ["plain", "GPU 0"]);
+    for (paths, message) in [
+        ("other", "there is no shard under other"),
+        ("absent", "cannot read absent"),
+        ("other/run_run.json", "is not a shard"),
+    ] {
+        let refused = case.merge(paths).finish()?;
+        assert!(
+            refused.status.code() == Some(2) && refused.stderr.contains(message),
+            "{}",
+            refused.stderr
+        );
+    }
+    Ok(())
+}
+
+fn it_takes_the_newest_launch_of_a_name_and_lists_the_others(case: &Case) -> Result<()> {
+    let older = record(case)?;
+    record(case)?;
+    let said = case.check(case.merge("-M out").succeed()?)?.finished.stderr;
+    let name = older.parent().unwrap().file_name().unwrap().display();
+    assert!(
+        said.contains(&format!(
+            "an older launch is left out; for its files: rocprof-rs merge out/run.shards/{name} -o"
+        )),
+        "{said}"
+    );
+    Ok(())
+}
+
+fn a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused(case: &Case) -> Result<()> {
+    let shard = record(case)?;
+    let mut bytes = fs::read(&shard)?;
+    // A byte of the first record in the last chunk, which holds the dispatches' ends.
+    let last_chunk =
+        bytes.chunks(4096).rposition(|page| page.starts_with(b"CHNK") && page[16] != 0).unwrap();
+    bytes[4096 * last_chunk + 24] ^= 1;
+    fs::write(&shard, &bytes)?;
+    bytes[8] = 2;
+    fs::write(shard.with_file_name("future.shard"), &bytes)?;
+    let merged = case.merge("out --strict").finish()?;
+    assert_eq!(
+        (merged.status.code(), case.table("out/run_kernel_trace.csv")?.rows.len()),
+        (Some(125), case.truth()?.kernels.len() - 1)
+    );
+    for message in [
+        "are damaged; its other records are kept",
+        "has 1 dispatch with no recorded end\n",
+        "future.shard is left out: shard format 2 is newer",
+    ] {
+        assert!(merged.stderr.contains(message), "{}", merged.stderr);
+    }
+    Ok(())
+}
+
+fn it_merges_4096_shards_with_256_descriptors(case: &Case) -> Result<()> {
+    let shard = record(case)?;
+    (1..4096).try_for_each(|index| {
+        fs::hard_link(&shard, shard.with_file_name(format!("{index}.shard")))
+    })?;
+    let kernels = case.truth()?.kernels.len() as u64;
+    case.command("", "sh".as_ref())?
+        .args(["-c", "ulimit -n 256; $0 merge --strict out"])
+        .arg(&case.built.profiler)
+        .succeed()?;
+    assert!(
+        case.table("out/run_kernel_trace.csv")?
+            .numbers("Dispatch_Id")
+            .into_iter()
+            .eq(1..=4096 * kernels)
+    );
+    Ok(())
+}
+
+fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<()> {
+    let copies = "$0 1 10000; (cd ${ROCPROF_RS_LAUNCH%/*}; set -- *.shard; for i in $(seq 2000); do ln $1 $i.shard; done); kill -INT 0";
+    let mut command =
+        case.profiling("mi300x", "", "sh".as_ref(), &[&"-c", &copies, &case.app("threads.hip")?])?;
+    let finished = command.finish_with(|child| {
+        wait_for("the merge", || {
+            case.path("out/run.shards/.merges/0/drafts").exists().then_some(())
+        })?;
+        Ok(killpg(Pid::from_raw(child.id() as i32), Signal::SIGINT)?)
+    })?;
+    let message = "the merge was interrupted; the shards are kept, and this makes the files: rocprof-rs merge out/run.shards/";
+    assert!(finished.stderr.contains(message), "{}", finished.stderr);
+    assert!(
+        case.list("out")? == ["run.shards"]
+            && !case.path("out/run.shards/.merges/0/drafts").exists()
+    );
+    Ok(())
+}
+
+/// The fixture must never change. Later releases may append columns.
+fn a_recording_of_format_1_gives_the_files_that_it_always_has(case: &Case) -> Result<()> {
+    let fixture = workspace::root().join("tests/fixtures/format-1");
+    case.merge("-d out -o run").arg(fixture.join("launch")).succeed()?;
+    for kind in ["kernel_trace", "counter_collection", "agent_info"] {
+        let (then, now) = (
+            crate::rig::Table::read(&fixture.join(format!("{kind}.csv")))?,
+            case.table(&format!("out/run_{kind}.csv"))?,
+        );
+        assert!(now.columns.starts_with(&then.columns) && !then.rows.is_empty());
+        then.columns
+            .iter()
+            .for_each(|column| assert_eq!(now.column(column), then.column(column), "{column}"));
+    }
+    Ok(())
+}
+
+/// The application writes a byte for each dispatch that its queue has taken, which is then committed.
+fn two_hundred_kills_lose_no_committed_record_and_leave_no_half_file(case: &Case) -> Result<()> {
+    let (app, module) = (case.app("hsa_queues.cpp")?, case.module("gfx90a", "first", 1)?);
+    let run = || case.profiling("mi210", "", &app, &[&module, &"tell"]);
+    run()?.succeed()?;
+    let began = Instant::now();
+    run()?.succeed()?;
+    let (whole_run, mut random) = (began.elapsed(), fastrand::Rng::with_seed(4));
+    let mut cut_short = 0;
+    for _ in 0..200 {
+        fs::remove_dir_all(case.path("out"))
+            .or_else(|error| if case.path("out").exists() { Err(error) } else { Ok(()) })?;
+        let delay: Duration = whole_run.mul_f64(1.1 * random.f64());
+        let finished = run()?.finish_with(|child| {
+            std::thread::sleep(delay);
+            Ok(killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?)
+        })?;
+        // Whatever the launcher got as far as publishing is whole.
+        for (kind, lines) in [("kernel_trace.csv", 3001), ("agent_info.csv", 3)] {
+            let text = fs::read_to_string(case.path(&format!("out/run_{kind}")));
+            assert!(
+                text.iter().all(|text| text.matches('\n').count() == lines),
+                "{kind} after {delay:?}"
+            );
+        }
+        assert!(!case.path("out/run_run.json").exists() || case.run_json()?["complete"] == true);
+        let told = finished.stdout.len() as u64;
+        if told == 0 {
+            continue;
+        }
+        let said = case.merge("out").succeed()?.stderr;
+        let (run, trace) = (case.run_json()?, case.table("out/run_kernel_trace.csv")?);
+        let recorded = trace.rows.len() as u64 + run["unfinished_dispatches"].as_u64().unwrap();
+        assert!(
+            recorded >= told && !said.contains("damaged"),
+            "{recorded} of {told} after {delay:?}: {said}"
+        );
+        let log = case.truth()?.kernels;
+        assert!(
+            trace
+                .numbers("End_Timestamp")
+                .into_iter()
+                .eq(log.iter().take(trace.rows.len()).map(|(ran, ..)| ran.end))
+        );
+        cut_short += u32::from(told < 3000);
+    }
+    assert!(cut_short > 0, "no kill fell among the dispatches");
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! Ranks that share a name share a recording. Here the tests stand in for the program that starts them.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::rig::{Case, Finished, Run};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it,
+    a_missing_rank_is_named_and_merges_again_when_it_joins_late,
+    the_launch_time_in_a_name_is_the_same_on_every_rank,
+    ranks_may_ask_for_different_counters,
+    a_launcher_that_is_killed_does_not_keep_the_others_from_merging,
+    a_launch_that_ends_after_a_later_one_leaves_that_one_s_files,
+    a_gpu_keeps_its_identity_whichever_ranks_can_see_it,
+    a_name_with_the_rank_gives_each_process_s_rank_its_own_files,
+];
+
+const FLUX: &str = "FLUX_JOB_ID=f9 FLUX_JOB_SIZE=3 FLUX_TASK_RANK";
+const TORCHRUN: &str =
+    "TORCHELASTIC_RUN_ID=none MASTER_ADDR=localhost MASTER_PORT=29500 WORLD_SIZE=3 RANK";
+
+/// Runs a script in which `rank N FLAGS... -- APP...` is one rank, and `$APP 1 N` launches N kernels.
+fn ranks(case: &Case, gpus: &str, launcher: &str, script: &str) -> Result<Finished> {
+    let rank = format!("rank() {{ r=$1; shift; env {launcher}=$r \"$0\" -M -d out \"$@\"; }}");
+    let mut command = case.command(gpus, "sh".as_ref())?;
+    command
+        .args(["-c", &format!("{rank}\n{script}")])
+        .arg(&case.built.profiler)
+        .env("APP", case.app("threads.hip")?)
+        .succeed()
+}
+
+fn ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it(
+    case: &Case,
+) -> Result<()> {
+    for (launches, launcher) in (1..).zip([FLUX, TORCHRUN, TORCHRUN]) {
+        let script = "for r in 0 1 2; do rank $r -o run -- $APP 1 $((r + 1)) & done; wait";
+        let profile = case.check(ranks(case, "mi210", launcher, script)?)?;
+        assert_eq!(
+            (profile.trace.numbers("Rank"), case.launches()?.len()),
+            (vec![0, 1, 1, 2, 2, 2], launches)
+        );
+    }
+    Ok(())
+}
+
+fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> Result<()> {
+    let script = "rank 0 -o run --strict --keep-shards=no -- $APP 1 1 && cp out/run_run.json early.json
+                  rank 2 -o run --keep-shards=no -- true; rank 1 -o run --keep-shards=no -- $APP 1 2";
+    let profile = case.check(ranks(case, "mi210", FLUX, script)?)?;
+    let early: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(case.path("early.json"))?)?;
+    assert!(
+        early["ranks"] == json!({"seen": [0], "missing": [1, 2]}) && early["complete"] == false
+    );
+    assert!(profile.finished.stderr.contains("of 3 ranks, these are missing: 1-2."));
+    assert_eq!(
+        (profile.trace.numbers("Rank"), case.path("out/run.shards").exists()),
+        (vec![0, 1, 1], false)
+    );
+    Ok(())
+}
+
+/// Rank 0 leaves a time of its own choosing for the others to find.
+fn the_launch_time_in_a_name_is_the_same_on_every_rank(case: &Case) -> Result<()> {
+    let script = "export TZ=UTC; rank 0 -o %launch_time%/run -- true; echo 2020-02-03T04:05:59Z | tr -d '\n' > $(echo out/.rocprof-rs-*/started)
+                  rank 1 -o %launch_time%/run -- $APP 1 1; rank 2 -o %launch_time%/run -- $APP 1 1";
+    ranks(case, "mi210", FLUX, script)?;
+    assert_eq!(case.table("out/2020-02-03_04.05/run_kernel_trace.csv")?.numbers("Rank"), [1, 2]);
+    assert!(case.list("out")?.iter().all(|name| !name.starts_with('.')));
+    Ok(())
+}
+
+fn ranks_may_ask_for_different_counters(case: &Case) -> Result<()> {
+    let script = "rank 0 -o run --pmc SQ_WAVES -- $APP 1 1; rank 1 -o run --pmc TCC_HIT -- $APP 1 1; rank 2 -o run -- $APP 1 1";
+    ranks(case, "mi210", FLUX, script)?;
+    assert_eq!(
+        case.table("out/run_counter_collection.csv")?.column("Counter_Name"),
+        ["SQ_WAVES", "TCC_HIT"]
+    );
+    assert_eq!(case.table("out/run_kernel_trace.csv")?.numbers("Rank"), [0, 1, 2]);
+    Ok(())
+}
+
+fn a_launcher_that_is_killed_does_not_keep_the_others_from_merging(case: &Case) -> Result<()> {
+    let script = "rank 0 -o run -- sh -c '$APP 1 1; kill -KILL $PPID'; rank 1 -o run -- $APP 1 1; rank 2 -o run -- $APP 1 1";
+    assert_eq!(case.check(ranks(case, "mi210", FLUX, script)?)?.trace.numbers("Rank"), [0, 1, 2]);
+    Ok(())
+}
+
+fn a_launch_that_ends_after_a_later_one_leaves_that_one_s_files(case: &Case) -> Result<()> {
+    let script = "$0 -d out -o run -- sh -c '$APP 1 1; touch began; until test -e out/run_run.json; do sleep 0.02; done' &
+                  until test -e began; do sleep 0.02; done; $0 -d out -o run -- $APP 1 5; wait";
+    let said = ranks(case, "mi210", "", script)?.stderr;
+    assert!(said.contains("a later run has written files of this name, and they stay"), "{said}");
+    assert_eq!(
+        (case.table("out/run_kernel_trace.csv")?.rows.len(), case.launches()?.len()),
+        (5, 2)
+    );
+    Ok(())
+}
+
+/// The rows are checked against the log by PCI address.
+fn a_gpu_keeps_its_identity_whichever_ranks_can_see_it(case: &Case) -> Result<()> {
+    let script = "VIRTUAL_GPU_HIDDEN=0,1 rank 0 -o run -- $APP 1 1; VIRTUAL_GPU_HIDDEN=1,2 rank 1 -o run -- $APP 1 1
+                  VIRTUAL_GPU_HIDDEN=0 ROCR_VISIBLE_DEVICES=0 rank 2 -o run -- $APP 1 1";
+    let profile = case.check(ranks(case, "mi210,mi210,mi210", FLUX, script)?)?;
+    assert_eq!(profile.trace.column("Gpu_Pci"), ["0000:30:00.0", "0000:10:00.0", "0000:20:00.0"]);
+    assert_eq!(case.table("out/run_agent_info.csv")?.rows.len(), 4);
+    Ok(())
+}
+
+/// As under `rocprof-rs -- torchrun`, where the launcher has no rank.
+fn a_name_with_the_rank_gives_each_process_s_rank_its_own_files(case: &Case) -> Result<()> {
+    let script = format!("$0 -d out/%rank% -o run --profile-mpi-ranks 1-2 -- sh -c 'for r in 0 1 2; do env {TORCHRUN}=$r $APP 1 $((r + 1)); done'
+                          mv out moved; rm moved/*/*.csv; $0 merge moved");
+    ranks(case, "mi210", "", &script)?;
+    assert_eq!(case.list("moved")?, ["1", "2", "all"]);
+    assert_eq!(case.table("moved/2/run_kernel_trace.csv")?.numbers("Rank"), [2, 2, 2]);
+    Ok(())
+}
