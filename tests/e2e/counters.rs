@@ -30,8 +30,8 @@ fn sq_waves_is_the_wave_count_of_the_launch(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// The sum of the virtual GPU's formula for TCC, TCP and TA over XCCs, engines and instances.
-fn modelled(waves: u64, block: u64, event: u64, [xccs, engines, instances]: [u64; 3]) -> u64 {
+/// The sum of the virtual GPU's formula for a numbered block over XCCs, engines and instances.
+pub fn modelled(waves: u64, block: u64, event: u64, [xccs, engines, instances]: [u64; 3]) -> u64 {
     let positions = (0..xccs).flat_map(|xcc| {
         (0..engines).flat_map(move |engine| {
             (0..instances).map(move |instance| 1000 * xcc + 100 * engine + instance)

@@ -122,7 +122,13 @@ fn a_rerun_replaces_all_files_unless_it_recorded_nothing(case: &Case) -> Result<
         .succeed()?;
     assert_eq!(
         case.list("out")?,
-        ["run.shards", "run_agent_info.csv", "run_counter_collection.csv", "run_run.json"]
+        [
+            "run.shards",
+            "run_agent_info.csv",
+            "run_counter_collection.csv",
+            "run_counters.csv",
+            "run_run.json"
+        ]
     );
     case.profiler("mi300x", "-d out -o run --")?.arg(case.app("shapes.hip")?).succeed()?;
     let traced = ["run.shards", "run_agent_info.csv", "run_kernel_trace.csv", "run_run.json"];
@@ -276,7 +282,11 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
             "_exit",
             "exit",
             "quick_exit",
-            "rocprofiler_set_api_table"
+            "rocprofiler_set_api_table",
+            "roctxRangePop",
+            "roctxRangePushA",
+            "roctxRangeStartA",
+            "roctxRangeStop"
         ]
     );
     Ok(())

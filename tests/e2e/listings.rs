@@ -14,6 +14,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     without_a_topology_the_message_names_the_cause_and_the_way_out,
     counters_are_listed_for_each_gpu_model_or_a_named_architecture,
     built_in_events_are_those_of_amd_s_definitions,
+    list_avail_has_rocprofv3_s_layout_and_dimensions,
 ];
 
 fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
@@ -104,6 +105,35 @@ fn without_a_topology_the_message_names_the_cause_and_the_way_out(case: &Case) -
     Ok(())
 }
 
+/// With no SDK, dimensions come from aqlprofile and our own evaluator.
+fn list_avail_has_rocprofv3_s_layout_and_dimensions(case: &Case) -> Result<()> {
+    let mut command = case.profiler("mi300x", "-L")?;
+    let ours = command
+        .env("ROCPROFILER_METRICS_PATH", reference("counter-definitions")?)
+        .succeed()?
+        .stdout;
+    let theirs = fs::read_to_string(reference("rocprofv3/list-avail-excerpt.txt")?)?;
+    assert!(ours.starts_with("GPU:0\nName:gfx942\n"));
+    assert!(
+        ours.contains(
+            theirs.split("\n\n\n").find(|entry| entry.contains("\tGRBM_COUNT\n")).unwrap()
+        )
+    );
+    let table = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
+    for cells in table
+        .lines()
+        .skip(1)
+        .map(|line| line.split('\t').collect::<Vec<_>>())
+        .filter(|cells| cells[2] != "-")
+    {
+        let entry = ours
+            .split("\n\n\n")
+            .find(|entry| entry.contains(&format!("Counter_Name        :\t{}\n", cells[0])));
+        assert!(entry.is_some_and(|entry| entry.ends_with(cells[3])), "{cells:?} {entry:?}");
+    }
+    Ok(())
+}
+
 fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -> Result<()> {
     let table = case.profiler("mi300x,mi210,mi300x", "list-counters rdreq_32")?.succeed()?.stdout;
     let starts: Vec<&str> = table.lines().filter_map(|line| line.split("  ").next()).collect();
@@ -113,10 +143,12 @@ fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -
             "gfx942 (GPU 0, 2)",
             "Name",
             "TCC_EA0_RDREQ_32B",
+            "TCC_EA0_RDREQ_32B_sum",
             "",
             "gfx90a (GPU 1)",
             "Name",
-            "TCC_EA_RDREQ_32B"
+            "TCC_EA_RDREQ_32B",
+            "TCC_EA_RDREQ_32B_sum"
         ]
     );
     let described = on_topology(case, "list-counters conflicts --arch gfx950 --format csv", [])?
@@ -159,7 +191,7 @@ fn built_in_events_are_those_of_amd_s_definitions(case: &Case) -> Result<()> {
             case.profiler("", &format!("list-counters --format csv --arch {arch}"))?.succeed()?;
         let counters = Table::parse(listed.stdout.as_bytes())?;
         assert!(counters.rows.len() > 100);
-        for row in &counters.rows {
+        for row in counters.rows.iter().filter(|row| row.text("kind") == "hardware") {
             let ours = (row.text("block").to_owned(), row.text("event").to_owned());
             assert_eq!(
                 Some(&ours),

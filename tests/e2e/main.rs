@@ -6,15 +6,19 @@ mod disks;
 mod dispatches;
 mod doctor;
 mod endings;
+mod inputs;
 mod install;
 mod launcher;
 mod listings;
 mod merging;
+mod metrics;
+mod passes;
 mod processes;
 mod ranks;
 mod resources;
 mod rig;
 mod rocprofv3;
+mod selection;
 mod slurm;
 mod virtual_gpu;
 
@@ -55,6 +59,9 @@ fn main() -> ExitCode {
         doctor::TESTS,
         disks::TESTS,
         merging::KILL_TESTS,
+        metrics::TESTS,
+        passes::TESTS,
+        selection::TESTS,
         slurm::TESTS,
     ];
     let once = [
@@ -66,6 +73,9 @@ fn main() -> ExitCode {
         disks::LAUNCHER_TESTS,
         merging::TESTS,
         ranks::TESTS,
+        metrics::LAUNCHER_TESTS,
+        passes::LAUNCHER_TESTS,
+        inputs::TESTS,
         slurm::LAUNCHER_TESTS,
         virtual_gpu::TESTS,
         install::TESTS,
@@ -74,7 +84,9 @@ fn main() -> ExitCode {
         let groups = match stack {
             Stack::Rocm7 => [&once[..], &everywhere, &on_each_backend, &on_hsa].concat(),
             Stack::Rocm63 => [&everywhere[..], &on_hsa, &[counters::ROCM_6_3_TESTS]].concat(),
-            Stack::Sdk => [&everywhere[..], &on_each_backend, &[backends::TESTS]].concat(),
+            Stack::Sdk => {
+                [&everywhere[..], &on_each_backend, &[backends::TESTS, metrics::SDK_TESTS]].concat()
+            }
         };
         groups.concat().into_iter().map(move |test| trial(stack, test))
     });

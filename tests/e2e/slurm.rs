@@ -58,7 +58,13 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
     assert_eq!(said.matches("rocprof-rs:").count(), 1, "{said}");
     assert_eq!(
         case.list("out")?,
-        ["run.shards", "run_agent_info.csv", "run_counter_collection.csv", "run_run.json"]
+        [
+            "run.shards",
+            "run_agent_info.csv",
+            "run_counter_collection.csv",
+            "run_counters.csv",
+            "run_run.json"
+        ]
     );
     let (counters, log) = (case.table("out/run_counter_collection.csv")?, case.truth()?.kernels);
     assert!(counters.numbers("Rank").into_iter().eq((0..192).map(|row| row / 3)));
@@ -109,10 +115,12 @@ fn the_launcher_may_be_inside_or_outside_mpirun_and_srun(case: &Case) -> Result<
 fn assert_both_ranks_are_kept(case: &Case, said: &str) -> Result<()> {
     let trace = case.table("out/run_kernel_trace.csv").inspect_err(|_| eprintln!("{said}"))?;
     assert_eq!((trace.rows.len(), distinct(&trace, "Hostname").len()), (200, 2));
+    // srun drops what the tasks print once it is cancelled.
+    let losses = case.run_json()?["losses"].to_string();
     assert_eq!(
-        said.matches("1 dispatch with no recorded end; in flight: endless()").count(),
+        losses.matches("1 dispatch with no recorded end; in flight: endless()").count(),
         2,
-        "{said}"
+        "{losses}"
     );
     Ok(())
 }

@@ -5,5 +5,6 @@ mod cache;
 pub mod conda;
 pub mod debian;
 pub mod process;
+pub mod python;
 pub mod rocm;
 pub mod workspace;

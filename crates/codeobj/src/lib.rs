@@ -4,7 +4,9 @@
 mod arch;
 mod descriptor;
 mod image;
+mod names;
 
 pub use arch::Arch;
 pub use descriptor::{Descriptor, Registers};
 pub use image::LoadedImage;
+pub use names::{NameStyle, abbreviate};

@@ -1,62 +1,172 @@
-//! The counters of each architecture.
+//! The counters of each architecture, and what each comes down to in hardware.
 
-/// A row per counter: its name, block, event number on each architecture (or `-`) and description.
-const BUILT_IN: &str = include_str!("builtin.tsv");
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
-/// How many counters each block can count at once on gfx90a, gfx942 and gfx950.
-const SLOTS: [(&str, usize); 5] = [("GRBM", 2), ("SQ", 8), ("TA", 2), ("TCC", 4), ("TCP", 4)];
+use crate::definitions::{self, Definitions};
+use crate::document::Fault;
+use crate::{CONSTANTS, Definition, Expr, Resolution, Source, builtin};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counter {
-    pub name: String,
-    /// The hardware block that counts it.
-    pub block: String,
-    pub event: u32,
-    pub description: String,
+/// Limits on a metric that is made of other metrics.
+const DEEPEST: usize = 16;
+const MOST_NAMES: usize = 4096;
+
+/// Files of definitions, over the built-in table.
+#[derive(Default)]
+pub struct Library {
+    /// The one that counts most comes first.
+    files: Vec<Definitions>,
 }
 
+impl Library {
+    /// Adds a file, whose definitions replace those of the same names so far.
+    pub fn add(&mut self, file: &Path) -> Result<(), Fault> {
+        self.files.insert(0, definitions::read(file)?);
+        Ok(())
+    }
+
+    pub fn architectures(&self) -> BTreeSet<&str> {
+        self.files
+            .iter()
+            .flat_map(|file| file.keys().map(String::as_str))
+            .chain(builtin::ARCHITECTURES)
+            .collect()
+    }
+
+    pub fn catalog(&self, arch: &str) -> Result<Catalog, String> {
+        let mut catalog =
+            Catalog { arch: arch.to_owned(), definitions: Vec::new(), by_name: HashMap::new() };
+        let from_files = self.files.iter().filter_map(|file| file.get(arch)).flatten().cloned();
+        for definition in from_files.chain(builtin::definitions(arch)) {
+            catalog.by_name.entry(definition.name.clone()).or_insert_with(|| {
+                catalog.definitions.push(definition);
+                catalog.definitions.len() - 1
+            });
+        }
+        if catalog.definitions.is_empty() {
+            let known = Vec::from_iter(self.architectures()).join(", ");
+            return Err(format!(
+                "no counters are known for {arch}, only for {known}; ROCPROFILER_METRICS_PATH can name a folder with AMD's definitions"
+            ));
+        }
+        Ok(catalog)
+    }
+}
+
+/// What takes a slot in a block of counters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Event {
+    pub block: String,
+    pub number: u32,
+    pub accumulate: Option<Resolution>,
+    /// As it stands in a [`Metric`]'s expression.
+    pub name: String,
+}
+
+/// A counter or a derived metric, in terms of events and constants alone.
 #[derive(Clone, Debug)]
+pub struct Metric {
+    pub expression: Expr,
+    pub events: BTreeSet<Event>,
+}
+
 pub struct Catalog {
     pub arch: String,
-    /// Sorted by name.
-    pub counters: Vec<Counter>,
+    pub definitions: Vec<Definition>,
+    by_name: HashMap<String, usize>,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("no counters are known for {0}; the built-in table has {known}", known = Catalog::architectures().join(", "))]
-pub struct UnknownArchitecture(pub String);
-
 impl Catalog {
-    /// The architectures of the built-in table.
-    pub fn architectures() -> Vec<&'static str> {
-        let header = BUILT_IN.lines().next().unwrap_or_default();
-        header.split('\t').filter(|column| column.starts_with("gfx")).collect()
+    fn exactly(&self, name: &str) -> Option<&Definition> {
+        self.by_name.get(name).map(|index| &self.definitions[*index])
     }
 
-    pub fn built_in(arch: &str) -> Result<Self, UnknownArchitecture> {
-        let column = Self::architectures().iter().position(|known| *known == arch);
-        let column = column.ok_or_else(|| UnknownArchitecture(arch.to_owned()))?;
-        let parse = |row: &str| {
-            let cells: Vec<&str> = row.split('\t').collect();
-            let [name, block, events @ .., description] = cells.as_slice() else { return None };
-            Some(Counter {
-                name: (*name).to_owned(),
-                block: (*block).to_owned(),
-                event: events.get(column)?.parse().ok()?,
-                description: (*description).to_owned(),
-            })
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.definitions.iter().map(|definition| definition.name.as_str()).chain(CONSTANTS)
+    }
+
+    /// A name as the catalog spells it. Letter case counts only where two names differ in nothing else.
+    pub fn spelling(&self, name: &str) -> Option<&str> {
+        let alike: Vec<&str> =
+            self.names().filter(|known| known.eq_ignore_ascii_case(name)).collect();
+        alike.iter().copied().find(|known| *known == name || alike.len() == 1)
+    }
+
+    /// The error says why the definition is faulty.
+    pub fn resolve(&self, name: &str) -> Result<Metric, String> {
+        let mut resolver =
+            Resolver { catalog: self, path: Vec::new(), events: BTreeSet::new(), names: 0 };
+        let expression = resolver.leaf(&Expr::Name(name.to_owned()))?;
+        // The merge reads it from text.
+        Expr::parse(&expression.to_string())?;
+        Ok(Metric { expression, events: resolver.events })
+    }
+}
+
+struct Resolver<'a> {
+    catalog: &'a Catalog,
+    /// The metrics that are being expanded.
+    path: Vec<&'a str>,
+    events: BTreeSet<Event>,
+    names: usize,
+}
+
+impl Resolver<'_> {
+    fn leaf(&mut self, leaf: &Expr) -> Result<Expr, String> {
+        let (name, accumulate) = match leaf {
+            Expr::Accumulate(name, resolution) => (name, Some(*resolution)),
+            Expr::Name(name) => (name, None),
+            _ => return Ok(leaf.clone()),
         };
-        let mut counters: Vec<Counter> = BUILT_IN.lines().skip(1).filter_map(parse).collect();
-        counters.sort_by(|left, right| left.name.cmp(&right.name));
-        Ok(Self { arch: arch.to_owned(), counters })
-    }
-
-    pub fn find(&self, name: &str) -> Option<&Counter> {
-        self.counters.iter().find(|counter| counter.name.eq_ignore_ascii_case(name))
-    }
-
-    pub fn slots(&self, block: &str) -> Option<usize> {
-        SLOTS.iter().find(|(name, _)| *name == block).map(|(_, slots)| *slots)
+        self.names += 1;
+        if self.names > MOST_NAMES || self.path.len() > DEEPEST {
+            return Err(format!(
+                "it is made of more than {MOST_NAMES} names, or {DEEPEST} metrics deep"
+            ));
+        }
+        let catalog = self.catalog;
+        match catalog.exactly(name).map(|it| (it.name.as_str(), &it.source)) {
+            Some((_, source @ Source::Hardware { block, event }))
+                if accumulate.is_none() || block == "SQ" =>
+            {
+                // Two names for one event share its slot.
+                let first = catalog
+                    .definitions
+                    .iter()
+                    .find(|other| other.source == *source)
+                    .map_or(name, |it| &it.name);
+                let leaf = accumulate.map_or(Expr::Name(first.clone()), |resolution| {
+                    Expr::Accumulate(first.clone(), resolution)
+                });
+                self.events.insert(Event {
+                    block: block.clone(),
+                    number: *event,
+                    accumulate,
+                    name: leaf.to_string(),
+                });
+                Ok(leaf)
+            }
+            _ if accumulate.is_some() => {
+                Err(format!("accumulate takes only SQ counters, and {name} is not one"))
+            }
+            Some((name, Source::Derived(_))) if self.path.contains(&name) => {
+                Err(format!("it is defined in a circle: {} -> {name}", self.path.join(" -> ")))
+            }
+            Some((name, Source::Derived(text))) => {
+                let parsed = Expr::parse(text)
+                    .map_err(|cause| format!("in the expression of {name}, {cause}"))?;
+                self.path.push(name);
+                let expanded = parsed.with_leaves(&mut |leaf| self.leaf(leaf));
+                self.path.pop();
+                expanded
+            }
+            Some((name, Source::Faulty(cause))) if !self.path.is_empty() => {
+                Err(format!("it needs {name}, and {cause}"))
+            }
+            Some((_, Source::Faulty(cause))) => Err(cause.clone()),
+            _ if CONSTANTS.contains(&name.as_str()) => Ok(leaf.clone()),
+            _ => Err(format!("it needs {name}, which {} does not have", catalog.arch)),
+        }
     }
 }
 

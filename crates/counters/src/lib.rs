@@ -1,8 +1,22 @@
-//! Hardware counters: which ones an architecture has, and whether a request fits its hardware.
+//! Hardware counters and derived metrics: what there is, what a request needs, how that packs into
+//! passes, and what the values come to.
 #![forbid(unsafe_code)]
 
+mod builtin;
 mod catalog;
-mod request;
+mod definitions;
+pub mod document;
+mod evaluate;
+mod expression;
+mod planner;
+mod preset;
+mod wanted;
 
-pub use catalog::{Catalog, Counter, UnknownArchitecture, nearest};
-pub use request::{RequestError, parse_names, resolve};
+pub use builtin::{ARCHITECTURES, CONSTANTS, slots};
+pub use catalog::{Catalog, Event, Library, Metric, nearest};
+pub use definitions::{Definition, Source};
+pub use evaluate::{DIMENSIONS, Position, Program, Shape};
+pub use expression::{Expr, Resolution};
+pub use planner::pack;
+pub use preset::Preset;
+pub use wanted::{Wanted, split_names};

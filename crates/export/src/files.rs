@@ -1,31 +1,37 @@
 //! The names of output files.
 
 use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+
+use shard::Part;
 
 const SHARDS: &str = ".shards";
 
-/// What a file holds. Its name is the recording's and the suffix.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    KernelTrace,
-    CounterCollection,
-    AgentInfo,
-    Run,
+/// Declares what a file can hold. Its name is the recording's and the suffix.
+macro_rules! kinds {
+    ($($name:ident $suffix:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Kind { $($name,)* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub fn suffix(self) -> &'static str {
+                match self { $(Self::$name => $suffix,)* }
+            }
+        }
+    };
 }
 
-impl Kind {
-    pub const ALL: [Self; 4] =
-        [Self::KernelTrace, Self::CounterCollection, Self::AgentInfo, Self::Run];
-
-    pub fn suffix(self) -> &'static str {
-        match self {
-            Self::KernelTrace => "_kernel_trace.csv",
-            Self::CounterCollection => "_counter_collection.csv",
-            Self::AgentInfo => "_agent_info.csv",
-            Self::Run => "_run.json",
-        }
-    }
+kinds! {
+    KernelTrace "_kernel_trace.csv",
+    CounterCollection "_counter_collection.csv",
+    Counters "_counters.csv",
+    CounterInstances "_counter_instances.csv",
+    AgentInfo "_agent_info.csv",
+    Run "_run.json",
 }
 
 /// Where a recording goes: `DIR/NAME`, the common start of all its paths.
@@ -59,6 +65,16 @@ impl Output {
     pub(crate) fn path(&self, kind: Kind) -> PathBuf {
         self.with_suffix(kind.suffix())
     }
+
+    /// Removes its files if they are those of a spelt-out pass. The shards stay.
+    pub fn remove_if_part(&self) {
+        let run = fs::read(self.path(Kind::Run)).unwrap_or_default();
+        if serde_json::from_slice::<serde_json::Value>(&run)
+            .is_ok_and(|run| run["pass_folder"].is_string())
+        {
+            Kind::ALL.iter().for_each(|kind| drop(fs::remove_file(self.path(*kind))));
+        }
+    }
 }
 
 /// An output name, in the pieces between which a process's rank goes.
@@ -72,6 +88,35 @@ impl Name {
 
     pub fn with(&self, rank: impl ToString) -> Output {
         Output(self.0.join(rank.to_string().as_ref() as &std::ffi::OsStr).into())
+    }
+
+    /// The name of a spelt-out pass under this one.
+    pub fn inside(&self, part: &Part) -> Self {
+        self.with_components(|all| {
+            all.insert(all.len().saturating_sub(part.depth), part.folder.clone().into_bytes())
+        })
+    }
+
+    /// The name above a spelt-out pass, unless that has been moved out of its folder.
+    pub fn above(&self, part: &Part) -> Option<Self> {
+        let above = self.with_components(|all| {
+            all.len().checked_sub(part.depth.saturating_add(1)).map(|index| all.remove(index));
+        });
+        (above.inside(part) == *self).then_some(above)
+    }
+
+    fn with_components(&self, change: impl FnOnce(&mut Vec<Vec<u8>>)) -> Self {
+        // No path has a zero byte, so one can stand for the rank.
+        let path = self.0.iter().map(|piece| piece.as_bytes()).collect::<Vec<_>>().join(&0);
+        let mut components = path.split(|byte| *byte == b'/').map(<[u8]>::to_vec).collect();
+        change(&mut components);
+        Self(
+            components
+                .join(&b'/')
+                .split(|byte| *byte == 0)
+                .map(|piece| OsString::from_vec(piece.to_vec()))
+                .collect(),
+        )
     }
 
     /// What [`Self::recorded`] needs beyond the place of the shards, which may be moved.

@@ -68,6 +68,11 @@ impl Launch {
         Some(Name::recorded(&Output::of_launch(&self.folder)?, &self.settings.name_by_rank))
     }
 
+    /// The name that joins it with the other spelt-out passes, if it is one.
+    pub fn name_above(&self) -> Option<Name> {
+        self.name()?.above(self.settings.part.as_ref()?)
+    }
+
     /// The launches that have shards at or under `paths`, each once. A path may also be a recording's name.
     pub fn find(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut found: BTreeMap<PathBuf, Self> = BTreeMap::new();

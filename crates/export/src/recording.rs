@@ -1,13 +1,14 @@
 //! A recording: its shards, the order in which they merge, and what they have in common.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::Result;
 use shard::{
-    Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader, Status, Stop,
+    Agent, Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader, Status,
+    Stop,
 };
 
 use crate::agents::Agents;
@@ -16,6 +17,7 @@ use crate::{Launch, Problems, roster};
 
 /// A stray variable must not make the list of missing ranks endless.
 const LARGEST_WORLD: u32 = 1 << 20;
+const MOST_PASSES: usize = 1 << 12;
 
 /// A process that left a shard.
 pub struct Member {
@@ -37,6 +39,10 @@ impl Member {
 
     pub fn rank(&self) -> Option<Rank> {
         self.process.as_ref()?.rank
+    }
+
+    pub(crate) fn cannot_read(&self) -> String {
+        format!("cannot read {}", self.path.display())
     }
 
     /// Names the process in a message.
@@ -62,18 +68,20 @@ pub struct Recording {
     pub libraries: BTreeSet<Library>,
     pub missing_ranks: Vec<u32>,
     pub problems: Problems,
+    /// Whether it is the name above spelt-out passes, whose other files are in their own folders.
+    pub joins_parts: bool,
     pub(crate) agents: Agents,
     /// Whether any process was asked for a kernel trace, or had to fall back to one.
     pub(crate) kernel_trace: bool,
     /// By their JSON, since thousands of shards have the same.
-    requests: HashMap<String, Arc<Request>>,
+    requests: BTreeMap<String, Arc<Request>>,
 }
 
 impl Recording {
     /// Looks at each of the shards in turn. One that cannot be read becomes a loss, not an error.
-    pub fn open(launches: &[Launch], shards: &[PathBuf]) -> Self {
+    pub fn open(launches: &[Launch], shards: &[PathBuf], joins_parts: bool) -> Self {
         let settings = launches.first().map(|launch| launch.settings.clone()).unwrap_or_default();
-        let mut recording = Self { settings, ..Self::default() };
+        let mut recording = Self { settings, joins_parts, ..Self::default() };
         recording
             .problems
             .warnings
@@ -96,7 +104,62 @@ impl Recording {
         for member in &mut recording.members {
             member.clock_shift = member.process.as_ref().map_or(0, |process| clocks.shift(process));
         }
+        recording.gather_requests(launches);
         recording
+    }
+
+    /// Finds what was asked for in all, and which passes are missing.
+    fn gather_requests(&mut self, launches: &[Launch]) {
+        let mut requests: Vec<&Request> =
+            self.requests.values().map(|request| &**request).collect();
+        requests.sort_by_key(|request| request.pass.index);
+        let mut seen = BTreeSet::new();
+        self.counters = requests
+            .iter()
+            .flat_map(|request| &request.counters)
+            .filter(|name| seen.insert(*name))
+            .cloned()
+            .collect();
+        self.kernel_trace |=
+            requests.iter().any(|request| request.kernel_trace || request.counters.is_empty());
+
+        let run = self.passes();
+        let planned = requests.iter().flat_map(|request| {
+            request.pass.index..=request.pass.index + request.pass.later.min(MOST_PASSES)
+        });
+        let missing: BTreeSet<usize> = planned.filter(|index| !run.contains(index)).collect();
+        let parts: BTreeSet<&String> = launches
+            .iter()
+            .filter_map(|launch| Some(&launch.settings.part.as_ref()?.folder))
+            .collect();
+        let missing_parts = self
+            .settings
+            .part
+            .as_ref()
+            .filter(|_| self.joins_parts)
+            .map_or(0, |part| part.count.saturating_sub(parts.len()));
+        if let count @ 1.. = missing.len() + missing_parts {
+            self.problems.losses.insert(format!("{count} of {} passes did not run or recorded nothing, so their counters have no values", count + run.len()));
+        }
+    }
+
+    /// Those that left shards.
+    pub fn passes(&self) -> BTreeSet<usize> {
+        self.requests.values().map(|request| request.pass.index).collect()
+    }
+
+    /// Whether groups of counters took turns.
+    pub fn is_multiplexed(&self) -> bool {
+        self.requests.values().any(|request| request.turn.is_some())
+    }
+
+    /// A counter's expression on a GPU, if it was asked for there.
+    pub(crate) fn formula(&self, agent: &Agent, counter: &str) -> Option<&str> {
+        let mut targets = self
+            .requests
+            .values()
+            .filter_map(|request| request.target(&agent.name, agent.type_index));
+        targets.find_map(|target| target.formulas.get(counter)).map(String::as_str)
     }
 
     /// The shards of these launches, in one group or else in one for each rank.
@@ -108,7 +171,7 @@ impl Recording {
         let rank = |path: &Path| {
             Some(ShardReader::open(path).ok()?.definitions().ok()?.process?.rank?.index)
         };
-        let mut groups = std::collections::BTreeMap::<u32, Vec<PathBuf>>::new();
+        let mut groups = BTreeMap::<u32, Vec<PathBuf>>::new();
         for path in shards {
             groups.entry(rank(&path).unwrap_or(0)).or_default().push(path);
         }
@@ -196,19 +259,9 @@ impl Recording {
 
     /// A shard's own request, or the launch's if that record is damaged.
     fn request(&mut self, json: String) -> Arc<Request> {
-        let request = self.requests.entry(json).or_insert_with_key(|json| {
-            let request = Request::decode(json).unwrap_or_else(|| self.settings.request.clone());
-            self.kernel_trace |= request.kernel_trace || request.counters.is_empty();
-            let new: Vec<String> = request
-                .counters
-                .iter()
-                .filter(|name| !self.counters.contains(name))
-                .cloned()
-                .collect();
-            self.counters.extend(new);
-            Arc::new(request)
-        });
-        Arc::clone(request)
+        let decode =
+            |json: &String| Request::decode(json).unwrap_or_else(|| self.settings.request.clone());
+        Arc::clone(self.requests.entry(json).or_insert_with_key(|json| Arc::new(decode(json))))
     }
 
     fn note_losses(&mut self, member: &Member) {

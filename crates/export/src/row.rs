@@ -4,6 +4,8 @@ use anyhow::Result;
 use shard::{Agent, Ended, Process, Queued};
 
 use crate::Kernel;
+use crate::metrics::Measured;
+use crate::staging::Draft;
 
 /// A dispatch that ended, with ids that are unique in the whole recording.
 pub struct Row<'a> {
@@ -15,8 +17,8 @@ pub struct Row<'a> {
     pub queue_id: u64,
     pub queued: &'a Queued,
     pub ended: &'a Ended<'a>,
-    /// Each counter's sum over its instances, sorted by name.
-    pub counters: &'a [(&'a str, u64)],
+    /// Sorted by name.
+    pub counters: &'a [Measured<'a>],
 }
 
 impl Row<'_> {
@@ -33,4 +35,6 @@ impl Row<'_> {
 /// One output. It sees each row once, in the order of the merged files.
 pub trait Exporter {
     fn row(&mut self, row: &Row<'_>) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<Vec<Draft>>;
 }

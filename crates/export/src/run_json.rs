@@ -19,6 +19,10 @@ struct Run<'a> {
     command: &'a [String],
     backend: Option<String>,
     counters: &'a [String],
+    coverage: BTreeMap<&'a str, u64>,
+    passes: usize,
+    pass_folder: Option<&'a str>,
+    multiplexed: bool,
     versions: Versions<'a>,
     processes: Vec<Process<'a>>,
     ranks: Ranks<'a>,
@@ -75,6 +79,22 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
         command: &recording.settings.command,
         backend: recording.backend(),
         counters: &recording.counters,
+        coverage: recording
+            .counters
+            .iter()
+            .enumerate()
+            .map(|(column, name)| {
+                (name.as_str(), merged.totals.coverage.get(&column).copied().unwrap_or(0))
+            })
+            .collect(),
+        passes: recording.passes().len(),
+        pass_folder: recording
+            .settings
+            .part
+            .as_ref()
+            .filter(|_| !recording.joins_parts)
+            .map(|part| part.folder.as_str()),
+        multiplexed: recording.is_multiplexed(),
         versions: Versions {
             rocprof_rs: &recording.settings.profiler_version,
             shard_format: shard::FORMAT_VERSION,

@@ -86,7 +86,7 @@ impl<'a> Staging<'a> {
             }
             let _ = fs::write(own.join(CLEARED), launch_started.to_string());
         }
-        for kind in Kind::ALL {
+        for &kind in Kind::ALL {
             let (draft, path) = (self.drafts.join(kind.suffix()), self.output.path(kind));
             // An outdated file is moved among the drafts, so that this too fails once they are gone.
             let (from, to) = if kinds.contains(&kind) { (&draft, &path) } else { (&path, &draft) };

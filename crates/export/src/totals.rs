@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
 use crate::Kernel;
-use crate::row::{Exporter, Row};
+use crate::row::Row;
 
 #[derive(Clone, Debug)]
 pub struct KernelTotal {
@@ -14,24 +12,26 @@ pub struct KernelTotal {
     pub nanoseconds: u64,
     /// The most that any of its dispatches had, static and dynamic together.
     pub lds_bytes: u32,
-    /// Each counter's sum, and the number of dispatches that had it.
-    pub counters: BTreeMap<String, (u128, u64)>,
+    /// By column: each counter's sum, and the number of dispatches that had a value.
+    pub counters: BTreeMap<usize, (f64, u64)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Totals {
     /// By kernel id.
     pub kernels: BTreeMap<usize, KernelTotal>,
+    /// The dispatches that have any counter.
+    pub counted: u64,
+    /// By column: the dispatches for which each counter was measured.
+    pub coverage: BTreeMap<usize, u64>,
 }
 
 impl Totals {
     pub fn dispatches(&self) -> u64 {
         self.kernels.values().map(|total| total.calls).sum()
     }
-}
 
-impl Exporter for Totals {
-    fn row(&mut self, row: &Row<'_>) -> Result<()> {
+    pub(crate) fn add(&mut self, row: &Row<'_>) {
         let total = self.kernels.entry(row.kernel.id).or_insert_with(|| KernelTotal {
             kernel: row.kernel.clone(),
             calls: 0,
@@ -42,12 +42,19 @@ impl Exporter for Totals {
         total.calls += 1;
         total.nanoseconds = total.nanoseconds.saturating_add(row.ended.nanoseconds);
         total.lds_bytes = total.lds_bytes.max(row.queued.lds_bytes);
-        for (name, value) in row.counters {
-            match total.counters.get_mut(*name) {
-                Some((sum, count)) => (*sum, *count) = (*sum + u128::from(*value), *count + 1),
-                None => drop(total.counters.insert((*name).to_owned(), ((*value).into(), 1))),
+        self.counted += u64::from(!row.counters.is_empty());
+        for counter in row.counters {
+            *self.coverage.entry(counter.column).or_default() += 1;
+            if let Some(value) = counter.value.real() {
+                let (sum, count) = total.counters.entry(counter.column).or_default();
+                (*sum, *count) = (*sum + value, *count + 1);
             }
         }
-        Ok(())
+    }
+}
+
+impl KernelTotal {
+    pub fn mean(&self, column: usize) -> Option<f64> {
+        self.counters.get(&column).map(|(sum, count)| sum / *count as f64)
     }
 }

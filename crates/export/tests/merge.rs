@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
 
-use rocprof_export::{AgentIndex, Merged, NameStyle, Options, Output, Recording, Staging};
+use rocprof_export::{AgentIndex, Merged, Options, Output, Recording, Staging};
 use shard::*;
 
 struct Launch(tempfile::TempDir);
@@ -81,9 +81,9 @@ impl Launch {
     }
 
     fn merge_through(&self, staging: &Staging) -> Option<Merged> {
-        let options = Options { names: NameStyle::Demangled, agent_index: AgentIndex::Absolute };
+        let options = Options { agent_index: AgentIndex::Absolute, ..Options::default() };
         let launches = [rocprof_export::Launch::at(self.0.path())];
-        let recording = Recording::open(&launches, &launches[0].shards().unwrap());
+        let recording = Recording::open(&launches, &launches[0].shards().unwrap(), false);
         rocprof_export::merge(&recording, staging, &options, &mut |_| Ok(())).unwrap()
     }
 

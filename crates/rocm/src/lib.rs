@@ -5,5 +5,6 @@ pub mod drm;
 pub mod hip;
 pub mod hsa;
 pub mod libraries;
+pub mod roctx;
 pub mod sdk;
 pub mod topology;

@@ -20,7 +20,7 @@ const JOB_IDS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 /// A requeued job keeps its id, and a cluster's ids come round again.
 const ATTEMPT: [&str; 3] = ["SLURM_RESTART_COUNT", "SLURM_JOB_START_TIME", "SLURM_CLUSTER_NAME"];
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub rank: Option<Rank>,
     /// The scheduler's id, or 0.
@@ -32,7 +32,7 @@ pub struct Job {
     pub array_task: Option<ArrayTask>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Shared {
     /// The same on every rank, and fit for a file name.
     pub id: String,
@@ -40,7 +40,7 @@ pub struct Shared {
     pub is_unique: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ArrayTask {
     pub index: u64,
     /// The lowest and highest index in the array.

@@ -17,12 +17,29 @@ const DEFAULT_SHARED_NAME: &str = "%job%.%step%/run";
 /// A file name has at most 255 bytes, and the longest suffix must still fit.
 const LONGEST_NAME: usize = 224;
 
+#[derive(Clone)]
 pub struct Naming {
+    /// `-d` and `-o`.
+    written: [Option<OsString>; 2],
     pub name: Name,
+    /// How many of its components came from `-o`.
+    pub depth: usize,
     /// Whether the name seems to be this rank's or this host's alone.
     pub is_partial: bool,
     /// Where the ranks agreed on the time in their name.
     pub time_marker: Option<PathBuf>,
+}
+
+impl Naming {
+    pub fn is_of(&self, flags: &cli::Files) -> bool {
+        self.written == [flags.output_directory.clone(), flags.output_file.clone()]
+    }
+}
+
+/// How many components a name from `-o` has after `-d`'s. An absolute one has only its last.
+fn depth(name: &OsStr, placeholders: &Placeholders) -> Result<usize, Failure> {
+    let name = expand(None, name, placeholders)?;
+    Ok(if name.starts_with(b"/") { 1 } else { name.split(|byte| *byte == b'/').count() })
 }
 
 /// Puts a folder and a name together, with their placeholders replaced.
@@ -94,7 +111,13 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
     let is_partial =
         job.shared.is_some() && flags.output_file.is_some() && (has_pid || has_host || has_rank)
             || path.contains(&RANK);
-    Ok(Naming { name: cut_at_ranks(&path), is_partial, time_marker })
+    Ok(Naming {
+        written: [flags.output_directory.clone(), flags.output_file.clone()],
+        depth: depth(template, &Placeholders::new(command, job, jiff::Timestamp::UNIX_EPOCH))?,
+        name: cut_at_ranks(&path),
+        is_partial,
+        time_marker,
+    })
 }
 
 /// Whether a name with these numbers is this task's alone. The shell may have put them there, so it goes by the text.

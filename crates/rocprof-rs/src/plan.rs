@@ -1,18 +1,17 @@
 //! The plan of a run: its flags, checked as far as they can be before the application starts.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use counters::Catalog;
 use export::{Name, Output};
-use rocm::topology;
-use shard::{Backend, CounterEvent, Request, Settings};
+use shard::{Backend, Part, Pass, Request, Settings};
 
+use crate::counting::{self, Schedule};
 use crate::failure::Failure;
 use crate::job::Job;
-use crate::{cli, messages, naming};
+use crate::naming::{self, Naming};
+use crate::{cli, input};
 
 /// Programs that start ranks of their own, and the modules of Python that do.
 const LAUNCHERS: [&str; 8] = [
@@ -26,6 +25,7 @@ const LAUNCHERS: [&str; 8] = [
     "srun",
 ];
 
+/// One launch.
 pub struct Plan {
     /// Never empty.
     pub command: Vec<OsString>,
@@ -33,9 +33,13 @@ pub struct Plan {
     pub rocm_root: Option<PathBuf>,
     pub tool_dir: Option<PathBuf>,
     pub settings: Settings,
+    /// One for each run of the application. The first is also in the settings.
+    pub passes: Vec<Request>,
     pub job: Job,
     pub name: Name,
-    pub time_marker: Option<PathBuf>,
+    /// The name that the user gave, before a spelt-out pass's folder went into it.
+    pub naming: Naming,
+
     pub options: export::Options,
     pub merges: bool,
     pub keeps_shards: bool,
@@ -57,23 +61,52 @@ pub fn is_left_out(flags: &cli::Run, job: &Job) -> bool {
     is_unwanted && !flags.command.is_empty() && !flags.command.iter().any(is_launcher)
 }
 
+/// A plan for each spelt-out pass, or else one.
+pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, Failure> {
+    for (asked, schedule) in &jobs {
+        let place = asked.folder.as_ref().map(|folder| format!("{folder}: ")).unwrap_or_default();
+        schedule.check(asked).map_err(|cause| Failure::usage(place + &cause))?;
+    }
+    let started = jiff::Timestamp::now().as_nanosecond() as u64;
+    let (mut plans, mut first_pass): (Vec<Plan>, _) = (Vec::new(), 0);
+    for (asked, schedule) in jobs {
+        let passes = requests(&asked, &schedule, first_pass);
+        first_pass += passes.len();
+        // Names with the time in them must not drift apart.
+        let earlier = plans
+            .iter()
+            .find(|plan| plan.naming.is_of(&asked.flags.files))
+            .map(|plan| plan.naming.clone());
+        let naming = earlier
+            .map_or_else(|| naming::of_run(&asked.flags.files, &asked.flags.command, job), Ok)?;
+        plans.push(Plan::new(asked, passes, naming, job, started)?);
+    }
+    let names: Vec<Name> = plans.iter().map(|plan| plan.naming.name.clone()).collect();
+    for plan in &mut plans {
+        plan.settings.part.iter_mut().for_each(|part| {
+            part.count = names.iter().filter(|name| **name == plan.naming.name).count()
+        });
+    }
+    Ok(plans)
+}
+
 impl Plan {
-    pub fn new(flags: cli::Run, job: Job) -> Result<Self, Failure> {
-        if flags.command.is_empty() {
-            return Err(Failure::usage(
-                "no application to run; put it after `--`, as in `rocprof-rs --pmc SQ_WAVES -- ./app`",
-            ));
-        }
-        let request = request(&flags)?;
-        let rocm_root = flags.rocm_root.as_deref().map(rocm_root).transpose()?;
+    fn new(
+        asked: input::Job,
+        passes: Vec<Request>,
+        naming: Naming,
+        job: &Job,
+        started: u64,
+    ) -> Result<Self, Failure> {
+        let flags = asked.flags;
         let preload = flags
             .preload
             .iter()
             .filter(|library| *library != Path::new(""))
             .map(|library| preload(library));
-        let preload = preload.collect::<Result<_, _>>()?;
-        let naming = naming::of_run(&flags.files, &flags.command, &job)?;
-        let first_rank = request.ranks.as_ref().map_or(0, |ranks| ranks.lowest());
+        let part = asked.folder.map(|folder| Part { folder, depth: naming.depth, count: 1 });
+        let name = part.as_ref().map_or(naming.name.clone(), |part| naming.name.inside(part));
+        let first_rank = flags.profile_mpi_ranks.as_ref().map_or(0, |ranks| ranks.lowest());
         Ok(Self {
             settings: Settings {
                 profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -82,22 +115,24 @@ impl Plan {
                     .iter()
                     .map(|word| word.to_string_lossy().into_owned())
                     .collect(),
-                started: jiff::Timestamp::now().as_nanosecond() as u64,
+                started,
                 job: job.shared.as_ref().map(|shared| shared.id.clone()),
                 name_is_partial: naming.is_partial,
-                name_by_rank: naming.name.ranked_end(),
-                request,
+                name_by_rank: name.ranked_end(),
+                part,
+                request: passes[0].clone(),
             },
-            summarises: !naming.name.is_by_rank()
+            passes,
+            summarises: !name.is_by_rank()
                 || job.shared.as_ref().and(job.rank).is_none_or(|rank| rank.index == first_rank),
             options: flags.files.options(),
+            preload: preload.collect::<Result<_, _>>()?,
+            rocm_root: flags.rocm_root.as_deref().map(rocm_root).transpose()?,
             command: flags.command,
-            preload,
-            rocm_root,
             tool_dir: flags.tool_dir,
-            job,
-            name: naming.name,
-            time_marker: naming.time_marker,
+            job: job.clone(),
+            name,
+            naming,
             merges: !flags.no_merge,
             keeps_shards: flags.keep_shards,
             strict: flags.files.strict,
@@ -110,14 +145,16 @@ impl Plan {
     }
 }
 
-fn request(flags: &cli::Run) -> Result<Request, Failure> {
-    let names =
-        flags.pmc.as_ref().map(|words| counters::parse_names(words.iter().map(String::as_str)));
-    let events = names.as_deref().map(events).transpose()?.unwrap_or_default();
-    Ok(Request {
-        kernel_trace: flags.kernel_trace || flags.pmc.is_none(),
-        counters: events.values().take(1).flatten().map(|event| event.name.clone()).collect(),
-        events,
+fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<Request> {
+    let (flags, counters, passes) = (&asked.flags, schedule.counters(), schedule.passes(asked));
+    let count = passes.len();
+    let request = |(index, targets)| Request {
+        kernel_trace: flags.kernel_trace || counters.is_empty(),
+        counters: counters.clone(),
+        targets,
+        turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),
+        selection: counting::selection(asked),
+        pass: Pass { index: first_pass + index, later: count - 1 - index },
         backend: match flags.backend {
             cli::Backend::Auto => None,
             cli::Backend::Sdk => Some(Backend::Sdk),
@@ -125,7 +162,8 @@ fn request(flags: &cli::Run) -> Result<Request, Failure> {
         },
         ranks: flags.profile_mpi_ranks.clone(),
         max_size: flags.max_size,
-    })
+    };
+    passes.into_iter().enumerate().map(request).collect()
 }
 
 fn rocm_root(root: &Path) -> Result<PathBuf, Failure> {
@@ -147,50 +185,5 @@ fn preload(library: &Path) -> Result<PathBuf, Failure> {
         Ok(resolved)
     } else {
         Err(refuse(&"LD_PRELOAD cannot hold a path with a space or a colon"))
-    }
-}
-
-/// The counters as events of each architecture that can collect them.
-///
-/// This machine's GPUs must be able to. Other architectures are included where they can, because
-/// the application may be `srun` or `mpirun`, and its GPUs elsewhere.
-fn events(names: &[&str]) -> Result<BTreeMap<String, Vec<CounterEvent>>, Failure> {
-    if names.is_empty() {
-        return Err(Failure::usage(
-            "--pmc names no counter; `rocprof-rs list-counters` shows the known ones",
-        ));
-    }
-    let agents = topology::read().unwrap_or_default();
-    let local: BTreeSet<&str> =
-        agents.iter().filter(|agent| agent.is_gpu).map(|gpu| gpu.name.as_str()).collect();
-    let unknown: Vec<_> = local.iter().filter_map(|arch| Catalog::built_in(arch).err()).collect();
-    if let Some(error) = unknown.first().filter(|_| unknown.len() == local.len()) {
-        return Err(Failure::usage(format!("{error}. --kernel-trace works on any GPU")));
-    }
-    unknown.iter().for_each(|error| {
-        messages::warning(format!("{error}; kernels on that GPU are only traced"))
-    });
-
-    let mut events = BTreeMap::new();
-    let mut refusal = None;
-    for catalog in Catalog::architectures().into_iter().flat_map(Catalog::built_in) {
-        match counters::resolve(&catalog, names) {
-            Ok(counters) => {
-                let event = |it: &counters::Counter| CounterEvent {
-                    name: it.name.clone(),
-                    block: it.block.clone(),
-                    event: it.event,
-                };
-                events.insert(catalog.arch.clone(), counters.into_iter().map(event).collect());
-            }
-            Err(error) if local.contains(catalog.arch.as_str()) => {
-                return Err(Failure::usage(error));
-            }
-            Err(error) => refusal = Some(error),
-        }
-    }
-    match refusal {
-        Some(error) if events.is_empty() => Err(Failure::usage(error)),
-        _ => Ok(events),
     }
 }

@@ -8,6 +8,7 @@ mod lane;
 mod rank;
 mod reader;
 mod record;
+mod request;
 mod settings;
 mod writer;
 
@@ -17,7 +18,6 @@ pub use lane::{Lane, LaneSupply};
 pub use rank::{Rank, RankSet, slurm_step};
 pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
-pub use settings::{
-    CounterEvent, LAUNCH_VARIABLE, ROOT_VARIABLE, Request, SETTINGS_FILE, Settings, TOOL_FILE,
-};
+pub use request::{CounterEvent, Pass, Request, Selection, Target};
+pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
 pub use writer::ShardWriter;

@@ -1,13 +1,12 @@
 //! What a launch asked for. The launcher writes it beside the shards; the tool and the merge read it.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, RankSet};
+use crate::Request;
 
 /// The environment variable that names the launch's settings. Shards go beside that file.
 pub const LAUNCH_VARIABLE: &str = "ROCPROF_RS_LAUNCH";
@@ -31,31 +30,20 @@ pub struct Settings {
     pub name_is_partial: bool,
     /// The end of the output name, from the first folder that has `%rank%`, cut at each `%rank%`.
     pub name_by_rank: Vec<String>,
+    pub part: Option<Part>,
+    /// That of the first pass.
     pub request: Request,
 }
 
-/// What each process is to record. Its shard holds a copy.
+/// A pass that the user spelt out. It is a launch of its own, in a folder under the name that joins them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub kernel_trace: bool,
-    /// The counters that were asked for.
-    pub counters: Vec<String>,
-    /// Those counters as hardware events, for each architecture that has them.
-    pub events: BTreeMap<String, Vec<CounterEvent>>,
-    /// `None` leaves the choice to each process.
-    pub backend: Option<Backend>,
-    /// The ranks to record. `None` is all.
-    pub ranks: Option<RankSet>,
-    /// The most bytes that a shard may have.
-    pub max_size: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CounterEvent {
-    pub name: String,
-    pub block: String,
-    pub event: u32,
+pub struct Part {
+    /// Such as `pmc_2`.
+    pub folder: String,
+    /// How many of the name's components come after that folder.
+    pub depth: usize,
+    /// How many were asked for.
+    pub count: usize,
 }
 
 impl Settings {
@@ -71,20 +59,5 @@ impl Settings {
             )));
         }
         Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
-    }
-}
-
-impl Request {
-    /// It is stored as JSON, to which later versions can add.
-    pub fn encode(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
-    }
-
-    pub fn decode(text: &str) -> Option<Self> {
-        serde_json::from_str(text).ok()
-    }
-
-    pub fn wants(&self, rank: u32) -> bool {
-        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
     }
 }

@@ -50,6 +50,9 @@ pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
     }
     // SAFETY: the caller's promise.
     unsafe {
+        if tables.name == c"roctx" {
+            crate::roctx::follow(tables.addresses);
+        }
         if let Some(table) = tables.addresses.first().filter(|_| is_rocr) {
             decide(*table as *mut ApiTable, true);
         }

@@ -9,7 +9,9 @@ mod hsa;
 mod patience;
 mod recorder;
 mod rocr;
+mod roctx;
 mod sdk;
+mod selection;
 mod threads;
 
 use std::ffi::{CStr, c_char, c_int, c_void};

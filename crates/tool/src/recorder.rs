@@ -11,17 +11,19 @@ use std::{env, panic, process};
 use nix::time::{ClockId, clock_gettime};
 use rocm::topology;
 use shard::{
-    Agent, Backend, DispatchId, Lane, Library, NodeId, Notice, NoticeKind, Process, QueueId, Rank,
-    Record, Request, ShardWriter, Timestamp,
+    Agent, Backend, DispatchId, Lane, LayoutId, Library, NodeId, Notice, NoticeKind, Process,
+    QueueId, Rank, Record, Request, ShardWriter, Timestamp,
 };
 
 use crate::lock;
+use crate::selection::Selector;
 
 /// More than this many different notices would be noise.
 const MAX_NOTICES: usize = 64;
 
 pub struct Recorder {
     pub request: &'static Request,
+    pub selector: Selector,
     pid: u32,
     shard: Arc<ShardWriter>,
     definitions: Mutex<Lane>,
@@ -30,6 +32,7 @@ pub struct Recorder {
     notices: Mutex<BTreeSet<String>>,
     dispatches: AtomicU64,
     queues: AtomicU32,
+    layouts: AtomicU32,
 }
 
 /// The newest recorder, which is told of panics.
@@ -56,8 +59,14 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// `None` in a process that is not to be recorded.
+    /// `None` in a process that is not to be recorded. A worker may set its rank after it was forked.
     pub fn get() -> Option<&'static Self> {
+        Self::of_any_rank().filter(|launch| {
+            Rank::of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
+        })
+    }
+
+    pub fn of_any_rank() -> Option<&'static Self> {
         static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
         let read = || {
             let file = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
@@ -65,11 +74,7 @@ impl Launch {
                 shard::Settings::read(&file).inspect_err(|error| complain(&file, error)).ok()?;
             Some(Self { folder: file.parent()?.to_owned(), request: settings.request })
         };
-        // A worker may set its rank after it was forked.
-        let is_wanted = |launch: &&Self| {
-            Rank::of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
-        };
-        LAUNCH.get_or_init(read).as_ref().filter(is_wanted)
+        LAUNCH.get_or_init(read).as_ref()
     }
 
     pub fn rocm_root() -> Option<PathBuf> {
@@ -121,13 +126,14 @@ impl Recorder {
         let pid = process.pid;
         definitions.append(&Record::Process(Box::new(process)));
         definitions.append(&Record::Request(request.encode()));
-        let (idle_lanes, notices, dispatches, queues) = Default::default();
+        let (idle_lanes, notices, dispatches, queues, layouts) = Default::default();
         if let Some(error) = shard.failure() {
             let _ = std::fs::remove_file(folder.join(&name));
             return Err(error);
         }
         Ok(Self {
             request,
+            selector: Selector::new(request),
             pid,
             shard,
             definitions: Mutex::new(definitions),
@@ -135,6 +141,7 @@ impl Recorder {
             notices,
             dispatches,
             queues,
+            layouts,
         })
     }
 
@@ -204,6 +211,19 @@ impl Recorder {
 
     pub fn next_dispatch(&self) -> DispatchId {
         DispatchId(self.dispatches.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    pub fn next_layout(&self) -> LayoutId {
+        LayoutId(self.layouts.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// The groups of events to count on a GPU. With none, it is only traced.
+    pub fn groups(&self, gpu: &topology::Agent) -> &'static [Vec<shard::CounterEvent>] {
+        let target = self.request.target(&gpu.name, gpu.type_index);
+        if target.is_none() && !self.request.counters.is_empty() {
+            self.notice_no_counters(&gpu.name, "the requested counters are not known for it");
+        }
+        target.map_or(&[], |target| &target.groups)
     }
 
     pub fn next_queue(&self) -> QueueId {

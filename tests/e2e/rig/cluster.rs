@@ -115,7 +115,7 @@ impl Case {
         }
         let cluster = shared(&CLUSTER, Cluster::start)?;
         fs::write(self.path("../script"), format!("set -eu\n{script}"))?;
-let mut command = self.command(gpus, "nsenter".as_ref())?;
+        let mut command = self.command(gpus, "nsenter".as_ref())?;
         command
             .args(["--target", &cluster.init, "--net", "--uts", "--pid", "--mount", "--wd=.", "sh"])
             .arg(self.path("../script"));

@@ -89,6 +89,11 @@ pub fn reference(path: &str) -> Result<PathBuf> {
         .ok_or_else(|| skip(&format!("needs ../shared/data/{path}")))
 }
 
+#[track_caller]
+pub fn assert_says(text: &str, expected: &str) {
+    assert!(text.contains(expected), "{expected:?} is not in:\n{text}");
+}
+
 pub struct Case {
     pub stack: Stack,
     pub rocm: &'static Rocm,
@@ -219,6 +224,56 @@ impl Case {
         let mut command = Command::new(&self.built.profiler);
         command.env_clear().current_dir(self.path("")).arg("merge").args(flags.split_whitespace());
         command
+    }
+
+    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns what was said.
+    pub fn count(
+        &self,
+        gpus: &str,
+        flags: &str,
+        app: &str,
+        arguments: &[&dyn AsRef<OsStr>],
+    ) -> Result<String> {
+        let mut command = self.profiler(
+            gpus,
+            &format!("-d out -o run -T --backend {} {flags} --", self.stack.backend()),
+        )?;
+        let finished = command
+            .arg(self.app(app)?)
+            .args(arguments.iter().map(|argument| argument.as_ref()))
+            .succeed()?;
+        assert_eq!(self.truth()?.mistakes, [""; 0]);
+        Ok(finished.stderr)
+    }
+
+    /// The message of a command line that must be refused before the application starts.
+    pub fn refusal(&self, gpus: &str, flags: &str) -> Result<String> {
+        let finished = self.profiler(gpus, &format!("{flags} -- touch started"))?.finish()?;
+        assert!(
+            finished.status.code() == Some(2) && !self.path("started").exists(),
+            "{flags}: {}",
+            finished.stderr
+        );
+        Ok(finished.stderr)
+    }
+
+    /// The ROCTx libraries that there are here.
+    pub fn roctx_libraries(&self) -> Result<Vec<PathBuf>> {
+        let old =
+            self.rocm.runtime.library("libroctx64.so.4").map_or_else(xtask::debian::roctx, Ok)?;
+        Ok([old].into_iter().chain(self.runtime.library("librocprofiler-sdk-roctx.so")).collect())
+    }
+
+    /// Runs Python with the packages that read our files, and returns what it prints.
+    pub fn python(&self, code: &str) -> Result<String> {
+        let packages =
+            xtask::python::packages()?.ok_or_else(|| skip("needs Python 3.10 with pip"))?;
+        Ok(Command::new("python3")
+            .args(["-c", code])
+            .env("PYTHONPATH", packages)
+            .current_dir(self.path(""))
+            .succeed()?
+            .stdout)
     }
 
     /// The folders of the launches that were recorded as `out/run`.

@@ -55,6 +55,10 @@ impl Row {
         whole.parse().unwrap_or_else(|_| panic!("{column} is {text:?} in {self:?}"))
     }
 
+    pub fn real(&self, column: &str) -> f64 {
+        self.text(column).parse().unwrap_or_else(|_| panic!("{column} is no number in {self:?}"))
+    }
+
     pub fn triple(&self, prefix: &str) -> [u64; 3] {
         ["X", "Y", "Z"].map(|axis| self.number(&format!("{prefix}_{axis}")))
     }

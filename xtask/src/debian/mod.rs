@@ -19,6 +19,7 @@ const ROCM_PACKAGES: [&str; 3] = ["hipcc", "libamdhip64-dev", "libhsa-amd-aqlpro
 const BATCH_PACKAGES: [&str; 6] =
     ["slurmctld", "slurmd", "slurm-client", "munge", "openmpi-bin", "iproute2"];
 pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+const ROCTX_PACKAGE: &str = "libroctx64-4";
 const ROCRAND_TEST: &str = "usr/libexec/rocm/librocrand1-tests/test_rocrand_generate";
 
 /// Unpacks packages, with what they need, into a cache entry.
@@ -36,9 +37,14 @@ fn fetch(entry: &str, what: &str, roots: &[&str]) -> Result<PathBuf> {
 
 /// The root of a tree with SLURM, munge and Open MPI.
 pub fn batch_system() -> Result<PathBuf> {
-let folder = fetch("debian-batch", "SLURM and Open MPI", &BATCH_PACKAGES)?;
+    let folder = fetch("debian-batch", "SLURM and Open MPI", &BATCH_PACKAGES)?;
     // Installing would make these links through the alternatives system.
-    for (link, target) in [("sbin/slurmctld", "slurmctld-wlm"), ("sbin/slurmd", "slurmd-wlm"), ("sbin/slurmstepd", "slurmstepd-wlm"), ("bin/mpirun", "mpirun.openmpi")] {
+    for (link, target) in [
+        ("sbin/slurmctld", "slurmctld-wlm"),
+        ("sbin/slurmd", "slurmd-wlm"),
+        ("sbin/slurmstepd", "slurmstepd-wlm"),
+        ("bin/mpirun", "mpirun.openmpi"),
+    ] {
         let _ = std::os::unix::fs::symlink(target, folder.join("usr").join(link));
     }
     Ok(folder)
@@ -66,6 +72,17 @@ pub fn rocm() -> Result<Rocm> {
         runtime: Runtime { root: usr, library_path },
         from_debian: true,
     })
+}
+
+/// roctracer's ROCTx library.
+pub fn roctx() -> Result<PathBuf> {
+    let folder = cache::entry("debian-roctx", ROCTX_PACKAGE, |folder| {
+        let apt = Apt::update()?;
+        let packages = [resolve::newest(&apt, ROCTX_PACKAGE)?];
+        unpack(&apt.download(&packages)?[0], folder, &[])?;
+        finish(folder, &packages)
+    })?;
+    Ok(folder.join(LIBRARIES).join("libroctx64.so.4"))
 }
 
 /// One of rocRAND's own test programs, and the folder of the library that it needs.

@@ -1,11 +1,27 @@
-//! `kernel_trace` and `counter_collection`, the two files with rows for dispatches.
+//! The files with rows for dispatches and their counters.
 
 use anyhow::Result;
+use counters::Position;
 
 use super::table::{Cell, Table};
+use crate::Value;
 use crate::files;
 use crate::row::{Exporter, Row};
 use crate::staging::{Draft, Staging};
+
+/// A counter's value, or that of one of its instances.
+#[derive(Clone, Copy)]
+struct Counter<'a> {
+    name: &'a str,
+    value: Value,
+    instance: Option<(u64, &'a Position)>,
+}
+
+impl Counter<'_> {
+    fn along(self, axis: usize) -> Option<u32> {
+        self.instance?.1[axis]
+    }
+}
 
 /// Declares the columns, each with its header and its cell for a row and one of the row's counters.
 macro_rules! columns {
@@ -19,7 +35,7 @@ macro_rules! columns {
                 match self { $(Self::$name => stringify!($name),)* }
             }
 
-            fn cell<'a>(self, $row: &Row<'a>, $counter: Option<(&'a str, u64)>) -> Cell<'a> {
+            fn cell<'a>(self, $row: &Row<'a>, $counter: Option<Counter<'a>>) -> Cell<'a> {
                 match self { $(Self::$name => $cell.into(),)* }
             }
         }
@@ -51,8 +67,16 @@ columns! { |row, counter|
     Grid_Size_X => row.queued.grid[0],
     Grid_Size_Y => row.queued.grid[1],
     Grid_Size_Z => row.queued.grid[2],
-    Counter_Name => counter.map(|(name, _)| name),
-    Counter_Value => counter.map(|(_, value)| Cell::Count(value)),
+    DurationNs => row.ended.nanoseconds,
+    Counter_Name => counter.map(|counter| counter.name),
+    Counter_Value => counter.map(|counter| Cell::Fixed(counter.value)),
+    Instance => counter.and_then(|counter| Some(counter.instance?.0)),
+    Dimension_XCC => counter.and_then(|counter| counter.along(0)),
+    Dimension_AID => counter.and_then(|counter| counter.along(1)),
+    Dimension_Shader_Engine => counter.and_then(|counter| counter.along(2)),
+    Dimension_Shader_Array => counter.and_then(|counter| counter.along(3)),
+    Dimension_WGP => counter.and_then(|counter| counter.along(4)),
+    Dimension_Instance => counter.and_then(|counter| counter.along(5)),
     Process_Id => row.process.map(|process| process.pid),
     Rank => row.process.and_then(|process| process.rank).map(|rank| rank.index),
     Hostname => row.process.map(|process| process.hostname.as_str()),
@@ -79,39 +103,105 @@ const COUNTER_COLLECTION: &[Column] = &[
     Rank, Hostname, Gpu_Pci, Static_LDS_Bytes, Dynamic_LDS_Bytes,
 ];
 
+#[rustfmt::skip]
+const COUNTERS: &[Column] = &[
+    Correlation_Id, Dispatch_Id, Agent_Id, Queue_Id, Process_Id, Thread_Id, Grid_Size, Kernel_Id, Kernel_Name,
+    Workgroup_Size, LDS_Block_Size, Scratch_Size, VGPR_Count, Accum_VGPR_Count, SGPR_Count,
+    Start_Timestamp, End_Timestamp, Rank, Hostname, Gpu_Pci, Static_LDS_Bytes, Dynamic_LDS_Bytes, DurationNs,
+];
+
+#[rustfmt::skip]
+const COUNTER_INSTANCES: &[Column] = &[
+    Dispatch_Id, Agent_Id, Kernel_Id, Kernel_Name, Counter_Name, Instance, Dimension_XCC, Dimension_AID,
+    Dimension_Shader_Engine, Dimension_Shader_Array, Dimension_WGP, Dimension_Instance, Counter_Value,
+    Process_Id, Rank, Hostname, Gpu_Pci,
+];
+
+/// What has a row.
+enum Unit {
+    Dispatch,
+    Counter,
+    Instance,
+    /// A counted dispatch, with this many counters' cells.
+    Counted(usize),
+}
+
 pub struct DispatchFile {
     table: Table,
     columns: &'static [Column],
-    row_per_counter: bool,
+    unit: Unit,
 }
 
 impl DispatchFile {
     pub fn kernel_trace(staging: &Staging) -> Result<Self> {
-        Self::new(staging.draft(files::Kind::KernelTrace)?, KERNEL_TRACE, false)
+        Self::new(staging.draft(files::Kind::KernelTrace)?, KERNEL_TRACE, &[], Unit::Dispatch)
     }
 
     pub fn counter_collection(staging: &Staging) -> Result<Self> {
-        Self::new(staging.draft(files::Kind::CounterCollection)?, COUNTER_COLLECTION, true)
+        Self::new(
+            staging.draft(files::Kind::CounterCollection)?,
+            COUNTER_COLLECTION,
+            &[],
+            Unit::Counter,
+        )
     }
 
-    fn new(draft: Draft, columns: &'static [Column], row_per_counter: bool) -> Result<Self> {
-        let table = Table::new(draft, columns.iter().map(|column| column.header()))?;
-        Ok(Self { table, columns, row_per_counter })
+    pub fn counters(staging: &Staging, names: &[String]) -> Result<Self> {
+        Self::new(
+            staging.draft(files::Kind::Counters)?,
+            COUNTERS,
+            names,
+            Unit::Counted(names.len()),
+        )
     }
 
-    pub fn finish(self) -> Result<Draft> {
-        self.table.finish()
+    pub fn counter_instances(staging: &Staging) -> Result<Self> {
+        Self::new(
+            staging.draft(files::Kind::CounterInstances)?,
+            COUNTER_INSTANCES,
+            &[],
+            Unit::Instance,
+        )
+    }
+
+    fn new(draft: Draft, columns: &'static [Column], more: &[String], unit: Unit) -> Result<Self> {
+        let headers =
+            columns.iter().map(|column| column.header()).chain(more.iter().map(String::as_str));
+        Ok(Self { table: Table::new(draft, headers)?, columns, unit })
     }
 }
 
 impl Exporter for DispatchFile {
     fn row(&mut self, row: &Row<'_>) -> Result<()> {
-        let mut write =
-            |counter| self.table.row(self.columns.iter().map(|column| column.cell(row, counter)));
-        if self.row_per_counter {
-            row.counters.iter().copied().map(Some).try_for_each(write)
-        } else {
-            write(None)
+        let cells = |counter| self.columns.iter().map(move |column| column.cell(row, counter));
+        match self.unit {
+            Unit::Dispatch => self.table.row(cells(None)),
+            Unit::Counter => row.counters.iter().try_for_each(|it| {
+                self.table.row(cells(Some(Counter {
+                    name: it.name,
+                    value: it.value,
+                    instance: None,
+                })))
+            }),
+            Unit::Instance => row.counters.iter().try_for_each(|it| {
+                (0..).zip(it.instances()).try_for_each(|(index, (position, value))| {
+                    self.table.row(cells(Some(Counter {
+                        name: it.name,
+                        value,
+                        instance: Some((index, position)),
+                    })))
+                })
+            }),
+            Unit::Counted(_) if row.counters.is_empty() => Ok(()),
+            Unit::Counted(count) => {
+                let mut values = vec![Value::Undefined; count];
+                row.counters.iter().for_each(|counter| values[counter.column] = counter.value);
+                self.table.row(cells(None).chain(values.into_iter().map(Cell::from)))
+            }
         }
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
+        Ok(vec![self.table.finish()?])
     }
 }

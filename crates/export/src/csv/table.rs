@@ -1,9 +1,12 @@
 //! Writing CSV as rocprofv3 does: text always in quotes, numbers never.
 
+use std::io::Write;
+
 use ::csv::{ByteRecord, QuoteStyle, Writer, WriterBuilder};
 use anyhow::{Context, Result};
 
 use crate::staging::Draft;
+use crate::{Value, numbers};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -11,14 +14,26 @@ pub enum Cell<'a> {
     /// Not measured.
     Empty,
     Integer(u64),
-    /// A counter's value, which rocprofv3 writes as a float.
-    Count(u64),
+    /// With as many digits as it needs.
+    Real(f64),
+    /// As rocprofv3 writes numbers that may have fractions.
+    Fixed(Value),
     Text(&'a str),
 }
 
 impl From<u64> for Cell<'_> {
     fn from(value: u64) -> Self {
         Self::Integer(value)
+    }
+}
+
+impl From<Value> for Cell<'_> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Count(count) => Self::Integer(count),
+            Value::Real(real) => Self::Real(real),
+            Value::Undefined => Self::Empty,
+        }
     }
 }
 
@@ -70,10 +85,13 @@ impl Table {
         match *cell {
             Cell::Empty => {}
             Cell::Integer(value) => return self.record.push_field(digits.format(value).as_bytes()),
-            Cell::Count(0) => self.field.extend_from_slice(b"0.00000000e+00"),
-            Cell::Count(value) => {
-                self.field.extend_from_slice(digits.format(value).as_bytes());
+            Cell::Real(value) => drop(write!(self.field, "{value}")),
+            Cell::Fixed(Value::Count(count @ 1..)) => {
+                self.field.extend_from_slice(digits.format(count).as_bytes());
                 self.field.extend_from_slice(b".000000");
+            }
+            Cell::Fixed(value) => {
+                self.field.extend(value.real().map(numbers::fixed).unwrap_or_default().bytes())
             }
             Cell::Text(text) => {
                 // Each piece ends in a quote: the closing one, or the first of a doubled pair.

@@ -57,6 +57,8 @@ pub struct Definition<'a> {
     pub arch: &'a str,
     pub block: &'a str,
     pub event: u32,
+    /// 1 to accumulate it at low resolution, 2 at high, else 0.
+    pub accumulate: u32,
 }
 
 /// `rocprofiler_counter_info_v0_t`. The next version has had three layouts, and no size check.
@@ -111,25 +113,48 @@ impl Sdk {
         }
     }
 
+    /// Before 0.6, it counts only what its own files define.
+    pub fn takes_definitions(&self) -> bool {
+        self.version >= super::Version(0, 6, 0)
+    }
+
     /// Has the SDK know these events and no others, which saves it reading thousands of definitions.
     ///
-    /// It works only from 1.0, whose format for them is documented, and before any counter is asked about.
+    /// It works only before any counter is asked about.
     pub fn replace_definitions(&self, definitions: &[Definition]) -> Result<(), String> {
-        if !self.is_for_rocm_7() {
+        if !self.takes_definitions() {
             return Err("it is too old to be given definitions".to_owned());
         }
-        let entries: Vec<String> = (definitions.iter())
-            .map(|Definition { name, arch, block, event }| {
-                format!(
-                    "{{name: {name}, description: {name}, properties: [], \
-                     definitions: [{{architectures: [{arch}], block: {block}, event: {event}}}]}}"
-                )
-            })
-            .collect();
-        let yaml = format!(
-            "rocprofiler-sdk: {{counters-schema-version: 1, counters: [{}]}}",
-            entries.join(", ")
-        );
+        let entry = |name: &str, arch: &str, body: String| match self.is_for_rocm_7() {
+            true => format!(
+                "{{name: {name}, description: {name}, properties: [], definitions: [{{architectures: [{arch}], {body}}}]}}"
+            ),
+            false => {
+                format!("{name}: {{description: {name}, architectures: {{{arch}: {{{body}}}}}}}")
+            }
+        };
+        let entries =
+            definitions.iter().map(|Definition { name, arch, block, event, accumulate }| {
+                let hardware = format!("block: {block}, event: {event}");
+                let Some(resolution) =
+                    ["LOW_RES", "HIGH_RES"].get((*accumulate as usize).wrapping_sub(1))
+                else {
+                    return entry(name, arch, hardware);
+                };
+                let accumulated = entry(
+                    name,
+                    arch,
+                    format!("expression: 'accumulate({name}_LEVEL, {resolution})'"),
+                );
+                format!("{}, {accumulated}", entry(&format!("{name}_LEVEL"), arch, hardware))
+            });
+        let entries = entries.collect::<Vec<_>>().join(", ");
+        let yaml = match self.is_for_rocm_7() {
+            true => {
+                format!("rocprofiler-sdk: {{counters-schema-version: 1, counters: [{entries}]}}")
+            }
+            false => format!("{{schema-version: 1, {entries}}}"),
+        };
         // SAFETY: the type is that of experimental/counters.h, and the text is copied.
         let status = unsafe {
             let load: unsafe extern "C" fn(*const u8, usize, u32) -> Status =

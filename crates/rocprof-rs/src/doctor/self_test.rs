@@ -85,7 +85,7 @@ fn trial(options: &Doctor, hip: &Path, backend: &str) -> Result<Trial> {
             command
                 .arg("--")
                 .arg(std::env::current_exe()?)
-                .args(question.arguments("answer".as_ref())?),
+                .args(question.arguments(&folder.path().join("question"))?),
         )
     };
     let (status, said) = match profile(&["--pmc", "SQ_WAVES"])? {

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
 use export::{Launch, Name, Output};
+use shard::Part;
 
-use super::{Task, command_for};
+use super::{Detail, Task, command_for};
 use crate::failure::{self, Failure};
 use crate::job::Job;
 use crate::placeholders::{Placeholders, RANK};
@@ -30,16 +32,36 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             paths.join(" or ")
         )));
     }
-    let mut by_name: BTreeMap<Name, Vec<Launch>> = BTreeMap::new();
+    // The names above spelt-out passes come last.
+    let mut by_name: BTreeMap<(bool, Name), Vec<Launch>> = BTreeMap::new();
     for launch in launches {
-        by_name.entry(name(&flags.files, &launch)?).or_default().push(launch);
+        let (name, above) = names(&flags.files, &launch)?;
+        if let Some(above) = above {
+            by_name.entry((true, above)).or_default().push(launch.clone());
+        }
+        by_name.entry((false, name)).or_default().push(launch);
     }
+    // One pass of several must not replace the table of all.
+    by_name.retain(|(joins_parts, _), launches| {
+        let parts = || launches.iter().filter_map(|launch| launch.settings.part.as_ref());
+        let is_whole_or_more =
+            parts().any(|part| part.count == 1 || parts().any(|other| other.folder != part.folder));
+        !joins_parts
+            || is_whole_or_more
+                && launches.iter().any(|launch| !launch.settings.request.counters.is_empty())
+    });
+    let joined: BTreeSet<&PathBuf> = by_name
+        .iter()
+        .filter(|((joins_parts, _), _)| *joins_parts)
+        .flat_map(|(_, launches)| launches)
+        .map(|launch| &launch.folder)
+        .collect();
     let (interrupts, options) =
         (Interrupts::watch().map_err(anyhow::Error::from)?, flags.files.options());
     let (mut wrote_files, mut lost_data) = (false, false);
-    for (name, launches) in &by_name {
+    for ((joins_parts, name), launches) in &by_name {
         let own_names: BTreeSet<_> = launches.iter().map(Launch::name).collect();
-        if flags.files.output_file.is_none() && own_names.len() > 1 {
+        if !joins_parts && flags.files.output_file.is_none() && own_names.len() > 1 {
             let clash = name.with("%rank%").0.display().to_string();
             return Err(Failure::usage(format!(
                 "several recordings would be written to {clash}; merge them one by one, or combine them with -o"
@@ -54,7 +76,12 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             name,
             options: &options,
             yields_to_later_launches: false,
-            summarises: true,
+            joins_parts: *joins_parts,
+            detail: if !joins_parts && joined.contains(&launches[0].folder) {
+                Detail::Files
+            } else {
+                Detail::All
+            },
             is_interrupted: &is_interrupted,
         };
         let outcome = task.run()?;
@@ -72,15 +99,24 @@ fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
     launches
         .sort_by_key(|launch| std::cmp::Reverse((launch.settings.started, launch.folder.clone())));
     let mut names = BTreeSet::new();
+    // Under a name with spelt-out passes, those of one invocation belong together.
+    let family = |launch: &Launch| launch.name_above().or(launch.name());
+    let with_parts: BTreeSet<Name> = launches.iter().filter_map(Launch::name_above).collect();
+    let mut invocations = BTreeMap::new();
     let is_newest = |launch: &Launch| {
-        Output::of_launch(&launch.folder.canonicalize().unwrap_or_default())
-            .is_none_or(|name| names.insert(name))
+        let invocation =
+            launch.settings.job.clone().unwrap_or_else(|| launch.settings.started.to_string());
+        family(launch)
+            .filter(|name| with_parts.contains(name))
+            .is_none_or(|name| *invocations.entry(name).or_insert(invocation.clone()) == invocation)
+            && Output::of_launch(&launch.folder.canonicalize().unwrap_or_default())
+                .is_none_or(|name| names.insert(name))
     };
     let (mut newest, older): (Vec<Launch>, Vec<Launch>) = launches.into_iter().partition(is_newest);
     for launch in older.iter().take(LISTED) {
         messages::info(&format!(
             "rocprof-rs: an older launch is left out; for its files: {} -o NAME\n",
-            command_for(&launch.folder)
+            command_for([launch.folder.as_path()])
         ));
     }
     if older.len() > LISTED {
@@ -93,9 +129,24 @@ fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
     newest
 }
 
-/// The launch's own name, as far as the flags do not replace it.
-fn name(flags: &cli::Files, launch: &Launch) -> Result<Name, Failure> {
-    let own = launch.name().unwrap_or(Name(vec![NAMELESS.into()]));
+/// A launch's name, and the one above it if it is a spelt-out pass.
+fn names(flags: &cli::Files, launch: &Launch) -> Result<(Name, Option<Name>), Failure> {
+    let Some((part, above)) = launch.settings.part.clone().zip(launch.name_above()) else {
+        return Ok((
+            renamed(flags, launch, launch.name().unwrap_or(Name(vec![NAMELESS.into()])))?,
+            None,
+        ));
+    };
+    let is_renamed = flags.output_file.is_some() || flags.output_directory.is_some();
+    let above = renamed(flags, launch, above)?;
+    Ok((
+        above.inside(&Part { depth: if is_renamed { 1 } else { part.depth }, ..part }),
+        Some(above),
+    ))
+}
+
+/// A launch's `own` name, as far as the flags do not replace it.
+fn renamed(flags: &cli::Files, launch: &Launch, own: Name) -> Result<Name, Failure> {
     let command: Vec<OsString> = launch.settings.command.iter().map(OsString::from).collect();
     let started =
         jiff::Timestamp::from_nanosecond(launch.settings.started.into()).unwrap_or_default();

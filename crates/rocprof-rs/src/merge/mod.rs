@@ -1,6 +1,7 @@
 //! Merging launches into files and saying how it went, for a run and for `rocprof-rs merge`.
 
 pub mod command;
+mod counter_table;
 mod summary;
 
 use std::path::Path;
@@ -15,15 +16,25 @@ use crate::messages::{self, Level};
 /// A merge that ends sooner shows no bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
+/// What a merge says when it ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Problems,
+    /// For a spelt-out pass, whose problems come up again when it is joined.
+    Files,
+    All,
+}
+
 /// One name's merge.
 pub struct Task<'a> {
     pub launches: &'a [Launch],
     pub name: &'a Name,
     pub options: &'a Options,
+    /// Whether the launches are spelt-out passes, and the name the one above them.
+    pub joins_parts: bool,
     /// Whether to leave the files of a later launch in place.
     pub yields_to_later_launches: bool,
-    /// Whether to print the table of kernels, and not only problems.
-    pub summarises: bool,
+    pub detail: Detail,
     pub is_interrupted: &'a dyn Fn() -> bool,
 }
 
@@ -38,13 +49,18 @@ pub struct Outcome {
     pub shard_bytes: u64,
 }
 
-/// The command that merges a launch, as a shell takes it.
-pub fn command_for(launch: &Path) -> String {
-    let path =
-        Path::new(if launch.as_os_str().as_encoded_bytes().starts_with(b"-") { "." } else { "" })
-            .join(launch);
-    let quoted = shlex::try_quote(&path.to_string_lossy()).map(|word| word.into_owned());
-    format!("rocprof-rs merge {}", quoted.unwrap_or_default())
+/// The command that merges launches, as a shell takes it.
+pub fn command_for<'a>(launches: impl IntoIterator<Item = &'a Path>) -> String {
+    let word = |launch: &Path| {
+        let path = Path::new(if launch.as_os_str().as_encoded_bytes().starts_with(b"-") {
+            "."
+        } else {
+            ""
+        })
+        .join(launch);
+        shlex::try_quote(&path.to_string_lossy()).map(|word| word.into_owned()).unwrap_or_default()
+    };
+    format!("rocprof-rs merge {}", launches.into_iter().map(word).collect::<Vec<_>>().join(" "))
 }
 
 impl Task<'_> {
@@ -62,7 +78,7 @@ impl Task<'_> {
             let output = self.name.with(rank);
             let own = early.is_none().then(|| Staging::open(&output)).transpose()?;
             let Some(staging) = own.or(early.take()) else { continue };
-            let mut recording = Recording::open(self.launches, shards);
+            let mut recording = Recording::open(self.launches, shards, self.joins_parts);
             if !by_rank {
                 recording.find_missing_ranks(self.launches);
             }
@@ -71,12 +87,16 @@ impl Task<'_> {
                 outcome.is_final = false;
                 continue;
             };
-            summary::print(&recording, &merged, self.summarises && index == 0);
+            summary::print(
+                &recording,
+                &merged,
+                if index == 0 { self.detail } else { Detail::Problems },
+            );
             outcome.wrote_files |= !merged.files.is_empty();
             outcome.lost_data |= !merged.problems.losses.is_empty() || merged.files.is_empty();
             outcome.is_final &= merged.is_complete;
         }
-        if groups.len() > 1 && self.summarises {
+        if groups.len() > 1 && self.detail != Detail::Problems {
             messages::info(&format!("Wrote the same for {} more ranks\n", groups.len() - 1));
         }
         Ok(outcome)
@@ -92,7 +112,7 @@ impl Task<'_> {
         {
             messages::warning(format!(
                 "a later run has written files of this name, and they stay; for this run's: {} -o ANOTHER_NAME",
-                command_for(&self.launches[0].folder)
+                command_for(self.launches.iter().map(|launch| launch.folder.as_path()))
             ));
             return Ok(None);
         }

@@ -5,42 +5,56 @@ use std::cmp::Reverse;
 use export::{KernelTotal, Merged, Recording, abbreviate};
 use indicatif::HumanCount;
 
+use super::{Detail, counter_table};
 use crate::{listing, messages};
 
-const TOP_KERNELS: usize = 10;
+pub const TOP_KERNELS: usize = 10;
 const SHOWN_PROBLEMS: usize = 5;
 const SHOWN_COUNTERS: usize = 2;
 /// For a log file.
 const DEFAULT_WIDTH: usize = 132;
 const SHORTEST_NAME: usize = 16;
 
-/// Without `in_full`, it prints only the problems.
-pub fn print(recording: &Recording, merged: &Merged, in_full: bool) {
-    if merged.files.is_empty() || !in_full {
+pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
+    let files: String =
+        merged.files.iter().map(|path| format!("Wrote {}\n", path.display())).collect();
+    if detail == Detail::Files {
+        return messages::info(&files);
+    }
+    if merged.files.is_empty() || detail == Detail::Problems {
         print_problems(merged);
-        if merged.files.is_empty() && in_full && !recording.members.is_empty() {
+        if merged.files.is_empty() && detail == Detail::All && !recording.members.is_empty() {
             messages::warning(
                 "nothing was recorded, so no files were written: the GPU runtime started, but no kernel was seen",
             );
         }
         return;
     }
+    let passes = recording.passes();
+    let processes = recording
+        .members
+        .iter()
+        .filter(|member| Some(&member.request.pass.index) == passes.first());
     let totals = &merged.totals;
     let mut text = format!(
-        "\nrocprof-rs: {} of {} from {}, {} backend\n",
+        "\nrocprof-rs: {} of {} from {}{}, {} backend\n",
         counted(totals.dispatches(), "dispatch", "dispatches"),
         counted(totals.kernels.len() as u64, "kernel", "kernels"),
-        counted(recording.members.len() as u64, "process", "processes"),
+        counted(processes.count() as u64, "process", "processes"),
+        if passes.len() > 1 { format!(" in {} passes", passes.len()) } else { String::new() },
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
-    if !totals.kernels.is_empty() {
-        text += &top_kernels(totals.kernels.values().collect(), &recording.counters);
+    let mut kernels: Vec<&KernelTotal> = totals.kernels.values().collect();
+    kernels.sort_by_key(|total| Reverse(total.nanoseconds));
+    let is_covered = (0..recording.counters.len())
+        .all(|column| totals.coverage.get(&column) == Some(&totals.dispatches()));
+    if recording.counters.is_empty() || recording.counters.len() <= SHOWN_COUNTERS && is_covered {
+        text += &top_kernels(&kernels, &recording.counters, false);
+    } else {
+        text += &(top_kernels(&kernels, &[], true)
+            + &counter_table::table(recording, totals, &kernels));
     }
-    text += "\n";
-    for path in &merged.files {
-        text += &format!("Wrote {}\n", path.display());
-    }
-    messages::info(&text);
+    messages::info(&format!("{text}\n{files}"));
     print_problems(merged);
 }
 
@@ -56,17 +70,24 @@ fn print_problems(merged: &Merged) {
     }
 }
 
-fn top_kernels(mut kernels: Vec<&KernelTotal>, counters: &[String]) -> String {
-    kernels.sort_by_key(|total| Reverse(total.nanoseconds));
+/// With `numbers`, for the table of counters to refer to.
+fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> String {
+    if kernels.is_empty() {
+        return String::new();
+    }
     let all_time: f64 = kernels.iter().map(|total| total.nanoseconds as f64).sum();
     let (top, rest) = kernels.split_at(kernels.len().min(TOP_KERNELS));
-    let shown = &counters[..counters.len().min(SHOWN_COUNTERS)];
+
     let mut header = vec!["Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "LDS"];
     header.extend(shown.iter().map(String::as_str));
     header.push("Kernel");
 
     let mut rows: Vec<Vec<String>> =
         top.iter().map(|total| figures(total, all_time, shown)).collect();
+    if numbers {
+        header.insert(0, "#");
+        (1..).zip(&mut rows).for_each(|(number, row)| row.insert(0, format!("{number}")));
+    }
     let figures_width = listing::align(&header, &rows).find("Kernel\n").unwrap_or(0);
     let width =
         console::Term::stderr().size_checked().map_or(DEFAULT_WIDTH, |(_, columns)| columns.into());
@@ -79,17 +100,11 @@ fn top_kernels(mut kernels: Vec<&KernelTotal>, counters: &[String]) -> String {
     if !shown.is_empty() {
         notes.push("Counters are means per call.".to_owned());
     }
-    let more =
-        [(rest.len(), "kernel", "kernels"), (counters.len() - shown.len(), "counter", "counters")];
-    let more: Vec<String> = more
-        .iter()
-        .filter(|(count, ..)| *count > 0)
-        .map(|(count, one, many)| {
-            counted(*count as u64, &format!("more {one}"), &format!("more {many}"))
-        })
-        .collect();
-    if !more.is_empty() {
-        notes.push(format!("The CSV files have {}.", more.join(" and ")));
+    if !rest.is_empty() {
+        notes.push(format!(
+            "The files have {}.",
+            counted(rest.len() as u64, "more kernel", "more kernels")
+        ));
     }
     if !notes.is_empty() {
         text += &(notes.join(" ") + "\n");
@@ -104,12 +119,6 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
         .kernel
         .registers
         .map(|it| [it.vgprs, it.agprs, it.sgprs].map(|count| count.to_string()));
-    let mean = |name: &String| {
-        total
-            .counters
-            .get(name)
-            .map(|(sum, calls)| (sum + u128::from(calls / 2)) / u128::from(*calls))
-    };
     let mut cells = vec![
         duration(time),
         format!("{:.1}%", 100.0 * time / all_time.max(1.0)),
@@ -118,8 +127,7 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
     ];
     cells.extend(registers.unwrap_or_else(|| ["-"; 3].map(String::from)));
     cells.push(total.lds_bytes.to_string());
-    cells
-        .extend(counters.iter().map(|name| mean(name).map_or("-".into(), |mean| mean.to_string())));
+    cells.extend((0..counters.len()).map(|column| counter_table::mean(total, column)));
     cells.push(String::new());
     cells
 }

@@ -1,5 +1,6 @@
 //! Questions for ROCm's libraries, asked in a child process because those libraries abort and hang.
 
+mod blocks;
 mod sdk_counters;
 
 use std::io::{self, Read, Seek};
@@ -15,6 +16,7 @@ use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use blocks::{Blocks, Inquiry, are_alike};
 pub use sdk_counters::SdkGpu;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -23,14 +25,17 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 pub enum Question {
     /// Answered by a `Vec<SdkGpu>`.
     SdkCounters { sdk: PathBuf },
+    /// Answered by a [`Blocks`] for each inquiry.
+    Blocks { aqlprofile: PathBuf, inquiries: Vec<Inquiry> },
     /// Runs a kernel on each GPU, and has no answer.
     Fill { hip: PathBuf },
 }
 
 impl Question {
-    /// The arguments that make this program answer it. Libraries print, so the answer goes to a file.
-    pub fn arguments(&self, answer: &Path) -> Result<[std::ffi::OsString; 3]> {
-        Ok(["probe".into(), serde_json::to_string(self)?.into(), answer.into()])
+    /// The arguments that make this program answer it. Libraries print, so both go through a file.
+    pub fn arguments(&self, file: &Path) -> Result<[std::ffi::OsString; 2]> {
+        fs::write(file, serde_json::to_vec(self)?)?;
+        Ok(["probe".into(), file.into()])
     }
 
     pub fn ask<T: DeserializeOwned>(&self) -> Result<T> {
@@ -44,10 +49,13 @@ impl Question {
 }
 
 /// The child's side.
-pub fn answer(question: &str, file: &Path) -> Result<()> {
+pub fn answer(file: &Path) -> Result<()> {
     let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
-    let answer = match serde_json::from_str(question)? {
+    let answer = match serde_json::from_slice(&fs::read(file)?)? {
         Question::SdkCounters { sdk } => sdk_counters::list(&sdk).map(serde_json::to_value),
+        Question::Blocks { aqlprofile, inquiries } => {
+            blocks::describe(&aqlprofile, &inquiries).map(serde_json::to_value)
+        }
         Question::Fill { hip } => rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value),
     };
     Ok(fs::write(file, answer.map_err(|cause| anyhow!(cause))??.to_string())?)

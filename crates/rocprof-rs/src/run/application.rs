@@ -23,6 +23,8 @@ pub struct Ended {
     pub status: ExitStatus,
     /// Whether processes that it started are still running.
     pub left_children: bool,
+    /// Whether the launcher got a signal that asks it to stop.
+    pub was_signalled: bool,
 }
 
 impl Application {
@@ -45,18 +47,26 @@ impl Application {
     }
 
     pub fn wait(mut self) -> io::Result<Ended> {
+        let mut was_signalled = false;
         let status = loop {
             if let (Some(status), _) = self.reap() {
                 break status;
             }
             match (self.signals.read_signal()?, &mut self.witness) {
-                (Some(received), _) => self.pass_on(&received),
+                (Some(received), _) => {
+                    was_signalled |= signals::asks_to_stop(received.ssi_signo as i32);
+                    self.pass_on(&received);
+                }
                 (None, Some(witness)) => witness.listen(Some(&self.signals), PollTimeout::NONE),
                 (None, None) => std::thread::sleep(std::time::Duration::from_millis(10)),
             }
         };
         self.witness = None;
-        Ok(Ended { status, left_children: self.reap().1 })
+        Ok(Ended {
+            status,
+            left_children: self.reap().1,
+            was_signalled: was_signalled || signals::is_one_pending(),
+        })
     }
 
     fn pass_on(&mut self, received: &siginfo) {

@@ -20,7 +20,7 @@ pub fn can_be_preloaded(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
 }
 
-pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder) {
+pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings_file: &Path) {
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
     let (outer_tools, others): (Vec<&[u8]>, Vec<&[u8]>) = (inherited.as_bytes())
         .split(|byte| SEPARATORS.contains(byte))
@@ -41,7 +41,7 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder) {
         command.env(name, value);
     };
     set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
-    set(shard::LAUNCH_VARIABLE, folder.settings_file.as_os_str());
+    set(shard::LAUNCH_VARIABLE, settings_file.as_os_str());
     if let Some(root) = &plan.rocm_root {
         set(shard::ROOT_VARIABLE, root.as_os_str());
     }

@@ -21,7 +21,7 @@ pub struct LaunchFolder {
     /// As the user would write it.
     pub path: PathBuf,
     /// This launcher's settings, as processes need the path wherever they run.
-    pub settings_file: PathBuf,
+    settings_file: PathBuf,
     pub tool: ToolFile,
     presence: Option<Presence>,
     /// The folders made for it, innermost first.
@@ -52,6 +52,19 @@ impl LaunchFolder {
                 })
             });
         entered.inspect_err(|_| created.iter().for_each(|folder| drop(fs::remove_dir(folder))))
+    }
+
+    /// The file with the settings of one of the plan's passes.
+    pub fn settings_of(&self, plan: &Plan, pass: usize) -> Result<PathBuf> {
+        if pass == 0 {
+            return Ok(self.settings_file.clone());
+        }
+        let rank = plan.job.rank.map(|rank| format!("-{}", rank.index)).unwrap_or_default();
+        let file =
+            self.settings_file.with_file_name(format!("launch{rank}-pass-{}.json", pass + 1));
+        let settings = Settings { request: plan.passes[pass].clone(), ..plan.settings.clone() };
+        settings.write(&file).with_context(|| format!("cannot write {}", file.display()))?;
+        Ok(file)
     }
 
     /// Returns whether this was the last launcher, which is the one to merge.
@@ -85,7 +98,7 @@ impl LaunchFolder {
         let is_over = |folder: &Path| {
             plan.job.shared.is_none() || meeting::is_full(folder, &plan.settings.request)
         };
-        if let Some(marker) = plan.time_marker.as_ref().filter(|marker| is_over(marker)) {
+        if let Some(marker) = plan.naming.time_marker.as_ref().filter(|marker| is_over(marker)) {
             let _ = fs::remove_dir_all(marker);
         }
         let has_one_launcher = plan.name.is_by_rank();

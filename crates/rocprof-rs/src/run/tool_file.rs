@@ -77,7 +77,7 @@ fn write(folder: &Path) -> Result<PathBuf> {
             draft.persist_noclobber(&path)
         }?)
     };
-    match is_there().then_some(Ok(())).unwrap_or_else(create) {
+    match if is_there() { Ok(()) } else { create() } {
         Err(error) if !is_there() => {
             Err(error).with_context(|| format!("cannot write {}", path.display()))
         }

@@ -46,6 +46,22 @@ pub fn held() -> SigSet {
     all
 }
 
+/// Whether a signal means that no further pass should begin. SLURM warns of the time limit with any that the user picks.
+pub fn asks_to_stop(number: i32) -> bool {
+    ![libc::SIGCHLD, libc::SIGWINCH, libc::SIGURG, libc::SIGPIPE, libc::SIGXFSZ].contains(&number)
+}
+
+/// Whether such a signal has come and not been read.
+pub fn is_one_pending() -> bool {
+    // SAFETY: all zeros is a valid set, and both calls are given it.
+    unsafe {
+        let mut pending = std::mem::zeroed();
+        libc::sigpending(&mut pending);
+        (1..=libc::SIGRTMAX())
+            .any(|number| asks_to_stop(number) && libc::sigismember(&pending, number) == 1)
+    }
+}
+
 /// The state of signals that the launcher was started with.
 #[derive(Clone, Copy)]
 pub struct Inherited {

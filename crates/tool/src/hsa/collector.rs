@@ -123,9 +123,12 @@ fn grant(queues: &mut [Watched]) -> bool {
     let mut granted = false;
     for index in 0..queues.len() {
         let Some(ticket) = queues[index].ticket() else { continue };
-        let node = queues[index].node();
+        let (node, runs_alone) = (queues[index].node(), queues[index].runs_alone());
+        // Uncounted dispatches may wait for each other, so then they pass a counted one that has not begun.
+        let may_pass =
+            !runs_alone && queues.iter().any(|other| other.node() == node && other.seems_stuck());
         let mut rivals = queues.iter_mut().filter(|other| other.node() == node);
-        if !rivals.any(|other| other.blocks(ticket)) {
+        if !rivals.any(|other| other.blocks(ticket, runs_alone, may_pass)) {
             queues[index].grant();
             granted = true;
         }

@@ -14,9 +14,10 @@ pub struct Gpu {
     pub handle: hsa::Agent,
     pub node: topology::Agent,
     /// One set serves all queues, since only one dispatch is counted at a time.
-    counting: OnceLock<Option<Counting>>,
+    counting: OnceLock<Vec<Counting>>,
 }
 
+/// One group of events.
 pub struct Counting {
     pub pass: Pass,
     pub layout: LayoutId,
@@ -61,22 +62,21 @@ impl Gpus {
         self.list.iter().find(|gpu| gpu.handle == handle)
     }
 
-    /// The packets that count on `gpu`, made when first needed. `None` means tracing only.
-    pub fn counting<'a>(&self, rocr: &Rocr, gpu: &'a Gpu) -> Option<&'a Counting> {
-        if rocr.recorder.request.counters.is_empty() {
-            return None;
-        }
-        let report = |cause: String| rocr.recorder.notice_no_counters(&gpu.node.name, &cause);
-        gpu.counting.get_or_init(|| self.prepare(rocr, gpu).map_err(report).ok()).as_ref()
+    /// The packets that count each group on `gpu`, made when first needed. With none, it is only traced.
+    pub fn counting<'a>(&self, rocr: &Rocr, gpu: &'a Gpu) -> &'a [Counting] {
+        gpu.counting.get_or_init(|| {
+            let groups = rocr
+                .recorder
+                .groups(&gpu.node)
+                .iter()
+                .map(|events| self.prepare(rocr, gpu, events));
+            let report = |cause: &String| rocr.recorder.notice_no_counters(&gpu.node.name, cause);
+            groups.collect::<Result<_, _>>().inspect_err(report).unwrap_or_default()
+        })
     }
 
-    fn prepare(&self, rocr: &Rocr, gpu: &Gpu) -> Result<Counting, String> {
+    fn prepare(&self, rocr: &Rocr, gpu: &Gpu, events: &[CounterEvent]) -> Result<Counting, String> {
         let Rocr { hsa, recorder, path, .. } = rocr;
-        let request = &recorder.request;
-        let events = request
-            .events
-            .get(&gpu.node.name)
-            .ok_or("the requested counters are not known for it")?;
         let load = || {
             let library = Aqlprofile::load(Launch::rocm_root().as_deref(), path)?;
             recorder.define_library("aqlprofile", &library.path);
@@ -90,12 +90,16 @@ impl Gpus {
         })?;
         let requests: Vec<Request> = events
             .iter()
-            .map(|event| Request { block: &event.block, event: event.event })
+            .map(|event| Request {
+                block: &event.block,
+                event: event.event,
+                accumulate: event.accumulate,
+            })
             .collect();
         let pass = aqlprofile.pass(hsa, gpu.handle, &gpu.node, &requests)?;
         // aqlprofile's destructors are registered by now, and must not run before the last read.
         crate::ending::finish_at_exit();
-        let layout = LayoutId(gpu.node.node);
+        let layout = recorder.next_layout();
         recorder.define(&Record::CounterLayout(describe(layout, events, &pass)));
         Ok(Counting { pass, layout })
     }

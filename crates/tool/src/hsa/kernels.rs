@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 use shard::{Kernel, KernelId, NodeId, Record, Resources};
 
 use crate::lock;
-use crate::rocr::{Rocr, SPINNING};
+use crate::rocr::Rocr;
+use crate::selection::Tally;
 
 #[derive(Clone, Copy)]
 pub struct Known {
     pub id: KernelId,
-    /// Such a kernel must not keep others off the GPU, so it is never counted.
-    pub spins: bool,
+    pub tally: &'static Tally,
     executable: Executable,
 }
 
@@ -46,7 +46,7 @@ impl Kernels {
         if kernel.symbol.is_empty() {
             kernel.symbol = format!("<unknown kernel at {address:#x}>").into_bytes();
         }
-        let known = Known { id, spins: kernel.symbol.starts_with(SPINNING), executable };
+        let known = Known { id, tally: rocr.recorder.selector.tally(&kernel.symbol), executable };
         table.symbols.push(kernel.symbol.clone());
         table.by_address.insert(address, known);
         rocr.recorder.define(&Record::Kernel(kernel));

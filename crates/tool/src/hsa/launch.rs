@@ -10,7 +10,7 @@ use rtrb::{Consumer, Producer};
 use shard::{Lane, NoticeKind, Queued, Record, StreamId};
 
 use super::kernels::Known;
-use super::queue::{PENDING, Queue, Slot};
+use super::queue::{Admission, PENDING, Queue, Slot};
 use crate::contained;
 use crate::rocr::cache::Cache;
 use crate::rocr::{origins, ring, streams};
@@ -130,33 +130,37 @@ impl Launcher {
             return self.packets.push(*packet);
         };
         let ours = packet.with_completion(signal);
-        let counting = queue.counting.filter(|_| !kernel.spins);
-        if let Some(counting) = counting {
-            // The queue reports that it is ready, then waits until the collector sets `signal` to 0.
-            let counters = &counting.pass.packets;
-            self.packets.extend([
-                Packet::after_all(queue.steps).with_system_fences(),
-                Packet::waiting_for(signal).with_system_fences(),
-                counters.start,
+        let group = session.recorder.selector.choose(
+            kernel.tally,
+            id,
+            origin.is_in_range,
+            queue.counting.len(),
+        );
+        let admission = match group {
+            Some(group) => Admission::Alone(&queue.counting[group]),
+            None if queue.counting.is_empty() || kernel.tally.spins => Admission::Free,
+            None => Admission::Shared,
+        };
+        // The queue reports that it is ready, then waits until the collector sets `signal` to 0.
+        let gate = [Packet::after_all(queue.steps), Packet::waiting_for(signal)]
+            .map(Packet::with_system_fences);
+        match admission {
+            Admission::Free => self.packets.push(ours),
+            Admission::Shared => self.packets.extend(gate.into_iter().chain([ours])),
+            Admission::Alone(counting) => self.packets.extend(gate.into_iter().chain([
+                counting.pass.packets.start,
                 ours.with_barrier_bit(),
-                counters.read.with_barrier_bit(),
-                counters.stop.with_barrier_bit().with_completion(queue.steps),
-            ]);
-        } else {
-            self.packets.push(ours);
+                counting.pass.packets.read.with_barrier_bit(),
+                counting.pass.packets.stop.with_barrier_bit().with_completion(queue.steps),
+            ])),
         }
         let theirs = packet.completion();
         if let Some(theirs) = theirs {
             session.app_signals.displaced(theirs, signal);
         }
         // `take_signal` saw that there is room.
-        let _ = self.slots.push(Slot {
-            id,
-            kernel: kernel.id,
-            signal,
-            app_signal: theirs,
-            counted: counting.is_some(),
-        });
+        let _ =
+            self.slots.push(Slot { id, kernel: kernel.id, signal, app_signal: theirs, admission });
         self.packets.extend(theirs.map(Packet::after_all));
     }
 

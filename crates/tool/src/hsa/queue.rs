@@ -30,7 +30,17 @@ pub struct Slot {
     pub signal: Signal,
     /// The application's completion signal, which ours displaced.
     pub app_signal: Option<Signal>,
-    pub counted: bool,
+    pub admission: Admission,
+}
+
+/// How a dispatch gets on the GPU.
+#[derive(Clone, Copy)]
+pub enum Admission {
+    Free,
+    /// It waits at a gate until no counted dispatch runs.
+    Shared,
+    /// It waits until it can run alone, and is counted with this group of events.
+    Alone(&'static Counting),
 }
 
 pub struct Queue {
@@ -38,8 +48,8 @@ pub struct Queue {
     pub id: QueueId,
     pub gpu: &'static Gpu,
     pub ring: Arc<Ring>,
-    pub counting: Option<&'static Counting>,
-    /// Drops by one when a counted dispatch is ready to run, and again when its counters are read.
+    pub counting: &'static [Counting],
+    /// Drops by one when a dispatch has reached its gate, and again when its counters are read.
     pub steps: Signal,
     pub origins: Arc<Origins>,
     /// ROCr calls the interceptor under a lock of its own, so this is not contended.

@@ -9,16 +9,17 @@ use rocm::hsa::{DispatchTime, Signal};
 use rtrb::{Consumer, Producer};
 use shard::{CounterValues, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record, Timestamp};
 
-use super::queue::{NO_STEPS, PENDING, Queue, Slot};
+use super::queue::{Admission, NO_STEPS, PENDING, Queue, Slot};
 use crate::lock;
 
 /// Signals kept ready, so that the launching thread need not make any.
 const SPARE_SIGNALS: usize = 256;
 /// A counted kernel that keeps others waiting this long is named.
 const LONG_TURN: Duration = Duration::from_secs(10);
+const MAY_BE_WAITING: Duration = Duration::from_millis(50);
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
-/// Where the first slot in flight stands, if it is a counted dispatch.
+/// Where the first slot in flight stands, if it has a gate.
 enum Turn {
     NotReady,
     /// Lower tickets go first.
@@ -38,7 +39,7 @@ pub struct Watched {
     lane: Lane,
     supplies: [Arc<LaneSupply>; 2],
     turn: Turn,
-    /// The steps of the counted dispatches that have been recorded.
+    /// The steps of the dispatches that have been recorded.
     steps_done: i64,
     values: Vec<u64>,
 }
@@ -99,7 +100,7 @@ impl Watched {
 
     fn has_ended(&mut self, slot: &Slot, tickets: &mut u64) -> bool {
         let hsa = &self.queue.session.hsa;
-        if !slot.counted {
+        if matches!(slot.admission, Admission::Free) {
             return hsa.load(slot.signal) < PENDING;
         }
         let steps = NO_STEPS - hsa.load(self.queue.steps) - self.steps_done;
@@ -107,7 +108,12 @@ impl Watched {
             *tickets += 1;
             self.turn = Turn::Ready { ticket: *tickets };
         }
-        steps >= 2
+        // The gate left the signal at 0.
+        if matches!(slot.admission, Admission::Shared) {
+            hsa.load(slot.signal) < 0
+        } else {
+            steps >= 2
+        }
     }
 
     /// Records the first slot, which has ended, and puts its signal back in the pool.
@@ -120,10 +126,12 @@ impl Watched {
         if let Some(theirs) = slot.app_signal {
             session.app_signals.release(theirs, slot.signal, time);
         }
-        if slot.counted {
-            self.steps_done += 2;
-            self.turn = Turn::NotReady;
-        }
+        self.steps_done += match slot.admission {
+            Admission::Free => 0,
+            Admission::Shared => 1,
+            Admission::Alone(_) => 2,
+        };
+        self.turn = Turn::NotReady;
         session.hsa.store(slot.signal, PENDING);
         if self.free_signals.push(slot.signal).is_err() {
             session.hsa.destroy(slot.signal);
@@ -141,10 +149,12 @@ impl Watched {
                 }
             });
         // The results are read before the next dispatch is let in, so one buffer serves the GPU.
-        let counting = self
-            .queue
-            .counting
-            .filter(|counting| dispatch.counted && counting.pass.read(&mut self.values).is_ok());
+        let counting = match dispatch.admission {
+            Admission::Alone(counting) => {
+                counting.pass.read(&mut self.values).ok().map(|()| counting)
+            }
+            _ => None,
+        };
         self.lane.append(&Record::Ended(Ended {
             dispatch: dispatch.id,
             start: Timestamp(start.min(end)),
@@ -172,11 +182,23 @@ impl Watched {
         if let Turn::Ready { ticket } = self.turn { Some(ticket) } else { None }
     }
 
-    /// Whether this queue has the GPU or stands before `rival`, and names a kernel that has had it long.
-    pub fn blocks(&mut self, rival: u64) -> bool {
+    pub fn runs_alone(&self) -> bool {
+        self.slots.peek().is_ok_and(|slot| matches!(slot.admission, Admission::Alone(_)))
+    }
+
+    /// Whether its dispatch has run so long that it may be waiting for another.
+    pub fn seems_stuck(&self) -> bool {
+        matches!(self.turn, Turn::Running { since, .. } if since.elapsed() > MAY_BE_WAITING)
+    }
+
+    /// Whether this queue keeps a rival with this ticket off the GPU, and names a kernel that has done so for long.
+    pub fn blocks(&mut self, rival: u64, rival_runs_alone: bool, rival_may_pass: bool) -> bool {
+        if !rival_runs_alone && !self.runs_alone() {
+            return false;
+        }
         match &mut self.turn {
             Turn::NotReady => false,
-            Turn::Ready { ticket } => *ticket < rival,
+            Turn::Ready { ticket } => !rival_may_pass && *ticket < rival,
             Turn::Running { since, named } => {
                 if since.elapsed() > LONG_TURN && !std::mem::replace(named, true) {
                     self.name_running_kernel();

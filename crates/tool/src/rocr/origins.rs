@@ -8,11 +8,12 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use rocm::hsa::Queue;
 
 use super::{Rocr, streams};
+use crate::roctx;
 
 /// A process has a few queues for each GPU, and the driver allows it 1,024.
 const TABLE_SIZE: usize = 2048;
@@ -50,6 +51,18 @@ pub struct Origin {
     pub thread: Option<u32>,
     /// The stream's handle.
     pub stream: Option<u64>,
+    /// Whether it was launched inside a ROCTx range that counting is limited to.
+    pub is_in_range: bool,
+}
+
+impl Origin {
+    pub fn of_this_thread() -> Self {
+        Self {
+            thread: Some(thread_id()),
+            stream: streams::current(),
+            is_in_range: roctx::is_in_range(),
+        }
+    }
 }
 
 /// The packet's own header publishes an entry: it is written before, and read after.
@@ -58,6 +71,7 @@ struct Entry {
     /// The low half of the packet's index, then the thread.
     tag: AtomicU64,
     stream: AtomicU64,
+    is_in_range: AtomicBool,
 }
 
 pub struct Origins {
@@ -80,6 +94,7 @@ impl Origins {
             let entry = self.entry(index);
             entry.tag.store((index << 32) | thread, Relaxed);
             entry.stream.store(stream, Relaxed);
+            entry.is_in_range.store(roctx::is_in_range(), Relaxed);
         }
     }
 
@@ -90,12 +105,13 @@ impl Origins {
             Origin {
                 thread: Some(tag as u32),
                 stream: Some(stream).filter(|stream| *stream != NO_STREAM),
+                is_in_range: entry.is_in_range.load(Relaxed),
             }
         } else if on_runtime_thread() {
             Origin::default()
         } else {
             // A lone producer may store the write index in place of adding to it.
-            Origin { thread: Some(thread_id()), stream: streams::current() }
+            Origin::of_this_thread()
         }
     }
 }

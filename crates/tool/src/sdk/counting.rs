@@ -1,11 +1,13 @@
 //! The SDK's counters for each GPU, and what each value that it reads is.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
 use rocm::sdk::{Agent, Config, CounterId, Definition, Sdk};
+use rocm::topology;
 use shard::{
-    Counter, CounterLayout, CounterValues, Dimension, Instance, LayoutId, NodeId, Record, Request,
+    Counter, CounterEvent, CounterLayout, CounterValues, Dimension, Instance, LayoutId, Record,
+    Request,
 };
 
 use super::loading;
@@ -15,51 +17,74 @@ use crate::recorder::Recorder;
 pub struct Gpu {
     sdk: &'static Sdk,
     pub agent: Agent,
-    pub node: NodeId,
-    has_our_events: bool,
-    counting: OnceLock<Option<Counting>>,
+    pub node: topology::Agent,
+    groups: OnceLock<Vec<Counting>>,
 }
 
-struct Counting {
-    config: Config,
+/// One group of events.
+pub struct Counting {
+    pub config: Config,
     counters: Vec<(CounterId, String)>,
     axes: Vec<Vec<rocm::sdk::Dimension>>,
     /// The instance ids of each layout so far. The SDK gives the same ones every time, but does not promise to.
     layouts: Mutex<Vec<(Vec<u64>, LayoutId)>>,
 }
 
-/// The name under which the SDK is told of the event at `index`. Users' names are never put into YAML.
-fn alias(index: usize) -> String {
-    format!("EVENT_{index}")
+/// The name under which the SDK is told of an event. Users' names are never put into YAML.
+fn alias(arch: &str, event: &CounterEvent) -> String {
+    format!("{arch}_{}_{}_{}", event.block, event.event, event.accumulate)
 }
 
+static HAS_OUR_EVENTS: OnceLock<bool> = OnceLock::new();
+
 /// Tells the SDK of the launch's events, if it can be told and is ours alone. Returns whether it was.
+///
+/// It reads its own definitions when a client asks to count, so this comes before joining it.
 pub fn define_events(sdk: &Sdk, request: &Request) -> bool {
-    let events = || {
-        request
-            .events
-            .iter()
-            .flat_map(|(arch, events)| events.iter().enumerate().map(move |it| (arch, it)))
-    };
-    let names: Vec<String> = events().map(|(_, (index, _))| alias(index)).collect();
-    let definitions: Vec<Definition> = (events().zip(&names))
-        .map(|((arch, (_, it)), name)| Definition { name, arch, block: &it.block, event: it.event })
+    *HAS_OUR_EVENTS.get_or_init(|| !loading::is_shared() && replace_definitions(sdk, request))
+}
+
+fn replace_definitions(sdk: &Sdk, request: &Request) -> bool {
+    let agents = topology::read().unwrap_or_default();
+    let targets = request
+        .targets
+        .iter()
+        .filter(|target| agents.iter().any(|agent| agent.name == target.arch));
+    let events: BTreeMap<String, (&str, &CounterEvent)> = targets
+        .flat_map(|target| {
+            target
+                .groups
+                .iter()
+                .flatten()
+                .map(|event| (alias(&target.arch, event), (&*target.arch, event)))
+        })
         .collect();
-    !definitions.is_empty()
-        && !loading::is_shared()
-        && sdk.replace_definitions(&definitions).is_ok()
+    let definitions: Vec<Definition> = (events.iter())
+        .map(|(name, (arch, it))| Definition {
+            name,
+            arch,
+            block: &it.block,
+            event: it.event,
+            accumulate: it.accumulate,
+        })
+        .collect();
+    !definitions.is_empty() && sdk.replace_definitions(&definitions).is_ok()
 }
 
 impl Gpu {
-    pub fn new(sdk: &'static Sdk, agent: Agent, node: NodeId, has_our_events: bool) -> Self {
-        Self { sdk, agent, node, has_our_events, counting: OnceLock::new() }
+    pub fn new(sdk: &'static Sdk, agent: Agent, node: topology::Agent) -> Self {
+        Self { sdk, agent, node, groups: OnceLock::new() }
     }
 
-    /// Made at the first dispatch, since older SDKs need a running ROCr for it.
-    pub fn config(&self, recorder: &Recorder) -> Option<Config> {
-        let prepare =
-            || self.prepare(recorder.request).map_err(|cause| self.report(recorder, &cause)).ok();
-        Some(self.counting.get_or_init(prepare).as_ref()?.config)
+    /// Made at the first dispatch, since older SDKs need a running ROCr for it. With none, the GPU is only traced.
+    pub fn groups(&self, recorder: &Recorder) -> &[Counting] {
+        self.groups.get_or_init(|| {
+            let groups = recorder.groups(&self.node).iter().map(|events| self.prepare(events));
+            groups
+                .collect::<Result<_, _>>()
+                .inspect_err(|cause| self.report(recorder, cause))
+                .unwrap_or_default()
+        })
     }
 
     fn report(&self, recorder: &Recorder, cause: &str) {
@@ -67,17 +92,14 @@ impl Gpu {
         recorder.notice_no_counters(&self.agent.arch, &cause);
     }
 
-    fn prepare(&self, request: &Request) -> Result<Counting, String> {
-        let events = request
-            .events
-            .get(&self.agent.arch)
-            .ok_or("the requested counters are not known for it")?;
+    fn prepare(&self, events: &[CounterEvent]) -> Result<Counting, String> {
         let known = self.sdk.counters(&self.agent)?;
         let mut counters = Vec::new();
-        for (index, event) in events.iter().enumerate() {
-            let name = if self.has_our_events { alias(index) } else { event.name.clone() };
-            let counter =
-                known.iter().find(|counter| counter.name == name && counter.block == event.block);
+        for event in events {
+            let counter = known.iter().find(|counter| match HAS_OUR_EVENTS.get() == Some(&true) {
+                true => counter.name == alias(&self.agent.arch, event),
+                false => counter.name == event.name && counter.block == event.block,
+            });
             let counter = counter
                 .ok_or_else(|| format!("it does not know {}; try --backend hsa", event.name))?;
             counters.push((counter.id, event.name.clone()));
@@ -94,16 +116,16 @@ impl Gpu {
     pub fn reading(
         &self,
         recorder: &Recorder,
+        group: usize,
         values: &[(u64, f64)],
     ) -> Option<CounterValues<'static>> {
-        static LAYOUTS: AtomicU32 = AtomicU32::new(0);
-        let counting = self.counting.get()?.as_ref().filter(|_| !values.is_empty())?;
+        let counting = self.groups.get()?.get(group).filter(|_| !values.is_empty())?;
         let instances = || values.iter().map(|(instance, _)| *instance);
         let mut layouts = lock(&counting.layouts);
         let layout = match layouts.iter().find(|(known, _)| known.iter().copied().eq(instances())) {
             Some((_, id)) => *id,
             None => {
-                let id = LayoutId(LAYOUTS.fetch_add(1, Ordering::Relaxed));
+                let id = recorder.next_layout();
                 let layout = self
                     .describe(id, counting, instances())
                     .map_err(|cause| self.report(recorder, &cause));

@@ -9,12 +9,13 @@ use shard::{Kernel, KernelId, NodeId, Record, Resources};
 
 use crate::lock;
 use crate::recorder::Recorder;
-use crate::rocr::{Rocr, SPINNING};
+use crate::rocr::Rocr;
+use crate::selection::Tally;
 
 #[derive(Clone, Copy)]
 pub struct Known {
     pub id: KernelId,
-    pub spins: bool,
+    pub tally: &'static Tally,
 }
 
 /// Both maps go by the SDK's id, which is never reused.
@@ -61,7 +62,7 @@ impl Kernels {
             // The descriptor is better: the SDK does not split gfx950's registers, or hash the code.
             rocr.and_then(|rocr| rocr.inspect(object, &mut kernel));
         }
-        let known = Known { id, spins: kernel.symbol.starts_with(SPINNING) };
+        let known = Known { id, tally: recorder.selector.tally(&kernel.symbol) };
         table.count += 1;
         table.recorded.insert(theirs, known);
         recorder.define(&Record::Kernel(kernel));

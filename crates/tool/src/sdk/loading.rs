@@ -89,7 +89,17 @@ pub fn for_runtime(
 /// Becomes a client of `sdk`, which gets every runtime's tables from now on.
 pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
     let counting = !request.counters.is_empty();
-    let joined = if counting { sdk.check_definitions() } else { Ok(()) }
+    let events = || request.targets.iter().flat_map(|target| target.groups.iter().flatten());
+    let can_count = || {
+        sdk.check_definitions()?;
+        match super::counting::define_events(sdk, request)
+            || events().all(|event| event.accumulate == 0)
+        {
+            true => Ok(()),
+            false => Err("it cannot be asked for an accumulated counter by itself".to_owned()),
+        }
+    };
+    let joined = if counting { can_count() } else { Ok(()) }
         .and_then(|()| threads::without_signals(|| sdk.join(counting)))
         .map_err(|cause| format!("{} cannot be used: {cause}", sdk.path.display()))?;
     IN_USE.get_or_init(|| (sdk, false));

@@ -59,10 +59,10 @@ pub fn start(
         .map(|it| Product { gpu_id: it.gpu_id, name: &it.product_name, family_id: it.family_id })
         .collect();
     let nodes = recorder.define_agents(&products)?;
-    let has_our_events = counting::define_events(sdk, recorder.request);
+
     let gpu = |agent: sdk::Agent| {
         let node = nodes.iter().find(|node| node.get("gpu_id") == agent.gpu_id)?;
-        Some(Gpu::new(sdk, agent, NodeId(node.node), has_our_events))
+        Some(Gpu::new(sdk, agent, node.clone()))
     };
     let gpus = agents.into_iter().filter_map(gpu).collect();
     if let Err(cause) = &rocr {
@@ -154,19 +154,26 @@ impl Client for Session {
 
     fn enqueued(&self, dispatch: &Dispatch, thread: u64) {
         let Some(gpu) = self.gpu(dispatch) else { return };
-        let kernel = self.kernels.identify(self.recorder, self.rocr, gpu.node, dispatch.kernel);
-        let unguarded = || Origin {
-            thread: Some(thread as u32),
-            stream: self.rocr.and_then(|_| streams::current()),
+        let kernel =
+            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel);
+        let unguarded = || {
+            let origin = Origin::of_this_thread();
+            Origin { thread: Some(thread as u32), stream: self.rocr.and(origin.stream), ..origin }
         };
         let origin = guard::next_origin().unwrap_or_else(unguarded);
         let stream = origin.stream.map(streams::id);
         self.in_flight.fetch_add(1, Ordering::Relaxed);
-        lock(&self.queue(dispatch)).add(self.recorder, dispatch.id, kernel.spins, |id, queue| {
-            Queued {
+        let groups = gpu.groups(self.recorder).len();
+        if kernel.tally.spins && groups > 0 {
+            let text = "the program uses HIP's stream wait or write operations. The SDK runs one kernel at a time while \
+                        counting, so a wait for a later kernel never ends; --backend hsa lets it";
+            self.recorder.notice(NoticeKind::Warning, text.to_owned());
+        }
+        lock(&self.queue(dispatch)).add(self.recorder, dispatch.id, |id, queue| {
+            let queued = Queued {
                 dispatch: id,
                 kernel: kernel.id,
-                node: gpu.node,
+                node: NodeId(gpu.node.node),
                 queue,
                 stream,
                 thread: origin.thread,
@@ -174,22 +181,19 @@ impl Client for Session {
                 workgroup: dispatch.workgroup,
                 lds_bytes: dispatch.lds_bytes,
                 scratch_bytes: dispatch.scratch_bytes,
-            }
+            };
+            (queued, self.recorder.selector.choose(kernel.tally, id, origin.is_in_range, groups))
         });
     }
 
     fn counters_for(&self, dispatch: &Dispatch) -> Option<Config> {
-        let config = self.gpu(dispatch)?.config(self.recorder)?;
+        let groups = self.gpu(dispatch)?.groups(self.recorder);
         let queue = self.queue(dispatch);
         let mut queue = lock(&queue);
         let flight = queue.flight(dispatch.id)?;
-        if flight.spins {
-            let text = "the program uses HIP's stream wait or write operations. The SDK runs one kernel at a time while \
-                        counting, so a wait for a later kernel never ends; --backend hsa lets it";
-            self.recorder.notice(NoticeKind::Warning, text.to_owned());
-        }
-        flight.awaits_counters = !flight.spins;
-        flight.awaits_counters.then_some(config)
+        let config = groups.get(flight.group?)?.config;
+        flight.awaits_counters = true;
+        Some(config)
     }
 
     fn completed(&self, dispatch: &Dispatch, start: u64, end: u64) {
@@ -201,9 +205,10 @@ impl Client for Session {
 
     fn counted(&self, dispatch: &Dispatch, values: &[(u64, f64)]) {
         if let Some(gpu) = self.gpu(dispatch) {
-            let counters = gpu.reading(self.recorder, values);
             self.update(dispatch, |flight| {
-                (flight.counters, flight.awaits_counters) = (counters, false)
+                flight.counters =
+                    flight.group.and_then(|group| gpu.reading(self.recorder, group, values));
+                flight.awaits_counters = false;
             });
             self.patience.renew();
         }

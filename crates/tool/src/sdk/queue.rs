@@ -10,7 +10,8 @@ pub struct Flight {
     /// The SDK's id, which ascends within a queue too.
     theirs: u64,
     ours: DispatchId,
-    pub spins: bool,
+    /// The group of events that it is to be counted with.
+    pub group: Option<usize>,
     pub times: Option<[u64; 2]>,
     pub awaits_counters: bool,
     pub counters: Option<CounterValues<'static>>,
@@ -32,18 +33,18 @@ impl Queue {
         &mut self,
         recorder: &Recorder,
         theirs: u64,
-        spins: bool,
-        record: impl FnOnce(DispatchId, QueueId) -> Queued,
+        record: impl FnOnce(DispatchId, QueueId) -> (Queued, Option<usize>),
     ) {
         let [launches, _] =
             self.lanes.get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
         // Taken after the lanes, so that it is above every id in them.
         let ours = recorder.next_dispatch();
-        launches.append(&Record::Queued(record(ours, self.id)));
+        let (queued, group) = record(ours, self.id);
+        launches.append(&Record::Queued(queued));
         self.flights.push_back(Flight {
             theirs,
             ours,
-            spins,
+            group,
             times: None,
             awaits_counters: false,
             counters: None,

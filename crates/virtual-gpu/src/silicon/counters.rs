@@ -24,6 +24,11 @@ enum Kind {
     Numbered(u64),
 }
 
+const SPI: Kind = Kind::Numbered(5);
+/// The SQ events that add up the counter before them: every fourth cycle, and every cycle on each model.
+const ACCUMULATE: u64 = 1;
+const ACCUMULATE_EACH_CYCLE: [u64; 2] = [184, 185];
+
 /// A hardware block: for each of its counters, the select register and the low half of the value.
 struct Block {
     kind: Kind,
@@ -31,7 +36,7 @@ struct Block {
 }
 
 #[rustfmt::skip]
-const BLOCKS: [Block; 5] = [
+const BLOCKS: [Block; 10] = [
     Block { kind: Kind::Grbm, counters: &[(0xd840, 0xd040), (0xd841, 0xd043)] },
     Block { kind: Kind::Sq, counters: &[
         (0xd9c0, 0xd1c0), (0xd9c1, 0xd1c2), (0xd9c2, 0xd1c4), (0xd9c3, 0xd1c6),
@@ -39,10 +44,17 @@ const BLOCKS: [Block; 5] = [
         (0xd9c8, 0xd1d0), (0xd9c9, 0xd1d2), (0xd9ca, 0xd1d4), (0xd9cb, 0xd1d6),
         (0xd9cc, 0xd1d8), (0xd9cd, 0xd1da), (0xd9ce, 0xd1dc), (0xd9cf, 0xd1de),
     ] },
-    // TCC, TCP and TA.
+    // TCC, TCP, TA, TD, SPI, CPC, CPF and TCA.
     Block { kind: Kind::Numbered(1), counters: &[(0xdb80, 0xd380), (0xdb82, 0xd382), (0xdb84, 0xd384), (0xdb85, 0xd386)] },
     Block { kind: Kind::Numbered(2), counters: &[(0xdb40, 0xd340), (0xdb42, 0xd342), (0xdb44, 0xd344), (0xdb45, 0xd346)] },
     Block { kind: Kind::Numbered(3), counters: &[(0xdac0, 0xd2c0), (0xdac2, 0xd2c2)] },
+    Block { kind: Kind::Numbered(4), counters: &[(0xdb00, 0xd300), (0xdb02, 0xd302)] },
+    Block { kind: Kind::Numbered(5), counters: &[
+        (0xd980, 0xd181), (0xd981, 0xd183), (0xd982, 0xd185), (0xd983, 0xd187), (0xd988, 0xd189), (0xd989, 0xd18b),
+    ] },
+    Block { kind: Kind::Numbered(6), counters: &[(0xd809, 0xd006), (0xd803, 0xd004)] },
+    Block { kind: Kind::Numbered(7), counters: &[(0xd807, 0xd00a), (0xd805, 0xd008)] },
+    Block { kind: Kind::Numbered(8), counters: &[(0xdb90, 0xd390), (0xdb92, 0xd392), (0xdb94, 0xd394), (0xdb95, 0xd396)] },
 ];
 
 /// What one kernel amounts to.
@@ -181,9 +193,11 @@ impl Counters {
     /// Reads a register. Counter values are those of the last sample, and all else is zero.
     pub fn read(&self, xcc: usize, register: u32) -> u32 {
         let found = BLOCKS.iter().find_map(|block| {
+            // SPI has the high half of each value before the low one.
+            let high = |low: u32| if block.kind == SPI { low - 1 } else { low + 1 };
             let (select, low) =
-                block.counters.iter().find(|(_, low)| register.wrapping_sub(*low) < 2)?;
-            Some((block.kind, *select, 32 * (register - low)))
+                block.counters.iter().find(|(_, low)| [*low, high(*low)].contains(&register))?;
+            Some((block.kind, *select, if register == *low { 0 } else { 32 }))
         });
         let Some((kind, select, shift)) = found else { return 0 };
         let Xcc { index, selects } = &self.xccs[xcc];
@@ -200,6 +214,13 @@ impl Counters {
             (Kind::Grbm, 2) | (Kind::Sq, 2 | 3) => *cycles,
             (Kind::Grbm, event) => cycles / 2 + event,
             (Kind::Sq, 4) => engine_waves,
+            (Kind::Sq, event) if event == ACCUMULATE || ACCUMULATE_EACH_CYCLE.contains(&event) => {
+                let before =
+                    selects.get(&(select - 1, Some(instance))).or(selects.get(&(select - 1, None)));
+                engine_waves
+                    * before.map_or(0, |chosen| u64::from(chosen & 0x1ff))
+                    * if event == ACCUMULATE { 10 } else { 40 }
+            }
             (Kind::Sq, event) => engine_waves * event,
             (Kind::Numbered(number), event) => {
                 waves * (1000 * number + event)

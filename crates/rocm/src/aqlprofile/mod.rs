@@ -1,5 +1,7 @@
 //! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
 
+mod inquiry;
+
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -91,6 +93,7 @@ pub struct Aqlprofile {
         *mut c_void,
     ) -> Status,
     iterate_data: IterateData,
+    validate: unsafe extern "C" fn(u64, *const Event, *mut bool) -> Status,
     iterate_coordinates: unsafe extern "C" fn(u64, Event, u64, AxisVisitor, *mut c_void) -> Status,
 }
 
@@ -98,6 +101,8 @@ pub struct Aqlprofile {
 pub struct Request<'a> {
     pub block: &'a str,
     pub event: u32,
+    /// aqlprofile's number for the resolution at which to accumulate it, or 0.
+    pub accumulate: u32,
 }
 
 /// One of the values that a pass reads.
@@ -155,6 +160,11 @@ impl Aqlprofile {
         if libraries::needs_another_runtime(path, runtime) {
             return Err("it would load a second ROCr".to_owned());
         }
+        Self::open(path)
+    }
+
+    /// Loads it, and with it whichever ROCr it needs.
+    pub fn open(path: &Path) -> Result<Self, String> {
         let library = libraries::load_for_good(path, libc::RTLD_NOW)?;
         // SAFETY: the types are those of aql_profile_v2.h, and the library is never unloaded.
         unsafe {
@@ -165,6 +175,7 @@ impl Aqlprofile {
                 pmc_info: function(&library, "aqlprofile_get_pmc_info")?,
                 create_packets: function(&library, "aqlprofile_pmc_create_packets")?,
                 iterate_data: function(&library, "aqlprofile_pmc_iterate_data")?,
+                validate: function(&library, "aqlprofile_validate_pmc_event")?,
                 iterate_coordinates: function(&library, "aqlprofile_iterate_event_coord")?,
             })
         }
@@ -179,9 +190,7 @@ impl Aqlprofile {
         requests: &[Request],
     ) -> Result<Pass, String> {
         let _exclusive = exclusively();
-        let agent = self
-            .register(node)
-            .map_err(|status| format!("aqlprofile does not know {} ({status})", node.name))?;
+        let agent = self.register(node)?;
         let (events, owners): (Vec<Event>, Vec<usize>) =
             self.events(agent, requests)?.into_iter().unzip();
         let pools = hsa.host_pools(gpu).ok_or("the GPU can reach no fine-grained host memory")?;
@@ -225,8 +234,9 @@ impl Aqlprofile {
         Ok(pass)
     }
 
-    fn register(&self, node: &topology::Agent) -> Result<u64, Status> {
-        let arch = CString::new(node.name.as_str()).map_err(|_| Status::ERROR)?;
+    fn register(&self, node: &topology::Agent) -> Result<u64, String> {
+        let unknown = |status: Status| format!("aqlprofile does not know {} ({status})", node.name);
+        let arch = CString::new(node.name.as_str()).map_err(|_| unknown(Status::ERROR))?;
         let [xccs, engines, compute_units, arrays_per_engine, domain, location] = [
             "num_xcc",
             "num_shader_banks",
@@ -254,41 +264,56 @@ impl Aqlprofile {
                 None => (self.register_agent)(&mut agent, &info),
             }
         };
-        status.result().map(|()| agent)
+        status.result().map(|()| agent).map_err(unknown)
     }
 
     /// An event for each instance of each request's block, with the request's index.
     fn events(&self, agent: u64, requests: &[Request]) -> Result<Vec<(Event, usize)>, String> {
         let mut events = Vec::new();
         for (index, request) in requests.iter().enumerate() {
-            let unknown = || format!("aqlprofile knows no {} block on this GPU", request.block);
-            let name = CString::new(request.block).map_err(|_| unknown())?;
-            let mut block = BlockQuery { name: name.as_ptr(), id: 0, instances: 0 };
-            let mut slots = 0u32;
-            // SAFETY: each attribute is given the type that it writes, and the second its one event.
-            let first = unsafe {
-                let profile = Profile { agent, events: null(), count: 0 };
-                (self.pmc_info)(&profile, INFO_BLOCK_ID, (&raw mut block).cast())
-                    .result()
-                    .map_err(|_| unknown())?;
-                let first = Event { instance: 0, event: request.event, flags: 0, block: block.id };
-                let profile = Profile { agent, events: &first, count: 1 };
-                (self.pmc_info)(&profile, INFO_BLOCK_COUNTERS, (&raw mut slots).cast())
-                    .result()
-                    .map_err(|_| unknown())?;
-                first
-            };
-            if requests.iter().filter(|other| other.block == request.block).count() > slots as usize
-            {
+            let (first, instances, slots) = self.block(agent, request.block)?;
+            let in_block = requests.iter().filter(|other| other.block == request.block);
+            if in_block.map(|other| 1 + u32::from(other.accumulate != 0)).sum::<u32>() > slots {
                 return Err(format!(
                     "this GPU counts at most {slots} {} counters at once",
                     request.block
                 ));
             }
-            events
-                .extend((0..block.instances).map(|instance| (Event { instance, ..first }, index)));
+            let (first, mut is_valid) =
+                (Event { event: request.event, flags: request.accumulate, ..first }, false);
+            // SAFETY: both pointers are valid.
+            if unsafe { (self.validate)(agent, &first, &mut is_valid) } != Status::SUCCESS
+                || !is_valid
+            {
+                return Err(format!(
+                    "this GPU's {} block has no event {}",
+                    request.block, request.event
+                ));
+            }
+            events.extend((0..instances).map(|instance| (Event { instance, ..first }, index)));
         }
         Ok(events)
+    }
+
+    /// A block's first event, its number of instances, and how many events it counts at once.
+    fn block(&self, agent: u64, name: &str) -> Result<(Event, u32, u32), String> {
+        let unknown = || format!("aqlprofile knows no {name} block on this GPU");
+        let name = CString::new(name).map_err(|_| unknown())?;
+        let (mut block, mut slots) =
+            (BlockQuery { name: name.as_ptr(), id: 0, instances: 0 }, 0u32);
+        // SAFETY: each attribute is given the type that it writes, and the second its one event.
+        unsafe {
+            let profile = Profile { agent, events: null(), count: 0 };
+            (self.pmc_info)(&profile, INFO_BLOCK_ID, (&raw mut block).cast())
+                .result()
+                .map_err(|_| unknown())?;
+            let first = Event { instance: 0, event: 0, flags: 0, block: block.id };
+            let profile = Profile { agent, events: &first, count: 1 };
+            (self.pmc_info)(&profile, INFO_BLOCK_COUNTERS, (&raw mut slots).cast())
+                .result()
+                .map_err(|_| unknown())?;
+            Ok((first, block.instances, slots))
+        }
     }
 
     fn axes(&self, agent: u64, event: Event, sample: u64) -> Vec<Axis> {

@@ -15,7 +15,7 @@ const LITERALS: [(&str, &str); 5] = [
     ("(unsigned long long)", "ull"),
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum NameStyle {
     #[default]
     Demangled,

@@ -1,0 +1,170 @@
+//! From the values that a dispatch's passes read to the counters that were asked for.
+
+use std::collections::{BTreeSet, HashMap};
+
+use counters::{DIMENSIONS, Expr, Position, Program, Shape};
+use shard::{Agent, CounterLayout, LayoutId, NodeId};
+
+use crate::Recording;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// As hardware counted it.
+    Count(u64),
+    Real(f64),
+    /// It divides by zero.
+    Undefined,
+}
+
+impl Value {
+    fn of(real: f64) -> Self {
+        if real.is_finite() { Self::Real(real) } else { Self::Undefined }
+    }
+
+    pub fn real(self) -> Option<f64> {
+        match self {
+            Self::Count(count) => Some(count as f64),
+            Self::Real(real) => Some(real),
+            Self::Undefined => None,
+        }
+    }
+}
+
+/// What one pass read for a dispatch.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub pass: usize,
+    pub layout: &'a CounterLayout,
+    pub values: &'a [u64],
+}
+
+/// One counter of one dispatch.
+pub struct Measured<'a> {
+    /// Its place among the recording's counters.
+    pub column: usize,
+    pub name: &'a str,
+    /// The sum over its instances.
+    pub value: Value,
+    program: &'a Program,
+    values: &'a [u64],
+}
+
+impl<'a> Measured<'a> {
+    pub fn instances(&self) -> impl Iterator<Item = (&'a Position, Value)> + use<'a> {
+        let values: Vec<Value> = match self.program.as_counts() {
+            Some(indexes) => {
+                indexes.iter().map(|index| Value::Count(self.values[*index])).collect()
+            }
+            None => self.program.run(self.values).into_iter().map(Value::of).collect(),
+        };
+        self.program.positions.iter().zip(values)
+    }
+}
+
+/// A GPU, and the layout that each pass read.
+type Key = (NodeId, Vec<(usize, LayoutId)>);
+
+/// Works out the counters of one process's dispatches.
+pub struct Evaluator<'a> {
+    recording: &'a Recording,
+    /// The counters that such readings give, each with its column, sorted by name.
+    programs: HashMap<Key, Vec<(usize, Program)>>,
+    /// Those of all passes, one after another.
+    values: Vec<u64>,
+    pub faults: BTreeSet<String>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(recording: &'a Recording) -> Self {
+        Self { recording, programs: HashMap::new(), values: Vec::new(), faults: BTreeSet::new() }
+    }
+
+    pub fn measure(
+        &mut self,
+        node: NodeId,
+        agent: Option<&Agent>,
+        readings: &[Reading],
+    ) -> Vec<Measured<'_>> {
+        if readings.is_empty() {
+            return Vec::new();
+        }
+        self.values.clear();
+        readings.iter().for_each(|reading| self.values.extend(reading.values));
+        let key =
+            (node, readings.iter().map(|reading| (reading.pass, reading.layout.id)).collect());
+        let programs = self
+            .programs
+            .entry(key)
+            .or_insert_with(|| compile(self.recording, agent, readings, &mut self.faults));
+        let (values, names) = (&self.values, &self.recording.counters);
+        let measure = programs.iter().map(|(column, program)| {
+            let value = match program.as_counts() {
+                Some(indexes) => Value::Count(
+                    indexes.iter().fold(0, |sum, index| values[*index].saturating_add(sum)),
+                ),
+                None => Value::of(program.run(values).iter().sum()),
+            };
+            Measured { column: *column, name: &names[*column], value, program, values }
+        });
+        measure.collect()
+    }
+}
+
+/// Each event's instances, with their indexes counted from `first`.
+fn shapes(layout: &CounterLayout, first: usize) -> HashMap<&str, Vec<(Position, usize)>> {
+    let mut shapes: HashMap<&str, Vec<_>> = HashMap::new();
+    for (index, instance) in (first..).zip(&layout.instances) {
+        let Some(counter) = layout.counters.get(instance.counter as usize) else { continue };
+        let along = |axis: &str| {
+            let place = counter.dimensions.iter().position(|dimension| dimension.name == axis)?;
+            instance.position.get(place).copied()
+        };
+        shapes.entry(&counter.name).or_default().push((DIMENSIONS.map(along), index));
+    }
+    shapes
+}
+
+fn compile(
+    recording: &Recording,
+    agent: Option<&Agent>,
+    readings: &[Reading],
+    faults: &mut BTreeSet<String>,
+) -> Vec<(usize, Program)> {
+    let mut first = 0;
+    let each = readings.iter().map(|reading| {
+        first += reading.values.len();
+        shapes(reading.layout, first - reading.values.len())
+    });
+    let passes: Vec<_> = each.collect();
+    let mut programs = Vec::new();
+    for (column, name) in recording.counters.iter().enumerate() {
+        // With the agent's record lost, events can still be given as they are.
+        let formula = agent.map_or(Some(name.as_str()), |agent| recording.formula(agent, name));
+        let Some(Ok(expression)) = formula.map(Expr::parse) else { continue };
+        let from = |passes: &[HashMap<&str, Vec<(Position, usize)>>]| {
+            Program::compile(&expression, &|name| match passes
+                .iter()
+                .find_map(|shapes| shapes.get(name))
+            {
+                Some(instances) => Some(Shape::Counter(instances.clone())),
+                None if counters::CONSTANTS.contains(&name) => {
+                    Some(Shape::Constant(agent?.properties.get(name).copied().unwrap_or(0) as f64))
+                }
+                None => None,
+            })
+        };
+        // Values from one run agree with each other, so several are combined only where no one has all.
+        match passes
+            .chunks(1)
+            .chain([&passes[..]])
+            .map(from)
+            .find(|outcome| !matches!(outcome, Err(None)))
+        {
+            Some(Ok(program)) => programs.push((column, program)),
+            Some(Err(Some(cause))) => drop(faults.insert(format!("{name} has no values: {cause}"))),
+            _ => {}
+        }
+    }
+    programs.sort_by_key(|(column, _)| &recording.counters[*column]);
+    programs
+}

@@ -1,0 +1,18 @@
+//! Numbers as rocprofv3 writes them.
+
+/// As C's `%.*e`, whose exponent has a sign and two digits.
+pub fn scientific(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$e}");
+    match text
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
+        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
+        None => text,
+    }
+}
+
+/// Six decimals from 1 up, else scientific.
+pub fn fixed(value: f64) -> String {
+    if value >= 1.0 { format!("{value:.6}") } else { scientific(value, 8) }
+}

@@ -1,0 +1,114 @@
+//! The command line. The run's flags have rocprofv3's spellings and meanings.
+
+mod counting;
+mod files;
+mod foreign;
+mod parsing;
+mod run;
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, ValueEnum};
+
+use crate::listing::Format;
+pub use counting::{Counting, Definitions, ReplayMode};
+pub use files::Files;
+pub use parsing::{Refusal, flag_names, parse};
+pub use run::{Backend, Run};
+
+const EXAMPLES: &str = "\
+Examples:
+  rocprof-rs -- ./app                                   time every kernel
+  rocprof-rs --pmc SQ_WAVES GRBM_COUNT -- ./app         count, one kernel at a time
+  rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
+  rocprof-rs --preset cache -- ./app                    a ready-made set of counters
+  rocprof-rs list-counters lds                          find a counter";
+
+/// Profile the kernels of an AMD GPU program: times, registers, LDS and hardware counters
+#[derive(Parser)]
+#[command(
+    name = "rocprof-rs",
+    version,
+    override_usage = "rocprof-rs [OPTIONS] -- APP [ARGS]...\n       rocprof-rs <COMMAND>",
+    after_help = EXAMPLES,
+    args_conflicts_with_subcommands = true,
+    args_override_self = true,
+arg_required_else_help = true,
+    disable_version_flag = true
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+    /// Print the version
+    #[arg(short = 'v', long, short_alias = 'V', action = ArgAction::Version)]
+    version: (),
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// List the hardware counters that --pmc takes
+    ListCounters(ListCounters),
+    /// List this machine's CPUs and GPUs
+    ListAgents(ListAgents),
+    /// Make the output files from the shards of earlier or running jobs
+    Merge(Merge),
+    /// Check this machine, and test each backend on each GPU
+    Doctor(Doctor),
+    /// Answer a question of another rocprof-rs process
+    #[command(hide = true)]
+    Probe { file: PathBuf },
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Without -o, each recording gets its own files. With it, all are combined under that name."
+)]
+pub struct Merge {
+    /// Output folders, recordings, single launches or shards
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub files: Files,
+}
+
+#[derive(Args)]
+pub struct ListCounters {
+    /// Show only counters with this in their name or description
+    pub pattern: Option<String>,
+    /// List for this architecture, such as gfx942, in place of this machine's GPUs
+    #[arg(long, value_name = "GFX")]
+    pub arch: Option<String>,
+    /// The ROCm to look in first
+    #[arg(long, value_name = "DIR")]
+    pub rocm_root: Option<PathBuf>,
+    #[command(flatten)]
+    pub definitions: Definitions,
+    /// How to print the list
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct ListAgents {
+    /// How to print the list
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// The ROCm to look in first
+    #[arg(long, value_name = "DIR")]
+    pub rocm_root: Option<PathBuf>,
+    /// How to print the findings
+    #[arg(long, default_value = "table")]
+    pub format: ReportFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    Table,
+    Json,
+}

@@ -1,0 +1,185 @@
+//! After the application: merging each launch, joining spelt-out passes, and tidying up.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::Result;
+use export::{Launch, Name};
+use indicatif::HumanBytes;
+use shard::Part;
+
+use super::diagnosis;
+use super::launch_folder::LaunchFolder;
+use crate::merge::{self, Detail, Outcome};
+use crate::messages;
+use crate::plan::Plan;
+use crate::signals::Interrupts;
+
+/// A launch that this launcher has left.
+pub struct Concluded<'a> {
+    plan: &'a Plan,
+    folder: LaunchFolder,
+    state: State,
+}
+
+enum State {
+    /// Another launcher is to merge it.
+    NotLast,
+    Unmerged,
+    Failed,
+    Merged(Outcome),
+}
+
+fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<Outcome> {
+    let interrupts = Interrupts::watch()?;
+    let is_joined_later =
+        plan.settings.part.is_some() && !joins_parts && !plan.settings.request.counters.is_empty();
+    let task = merge::Task {
+        launches,
+        name,
+        options: &plan.options,
+        joins_parts,
+        yields_to_later_launches: true,
+        detail: match (plan.summarises, is_joined_later) {
+            (false, _) => Detail::Problems,
+            (true, true) => Detail::Files,
+            (true, false) => Detail::All,
+        },
+        is_interrupted: &|| interrupts.was_pressed(),
+    };
+    task.run().inspect_err(|error| {
+        let by_hand = merge::command_for(launches.iter().map(|launch| launch.folder.as_path()));
+        messages::error(format!(
+            "{error:#}; the shards are kept, and this makes the files: {by_hand}"
+        ));
+    })
+}
+
+impl<'a> Concluded<'a> {
+    /// Leaves the launch, and merges it if this launcher is the last.
+    pub fn merge(
+        plan: &'a Plan,
+        mut folder: LaunchFolder,
+        left_children: bool,
+        has_failed: bool,
+    ) -> Self {
+        let state = if !folder.leave(left_children) {
+            if has_failed && plan.merges && folder.is_first_to("hinted") {
+                let by_hand = merge::command_for([folder.path.as_path()]);
+                messages::warning(format!(
+                    "the last rank to end writes the files; if that is killed first, run: {by_hand}"
+                ));
+            }
+            State::NotLast
+        } else if plan.merges {
+            merge(plan, &plan.name, &[Launch::at(&folder.path)], false)
+                .map_or(State::Failed, State::Merged)
+        } else {
+            State::Unmerged
+        };
+        if matches!(&state, State::Merged(outcome) if outcome.is_empty) && plan.summarises {
+            let cause = diagnosis::why_nothing(&plan.command[0]);
+            messages::warning(format!("nothing was recorded, so no files were written: {cause}"));
+        }
+        Self { plan, folder, state }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.state, State::Failed)
+    }
+
+    fn outcome(&self) -> Option<&Outcome> {
+        if let State::Merged(outcome) = &self.state { Some(outcome) } else { None }
+    }
+}
+
+/// Returns whether data is missing.
+pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
+    let mut by_name: BTreeMap<&Name, Vec<&Concluded>> = BTreeMap::new();
+    launches
+        .iter()
+        .for_each(|launch| by_name.entry(&launch.plan.naming.name).or_default().push(launch));
+    let mut lost_data = launches
+        .iter()
+        .any(|it| it.has_failed() || it.outcome().is_some_and(|it| it.lost_data || it.is_empty));
+    for (name, parts) in by_name {
+        let plan = parts[0].plan;
+        let needs_join = plan.settings.part.is_some()
+            && parts.iter().any(|part| !part.plan.settings.request.counters.is_empty());
+        // It falls to whoever merged the last of them. Until then, no shard may go.
+        let mut is_joined = !needs_join;
+        if needs_join && parts.last().is_some_and(|part| part.outcome().is_some()) {
+            let folders: Vec<Launch> = parts
+                .iter()
+                .map(|part| Launch::at(&part.folder.path))
+                .filter(|launch| launch.folder.exists())
+                .collect();
+            let joined = merge(plan, name, &folders, true);
+            lost_data |= joined.as_ref().map_or(true, |outcome| outcome.lost_data);
+            is_joined = joined.is_ok_and(|outcome| outcome.is_final);
+        }
+        if parts.iter().any(|part| part.outcome().is_some_and(|outcome| outcome.wrote_files)) {
+            remove_stale_parts(plan, plans);
+        }
+        tidy(&parts, is_joined);
+    }
+    lost_data
+}
+
+/// An earlier run of this name may have had other passes, and readers add up all the files that they find.
+fn remove_stale_parts(plan: &Plan, plans: &[Plan]) {
+    let (depth, rank) = (plan.naming.depth, plan.job.rank.map_or(0, |rank| rank.index));
+    let output = plan.naming.name.with(rank);
+    let above =
+        std::path::Path::new(".").join(output.0.ancestors().nth(depth).unwrap_or(&output.0));
+    for folder in fs::read_dir(above)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flat_map(|entry| entry.file_name().into_string())
+    {
+        let is_ours = plans
+            .iter()
+            .any(|plan| plan.settings.part.as_ref().is_some_and(|part| part.folder == folder));
+        if !is_ours && (folder.starts_with("pmc_") || folder.starts_with("pass_")) {
+            plan.naming.name.inside(&Part { folder, depth, count: 0 }).with(rank).remove_if_part();
+        }
+    }
+}
+
+fn tidy(parts: &[&Concluded], is_joined: bool) {
+    let (mut unmerged, mut kept, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let is_final =
+        is_joined && parts.iter().all(|part| part.outcome().is_none_or(|outcome| outcome.is_final));
+    for Concluded { plan, folder, state } in parts.iter().rev() {
+        match state {
+            State::NotLast => {}
+            State::Failed => drop(folder.tidy(plan, false)),
+            State::Unmerged => {
+                unmerged.extend((!folder.tidy(plan, false)).then_some(folder.path.as_path()))
+            }
+            State::Merged(outcome) => {
+                if !folder.tidy(plan, !plan.keeps_shards && is_final) && outcome.wrote_files {
+                    kept.push(&folder.path);
+                    bytes += outcome.shard_bytes;
+                }
+            }
+        }
+    }
+    let plan = parts[0].plan;
+    if plan.summarises && !unmerged.is_empty() {
+        messages::info(&format!(
+            "rocprof-rs: recorded; for the files, run: {}\n",
+            merge::command_for(unmerged.into_iter().rev())
+        ));
+    }
+    if let Some(first) = kept.last().filter(|_| plan.summarises) {
+        let others = if kept.len() > 1 { " and the other passes' folders" } else { "" };
+        let why = if plan.keeps_shards { "" } else { ", since data is missing or more may come" };
+        messages::info(&format!(
+            "Kept {} of shards in {}{others}{why}\n",
+            HumanBytes(bytes),
+            first.display()
+        ));
+    }
+}

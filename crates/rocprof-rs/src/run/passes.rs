@@ -1,0 +1,92 @@
+//! Running the application once for each pass.
+
+use std::io;
+
+use anyhow::Context;
+use nix::unistd::{Whence, lseek};
+
+use super::application::{Application, Ended};
+use super::launch_folder::LaunchFolder;
+use super::{command, environment};
+use crate::failure::Failure;
+use crate::messages;
+use crate::plan::Plan;
+use crate::signals::{self, Inherited};
+
+pub struct Passes {
+    inherited: Inherited,
+    /// Where stdin was at the start, if it is a file.
+    input_offset: Option<i64>,
+    total: usize,
+    begun: usize,
+    has_stopped: bool,
+    /// Only one rank speaks for all.
+    speaks: bool,
+}
+
+impl Passes {
+    pub fn new(plans: &[Plan]) -> Result<Self, Failure> {
+        let total = plans.iter().map(|plan| plan.passes.len()).sum();
+        let rank = plans.first().and_then(|plan| plan.job.shared.as_ref().and(plan.job.rank));
+        if total > 1 && rank.is_some_and(|rank| rank.index == 0) {
+            messages::warning(format!(
+                "each rank runs {total} times. An MPI program cannot start twice in one step; --multiplex needs only one run"
+            ));
+        }
+        Ok(Self {
+            inherited: Inherited::hold().context("cannot block signals")?,
+            input_offset: lseek(io::stdin(), 0, Whence::SeekCur).ok().filter(|_| total > 1),
+            total,
+            begun: 0,
+            has_stopped: false,
+            speaks: rank.is_none_or(|rank| rank.index == 0),
+        })
+    }
+
+    pub fn may_go_on(&self) -> bool {
+        !self.has_stopped && !signals::is_one_pending()
+    }
+
+    /// Runs a launch's passes, and leaves how the latest ended in `last`. Returns whether any left children.
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        folder: &LaunchFolder,
+        last: &mut Option<Ended>,
+    ) -> Result<bool, Failure> {
+        let mut left_children = false;
+        for pass in 0..plan.passes.len() {
+            if pass > 0 && !self.may_go_on() {
+                break;
+            }
+            self.has_stopped = true;
+            if self.total > 1 && self.speaks {
+                messages::info(&format!("rocprof-rs: pass {} of {}\n", self.begun + 1, self.total));
+            }
+            self.input_offset.map(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
+            let mut command = command(&plan.command);
+            environment::apply(&mut command, plan, folder, &folder.settings_of(plan, pass)?);
+            let cannot_run = |error| Failure::CannotRun {
+                program: plan.command[0].display().to_string(),
+                error,
+            };
+            let application = Application::start(command, self.inherited).map_err(cannot_run)?;
+            self.begun += 1;
+            let ended = last.insert(application.wait().context("cannot wait for the application")?);
+            self.has_stopped = !ended.status.success() || ended.was_signalled;
+            left_children = ended.left_children;
+        }
+        Ok(left_children)
+    }
+
+    /// Returns whether there are any.
+    pub fn report_those_left(&self) -> bool {
+        if self.begun < self.total && self.speaks {
+            messages::warning(format!(
+                "stopped after pass {} of {}; what was recorded so far is kept",
+                self.begun, self.total
+            ));
+        }
+        self.begun < self.total
+    }
+}

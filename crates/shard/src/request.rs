@@ -1,0 +1,97 @@
+//! What each process is to record. Its shard holds a copy, so that it can be merged with nothing else at hand.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use codeobj::NameStyle;
+use serde::{Deserialize, Serialize};
+
+use crate::{Backend, RankSet};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub kernel_trace: bool,
+    /// The names of the counters in files, in the order that they were asked for.
+    pub counters: Vec<String>,
+    /// The first that fits a GPU is its own.
+    pub targets: Vec<Target>,
+    /// How many of a kernel's dispatches each group of events has in its turn, if they take turns.
+    pub turn: Option<u64>,
+    pub selection: Selection,
+    pub pass: Pass,
+    /// `None` leaves the choice to each process.
+    pub backend: Option<Backend>,
+    /// The ranks to record. `None` is all.
+    pub ranks: Option<RankSet>,
+    /// The most bytes that a shard may have.
+    pub max_size: Option<u64>,
+}
+
+/// Which run of the application this is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pass {
+    /// From 0, through all of the invocation's launches.
+    pub index: usize,
+    /// How many are to follow in this launch.
+    pub later: usize,
+}
+
+/// The counters on one kind of GPU.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub arch: String,
+    /// The GPU's index, if it is only for that one.
+    pub device: Option<u32>,
+    /// Each fits the hardware at once. With none, the GPU is only traced.
+    pub groups: Vec<Vec<CounterEvent>>,
+    /// Each counter's expression in the names of events, those of other passes too, and of agent constants.
+    pub formulas: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterEvent {
+    pub name: String,
+    pub block: String,
+    pub event: u32,
+    /// 1 to add it up over every fourth cycle, 2 over every cycle, else 0.
+    pub accumulate: u32,
+}
+
+/// Which dispatches are counted. One must pass every test that is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    /// A kernel's name must match each of these, and none of those to `exclude`.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub names: NameStyle,
+    /// Among a process's dispatches of one kernel name, from 1.
+    pub iterations: Vec<RangeInclusive<u64>>,
+    /// Among all of a process's dispatches, from 1.
+    pub dispatches: Option<RangeInclusive<u64>>,
+    /// A ROCTx range that it is launched in must match this.
+    pub range: Option<String>,
+}
+
+impl Request {
+    /// It is stored as JSON, to which later versions can add.
+    pub fn encode(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    pub fn target(&self, arch: &str, device: u32) -> Option<&Target> {
+        self.targets
+            .iter()
+            .find(|target| target.arch == arch && target.device.is_none_or(|only| only == device))
+    }
+
+    pub fn wants(&self, rank: u32) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+}

@@ -1,0 +1,170 @@
+//! Input files, as people write and save them.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::rig::{Case, Run, assert_says, reference};
+use crate::selection::counted;
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    a_text_file_limits_gpus_kernels_and_dispatches,
+    each_job_has_its_own_flags_and_folder,
+    files_as_people_save_them_give_the_clean_file_s_plan,
+    a_bad_file_is_refused_with_its_line_and_cause,
+    real_input_files_work,
+];
+
+fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
+    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 0\nrange: 2 : 8\nkernel: \"bet\" gamma\n")?;
+    case.count("mi300x,mi210", "-i in.txt", "rounds.hip", &[])?;
+    assert_eq!(counted(case, "out/run_counters.csv")?, [21, 31, 41]);
+    assert_eq!(case.table("out/pmc_1/run_counter_collection.csv")?.rows.len(), 3);
+    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 1\n")?;
+    case.count("mi300x,mi210", "-i in.txt", "collective.hip", &[])?;
+    let table = case.table("out/run_counters.csv")?;
+    assert!(
+        !table.rows.is_empty() && table.column("Agent_Id").iter().all(|agent| *agent == "Agent 2")
+    );
+    Ok(())
+}
+
+fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
+    let jobs = "jobs:\n- pmc: [SQ_WAVES]\n  kernel_include_regex: alpha\n  kernel_iteration_range: [1, [3-4]]\n\
+                - pmc: [SQ_WAVES]\n  kernel_iteration_range: \"[6]\"\n  kernel_trace: true\n";
+    fs::write(case.path("in.yaml"), jobs)?;
+    case.count("mi300x", "-i in.yaml", "rounds.hip", &[])?;
+    assert_eq!(counted(case, "out/pass_1/run_counters.csv")?, [10, 30, 40]);
+    assert_eq!(counted(case, "out/run_counters.csv")?, [10, 30, 40, 60, 61]);
+    assert!(
+        case.path("out/pass_2/run_kernel_trace.csv").exists()
+            && !case.path("out/pass_1/run_kernel_trace.csv").exists()
+    );
+    Ok(())
+}
+
+fn plan(case: &Case, name: &str, content: &[u8]) -> Result<String> {
+    fs::write(case.path(name), content)?;
+    Ok(case.profiler("mi300x", &format!("--dry-run -i {name}"))?.succeed()?.stdout)
+}
+
+fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<()> {
+    let text = "pmc: SQ_WAVES GRBM_COUNT\npmc: TCC_HIT_sum\n";
+    let clean = plan(case, "in.txt", text.as_bytes())?;
+    ["pmc_1/", "SQ_WAVES", "GRBM_COUNT", "pmc_2/", "TCC_HIT"]
+        .iter()
+        .for_each(|part| assert_says(&clean, part));
+    let utf16: Vec<u8> =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [
+        &utf16[..],
+        b"\xef\xbb\xbfpmc: SQ_WAVES GRBM_COUNT\r\npmc: TCC_HIT_sum",
+        b"# caf\xe9\n\n\tpmc :\tsq_waves, GRBM_COUNT,  # why\n#pmc: NO\npmc:\npmc:tcc_hit_SUM,\ngpu:\nrange:\nkernel:\n",
+    ] {
+        assert_eq!(plan(case, "in.txt", content)?, clean);
+    }
+    for (name, content) in [
+        (
+            "in.yml",
+            "\u{feff}---\r\njobs:\r\n\t- pmc: SQ_WAVES, grbm_count  # why\r\n\t- pmc:\r\n\t\t- TCC_HIT_sum\r\n",
+        ),
+        (
+            "in.YAML",
+            "jobs:\n- pmc: [SQ_WAVES, GRBM_COUNT,]\n  advanced_thread_trace: false\n  att_target_cu: 1\n  pc_sampling_interval: 0\n  output_file:\n- pmc: [TCC_HIT_sum]\n  pmc_groups: []\n",
+        ),
+        (
+            "in.json",
+            "{\n// why\n\t\"jobs\": [{\"pmc\":[\"SQ_WAVES\",\"GRBM_COUNT\",], \"kernel_exclude_regex\": \"\", \"output_directory\": null},\n{\"pmc\": \"TCC_HIT_sum\"},],}",
+        ),
+    ] {
+        assert_eq!(plan(case, name, content.as_bytes())?, clean.replace("pmc_", "pass_"), "{name}");
+    }
+    Ok(())
+}
+
+fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
+    let aliases: String =
+        (0..30).map(|level| format!("k{}: &k{0} [*k{level}, *k{level}]\n", level + 1)).collect();
+    for (name, content, message) in [
+        ("a.txt", "pmc: SQ_WAVES\nSQ_CYCLES\n", "a.txt:2: a line starts with pmc:"),
+        ("a.txt", "# nothing\n", "no pmc: line names a counter"),
+        ("a.txt", "pmc: SQ_WAVES\nrange: 5:2\n", "a.txt:2: \"5:2\" is not a range"),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: 3\n", "device 3 is out of range"),
+        ("a.txt", "\npmc: TCC_HIT[x]\n", "a.txt:2: TCC_HIT[x]"),
+        (
+            "a.txt",
+            &"pmc: SQ_WAVES\n".repeat(300),
+            "a.txt:257: there are more than the limit of 256 passes",
+        ),
+        ("a.txt", &"#".repeat(5 << 20), "larger than the limit of 4 MiB"),
+        (
+            "a.yaml",
+            "jobs:\n- pmc: [SQ_WAVES]\n  kernel_trce: true\n",
+            "a.yaml:3: kernel_trce is not a key of a job; did you mean kernel_trace?",
+        ),
+        (
+            "a.yaml",
+            "jobs:\n- advanced_thread_trace: true\n",
+            "a.yaml:2: advanced_thread_trace: --advanced-thread-trace: rocprof-rs does not support thread trace",
+        ),
+        ("a.yaml", "jobs:\n- kernel_trace: perhaps\n", "a.yaml:2: kernel_trace: invalid value"),
+        (
+            "a.yaml",
+            "jobs:\n- pmc: [A]\n  pmc_groups: [[B]]\n",
+            "a.yaml:3: a job has either pmc or pmc_groups",
+        ),
+        ("a.yaml", "pmc: [SQ_WAVES]\n", "a.yaml:1: jobs is missing"),
+        ("a.yaml", &format!("k0: &k0 x\n{aliases}"), "more than the limit of 500000 values"),
+        ("a.json", "{\"jobs\": [\n{\"pmc\": [\"SQ_WAVES\"}\n", "a.json:2: "),
+        ("a.json", &format!("{{\"jobs\":{}", "[".repeat(100_000)), "limit"),
+    ] {
+        fs::write(case.path(name), content)?;
+        assert_says(&case.refusal("mi300x", &format!("-i {name}"))?, message);
+    }
+    Ok(())
+}
+
+fn real_input_files_work(case: &Case) -> Result<()> {
+    let input = |name: &str| {
+        Ok::<_, anyhow::Error>(reference(&format!("inputs/{name}"))?.display().to_string())
+    };
+    let said = case.refusal("mi300x", &format!("-i {}", input("some_unknown_counters.txt")?))?;
+    for line in [
+        ":19: unknown counter TCC_EA_RDREQ_32B_sum",
+        ":20: unknown counter TCC_EA_WRREQ_64B_sum",
+        ":24: unknown counter SQ_WAIT_INST_VALU",
+    ] {
+        assert_says(&said, line);
+    }
+    case.count(
+        "mi300x",
+        &format!("-i {} --skip-unknown-counters", input("some_unknown_counters.txt")?),
+        "shapes.hip",
+        &[],
+    )?;
+    assert_eq!(case.run_json()?["counters"].as_array().unwrap().len(), 15 - 3);
+
+    case.count("mi300x", &format!("-i {}", input("multiplex.yml")?), "rounds.hip", &[])?;
+    let table = case.table("out/run_counter_collection.csv")?;
+    let names: Vec<&str> =
+        table.of_kernel("beta").iter().map(|row| row.text("Counter_Name")).collect();
+    assert_eq!(names, ["GRBM_COUNT", "SQ_WAVES", "GRBM_GUI_ACTIVE"].repeat(3));
+
+    case.count(
+        "mi300x",
+        &format!("-E {} --pmc TEST_YAML_LOAD", input("extra_counters.yaml")?),
+        "shapes.hip",
+        &[],
+    )?;
+    // A kernel of 2 us at 2,100 MHz, on 304 compute units.
+    assert_eq!(case.table("out/run_counters.csv")?.rows[0].number("TEST_YAML_LOAD"), 4200 * 304);
+
+    let mut command =
+        case.profiler("mi210", &format!("-i {} -o run --", input("v1_range.txt")?))?;
+    command
+        .env("ROCPROFILER_METRICS_PATH", reference("counter-definitions")?)
+        .arg(case.app("shapes.hip")?)
+        .succeed()?;
+    assert_eq!(case.table("pmc_1/run_counter_collection.csv")?.rows.len(), 2 * 28);
+    Ok(())
+}

@@ -1,0 +1,282 @@
+//! Instances, qualifiers and derived metrics.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::counters::modelled;
+use crate::rig::{Case, Run, Table, assert_says, reference, skip};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    each_instance_of_each_block_has_its_own_value,
+    qualifiers_choose_the_gpu_and_the_instance,
+    the_user_s_metrics_are_worked_out,
+    dead_values_and_a_shared_gpu_get_warnings,
+];
+pub const SDK_TESTS: &[crate::Test] = crate::tests![metrics_agree_with_rocprofv3];
+pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
+    what_is_out_of_range_or_circular_is_refused,
+    all_of_amd_s_definitions_resolve_or_are_named,
+    readers_from_pypi_take_our_files,
+];
+
+/// The block numbers are the virtual GPU's, and the events AMD's.
+fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
+    let counters = [
+        ("TCC_HIT", 1, 17, 128),
+        ("TCP_TOTAL_READ", 2, 28, 352),
+        ("TA_TA_BUSY", 3, 13, 352),
+        ("TD_TD_BUSY", 4, 1, 352),
+        ("SPI_CSN_BUSY", 5, 48, 32),
+        ("CPC_CPC_STAT_BUSY", 6, 25, 8),
+        ("CPF_CPF_STAT_BUSY", 7, 23, 8),
+    ];
+    case.count(
+        "mi300x",
+        &format!("--per-instance --pmc {}", counters.map(|it| it.0).join(",")),
+        "shapes.hip",
+        &[],
+    )?;
+    let (instances, wide, truth) = (
+        case.table("out/run_counter_instances.csv")?,
+        case.table("out/run_counters.csv")?,
+        case.truth()?,
+    );
+    assert_eq!(wide.rows.len(), truth.kernels.len());
+    for (dispatch, (ran, _, waves)) in wide.rows.iter().zip(&truth.kernels) {
+        assert_eq!(dispatch.number("DurationNs"), ran.end - ran.start);
+        for (name, block, event, count) in counters {
+            let is_of_it = |row: &&crate::rig::Row| {
+                row.text("Counter_Name") == name
+                    && row.text("Dispatch_Id") == dispatch.text("Dispatch_Id")
+            };
+            let rows: Vec<_> = instances.rows.iter().filter(is_of_it).collect();
+            let mut positions = Vec::new();
+            for (index, row) in (0..).zip(&rows) {
+                let [xcc, engine, instance] = ["XCC", "Shader_Engine", "Instance"]
+                    .map(|axis| row.text(&format!("Dimension_{axis}")).parse().unwrap_or(0));
+                let expected =
+                    waves * (1000 * block + event) + 1000 * xcc + 100 * engine + instance;
+                assert_eq!(
+                    (row.number("Instance"), row.number("Counter_Value")),
+                    (index, expected),
+                    "{row:?}"
+                );
+                positions.push([xcc, engine, instance]);
+            }
+            assert!(positions.is_sorted_by(|one, next| one < next), "{name}");
+            assert_eq!(rows.len(), count, "{name}");
+            assert_eq!(
+                dispatch.number(name),
+                rows.iter().map(|row| row.number("Counter_Value")).sum::<u64>()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn qualifiers_choose_the_gpu_and_the_instance(case: &Case) -> Result<()> {
+    let flags =
+        "--pmc SQ_WAVES:device=0 rocm:::TCC_HIT:device=1:instance=3 TCC_MISS[19] TCC_EA_RDREQ";
+    let said = case.count("mi300x,mi210", flags, "collective.hip", &[])?;
+    assert_says(&said, "TCC_EA_RDREQ is not known on gfx942");
+    let (table, truth) = (case.table("out/run_counters.csv")?, case.truth()?);
+    assert!(table.columns.len() > 4 && table.rows.len() >= 2);
+    for row in &table.rows {
+        let (ran, _, waves) = truth
+            .kernels
+            .iter()
+            .find(|(ran, ..)| ran.start == row.number("Start_Timestamp"))
+            .unwrap();
+        let cells = ["SQ_WAVES", "TCC_HIT[3]", "TCC_MISS[19]", "TCC_EA_RDREQ"]
+            .map(|name| row.text(name).parse::<u64>().ok());
+        // An MI300X has 16 instances on each XCC, and an MI210 has 32 on its one.
+        let expected = match ran.gpu {
+            0 => [Some(*waves), None, Some(waves * 1019 + 1000 + 3), None],
+            _ => [
+                None,
+                Some(waves * 1017 + 3),
+                Some(waves * 1019 + 19),
+                Some(modelled(*waves, 1, 38, [1, 1, 32])),
+            ],
+        };
+        assert_eq!(cells, expected, "GPU {}", ran.gpu);
+    }
+    Ok(())
+}
+
+fn define(case: &Case, metrics: &[(&str, &str)]) -> Result<String> {
+    let mut text = "rocprofiler-sdk:\n  counters-schema-version: 1\n  counters:\n".to_owned();
+    for (name, expression) in metrics {
+        text += &format!(
+            "  - name: {name}\n    description: test\n    properties: []\n    definitions:\n    - architectures: [gfx942]\n      expression: {expression}\n"
+        );
+    }
+    fs::write(case.path("extra.yaml"), text)?;
+    Ok(format!(
+        "-E extra.yaml --pmc {}",
+        metrics.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(",")
+    ))
+}
+
+fn the_user_s_metrics_are_worked_out(case: &Case) -> Result<()> {
+    let metrics = [
+        ("PER_CU", "reduce(SQ_WAVES,sum)/(simd_count/simd_per_cu)"),
+        ("PICKED", "select(TCC_HIT,[DIMENSION_XCC=[2],DIMENSION_INSTANCE=[5]])"),
+        ("SPREAD", "reduce(TCC_HIT,max)-reduce(TCC_HIT,min)"),
+        ("MEAN", "reduce(reduce(TCC_HIT,sum,[DIMENSION_INSTANCE]),avr)"),
+        ("LEVEL", "reduce(accumulate(SQ_LEVEL_WAVES,HIGH_RES),sum)"),
+        ("RISKY", "1/(reduce(SQ_WAVES,sum)-7)"),
+    ];
+    case.count("mi300x", &define(case, &metrics)?, "shapes.hip", &[])?;
+    let table = case.table("out/run_counters.csv")?;
+    for (row, waves) in table.rows.iter().zip([7, 6, 120]) {
+        assert_eq!(row.real("PER_CU"), waves as f64 / 304.0);
+        let expected =
+            [waves * 1017 + 2005, 7015, modelled(waves, 1, 17, [8, 1, 16]) / 8, waves * 5 * 40];
+        assert_eq!(["PICKED", "SPREAD", "MEAN", "LEVEL"].map(|name| row.number(name)), expected);
+    }
+    assert_eq!(table.column("RISKY")[..2], ["", "-1"]);
+    let long = case.table("out/run_counter_collection.csv")?;
+    assert_eq!(long.column("Counter_Value")[2..5], ["2.30263158e-02", "9124.000000", ""]);
+
+    // The shards hold the expressions.
+    fs::remove_file(case.path("extra.yaml"))?;
+    case.merge("out -o again -T").succeed()?;
+    assert_eq!(
+        fs::read(case.path("again_counters.csv"))?,
+        fs::read(case.path("out/run_counters.csv"))?
+    );
+    Ok(())
+}
+
+fn dead_values_and_a_shared_gpu_get_warnings(case: &Case) -> Result<()> {
+    let said = case.count(
+        "mi300x",
+        &define(case, &[("NOTHING", "reduce(SQ_WAVES,sum)*0")])?,
+        "shapes.hip",
+        &[],
+    )?;
+    assert_says(&said, "every value of NOTHING is 0 on GPU 0000:10:00.0");
+    let mut command = case.profiler(
+        "mi300x",
+        &format!("--pmc SQ_WAVES -o run --backend {} -- sh -c", case.stack.backend()),
+    )?;
+    let in_turn =
+        command.args(["$0; $0".as_ref(), case.app("shapes.hip")?.as_os_str()]).succeed()?;
+    assert!(!in_turn.stderr.contains("rocprof-rs: warning"), "{}", in_turn.stderr);
+    assert_says(
+        &case.count("mi300x", "--pmc SQ_WAVES", "around.hip", &[&case.app("shapes.hip")?])?,
+        "at the same time",
+    );
+    Ok(())
+}
+
+/// Every derived metric of AMD's that fits some passes, against the SDK's own evaluator.
+fn metrics_agree_with_rocprofv3(case: &Case) -> Result<()> {
+    let rocprofv3 = Some(case.runtime.root.join("bin/rocprofv3"))
+        .filter(|path| path.exists() && case.runtime.library("librocprofiler-sdk.so.1").is_some());
+    let rocprofv3 = rocprofv3.ok_or_else(|| skip("needs ROCm 7's rocprofv3 under ROCM_PATH"))?;
+    let mine = define(
+        case,
+        &[
+            ("BY_XCC", "reduce(TCC_HIT,max,[DIMENSION_INSTANCE])"),
+            ("PICKED", "select(TCC_MISS,[DIMENSION_XCC=[6],DIMENSION_INSTANCE=[4]])"),
+            ("SCALED", "(TCC_HIT+TCC_MISS)*2/simd_count"),
+        ],
+    )?;
+    let amd = "GPU_UTIL OccupancyPercent MeanOccupancyPerCU VALUBusy SALUBusy MfmaUtil TCC_HIT_sum TA_BUSY_avr TA_BUSY_max TA_BUSY_min TCP_GATE_EN1_sum";
+    let (flags, app) = (format!("{} {amd}", mine.replace(',', " ")), case.app("shapes.hip")?);
+    case.command("mi300x", &rocprofv3)?
+        .args(format!("{flags} -f csv -o theirs --").split(' '))
+        .arg(&app)
+        .succeed()?;
+    let mut theirs = case.table("theirs_counter_collection.csv")?;
+    theirs.rows.sort_by_key(|row| (row.number("Dispatch_Id"), row.text("Counter_Name").to_owned()));
+    assert_eq!(theirs.rows.len(), 8 * 14);
+    for backend in ["sdk", "hsa"] {
+        case.count("mi300x", &format!("{flags} --backend {backend}"), "shapes.hip", &[])?;
+        let ours = case.table("out/run_counter_collection.csv")?;
+        assert_eq!(ours.column("Counter_Name"), theirs.column("Counter_Name"));
+        assert_eq!(ours.column("Counter_Value"), theirs.column("Counter_Value"));
+    }
+    Ok(())
+}
+
+fn what_is_out_of_range_or_circular_is_refused(case: &Case) -> Result<()> {
+    define(case, &[("HEN", "EGG+1"), ("EGG", "HEN*2"), ("UNEVEN", "TCC_HIT+SQ_WAVES")])?;
+    for (flags, message) in [
+        ("--pmc TCC_HIT[128]", "instance 128 is out of range; it has 0 to 127"),
+        ("--pmc TCC_HIT:xcc=8", "DIMENSION_XCC 8 is out of range; it has 0 to 7"),
+        ("--pmc SQ_WAVES:device=1", "device 1 is out of range; this machine has 0 to 0"),
+        ("--pmc SQ_WAVES:gpu=1", "gpu is not a qualifier"),
+        ("-E extra.yaml --pmc HEN", "defined in a circle: HEN -> EGG -> HEN"),
+        ("-E extra.yaml --pmc UNEVEN", "128 values on its left and 32 on its right"),
+        ("-E missing.yaml --pmc SQ_WAVES", "missing.yaml: No such file"),
+        ("--pmc SQ_WAVES --kernel-include-regex (", "--kernel-include-regex"),
+        ("--pmc SQ_WAVES --kernel-iteration-range [3-1]", "counted from 1"),
+    ] {
+        assert_says(&case.refusal("mi300x", flags)?, message);
+    }
+    Ok(())
+}
+
+fn all_of_amd_s_definitions_resolve_or_are_named(case: &Case) -> Result<()> {
+    let folder = reference("counter-definitions")?;
+    let text = fs::read_to_string(folder.join("counter_defs.yaml"))?;
+    let mut architectures: Vec<&str> = text
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("- "))
+        .filter(|item| item.starts_with("gfx"))
+        .collect();
+    let mentions = architectures.clone();
+    architectures.sort();
+    architectures.dedup();
+    assert!(architectures.len() > 15);
+    for arch in architectures {
+        let mut command =
+            case.profiler("", &format!("list-counters --format csv --arch {arch}"))?;
+        let listed = command.env("ROCPROFILER_METRICS_PATH", &folder).succeed()?;
+        let table = Table::parse(listed.stdout.as_bytes())?;
+        let faulty: Vec<_> = table.rows.iter().filter(|row| row.text("kind") == "faulty").collect();
+        // The file names a few twice for one architecture.
+        assert!(
+            table.rows.len() + 5 >= mentions.iter().filter(|it| **it == arch).count(),
+            "{arch}"
+        );
+        for row in &faulty {
+            let missing =
+                row.text("fault").strip_prefix("it needs ").and_then(|rest| rest.split(',').next());
+            assert!(missing.is_some_and(|name| !table.column("name").contains(&name)), "{row:?}");
+        }
+        faulty.iter().take(1).for_each(|row| assert_says(&listed.stderr, row.text("name")));
+    }
+    Ok(())
+}
+
+fn readers_from_pypi_take_our_files(case: &Case) -> Result<()> {
+    case.count(
+        "mi300x",
+        "--pmc FETCH_SIZE L2CacheHit SQ_WAVES --replay-mode application",
+        "shapes.hip",
+        &[],
+    )?;
+    // gpumem imports PyTorch, which its reader does not use.
+    let printed = case.python(
+        "import sys; sys.modules['torch'] = sys\n\
+         from gpumonitor.bandwidth import _load_counter_rows as rows\n\
+         from perfdigest.adapters.rocm.rocprof_reader import load_units\n\
+         print(sum(row['value_kb'] for row in rows('out', 'SQ_WAVES')), len(rows('out', 'FETCH_SIZE')))\n\
+         first = load_units('out/run_counters.csv')[0]\n\
+         print(first.name, first.metrics['duration_us'], round(first.metrics['l2_hit_rate'], 3))",
+    )?;
+    let (hits, misses) =
+        (modelled(7, 1, 17, [8, 1, 16]) as f64, modelled(7, 1, 19, [8, 1, 16]) as f64);
+    let truth = case.truth()?.kernels;
+    let waves: u64 = truth[..truth.len() / 2].iter().map(|(.., waves)| waves).sum();
+    assert_eq!(
+        printed,
+        format!("{waves}.0 {}\nplain 2.0 {:.3}\n", truth.len() / 2, 100.0 * hits / (hits + misses))
+    );
+    Ok(())
+}
