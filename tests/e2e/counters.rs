@@ -114,6 +114,9 @@ fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -
 }
 
 fn one_gpu_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
+    if case.runtime.library("librocprofiler-sdk.so.0").is_some() {
+        return Err(skip("before 1.0, the SDK runs one kernel at a time on all GPUs together"));
+    }
     let trace =
         case.profile("mi210,mi210", "--pmc SQ_WAVES", &case.app("collective.hip")?, &[])?.trace;
     assert!(

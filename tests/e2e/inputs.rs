@@ -21,7 +21,7 @@ fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
     assert_eq!(counted(case, "out/run_counters.csv")?, [21, 31, 41]);
     assert_eq!(case.table("out/pmc_1/run_counter_collection.csv")?.rows.len(), 3);
     fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 1\n")?;
-    case.count("mi300x,mi210", "-i in.txt", "collective.hip", &[])?;
+    case.count("mi300x,mi210", "-i in.txt", "each_gpu.hip", &[])?;
     let table = case.table("out/run_counters.csv")?;
     assert!(
         !table.rows.is_empty() && table.column("Agent_Id").iter().all(|agent| *agent == "Agent 2")
@@ -70,7 +70,7 @@ fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<(
         ),
         (
             "in.YAML",
-            "jobs:\n- pmc: [SQ_WAVES, GRBM_COUNT,]\n  advanced_thread_trace: false\n  att_target_cu: 1\n  pc_sampling_interval: 0\n  output_file:\n- pmc: [TCC_HIT_sum]\n  pmc_groups: []\n",
+            "jobs:\n- pmc: [SQ_WAVES, GRBM_COUNT,]\n  advanced_thread_trace: false\n  att_target_cu: 1\n  pc_sampling_interval: 0\n  output_file:\n  output_format: [perfetto]\n- pmc: [TCC_HIT_sum]\n  pmc_groups: []\n",
         ),
         (
             "in.json",
@@ -158,6 +158,22 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     )?;
     // A kernel of 2 us at 2,100 MHz, on 304 compute units.
     assert_eq!(case.table("out/run_counters.csv")?.rows[0].number("TEST_YAML_LOAD"), 4200 * 304);
+
+    case.profiler("mi300x", &format!("-i {} -d jobs --", input("kernel_filtering.json")?))?
+        .arg(case.app("named.hip")?)
+        .succeed()?;
+    let names = |pass: u32| {
+        Ok::<_, anyhow::Error>(
+            case.table(&format!("jobs/pass_{pass}/out_counter_collection.csv"))?
+                .column("Kernel_Name")
+                .join(" "),
+        )
+    };
+    assert_eq!(
+        [names(1)?, names(4)?],
+        ["divide_kernel divide_kernel", "divide_kernel divide_kernel divide_kernel"]
+    );
+    assert!(case.path("jobs/pass_2/out_results.json").exists());
 
     let mut command =
         case.profiler("mi210", &format!("-i {} -o run --", input("v1_range.txt")?))?;

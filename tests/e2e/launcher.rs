@@ -269,7 +269,7 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
     let mut exported: Vec<&str> = symbols
         .lines()
         .filter_map(|line| line.split(' ').next_back())
-        .filter(|name| !name.contains("exec"))
+        .filter(|name| !name.contains("exec") && !name.starts_with("kokkosp_"))
         .collect();
     exported.sort_unstable();
     assert_eq!(
@@ -283,6 +283,9 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
             "exit",
             "quick_exit",
             "rocprofiler_set_api_table",
+            "roctxMarkA",
+            "roctxProfilerPause",
+            "roctxProfilerResume",
             "roctxRangePop",
             "roctxRangePushA",
             "roctxRangeStartA",

@@ -5,7 +5,9 @@ mod counters;
 mod disks;
 mod dispatches;
 mod doctor;
+mod drop_in;
 mod endings;
+mod formats;
 mod inputs;
 mod install;
 mod launcher;
@@ -20,7 +22,9 @@ mod rig;
 mod rocprofv3;
 mod selection;
 mod slurm;
+mod traces;
 mod virtual_gpu;
+mod windows;
 
 use std::process::ExitCode;
 
@@ -51,7 +55,8 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 }
 
 fn main() -> ExitCode {
-    let everywhere = [dispatches::TESTS, counters::TESTS, processes::TESTS, endings::TESTS];
+    let everywhere =
+        [dispatches::TESTS, counters::TESTS, processes::TESTS, endings::TESTS, traces::TESTS];
     let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
     let on_each_backend = [
         resources::TESTS,
@@ -62,6 +67,9 @@ fn main() -> ExitCode {
         metrics::TESTS,
         passes::TESTS,
         selection::TESTS,
+        traces::BACKEND_TESTS,
+        windows::TESTS,
+        drop_in::TESTS,
         slurm::TESTS,
     ];
     let once = [
@@ -76,6 +84,9 @@ fn main() -> ExitCode {
         metrics::LAUNCHER_TESTS,
         passes::LAUNCHER_TESTS,
         inputs::TESTS,
+        traces::LAUNCHER_TESTS,
+        formats::TESTS,
+        drop_in::LAUNCHER_TESTS,
         slurm::LAUNCHER_TESTS,
         virtual_gpu::TESTS,
         install::TESTS,

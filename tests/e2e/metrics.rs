@@ -78,7 +78,7 @@ fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
 fn qualifiers_choose_the_gpu_and_the_instance(case: &Case) -> Result<()> {
     let flags =
         "--pmc SQ_WAVES:device=0 rocm:::TCC_HIT:device=1:instance=3 TCC_MISS[19] TCC_EA_RDREQ";
-    let said = case.count("mi300x,mi210", flags, "collective.hip", &[])?;
+    let said = case.count("mi300x,mi210", flags, "each_gpu.hip", &[])?;
     assert_says(&said, "TCC_EA_RDREQ is not known on gfx942");
     let (table, truth) = (case.table("out/run_counters.csv")?, case.truth()?);
     assert!(table.columns.len() > 4 && table.rows.len() >= 2);

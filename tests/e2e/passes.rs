@@ -129,7 +129,7 @@ fn groups_take_turns_in_one_run(case: &Case) -> Result<()> {
 
 fn each_preset_fits_one_pass(case: &Case) -> Result<()> {
     for preset in ["waves", "memory", "cache", "lds", "mfma"] {
-        case.count("mi300x,mi210", &format!("--preset {preset} --strict"), "collective.hip", &[])?;
+        case.count("mi300x,mi210", &format!("--preset {preset} --strict"), "each_gpu.hip", &[])?;
         let coverage = case.run_json()?["coverage"].as_object().unwrap().clone();
         assert!(coverage.len() >= 6 && coverage.values().all(|count| *count != 0), "{coverage:?}");
         let plan = case.profiler("", &format!("--dry-run --preset {preset}"))?.succeed()?.stdout;

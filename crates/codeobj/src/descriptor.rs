@@ -3,6 +3,8 @@
 use crate::Arch;
 
 const STATIC_LDS: usize = 0;
+const STATIC_SCRATCH: usize = 4;
+const ARGUMENTS: usize = 8;
 const ENTRY_OFFSET: usize = 16;
 const RSRC3: usize = 44;
 const RSRC1: usize = 48;
@@ -38,6 +40,15 @@ impl Descriptor {
 
     pub fn static_lds_bytes(&self) -> u32 {
         self.word(STATIC_LDS)
+    }
+
+    /// Per work-item.
+    pub fn static_scratch_bytes(&self) -> u32 {
+        self.word(STATIC_SCRATCH)
+    }
+
+    pub fn argument_bytes(&self) -> u32 {
+        self.word(ARGUMENTS)
     }
 
     /// Where the code starts, given where the descriptor is.

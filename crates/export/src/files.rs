@@ -30,7 +30,30 @@ kinds! {
     CounterCollection "_counter_collection.csv",
     Counters "_counters.csv",
     CounterInstances "_counter_instances.csv",
+    HipTrace "_hip_api_trace.csv",
+    HsaTrace "_hsa_api_trace.csv",
+    MarkerTrace "_marker_api_trace.csv",
+    RcclTrace "_rccl_api_trace.csv",
+    RocDecodeTrace "_rocdecode_api_trace.csv",
+    RocJpegTrace "_rocjpeg_api_trace.csv",
+    CopyTrace "_memory_copy_trace.csv",
+    AllocationTrace "_memory_allocation_trace.csv",
+    ScratchTrace "_scratch_memory_trace.csv",
+    KernelStats "_kernel_stats.csv",
+    HipStats "_hip_api_stats.csv",
+    HsaStats "_hsa_api_stats.csv",
+    MarkerStats "_marker_api_stats.csv",
+    RcclStats "_rccl_api_stats.csv",
+    RocDecodeStats "_rocdecode_api_stats.csv",
+    RocJpegStats "_rocjpeg_api_stats.csv",
+    CopyStats "_memory_copy_stats.csv",
+    AllocationStats "_memory_allocation_stats.csv",
+    ScratchStats "_scratch_memory_stats.csv",
+    DomainStats "_domain_stats.csv",
     AgentInfo "_agent_info.csv",
+    Rocpd "_results.db",
+    Perfetto "_results.pftrace",
+    Json "_results.json",
     Run "_run.json",
 }
 
@@ -47,7 +70,7 @@ impl Output {
         Some(Self(shards.with_extension("")))
     }
 
-    fn with_suffix(&self, suffix: &str) -> PathBuf {
+    pub fn with_suffix(&self, suffix: &str) -> PathBuf {
         let mut path = self.0.clone().into_os_string();
         path.push(suffix);
         path.into()

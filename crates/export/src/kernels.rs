@@ -15,6 +15,8 @@ pub struct Kernel {
     /// From 1, in the order that kernels first appear in the output.
     pub id: usize,
     pub name: String,
+    pub symbol: Vec<u8>,
+    pub descriptor: Option<Descriptor>,
     pub registers: Option<Registers>,
     pub static_lds_bytes: Option<u32>,
 }
@@ -41,22 +43,36 @@ impl Kernels {
         let key = record
             .map_or((b"<unknown kernel>".to_vec(), 0), |it| (it.symbol.clone(), it.code_hash));
         *self.indexes.entry(key).or_insert_with_key(|(symbol, _)| {
-            let (registers, static_lds_bytes) = match record.map(|record| &record.resources) {
-                Some(Resources::Descriptor(bytes)) => {
-                    let descriptor = Descriptor::parse(bytes);
-                    let registers =
-                        descriptor.zip(arch).map(|(descriptor, arch)| descriptor.registers(arch));
-                    (registers, descriptor.as_ref().map(Descriptor::static_lds_bytes))
-                }
+            let resources = record.map(|record| &record.resources);
+            let descriptor = if let Some(Resources::Descriptor(bytes)) = resources {
+                Descriptor::parse(bytes)
+            } else {
+                None
+            };
+            let (registers, static_lds_bytes) = match resources {
                 Some(&Resources::Reported { vgprs, agprs, sgprs, static_lds_bytes }) => {
                     (Some(Registers { vgprs, agprs, sgprs }), Some(static_lds_bytes))
                 }
-                Some(Resources::Unknown) | None => (None, None),
+                _ => (
+                    descriptor.zip(arch).map(|(it, arch)| it.registers(arch)),
+                    descriptor.as_ref().map(Descriptor::static_lds_bytes),
+                ),
             };
             let (id, name) = (self.list.len() + 1, self.style.apply(symbol));
-            self.list.push(Kernel { id, name, registers, static_lds_bytes });
+            self.list.push(Kernel {
+                id,
+                name,
+                symbol: symbol.clone(),
+                descriptor,
+                registers,
+                static_lds_bytes,
+            });
             self.list.len() - 1
         })
+    }
+
+    pub fn all(&self) -> &[Kernel] {
+        &self.list
     }
 
     pub fn get(&self, index: usize) -> &Kernel {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use shard::{SETTINGS_FILE, Settings};
+use shard::{CONTROL_FILE, SETTINGS_FILE, Settings};
 
 use crate::{Name, Output};
 
@@ -73,7 +73,7 @@ impl Launch {
         self.name()?.above(self.settings.part.as_ref()?)
     }
 
-    /// The launches that have shards at or under `paths`, each once. A path may also be a recording's name.
+    /// The launches at or under `paths` that have shards or are running, each once. A path may also be a recording's name.
     pub fn find(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut found: BTreeMap<PathBuf, Self> = BTreeMap::new();
         for path in paths {
@@ -122,7 +122,9 @@ fn search(folder: &Path, depth: usize, found: &mut BTreeMap<PathBuf, Launch>) ->
         Err(_) if depth > 0 && Output::of_launch(folder).is_none() => return Ok(()),
         listed => listed?,
     };
-    if paths.iter().any(|path| is_shard(path)) {
+    if paths.iter().any(|path| is_shard(path))
+        || Output::of_launch(folder).is_some() && folder.join(CONTROL_FILE).exists()
+    {
         found.insert(folder.canonicalize()?, Launch::at(folder));
     }
     // Links are not followed, so there are no loops.

@@ -5,17 +5,39 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::csv::{self, DispatchFile};
+use crate::json::Json;
+use crate::perfetto::Perfetto;
+use crate::rocpd::Rocpd;
 use crate::row::Exporter;
 use crate::run_json::run_json;
 use crate::staging::Draft;
 use crate::stream::Stream;
-use crate::{AgentIndex, NameStyle, Problems, Recording, Staging, Totals};
+use crate::{AgentIndex, NameStyle, Problems, Recording, Staging, Stats, SummaryTables, Totals};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Csv,
+    Rocpd,
+    Perfetto,
+    Json,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    pub formats: Vec<Format>,
     pub names: NameStyle,
     pub agent_index: AgentIndex,
     pub per_instance: bool,
+    pub stats: bool,
+    pub summary_tables: SummaryTables,
+    /// Whether Perfetto's tracks are queues, and not streams.
+    pub by_queue: bool,
+}
+
+impl Options {
+    pub(crate) fn needs_stats(&self) -> bool {
+        self.stats || self.summary_tables.are_wanted()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -23,6 +45,8 @@ pub struct Merged {
     /// Empty if nothing was recorded; earlier files then stay as they are.
     pub files: Vec<PathBuf>,
     pub totals: Totals,
+    /// If the options need them.
+    pub stats: Option<Stats>,
     /// Dispatches that were queued and not seen to end. They have no rows.
     pub unfinished: u64,
     pub problems: Problems,
@@ -57,19 +81,32 @@ fn exporters<'a>(
     staging: &'a Staging,
     options: &Options,
 ) -> Result<Vec<Box<dyn Exporter + 'a>>> {
-    let (has_counters, is_whole) = (!recording.counters.is_empty(), !recording.joins_parts);
+    let has_counters = !recording.counters.is_empty();
+    let wants = |format| !recording.joins_parts && options.formats.contains(&format);
     let mut all: Vec<Box<dyn Exporter>> = Vec::new();
-    if is_whole && recording.kernel_trace {
+    if wants(Format::Csv) && recording.kernel_trace {
         all.push(Box::new(DispatchFile::kernel_trace(staging)?));
     }
-    if is_whole && has_counters {
+    if wants(Format::Csv) && has_counters {
         all.push(Box::new(DispatchFile::counter_collection(staging)?));
     }
-    if has_counters {
+    if (wants(Format::Csv) || recording.joins_parts) && has_counters {
         all.push(Box::new(DispatchFile::counters(staging, &recording.counters)?));
     }
-    if is_whole && has_counters && options.per_instance {
+    if !recording.joins_parts && has_counters && options.per_instance {
         all.push(Box::new(DispatchFile::counter_instances(staging)?));
+    }
+    if wants(Format::Csv) {
+        all.push(Box::new(csv::EventFiles::new(staging)));
+    }
+    if wants(Format::Rocpd) {
+        all.push(Box::new(Rocpd::new(staging, recording)?));
+    }
+    if wants(Format::Perfetto) {
+        all.push(Box::new(Perfetto::new(staging, options.by_queue)?));
+    }
+    if wants(Format::Json) {
+        all.push(Box::new(Json::new(staging, recording, options)?));
     }
     Ok(all)
 }
@@ -83,14 +120,19 @@ fn draft(
     let mut exporters = exporters(recording, staging, options)?;
     let mut merged = Stream::new(recording, options, &mut exporters).run(progress)?;
     merged.is_complete = merged.problems.losses.is_empty() && recording.missing_ranks.is_empty();
-    if merged.totals.dispatches() + merged.unfinished == 0 {
+    if merged.totals.dispatches() + merged.totals.events.iter().sum::<u64>() + merged.unfinished
+        == 0
+    {
         return Ok((merged, Vec::new()));
     }
     let mut drafts = Vec::new();
     for exporter in exporters {
         drafts.extend(exporter.finish()?);
     }
-    if !recording.joins_parts {
+    if let Some(stats) = merged.stats.as_ref().filter(|_| options.stats && !recording.joins_parts) {
+        drafts.extend(csv::stats(staging, stats)?);
+    }
+    if options.formats.contains(&Format::Csv) && !recording.joins_parts {
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
     drafts.push(run_json(staging, recording, &merged)?);

@@ -79,10 +79,10 @@ impl<'a> Evaluator<'a> {
         Self { recording, programs: HashMap::new(), values: Vec::new(), faults: BTreeSet::new() }
     }
 
-    pub fn measure(
+    pub fn measure<'b>(
         &mut self,
         node: NodeId,
-        agent: Option<&Agent>,
+        agent: impl FnOnce() -> Option<&'b Agent>,
         readings: &[Reading],
     ) -> Vec<Measured<'_>> {
         if readings.is_empty() {
@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
         let programs = self
             .programs
             .entry(key)
-            .or_insert_with(|| compile(self.recording, agent, readings, &mut self.faults));
+            .or_insert_with(|| compile(self.recording, agent(), readings, &mut self.faults));
         let (values, names) = (&self.values, &self.recording.counters);
         let measure = programs.iter().map(|(column, program)| {
             let value = match program.as_counts() {

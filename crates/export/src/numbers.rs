@@ -16,3 +16,16 @@ pub fn scientific(value: f64, decimals: usize) -> String {
 pub fn fixed(value: f64) -> String {
     if value >= 1.0 { format!("{value:.6}") } else { scientific(value, 8) }
 }
+
+/// A mean or a deviation in a file of statistics.
+pub fn statistic(value: f64) -> String {
+    if value > 0.01 { format!("{value:.6}") } else { scientific(value, 8) }
+}
+
+pub fn percentage(value: f64) -> String {
+    match value {
+        1.0.. => format!("{value:.2}"),
+        _ if value > 0.01 => format!("{value:.4}"),
+        _ => scientific(value, 3),
+    }
+}

@@ -41,7 +41,7 @@ pub struct Plausibility {
 impl Plausibility {
     /// A process's rows must come together.
     pub fn add(&mut self, row: &Row<'_>, columns: usize) {
-        let Some((process, (agent, _))) = row.process.zip(row.agent) else { return };
+        let Some((process, (agent, _))) = row.scope.process().zip(row.agent) else { return };
         if !self.hosts.contains_key(&process.hostname) {
             self.hosts.insert(process.hostname.clone(), BTreeMap::new());
         }

@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use anyhow::Result;
 use shard::{
-    Agent, Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader, Status,
-    Stop,
+    Agent, Control, Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader,
+    Status, Stop,
 };
 
 use crate::agents::Agents;
@@ -120,8 +120,9 @@ impl Recording {
             .filter(|name| seen.insert(*name))
             .cloned()
             .collect();
-        self.kernel_trace |=
-            requests.iter().any(|request| request.kernel_trace || request.counters.is_empty());
+        self.kernel_trace |= requests.iter().any(|request| {
+            request.kernel_trace || request.counters.is_empty() && request.records_dispatches()
+        });
 
         let run = self.passes();
         let planned = requests.iter().flat_map(|request| {
@@ -151,6 +152,19 @@ impl Recording {
     /// Whether groups of counters took turns.
     pub fn is_multiplexed(&self) -> bool {
         self.requests.values().any(|request| request.turn.is_some())
+    }
+
+    /// The block that counts a counter on a GPU, unless it is derived.
+    pub(crate) fn block(&self, agent: &Agent, counter: &str) -> Option<&str> {
+        let targets = self
+            .requests
+            .values()
+            .filter_map(|request| request.target(&agent.name, agent.type_index));
+        let formula = self.formula(agent, counter).filter(|formula| !formula.contains('('))?;
+        targets
+            .flat_map(|target| target.groups.iter().flatten())
+            .find(|event| event.name == formula)
+            .map(|event| event.block.as_str())
     }
 
     /// A counter's expression on a GPU, if it was asked for there.
@@ -284,7 +298,8 @@ impl Recording {
                 member.path.display()
             ));
         }
-        if member.is_running {
+        // One that `control stop` has paused adds nothing until it is started again.
+        if member.is_running && !Control::is_paused_at(&member.path.with_file_name("")) {
             let state = if member.hostname() == roster::this_host() {
                 "is still running and recording"
             } else {

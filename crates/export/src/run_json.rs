@@ -9,7 +9,7 @@ use shard::Backend;
 
 use crate::files::Kind;
 use crate::staging::{Draft, Staging};
-use crate::{Merged, Recording};
+use crate::{Group, Merged, Recording};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -28,6 +28,7 @@ struct Run<'a> {
     ranks: Ranks<'a>,
     dispatches: u64,
     unfinished_dispatches: u64,
+    events: BTreeMap<&'a str, u64>,
     losses: &'a BTreeSet<String>,
     warnings: &'a BTreeSet<String>,
     complete: bool,
@@ -104,6 +105,12 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
         ranks: Ranks { missing: &recording.missing_ranks, seen },
         dispatches: merged.totals.dispatches(),
         unfinished_dispatches: merged.unfinished,
+        events: Group::ALL
+            .map(Group::name)
+            .into_iter()
+            .zip(merged.totals.events)
+            .filter(|(_, count)| *count > 0)
+            .collect(),
         losses: &merged.problems.losses,
         warnings: &merged.problems.warnings,
         complete: merged.is_complete,

@@ -65,6 +65,16 @@ impl<'a> Staging<'a> {
         Ok(Draft { file, kind, path })
     }
 
+    /// Where a draft is, for a library that opens files itself.
+    pub(crate) fn place_of(&self, kind: Kind) -> PathBuf {
+        self.drafts.join(kind.suffix())
+    }
+
+    /// A file with no name, on the same disk as the outputs.
+    pub(crate) fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.drafts)
+    }
+
     /// Puts the drafts in place, and removes the files of the other kinds. `None` if a later merge took over.
     pub(crate) fn publish(
         &self,

@@ -1,19 +1,24 @@
-//! Turning each process's dispatches into rows, and handing them to the outputs.
+//! Turning each process's dispatches and events into rows, and handing them to the outputs.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use codeobj::Arch;
-use shard::{Dispatch, Dispatches, KernelId, NodeId};
+use rustc_hash::FxHashMap;
+use shard::{Dispatch, Dispatches, KernelId, What};
 
 use crate::join::{Join, Source, pair_processes};
 use crate::kernels::Kernels;
 use crate::metrics::Evaluator;
 use crate::plausibility::Plausibility;
-use crate::row::{Exporter, Row};
+use crate::row::{Exporter, Row, Scope, Traced};
+use crate::stats::Stats;
 use crate::unfinished::Unfinished;
-use crate::{Member, Merged, Options, Recording};
+use crate::{Member, Merged, Options, Recording, groups};
 
+/// Linux gives no process or thread an id as high.
+const ID_LIMIT: u64 = 1 << 22;
 /// Rows between two reports of progress.
 const PROGRESS_STEP: usize = 1 << 14;
 
@@ -28,9 +33,24 @@ pub struct Stream<'a, 'b> {
     /// Rows that some pass has no match for, and later passes' dispatches that have no row.
     unmatched: u64,
     surplus: u64,
-    /// The highest ids so far. Each process's follow those of the one before.
-    last_dispatch: u64,
-    last_queue: u64,
+    /// The highest so far. Each process's follow those of the one before.
+    last: Ids,
+    /// For each process id so far, how many processes have had it.
+    pids: HashMap<u32, u64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Ids {
+    dispatch: u64,
+    correlation: u64,
+    queue: u64,
+}
+
+/// An id of a process whose own begin after `first`. It raises `last` if it is higher.
+fn renumber(own: u64, first: u64, last: &mut u64) -> u64 {
+    let id = first.saturating_add(own);
+    *last = id.max(*last);
+    id
 }
 
 impl<'a, 'b> Stream<'a, 'b> {
@@ -44,13 +64,17 @@ impl<'a, 'b> Stream<'a, 'b> {
             options,
             exporters,
             kernels: Kernels::new(options.names),
-            merged: Merged { problems: recording.problems.clone(), ..Merged::default() },
+            merged: Merged {
+                problems: recording.problems.clone(),
+                stats: options.needs_stats().then(Stats::default),
+                ..Merged::default()
+            },
             plausibility: Plausibility::default(),
             later_passes: recording.passes().len().saturating_sub(1),
             unmatched: 0,
             surplus: 0,
-            last_dispatch: 0,
-            last_queue: 0,
+            last: Ids::default(),
+            pids: HashMap::new(),
         }
     }
 
@@ -94,18 +118,62 @@ impl<'a, 'b> Stream<'a, 'b> {
         progress: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
         let member = first.member;
-        let cannot_read = || member.cannot_read();
-        let records: HashMap<KernelId, _> =
-            first.definitions.kernels.iter().map(|kernel| (kernel.id, kernel)).collect();
-        let labelled = |agent| (agent, self.options.agent_index.label(agent));
-        let agents: HashMap<NodeId, _> = self
+        let agents = self
             .recording
             .agents
             .on(member.hostname())
-            .map(|agent| (agent.node, labelled(agent)))
+            .map(|agent| (agent.node, (agent, self.options.agent_index.label(agent))));
+        let before =
+            self.pids.entry(member.process.as_ref().map_or(0, |process| process.pid)).or_default();
+        let scope = Scope {
+            member,
+            definitions: &first.definitions,
+            agents: agents.collect(),
+            id_offset: *before * ID_LIMIT,
+        };
+        *before += 1;
+        let has_any = || {
+            Ok::<_, std::io::Error>(
+                first.shard.dispatches()?.next().is_some()
+                    || first.shard.events()?.next().is_some(),
+            )
+        };
+        let has_any = has_any().with_context(|| member.cannot_read())?;
+        if has_any {
+            self.exporters.iter_mut().try_for_each(|exporter| exporter.begin(&scope))?;
+        }
+        self.merged.stats.iter_mut().for_each(Stats::forget_keys);
+        let ids = self.last;
+        let bytes = self.dispatches(&scope, first, later, ids, progress)?;
+        self.events(&scope, first, ids, &mut |more| progress(bytes + more))?;
+        if has_any {
+            self.exporters
+                .iter_mut()
+                .try_for_each(|exporter| exporter.end(&scope, self.kernels.all()))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the bytes that it read.
+    fn dispatches(
+        &mut self,
+        scope: &Scope,
+        first: &Source,
+        later: &[Source],
+        ids: Ids,
+        progress: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<u64> {
+        let member = first.member;
+        let cannot_read = || member.cannot_read();
+        let records: HashMap<KernelId, _> =
+            first.definitions.kernels.iter().map(|kernel| (kernel.id, kernel)).collect();
+        let labels: FxHashMap<_, Cow<str>> = first
+            .definitions
+            .labels
+            .iter()
+            .map(|(id, text)| (*id, String::from_utf8_lossy(text)))
             .collect();
-        let (first_dispatch, first_queue) = (self.last_dispatch, self.last_queue);
-        let mut indexes: HashMap<KernelId, usize> = HashMap::new();
+        let mut indexes: FxHashMap<KernelId, usize> = FxHashMap::default();
         let mut unfinished = Unfinished::default();
         let mut evaluator = Evaluator::new(self.recording);
         let mut join = Join::new(first, later).with_context(cannot_read)?;
@@ -120,14 +188,17 @@ impl<'a, 'b> Stream<'a, 'b> {
             else {
                 break;
             };
-            let agent = agents.get(&queued.node);
+            let agent = scope.agent(Some(queued.node));
             let index = *indexes.entry(queued.kernel).or_insert_with(|| {
                 let arch = agent.and_then(|(agent, _)| Arch::parse(&agent.name));
                 self.kernels.index(records.get(&queued.kernel).copied(), arch)
             });
-            let queue_id = first_queue + u64::from(queued.queue.0);
-            self.last_dispatch = first_dispatch.saturating_add(queued.dispatch.0);
-            self.last_queue = self.last_queue.max(queue_id);
+            let dispatch_id = renumber(queued.dispatch.0, ids.dispatch, &mut self.last.dispatch);
+            let queue_id = renumber(queued.queue.0.into(), ids.queue, &mut self.last.queue);
+            // Where nothing else is traced, each dispatch is its own correlation.
+            let correlation =
+                if queued.correlation == 0 { queued.dispatch.0 } else { queued.correlation };
+            let correlation_id = renumber(correlation, ids.correlation, &mut self.last.correlation);
             let matches = join.seek(&queued).with_context(cannot_read)?;
             let Some(mut ended) = ended else {
                 unfinished.add(&queued, index);
@@ -138,16 +209,19 @@ impl<'a, 'b> Stream<'a, 'b> {
             let own = ended.counters.as_ref().and_then(|values| first.reading(values));
             let readings: Vec<_> = own.into_iter().chain(join.readings()).collect();
             let row = Row {
-                process: member.process.as_ref(),
+                scope,
                 agent,
                 kernel: self.kernels.get(index),
-                dispatch_id: self.last_dispatch,
+                label: queued.label.and_then(|label| Some(&**labels.get(&label)?)),
+                dispatch_id,
+                correlation_id,
                 queue_id,
                 queued: &queued,
                 ended: &ended,
-                counters: &evaluator.measure(queued.node, first.agent(queued.node), &readings),
+                counters: &evaluator.measure(queued.node, || first.agent(queued.node), &readings),
             };
             self.merged.totals.add(&row);
+            self.merged.stats.iter_mut().for_each(|stats| stats.row(&row));
             if !self.recording.counters.is_empty() {
                 self.plausibility.add(&row, self.recording.counters.len());
             }
@@ -158,6 +232,55 @@ impl<'a, 'b> Stream<'a, 'b> {
         self.merged.problems.losses.append(&mut evaluator.faults);
         join.damage().for_each(|(member, bytes)| self.note_damage(member, bytes));
         self.note_losses(member, &dispatches, &unfinished);
+        Ok(dispatches.bytes_read())
+    }
+
+    fn events(
+        &mut self,
+        scope: &Scope,
+        source: &Source,
+        ids: Ids,
+        progress: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        let cannot_read = || scope.member.cannot_read();
+        let mut events = source.shard.events().with_context(cannot_read)?;
+        for count in 0.. {
+            if count % PROGRESS_STEP == 0 {
+                progress(events.bytes_read())?;
+            }
+            let Some(mut event) = events.next().transpose().with_context(cannot_read)? else {
+                break;
+            };
+            event.start.0 = event.start.0.saturating_add_signed(scope.member.clock_shift);
+            let (operation, operation_name) = groups::operation(&event.what, scope);
+            let (text, queue) = match &event.what {
+                What::Marker { text, .. } => (Some(String::from_utf8_lossy(text)), None),
+                What::Scratch { queue, .. } => (None, *queue),
+                _ => (None, None),
+            };
+            let correlation_id =
+                renumber(event.correlation, ids.correlation, &mut self.last.correlation);
+            let traced = Traced {
+                scope,
+                event: &event,
+                kind: groups::record_kind(event.what.domain()),
+                operation,
+                operation_name,
+                text: text.as_deref(),
+                correlation_id,
+                parent_id: if event.parent_distance == 0 {
+                    0
+                } else {
+                    correlation_id.saturating_sub(event.parent_distance)
+                },
+                queue_id: queue
+                    .map(|queue| renumber(queue.0.into(), ids.queue, &mut self.last.queue)),
+            };
+            self.merged.totals.events[traced.kind.group as usize] += 1;
+            self.merged.stats.iter_mut().for_each(|stats| stats.event(&traced));
+            self.exporters.iter_mut().try_for_each(|exporter| exporter.event(&traced))?;
+        }
+        self.note_damage(scope.member, events.damaged_bytes());
         Ok(())
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::Kernel;
 use crate::row::Row;
+use crate::{Group, Kernel};
 
 #[derive(Clone, Debug)]
 pub struct KernelTotal {
@@ -20,6 +20,8 @@ pub struct KernelTotal {
 pub struct Totals {
     /// By kernel id.
     pub kernels: BTreeMap<usize, KernelTotal>,
+    /// By [`Group`].
+    pub events: [u64; Group::ALL.len()],
     /// The dispatches that have any counter.
     pub counted: u64,
     /// By column: the dispatches for which each counter was measured.

@@ -63,6 +63,8 @@ impl Launch {
                 workgroup: [32, 1, 1],
                 lds_bytes: 0,
                 scratch_bytes: 0,
+                correlation: 0,
+                label: None,
             }));
             lane.append(&Record::Ended(Ended {
                 dispatch,
@@ -81,7 +83,11 @@ impl Launch {
     }
 
     fn merge_through(&self, staging: &Staging) -> Option<Merged> {
-        let options = Options { agent_index: AgentIndex::Absolute, ..Options::default() };
+        let options = Options {
+            formats: vec![rocprof_export::Format::Csv],
+            agent_index: AgentIndex::Absolute,
+            ..Options::default()
+        };
         let launches = [rocprof_export::Launch::at(self.0.path())];
         let recording = Recording::open(&launches, &launches[0].shards().unwrap(), false);
         rocprof_export::merge(&recording, staging, &options, &mut |_| Ok(())).unwrap()

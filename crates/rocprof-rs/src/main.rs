@@ -1,6 +1,7 @@
 //! `rocprof-rs`: a command-line profiler for AMD GPU programs.
 
 mod cli;
+mod control;
 mod counting;
 mod doctor;
 mod failure;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         Some(Subcommand::ListAgents(options)) => {
             list_agents::run(options).map(|()| ExitCode::SUCCESS)
         }
+        Some(Subcommand::Control(flags)) => control::run(flags).map(|()| ExitCode::SUCCESS),
         Some(Subcommand::Doctor(options)) => doctor::run(options).map_err(Failure::from),
         Some(Subcommand::Probe { file }) => {
             probe::answer(file).map(|()| ExitCode::SUCCESS).map_err(Failure::from)

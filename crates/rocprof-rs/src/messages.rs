@@ -49,6 +49,11 @@ pub fn info(text: &str) {
     say(Level::Info, text);
 }
 
+/// Prints whole lines at any level.
+pub fn asked_for(text: &str) {
+    say(Level::Error, text);
+}
+
 pub fn trace(message: impl Display) {
     say(Level::Trace, &format!("rocprof-rs: {message}\n"));
 }

@@ -41,6 +41,8 @@ pub struct Plan {
     pub naming: Naming,
 
     pub options: export::Options,
+    pub summary_file: String,
+    pub traces_kokkos: bool,
     pub merges: bool,
     pub keeps_shards: bool,
     pub strict: bool,
@@ -116,6 +118,7 @@ impl Plan {
                     .map(|word| word.to_string_lossy().into_owned())
                     .collect(),
                 started,
+                pass_started: started,
                 job: job.shared.as_ref().map(|shared| shared.id.clone()),
                 name_is_partial: naming.is_partial,
                 name_by_rank: name.ranked_end(),
@@ -133,6 +136,8 @@ impl Plan {
             job: job.clone(),
             name,
             naming,
+            summary_file: flags.files.summary_output_file,
+            traces_kokkos: flags.tracing.kokkos(),
             merges: !flags.no_merge,
             keeps_shards: flags.keep_shards,
             strict: flags.files.strict,
@@ -149,7 +154,11 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
     let (flags, counters, passes) = (&asked.flags, schedule.counters(), schedule.passes(asked));
     let count = passes.len();
     let request = |(index, targets)| Request {
-        kernel_trace: flags.kernel_trace || counters.is_empty(),
+        kernel_trace: flags.tracing.kernels()
+            || counters.is_empty() && flags.tracing.domains().is_empty(),
+        domains: flags.tracing.domains(),
+        renames_kernels: flags.tracing.renames_kernels(),
+        window: flags.tracing.window(),
         counters: counters.clone(),
         targets,
         turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),

@@ -25,6 +25,8 @@ pub const AT_MAX_SIZE: u64 = u64::MAX;
 
 /// The lane of everything but dispatches.
 pub const DEFINITIONS_LANE: u32 = 0;
+/// Set in the number of a lane of events.
+pub const EVENT_LANES: u32 = 1 << 31;
 /// No chunk is longer, which bounds a record and the reader's memory.
 pub const MAX_CHUNK: usize = 16 << 20;
 

@@ -2,9 +2,13 @@
 //!
 //! A committed record survives any death of the process. docs/shards.md specifies the format.
 
+mod control;
 mod dispatches;
+mod event;
+mod events;
 mod format;
 mod lane;
+mod periods;
 mod rank;
 mod reader;
 mod record;
@@ -12,12 +16,16 @@ mod request;
 mod settings;
 mod writer;
 
+pub use control::{CONTROL_FILE, Control};
 pub use dispatches::{Dispatch, Dispatches};
+pub use event::*;
+pub use events::Events;
 pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
+pub use periods::{Period, is_collecting};
 pub use rank::{Rank, RankSet, slurm_step};
 pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
-pub use request::{CounterEvent, Pass, Request, Selection, Target};
+pub use request::{CounterEvent, Pass, Request, Selection, Target, Window};
 pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
 pub use writer::ShardWriter;

@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::dispatches::Dispatches;
 use crate::format::{
-    self, ChunkHeader, DEFINITIONS_LANE, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
+    self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
 };
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
+use crate::{Dispatches, Domain, Events, LabelId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -43,7 +43,7 @@ pub struct Status {
     pub missing_bytes: u64,
 }
 
-/// Everything in a shard but its dispatches.
+/// Everything in a shard but its dispatches and events.
 #[derive(Debug, Default)]
 pub struct Definitions {
     pub process: Option<Process>,
@@ -54,6 +54,9 @@ pub struct Definitions {
     pub kernels: Vec<Kernel>,
     pub layouts: HashMap<LayoutId, CounterLayout>,
     pub notices: Vec<Notice>,
+    pub operations: BTreeMap<Domain, Vec<String>>,
+    pub labels: HashMap<LabelId, Vec<u8>>,
+    pub threads: HashMap<u32, String>,
 }
 
 /// Where records are: the file ranges of a lane's chunks, without their headers.
@@ -178,7 +181,10 @@ impl ShardReader {
                     Record::Kernel(kernel) => all.kernels.push(kernel),
                     Record::CounterLayout(layout) => drop(all.layouts.insert(layout.id, layout)),
                     Record::Notice(notice) => all.notices.push(notice),
-                    Record::Queued(_) | Record::Ended(_) => {}
+                    Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
+                    Record::Label(id, text) => drop(all.labels.insert(id, text)),
+                    Record::Thread(id, name) => drop(all.threads.insert(id, name)),
+                    Record::Queued(_) | Record::Ended(_) | Record::Event(_) => {}
                 }
             }
         }
@@ -187,8 +193,21 @@ impl ShardReader {
 
     /// The dispatches in the order that they were queued, read with one chunk per lane in memory.
     pub fn dispatches(&self) -> io::Result<Dispatches<'_>> {
-        let lanes = self.lanes.values().chain(&self.orphans);
+        let lanes =
+            self.lanes.range(..EVENT_LANES).map(|(_, extents)| extents).chain(&self.orphans);
         Dispatches::new(lanes.map(|extents| LaneReader::new(&self.file, extents)).collect())
+    }
+
+    pub fn events(&self) -> io::Result<Events<'_>> {
+        let lanes = self
+            .lanes
+            .range(EVENT_LANES..)
+            .map(|(_, extents)| LaneReader::new(&self.file, extents));
+        let orphans = self
+            .orphans
+            .iter()
+            .map(|extents| LaneReader { is_orphan: true, ..LaneReader::new(&self.file, extents) });
+        Events::new(lanes.chain(orphans).collect())
     }
 }
 
@@ -199,6 +218,8 @@ pub(crate) struct LaneReader<'a> {
     position: usize,
     pub bytes_read: u64,
     pub damaged_bytes: u64,
+    /// Such a stretch is read for dispatches too, and its damage counted there.
+    pub is_orphan: bool,
 }
 
 impl<'a> LaneReader<'a> {
@@ -210,6 +231,7 @@ impl<'a> LaneReader<'a> {
             position: 0,
             bytes_read: 0,
             damaged_bytes: 0,
+            is_orphan: false,
         }
     }
 

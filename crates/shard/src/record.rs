@@ -9,7 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Rank;
+use crate::{Event, LabelId, Operations, Rank};
 
 /// Numbers a process's dispatches from 1, in the order that they were queued.
 #[derive(
@@ -52,10 +52,15 @@ pub enum Record<'a> {
     Ended(Ended<'a>),
     /// A [`crate::Request`] as JSON.
     Request(String),
+    Event(Event<'a>),
+    Operations(Operations),
+    Label(LabelId, Vec<u8>),
+    /// A thread's id and name.
+    Thread(u32, String),
 }
 
 impl Record<'_> {
-    /// The dispatch that this record is about. All other records are definitions.
+    /// The dispatch that this record is about.
     pub fn dispatch(&self) -> Option<DispatchId> {
         match self {
             Self::Queued(Queued { dispatch, .. }) | Self::Ended(Ended { dispatch, .. }) => {
@@ -213,6 +218,9 @@ pub struct Queued {
     pub lds_bytes: u32,
     /// Per work-item.
     pub scratch_bytes: u32,
+    /// That of the call which launched it, or 0 if nothing but kernels is traced.
+    pub correlation: u64,
+    pub label: Option<LabelId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,17 +1,21 @@
 //! What each process is to record. Its shard holds a copy, so that it can be merged with nothing else at hand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use codeobj::NameStyle;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, RankSet};
+use crate::{Backend, Domain, Period, RankSet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
     pub kernel_trace: bool,
+    pub domains: BTreeSet<Domain>,
+    /// Whether a dispatch is named for the ROCTx range that it is launched in.
+    pub renames_kernels: bool,
+    pub window: Window,
     /// The names of the counters in files, in the order that they were asked for.
     pub counters: Vec<String>,
     /// The first that fits a GPU is its own.
@@ -26,6 +30,19 @@ pub struct Request {
     pub ranks: Option<RankSet>,
     /// The most bytes that a shard may have.
     pub max_size: Option<u64>,
+}
+
+/// When to record. All that are set must agree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Window {
+    /// Only from `roctxProfilerResume` to `roctxProfilerPause`.
+    pub selected_regions: bool,
+    /// Whether those nest.
+    pub counts_regions: bool,
+    pub periods: Vec<Period>,
+    /// Not until `rocprof-rs control start`.
+    pub starts_paused: bool,
 }
 
 /// Which run of the application this is.
@@ -83,6 +100,10 @@ impl Request {
 
     pub fn decode(text: &str) -> Option<Self> {
         serde_json::from_str(text).ok()
+    }
+
+    pub fn records_dispatches(&self) -> bool {
+        self.kernel_trace || !self.counters.is_empty() || self.domains.is_empty()
     }
 
     pub fn target(&self, arch: &str, device: u32) -> Option<&Target> {

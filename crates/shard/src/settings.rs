@@ -24,6 +24,8 @@ pub struct Settings {
     pub command: Vec<String>,
     /// When the first launcher began, in nanoseconds since 1970.
     pub started: u64,
+    /// Time 0 of the collection periods, likewise.
+    pub pass_started: u64,
     /// What the launchers of one parallel launch have in common, whatever names they write to.
     pub job: Option<String>,
     /// Whether the name looks like one rank's or one host's, so that other ranks are not missing from it.

@@ -15,7 +15,8 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::Mode;
 
 use crate::format::{
-    AT_MAX_SIZE, ChunkHeader, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE, VERSION_OFFSET,
+    AT_MAX_SIZE, ChunkHeader, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
+    VERSION_OFFSET,
 };
 use crate::lane::Lane;
 
@@ -33,7 +34,7 @@ pub struct ShardWriter {
 }
 
 impl ShardWriter {
-    /// Creates the file, and returns it with the lane that takes every record but dispatches.
+    /// Creates the file, and returns it with the lane that takes the definitions.
     pub fn create(path: &Path, max_size: Option<u64>) -> io::Result<(Arc<Self>, Lane)> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
         let header = reserve(&file, 0, PAGE).inspect_err(|_| drop(std::fs::remove_file(path)))?;
@@ -52,6 +53,11 @@ impl ShardWriter {
     /// Opens a lane. Its dispatch records must come in ascending order of dispatch id.
     pub fn lane(self: &Arc<Self>) -> Lane {
         Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Opens a lane for events.
+    pub fn event_lane(self: &Arc<Self>) -> Lane {
+        Lane::new(Arc::clone(self), EVENT_LANES | self.lanes.fetch_add(1, Ordering::Relaxed))
     }
 
     /// Notes that the process is ending in an orderly way. Safe in a signal handler.

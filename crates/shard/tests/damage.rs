@@ -24,6 +24,8 @@ fn dispatch(id: u64) -> Dispatch {
             workgroup: [64, 1, 1],
             lds_bytes: 512,
             scratch_bytes: 0,
+            correlation: 0,
+            label: None,
         },
         ended: Some(Ended {
             dispatch,

@@ -22,6 +22,8 @@ fn launch(id: u64) -> Record<'static> {
         workgroup: [64, 1, 1],
         lds_bytes: 0,
         scratch_bytes: 0,
+        correlation: 0,
+        label: None,
     })
 }
 

@@ -13,9 +13,10 @@ use rocm::libraries;
 use rocm::sdk::{Context, Sdk, Tables};
 use shard::{Backend, NoticeKind, Request};
 
-use crate::recorder::{Launch, Recorder};
+use crate::launch::Launch;
+use crate::recorder::Recorder;
 use crate::rocr::Rocr;
-use crate::{ending, hsa, lock, sdk};
+use crate::{ending, hsa, lock, sdk, trace};
 
 /// Set from `hsa_init` to `hsa_shut_down`.
 static DECIDED: AtomicBool = AtomicBool::new(false);
@@ -52,13 +53,20 @@ pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
     unsafe {
         if tables.name == c"roctx" {
             crate::roctx::follow(tables.addresses);
+        } else if tables.name == c"hip_compiler" {
+            trace::tables::follow_compiler_api(tables.addresses);
         }
-        if let Some(table) = tables.addresses.first().filter(|_| is_rocr) {
-            decide(*table as *mut ApiTable, true);
+        if let Some(table) =
+            tables.addresses.first().filter(|_| is_rocr).map(|table| *table as *mut ApiTable)
+        {
+            let decided = decide(table, true);
+            let is_taken = sdk::loading::in_use().is_some_and(|sdk| forward(sdk, tables));
+            decided.inspect(|(recorder, _)| trace::hook(&mut *table, recorder));
+            return is_taken;
         }
         match sdk::loading::in_use() {
             Some(sdk) => forward(sdk, tables),
-            None if is_rocr => false,
+
             None => {
                 let Tables { name, version, instance, addresses } = tables;
                 let (name, owner) = (name.to_owned(), owner(addresses));
@@ -104,11 +112,11 @@ unsafe fn forward(sdk: &Sdk, tables: Tables<'_>) -> bool {
 pub unsafe fn on_load(table: *mut ApiTable) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
-        if let Some(context) = decide(table, false) {
-            forward(
-                context.sdk(),
-                Tables { name: c"hsa", version: 0, instance: 0, addresses: &[table.addr()] },
-            );
+        if let Some((recorder, context)) = decide(table, false) {
+            let tables =
+                Tables { name: c"hsa", version: 0, instance: 0, addresses: &[table.addr()] };
+            context.map(|context| forward(context.sdk(), tables));
+            trace::hook(&mut *table, recorder);
         }
     }
     true
@@ -120,11 +128,14 @@ pub fn on_unload() {
     DECIDED.store(false, Relaxed);
 }
 
-/// Starts a backend, unless one has been. If that is `sdk`, the table must then go to the SDK.
+/// Starts a backend, unless one has been. If that is `sdk`, the table must then go to the SDK; only after that is it traced.
 ///
 /// # Safety
 /// As for [`on_load`].
-unsafe fn decide(table: *mut ApiTable, registered: bool) -> Option<Context> {
+unsafe fn decide(
+    table: *mut ApiTable,
+    registered: bool,
+) -> Option<(&'static Recorder, Option<Context>)> {
     // SAFETY: the caller's promise.
     let (table, launch) = (unsafe { table.as_mut() }?, Launch::get()?);
     if DECIDED.swap(true, Relaxed) {
@@ -137,6 +148,8 @@ unsafe fn decide(table: *mut ApiTable, registered: bool) -> Option<Context> {
     let backend = if matches!(joined, Some(Ok(_))) { Backend::Sdk } else { Backend::Hsa };
     let recorder = Recorder::start(launch, backend)?;
     recorder.define_library("rocr", &runtime);
+    trace::journal::open(recorder);
+    launch.window.watch();
     if let Some(Err(cause)) = &joined {
         let kind = if wanted.is_some() { NoticeKind::Warning } else { NoticeKind::Detail };
         recorder.notice(kind, format!("the hsa backend was used in place of sdk: {cause}"));
@@ -158,7 +171,7 @@ unsafe fn decide(table: *mut ApiTable, registered: bool) -> Option<Context> {
         recorder.finish();
     }
     ending::finish_at_exit();
-    context
+    Some((recorder, context))
 }
 
 fn join_sdk(

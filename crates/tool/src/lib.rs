@@ -4,8 +4,10 @@
 //! a GPU runtime starts.
 
 mod attach;
+mod clock;
 mod ending;
 mod hsa;
+mod launch;
 mod patience;
 mod recorder;
 mod rocr;
@@ -13,6 +15,8 @@ mod roctx;
 mod sdk;
 mod selection;
 mod threads;
+mod trace;
+mod window;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};

@@ -1,27 +1,28 @@
 //! This process's shard, and what every backend writes into it.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::sync::{Arc, Mutex, Once};
 use std::{env, panic, process};
 
-use nix::time::{ClockId, clock_gettime};
 use rocm::topology;
 use shard::{
     Agent, Backend, DispatchId, Lane, LayoutId, Library, NodeId, Notice, NoticeKind, Process,
-    QueueId, Rank, Record, Request, ShardWriter, Timestamp,
+    QueueId, Rank, Record, Request, ShardWriter,
 };
 
-use crate::lock;
+use crate::launch::{Launch, complain};
 use crate::selection::Selector;
+use crate::{clock, lock};
 
 /// More than this many different notices would be noise.
 const MAX_NOTICES: usize = 64;
 
 pub struct Recorder {
+    pub launch: &'static Launch,
     pub request: &'static Request,
     pub selector: Selector,
     pid: u32,
@@ -29,6 +30,7 @@ pub struct Recorder {
     definitions: Mutex<Lane>,
     /// Lanes whose queues are gone. Ids only grow, so a later queue can carry on in them.
     idle_lanes: Mutex<Vec<Lane>>,
+    idle_event_lanes: Mutex<Vec<Lane>>,
     notices: Mutex<BTreeSet<String>>,
     dispatches: AtomicU64,
     queues: AtomicU32,
@@ -37,56 +39,6 @@ pub struct Recorder {
 
 /// The newest recorder, which is told of panics.
 static CURRENT: AtomicPtr<Recorder> = AtomicPtr::new(null_mut());
-
-fn nanoseconds(clock: ClockId) -> u64 {
-    clock_gettime(clock).map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
-}
-
-/// One moment on the boot clock and the wall clock: the tightest of a few tries, in case one is preempted.
-fn both_clocks() -> (Timestamp, u64) {
-    let read = |_| {
-        [ClockId::CLOCK_BOOTTIME, ClockId::CLOCK_REALTIME, ClockId::CLOCK_BOOTTIME].map(nanoseconds)
-    };
-    let [before, wall, after] =
-        (0..3).map(read).min_by_key(|[before, _, after]| after - before).unwrap_or_default();
-    (Timestamp(before.midpoint(after)), wall)
-}
-
-/// The launch that this process belongs to.
-pub struct Launch {
-    folder: PathBuf,
-    pub request: Request,
-}
-
-impl Launch {
-    /// `None` in a process that is not to be recorded. A worker may set its rank after it was forked.
-    pub fn get() -> Option<&'static Self> {
-        Self::of_any_rank().filter(|launch| {
-            Rank::of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
-        })
-    }
-
-    pub fn of_any_rank() -> Option<&'static Self> {
-        static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
-        let read = || {
-            let file = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
-            let settings =
-                shard::Settings::read(&file).inspect_err(|error| complain(&file, error)).ok()?;
-            Some(Self { folder: file.parent()?.to_owned(), request: settings.request })
-        };
-        LAUNCH.get_or_init(read).as_ref()
-    }
-
-    pub fn rocm_root() -> Option<PathBuf> {
-        env::var_os(shard::ROOT_VARIABLE).map(PathBuf::from)
-    }
-}
-
-/// With no shard, this is the only way left to say so.
-fn complain(folder: &Path, error: &io::Error) {
-    let (pid, folder) = (process::id(), folder.display());
-    let _ = writeln!(io::stderr(), "rocprof-rs: process {pid} is not recorded: {folder}: {error}");
-}
 
 /// What a runtime knows of a GPU beyond the topology.
 pub struct Product<'a> {
@@ -107,8 +59,9 @@ impl Recorder {
         Some(recorder)
     }
 
-    fn create(Launch { folder, request }: &'static Launch, backend: Backend) -> io::Result<Self> {
-        let (started, started_unix) = both_clocks();
+    fn create(launch: &'static Launch, backend: Backend) -> io::Result<Self> {
+        let Launch { folder, request, .. } = launch;
+        let (started, started_unix) = clock::both();
         let process = Process {
             pid: process::id(),
             parent_pid: std::os::unix::process::parent_id(),
@@ -132,6 +85,8 @@ impl Recorder {
             return Err(error);
         }
         Ok(Self {
+            launch,
+            idle_event_lanes: Mutex::default(),
             request,
             selector: Selector::new(request),
             pid,
@@ -236,6 +191,14 @@ impl Recorder {
 
     pub fn return_lane(&self, lane: Lane) {
         lock(&self.idle_lanes).push(lane);
+    }
+
+    pub fn take_event_lane(&self) -> Lane {
+        lock(&self.idle_event_lanes).pop().unwrap_or_else(|| self.shard.event_lane())
+    }
+
+    pub fn return_event_lane(&self, lane: Lane) {
+        lock(&self.idle_event_lanes).push(lane);
     }
 
     /// Notes that the process is ending in an orderly way. Safe in a signal handler.

@@ -38,7 +38,8 @@ fn product(
 }
 
 impl Case {
-    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime.
+    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime, and ROCTx if
+    /// its name ends in `marked`.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }
@@ -67,11 +68,26 @@ impl Case {
                 .arg("-o")
                 .arg(program)
                 .args(["-pthread", "-Wl,--allow-shlib-undefined"]);
+            if stem.ends_with("marked") {
+                let roctx = self.roctx_libraries()?.remove(0);
+                command
+                    .arg(&roctx)
+                    .arg("-Wl,-rpath")
+                    .arg(format!("-Wl,{}", roctx.with_file_name("").display()));
+            }
             command.args(stem.ends_with("plugin").then_some("-shared"));
             command.args(self.runtime.library("libamdhip64.so").filter(|_| kind == "hip"));
             command.args(self.runtime.library("libhsa-runtime64.so").filter(|_| kind == "cpp"));
             process::output(&mut command).map(drop)
         })
+    }
+
+    /// The program behind rocprofv3's files in the reference material, with its markers on.
+    pub fn sample(&self) -> Result<PathBuf> {
+        let sample = super::reference("rocprofv3/sample.hip")?;
+        let wrap =
+            |path: &Path| Ok(fs::write(path, format!("#define MARKERS\n#include {sample:?}\n"))?);
+        self.app_from(&product("sample_marked.hip", &[&sample], wrap)?)
     }
 
     /// Compiles the device side of a source, without HIP's headers.

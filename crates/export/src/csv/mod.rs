@@ -2,7 +2,11 @@
 
 mod agent_info;
 mod dispatches;
+mod events;
+mod stats;
 mod table;
 
 pub use agent_info::agent_info;
 pub use dispatches::DispatchFile;
+pub use events::EventFiles;
+pub use stats::stats;

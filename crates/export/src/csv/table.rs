@@ -18,6 +18,8 @@ pub enum Cell<'a> {
     Real(f64),
     /// As rocprofv3 writes numbers that may have fractions.
     Fixed(Value),
+    /// Written already.
+    Number(&'a str),
     Text(&'a str),
 }
 
@@ -85,6 +87,7 @@ impl Table {
         match *cell {
             Cell::Empty => {}
             Cell::Integer(value) => return self.record.push_field(digits.format(value).as_bytes()),
+            Cell::Number(number) => self.field.extend_from_slice(number.as_bytes()),
             Cell::Real(value) => drop(write!(self.field, "{value}")),
             Cell::Fixed(Value::Count(count @ 1..)) => {
                 self.field.extend_from_slice(digits.format(count).as_bytes());

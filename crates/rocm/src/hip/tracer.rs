@@ -12,6 +12,15 @@ const MAX_OPERATIONS: u32 = 1024;
 /// The largest arguments of any call, which set the size of [`Call`], are this call's.
 const DEVICE_PROPERTIES: &str = "hipGetDevicePropertiesR";
 
+/// The functions that compiled code calls, in the order of HIP's table of them.
+#[rustfmt::skip]
+pub const COMPILER_API: [&str; 9] = [
+    "__hipPopCallConfiguration", "__hipPushCallConfiguration", "__hipRegisterFatBinary", "__hipRegisterFunction",
+    "__hipRegisterManagedVar", "__hipRegisterSurface", "__hipRegisterTexture", "__hipRegisterVar", "__hipUnregisterFatBinary",
+];
+/// The tracer sees this many of them, from the first.
+pub const COMPILER_API_TRACED: usize = 2;
+
 /// Returns 0 to have the hooks in `call` run. Other domains pass other data.
 pub type Callback = unsafe extern "C" fn(domain: u32, operation: u32, call: *mut Call) -> c_int;
 pub type Hook = unsafe extern "C" fn(operation: u32, call: *mut Call);
@@ -110,7 +119,7 @@ impl Tracer {
         // It is kept from being unloaded, since we keep an address in it.
         let library = libraries::load_for_good(hip, libc::RTLD_NOLOAD | libc::RTLD_LAZY)?;
         // SAFETY: the types are HIP's. hipApiName returns a static string for every number.
-        let (register, operations) = unsafe {
+        let (register, mut operations) = unsafe {
             let name: unsafe extern "C" fn(u32) -> *const c_char =
                 function(&library, "hipApiName")?;
             let name = |operation| CStr::from_ptr(name(operation)).to_string_lossy().into_owned();
@@ -119,6 +128,9 @@ impl Tracer {
                 (0..MAX_OPERATIONS).map(name).collect::<Vec<_>>(),
             )
         };
+        operations.truncate(
+            operations.iter().rposition(|name| name != "unknown").map_or(0, |last| last + 1),
+        );
         match operations.iter().filter_map(|name| name.strip_prefix(DEVICE_PROPERTIES)).max() {
             Some("0600") => Ok(Self { register, operations }),
             _ => Err("its trace records are not those of HIP 6 or 7".to_owned()),

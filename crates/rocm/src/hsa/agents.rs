@@ -6,6 +6,7 @@ use std::ptr::{null, null_mut};
 use super::{Agent, Functions, Pool, Status, collect, query};
 
 // Agent attributes.
+const NODE: u32 = 16;
 const DEVICE: u32 = 17;
 const PRODUCT_NAME: u32 = 0xa009;
 const FAMILY_ID: u32 = 0xa107;
@@ -33,6 +34,16 @@ pub struct GpuAgent {
     pub family_id: u32,
 }
 
+/// A CPU or GPU, with its memory.
+pub struct Owner {
+    pub handle: Agent,
+    /// A CPU's is the topology's. A GPU's counts only those that the process may use.
+    pub node: u32,
+    pub gpu_id: Option<u32>,
+    /// A region has the same handle as its pool.
+    pub pools: Vec<Pool>,
+}
+
 /// The pools that a GPU's counter buffers come from.
 #[derive(Clone, Copy)]
 pub struct HostPools {
@@ -55,6 +66,22 @@ impl Functions {
             })
         };
         self.agents(DEVICE_GPU).into_iter().map(describe).collect()
+    }
+
+    pub fn owners(&self) -> Vec<Owner> {
+        let describe = |handle: Agent, is_gpu: bool| {
+            let mut pools: Vec<Pool> = Vec::new();
+            // SAFETY: `collect` is given a vector of what this function iterates over.
+            let _ = unsafe { (self.iterate_pools)(handle, collect, (&raw mut pools).cast()) };
+            let gpu_id = is_gpu.then(|| self.about(handle, DRIVER_UID).unwrap_or(0));
+            Owner { handle, node: self.about(handle, NODE).unwrap_or(0), gpu_id, pools }
+        };
+        let of_type = |device| {
+            self.agents(device)
+                .into_iter()
+                .map(move |handle| describe(handle, device == DEVICE_GPU))
+        };
+        of_type(DEVICE_CPU).chain(of_type(DEVICE_GPU)).collect()
     }
 
     pub fn host_pools(&self, gpu: Agent) -> Option<HostPools> {

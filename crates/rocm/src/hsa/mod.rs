@@ -4,6 +4,7 @@
 //! destroys it, and ROCr checks what it can.
 
 mod agents;
+mod api;
 mod loader;
 mod packet;
 mod queue;
@@ -15,7 +16,8 @@ use std::path::Path;
 
 use crate::libraries;
 
-pub use agents::{GpuAgent, HostPools};
+pub use agents::{GpuAgent, HostPools, Owner};
+pub use api::{Api, ScratchAllocated, ScratchEvent};
 pub use loader::{LoadedCode, Loader};
 pub use packet::{Dispatch, Packet, PacketKind};
 pub use queue::{COOPERATIVE_QUEUE, Queue};
@@ -71,6 +73,12 @@ pub struct DispatchTime {
     pub end: u64,
 }
 
+/// `hsa_pitched_ptr_t`, as far as it is read.
+#[repr(C)]
+pub struct Pitched {
+    pub base: u64,
+}
+
 /// Hands packets on to the hardware. It may be called once per call of an [`Interceptor`].
 pub type PacketWriter = unsafe extern "C" fn(packets: *const Packet, count: u64);
 pub type Interceptor = unsafe extern "C" fn(
@@ -83,6 +91,7 @@ pub type Interceptor = unsafe extern "C" fn(
 
 /// A signal that raises no interrupt. The 4,095 interrupt events are the application's.
 const GPU_ONLY: u64 = 1;
+const SIGNAL_TIMESTAMPS: u64 = 32;
 const TIMESTAMP_FREQUENCY: u32 = 3;
 
 impl Functions {
@@ -117,10 +126,31 @@ impl Functions {
         Ok(time)
     }
 
+    /// Gives one signal the timestamps that the GPU left in another.
+    ///
+    /// # Safety
+    /// Both are live signals.
+    pub unsafe fn copy_timestamps(&self, from: Signal, to: Signal) {
+        // SAFETY: the caller's promise, and a handle is the address of an `amd_signal_t`.
+        unsafe {
+            ((to.0 + SIGNAL_TIMESTAMPS) as *mut [u64; 2])
+                .write_volatile(((from.0 + SIGNAL_TIMESTAMPS) as *const [u64; 2]).read_volatile())
+        }
+    }
+
     /// Ticks per second of the system clock.
     pub fn timestamp_frequency(&self) -> Result<u64, Status> {
         // SAFETY: the attribute is a u64.
         unsafe { query(|value| (self.system_info)(TIMESTAMP_FREQUENCY, value)) }
+    }
+}
+
+/// A time on a clock with this many ticks a second, in nanoseconds.
+pub fn nanoseconds(ticks: u64, rate: u64) -> u64 {
+    const PER_SECOND: u64 = 1_000_000_000;
+    match rate {
+        0 | PER_SECOND => ticks,
+        _ => (u128::from(ticks) * u128::from(PER_SECOND) / u128::from(rate)) as u64,
     }
 }
 

@@ -15,6 +15,9 @@ pub struct Queue {
     doorbell: Signal,
     /// In packets; a power of two.
     pub size: u32,
+    _reserved: u32,
+    /// An intercept queue has that of the queue which it wraps.
+    pub id: u64,
 }
 
 impl Functions {

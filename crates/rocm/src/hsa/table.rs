@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::path::PathBuf;
 
 use super::{
-    Agent, DispatchTime, Executable, Interceptor, LIBRARY, Pool, Queue, Signal, Status, Symbol,
+    Agent, Api, DispatchTime, Executable, Interceptor, LIBRARY, Pitched, Pool, Queue, Signal,
+    Status, Symbol,
 };
 use crate::libraries;
 
@@ -31,6 +32,9 @@ pub struct ApiTable {
     _version: Version,
     core: *mut Version,
     amd: *mut Version,
+    finalizer: *mut Version,
+    image: *mut Version,
+    tools: *mut Version,
 }
 
 impl ApiTable {
@@ -38,6 +42,24 @@ impl ApiTable {
         // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version.
         unsafe { self.amd.as_ref() }
             .is_some_and(|it| (it.major, it.step) >= (MAJOR_VERSION, ROCM_7_STEP))
+    }
+
+    /// The entries of one of its tables. ROCm 6.2 has all five, so call this only if [`Self::functions`] succeeds.
+    pub fn entries(&mut self, api: Api) -> &mut [usize] {
+        let table = match api {
+            Api::Core => self.core,
+            Api::Amd => self.amd,
+            Api::Finalizer => self.finalizer,
+            Api::Image => self.image,
+            Api::Tools => self.tools,
+        };
+        // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version and size.
+        unsafe {
+            let Some(version) = table.as_ref() else { return &mut [] };
+            let count =
+                (version.size as usize).saturating_sub(size_of::<Version>()) / size_of::<usize>();
+            std::slice::from_raw_parts_mut(table.add(1).cast(), count)
+        }
     }
 
     /// The file of the ROCr that it belongs to. Its entries may be another tool's by now.
@@ -96,26 +118,39 @@ functions! {
     add_write_index_acquire @ core + 192: fn(*const Queue, u64) -> u64;
     add_write_index_relaxed @ core + 200: fn(*const Queue, u64) -> u64;
     add_write_index_release @ core + 208: fn(*const Queue, u64) -> u64;
+    memory_allocate @ core + 280: fn(Pool, usize, *mut *mut c_void) -> Status;
+    memory_free @ core + 288: fn(*mut c_void) -> Status;
     signal_destroy @ core + 320: fn(Signal) -> Status;
     signal_load @ core + 336: fn(Signal) -> i64;
     signal_store @ core + 352: fn(Signal, i64);
     signal_wait_relaxed @ core + 360: fn(Signal, u32, i64, u64, u32) -> i64;
+    signal_subtract @ core + 552: fn(Signal, i64);
     executable_destroy @ core + 688: fn(Executable) -> Status;
     symbol_info @ core + 760: fn(Symbol, u32, *mut c_void) -> Status;
     iterate_symbols @ core + 768:
         fn(Executable, unsafe extern "C" fn(Executable, Symbol, *mut c_void) -> Status, *mut c_void) -> Status;
     extension_table @ core + 800: fn(u16, u16, usize, *mut c_void) -> Status;
     set_profiler_enabled @ amd + 32: fn(*mut Queue, i32) -> Status;
+    set_copies_timed @ amd + 40: fn(bool) -> Status;
     dispatch_time @ amd + 48: fn(Agent, Signal, *mut DispatchTime) -> Status;
+    copy_time @ amd + 56: fn(Signal, *mut DispatchTime) -> Status;
+    async_handler @ amd + 72: fn(Signal, u32, i64, unsafe extern "C" fn(i64, *mut c_void) -> bool, *mut c_void) -> Status;
     async_function @ amd + 80: fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> Status;
     pool_info @ amd + 104: fn(Pool, u32, *mut c_void) -> Status;
     iterate_pools @ amd + 112: fn(Agent, Visitor<Pool>, *mut c_void) -> Status;
     pool_allocate @ amd + 120: fn(Pool, usize, u32, *mut *mut c_void) -> Status;
+    pool_free @ amd + 128: fn(*mut c_void) -> Status;
+    copy @ amd + 136: fn(u64, Agent, u64, Agent, u64, u32, *const Signal, Signal) -> Status;
+    copy_on_engine @ amd + 144: fn(u64, Agent, u64, Agent, u64, u32, *const Signal, Signal, u32, bool) -> Status;
     agent_pool_info @ amd + 160: fn(Agent, Pool, u32, *mut c_void) -> Status;
     allow_access @ amd + 168: fn(u32, *const Agent, *const u32, *const c_void) -> Status;
     signal_create @ amd + 280: fn(i64, u32, *const Agent, u64, *mut Signal) -> Status;
     intercept_create @ amd + 312: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
     intercept_register @ amd + 320: fn(*mut Queue, Interceptor, *mut c_void) -> Status;
+    copy_rectangle @ amd + 336:
+        fn(*const Pitched, usize, *const Pitched, usize, *const [u32; 3], Agent, u32, u32, *const Signal, Signal) -> Status;
+    virtual_create @ amd + 472: fn(Pool, usize, u32, u64, *mut u64) -> Status;
+    virtual_release @ amd + 480: fn(u64) -> Status;
 }
 
 fn entry(table: *mut Version, offset: usize) -> Result<*mut usize, String> {

@@ -18,6 +18,7 @@ use super::{Config, OLD_COUNTING_SERVICE, SUCCESS, Sdk, Status, text};
 
 /// More than any version has.
 const MOST_KINDS: u32 = 128;
+const MOST_OPERATIONS: u32 = 1024;
 
 /// What the SDK reports. The calls come on the application's threads and on the SDK's.
 pub trait Client: Sync {
@@ -31,6 +32,9 @@ pub trait Client: Sync {
     fn completed(&self, dispatch: &Dispatch, start: u64, end: u64);
     /// Each instance's id and value.
     fn counted(&self, dispatch: &Dispatch, values: &[(u64, f64)]);
+    /// A call of one of the libraries that were asked for, by its index. Both come on the calling thread.
+    fn entered(&self, library: usize, operation: u32);
+    fn returned(&self, library: usize, operation: u32);
     fn misfit(&self, misfit: Misfit);
 }
 
@@ -46,6 +50,8 @@ struct Registration {
     sdk: &'static Sdk,
     abi: Abi,
     counting: bool,
+    /// The SDK's names for the libraries whose calls are traced.
+    libraries: Vec<&'static str>,
     context: OnceLock<Result<Context, String>>,
     client: OnceLock<&'static dyn Client>,
 }
@@ -75,7 +81,11 @@ pub(super) struct Configured {
 
 impl Sdk {
     /// Initialises the SDK with us as a client, unless that has been tried. It must not have any table yet.
-    pub fn join(&'static self, counting: bool) -> Result<Context, String> {
+    pub fn join(
+        &'static self,
+        counting: bool,
+        libraries: Vec<&'static str>,
+    ) -> Result<Context, String> {
         type Configure = extern "C" fn(u32, *const c_char, u32, *mut c_void) -> *const Configured;
         extern "C" fn configure(
             _: u32,
@@ -89,7 +99,10 @@ impl Sdk {
             &Configured { size: size_of::<Configured>(), initialize, finalize, data: 0 }
         }
         let (abi, context, client) = (self.abi()?, OnceLock::new(), OnceLock::new());
-        if REGISTRATION.set(Registration { sdk: self, abi, counting, context, client }).is_ok() {
+        if REGISTRATION
+            .set(Registration { sdk: self, abi, counting, libraries, context, client })
+            .is_ok()
+        {
             // Newer versions return a failure here when all is well, so what counts is `initialize`.
             // SAFETY: the types are those of registration.h.
             let _ = unsafe {
@@ -101,6 +114,21 @@ impl Sdk {
         let context =
             REGISTRATION.get().and_then(|registration| registration.context.get().cloned());
         context.unwrap_or_else(|| Err("another tool has set it up already".to_owned()))
+    }
+
+    /// The names of a library's functions, by operation number.
+    pub fn operations(&self, library: &str) -> Result<Vec<String>, String> {
+        let kind = self.tracing_kind(library)?;
+        // SAFETY: the type is that of callback_tracing.h, and on success the name is a C string.
+        unsafe {
+            let query: unsafe extern "C" fn(u32, u32, *mut *const c_char, *mut u64) -> Status =
+                self.function(&["rocprofiler_query_callback_tracing_kind_operation_name"])?;
+            let name = |operation| {
+                let mut name = null();
+                (query(kind, operation, &mut name, &mut 0) == SUCCESS).then(|| text(name))
+            };
+            Ok((0..MOST_OPERATIONS).map_while(name).collect())
+        }
     }
 
     /// The number of a kind of callback. Names have outlasted numbers.
@@ -157,6 +185,15 @@ impl Registration {
                     kind as usize,
                 );
                 sdk.check("trace kernels", status)?;
+            }
+            for (index, name) in self.libraries.iter().enumerate() {
+                // One that this version lacks has no operations, which is how the client learns of it.
+                if let Ok(kind) = sdk.tracing_kind(name) {
+                    sdk.check(
+                        "trace a library",
+                        trace(handle, kind, null(), 0, on_call, (index << 32) | kind as usize),
+                    )?;
+                }
             }
             if self.counting {
                 let count: Count = sdk.function(&[
@@ -250,6 +287,17 @@ unsafe extern "C" fn on_dispatch(record: ByValue<TRACING_SIZE>, _: *mut u64, kin
             (ENQUEUE, PHASE_BEGIN) => client.enqueued(&dispatch, record.thread),
             (COMPLETE, _) => client.completed(&dispatch, start, end),
             _ => {}
+        }
+        Ok(())
+    });
+}
+
+unsafe extern "C" fn on_call(record: ByValue<TRACING_SIZE>, _: *mut u64, library_and_kind: usize) {
+    deliver(|abi, client| {
+        let record = abi.tracing(&record.bytes(), library_and_kind as u32)?;
+        match record.phase {
+            PHASE_BEGIN => client.entered(library_and_kind >> 32, record.operation),
+            _ => client.returned(library_and_kind >> 32, record.operation),
         }
         Ok(())
     });

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 
 use clap::{Args, ValueEnum};
-use export::NameStyle;
+use export::{Format, NameStyle, SummaryTables};
 
+use super::tracing::Unit;
 use crate::messages::Level;
 
 #[derive(Args)]
@@ -15,13 +16,34 @@ pub struct Files {
     /// The start of the files' names; it may hold placeholders, such as %job% and %rank%
     #[arg(short = 'o', long, value_name = "NAME", help_heading = "Output")]
     pub output_file: Option<OsString>,
-    /// The format of the output files
+    /// The formats of the output files
     #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',', ignore_case = true)]
     #[arg(default_value = "csv", help_heading = "Output")]
     pub output_format: Vec<OutputFormat>,
     /// Also write each instance of each counter, with its position
     #[arg(long, help_heading = "Output")]
     pub per_instance: bool,
+    /// Also write statistics of each trace
+    #[arg(long, help_heading = "Output")]
+    stats: bool,
+    /// Print one table of the statistics of all traces
+    #[arg(short = 'S', long, help_heading = "Output")]
+    summary: bool,
+    /// Print a table for each trace
+    #[arg(short = 'D', long, help_heading = "Output")]
+    summary_per_domain: bool,
+    /// Print a table for the traces that match each pattern, as in 'KERNEL_DISPATCH|MEMORY_COPY'
+    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = super::counting::regex, help_heading = "Output")]
+    summary_groups: Vec<String>,
+    /// Where those tables go: stderr, stdout, or FILE for NAME_FILE.txt
+    #[arg(long, value_name = "FILE", default_value = "stderr", help_heading = "Output")]
+    pub summary_output_file: String,
+    /// Their unit of time
+    #[arg(short = 'u', long, value_name = "UNIT", default_value = "nsec", help_heading = "Output")]
+    summary_units: Unit,
+    /// In Perfetto, a track for each queue in place of each stream
+    #[arg(long, help_heading = "Output")]
+    group_by_queue: bool,
     /// Do not demangle kernel names
     #[arg(short = 'M', long, help_heading = "Output")]
     pub mangled_kernels: bool,
@@ -55,6 +77,15 @@ pub struct Files {
 impl Files {
     pub fn options(&self) -> export::Options {
         export::Options {
+            formats: self.output_format.iter().filter_map(|format| format.ours()).collect(),
+            stats: self.stats,
+            summary_tables: SummaryTables {
+                overall: self.summary,
+                per_group: self.summary_per_domain,
+                patterns: self.summary_groups.clone(),
+                unit: Some(self.summary_units.about()),
+            },
+            by_queue: self.group_by_queue,
             per_instance: self.per_instance,
             names: match (self.truncate_kernels, self.mangled_kernels) {
                 (true, _) => NameStyle::Truncated,
@@ -73,6 +104,24 @@ impl Files {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum OutputFormat {
     Csv,
+    Rocpd,
+    #[value(alias = "perfetto")]
+    Pftrace,
+    Json,
+    #[value(hide = true)]
+    Otf2,
+}
+
+impl OutputFormat {
+    pub fn ours(self) -> Option<Format> {
+        match self {
+            Self::Csv => Some(Format::Csv),
+            Self::Rocpd => Some(Format::Rocpd),
+            Self::Pftrace => Some(Format::Perfetto),
+            Self::Json => Some(Format::Json),
+            Self::Otf2 => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -5,6 +5,7 @@ mod files;
 mod foreign;
 mod parsing;
 mod run;
+mod tracing;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,7 @@ pub use counting::{Counting, Definitions, ReplayMode};
 pub use files::Files;
 pub use parsing::{Refusal, flag_names, parse};
 pub use run::{Backend, Run};
+use tracing::Tracing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,6 +56,8 @@ pub enum Subcommand {
     ListAgents(ListAgents),
     /// Make the output files from the shards of earlier or running jobs
     Merge(Merge),
+    /// Start or stop recording in a job that is running
+    Control(Control),
     /// Check this machine, and test each backend on each GPU
     Doctor(Doctor),
     /// Answer a question of another rocprof-rs process
@@ -71,6 +75,20 @@ pub struct Merge {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub files: Files,
+}
+
+#[derive(Args)]
+pub struct Control {
+    /// Whether to record from now on
+    pub action: Action,
+    /// The job's output folder, or its recording
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Action {
+    Start,
+    Stop,
 }
 
 #[derive(Args)]

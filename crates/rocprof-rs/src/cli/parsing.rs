@@ -1,11 +1,22 @@
 //! From words to flags, with what rocprofv3's parser allows beyond clap's.
 
+use std::env;
 use std::ffi::OsString;
 
 use clap::builder::BoolishValueParser;
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
-use super::{Cli, foreign};
+use super::{Cli, Subcommand, foreign};
+
+/// rocprofv3 takes these flags' defaults from the environment.
+const VARIABLES: [(&str, &str); 5] = [
+    ("output_file", "ROCPROF_OUTPUT_FILE_NAME"),
+    ("output_directory", "ROCPROF_OUTPUT_PATH"),
+    ("output_format", "ROCPROF_OUTPUT_FORMAT"),
+    ("profile_mpi_ranks", "ROCPROF_MPI_RANKS"),
+    ("preload", "ROCPROF_PRELOAD"),
+];
 
 pub enum Refusal {
     /// Also the help and the version.
@@ -29,7 +40,12 @@ impl Refusal {
 }
 
 fn command() -> Command {
-    Cli::command().args(foreign::arguments())
+    let given = VARIABLES
+        .iter()
+        .filter(|(_, variable)| env::var_os(variable).is_some_and(|value| !value.is_empty()));
+    given.fold(Cli::command().args(foreign::arguments()), |command, (flag, variable)| {
+        command.mut_arg(flag, |flag| flag.env(variable))
+    })
 }
 
 /// Those of a run, without their dashes.
@@ -50,6 +66,9 @@ fn with_value(flag: Arg) -> Arg {
 }
 
 pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
+    if words.get(1).is_some_and(|word| word == "--doctor") {
+        return parse(&[&words[..1], &["doctor".into()], &words[2..]].concat());
+    }
     // The plain form comes first, for its shorter help and for `-MT`.
     let matches = command().try_get_matches_from(words).or_else(|error| match error.use_stderr() {
         true => command().mut_args(with_value).try_get_matches_from(words),
@@ -62,5 +81,22 @@ pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
     let mut cli = Cli::from_arg_matches(&matches).map_err(Refusal::Clap)?;
     let lists = matches.get_occurrences::<String>("pmc").into_iter().flatten();
     cli.run.counting.lists = lists.map(|words| words.cloned().collect()).collect();
+    let is_off = |id: &&str| {
+        matches.value_source(id) == Some(ValueSource::CommandLine)
+            && matches!(matches.try_get_one::<bool>(id), Ok(Some(false)))
+    };
+    cli.run.tracing.switched_off =
+        matches.ids().map(clap::Id::as_str).filter(is_off).map(str::to_owned).collect();
+    let files = if let Some(Subcommand::Merge(merge)) = &cli.subcommand {
+        &merge.files
+    } else {
+        &cli.run.files
+    };
+    if files.output_format.iter().any(|format| format.ours().is_none()) {
+        return Err(Refusal::Lacking(
+            "-f otf2: rocprof-rs does not support OTF2; it writes csv, rocpd, pftrace and json"
+                .to_owned(),
+        ));
+    }
     Ok(cli)
 }

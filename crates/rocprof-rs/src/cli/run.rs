@@ -7,13 +7,10 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 use shard::RankSet;
 
-use super::{Counting, Files};
+use super::{Counting, Files, Tracing};
 
 #[derive(Args)]
 pub struct Run {
-    /// Write a row for each kernel dispatch (the default without --pmc)
-    #[arg(long, help_heading = "What to collect")]
-    pub kernel_trace: bool,
     /// A text, YAML or JSON file of counters and flags, as rocprofv3 takes
     #[arg(short = 'i', long, value_name = "FILE", help_heading = "What to collect")]
     pub input: Option<PathBuf>,
@@ -23,6 +20,8 @@ pub struct Run {
 
     #[command(flatten)]
     pub counting: Counting,
+    #[command(flatten)]
+    pub tracing: Tracing,
     #[command(flatten)]
     pub files: Files,
 

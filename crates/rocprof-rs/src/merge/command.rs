@@ -21,9 +21,10 @@ const NAMELESS: &str = "merged";
 const LISTED: usize = 5;
 
 pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
-    let launches = newest_of_each_name(
-        Launch::find(&flags.paths).map_err(|error| Failure::usage(format!("{error:#}")))?,
-    );
+    let mut launches =
+        Launch::find(&flags.paths).map_err(|error| Failure::usage(format!("{error:#}")))?;
+    launches.retain(|launch| !launch.shards().is_ok_and(|shards| shards.is_empty()));
+    let launches = newest_of_each_name(launches);
     if launches.is_empty() {
         let paths: Vec<String> =
             flags.paths.iter().map(|path| path.display().to_string()).collect();
@@ -75,6 +76,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             launches,
             name,
             options: &options,
+            summary_file: &flags.files.summary_output_file,
             yields_to_later_launches: false,
             joins_parts: *joins_parts,
             detail: if !joins_parts && joined.contains(&launches[0].folder) {

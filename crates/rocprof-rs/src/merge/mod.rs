@@ -4,13 +4,17 @@ pub mod command;
 mod counter_table;
 mod summary;
 
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use export::{Launch, Merged, Name, Options, Recording, Staging};
+use anyhow::{Context, Result, ensure};
+use export::{Launch, Merged, Name, Options, Output, Recording, Staging};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::listing;
 use crate::messages::{self, Level};
 
 /// A merge that ends sooner shows no bar.
@@ -30,6 +34,8 @@ pub struct Task<'a> {
     pub launches: &'a [Launch],
     pub name: &'a Name,
     pub options: &'a Options,
+    /// Where rocprofv3's summary tables go.
+    pub summary_file: &'a str,
     /// Whether the launches are spelt-out passes, and the name the one above them.
     pub joins_parts: bool,
     /// Whether to leave the files of a later launch in place.
@@ -83,10 +89,11 @@ impl Task<'_> {
                 recording.find_missing_ranks(self.launches);
             }
             outcome.shard_bytes += recording.bytes();
-            let Some(merged) = self.merge(&recording, &staging)? else {
+            let Some(mut merged) = self.merge(&recording, &staging)? else {
                 outcome.is_final = false;
                 continue;
             };
+            self.write_tables(&output, &mut merged)?;
             summary::print(
                 &recording,
                 &merged,
@@ -100,6 +107,46 @@ impl Task<'_> {
             messages::info(&format!("Wrote the same for {} more ranks\n", groups.len() - 1));
         }
         Ok(outcome)
+    }
+
+    fn write_tables(&self, output: &Output, merged: &mut Merged) -> Result<()> {
+        let is_wanted = self.options.summary_tables.are_wanted()
+            && !self.joins_parts
+            && !merged.files.is_empty();
+        let Some(tables) = merged
+            .stats
+            .as_ref()
+            .filter(|_| is_wanted)
+            .map(|stats| self.options.summary_tables.render(stats))
+        else {
+            return Ok(());
+        };
+        let indented = || {
+            tables
+                .split_inclusive('\n')
+                .map(|line| if line == "\n" { line.to_owned() } else { format!("    {line}") })
+                .collect::<String>()
+        };
+        match self.summary_file.to_ascii_lowercase().as_str() {
+            "stderr" | "" => messages::asked_for(&indented()),
+            "stdout" => listing::write(indented())?,
+            _ => {
+                let path = output.with_suffix(&format!(
+                    "_{}.txt",
+                    self.summary_file.trim_end_matches(".txt").replace('/', "_")
+                ));
+                let write = || {
+                    let mut draft = tempfile::Builder::new()
+                        .permissions(Permissions::from_mode(0o666))
+                        .tempfile_in(output.folder())?;
+                    draft.write_all(tables.as_bytes())?;
+                    Ok::<_, io::Error>(draft.persist(&path)?)
+                };
+                write().with_context(|| format!("cannot write {}", path.display()))?;
+                merged.files.push(path);
+            }
+        }
+        Ok(())
     }
 
     fn merge(&self, recording: &Recording, staging: &Staging) -> Result<Option<Merged>> {

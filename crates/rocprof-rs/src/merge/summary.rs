@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use export::{KernelTotal, Merged, Recording, abbreviate};
+use export::{Group, KernelTotal, Merged, Recording, abbreviate};
 use indicatif::HumanCount;
 
 use super::{Detail, counter_table};
@@ -24,9 +24,15 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
     if merged.files.is_empty() || detail == Detail::Problems {
         print_problems(merged);
         if merged.files.is_empty() && detail == Detail::All && !recording.members.is_empty() {
-            messages::warning(
-                "nothing was recorded, so no files were written: the GPU runtime started, but no kernel was seen",
-            );
+            let is_limited = recording.settings.request.window != Default::default();
+            let cause = if is_limited {
+                "nothing ran while collection was on"
+            } else {
+                "nothing that was asked for was seen"
+            };
+            messages::warning(format!(
+                "nothing was recorded, so no files were written: the GPU runtime started, but {cause}"
+            ));
         }
         return;
     }
@@ -44,13 +50,19 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         if passes.len() > 1 { format!(" in {} passes", passes.len()) } else { String::new() },
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
+    let events = Group::ALL.into_iter().zip(totals.events).filter(|(_, count)| *count > 0);
+    let events: Vec<String> =
+        events.map(|(group, count)| format!("{} {}", HumanCount(count), group.name())).collect();
+    if !events.is_empty() {
+        text += &format!("Also traced: {}\n", events.join(", "));
+    }
     let mut kernels: Vec<&KernelTotal> = totals.kernels.values().collect();
     kernels.sort_by_key(|total| Reverse(total.nanoseconds));
     let is_covered = (0..recording.counters.len())
         .all(|column| totals.coverage.get(&column) == Some(&totals.dispatches()));
     if recording.counters.is_empty() || recording.counters.len() <= SHOWN_COUNTERS && is_covered {
         text += &top_kernels(&kernels, &recording.counters, false);
-    } else {
+    } else if !kernels.is_empty() {
         text += &(top_kernels(&kernels, &[], true)
             + &counter_table::table(recording, totals, &kernels));
     }

@@ -27,7 +27,7 @@ pub struct SdkCounter {
 pub fn list(path: &Path) -> Result<Vec<SdkGpu>, String> {
     let sdk = Sdk::load(path)?;
     sdk.check_definitions()?;
-    sdk.join(false)?;
+    sdk.join(false, Vec::new())?;
     if !sdk.is_for_rocm_7() {
         // These know dimensions only once a ROCr has registered with them.
         let _ = libraries::find(&libraries::search_folders(None, Some(path)), &hsa::FILE_NAMES)

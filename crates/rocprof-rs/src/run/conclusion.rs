@@ -38,6 +38,7 @@ fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Re
         launches,
         name,
         options: &plan.options,
+        summary_file: &plan.summary_file,
         joins_parts,
         yields_to_later_launches: true,
         detail: match (plan.summarises, is_joined_later) {

@@ -45,6 +45,9 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     if let Some(root) = &plan.rocm_root {
         set(shard::ROOT_VARIABLE, root.as_os_str());
     }
+    if plan.traces_kokkos {
+        set("KOKKOS_TOOLS_LIBS", folder.tool.path.as_os_str());
+    }
     // Any value makes rocprofiler-register look for a tool, and it then finds the preloaded one first.
     let users = env::var_os(REGISTER_LIBRARY)
         .filter(|path| !path.is_empty() && !Path::new(path).ends_with(TOOL_FILE));

@@ -8,7 +8,7 @@ use std::{io, process};
 use anyhow::{Context, Result};
 use export::roster::{self, Presence};
 use export::{Launch, Output};
-use shard::{SETTINGS_FILE, Settings};
+use shard::{CONTROL_FILE, Control, SETTINGS_FILE, Settings};
 
 use super::tool_file::ToolFile;
 use crate::meeting;
@@ -62,8 +62,9 @@ impl LaunchFolder {
         let rank = plan.job.rank.map(|rank| format!("-{}", rank.index)).unwrap_or_default();
         let file =
             self.settings_file.with_file_name(format!("launch{rank}-pass-{}.json", pass + 1));
-        let settings = Settings { request: plan.passes[pass].clone(), ..plan.settings.clone() };
-        settings.write(&file).with_context(|| format!("cannot write {}", file.display()))?;
+        starting_now(plan, pass)
+            .write(&file)
+            .with_context(|| format!("cannot write {}", file.display()))?;
         Ok(file)
     }
 
@@ -108,6 +109,7 @@ impl LaunchFolder {
             return false;
         }
         self.tool.remove();
+        let _ = fs::remove_file(self.path.join(CONTROL_FILE));
         let is_empty = Launch::at(&self.path).shards().is_ok_and(|shards| shards.is_empty());
         if !(remove_shards || is_empty) || fs::remove_dir_all(&self.path).is_err() {
             return false;
@@ -119,9 +121,17 @@ impl LaunchFolder {
     }
 }
 
+fn starting_now(plan: &Plan, pass: usize) -> Settings {
+    let pass_started = jiff::Timestamp::now().as_nanosecond() as u64;
+    Settings { request: plan.passes[pass].clone(), pass_started, ..plan.settings.clone() }
+}
+
 /// Returns the launch's folder, this launcher's settings file, and its presence among other launchers.
 fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Presence>)> {
-    let fill = |folder: &Path| plan.settings.write(&folder.join(SETTINGS_FILE));
+    let fill = |folder: &Path| {
+        Control::create(folder, plan.settings.request.window.starts_paused)?;
+        starting_now(plan, 0).write(&folder.join(SETTINGS_FILE))
+    };
     let Some((shared, rank)) = plan.job.shared.as_ref().zip(plan.job.rank) else {
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
         let folder = shards.join(format!(
@@ -138,9 +148,10 @@ fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Pres
     let presence = Presence::enter(&folder)?;
     // Ranks may ask for different counters, or have different GPUs.
     let mut file = folder.join(SETTINGS_FILE);
-    if !Settings::read(&file).is_ok_and(|first| first.request == plan.settings.request) {
+    let first = Settings::read(&file).unwrap_or_default();
+    if first.request != plan.settings.request {
         file = folder.join(format!("launch-{}.json", rank.index));
-        plan.settings.write(&file)?;
+        Settings { pass_started: first.pass_started, ..plan.settings.clone() }.write(&file)?;
     }
     Ok((folder, file, Some(presence)))
 }

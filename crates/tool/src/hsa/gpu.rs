@@ -7,7 +7,8 @@ use rocm::hsa;
 use rocm::topology;
 use shard::{Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, NodeId, Record};
 
-use crate::recorder::{Launch, Product};
+use crate::launch::Launch;
+use crate::recorder::Product;
 use crate::rocr::Rocr;
 
 pub struct Gpu {

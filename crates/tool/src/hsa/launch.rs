@@ -7,7 +7,7 @@ use std::thread;
 
 use rocm::hsa::{Dispatch, Packet, PacketKind, PacketWriter, Signal};
 use rtrb::{Consumer, Producer};
-use shard::{Lane, NoticeKind, Queued, Record, StreamId};
+use shard::{DispatchId, Lane, NoticeKind, Queued, Record, StreamId};
 
 use super::kernels::Known;
 use super::queue::{Admission, PENDING, Queue, Slot};
@@ -82,13 +82,14 @@ impl Launcher {
             thread::sleep(ring::RETRY);
         }
         self.packets.clear();
+        let is_recording = queue.session.recorder.launch.records_dispatches();
         for (index, packet) in (first_index..).zip(batch) {
             match packet.kind() {
-                PacketKind::Dispatch(dispatch) => {
-                    self.add_dispatch(queue, packet, &dispatch, index);
+                PacketKind::Dispatch(dispatch) if is_recording || !queue.counting.is_empty() => {
+                    self.add_dispatch(queue, packet, &dispatch, is_recording.then_some(index));
                     continue;
                 }
-                PacketKind::Other => packet
+                PacketKind::Dispatch(_) | PacketKind::Other => packet
                     .completion()
                     .into_iter()
                     .for_each(|signal| queue.session.app_signals.forget(signal)),
@@ -99,18 +100,20 @@ impl Launcher {
         }
     }
 
-    fn add_dispatch(&mut self, queue: &Queue, packet: &Packet, dispatch: &Dispatch, index: u64) {
-        let session = queue.session;
-        let (node, address) = (queue.gpu.node_id(), dispatch.kernel_object);
-        let kernel = self.kernels.get(&session.kernels.generation, address, || {
-            session.kernels.identify(session, node, address)
-        });
-        let origin = queue.origins.of(index);
-        let id = session.recorder.next_dispatch();
+    /// Notes a dispatch, and returns its id and the group of events to count it with.
+    fn note(
+        &mut self,
+        queue: &Queue,
+        dispatch: &Dispatch,
+        kernel: Known,
+        index: u64,
+    ) -> (DispatchId, Option<usize>) {
+        let (recorder, origin) = (queue.session.recorder, queue.origins.of(index));
+        let id = recorder.next_dispatch();
         self.lane.append(&Record::Queued(Queued {
             dispatch: id,
             kernel: kernel.id,
-            node,
+            node: queue.gpu.node_id(),
             queue: queue.id,
             stream: origin.stream.map(|handle| {
                 self.streams.get(&streams::GENERATION, handle, || streams::id(handle))
@@ -120,7 +123,34 @@ impl Launcher {
             workgroup: dispatch.workgroup,
             lds_bytes: dispatch.lds_bytes,
             scratch_bytes: dispatch.scratch_bytes,
+            correlation: origin.correlation(recorder.request),
+            label: origin.ranges.label(),
         }));
+        (
+            id,
+            recorder.selector.choose(
+                kernel.tally,
+                id,
+                origin.ranges.is_selected(),
+                queue.counting.len(),
+            ),
+        )
+    }
+
+    /// `index` is the packet's, if the dispatch is to be recorded.
+    fn add_dispatch(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        dispatch: &Dispatch,
+        index: Option<u64>,
+    ) {
+        let session = queue.session;
+        let (node, address) = (queue.gpu.node_id(), dispatch.kernel_object);
+        let kernel = self.kernels.get(&session.kernels.generation, address, || {
+            session.kernels.identify(session, node, address)
+        });
+        let (id, group) = index.map(|index| self.note(queue, dispatch, kernel, index)).unzip();
 
         let Some(signal) = self.take_signal(queue) else {
             session.recorder.notice(
@@ -130,13 +160,7 @@ impl Launcher {
             return self.packets.push(*packet);
         };
         let ours = packet.with_completion(signal);
-        let group = session.recorder.selector.choose(
-            kernel.tally,
-            id,
-            origin.is_in_range,
-            queue.counting.len(),
-        );
-        let admission = match group {
+        let admission = match group.flatten() {
             Some(group) => Admission::Alone(&queue.counting[group]),
             None if queue.counting.is_empty() || kernel.tally.spins => Admission::Free,
             None => Admission::Shared,

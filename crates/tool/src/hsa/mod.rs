@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use rocm::hsa::ApiTable;
 
 use crate::rocr::Rocr;
+use crate::trace;
 use app_signals::AppSignals;
 use collector::Collector;
 use gpu::Gpus;
@@ -61,6 +62,9 @@ impl Deref for Session {
 /// # Safety
 /// No other thread is calling ROCr.
 pub unsafe fn start(table: &mut ApiTable, rocr: &'static Rocr) -> Result<(), String> {
+    let libraries: Vec<&str> =
+        trace::libraries(rocr.recorder.request).map(|(.., name)| name).collect();
+    trace::notice_missing(rocr.recorder, &libraries, "only the sdk backend sees those calls");
     let (kernels, queues, app_signals, collector) = Default::default();
     let session = Session {
         rocr,

@@ -25,7 +25,8 @@ pub const NO_STEPS: i64 = i64::MAX / 2;
 /// A dispatch in flight.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    pub id: DispatchId,
+    /// `None` if it is only kept away from counted ones, and not recorded.
+    pub id: Option<DispatchId>,
     pub kernel: KernelId,
     pub signal: Signal,
     /// The application's completion signal, which ours displaced.
@@ -97,9 +98,9 @@ fn record(
     let refused = |status: Status| format!("ROCr refused to set it up ({status})");
     session.collector.start(session).map_err(|error| format!("cannot start a thread: {error}"))?;
     // SAFETY: the queue is new and valid.
-    let size = unsafe {
+    let (size, id) = unsafe {
         (hsa.set_profiler_enabled)(handle, 1).result().map_err(refused)?;
-        (*handle).size
+        ((*handle).size, (*handle).id)
     };
 
     // A whole ring of dispatches can be in flight when a batch as large arrives.
@@ -110,7 +111,7 @@ fn record(
     let supply = queued_lane.supply();
     let queue = Arc::new(Queue {
         session,
-        id: recorder.next_queue(),
+        id: session.number_queue(id),
         gpu,
         ring: Ring::new(session.rocr, size),
         counting: session.gpus.counting(session, gpu),

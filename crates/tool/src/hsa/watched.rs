@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use rocm::hsa::{DispatchTime, Signal};
 use rtrb::{Consumer, Producer};
-use shard::{CounterValues, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record, Timestamp};
+use shard::{
+    CounterValues, DispatchId, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record, Timestamp,
+};
 
 use super::queue::{Admission, NO_STEPS, PENDING, Queue, Slot};
 use crate::lock;
@@ -17,7 +19,6 @@ const SPARE_SIGNALS: usize = 256;
 /// A counted kernel that keeps others waiting this long is named.
 const LONG_TURN: Duration = Duration::from_secs(10);
 const MAY_BE_WAITING: Duration = Duration::from_millis(50);
-const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Where the first slot in flight stands, if it has a gate.
 enum Turn {
@@ -120,8 +121,8 @@ impl Watched {
     fn retire(&mut self, slot: Slot) {
         let session = self.queue.session;
         let time = session.hsa.times(self.queue.gpu.handle, slot.signal).ok();
-        if let Some(time) = time {
-            self.record(&slot, time);
+        if let Some((id, time)) = slot.id.zip(time) {
+            self.record(id, &slot, time);
         }
         if let Some(theirs) = slot.app_signal {
             session.app_signals.release(theirs, slot.signal, time);
@@ -139,15 +140,9 @@ impl Watched {
         let _ = self.slots.pop();
     }
 
-    fn record(&mut self, dispatch: &Slot, time: DispatchTime) {
-        let [start, end] =
-            [time.start, time.end].map(|ticks| match self.queue.session.ticks_per_second {
-                0 | NANOSECONDS_PER_SECOND => ticks,
-                rate => {
-                    (u128::from(ticks) * u128::from(NANOSECONDS_PER_SECOND) / u128::from(rate))
-                        as u64
-                }
-            });
+    fn record(&mut self, id: DispatchId, dispatch: &Slot, time: DispatchTime) {
+        let [start, end] = [time.start, time.end]
+            .map(|ticks| rocm::hsa::nanoseconds(ticks, self.queue.session.ticks_per_second));
         // The results are read before the next dispatch is let in, so one buffer serves the GPU.
         let counting = match dispatch.admission {
             Admission::Alone(counting) => {
@@ -156,7 +151,7 @@ impl Watched {
             _ => None,
         };
         self.lane.append(&Record::Ended(Ended {
-            dispatch: dispatch.id,
+            dispatch: id,
             start: Timestamp(start.min(end)),
             nanoseconds: end.abs_diff(start),
             counters: counting.map(|counting| CounterValues {

@@ -1,6 +1,7 @@
 //! What both backends need of ROCr itself: its functions, its end, and where each packet came from.
 
 pub mod cache;
+mod hip_tracer;
 mod hooks;
 pub mod origins;
 pub mod queues;
@@ -9,15 +10,16 @@ pub mod streams;
 
 use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, Ordering};
+use std::sync::{Mutex, Once};
 
 use codeobj::{Descriptor, LoadedImage};
 use rocm::hsa::{ApiTable, Executable, Functions, Loader};
-use shard::{Kernel, Resources};
+use rustc_hash::FxHashMap;
+use shard::{Kernel, QueueId, Resources};
 
-use crate::contained;
 use crate::recorder::Recorder;
+use crate::{contained, lock};
 use origins::OriginTable;
 use queues::Cooperative;
 
@@ -33,6 +35,8 @@ pub struct Rocr {
     pub origins: OriginTable,
     pub cooperative: Cooperative,
     loader: Loader,
+    /// By ROCr's id.
+    queue_numbers: Mutex<FxHashMap<u64, QueueId>>,
     /// Cleared at shut-down and in a forked child. Hooks then only pass calls on.
     live: AtomicBool,
     /// Calls of `hsa_init` less those of `hsa_shut_down`.
@@ -59,20 +63,20 @@ impl Rocr {
             recorder,
             origins: OriginTable::default(),
             cooperative: Cooperative::default(),
+            queue_numbers: Mutex::default(),
             live: AtomicBool::new(true),
             users: AtomicI64::new(1),
         }));
         CURRENT.store(rocr, Ordering::Release);
         // SAFETY: the caller's promise, and each hook calls the function that it replaces.
         unsafe { table.install(&hooks::all()) };
-        streams::follow(recorder);
+        hip_tracer::follow(recorder);
 
         extern "C" fn in_child() {
             Rocr::stop();
-            origins::forget_thread();
         }
         static AT_FORK: Once = Once::new();
-        // SAFETY: the handler only stores to an atomic and a thread-local.
+        // SAFETY: the handler only stores to an atomic.
         AT_FORK.call_once(|| unsafe {
             libc::pthread_atfork(None, None, Some(in_child));
         });
@@ -85,13 +89,24 @@ impl Rocr {
         }
     }
 
-    fn current() -> Option<&'static Self> {
+    pub fn current() -> Option<&'static Self> {
         // SAFETY: they are never freed.
         unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
     }
 
     pub fn is_live(&self) -> bool {
         self.live.load(Ordering::Relaxed)
+    }
+
+    /// Numbers a new queue, which ROCr knows by `id`.
+    pub fn number_queue(&self, id: u64) -> QueueId {
+        let number = self.recorder.next_queue();
+        lock(&self.queue_numbers).insert(id, number);
+        number
+    }
+
+    pub fn queue_number(&self, id: u64) -> Option<QueueId> {
+        lock(&self.queue_numbers).get(&id).copied()
     }
 
     /// Runs our part of a hook, unless this ROCr has ended.

@@ -8,12 +8,14 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use rocm::hsa::Queue;
+use shard::Request;
 
-use super::{Rocr, streams};
-use crate::roctx;
+use super::{Rocr, hip_tracer, streams};
+use crate::roctx::{self, InRanges};
+use crate::trace::calls;
 
 /// A process has a few queues for each GPU, and the driver allows it 1,024.
 const TABLE_SIZE: usize = 2048;
@@ -51,8 +53,9 @@ pub struct Origin {
     pub thread: Option<u32>,
     /// The stream's handle.
     pub stream: Option<u64>,
-    /// Whether it was launched inside a ROCTx range that counting is limited to.
-    pub is_in_range: bool,
+    pub ranges: InRanges,
+    /// That of the traced call which launched it, or 0.
+    pub call: u64,
 }
 
 impl Origin {
@@ -60,7 +63,17 @@ impl Origin {
         Self {
             thread: Some(thread_id()),
             stream: streams::current(),
-            is_in_range: roctx::is_in_range(),
+            ranges: roctx::in_ranges(),
+            call: calls::launching(),
+        }
+    }
+
+    /// Where more than kernels is traced, each dispatch has one.
+    pub fn correlation(&self, request: &Request) -> u64 {
+        if self.call != 0 || request.domains.is_empty() {
+            self.call
+        } else {
+            calls::next_correlation()
         }
     }
 }
@@ -71,7 +84,8 @@ struct Entry {
     /// The low half of the packet's index, then the thread.
     tag: AtomicU64,
     stream: AtomicU64,
-    is_in_range: AtomicBool,
+    ranges: AtomicU32,
+    call: AtomicU64,
 }
 
 pub struct Origins {
@@ -90,11 +104,13 @@ impl Origins {
 
     pub fn reserve(&self, first: u64, count: u64) {
         let (thread, stream) = (u64::from(thread_id()), streams::current().unwrap_or(NO_STREAM));
+        let (ranges, call) = (roctx::in_ranges(), calls::launching());
         for index in (first..).take(self.entries.len().min(count as usize)) {
             let entry = self.entry(index);
             entry.tag.store((index << 32) | thread, Relaxed);
             entry.stream.store(stream, Relaxed);
-            entry.is_in_range.store(roctx::is_in_range(), Relaxed);
+            entry.ranges.store(ranges.0, Relaxed);
+            entry.call.store(call, Relaxed);
         }
     }
 
@@ -105,7 +121,8 @@ impl Origins {
             Origin {
                 thread: Some(tag as u32),
                 stream: Some(stream).filter(|stream| *stream != NO_STREAM),
-                is_in_range: entry.is_in_range.load(Relaxed),
+                ranges: InRanges(entry.ranges.load(Relaxed)),
+                call: entry.call.load(Relaxed),
             }
         } else if on_runtime_thread() {
             Origin::default()
@@ -150,7 +167,7 @@ impl OriginTable {
     /// Starts noting the origins of a new queue's packets. In a full table they are only guessed.
     pub fn follow(&self, rocr: &Rocr, handle: *const Queue, ring_size: u32) -> Arc<Origins> {
         // HIP may have been loaded after something else started ROCr.
-        streams::follow(rocr.recorder);
+        hip_tracer::follow(rocr.recorder);
         // SAFETY: the function ignores its argument.
         let _ = unsafe { (rocr.hsa.async_function)(mark_runtime_thread, null_mut()) };
         let origins = Arc::new(Origins::new(ring_size));

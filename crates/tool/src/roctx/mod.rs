@@ -3,6 +3,7 @@
 //! A program that links one reaches our functions of the same names, which pass each call on. One that
 //! looks the SDK's library up at run time is reached through that library's table.
 
+mod kokkos;
 mod ranges;
 
 use std::cell::Cell;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use rocm::{libraries, roctx};
 
 use crate::contained;
-pub use ranges::is_in_range;
+pub use ranges::{InRanges, in_ranges};
 
 thread_local! {
     /// Set while a call is being passed on, which may come back to us through the table.
@@ -111,6 +112,12 @@ macro_rules! functions {
 static STARTED: AtomicU64 = AtomicU64::new(0);
 
 functions! {
+    roctxMarkA c"roctxMarkA" @ roctx::MARK: fn(message: *const c_char) -> (),
+        alone (), then |()| ranges::mark(text(message));
+    roctxProfilerPause c"roctxProfilerPause" @ roctx::PAUSE: fn(thread: u64) -> c_int,
+        alone 0, then |_| ranges::switch(false);
+    roctxProfilerResume c"roctxProfilerResume" @ roctx::RESUME: fn(thread: u64) -> c_int,
+        alone 0, then |_| ranges::switch(true);
     roctxRangePushA c"roctxRangePushA" @ roctx::PUSH: fn(message: *const c_char) -> c_int,
         alone DEPTH.replace(DEPTH.get() + 1), then |_| ranges::push(text(message));
     roctxRangePop c"roctxRangePop" @ roctx::POP: fn() -> c_int,

@@ -1,57 +1,133 @@
-//! The ROCTx ranges that are open.
+//! The ROCTx ranges that are open, and recording them when they end.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, Once, OnceLock};
 
 use regex_lite::Regex;
+use shard::{Domain, LabelId, MarkerKind, What};
 
+use crate::launch::Launch;
 use crate::lock;
-use crate::recorder::Launch;
+use crate::trace::calls::{self, Open};
+use crate::trace::journal;
 
-thread_local! {
-    /// How many ranges this thread has pushed, and how many of those lie in or under one that matches.
-    static PUSHED: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+/// Longer texts are cut, so that a record stays far below a chunk's size.
+const LONGEST_TEXT: usize = 1 << 20;
+
+/// What a dispatch takes from the ranges that it is launched in: one more than a label, then a bit for `--roctx-include`.
+#[derive(Clone, Copy, Default)]
+pub struct InRanges(pub u32);
+
+impl InRanges {
+    pub fn is_selected(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub fn label(self) -> Option<LabelId> {
+        (self.0 >> 1).checked_sub(1).map(LabelId)
+    }
 }
 
-/// The started ranges that match. They belong to the whole process.
-static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
-static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+struct Pushed {
+    outer: InRanges,
+    traced: Option<(Open, Vec<u8>)>,
+}
 
-fn matches(message: &[u8]) -> bool {
+struct Started {
+    is_selected: bool,
+    traced: Option<(Open, Vec<u8>)>,
+}
+
+thread_local! {
+    static PUSHED: RefCell<Vec<Pushed>> = const { RefCell::new(Vec::new()) };
+    static CURRENT: Cell<InRanges> = const { Cell::new(InRanges(0)) };
+}
+
+/// These belong to the whole process.
+static STARTED: Mutex<BTreeMap<u64, Started>> = Mutex::new(BTreeMap::new());
+static STARTED_AND_SELECTED: AtomicUsize = AtomicUsize::new(0);
+
+fn is_selected(text: &[u8]) -> bool {
     static PATTERN: OnceLock<Option<Regex>> = OnceLock::new();
     let pattern = PATTERN
         .get_or_init(|| Regex::new(Launch::of_any_rank()?.request.selection.range.as_ref()?).ok());
-    pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(message)))
+    pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
 }
 
-/// Whether this thread is inside a range that `--roctx-include` matches.
-pub fn is_in_range() -> bool {
-    PUSHED.get().1 > 0 || HAS_STARTED.load(Relaxed)
+pub fn in_ranges() -> InRanges {
+    InRanges(CURRENT.get().0 | u32::from(STARTED_AND_SELECTED.load(Relaxed) > 0))
 }
 
-pub fn push(message: &[u8]) {
-    let (all, inside) = PUSHED.get();
-    PUSHED.set((all + 1, inside + u32::from(inside > 0 || matches(message))));
+fn cut(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(LONGEST_TEXT)]
+}
+
+pub fn mark(text: &[u8]) {
+    if calls::is_recording(Domain::Marker) {
+        Open::within(0)
+            .instant(What::Marker { kind: MarkerKind::Mark, text: Cow::Borrowed(cut(text)) });
+    }
+}
+
+pub fn push(text: &[u8]) {
+    let (outer, text) = (CURRENT.get(), cut(text));
+    let renames = Launch::of_any_rank().is_some_and(|launch| launch.request.renames_kernels)
+        && !text.is_empty();
+    let label = if renames { (journal::label(text).0 + 1) << 1 } else { outer.0 & !1 };
+    let _ = PUSHED.try_with(|pushed| {
+        CURRENT.set(InRanges(label | u32::from(outer.is_selected() || is_selected(text))));
+        let text = calls::is_recording(Domain::Marker).then(|| text.to_vec());
+        pushed
+            .borrow_mut()
+            .push(Pushed { outer, traced: text.map(|text| (Open::enter(Domain::Marker), text)) });
+    });
 }
 
 pub fn pop() {
-    let (all, inside) = PUSHED.get();
-    PUSHED.set((all.saturating_sub(1), inside.saturating_sub(1)));
+    if let Ok(Some(Pushed { outer, traced })) = PUSHED.try_with(|pushed| pushed.borrow_mut().pop())
+    {
+        CURRENT.set(outer);
+        if let Some((open, text)) = traced {
+            open.leave(What::Marker { kind: MarkerKind::ThreadRange, text: text.into() });
+        }
+    }
 }
 
-pub fn start(id: u64, message: &[u8]) {
-    if matches(message) {
-        let mut started = lock(&STARTED);
-        started.push(id);
-        HAS_STARTED.store(true, Relaxed);
+pub fn start(id: u64, text: &[u8]) {
+    let range = Started {
+        is_selected: is_selected(text),
+        traced: calls::is_recording(Domain::Marker).then(|| (Open::within(0), cut(text).to_vec())),
+    };
+    if range.is_selected || range.traced.is_some() {
+        STARTED_AND_SELECTED.fetch_add(range.is_selected.into(), Relaxed);
+        lock(&STARTED).insert(id, range);
     }
 }
 
 pub fn stop(id: u64) {
-    if HAS_STARTED.load(Relaxed) {
-        let mut started = lock(&STARTED);
-        started.retain(|open| *open != id);
-        HAS_STARTED.store(!started.is_empty(), Relaxed);
+    let Some(Started { is_selected, traced }) = lock(&STARTED).remove(&id) else { return };
+    STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
+    if let Some((open, text)) = traced {
+        open.finish(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+    }
+}
+
+/// `roctxProfilerResume` or `roctxProfilerPause`.
+pub fn switch(resumes: bool) {
+    let Some(launch) = Launch::of_any_rank() else { return };
+    let open = launch.traces(Domain::Marker).then(|| Open::within(0));
+    launch.window.switch(resumes);
+    if let Some(open) = open {
+        static NAMED: Once = Once::new();
+        NAMED.call_once(|| {
+            journal::name_operations(
+                Domain::MarkerControl,
+                vec!["roctxProfilerPause".into(), "roctxProfilerResume".into()],
+            )
+        });
+        open.finish(What::Call { domain: Domain::MarkerControl, operation: resumes.into() });
     }
 }

@@ -76,12 +76,11 @@ pub unsafe fn register(
     let guard = rocr.if_live(|| {
         let mut guards = lock(&GUARDS);
         // SAFETY: it is null, or a tool's new queue.
-        let size = unsafe { handle.as_ref() }
-            .filter(|_| guards.iter().all(|(known, _)| *known != handle.addr()))?
-            .size;
+        let &hsa::Queue { size, id, .. } = unsafe { handle.as_ref() }
+            .filter(|_| guards.iter().all(|(known, _)| *known != handle.addr()))?;
         let guard = Arc::new(Guard {
             rocr,
-            queue: rocr.recorder.next_queue(),
+            queue: rocr.number_queue(id),
             origins: rocr.origins.follow(rocr, handle, size),
             ring: Ring::new(rocr, size),
         });
@@ -128,7 +127,7 @@ unsafe extern "C" fn above(
     unsafe { writer(packets, count) };
     BATCH.set(null());
     guard.rocr.if_live(|| {
-        if batch.next_origin().is_some() {
+        if batch.next_origin().is_some() && guard.rocr.recorder.launch.records_dispatches() {
             let text = "some kernels are missing, since rocprofiler-sdk did not report them; it ends before the \
                         program's destructors do, and --backend hsa does not";
             guard.rocr.recorder.notice(NoticeKind::Loss, text.to_owned());

@@ -9,8 +9,8 @@ use rocm::libraries;
 use rocm::sdk::{self, Context, Sdk};
 use shard::Request;
 
-use crate::recorder::Launch;
-use crate::threads;
+use crate::launch::Launch;
+use crate::{threads, trace};
 
 /// The SDK that gets every runtime's tables, and whether it has other clients than us.
 static IN_USE: OnceLock<(&Sdk, bool)> = OnceLock::new();
@@ -100,7 +100,11 @@ pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
         }
     };
     let joined = if counting { can_count() } else { Ok(()) }
-        .and_then(|()| threads::without_signals(|| sdk.join(counting)))
+        .and_then(|()| {
+            threads::without_signals(|| {
+                sdk.join(counting, trace::libraries(request).map(|(_, name, _)| name).collect())
+            })
+        })
         .map_err(|cause| format!("{} cannot be used: {cause}", sdk.path.display()))?;
     IN_USE.get_or_init(|| (sdk, false));
     Ok(joined)

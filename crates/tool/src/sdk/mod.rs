@@ -19,6 +19,7 @@ use crate::patience::Patience;
 use crate::recorder::{Product, Recorder};
 use crate::rocr::origins::Origin;
 use crate::rocr::{Rocr, streams};
+use crate::trace::{self, calls, journal};
 use crate::{lock, threads};
 use counting::Gpu;
 use kernels::Kernels;
@@ -69,6 +70,18 @@ pub fn start(
         let text = "Stream_Id is empty and registers are the SDK's figures, since only the SDK knows this ROCr";
         recorder.notice(NoticeKind::Warning, format!("{text}: {cause}"));
     }
+    let mut unknown = Vec::new();
+    for (domain, theirs, name) in trace::libraries(recorder.request) {
+        match sdk.operations(theirs) {
+            Ok(names) => journal::name_operations(domain, names),
+            Err(_) => unknown.push(name),
+        }
+    }
+    trace::notice_missing(
+        recorder,
+        &unknown,
+        &format!("rocprofiler-sdk {} is too old", sdk.version),
+    );
     let (kernels, queues, in_flight, patience, is_ending) = Default::default();
     let session = Session {
         recorder,
@@ -154,13 +167,17 @@ impl Client for Session {
 
     fn enqueued(&self, dispatch: &Dispatch, thread: u64) {
         let Some(gpu) = self.gpu(dispatch) else { return };
-        let kernel =
-            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel);
+
         let unguarded = || {
             let origin = Origin::of_this_thread();
             Origin { thread: Some(thread as u32), stream: self.rocr.and(origin.stream), ..origin }
         };
         let origin = guard::next_origin().unwrap_or_else(unguarded);
+        if !self.recorder.launch.records_dispatches() {
+            return;
+        }
+        let kernel =
+            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel);
         let stream = origin.stream.map(streams::id);
         self.in_flight.fetch_add(1, Ordering::Relaxed);
         let groups = gpu.groups(self.recorder).len();
@@ -181,8 +198,18 @@ impl Client for Session {
                 workgroup: dispatch.workgroup,
                 lds_bytes: dispatch.lds_bytes,
                 scratch_bytes: dispatch.scratch_bytes,
+                correlation: origin.correlation(self.recorder.request),
+                label: origin.ranges.label(),
             };
-            (queued, self.recorder.selector.choose(kernel.tally, id, origin.is_in_range, groups))
+            (
+                queued,
+                self.recorder.selector.choose(
+                    kernel.tally,
+                    id,
+                    origin.ranges.is_selected(),
+                    groups,
+                ),
+            )
         });
     }
 
@@ -212,6 +239,18 @@ impl Client for Session {
             });
             self.patience.renew();
         }
+    }
+
+    fn entered(&self, library: usize, _: u32) {
+        trace::libraries(self.recorder.request)
+            .nth(library)
+            .inspect(|(domain, ..)| calls::entered(*domain));
+    }
+
+    fn returned(&self, library: usize, operation: u32) {
+        trace::libraries(self.recorder.request)
+            .nth(library)
+            .inspect(|(domain, ..)| calls::returned(*domain, operation));
     }
 
     fn misfit(&self, misfit: Misfit) {

@@ -1,0 +1,171 @@
+//! Packets on their way into the file, and the names that they share.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
+
+use super::proto::{self, Event, Interned, Name, Packet, Track};
+use crate::Group;
+use crate::row::NameKey;
+use crate::staging::Draft;
+
+const BUFFER_BYTES: usize = 256 << 10;
+const PACKET_FIELD: u32 = 1;
+
+macro_rules! arguments {
+    ($($name:ident)*) => {
+        /// rocprofv3's spellings, where it has them.
+        #[derive(Clone, Copy)]
+        #[allow(non_camel_case_types, reason = "the variants are the arguments' names")]
+        pub enum Argument { $($name,)* }
+
+        const ARGUMENTS: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+arguments! {
+    corr_id agent queue stream_ID kernel_id dispatch_id Scratch_Size LDS_Block_Size Dynamic_LDS_Bytes VGPR_Count Accum_VGPR_Count
+    SGPR_Count workgroup_x workgroup_y workgroup_z grid_x grid_y grid_z src_agent dst_agent copy_bytes allocation_size address
+}
+
+impl Argument {
+    pub fn of(self, value: Option<impl Into<u64>>) -> Option<proto::Argument> {
+        Some(proto::Argument { name_id: self as u64 + 1, whole: Some(value?.into()), real: None })
+    }
+}
+
+pub struct Writer {
+    draft: Draft,
+    buffer: Vec<u8>,
+    tracks: u64,
+    /// Of events and arguments alike.
+    names: u64,
+    event_names: FxHashMap<NameKey, u64>,
+    counter_names: FxHashMap<usize, u64>,
+}
+
+impl Writer {
+    pub fn new(draft: Draft) -> Self {
+        let (tracks, event_names, counter_names) = Default::default();
+        let mut writer = Self {
+            draft,
+            buffer: Vec::with_capacity(2 * BUFFER_BYTES),
+            tracks,
+            names: ARGUMENTS.len() as u64,
+            event_names,
+            counter_names,
+        };
+        let named = |(id, name): (u64, String)| Name { id, name };
+        let interned = Interned {
+            categories: (1..)
+                .zip(Group::ALL.map(|group| group.name().to_lowercase()))
+                .map(named)
+                .collect(),
+            argument_names: (1..)
+                .zip(ARGUMENTS.iter().map(|name| (*name).to_owned()))
+                .map(named)
+                .collect(),
+            event_names: Vec::new(),
+        };
+        writer.packet(Packet {
+            interned: Some(interned),
+            flags: proto::STATE_CLEARED,
+            ..Packet::default()
+        });
+        writer
+    }
+
+    fn packet(&mut self, packet: Packet) {
+        prost::encoding::message::encode(
+            PACKET_FIELD,
+            &Packet { sequence: 1, ..packet },
+            &mut self.buffer,
+        );
+    }
+
+    pub fn track(&mut self, track: Track) -> u64 {
+        self.tracks += 1;
+        self.packet(Packet {
+            track: Some(Box::new(Track { id: self.tracks, ..track })),
+            ..Packet::default()
+        });
+        self.tracks
+    }
+
+    pub fn event(&mut self, time: u64, event: Event) {
+        self.packet(Packet {
+            timestamp: Some(time),
+            event: Some(event),
+            flags: proto::NEEDS_STATE,
+            ..Packet::default()
+        });
+    }
+
+    pub fn slice(&mut self, [start, end]: [u64; 2], begin: Event) {
+        let track = begin.track;
+        self.event(start, Event { kind: proto::SLICE_BEGIN, ..begin });
+        self.event(end, Event { kind: proto::SLICE_END, track, ..Event::default() });
+    }
+
+    pub fn value(&mut self, track: u64, time: u64, value: f64) {
+        self.event(
+            time,
+            Event { kind: proto::COUNTER, track, value: Some(value), ..Event::default() },
+        );
+    }
+
+    fn intern(&mut self, name: &str, list: fn(&mut Interned) -> &mut Vec<Name>) -> u64 {
+        self.names += 1;
+        let mut interned = Interned::default();
+        list(&mut interned).push(Name { id: self.names, name: name.to_owned() });
+        self.packet(Packet {
+            interned: Some(interned),
+            flags: proto::NEEDS_STATE,
+            ..Packet::default()
+        });
+        self.names
+    }
+
+    /// An event with its category and name. A name with a key is written only once.
+    pub fn named(&mut self, group: Group, key: Option<NameKey>, name: &str) -> Event {
+        let name_id = key.map(|key| {
+            self.event_names.get(&key).copied().unwrap_or_else(|| {
+                let id = self.intern(name, |interned| &mut interned.event_names);
+                *self.event_names.entry(key).or_insert(id)
+            })
+        });
+        Event {
+            category: Some(group as u64 + 1),
+            name_id,
+            name: key.is_none().then(|| name.to_owned()),
+            ..Event::default()
+        }
+    }
+
+    pub fn counter_name(&mut self, column: usize, name: &str) -> u64 {
+        self.counter_names.get(&column).copied().unwrap_or_else(|| {
+            let id = self.intern(name, |interned| &mut interned.argument_names);
+            *self.counter_names.entry(column).or_insert(id)
+        })
+    }
+
+    /// Keys hold for one process.
+    pub fn forget_keys(&mut self) {
+        self.event_names.clear();
+    }
+
+    pub fn flush_if_full(&mut self) -> Result<()> {
+        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.draft.write_all(&self.buffer).with_context(|| self.draft.cannot_write())?;
+        self.buffer.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Draft> {
+        self.flush().map(|()| self.draft)
+    }
+}

@@ -1,0 +1,234 @@
+//! Copies by the DMA engines.
+//!
+//! Their times are left in the completion signal, which the application may reuse at once. So each gets a
+//! signal of ours, and the application's is completed when that has been read.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+use rocm::hsa::{self, Agent, ApiTable, DispatchTime, Hooks, Pitched, Signal, Status};
+use shard::{Domain, NoticeKind, Place, Timestamp, What};
+
+use super::Hooked;
+use super::calls::{self, Open};
+use crate::lock;
+use crate::rocr::{Rocr, streams};
+
+const LESS_THAN: u32 = 2;
+const BLOCKED: u32 = 0;
+const HOST_TO_DEVICE: u32 = 1;
+const DEVICE_TO_HOST: u32 = 2;
+
+/// For an application that asks its own signal for the times of its latest copy.
+static TIMES: Mutex<BTreeMap<u64, DispatchTime>> = Mutex::new(BTreeMap::new());
+
+/// # Safety
+/// No other thread is calling ROCr.
+pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
+    // SAFETY: the caller's promise, and each hook calls the function that it replaces.
+    unsafe {
+        if let Err(status) = (rocr.hsa.set_copies_timed)(true).result() {
+            return rocr.recorder.notice(
+                NoticeKind::Loss,
+                format!("copies are not traced: ROCr will not time them ({status})"),
+            );
+        }
+        table.install(&Hooks {
+            copy: Some(copy),
+            copy_on_engine: Some(copy_on_engine),
+            copy_rectangle: Some(copy_rectangle),
+            copy_time: Some(copy_time),
+            set_copies_timed: Some(stay_timed),
+            ..Hooks::default()
+        });
+    }
+}
+
+struct InFlight {
+    hooked: &'static Hooked,
+    open: Open,
+    what: What<'static>,
+    ours: Signal,
+    theirs: Signal,
+}
+
+/// An end of a copy: its agent, if it is known, and its address.
+type End = (Option<Agent>, u64);
+
+fn traced(
+    ends: [End; 2],
+    bytes: u64,
+    theirs: Signal,
+    call: impl Fn(&Hooked, Signal) -> Status,
+) -> Status {
+    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let hsa = &hooked.rocr.hsa;
+    let prepare = || {
+        lock(&TIMES).remove(&theirs.0);
+        // ROCr does not signal the end of an empty copy.
+        if bytes == 0 || theirs.0 == 0 || !calls::is_recording(Domain::Copy) {
+            return None;
+        }
+        let mut ours = Signal::default();
+        // SAFETY: there are no consumers to point to, and `ours` is valid for the write.
+        unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }.result().ok()?;
+        let [source, destination] = ends.map(|(agent, address)| Place {
+            node: agent.and_then(|agent| hooked.node_of(agent)),
+            address,
+        });
+        let what =
+            What::Copy { source, destination, bytes, stream: streams::current().map(streams::id) };
+        Some(Box::new(InFlight {
+            hooked,
+            open: Open::within(calls::launching()),
+            what,
+            ours,
+            theirs,
+        }))
+    };
+    let Some(copy) = hooked.rocr.if_live(prepare).flatten() else { return call(hooked, theirs) };
+    let (ours, status) = (copy.ours, call(hooked, copy.ours));
+    if status != Status::SUCCESS {
+        hsa.destroy(ours);
+        return status;
+    }
+    let copy = Box::into_raw(copy).cast();
+    // SAFETY: `completed` is called once, by ROCr or here, and the signal lasts until then.
+    unsafe {
+        if (hsa.async_handler)(ours, LESS_THAN, 1, completed, copy) != Status::SUCCESS {
+            while (hsa.signal_wait_relaxed)(ours, LESS_THAN, 1, u64::MAX, BLOCKED) >= 1 {}
+            completed(0, copy);
+        }
+    }
+    status
+}
+
+unsafe extern "C" fn completed(_: i64, copy: *mut c_void) -> bool {
+    // SAFETY: it is the box that `traced` let go of.
+    let InFlight { hooked, open, what, ours, theirs } =
+        *unsafe { Box::from_raw(copy.cast::<InFlight>()) };
+    let (rocr, mut time) = (hooked.rocr, DispatchTime::default());
+    // SAFETY: our signal is live, and so is the application's until it has been completed.
+    unsafe {
+        if (rocr.hsa.copy_time)(ours, &mut time) == Status::SUCCESS {
+            rocr.if_live(|| {
+                lock(&TIMES).insert(theirs.0, time);
+                let [start, end] = [time.start, time.end]
+                    .map(|ticks| Timestamp(hsa::nanoseconds(ticks, hooked.ticks_per_second)));
+                open.record(start, end, what);
+            });
+        } else {
+            rocr.if_live(|| {
+                rocr.recorder.notice(
+                    NoticeKind::Loss,
+                    "some copies are missing, since ROCr gave no times for them".to_owned(),
+                )
+            });
+        }
+        rocr.hsa.copy_timestamps(ours, theirs);
+        (rocr.hsa.signal_subtract)(theirs, 1);
+    }
+    rocr.hsa.destroy(ours);
+    false
+}
+
+unsafe extern "C" fn copy(
+    to: u64,
+    to_agent: Agent,
+    from: u64,
+    from_agent: Agent,
+    bytes: u64,
+    waits: u32,
+    waited: *const Signal,
+    signal: Signal,
+) -> Status {
+    // SAFETY: the application's arguments, with a signal of the same kind.
+    traced([(Some(from_agent), from), (Some(to_agent), to)], bytes, signal, |it, signal| unsafe {
+        (it.next.copy)(to, to_agent, from, from_agent, bytes, waits, waited, signal)
+    })
+}
+
+unsafe extern "C" fn copy_on_engine(
+    to: u64,
+    to_agent: Agent,
+    from: u64,
+    from_agent: Agent,
+    bytes: u64,
+    waits: u32,
+    waited: *const Signal,
+    signal: Signal,
+    engine: u32,
+    forces: bool,
+) -> Status {
+    // SAFETY: the application's arguments, with a signal of the same kind.
+    traced([(Some(from_agent), from), (Some(to_agent), to)], bytes, signal, |it, signal| unsafe {
+        (it.next.copy_on_engine)(
+            to, to_agent, from, from_agent, bytes, waits, waited, signal, engine, forces,
+        )
+    })
+}
+
+unsafe extern "C" fn copy_rectangle(
+    to: *const Pitched,
+    to_offset: usize,
+    from: *const Pitched,
+    from_offset: usize,
+    size: *const [u32; 3],
+    gpu: Agent,
+    direction: u32,
+    waits: u32,
+    waited: *const Signal,
+    signal: Signal,
+) -> Status {
+    let host = Hooked::current().and_then(|it| it.owners.first()).map(|(owner, _)| owner.handle);
+    let agent = |is_host: bool| if is_host { host } else { Some(gpu) };
+    // SAFETY: the pointers are null or the application's, and go on as they are with a signal of the same kind.
+    unsafe {
+        let base = |end: *const Pitched| end.as_ref().map_or(0, |end| end.base);
+        let bytes = size.as_ref().map_or(0, |size| {
+            size.iter().fold(1, |bytes: u64, side| bytes.saturating_mul((*side).into()))
+        });
+        let ends = [
+            (agent(direction == HOST_TO_DEVICE), base(from)),
+            (agent(direction == DEVICE_TO_HOST), base(to)),
+        ];
+        traced(ends, bytes, signal, |it, signal| {
+            (it.next.copy_rectangle)(
+                to,
+                to_offset,
+                from,
+                from_offset,
+                size,
+                gpu,
+                direction,
+                waits,
+                waited,
+                signal,
+            )
+        })
+    }
+}
+
+unsafe extern "C" fn copy_time(signal: Signal, time: *mut DispatchTime) -> Status {
+    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    // SAFETY: the application's arguments, as they are.
+    unsafe {
+        match hooked
+            .rocr
+            .if_live(|| lock(&TIMES).get(&signal.0).copied())
+            .flatten()
+            .zip(time.as_mut())
+        {
+            Some((known, time)) => *time = known,
+            None => return (hooked.next.copy_time)(signal, time),
+        }
+    }
+    Status::SUCCESS
+}
+
+unsafe extern "C" fn stay_timed(_: bool) -> Status {
+    // SAFETY: it takes a plain value.
+    Hooked::current()
+        .map_or(Status::ERROR, |hooked| unsafe { (hooked.next.set_copies_timed)(true) })
+}

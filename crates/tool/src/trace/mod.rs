@@ -1,0 +1,131 @@
+//! Tracing all but kernels: API calls, markers, copies and allocations. It is the same on both backends.
+
+pub mod calls;
+mod copies;
+pub mod journal;
+mod memory;
+mod scratch;
+pub mod tables;
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use rocm::hsa::{Agent, Api, ApiTable, Functions, Owner, Pool};
+use rocm::topology;
+use shard::{Domain, NodeId, NoticeKind};
+
+use crate::recorder::Recorder;
+use crate::rocr::Rocr;
+
+const HSA: [(Api, Domain); 4] = [
+    (Api::Core, Domain::HsaCore),
+    (Api::Amd, Domain::HsaAmd),
+    (Api::Image, Domain::HsaImage),
+    (Api::Finalizer, Domain::HsaFinalizer),
+];
+/// The libraries that only the SDK can trace, with its names for them and ours.
+const LIBRARIES: [(Domain, &str, &str); 3] = [
+    (Domain::Rccl, "RCCL_API", "RCCL"),
+    (Domain::RocDecode, "ROCDECODE_API", "rocDecode"),
+    (Domain::RocJpeg, "ROCJPEG_API", "rocJPEG"),
+];
+
+/// What the hooks in ROCr's tables share. It is never freed.
+struct Hooked {
+    rocr: &'static Rocr,
+    /// The entries below the hooks: the backend's, or ROCr's own.
+    next: Functions,
+    owners: Vec<(Owner, NodeId)>,
+    ticks_per_second: u64,
+}
+
+static HOOKED: AtomicPtr<Hooked> = AtomicPtr::new(null_mut());
+
+impl Hooked {
+    fn current() -> Option<&'static Self> {
+        // SAFETY: they are never freed.
+        unsafe { HOOKED.load(Ordering::Acquire).as_ref() }
+    }
+
+    fn node_of(&self, agent: Agent) -> Option<NodeId> {
+        self.owners.iter().find(|(owner, _)| owner.handle == agent).map(|(_, node)| *node)
+    }
+
+    fn node_with(&self, pool: Pool) -> Option<NodeId> {
+        self.owners.iter().find(|(owner, _)| owner.pools.contains(&pool)).map(|(_, node)| *node)
+    }
+}
+
+/// Those that were asked for.
+pub fn libraries(
+    request: &shard::Request,
+) -> impl Iterator<Item = (Domain, &'static str, &'static str)> {
+    LIBRARIES.into_iter().filter(|(domain, ..)| request.domains.contains(domain))
+}
+
+pub fn notice_missing(recorder: &Recorder, names: &[&str], cause: &str) {
+    if !names.is_empty() {
+        recorder.notice(
+            NoticeKind::Warning,
+            format!("there is no trace of {}: {cause}", names.join(", ")),
+        );
+    }
+}
+
+/// Puts our hooks above the backend's, so that they see the application's calls and not the backend's own.
+///
+/// # Safety
+/// No other thread is calling ROCr.
+pub unsafe fn hook(table: &mut ApiTable, recorder: &'static Recorder) {
+    let launch = recorder.launch;
+    let in_rocr = HSA.map(|(_, domain)| domain).into_iter().chain([
+        Domain::Copy,
+        Domain::Allocation,
+        Domain::Scratch,
+    ]);
+    if !in_rocr.into_iter().any(|domain| launch.traces(domain)) {
+        return;
+    }
+    let Some((rocr, next)) =
+        Rocr::current().filter(|rocr| rocr.is_live()).zip(table.functions().ok())
+    else {
+        return notice_missing(
+            recorder,
+            &["HSA calls", "copies", "allocations", "scratch memory"],
+            "this ROCr's tables are not known",
+        );
+    };
+    let nodes = topology::read().unwrap_or_default();
+    let with_node = |owner: Owner| {
+        let gpu = owner
+            .gpu_id
+            .and_then(|id| nodes.iter().find(|node| node.get("gpu_id") == u64::from(id)));
+        let node = NodeId(gpu.map_or(owner.node, |gpu| gpu.node));
+        (owner, node)
+    };
+    let owners = rocr.hsa.owners().into_iter().map(with_node).collect();
+    let hooked = Hooked {
+        rocr,
+        next,
+        owners,
+        ticks_per_second: rocr.hsa.timestamp_frequency().unwrap_or(0),
+    };
+    HOOKED.store(Box::leak(Box::new(hooked)), Ordering::Release);
+    // SAFETY: the caller's promise, and each hook calls the function that it replaces.
+    unsafe {
+        if launch.traces(Domain::Copy) {
+            copies::hook(table, rocr);
+        }
+        if launch.traces(Domain::Allocation) {
+            table.install(&memory::hooks());
+        }
+        if launch.traces(Domain::Scratch) {
+            scratch::hook(table);
+        }
+        for (api, domain) in HSA.into_iter().filter(|(_, domain)| launch.traces(*domain)) {
+            let names = api.names();
+            tables::wrap(domain, table.entries(api), 0..names.len());
+            journal::name_operations(domain, names);
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! rocpd, Perfetto and JSON, against the CSV files of the same run and against rocprofv3's.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use serde_json::Value;
+
+use crate::rig::{Case, Run, reference};
+use crate::traces::marker_texts;
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    all_four_formats_hold_the_same_events,
+    perfetto_s_counter_and_memory_tracks_rise_and_fall,
+    a_trace_without_memory_events_has_no_such_tracks,
+    rocpd_has_rocm_7_s_tables_and_views,
+    json_has_rocprofv3_s_layout,
+];
+
+/// A name, a start and an end.
+type Span = (String, u64, u64);
+
+fn json(case: &Case, name: &str) -> Result<Value> {
+    Ok(serde_json::from_slice(&fs::read(case.path(name))?)?)
+}
+
+fn query<T: rusqlite::types::FromSql>(case: &Case, sql: &str) -> Result<Vec<T>> {
+    let database = Connection::open(case.path("out/run_results.db"))?;
+    Ok(database.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// The trace as Perfetto's own definitions decode it.
+#[derive(Default)]
+struct Trace {
+    /// Each with its packet's event.
+    slices: Vec<(Span, Value)>,
+    counters: BTreeMap<String, Vec<(u64, f64)>>,
+    arguments: HashMap<String, String>,
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_str().map_or_else(|| value.as_u64().unwrap(), |text| text.parse().unwrap())
+}
+
+fn perfetto(case: &Case) -> Result<Trace> {
+    let decoded = case.python(
+        "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace\n\
+         from google.protobuf.json_format import MessageToJson\n\
+         trace = Trace.FromString(open('out/run_results.pftrace', 'rb').read())\n\
+         size = trace.ByteSize(); trace.DiscardUnknownFields(); assert trace.ByteSize() == size\n\
+         print(MessageToJson(trace, indent=None))",
+    )?;
+    let packets = serde_json::from_str::<Value>(&decoded)?["packet"].as_array().unwrap().clone();
+    let interned = |list: &str| -> HashMap<String, String> {
+        let all =
+            packets.iter().filter_map(|packet| packet["internedData"][list].as_array()).flatten();
+        all.map(|name| {
+            (name["iid"].as_str().unwrap().to_owned(), name["name"].as_str().unwrap().to_owned())
+        })
+        .collect()
+    };
+    let (names, mut trace) = (
+        interned("eventNames"),
+        Trace { arguments: interned("debugAnnotationNames"), ..Trace::default() },
+    );
+    let tracks: HashMap<_, _> = packets
+        .iter()
+        .filter_map(|packet| {
+            Some((packet["trackDescriptor"]["uuid"].as_str()?, &packet["trackDescriptor"]["name"]))
+        })
+        .collect();
+    let mut events: Vec<(u64, &Value)> = packets
+        .iter()
+        .filter(|it| it["trackEvent"].is_object())
+        .map(|it| (number(&it["timestamp"]), &it["trackEvent"]))
+        .collect();
+    events.sort_by_key(|(time, _)| *time);
+    // As Perfetto does, an end closes the latest slice of its track.
+    let mut open: HashMap<&str, Vec<(u64, &Value)>> = HashMap::new();
+    for (time, event) in events {
+        let track = event["trackUuid"].as_str().unwrap();
+        let (start, begin) = match event["type"].as_str().unwrap() {
+            "TYPE_SLICE_END" => open.get_mut(track).unwrap().pop().unwrap(),
+            "TYPE_INSTANT" => (time, event),
+            "TYPE_COUNTER" => {
+                trace
+                    .counters
+                    .entry(tracks[track].as_str().unwrap().to_owned())
+                    .or_default()
+                    .push((time, event["doubleCounterValue"].as_f64().unwrap()));
+                continue;
+            }
+            _ => {
+                assert!(tracks.contains_key(track));
+                open.entry(track).or_default().push((time, event));
+                continue;
+            }
+        };
+        let name =
+            begin["name"].as_str().unwrap_or_else(|| &names[begin["nameIid"].as_str().unwrap()]);
+        trace.slices.push(((name.to_owned(), start, time), begin.clone()));
+    }
+    Ok(trace)
+}
+
+fn of_json(process: &Value) -> Vec<Span> {
+    let texts: HashMap<u64, &Value> = process["strings"]["marker_api"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| (number(&it["key"]), &it["value"]))
+        .collect();
+    let span = |(list, record): (&String, &Value)| {
+        let operation = &process["strings"]["buffer_records"][number(&record["kind"]) as usize]["operations"]
+            [number(&record["operation"]) as usize];
+        let name = match list.as_str() {
+            "kernel_dispatch" => {
+                &process["kernel_symbols"][number(&record["dispatch_info"]["kernel_id"]) as usize]["formatted_kernel_name"]
+            }
+            "marker_api" => {
+                texts.get(&number(&record["correlation_id"]["internal"])).unwrap_or(&operation)
+            }
+            _ => operation,
+        };
+        (
+            name.as_str().unwrap().to_owned(),
+            number(&record["start_timestamp"]),
+            number(&record["end_timestamp"]),
+        )
+    };
+    let lists = process["buffer_records"].as_object().unwrap().iter();
+    lists
+        .flat_map(|(list, records)| {
+            records.as_array().unwrap().iter().map(move |record| (list, record))
+        })
+        .map(span)
+        .collect()
+}
+
+fn of_rocpd(case: &Case) -> Result<Vec<Span>> {
+    let all = "SELECT json_array(name, start, end) FROM (SELECT name, start, end FROM kernels \
+               UNION ALL SELECT name, start, end FROM memory_copies \
+               UNION ALL SELECT coalesce(extdata ->> 'message', name), start, end FROM regions_and_samples \
+               UNION ALL SELECT category || '_' || iif(type = 'ALLOC' AND level = 'REAL', 'ALLOCATE', type), start, end FROM memory_allocations)";
+    query::<String>(case, all)?.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
+}
+
+fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
+    let apps = [
+        case.app("markers.hip")?,
+        case.roctx_libraries()?.remove(0),
+        case.app("copies.hip")?,
+        case.app("shapes.hip")?,
+    ];
+    let mut command = case.profiler(
+        "mi300x",
+        "--sys-trace --pmc SQ_WAVES --strict -f csv rocpd,perfetto JSON -d out -o run -- sh -c",
+    )?;
+    command.arg("$0 $1 && $2 && $3").args(apps).succeed()?;
+    let mut expected: Vec<Span> = Vec::new();
+    let files: Vec<String> =
+        case.list("out")?.into_iter().filter(|name| name.ends_with("_trace.csv")).collect();
+    assert_eq!(files.len(), 7);
+    for table in files.iter().map(|name| case.table(&format!("out/{name}")).unwrap()) {
+        let name = ["Kernel_Name", "Function", "Direction", "Operation"]
+            .into_iter()
+            .find(|name| table.columns.iter().any(|it| it == name))
+            .unwrap();
+        expected.extend(table.rows.iter().map(|row| {
+            (row.text(name).to_owned(), row.number("Start_Timestamp"), row.number("End_Timestamp"))
+        }));
+    }
+    expected.sort();
+    assert!(marker_texts().iter().all(|text| expected.iter().any(|(name, ..)| name == text)));
+
+    let (trace, processes) = (
+        perfetto(case)?,
+        json(case, "out/run_results.json")?["rocprofiler-sdk-tool"].as_array().unwrap().clone(),
+    );
+    let slices = trace.slices.iter().map(|(span, _)| span.clone()).collect();
+    for (format, mut spans) in [
+        ("rocpd", of_rocpd(case)?),
+        ("json", processes.iter().flat_map(of_json).collect()),
+        ("perfetto", slices),
+    ] {
+        spans.sort();
+        assert_eq!(spans.iter().zip(&expected).find(|(one, other)| one != other), None, "{format}");
+        assert_eq!(spans.len(), expected.len(), "{format}");
+    }
+
+    let waves: Vec<f64> =
+        case.table("out/run_counters.csv")?.rows.iter().map(|row| row.real("SQ_WAVES")).collect();
+    assert_eq!(
+        query::<f64>(case, "SELECT value FROM counters_collection ORDER BY dispatch_id")?,
+        waves
+    );
+    let counted = processes
+        .iter()
+        .flat_map(|process| process["callback_records"]["counter_collection"].as_array().unwrap());
+    let sum = |record: &Value| {
+        record["records"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["value"].as_f64().unwrap())
+            .sum::<f64>()
+    };
+    assert_eq!(counted.map(sum).collect::<Vec<_>>(), waves);
+
+    let starts: HashMap<&Value, &str> = trace
+        .slices
+        .iter()
+        .filter(|((name, ..), _)| name.starts_with("hip"))
+        .map(|((name, ..), event)| (&event["flowIds"], &**name))
+        .collect();
+    for ((name, ..), event) in trace
+        .slices
+        .iter()
+        .filter(|((name, ..), _)| name == "after()" || name.starts_with("MEMORY_COPY"))
+    {
+        assert!(
+            event["flowIds"].is_array()
+                && starts[&event["flowIds"]].starts_with(if name == "after()" {
+                    "hipLaunchKernel"
+                } else {
+                    "hipMemcpy"
+                })
+        );
+    }
+    Ok(())
+}
+
+fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()> {
+    case.count("mi300x", "-r --pmc SQ_WAVES -f csv pftrace", "copies.hip", &[])?;
+    let (trace, counters) = (perfetto(case)?, case.table("out/run_counters.csv")?);
+    let pulse = |row: &crate::rig::Row, value: f64| {
+        [(row.number("Start_Timestamp"), value), (row.number("End_Timestamp"), 0.0)]
+    };
+    assert_eq!(
+        trace.counters["GPU 0 SQ_WAVES"],
+        counters.rows.iter().flat_map(|row| pulse(row, row.real("SQ_WAVES"))).collect::<Vec<_>>()
+    );
+
+    let copies = case.table("out/run_memory_copy_trace.csv")?;
+    let uploads: Vec<_> =
+        copies.rows.iter().step_by(2).flat_map(|row| pulse(row, 4194304.0)).collect();
+    assert_eq!(
+        trace.counters["GPU 0 bytes being copied in"],
+        [&[(uploads[0].0, 0.0)], &uploads[..]].concat()
+    );
+
+    let (mut held, mut expected) = (HashMap::new(), Vec::new());
+    for row in &case.table("out/run_memory_allocation_trace.csv")?.rows {
+        let has_changed = match row.text("Agent_Id") {
+            "Agent 1" => held.insert(row.text("Address"), row.real("Allocation_Size")).is_none(),
+            _ => held.remove(row.text("Address")).is_some(),
+        };
+        expected.extend(
+            (has_changed && expected.is_empty()).then(|| (row.number("Start_Timestamp"), 0.0)),
+        );
+        expected.extend(has_changed.then(|| {
+            (row.number("End_Timestamp"), held.values().fold(0.0, |sum, bytes| sum + bytes))
+        }));
+    }
+    assert!(expected.windows(2).any(|pair| pair[0].1 - pair[1].1 == 4194304.0));
+    assert_eq!(trace.counters["GPU 0 allocated memory"], expected);
+    Ok(())
+}
+
+fn a_trace_without_memory_events_has_no_such_tracks(case: &Case) -> Result<()> {
+    case.count("mi300x", "-f pftrace", "shapes.hip", &[])?;
+    assert_eq!(case.list("out")?, ["run.shards", "run_results.pftrace", "run_run.json"]);
+    let trace = perfetto(case)?;
+    let arguments = trace.slices[4].1["debugAnnotations"].as_array().unwrap().iter();
+    let arguments: HashMap<&str, u64> = arguments
+        .map(|it| (&*trace.arguments[it["nameIid"].as_str().unwrap()], number(&it["uintValue"])))
+        .collect();
+    assert_eq!(
+        ["grid_x", "workgroup_x", "LDS_Block_Size", "Dynamic_LDS_Bytes"]
+            .map(|name| arguments[name]),
+        [512, 256, 1536, 2048]
+    );
+    assert!(trace.counters.is_empty() && arguments["VGPR_Count"] > 0);
+    Ok(())
+}
+
+fn profile_sample(case: &Case, flags: &str) -> Result<()> {
+    case.profiler("mi300x", &format!("{flags} -d out -o run --"))?
+        .arg(case.sample()?)
+        .succeed()
+        .map(drop)
+}
+
+fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
+    let theirs: Value = serde_json::from_slice(&fs::read(reference(
+        "rocprofv3/trace/trace_results.db.dump.json",
+    )?)?)?;
+    profile_sample(case, "-s -f rocpd")?;
+    let suffix =
+        query::<String>(case, "SELECT value FROM rocpd_metadata WHERE tag = 'uuid'")?.remove(0);
+    let columns = |name: &str| {
+        query::<String>(case, &format!("SELECT name FROM pragma_table_info('{name}')"))
+    };
+    for (name, table) in theirs["tables"].as_object().unwrap() {
+        let expected: Vec<&str> = table["columns"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|column| column[0].as_str().unwrap())
+            .collect();
+        assert_eq!(columns(&format!("{}{suffix}", &name[..name.len() - suffix.len()]))?, expected);
+    }
+    for (name, view) in theirs["views"].as_object().unwrap() {
+        assert_eq!(Value::from(columns(name)?), view["columns"], "{name}");
+        let rows = query::<i64>(case, &format!("SELECT count(*) FROM (SELECT * FROM {name})"))?[0];
+        if ["processes", "samples", "kernels", "memory_copies", "top_kernels", "busy"]
+            .contains(&name.as_str())
+        {
+            assert_eq!(rows, view["row_count"], "{name}");
+        }
+    }
+    let (ours, kernels) =
+        (Connection::open(case.path("out/run_results.db"))?, &theirs["views"]["kernels"]);
+    for column in "name category duration grid_x workgroup_y lds_size vgpr_count accum_vgpr_count sgpr_count static_lds_size agent_abs_index stream_id".split(' ') {
+        let index = kernels["columns"].as_array().unwrap().iter().position(|it| it == column).unwrap();
+        let found: String = ours.query_one(&format!("SELECT json_group_array({column}) FROM (SELECT * FROM kernels ORDER BY id)"), [], |row| row.get(0))?;
+        assert_eq!(serde_json::from_str::<Value>(&found)?, kernels["rows"].as_array().unwrap().iter().map(|row| row[index].clone()).collect::<Value>());
+    }
+    Ok(())
+}
+
+fn assert_has_keys(ours: &Value, theirs: &Value, path: &str) {
+    // Arguments and return values are not recorded.
+    for (key, value) in
+        theirs.as_object().into_iter().flatten().filter(|(key, _)| {
+            !(path == "hip_api" && ["retval", "stream_id"].contains(&key.as_str()))
+        })
+    {
+        assert!(ours.get(key).is_some(), "{path} has no {key}");
+        assert_has_keys(&ours[key], value, key);
+    }
+}
+
+fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
+    let read = |name: &str| {
+        Ok::<_, anyhow::Error>(
+            serde_json::from_slice::<Value>(&fs::read(reference(name)?)?)?["rocprofiler-sdk-tool"]
+                [0]
+            .take(),
+        )
+    };
+    let (theirs, counted) =
+        (read("rocprofv3/trace/trace_results.json")?, read("rocprofv3/pmc/pmc_results.json")?);
+    profile_sample(case, "-s --stats --pmc SQ_WAVES GRBM_COUNT -f json")?;
+    let ours = json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0].take();
+    for key in theirs.as_object().unwrap().keys() {
+        assert!(ours.get(key).is_some(), "{key}");
+    }
+    assert_has_keys(&ours["strings"], &theirs["strings"], "strings");
+    assert_has_keys(&ours["summary"][0], &theirs["summary"][0], "summary");
+    assert_has_keys(&ours["counters"][0], &counted["counters"][0], "counters");
+    for (list, records) in theirs["buffer_records"].as_object().unwrap() {
+        assert!(ours["buffer_records"][list].is_array(), "{list}");
+        assert_has_keys(&ours["buffer_records"][list][0], &records[0], list);
+    }
+    let values = |process: &Value| {
+        let first = process["callback_records"]["counter_collection"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["dispatch_data"]["dispatch_info"]["dispatch_id"] == 1);
+        first.unwrap()["records"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|record| record["value"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(values(&ours), values(&counted));
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Calls, markers, copies and allocations.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::rig::{Case, Row, Run, assert_says};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    markers_of_either_library_keep_their_text,
+    kernels_and_copies_name_the_call_that_launched_them,
+    scratch_memory_is_traced_with_its_queue,
+    each_of_many_threads_has_all_its_calls,
+    calls_survive_a_kill,
+];
+pub const BACKEND_TESTS: &[crate::Test] =
+    crate::tests![libraries_are_traced_through_their_tables_or_named_as_missing];
+pub const LAUNCHER_TESTS: &[crate::Test] =
+    crate::tests![only_what_is_asked_for_is_traced, ranges_rename_kernels];
+
+pub fn marker_texts() -> [String; 5] {
+    [
+        "before the runtime",
+        "bad \u{fffd} byte",
+        "say \"a,b\"\nnext'); DROP TABLE x; --",
+        &"x".repeat(1 << 16),
+        "across threads",
+    ]
+    .map(String::from)
+}
+
+fn span(row: &Row) -> [u64; 2] {
+    [row.number("Start_Timestamp"), row.number("End_Timestamp")]
+}
+
+fn markers_of_either_library_keep_their_text(case: &Case) -> Result<()> {
+    for library in case.roctx_libraries()? {
+        case.count("mi300x", "--marker-trace --kernel-trace", "markers.hip", &[&library])?;
+        let markers = case.table("out/run_marker_api_trace.csv")?;
+        assert_eq!(markers.column("Function")[..5], marker_texts());
+        assert_eq!(
+            markers.column("Function")[5..],
+            ["roctxProfilerPause", "roctxProfilerResume", "roctxProfilerPause"]
+        );
+        let ([mark, inner, outer], kernels) = (
+            [0, 1, 2].map(|index| span(&markers.rows[index])),
+            case.table("out/run_kernel_trace.csv")?,
+        );
+        assert!(
+            mark[0] == mark[1] && [mark[1], outer[0], inner[0], inner[1], outer[1]].is_sorted()
+        );
+        assert!(markers.numbers("Thread_Id") == markers.numbers("Process_Id"));
+        assert_eq!(kernels.numbers("Grid_Size_X"), [1, 2, 3, 5].map(|workgroups| 64 * workgroups));
+        assert_eq!(
+            kernels.column("Correlation_Id")[..3],
+            [2, 1, 2].map(|index| markers.rows[index].text("Correlation_Id"))
+        );
+    }
+    Ok(())
+}
+
+fn ranges_rename_kernels(case: &Case) -> Result<()> {
+    case.count("mi300x", "--kernel-rename --stats", "markers.hip", &[&case.roctx_libraries()?[0]])?;
+    let [_, inner, outer, ..] = marker_texts();
+    assert_eq!(
+        case.table("out/run_kernel_trace.csv")?.column("Kernel_Name"),
+        [&outer, &inner, &outer, "work", "work", "work"]
+    );
+    assert_eq!(case.table("out/run_kernel_stats.csv")?.column("Name"), ["work", &outer, &inner]);
+    Ok(())
+}
+
+fn kernels_and_copies_name_the_call_that_launched_them(case: &Case) -> Result<()> {
+    case.profile("mi300x", "--sys-trace", &case.app("copies.hip")?, &[])?;
+    let hip = case.table("out/run_hip_api_trace.csv")?;
+    let calls: HashMap<&str, &Row> =
+        hip.rows.iter().map(|row| (row.text("Correlation_Id"), row)).collect();
+    let (kernels, copies) =
+        (case.table("out/run_kernel_trace.csv")?, case.table("out/run_memory_copy_trace.csv")?);
+    assert_eq!(copies.numbers("Bytes"), [4 << 20, 2 << 20].repeat(20));
+    assert_eq!(
+        copies.column("Direction"),
+        ["MEMORY_COPY_HOST_TO_DEVICE", "MEMORY_COPY_DEVICE_TO_HOST"].repeat(20)
+    );
+    for (pair, kernel) in copies.rows.chunks(2).zip(kernels.of_kernel("after")) {
+        assert!(
+            [span(&pair[0]), span(kernel), span(&pair[1])].as_flattened().is_sorted(),
+            "{pair:?} {kernel:?}"
+        );
+        for (row, function) in [
+            (&pair[0], "hipMemcpyAsync"),
+            (kernel, "hipLaunchKernel"),
+            (&pair[1], "hipMemcpyAsync"),
+        ] {
+            let call = calls[row.text("Correlation_Id")];
+            assert_eq!((call.text("Function"), row.number("Stream_Id")), (function, 1));
+            assert!(span(call)[0] < span(row)[1]);
+        }
+    }
+    let memory = case.table("out/run_memory_allocation_trace.csv")?;
+    let device = memory
+        .rows
+        .iter()
+        .find(|row| row.text("Agent_Id") == "Agent 1" && row.number("Allocation_Size") == 4 << 20)
+        .unwrap();
+    assert!(memory.rows.iter().any(|row| row.text("Operation") == "MEMORY_ALLOCATION_FREE"
+        && row.text("Address") == device.text("Address")));
+    Ok(())
+}
+
+fn scratch_memory_is_traced_with_its_queue(case: &Case) -> Result<()> {
+    let trace =
+        case.profile("mi210", "--scratch-memory-trace", &case.app("shapes.hip")?, &[])?.trace;
+    let (kernel, scratch) =
+        (trace.of_kernel("with_scratch")[0], case.table("out/run_scratch_memory_trace.csv")?);
+    let first = &scratch.rows[0];
+    assert_eq!(
+        [first.text("Operation"), first.text("Agent_Id"), first.text("Queue_Id")],
+        ["SCRATCH_MEMORY_ALLOC", "Agent 1", kernel.text("Queue_Id")]
+    );
+    assert!(
+        first.number("Allocation_Size") >= kernel.number("Scratch_Size") * 9 * 128
+            && span(first)[0] < span(kernel)[0]
+    );
+    Ok(())
+}
+
+fn each_of_many_threads_has_all_its_calls(case: &Case) -> Result<()> {
+    let trace =
+        case.profile("mi300x", "--hip-trace --hsa-trace", &case.app("threads.hip")?, &[&"4", &"100"])?.trace;
+    let hip = case.table("out/run_hip_api_trace.csv")?;
+    let launches = hip.rows.iter().filter(|row| row.text("Function") == "hipLaunchKernel");
+    let mut launches: Vec<_> =
+        launches.map(|row| (row.number("Correlation_Id"), row.number("Thread_Id"))).collect();
+    let mut kernels: Vec<_> =
+        trace.numbers("Correlation_Id").into_iter().zip(trace.numbers("Thread_Id")).collect();
+    launches.sort();
+    kernels.sort();
+    assert!(kernels.len() > 100 && launches == kernels);
+    Ok(())
+}
+
+fn calls_survive_a_kill(case: &Case) -> Result<()> {
+    case.profiling("mi300x", "--hip-runtime-trace", &case.app("ending.hip")?, &[&"kill"])?
+        .finish()?;
+    let hip = case.table("out/run_hip_api_trace.csv")?;
+    assert_eq!(
+        hip.column("Function").iter().filter(|name| **name == "hipLaunchKernel").count(),
+        101
+    );
+    Ok(())
+}
+
+fn libraries_are_traced_through_their_tables_or_named_as_missing(case: &Case) -> Result<()> {
+    let said = case.count(
+        "mi300x",
+        "--hip-compiler-trace --rccl-trace --rocjpeg-trace --kokkos-trace",
+        "libraries.cpp",
+        &[],
+    )?;
+    assert_eq!(
+        case.table("out/run_hip_api_trace.csv")?.column("Function"),
+        ["__hipRegisterFatBinary"]
+    );
+    assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["axpy"]);
+    if case.stack.backend() == "hsa" {
+        assert_eq!(
+            said.matches("there is no trace of RCCL, rocJPEG: only the sdk backend").count(),
+            1,
+            "{said}"
+        );
+    } else if said.contains("there is no trace of RCCL") {
+        assert_says(&said, "rocprofiler-sdk 0.4");
+    } else {
+        assert_eq!(case.table("out/run_rccl_api_trace.csv")?.column("Function"), ["ncclAllReduce"]);
+    }
+    Ok(())
+}
+
+fn only_what_is_asked_for_is_traced(case: &Case) -> Result<()> {
+    for (flags, kinds) in [
+        ("--hip-trace", "hip_api"),
+        ("--hsa-amd-trace true --kernel-trace=no", "hsa_api"),
+        ("-r", "hip_api kernel memory_allocation memory_copy"),
+        ("-s --hsa-trace=no --hip-trace off --memory-copy-trace=0", "kernel memory_allocation"),
+    ] {
+        case.count("mi300x", flags, "copies.hip", &[])?;
+        let files = case.list("out")?;
+        let written: Vec<&str> = files
+            .iter()
+            .filter_map(|name| name.strip_prefix("run_")?.strip_suffix("_trace.csv"))
+            .collect();
+        assert_eq!(written.join(" "), kinds, "{flags}");
+    }
+    Ok(())
+}
