@@ -96,7 +96,9 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
             let (ours, theirs) =
                 (rows(&ours, &columns, is_left_out), rows(&theirs, &columns, is_left_out));
             let difference = |one: &[Vec<String>], other: &[Vec<String>]| {
-                let count = |rows: &[Vec<String>], row: &Vec<String>| rows.iter().filter(|it| *it == row).count();
+                let count = |rows: &[Vec<String>], row: &Vec<String>| {
+                    rows.iter().filter(|it| *it == row).count()
+                };
                 one.iter()
                     .filter(|row| count(one, row) != count(other, row))
                     .map(|row| (row.clone(), count(one, row)))

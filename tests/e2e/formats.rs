@@ -332,11 +332,10 @@ fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
 
 fn assert_has_keys(ours: &Value, theirs: &Value, path: &str) {
     // Arguments and return values are not recorded.
-    for (key, value) in
-        theirs.as_object().into_iter().flatten().filter(|(key, _)| {
-            !(path == "hip_api" && ["retval", "stream_id"].contains(&key.as_str()))
-        })
-    {
+    for (key, value) in theirs.as_object().into_iter().flatten().filter(|(key, _)| {
+        !(key.starts_with("cereal_")
+            || path == "hip_api" && ["retval", "stream_id"].contains(&key.as_str()))
+    }) {
         assert!(ours.get(key).is_some(), "{path} has no {key}");
         assert_has_keys(&ours[key], value, key);
     }
@@ -356,6 +355,19 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
     let ours = json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0].take();
     for key in theirs.as_object().unwrap().keys() {
         assert!(ours.get(key).is_some(), "{key}");
+    }
+    for agent in 0..2 {
+        let mut wanted = theirs["agents"][agent].clone();
+        wanted
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| key != "uuid" && key != "runtime_visibility");
+        assert_has_keys(&ours["agents"][agent], &wanted, "agents");
+        for key in
+            ["capability", "fw_version", "workgroup_max_dim", "grid_max_size", "grid_max_dim"]
+        {
+            assert_eq!(ours["agents"][agent][key], wanted[key], "{key}");
+        }
     }
     assert_has_keys(&ours["strings"], &theirs["strings"], "strings");
     assert_has_keys(&ours["summary"][0], &theirs["summary"][0], "summary");

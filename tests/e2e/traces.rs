@@ -12,11 +12,16 @@ pub const TESTS: &[crate::Test] = crate::tests![
     scratch_memory_is_traced_with_its_queue,
     each_of_many_threads_has_all_its_calls,
     calls_survive_a_kill,
+    scratch_memory_is_freed_with_its_queue,
+    a_host_callback_may_wait_for_a_copy,
 ];
 pub const BACKEND_TESTS: &[crate::Test] =
     crate::tests![libraries_are_traced_through_their_tables_or_named_as_missing];
-pub const LAUNCHER_TESTS: &[crate::Test] =
-    crate::tests![only_what_is_asked_for_is_traced, ranges_rename_kernels];
+pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
+    only_what_is_asked_for_is_traced,
+    ranges_rename_kernels,
+    exceptions_and_forks_pass_through_traced_calls
+];
 
 pub fn marker_texts() -> [String; 5] {
     [
@@ -125,9 +130,45 @@ fn scratch_memory_is_traced_with_its_queue(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn each_of_many_threads_has_all_its_calls(case: &Case) -> Result<()> {
+fn scratch_memory_is_freed_with_its_queue(case: &Case) -> Result<()> {
     let trace =
-        case.profile("mi300x", "--hip-trace --hsa-trace", &case.app("threads.hip")?, &[&"4", &"100"])?.trace;
+        case.profile("mi300x", "--scratch-memory-trace", &case.app("masked.hip")?, &[])?.trace;
+    let scratch = case.table("out/run_scratch_memory_trace.csv")?;
+    for kernel in trace.of_kernel("small_scratch") {
+        let own = scratch.rows.iter().filter(|row| row.text("Queue_Id") == kernel.text("Queue_Id"));
+        let operations: Vec<_> = own.map(|row| row.text("Operation")).collect();
+        assert!(
+            operations.contains(&"SCRATCH_MEMORY_ALLOC")
+                && operations.ends_with(&["SCRATCH_MEMORY_FREE"]),
+            "{operations:?}"
+        );
+    }
+    Ok(())
+}
+
+fn a_host_callback_may_wait_for_a_copy(case: &Case) -> Result<()> {
+    case.profiling("mi300x", "--memory-copy-trace", &case.app("callback.hip")?, &[])?.succeed()?;
+    assert_eq!(case.table("out/run_memory_copy_trace.csv")?.numbers("Bytes"), [4 << 20; 4]);
+    Ok(())
+}
+
+fn exceptions_and_forks_pass_through_traced_calls(case: &Case) -> Result<()> {
+    case.count(
+        "mi300x",
+        "--hsa-core-trace --marker-trace --kernel-rename",
+        "rough_marked.cpp",
+        &[],
+    )?;
+    assert!(
+        case.table("out/run_hsa_api_trace.csv")?.column("Function").contains(&"hsa_iterate_agents")
+    );
+    Ok(())
+}
+
+fn each_of_many_threads_has_all_its_calls(case: &Case) -> Result<()> {
+    let trace = case
+        .profile("mi300x", "--hip-trace --hsa-trace", &case.app("threads.hip")?, &[&"4", &"100"])?
+        .trace;
     let hip = case.table("out/run_hip_api_trace.csv")?;
     let launches = hip.rows.iter().filter(|row| row.text("Function") == "hipLaunchKernel");
     let mut launches: Vec<_> =

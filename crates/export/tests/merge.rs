@@ -25,6 +25,7 @@ impl Launch {
             hostname: host.into(),
             rank: Some(Rank { index: rank, world_size: Some(2) }),
             program: "app".into(),
+            command: Vec::new(),
             backend: Backend::Hsa,
             started: Timestamp(0),
             started_unix: 0,

@@ -1,5 +1,8 @@
 //! The bytes of a shard: a header page, then chunks that hold framed records.
 
+use crate::Record;
+use crate::checksum::checksum;
+
 pub const FORMAT_VERSION: u32 = 1;
 pub const EXTENSION: &str = "shard";
 
@@ -47,7 +50,7 @@ impl ChunkHeader {
         bytes[..4].copy_from_slice(&CHUNK_MAGIC);
         bytes[4..8].copy_from_slice(&self.lane.to_le_bytes());
         bytes[8..12].copy_from_slice(&(self.length as u32).to_le_bytes());
-        let checksum = crc32c::crc32c(&bytes[..12]);
+        let checksum = checksum(&bytes[..12]);
         bytes[12..].copy_from_slice(&checksum.to_le_bytes());
         bytes
     }
@@ -76,7 +79,7 @@ impl FrameHeader {
     pub fn of(payload: &[u8]) -> Self {
         let mut bytes = [0; 14];
         let varint = postcard::to_slice(&payload.len(), &mut bytes).map_or(0, |used| used.len());
-        bytes[varint..varint + CHECKSUM].copy_from_slice(&crc32c::crc32c(payload).to_le_bytes());
+        bytes[varint..varint + CHECKSUM].copy_from_slice(&checksum(payload).to_le_bytes());
         Self { bytes, length: varint + CHECKSUM }
     }
 
@@ -85,11 +88,26 @@ impl FrameHeader {
     }
 }
 
+/// Nearly every record fits this, with a length of one byte.
+pub type SmallFrame = [u8; 1 + CHECKSUM + 127];
+
+/// Encodes and frames a record in place, if it is small.
+#[inline]
+pub fn frame_small<'a>(record: &Record<'_>, frame: &'a mut SmallFrame) -> Option<&'a [u8]> {
+    let (head, rest) = frame.split_at_mut(1 + CHECKSUM);
+    let payload = postcard::to_slice(record, rest).ok()?;
+    head[0] = payload.len() as u8;
+    head[1..].copy_from_slice(&checksum(payload).to_le_bytes());
+    let length = head.len() + payload.len();
+    Some(&frame[..length])
+}
+
 /// The payload of the sound frame that `bytes` starts with, and the frame's whole length.
+#[inline]
 pub fn unframe(bytes: &[u8]) -> Option<(&[u8], usize)> {
     let (length, rest) = postcard::take_from_bytes::<u32>(bytes).ok()?;
     let payload = rest.get(CHECKSUM..)?.get(..length as usize)?;
-    let sound = length > 0 && u32_at(rest, 0)? == crc32c::crc32c(payload);
+    let sound = length > 0 && u32_at(rest, 0)? == checksum(payload);
     sound.then(|| (payload, bytes.len() - rest.len() + CHECKSUM + payload.len()))
 }
 

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::format::{ChunkHeader, FrameHeader, PAGE};
+use crate::format::{self, ChunkHeader, FrameHeader, PAGE, SmallFrame};
 use crate::record::Record;
 use crate::writer::{Chunk, ShardWriter};
 
@@ -15,6 +15,7 @@ const LARGEST_CHUNK: usize = 256 << 10;
 pub struct Lane {
     supply: Arc<LaneSupply>,
     chunk: Option<Chunk>,
+    small: SmallFrame,
     payload: Vec<u8>,
 }
 
@@ -38,7 +39,7 @@ impl Lane {
         let stock = Mutex::new(Stock { next: None, full: None, next_length: FIRST_CHUNK });
         let supply = Arc::new(LaneSupply { shard, lane, wanted: AtomicBool::new(false), stock });
         let chunk = supply.grow(&mut supply.stock(), 0);
-        Self { supply, chunk, payload: Vec::with_capacity(256) }
+        Self { supply, chunk, small: [0; _], payload: Vec::with_capacity(256) }
     }
 
     pub fn supply(&self) -> Arc<LaneSupply> {
@@ -47,25 +48,35 @@ impl Lane {
 
     /// Commits a record, or counts it as lost if the file cannot grow.
     pub fn append(&mut self, record: &Record<'_>) {
+        match format::frame_small(record, &mut self.small) {
+            Some(frame) if Self::commit(&mut self.chunk, &self.supply, frame, &[]) => {}
+            _ => self.append_slowly(record),
+        }
+    }
+
+    /// For a long record, or the first of a chunk.
+    #[cold]
+    fn append_slowly(&mut self, record: &Record<'_>) {
         self.payload.clear();
         // Serialising into memory cannot fail.
         let payload = postcard::to_extend(record, mem::take(&mut self.payload)).unwrap_or_default();
         let head = FrameHeader::of(&payload);
-        if !self.commit(head.as_bytes(), &payload) {
+        if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), &payload) {
             self.turn_over(head.as_bytes().len() + payload.len());
-            if !self.commit(head.as_bytes(), &payload) {
+            if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), &payload) {
                 self.supply.shard.count_lost_record();
             }
         }
         self.payload = payload;
     }
 
-    fn commit(&mut self, head: &[u8], payload: &[u8]) -> bool {
-        let Some(chunk) = &mut self.chunk else { return false };
+    #[inline]
+    fn commit(chunk: &mut Option<Chunk>, supply: &LaneSupply, head: &[u8], payload: &[u8]) -> bool {
+        let Some(chunk) = chunk else { return false };
         let (half, room_before) = (chunk.length() / 2, chunk.room());
         let committed = chunk.commit(head, payload);
         if room_before >= half && chunk.room() < half {
-            self.supply.wanted.store(true, Relaxed);
+            supply.wanted.store(true, Relaxed);
         }
         committed
     }
@@ -75,7 +86,9 @@ impl Lane {
         let mut stock = self.supply.stock();
         self.supply.wanted.store(false, Relaxed);
         let next = stock.next.take().filter(|chunk| chunk.room() >= needed);
-        if let Some(next) = next.or_else(|| self.supply.grow(&mut stock, needed)) {
+        if let Some(next) =
+            next.or_else(|| self.supply.grow(&mut stock, needed).inspect(Chunk::prefault))
+        {
             stock.full = self.chunk.replace(next);
         }
     }

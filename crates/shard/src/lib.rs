@@ -2,6 +2,7 @@
 //!
 //! A committed record survives any death of the process. docs/shards.md specifies the format.
 
+mod checksum;
 mod control;
 mod dispatches;
 mod event;

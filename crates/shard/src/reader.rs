@@ -248,8 +248,21 @@ impl<'a> LaneReader<'a> {
         }
     }
 
-    /// The next sound record, found byte by byte if it is not where it should be.
+    #[inline]
     fn next_in_chunk(&mut self) -> Option<Record<'static>> {
+        let rest = &self.chunk[self.position..];
+        if let Some((payload, length)) = format::unframe(rest)
+            && let Ok(record) = postcard::from_bytes(payload)
+        {
+            self.position += length;
+            return Some(record);
+        }
+        self.search_chunk()
+    }
+
+    /// The next sound record, found byte by byte.
+    #[cold]
+    fn search_chunk(&mut self) -> Option<Record<'static>> {
         let rest = &self.chunk[self.position..];
         let found = (0..rest.len()).filter(|skipped| rest[*skipped] != 0).find_map(|skipped| {
             let (payload, length) = format::unframe(&rest[skipped..])?;

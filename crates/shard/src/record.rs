@@ -95,6 +95,7 @@ pub struct Process {
     pub hostname: String,
     pub rank: Option<Rank>,
     pub program: String,
+    pub command: Vec<String>,
     pub backend: Backend,
     /// When recording began.
     pub started: Timestamp,
@@ -203,7 +204,7 @@ pub enum NoticeKind {
 }
 
 /// A dispatch, noted before the GPU can see it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Queued {
     pub dispatch: DispatchId,
     pub kernel: KernelId,

@@ -158,6 +158,7 @@ impl Chunk {
     }
 
     /// Appends `head` and `body`, with the first byte last, if they fit.
+    #[inline]
     pub fn commit(&mut self, head: &[u8], body: &[u8]) -> bool {
         let Some((first, rest)) =
             head.split_first().filter(|_| head.len() + body.len() <= self.room())

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub extern "C" fn finish() {
     crate::contained(|| {
+        crate::trace::in_flight::finish();
         crate::hsa::finish();
         crate::sdk::finish();
     });
@@ -31,8 +32,12 @@ fn finish_when_main_returns() {
             library: *const (),
         ) -> libc::c_int;
     }
+    extern "C" fn at_exit() {
+        finish();
+        crate::trace::calls::note_exit();
+    }
     // SAFETY: the destructor ignores its argument, and any address in this library names it.
-    unsafe { __cxa_thread_atexit_impl(finish, 0, finish as *const ()) };
+    unsafe { __cxa_thread_atexit_impl(at_exit, 0, finish as *const ()) };
 }
 
 /// And again for kernels that the application's destructors launched.

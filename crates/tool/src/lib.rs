@@ -6,6 +6,7 @@
 mod attach;
 mod clock;
 mod ending;
+mod forks;
 mod hsa;
 mod launch;
 mod patience;

@@ -18,6 +18,10 @@ pub struct Patience {
 }
 
 impl Patience {
+    pub const fn new() -> Self {
+        Self { progress: AtomicU64::new(0), stalled_at: AtomicU64::new(0) }
+    }
+
     /// Notes that a dispatch has ended.
     pub fn renew(&self) {
         self.progress.fetch_add(1, Relaxed);

@@ -68,6 +68,7 @@ impl Recorder {
             hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             rank: Rank::of_this_process(),
             program: env::current_exe().unwrap_or_default().display().to_string(),
+            command: env::args_os().map(|word| word.display().to_string()).collect(),
             backend,
             started,
             started_unix,

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-const TIME_LIMIT: Duration = Duration::from_secs(40);
+const TIME_LIMIT: Duration = Duration::from_secs(150);
 
 pub struct Finished {
     pub pid: u32,

@@ -2,6 +2,7 @@
 //!
 //! Dispatches go straight into the file. The other long lists wait in files of their own until the process ends.
 
+mod agent;
 mod records;
 mod tables;
 
@@ -20,7 +21,8 @@ use crate::files::Kind;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
 use crate::{Group, Kernel, Options, Recording, Stats};
-pub use tables::{agent, kernel};
+pub use agent::agent;
+pub use tables::kernel;
 
 const BUFFER_BYTES: usize = 256 << 10;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use counters::{DIMENSIONS, Position};
 use serde_json::{Value, json};
-use shard::{Agent, Domain, NodeId};
+use shard::{Domain, NodeId};
 
 use super::records;
 use crate::groups::{self, DISPATCH};
@@ -13,25 +13,6 @@ use crate::{Kernel, NameStyle, Recording, Stat, Stats};
 
 /// The SDK's numbers for [`DIMENSIONS`].
 const DIMENSION_IDS: [u32; 6] = [1, 2, 3, 5, 6, 7];
-
-pub fn agent(agent: &Agent) -> Value {
-    let mut record = json!(agent.properties);
-    let ours = json!({
-        "id": records::agent(Some(agent.node)),
-        "type": if agent.is_gpu { 2 } else { 1 },
-        "name": agent.name,
-        "vendor_name": if agent.is_gpu { "AMD" } else { "CPU" },
-        "product_name": agent.product_name,
-        "model_name": agent.model_name,
-        "node_id": agent.node,
-        "logical_node_id": agent.logical_node,
-        "logical_node_type_id": agent.type_index,
-        "gpu_index": if agent.is_gpu { i64::from(agent.type_index) } else { -1 },
-        "pci_address": agent.pci_address,
-    });
-    ours.as_object().into_iter().flatten().for_each(|(key, value)| record[key] = value.clone());
-    record
-}
 
 pub fn kernel(kernel: &Kernel) -> Value {
     json!({

@@ -213,7 +213,7 @@ impl Exporter for Perfetto {
             Some(stream) => Line::Stream(queued.node, stream),
             None => Line::Queue(queued.node, row.queue_id),
         };
-        let mut arguments = Vec::with_capacity(18 + row.counters.len());
+        let mut arguments = Vec::with_capacity(23 + row.counters.len());
         arguments.extend(
             [
                 corr_id.of(Some(row.correlation_id)),
@@ -228,6 +228,8 @@ impl Exporter for Perfetto {
                 LDS_Block_Size.of(row.kernel.lds_block_bytes()),
                 Dynamic_LDS_Bytes.of(row.dynamic_lds_bytes()),
                 Scratch_Size.of(Some(queued.scratch_bytes)),
+                grid_size.of(Some(queued.grid.into_iter().fold(1, u64::saturating_mul))),
+                workgroup_size.of(Some(queued.workgroup.into_iter().fold(1, u32::saturating_mul))),
             ]
             .into_iter()
             .flatten(),
@@ -315,7 +317,8 @@ impl Exporter for Perfetto {
             What::Allocation { place, bytes, .. } => {
                 event.arguments.extend(
                     [
-                        agent.of(number(place.node)),
+                        // TraceLens takes whatever has an `agent` for a kernel.
+                        owner_agent.of(number(place.node)),
                         allocation_size.of(Some(bytes)),
                         address.of(Some(place.address)),
                     ]
@@ -326,7 +329,7 @@ impl Exporter for Perfetto {
             What::Scratch { node, bytes, .. } => {
                 event.arguments.extend(
                     [
-                        agent.of(number(node)),
+                        owner_agent.of(number(node)),
                         allocation_size.of(Some(bytes)),
                         queue.of(traced.queue_id),
                     ]

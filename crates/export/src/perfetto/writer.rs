@@ -27,6 +27,7 @@ macro_rules! arguments {
 arguments! {
     corr_id agent queue stream_ID kernel_id dispatch_id Scratch_Size LDS_Block_Size Dynamic_LDS_Bytes VGPR_Count Accum_VGPR_Count
     SGPR_Count workgroup_x workgroup_y workgroup_z grid_x grid_y grid_z src_agent dst_agent copy_bytes allocation_size address
+    grid_size workgroup_size begin_ns end_ns delta_ns owner_agent
 }
 
 impl Argument {
@@ -102,7 +103,14 @@ impl Writer {
         });
     }
 
-    pub fn slice(&mut self, [start, end]: [u64; 2], begin: Event) {
+    /// Readers of traceconv's JSON find a slice's times only in its arguments, unless it is on a thread's track.
+    pub fn slice(&mut self, [start, end]: [u64; 2], mut begin: Event) {
+        let times = [
+            (Argument::begin_ns, start),
+            (Argument::end_ns, end),
+            (Argument::delta_ns, end - start),
+        ];
+        begin.arguments.extend(times.into_iter().filter_map(|(name, time)| name.of(Some(time))));
         let track = begin.track;
         self.event(start, Event { kind: proto::SLICE_BEGIN, ..begin });
         self.event(end, Event { kind: proto::SLICE_END, track, ..Event::default() });

@@ -60,7 +60,7 @@ impl Catalog {
             process.started.0.saturating_add_signed(scope.member.clock_shift) as i64
         });
         let (command, extra) = (
-            recording.settings.command.join(" "),
+            process.map_or(&recording.settings.command, |it| &it.command).join(" "),
             json!({"rank": rank, "program": process.map(|it| &it.program)}).to_string(),
         );
         let values = params![

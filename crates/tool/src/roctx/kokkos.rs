@@ -1,13 +1,13 @@
 //! Kokkos's tool interface, whose kernels and regions become ROCTx ranges. Kokkos loads it only for `--kokkos-trace`.
 
 use std::ffi::c_char;
-use std::sync::Mutex;
 
 use super::{ranges, text};
-use crate::{contained, lock};
+use crate::contained;
+use crate::forks::Forkable;
 
 /// Sections' names, by their ids.
-static SECTIONS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+static SECTIONS: Forkable<Vec<Vec<u8>>> = Forkable::new(Vec::new());
 /// Keeps sections apart from the ids of ROCTx's own ranges.
 const SECTION: u64 = 1 << 63;
 
@@ -49,7 +49,7 @@ unsafe extern "C" fn kokkosp_request_tool_settings(_: u32, needs_fences: *mut bo
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: *mut u32) {
-    let mut sections = lock(&SECTIONS);
+    let mut sections = SECTIONS.lock();
     // SAFETY: Kokkos passes a C string, and a place for the id.
     unsafe {
         id.write(sections.len() as u32);
@@ -60,7 +60,8 @@ unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: *mu
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_start_profile_section(id: u32) {
     contained(|| {
-        lock(&SECTIONS).get(id as usize).map(|name| ranges::start(SECTION | u64::from(id), name))
+        let name = SECTIONS.lock().get(id as usize).cloned();
+        name.map(|name| ranges::start(SECTION | u64::from(id), &name))
     });
 }
 

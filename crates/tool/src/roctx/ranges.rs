@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Once, OnceLock};
 
 use regex_lite::Regex;
 use shard::{Domain, LabelId, MarkerKind, What};
 
+use crate::forks::Forkable;
 use crate::launch::Launch;
-use crate::lock;
 use crate::trace::calls::{self, Open};
 use crate::trace::journal;
 
@@ -47,7 +47,7 @@ thread_local! {
 }
 
 /// These belong to the whole process.
-static STARTED: Mutex<BTreeMap<u64, Started>> = Mutex::new(BTreeMap::new());
+static STARTED: Forkable<BTreeMap<u64, Started>> = Forkable::new(BTreeMap::new());
 static STARTED_AND_SELECTED: AtomicUsize = AtomicUsize::new(0);
 
 fn is_selected(text: &[u8]) -> bool {
@@ -103,12 +103,12 @@ pub fn start(id: u64, text: &[u8]) {
     };
     if range.is_selected || range.traced.is_some() {
         STARTED_AND_SELECTED.fetch_add(range.is_selected.into(), Relaxed);
-        lock(&STARTED).insert(id, range);
+        STARTED.lock().insert(id, range);
     }
 }
 
 pub fn stop(id: u64) {
-    let Some(Started { is_selected, traced }) = lock(&STARTED).remove(&id) else { return };
+    let Some(Started { is_selected, traced }) = STARTED.lock().remove(&id) else { return };
     STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
     if let Some((open, text)) = traced {
         open.finish(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });

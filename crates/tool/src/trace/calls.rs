@@ -1,7 +1,7 @@
 //! The traced calls and ranges that each thread is in, and their correlation ids.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use shard::{Domain, Event, Timestamp, What};
 
@@ -14,6 +14,7 @@ use crate::rocr::origins;
 const DEEPEST: usize = 8;
 
 static LAST: AtomicU64 = AtomicU64::new(0);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 struct Thread {
     /// The innermost call or range, and the innermost HIP call.
@@ -56,7 +57,25 @@ pub struct Open {
     start: Timestamp,
 }
 
+/// From here on, what ROCr does outside the application's HIP calls is HIP taking itself down.
+pub fn note_exit() {
+    IS_EXITING.store(true, Relaxed);
+}
+
 pub fn is_recording(domain: Domain) -> bool {
+    let is_of_rocr = || {
+        matches!(
+            domain,
+            Domain::HsaCore
+                | Domain::HsaAmd
+                | Domain::HsaImage
+                | Domain::Allocation
+                | Domain::Scratch
+        )
+    };
+    if IS_EXITING.load(Relaxed) && is_of_rocr() && innermost() == 0 {
+        return false;
+    }
     Launch::of_any_rank().is_some_and(|launch| launch.traces(domain) && launch.window.is_open())
 }
 

@@ -3,25 +3,17 @@
 //! Their times are left in the completion signal, which the application may reuse at once. So each gets a
 //! signal of ours, and the application's is completed when that has been read.
 
-use std::collections::BTreeMap;
-use std::ffi::c_void;
-use std::sync::Mutex;
-
-use rocm::hsa::{self, Agent, ApiTable, DispatchTime, Hooks, Pitched, Signal, Status};
-use shard::{Domain, NoticeKind, Place, Timestamp, What};
+use rocm::hsa::{Agent, ApiTable, DispatchTime, Hooks, Pitched, Signal, Status};
+use shard::{Domain, NoticeKind, Place, What};
 
 use super::Hooked;
 use super::calls::{self, Open};
+use super::in_flight::{InFlight, TIMES};
 use crate::lock;
 use crate::rocr::{Rocr, streams};
 
-const LESS_THAN: u32 = 2;
-const BLOCKED: u32 = 0;
 const HOST_TO_DEVICE: u32 = 1;
 const DEVICE_TO_HOST: u32 = 2;
-
-/// For an application that asks its own signal for the times of its latest copy.
-static TIMES: Mutex<BTreeMap<u64, DispatchTime>> = Mutex::new(BTreeMap::new());
 
 /// # Safety
 /// No other thread is calling ROCr.
@@ -43,14 +35,6 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
             ..Hooks::default()
         });
     }
-}
-
-struct InFlight {
-    hooked: &'static Hooked,
-    open: Open,
-    what: What<'static>,
-    ours: Signal,
-    theirs: Signal,
 }
 
 /// An end of a copy: its agent, if it is known, and its address.
@@ -79,58 +63,16 @@ fn traced(
         });
         let what =
             What::Copy { source, destination, bytes, stream: streams::current().map(streams::id) };
-        Some(Box::new(InFlight {
-            hooked,
-            open: Open::within(calls::launching()),
-            what,
-            ours,
-            theirs,
-        }))
+        Some(InFlight { hooked, open: Open::within(calls::launching()), what, ours, theirs })
     };
     let Some(copy) = hooked.rocr.if_live(prepare).flatten() else { return call(hooked, theirs) };
-    let (ours, status) = (copy.ours, call(hooked, copy.ours));
-    if status != Status::SUCCESS {
-        hsa.destroy(ours);
-        return status;
-    }
-    let copy = Box::into_raw(copy).cast();
-    // SAFETY: `completed` is called once, by ROCr or here, and the signal lasts until then.
-    unsafe {
-        if (hsa.async_handler)(ours, LESS_THAN, 1, completed, copy) != Status::SUCCESS {
-            while (hsa.signal_wait_relaxed)(ours, LESS_THAN, 1, u64::MAX, BLOCKED) >= 1 {}
-            completed(0, copy);
-        }
+    let status = call(hooked, copy.ours);
+    if status == Status::SUCCESS {
+        copy.follow()
+    } else {
+        hsa.destroy(copy.ours)
     }
     status
-}
-
-unsafe extern "C" fn completed(_: i64, copy: *mut c_void) -> bool {
-    // SAFETY: it is the box that `traced` let go of.
-    let InFlight { hooked, open, what, ours, theirs } =
-        *unsafe { Box::from_raw(copy.cast::<InFlight>()) };
-    let (rocr, mut time) = (hooked.rocr, DispatchTime::default());
-    // SAFETY: our signal is live, and so is the application's until it has been completed.
-    unsafe {
-        if (rocr.hsa.copy_time)(ours, &mut time) == Status::SUCCESS {
-            rocr.if_live(|| {
-                lock(&TIMES).insert(theirs.0, time);
-                let [start, end] = [time.start, time.end]
-                    .map(|ticks| Timestamp(hsa::nanoseconds(ticks, hooked.ticks_per_second)));
-                open.record(start, end, what);
-            });
-        } else {
-            rocr.if_live(|| {
-                rocr.recorder.notice(
-                    NoticeKind::Loss,
-                    "some copies are missing, since ROCr gave no times for them".to_owned(),
-                )
-            });
-        }
-        rocr.hsa.copy_timestamps(ours, theirs);
-        (rocr.hsa.signal_subtract)(theirs, 1);
-    }
-    rocr.hsa.destroy(ours);
-    false
 }
 
 unsafe extern "C" fn copy(

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
+use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, Once};
 
 use shard::{Domain, Event, LabelId, Lane, NoticeKind, Operations, Record, What};
 
-use crate::lock;
+use crate::forks::Forkable;
 use crate::recorder::Recorder;
 use crate::rocr::origins;
 
@@ -18,7 +18,7 @@ const MOST_WAITING_BYTES: usize = 16 << 20;
 
 /// Null until a runtime has started in this very process.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(null_mut());
-static STOCK: Mutex<Stock> = Mutex::new(Stock {
+static STOCK: Forkable<Stock> = Forkable::new(Stock {
     definitions: Vec::new(),
     labels: BTreeMap::new(),
     waiting: Vec::new(),
@@ -87,7 +87,7 @@ impl Stock {
 /// Sends events to a new shard, beginning with those that have waited.
 pub fn open(recorder: &'static Recorder) {
     follow_forks();
-    let mut stock = lock(&STOCK);
+    let mut stock = STOCK.lock();
     stock.drop_a_parent_s_events();
     stock.definitions.iter().for_each(|record| recorder.define(record));
     if !stock.waiting.is_empty() {
@@ -108,11 +108,11 @@ pub fn open(recorder: &'static Recorder) {
 }
 
 pub fn name_operations(domain: Domain, names: Vec<String>) {
-    lock(&STOCK).define(Record::Operations(Operations { domain, names }));
+    STOCK.lock().define(Record::Operations(Operations { domain, names }));
 }
 
 pub fn label(text: &[u8]) -> LabelId {
-    let mut stock = lock(&STOCK);
+    let mut stock = STOCK.lock();
     stock.labels.get(text).copied().unwrap_or_else(|| {
         let id = LabelId(stock.labels.len() as u32);
         stock.labels.insert(text.to_vec(), id);
@@ -145,7 +145,7 @@ pub fn write(event: Event<'_>) {
 #[cold]
 fn keep(event: Event<'_>) {
     follow_forks();
-    let mut stock = lock(&STOCK);
+    let mut stock = STOCK.lock();
     if recorder().is_some() {
         drop(stock);
         return write(event);

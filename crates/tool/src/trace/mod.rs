@@ -2,6 +2,7 @@
 
 pub mod calls;
 mod copies;
+pub mod in_flight;
 pub mod journal;
 mod memory;
 mod scratch;

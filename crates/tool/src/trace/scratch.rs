@@ -23,8 +23,8 @@ const HANDLERS: [Handler; 6] =
 
 /// Those of another tool.
 static THEIRS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
-/// By ROCr's id of the queue.
-static NODES: Mutex<BTreeMap<u64, NodeId>> = Mutex::new(BTreeMap::new());
+/// Each queue's id in ROCr and its GPU, by its address. The last events come when that is freed already.
+static QUEUES: Mutex<BTreeMap<usize, (u64, Option<NodeId>)>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static BEGUN: [Cell<Option<Open>>; 3] = const { [const { Cell::new(None) }; 3] };
@@ -49,7 +49,7 @@ creating!(queue_create, |request: Request| {
     let id = unsafe { (*handle).id };
     hooked
         .rocr
-        .if_live(|| lock(&NODES).extend(hooked.node_of(request.agent).map(|node| (id, node))));
+        .if_live(|| lock(&QUEUES).insert(handle as usize, (id, hooked.node_of(request.agent))));
     Ok::<_, Status>(handle)
 });
 
@@ -65,20 +65,20 @@ unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> S
             return;
         };
         let operation = OPERATIONS[INDEX / 2];
-        // SAFETY: ROCr passes an event of the kind that this place in its table is for, about a live queue.
-        let (id, flags, bytes) = unsafe {
+        // SAFETY: ROCr passes an event of the kind that this place in its table is for.
+        let (queue, flags, bytes) = unsafe {
             let bytes = if operation == ScratchOperation::Allocate {
                 (*event.cast::<ScratchAllocated>()).bytes
             } else {
                 0
             };
-            ((*event).queue.as_ref().map_or(u64::MAX, |queue| queue.id), (*event).flags, bytes)
+            ((*event).queue as usize, (*event).flags, bytes)
         };
-        let node = lock(&NODES).get(&id).copied();
+        let (id, node) = lock(&QUEUES).get(&queue).copied().unzip();
         open.finish(What::Scratch {
             operation,
-            node,
-            queue: hooked.rocr.queue_number(id),
+            node: node.flatten(),
+            queue: id.and_then(|id| hooked.rocr.queue_number(id)),
             flags,
             bytes,
         });

@@ -20,7 +20,8 @@ use crate::launch::Launch;
 #[repr(C, align(8))]
 struct Stack(MaybeUninit<[u8; 160]>);
 
-type Any = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, Stack) -> usize;
+/// ROCr lets an exception from the application's callback go on to the application.
+type Any = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, Stack) -> usize;
 
 /// Each domain's wrappers, among all.
 const RANGES: [(Domain, Range<usize>); 5] = [
@@ -35,25 +36,31 @@ static ORIGINALS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 /// A bit for each domain that has had a table wrapped.
 static WRAPPED: AtomicU32 = AtomicU32::new(0);
 
+/// Records a call however it ends.
+struct Call(Open, Domain, u32);
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        contained(|| self.0.leave(What::Call { domain: self.1, operation: self.2 }));
+    }
+}
+
 #[inline(never)]
 unsafe fn call(index: usize, [a, b, c, d, e, f]: [usize; 6], stack: &Stack) -> usize {
     let traced = RANGES.iter().find(|(_, range)| range.contains(&index));
     let enter = |domain: Domain| {
         contained(|| calls::is_recording(domain).then(|| Open::enter(domain))).flatten()
     };
-    let open = traced
-        .and_then(|(domain, range)| Some((enter(*domain)?, *domain, (index - range.start) as u32)));
-    // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
-    let result = unsafe {
-        std::mem::transmute::<usize, Any>(ORIGINALS[index].load(Relaxed))(a, b, c, d, e, f, *stack)
-    };
-    open.map(|(open, domain, operation)| {
-        contained(|| open.leave(What::Call { domain, operation }))
+    let _call = traced.and_then(|(domain, range)| {
+        Some(Call(enter(*domain)?, *domain, (index - range.start) as u32))
     });
-    result
+    // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
+    unsafe {
+        std::mem::transmute::<usize, Any>(ORIGINALS[index].load(Relaxed))(a, b, c, d, e, f, *stack)
+    }
 }
 
-unsafe extern "C" fn wrapper<const HIGH: usize, const LOW: usize>(
+unsafe extern "C-unwind" fn wrapper<const HIGH: usize, const LOW: usize>(
     a: usize,
     b: usize,
     c: usize,
