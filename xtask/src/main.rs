@@ -1,5 +1,7 @@
-//! `cargo xtask`: the commands that set a machine up and run the demo and the tests.
+//! `cargo xtask`: the commands that set a machine up and run the demo, the tests and the benchmark.
 #![forbid(unsafe_code)]
+
+mod bench;
 
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
@@ -20,6 +22,8 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
+    /// Measure what profiling costs, beside the rocprofv3 under ROCM_PATH if there is one
+    Bench(bench::Options),
     /// Run a command on virtual GPUs, with rocprof-rs and hipcc in its PATH
     Virtual {
         /// Up to eight models, each mi300x or mi210, separated by commas
@@ -33,6 +37,7 @@ enum Task {
 fn main() -> Result<ExitCode> {
     match Task::parse() {
         Task::Demo => demo()?,
+        Task::Bench(options) => bench::run(&options)?,
         Task::Test { filter } => process::run(
             workspace::cargo()
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])

@@ -4,7 +4,9 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+mod batches;
 mod clocks;
+mod cores;
 mod csv;
 mod files;
 mod groups;

@@ -96,7 +96,12 @@ fn exporters<'a>(
     if !recording.joins_parts && has_counters && options.per_instance {
         all.push(Box::new(DispatchFile::counter_instances(staging)?));
     }
-    if wants(Format::Csv) {
+    if wants(Format::Csv)
+        && recording
+            .members
+            .iter()
+            .any(|member| !member.request.domains.is_empty() || member.process.is_none())
+    {
         all.push(Box::new(csv::EventFiles::new(staging)));
     }
     if wants(Format::Rocpd) {

@@ -1,6 +1,7 @@
 //! From the values that a dispatch's passes read to the counters that were asked for.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use counters::{DIMENSIONS, Expr, Position, Program, Shape};
 use shard::{Agent, CounterLayout, LayoutId, NodeId};
@@ -64,40 +65,23 @@ impl<'a> Measured<'a> {
 /// A GPU, and the layout that each pass read.
 type Key = (NodeId, Vec<(usize, LayoutId)>);
 
-/// Works out the counters of one process's dispatches.
-pub struct Evaluator<'a> {
-    recording: &'a Recording,
-    /// The counters that such readings give, each with its column, sorted by name.
-    programs: HashMap<Key, Vec<(usize, Program)>>,
-    /// Those of all passes, one after another.
+/// The counters that some readings give, each with its column, sorted by name.
+type Programs = Vec<(usize, Program)>;
+
+/// A dispatch's values from all passes, one after another, and what to do with them.
+pub struct Values {
     values: Vec<u64>,
-    pub faults: BTreeSet<String>,
+    programs: Arc<Programs>,
 }
 
-impl<'a> Evaluator<'a> {
-    pub fn new(recording: &'a Recording) -> Self {
-        Self { recording, programs: HashMap::new(), values: Vec::new(), faults: BTreeSet::new() }
+impl Values {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.values) + self.programs.len() * size_of::<Measured>()
     }
 
-    pub fn measure<'b>(
-        &mut self,
-        node: NodeId,
-        agent: impl FnOnce() -> Option<&'b Agent>,
-        readings: &[Reading],
-    ) -> Vec<Measured<'_>> {
-        if readings.is_empty() {
-            return Vec::new();
-        }
-        self.values.clear();
-        readings.iter().for_each(|reading| self.values.extend(reading.values));
-        let key =
-            (node, readings.iter().map(|reading| (reading.pass, reading.layout.id)).collect());
-        let programs = self
-            .programs
-            .entry(key)
-            .or_insert_with(|| compile(self.recording, agent(), readings, &mut self.faults));
-        let (values, names) = (&self.values, &self.recording.counters);
-        let measure = programs.iter().map(|(column, program)| {
+    pub fn measure<'a>(&'a self, names: &'a [String]) -> Vec<Measured<'a>> {
+        let values = &self.values;
+        let measure = self.programs.iter().map(|(column, program)| {
             let value = match program.as_counts() {
                 Some(indexes) => Value::Count(
                     indexes.iter().fold(0, |sum, index| values[*index].saturating_add(sum)),
@@ -107,6 +91,37 @@ impl<'a> Evaluator<'a> {
             Measured { column: *column, name: &names[*column], value, program, values }
         });
         measure.collect()
+    }
+}
+
+/// Compiles the counters of one process's dispatches.
+pub struct Evaluator<'a> {
+    recording: &'a Recording,
+    programs: HashMap<Key, Arc<Programs>>,
+    pub faults: BTreeSet<String>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(recording: &'a Recording) -> Self {
+        Self { recording, programs: HashMap::new(), faults: BTreeSet::new() }
+    }
+
+    pub fn prepare<'b>(
+        &mut self,
+        node: NodeId,
+        agent: impl FnOnce() -> Option<&'b Agent>,
+        readings: &[Reading],
+    ) -> Option<Values> {
+        readings.first()?;
+        let key =
+            (node, readings.iter().map(|reading| (reading.pass, reading.layout.id)).collect());
+        let programs = self.programs.entry(key).or_insert_with(|| {
+            Arc::new(compile(self.recording, agent(), readings, &mut self.faults))
+        });
+        Some(Values {
+            values: readings.iter().flat_map(|reading| reading.values).copied().collect(),
+            programs: Arc::clone(programs),
+        })
     }
 }
 
@@ -129,7 +144,7 @@ fn compile(
     agent: Option<&Agent>,
     readings: &[Reading],
     faults: &mut BTreeSet<String>,
-) -> Vec<(usize, Program)> {
+) -> Programs {
     let mut first = 0;
     let each = readings.iter().map(|reading| {
         first += reading.values.len();

@@ -106,7 +106,7 @@ impl<'a> Traced<'a> {
 }
 
 /// One output. For each process that has any, it sees the rows and then the events.
-pub trait Exporter {
+pub trait Exporter: Send {
     fn begin(&mut self, _: &Scope<'_>) -> Result<()> {
         Ok(())
     }

@@ -6,21 +6,21 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use codeobj::Arch;
 use rustc_hash::FxHashMap;
-use shard::{Dispatch, Dispatches, KernelId, What};
+use shard::{Dispatch, Dispatches, Ended, KernelId, LabelId, Queued, What};
 
 use crate::join::{Join, Source, pair_processes};
 use crate::kernels::Kernels;
-use crate::metrics::Evaluator;
+use crate::metrics::{Evaluator, Values};
 use crate::plausibility::Plausibility;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::stats::Stats;
 use crate::unfinished::Unfinished;
-use crate::{Member, Merged, Options, Recording, groups};
+use crate::{Member, Merged, Options, Recording, batches, cores, groups};
 
 /// Linux gives no process or thread an id as high.
 const ID_LIMIT: u64 = 1 << 22;
-/// Rows between two reports of progress.
-const PROGRESS_STEP: usize = 1 << 14;
+/// Fewer rows than this are not worth a thread for each output.
+const WORTH_THREADS: usize = 256;
 
 pub struct Stream<'a, 'b> {
     recording: &'a Recording,
@@ -44,6 +44,15 @@ struct Ids {
     dispatch: u64,
     correlation: u64,
     queue: u64,
+}
+
+/// A dispatch that has its ids and its values, and is about to be a row.
+struct Numbered<'a> {
+    queued: &'a Queued,
+    ended: &'a Ended<'static>,
+    kernel: usize,
+    ids: Ids,
+    values: Option<Values>,
 }
 
 /// An id of a process whose own begin after `first`. It raises `last` if it is higher.
@@ -179,60 +188,90 @@ impl<'a, 'b> Stream<'a, 'b> {
         let mut join = Join::new(first, later).with_context(cannot_read)?;
 
         let mut dispatches = first.shard.dispatches().with_context(cannot_read)?;
-        for count in 0.. {
-            if count % PROGRESS_STEP == 0 {
-                progress(dispatches.bytes_read())?;
+        batches::for_each(&mut dispatches, |batch| {
+            let (mut batch, position) = batch.with_context(cannot_read)?;
+            let (mut numbered, mut bytes) = (Vec::with_capacity(batch.len()), 0);
+            for Dispatch { queued, ended } in &mut batch {
+                let kernel = *indexes.entry(queued.kernel).or_insert_with(|| {
+                    let arch = scope
+                        .agent(Some(queued.node))
+                        .and_then(|(agent, _)| Arch::parse(&agent.name));
+                    self.kernels.index(records.get(&queued.kernel).copied(), arch)
+                });
+                // Where nothing else is traced, each dispatch is its own correlation.
+                let correlation =
+                    if queued.correlation == 0 { queued.dispatch.0 } else { queued.correlation };
+                let ids = Ids {
+                    dispatch: renumber(queued.dispatch.0, ids.dispatch, &mut self.last.dispatch),
+                    correlation: renumber(correlation, ids.correlation, &mut self.last.correlation),
+                    queue: renumber(queued.queue.0.into(), ids.queue, &mut self.last.queue),
+                };
+                let matches = join.seek(queued).with_context(cannot_read)?;
+                let Some(ended) = ended else {
+                    unfinished.add(queued, kernel);
+                    continue;
+                };
+                self.unmatched += u64::from(matches < self.later_passes);
+                ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
+                let own = ended.counters.as_ref().and_then(|values| first.reading(values));
+                let values = (own.is_some() || matches > 0).then(|| {
+                    let readings: Vec<_> = own.into_iter().chain(join.readings()).collect();
+                    evaluator.prepare(queued.node, || first.agent(queued.node), &readings)
+                });
+                bytes += values.iter().flatten().map(Values::bytes).sum::<usize>();
+                numbered.push(Numbered { queued, ended, kernel, ids, values: values.flatten() });
+                if bytes > batches::MOST_BYTES {
+                    self.rows(scope, &labels, &std::mem::take(&mut numbered))?;
+                    bytes = 0;
+                }
             }
-            let Some(Dispatch { queued, ended }) =
-                dispatches.next().transpose().with_context(cannot_read)?
-            else {
-                break;
-            };
-            let agent = scope.agent(Some(queued.node));
-            let index = *indexes.entry(queued.kernel).or_insert_with(|| {
-                let arch = agent.and_then(|(agent, _)| Arch::parse(&agent.name));
-                self.kernels.index(records.get(&queued.kernel).copied(), arch)
-            });
-            let dispatch_id = renumber(queued.dispatch.0, ids.dispatch, &mut self.last.dispatch);
-            let queue_id = renumber(queued.queue.0.into(), ids.queue, &mut self.last.queue);
-            // Where nothing else is traced, each dispatch is its own correlation.
-            let correlation =
-                if queued.correlation == 0 { queued.dispatch.0 } else { queued.correlation };
-            let correlation_id = renumber(correlation, ids.correlation, &mut self.last.correlation);
-            let matches = join.seek(&queued).with_context(cannot_read)?;
-            let Some(mut ended) = ended else {
-                unfinished.add(&queued, index);
-                continue;
-            };
-            self.unmatched += u64::from(matches < self.later_passes);
-            ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
-            let own = ended.counters.as_ref().and_then(|values| first.reading(values));
-            let readings: Vec<_> = own.into_iter().chain(join.readings()).collect();
-            let row = Row {
-                scope,
-                agent,
-                kernel: self.kernels.get(index),
-                label: queued.label.and_then(|label| Some(&**labels.get(&label)?)),
-                dispatch_id,
-                correlation_id,
-                queue_id,
-                queued: &queued,
-                ended: &ended,
-                counters: &evaluator.measure(queued.node, || first.agent(queued.node), &readings),
-            };
-            self.merged.totals.add(&row);
-            self.merged.stats.iter_mut().for_each(|stats| stats.row(&row));
-            if !self.recording.counters.is_empty() {
-                self.plausibility.add(&row, self.recording.counters.len());
-            }
-            self.exporters.iter_mut().try_for_each(|exporter| exporter.row(&row))?;
-        }
+            self.rows(scope, &labels, &numbered)?;
+            progress(position)
+        })?;
 
         self.surplus += join.surplus;
         self.merged.problems.losses.append(&mut evaluator.faults);
         join.damage().for_each(|(member, bytes)| self.note_damage(member, bytes));
         self.note_losses(member, &dispatches, &unfinished);
         Ok(dispatches.bytes_read())
+    }
+
+    fn rows(
+        &mut self,
+        scope: &Scope,
+        labels: &FxHashMap<LabelId, Cow<str>>,
+        numbered: &[Numbered],
+    ) -> Result<()> {
+        let names = &self.recording.counters;
+        let counters: Vec<_> = numbered
+            .iter()
+            .map(|it| it.values.as_ref().map(|values| values.measure(names)).unwrap_or_default())
+            .collect();
+        let rows = numbered.iter().zip(&counters).map(
+            |(Numbered { queued, ended, kernel, ids, .. }, counters)| Row {
+                scope,
+                agent: scope.agent(Some(queued.node)),
+                kernel: self.kernels.get(*kernel),
+                label: queued.label.and_then(|label| Some(&**labels.get(&label)?)),
+                dispatch_id: ids.dispatch,
+                correlation_id: ids.correlation,
+                queue_id: ids.queue,
+                queued,
+                ended,
+                counters,
+            },
+        );
+        let rows: Vec<Row> = rows.collect();
+        for row in &rows {
+            self.merged.totals.add(row);
+            self.merged.stats.iter_mut().for_each(|stats| stats.row(row));
+            if !names.is_empty() {
+                self.plausibility.add(row, names.len());
+            }
+        }
+        cores::each(self.exporters.iter_mut(), rows.len() >= WORTH_THREADS, |exporter| {
+            rows.iter().try_for_each(|row| exporter.row(row))
+        })
     }
 
     fn events(
@@ -244,42 +283,51 @@ impl<'a, 'b> Stream<'a, 'b> {
     ) -> Result<()> {
         let cannot_read = || scope.member.cannot_read();
         let mut events = source.shard.events().with_context(cannot_read)?;
-        for count in 0.. {
-            if count % PROGRESS_STEP == 0 {
-                progress(events.bytes_read())?;
-            }
-            let Some(mut event) = events.next().transpose().with_context(cannot_read)? else {
-                break;
-            };
-            event.start.0 = event.start.0.saturating_add_signed(scope.member.clock_shift);
-            let (operation, operation_name) = groups::operation(&event.what, scope);
-            let (text, queue) = match &event.what {
-                What::Marker { text, .. } => (Some(String::from_utf8_lossy(text)), None),
-                What::Scratch { queue, .. } => (None, *queue),
-                _ => (None, None),
-            };
-            let correlation_id =
-                renumber(event.correlation, ids.correlation, &mut self.last.correlation);
-            let traced = Traced {
-                scope,
-                event: &event,
-                kind: groups::record_kind(event.what.domain()),
-                operation,
-                operation_name,
-                text: text.as_deref(),
-                correlation_id,
-                parent_id: if event.parent_distance == 0 {
-                    0
+        batches::for_each(&mut events, |batch| {
+            let (mut batch, position) = batch.with_context(cannot_read)?;
+            batch.iter_mut().for_each(|event| {
+                event.start.0 = event.start.0.saturating_add_signed(scope.member.clock_shift)
+            });
+            let texts = batch.iter().map(|event| {
+                if let What::Marker { text, .. } = &event.what {
+                    Some(String::from_utf8_lossy(text))
                 } else {
-                    correlation_id.saturating_sub(event.parent_distance)
-                },
-                queue_id: queue
-                    .map(|queue| renumber(queue.0.into(), ids.queue, &mut self.last.queue)),
-            };
-            self.merged.totals.events[traced.kind.group as usize] += 1;
-            self.merged.stats.iter_mut().for_each(|stats| stats.event(&traced));
-            self.exporters.iter_mut().try_for_each(|exporter| exporter.event(&traced))?;
-        }
+                    None
+                }
+            });
+            let texts: Vec<Option<Cow<str>>> = texts.collect();
+            let all = batch.iter().zip(&texts).map(|(event, text)| {
+                let (operation, operation_name) = groups::operation(&event.what, scope);
+                let queue = if let What::Scratch { queue, .. } = event.what { queue } else { None };
+                let correlation_id =
+                    renumber(event.correlation, ids.correlation, &mut self.last.correlation);
+                Traced {
+                    scope,
+                    event,
+                    kind: groups::record_kind(event.what.domain()),
+                    operation,
+                    operation_name,
+                    text: text.as_deref(),
+                    correlation_id,
+                    parent_id: if event.parent_distance == 0 {
+                        0
+                    } else {
+                        correlation_id.saturating_sub(event.parent_distance)
+                    },
+                    queue_id: queue
+                        .map(|queue| renumber(queue.0.into(), ids.queue, &mut self.last.queue)),
+                }
+            });
+            let all: Vec<Traced> = all.collect();
+            for traced in &all {
+                self.merged.totals.events[traced.kind.group as usize] += 1;
+                self.merged.stats.iter_mut().for_each(|stats| stats.event(traced));
+            }
+            cores::each(self.exporters.iter_mut(), all.len() >= WORTH_THREADS, |exporter| {
+                all.iter().try_for_each(|traced| exporter.event(traced))
+            })?;
+            progress(position)
+        })?;
         self.note_damage(scope.member, events.damaged_bytes());
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use counters::Position;
+use rustc_hash::FxHashMap;
+use shard::{DispatchId, Queued};
 
-use super::table::{Cell, Table};
+use super::table::{Cell, Lines, Table};
 use crate::Value;
 use crate::files;
-use crate::row::{Exporter, Row};
+use crate::row::{Exporter, Row, Scope};
 use crate::staging::{Draft, Staging};
 
 /// A counter's value, or that of one of its instances.
@@ -35,6 +37,7 @@ macro_rules! columns {
                 match self { $(Self::$name => stringify!($name),)* }
             }
 
+            #[inline(always)]
             fn cell<'a>(self, $row: &Row<'a>, $counter: Option<Counter<'a>>) -> Cell<'a> {
                 match self { $(Self::$name => $cell.into(),)* }
             }
@@ -126,10 +129,44 @@ enum Unit {
     Counted(usize),
 }
 
+/// For each way that a process launches kernels, the text around the ids and times of its rows in the trace.
+#[derive(Default)]
+struct Repeated(FxHashMap<Queued, [Lines; 3]>);
+
+impl Repeated {
+    const MOST: usize = 1024;
+    const LONGEST_NAME: usize = 4096;
+
+    fn write(&mut self, row: &Row<'_>, table: &mut Table) -> Result<()> {
+        if self.0.len() == Self::MOST || row.name().len() > Self::LONGEST_NAME {
+            self.0.clear();
+        }
+        let launch = Queued { dispatch: DispatchId(0), correlation: 0, ..*row.queued };
+        let [before, between, after] = self.0.entry(launch).or_insert_with(|| {
+            [&KERNEL_TRACE[..5], &KERNEL_TRACE[6..8], &KERNEL_TRACE[11..]].map(|columns| {
+                let mut text = Lines::default();
+                columns.iter().for_each(|column| text.cell(column.cell(row, None)));
+                text
+            })
+        });
+        let lines = &mut table.lines;
+        lines.extend(before);
+        lines.cell(Dispatch_Id.cell(row, None));
+        lines.extend(between);
+        [Correlation_Id, Start_Timestamp, End_Timestamp]
+            .into_iter()
+            .for_each(|column| lines.cell(column.cell(row, None)));
+        lines.extend(after);
+        lines.end_row();
+        table.flush_if_full()
+    }
+}
+
 pub struct DispatchFile {
     table: Table,
     columns: &'static [Column],
     unit: Unit,
+    repeated: Repeated,
 }
 
 impl DispatchFile {
@@ -167,15 +204,25 @@ impl DispatchFile {
     fn new(draft: Draft, columns: &'static [Column], more: &[String], unit: Unit) -> Result<Self> {
         let headers =
             columns.iter().map(|column| column.header()).chain(more.iter().map(String::as_str));
-        Ok(Self { table: Table::new(draft, headers)?, columns, unit })
+        Ok(Self {
+            table: Table::new(draft, headers)?,
+            columns,
+            unit,
+            repeated: Repeated::default(),
+        })
     }
 }
 
 impl Exporter for DispatchFile {
+    fn begin(&mut self, _: &Scope<'_>) -> Result<()> {
+        self.repeated.0.clear();
+        Ok(())
+    }
+
     fn row(&mut self, row: &Row<'_>) -> Result<()> {
         let cells = |counter| self.columns.iter().map(move |column| column.cell(row, counter));
         match self.unit {
-            Unit::Dispatch => self.table.row(cells(None)),
+            Unit::Dispatch => self.repeated.write(row, &mut self.table),
             Unit::Counter => row.counters.iter().try_for_each(|it| {
                 self.table.row(cells(Some(Counter {
                     name: it.name,

@@ -1,8 +1,9 @@
 //! Writing CSV as rocprofv3 does: text always in quotes, numbers never.
+//!
+//! The csv crate quotes by what a field looks like, and would leave a host called 42 bare.
 
 use std::io::Write;
 
-use ::csv::{ByteRecord, QuoteStyle, Writer, WriterBuilder};
 use anyhow::{Context, Result};
 
 use crate::staging::Draft;
@@ -57,58 +58,92 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     }
 }
 
+/// Rows as text.
+#[derive(Default)]
+pub struct Lines(Vec<u8>);
+
+impl Lines {
+    pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
+        for cell in cells {
+            self.cell(cell);
+        }
+        self.end_row();
+    }
+
+    #[inline(always)]
+    pub fn cell(&mut self, cell: Cell<'_>) {
+        let out = &mut self.0;
+        match cell {
+            Cell::Empty => {}
+            Cell::Integer(digit @ ..10) => out.push(b'0' + digit as u8),
+            Cell::Integer(value) => {
+                out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes())
+            }
+            Cell::Number(number) => out.extend_from_slice(number.as_bytes()),
+            Cell::Real(value) => drop(write!(out, "{value}")),
+            Cell::Fixed(value) => fixed(out, value),
+            Cell::Text(text) => quoted(out, text),
+        }
+        out.push(b',');
+    }
+
+    pub fn extend(&mut self, cells: &Self) {
+        self.0.extend_from_slice(&cells.0);
+    }
+
+    /// After at least one cell.
+    pub fn end_row(&mut self) {
+        self.0.pop();
+        self.0.push(b'\n');
+    }
+}
+
+fn fixed(out: &mut Vec<u8>, value: Value) {
+    match value {
+        Value::Count(count @ 1..) => {
+            out.extend(itoa::Buffer::new().format(count).bytes().chain(*b".000000"))
+        }
+        _ => out.extend(value.real().map(numbers::fixed).unwrap_or_default().bytes()),
+    }
+}
+
+fn quoted(out: &mut Vec<u8>, text: &str) {
+    out.push(b'"');
+    match text.as_bytes().iter().fold(false, |has_quote, byte| has_quote | (*byte == b'"')) {
+        true => out.extend_from_slice(text.replace('"', "\"\"").as_bytes()),
+        false => out.extend_from_slice(text.as_bytes()),
+    }
+    out.push(b'"');
+}
+
 pub struct Table {
-    cannot_write: String,
-    writer: Writer<Draft>,
-    record: ByteRecord,
-    field: Vec<u8>,
+    draft: Draft,
+    pub lines: Lines,
 }
 
 impl Table {
     pub fn new<'a>(draft: Draft, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        // The writer's own styles go by what a field looks like, and would leave a host called 42 bare.
-        let mut builder = WriterBuilder::new();
-        builder.quote_style(QuoteStyle::Never).buffer_capacity(BUFFER_BYTES);
-        let (cannot_write, writer) = (draft.cannot_write(), builder.from_writer(draft));
-        let mut table = Self { cannot_write, writer, record: ByteRecord::new(), field: Vec::new() };
+        let mut table = Self { draft, lines: Lines::default() };
         table.row(columns.into_iter().map(Cell::Text))?;
         Ok(table)
     }
 
     pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
-        self.record.clear();
-        cells.into_iter().for_each(|cell| self.push(&cell));
-        self.writer.write_byte_record(&self.record).with_context(|| self.cannot_write.clone())
+        self.lines.row(cells);
+        self.flush_if_full()
     }
 
-    fn push(&mut self, cell: &Cell<'_>) {
-        let mut digits = itoa::Buffer::new();
-        self.field.clear();
-        match *cell {
-            Cell::Empty => {}
-            Cell::Integer(value) => return self.record.push_field(digits.format(value).as_bytes()),
-            Cell::Number(number) => self.field.extend_from_slice(number.as_bytes()),
-            Cell::Real(value) => drop(write!(self.field, "{value}")),
-            Cell::Fixed(Value::Count(count @ 1..)) => {
-                self.field.extend_from_slice(digits.format(count).as_bytes());
-                self.field.extend_from_slice(b".000000");
-            }
-            Cell::Fixed(value) => {
-                self.field.extend(value.real().map(numbers::fixed).unwrap_or_default().bytes())
-            }
-            Cell::Text(text) => {
-                // Each piece ends in a quote: the closing one, or the first of a doubled pair.
-                for piece in text.split('"') {
-                    self.field.push(b'"');
-                    self.field.extend_from_slice(piece.as_bytes());
-                    self.field.push(b'"');
-                }
-            }
-        }
-        self.record.push_field(&self.field);
+    pub fn flush_if_full(&mut self) -> Result<()> {
+        if self.lines.0.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 
-    pub fn finish(self) -> Result<Draft> {
-        self.writer.into_inner().map_err(|failure| failure.into_error()).context(self.cannot_write)
+    fn flush(&mut self) -> Result<()> {
+        self.draft.write_all(&self.lines.0).with_context(|| self.draft.cannot_write())?;
+        self.lines.0.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Draft> {
+        self.flush().map(|()| self.draft)
     }
 }

@@ -1,0 +1,75 @@
+// load KIND COUNT [MODULE]: the benchmark's program. It prints the seconds that COUNT of its kind took,
+// the time of its end on CLOCK_REALTIME, and its peak memory in KiB.
+#include <hip/hip_runtime.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#define CHECK(call) ((call) == hipSuccess ? (void)0 : abort())
+
+__global__ void empty(int) {}
+
+static double now() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+static void launch(long count, hipStream_t stream) {
+  for (long i = 0; i < count; i++) empty<<<1, 64, 0, stream>>>(i);
+}
+
+static void from_threads(long count) {
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 8; i++) {
+    threads.emplace_back([=] {
+      hipStream_t stream;
+      CHECK(hipStreamCreate(&stream));
+      launch(count / 8, stream);
+    });
+  }
+  for (auto& thread : threads) thread.join();
+}
+
+static void replay(long count) {
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t ready;
+  CHECK(hipStreamCreate(&stream));
+  CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  launch(500, stream);
+  CHECK(hipStreamEndCapture(stream, &graph));
+  CHECK(hipGraphInstantiate(&ready, graph, nullptr, nullptr, 0));
+  for (long i = 0; i < count / 500; i++) CHECK(hipGraphLaunch(ready, stream));
+}
+
+static void from_library(long count, const char* path) {
+  hipModule_t module;
+  CHECK(hipModuleLoad(&module, path));
+  for (long i = 0; i < count; i++) {
+    hipFunction_t kernel;
+    CHECK(hipModuleGetFunction(&kernel, module, ("k" + std::to_string(4999 * i)).c_str()));
+    CHECK(hipModuleLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
+  }
+}
+
+int main(int, char** argv) {
+  std::string kind = argv[1], line;
+  long count = atol(argv[2]);
+  launch(1, nullptr);
+  CHECK(hipDeviceSynchronize());
+  double start = now();
+  if (kind == "launches") launch(count, nullptr);
+  if (kind == "threads") from_threads(count);
+  if (kind == "graph") replay(count);
+  if (kind == "library") from_library(count, argv[3]);
+  for (long i = 0; kind == "calls" && i < count; i++) CHECK(hipPeekAtLastError());
+  CHECK(hipDeviceSynchronize());
+  double end = now();
+  std::ifstream status("/proc/self/status");
+  while (getline(status, line) && line.rfind("VmHWM:", 0) != 0) continue;
+  printf("result %.9f %.6f %ld\n", end - start, end, atol(line.c_str() + 6));
+}

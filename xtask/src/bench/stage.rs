@@ -1,0 +1,206 @@
+//! The programs that the benchmark runs, and timing one run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use xtask::process;
+use xtask::rocm::{Rocm, Runtime};
+use xtask::workspace::{self, Built};
+
+pub const LIBRARY_KERNELS: u32 = 50_000;
+
+/// What runs the program.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Nothing,
+    Hsa,
+    Sdk,
+    IdleClient,
+    Rocprofv3,
+}
+
+/// One run. Times are in seconds, and sizes in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    pub total: f64,
+    pub in_loop: f64,
+    /// From the end of the program's work to the end of the command.
+    pub wait: f64,
+    pub memory: f64,
+    pub shards: f64,
+}
+
+pub struct Stage {
+    rocm: Rocm,
+    runtime: Runtime,
+    built: Built,
+    /// The ROCm under `ROCM_PATH`, if it has the SDK.
+    sdk: Option<PathBuf>,
+    products: PathBuf,
+    folder: TempDir,
+}
+
+fn is_fresh(product: &Path, source: &Path) -> bool {
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    modified(product) >= modified(source)
+}
+
+fn bytes_of_shards(folder: &Path) -> u64 {
+    let size = |path: PathBuf| match path.extension().is_some_and(|it| it == "shard") {
+        true => path.metadata().map_or(0, |file| file.len()),
+        false => bytes_of_shards(&path),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| size(entry.path())).sum()
+}
+
+impl Stage {
+    pub fn new() -> Result<Self> {
+        let (rocm, built, products) =
+            (Rocm::find_or_fetch()?, workspace::build()?, workspace::target().join("bench"));
+        let sdk = std::env::var_os("ROCM_PATH")
+            .map(PathBuf::from)
+            .filter(|root| root.join("lib/librocprofiler-sdk.so").exists());
+        let mut runtime = rocm.runtime.clone();
+        runtime.library_path.splice(0..0, sdk.iter().map(|root| root.join("lib")));
+        fs::create_dir_all(&products)?;
+        let [load, client] = ["load.hip", "idle_client.cpp"]
+            .map(|name| workspace::root().join("xtask/bench").join(name));
+        if !is_fresh(&products.join("load"), &load) {
+            rocm.compiler.build(&load, &products.join("load"), &["gfx942"], &[])?;
+        }
+        if let Some(root) =
+            sdk.as_ref().filter(|_| !is_fresh(&products.join("idle_client.so"), &client))
+        {
+            let mut command = Command::new("c++");
+            command
+                .args("-O2 -shared -fPIC -D__HIP_PLATFORM_AMD__ -I".split(' '))
+                .arg(root.join("include"))
+                .arg("-idirafter")
+                .arg(rocm.runtime.root.join("include"));
+            process::output(
+                command
+                    .arg(client)
+                    .arg(root.join("lib/librocprofiler-sdk.so"))
+                    .arg("-o")
+                    .arg(products.join("idle_client.so")),
+            )?;
+        }
+        Ok(Self { rocm, runtime, built, sdk, folder: tempfile::tempdir_in(&products)?, products })
+    }
+
+    pub fn has(&self, tool: Tool) -> bool {
+        match tool {
+            Tool::Nothing | Tool::Hsa => true,
+            Tool::Sdk | Tool::IdleClient => self.sdk.is_some(),
+            Tool::Rocprofv3 => {
+                self.sdk.as_ref().is_some_and(|root| root.join("bin/rocprofv3").exists())
+            }
+        }
+    }
+
+    pub fn load(&self, arguments: &str) -> Vec<String> {
+        [self.products.join("load").display().to_string()]
+            .into_iter()
+            .chain(arguments.split(' ').map(str::to_owned))
+            .collect()
+    }
+
+    /// A code object with many empty kernels. Compiling it takes a minute or two, once.
+    pub fn library(&self) -> Result<String> {
+        let (source, object) =
+            (self.products.join("library.hip"), self.products.join("library.co"));
+        if !object.exists() {
+            fs::write(
+                &source,
+                (0..LIBRARY_KERNELS)
+                    .map(|index| {
+                        format!("extern \"C\" __attribute__((global)) void k{index}() {{}}\n")
+                    })
+                    .collect::<String>(),
+            )?;
+            let mut clang = self.rocm.compiler.command(&self.rocm.compiler.llvm.join("clang"));
+            clang.args("-x hip -O1 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib --offload-arch=gfx942".split(' '));
+            process::output(clang.arg(source).arg("-o").arg(&object))?;
+        }
+        Ok(object.display().to_string())
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.folder.path().join("out")
+    }
+
+    /// Runs `program` afresh. A tool that has files writes them to [`Self::output`].
+    pub fn run(&self, tool: Tool, flags: &str, program: &[String]) -> Result<Timing> {
+        let _ = fs::remove_dir_all(self.output());
+        let ours = |backend: &str| {
+            vec![
+                self.built.profiler.display().to_string(),
+                "--backend".to_owned(),
+                backend.to_owned(),
+            ]
+        };
+        let mut words = match tool {
+            Tool::Nothing | Tool::IdleClient => Vec::new(),
+            Tool::Hsa => ours("hsa"),
+            Tool::Sdk => ours("sdk"),
+            Tool::Rocprofv3 => Vec::from_iter(
+                self.sdk.iter().map(|root| root.join("bin/rocprofv3").display().to_string()),
+            ),
+        };
+        if !words.is_empty() {
+            words.extend(format!("{flags} -d out -o run --").split_whitespace().map(str::to_owned));
+        }
+        words.extend_from_slice(program);
+        let (mut command, machine) = (Command::new(&words[0]), tempfile::tempdir()?);
+        self.runtime.apply(command.args(&words[1..]).current_dir(&self.folder))?;
+        self.built.attach_virtual_gpus(&mut command, "mi300x", machine.path());
+        if tool == Tool::IdleClient {
+            command.env("ROCP_TOOL_LIBRARIES", self.products.join("idle_client.so"));
+        }
+        let began = Instant::now();
+        let printed = process::output(&mut command)?;
+        let (total, now) =
+            (began.elapsed().as_secs_f64(), SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64());
+        let result =
+            printed.lines().find_map(|line| line.strip_prefix("result ")).unwrap_or("0 0 0");
+        let [in_loop, end, memory] = result
+            .split(' ')
+            .flat_map(str::parse)
+            .collect::<Vec<f64>>()
+            .try_into()
+            .ok()
+            .context("the program's result is malformed")?;
+        Ok(Timing {
+            total,
+            in_loop,
+            wait: now - end,
+            memory: 1024.0 * memory,
+            shards: bytes_of_shards(&self.output()) as f64,
+        })
+    }
+
+    /// Merges the shards of the latest run. Memory is the peak that was last seen while it ran.
+    pub fn merge(&self) -> Result<Timing> {
+        let mut command = Command::new(&self.built.profiler);
+        let (began, mut child) = (
+            Instant::now(),
+            command.arg("merge").arg(self.output()).stderr(Stdio::null()).spawn()?,
+        );
+        let mut memory = 0.0;
+        while child.try_wait()?.is_none() {
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let peak = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
+            });
+            memory = peak.map_or(memory, |peak| 1024.0 * peak);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        ensure!(child.wait()?.success(), "the merge failed");
+        Ok(Timing { total: began.elapsed().as_secs_f64(), memory, ..Timing::default() })
+    }
+}
