@@ -10,6 +10,7 @@ use anyhow::Result;
 use crate::rig::{Case, Profile, Run, Table, reference, rocm_6_3, skip};
 
 pub const TESTS: &[crate::Test] = crate::tests![
+    the_summary_says_when_hsa_would_be_lighter,
     both_backends_write_the_same_files,
     auto_takes_the_sdk_of_a_runtime_that_registers,
     hsa_on_amd_s_build_never_loads_the_sdk,
@@ -271,6 +272,29 @@ fn counters_are_listed_as_the_sdk_describes_them(case: &Case) -> Result<()> {
                 "{line}"
             );
         }
+    }
+    Ok(())
+}
+
+fn the_summary_says_when_hsa_would_be_lighter(case: &Case) -> Result<()> {
+    for (backend, launches) in [("sdk", "100"), ("hsa", "12000"), ("sdk", "12000")] {
+        let profile = case.profile(
+            "mi300x",
+            &format!("--backend {backend}"),
+            &case.app("threads.hip")?,
+            &[&"1", &launches],
+        )?;
+        let (starts, ends) =
+            (profile.trace.numbers("Start_Timestamp"), profile.trace.numbers("End_Timestamp"));
+        let rate = 1e9 * starts.len() as f64
+            / (ends.iter().max().unwrap() - starts.iter().min().unwrap()) as f64;
+        let matters = backend == "sdk" && starts.len() >= 10_000 && rate >= 5000.0;
+        assert_eq!(
+            profile.finished.stderr.contains("--backend hsa is lighter"),
+            matters,
+            "{}",
+            profile.finished.stderr
+        );
     }
     Ok(())
 }

@@ -209,6 +209,9 @@ fn children_that_never_use_the_gpu_leave_no_file_and_no_message(case: &Case) -> 
 
 fn shards_go_after_a_complete_merge_if_asked(case: &Case) -> Result<()> {
     case.profile("mi300x", "--keep-shards=no --strict", &case.app("shapes.hip")?, &[])?;
-    assert_eq!(case.list("out")?, ["run_agent_info.csv", "run_kernel_trace.csv", "run_run.json"]);
+    assert_eq!(
+        case.list("out")?,
+        ["run_agent_info.csv", "run_kernel_trace.csv", "run_kernels.csv", "run_run.json"]
+    );
     Ok(())
 }

@@ -3,16 +3,18 @@
 use std::env;
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use xtask::{process, workspace};
 
-use crate::rig::{Case, Run, skip};
+use crate::rig::{Case, Run, assert_says, skip};
 
-pub const TESTS: &[crate::Test] =
-    crate::tests![cargo_install_gives_one_file_that_does_the_main_job];
+pub const TESTS: &[crate::Test] = crate::tests![
+    cargo_install_gives_one_file_that_does_the_main_job,
+    the_tarball_does_the_main_job_wherever_it_is_unpacked
+];
 
 fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
     process::which("git").ok_or_else(|| skip("needs git"))?;
@@ -62,7 +64,45 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
     scratch.close()?;
 
     assert_eq!(case.list("installed/bin")?, ["rocprof-rs"]);
-    let mut command = case.command("mi300x", &case.path("installed/bin/rocprof-rs"))?;
+    do_the_main_job(case, &case.path("installed/bin/rocprof-rs"))
+}
+
+fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<()> {
+    let root = case.unpacked_package()?;
+    let read =
+        |name: &str| fs::read_to_string(root.join("share").join(name)).context(name.to_owned());
+    assert_says(&read("man/man1/rocprof-rs.1")?, "\\-\\-pmc");
+    assert_says(&read("man/man1/rocprof-rs-diff.1")?, "fail\\-above");
+    assert_says(&read("zsh/site-functions/_rocprof-rs")?, "list-counters");
+    let complete = "source share/bash-completion/completions/rocprof-rs; COMP_WORDS=(rocprof-rs list-c); COMP_CWORD=1
+                    $(complete -p rocprof-rs | grep -o '_rocprof[a-z_-]*') rocprof-rs list-c rocprof-rs; echo $COMPREPLY";
+    assert_eq!(
+        Command::new("bash").args(["-c", complete]).current_dir(&root).succeed()?.stdout,
+        "list-counters\n"
+    );
+    assert_says(
+        &read(concat!("modulefiles/rocprof-rs/", env!("CARGO_PKG_VERSION")))?,
+        "prepend-path PATH",
+    );
+    do_the_main_job(case, &root.join("bin/rocprof-rs"))
+}
+
+impl Case {
+    /// The top folder of `cargo xtask dist`'s tarball.
+    pub fn unpacked_package(&self) -> Result<PathBuf> {
+        let folder = self.path("else where");
+        fs::create_dir(&folder)?;
+        Command::new("tar")
+            .args(["--strip-components=1", "-xf"])
+            .arg(xtask::dist::pack()?.tarball)
+            .current_dir(&folder)
+            .succeed()?;
+        Ok(folder)
+    }
+}
+
+fn do_the_main_job(case: &Case, profiler: &Path) -> Result<()> {
+    let mut command = case.command("mi300x", profiler)?;
     command
         .args("--pmc SQ_WAVES --kernel-trace -M -d out -o run --".split(' '))
         .arg(case.app("demo.hip")?);

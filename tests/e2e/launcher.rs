@@ -28,7 +28,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
 fn with_no_flags_it_traces_into_a_folder_named_for_the_host(case: &Case) -> Result<()> {
     let pid = case.profiler("mi300x", "--")?.arg(case.app("shapes.hip")?).succeed()?.pid;
     let host = gethostname()?.display().to_string();
-    let expected = [".shards", "_agent_info.csv", "_kernel_trace.csv", "_run.json"]
+    let expected = [".shards", "_agent_info.csv", "_kernel_trace.csv", "_kernels.csv", "_run.json"]
         .map(|suffix| format!("{pid}{suffix}"));
     assert_eq!(case.list(&host)?, expected);
     let trace = case.table(&format!("{host}/{pid}_kernel_trace.csv"))?;
@@ -127,11 +127,18 @@ fn a_rerun_replaces_all_files_unless_it_recorded_nothing(case: &Case) -> Result<
             "run_agent_info.csv",
             "run_counter_collection.csv",
             "run_counters.csv",
+            "run_kernels.csv",
             "run_run.json"
         ]
     );
     case.profiler("mi300x", "-d out -o run --")?.arg(case.app("shapes.hip")?).succeed()?;
-    let traced = ["run.shards", "run_agent_info.csv", "run_kernel_trace.csv", "run_run.json"];
+    let traced = [
+        "run.shards",
+        "run_agent_info.csv",
+        "run_kernel_trace.csv",
+        "run_kernels.csv",
+        "run_run.json",
+    ];
     assert_eq!(case.list("out")?, traced);
 
     let idle = case.profiler("mi300x", "--pmc SQ_WAVES -d out -o run -- true")?.succeed()?;

@@ -2,14 +2,17 @@
 
 mod backends;
 mod counters;
+mod diffs;
 mod disks;
 mod dispatches;
 mod doctor;
 mod drop_in;
 mod endings;
+mod findings;
 mod formats;
 mod inputs;
 mod install;
+mod kernels;
 mod launcher;
 mod listings;
 mod merging;
@@ -17,6 +20,7 @@ mod metrics;
 mod passes;
 mod processes;
 mod ranks;
+mod reports;
 mod resources;
 mod rig;
 mod rocprofv3;
@@ -60,6 +64,7 @@ fn main() -> ExitCode {
     let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
     let on_each_backend = [
         resources::TESTS,
+        kernels::TESTS,
         rocprofv3::TESTS,
         doctor::TESTS,
         disks::TESTS,
@@ -86,6 +91,10 @@ fn main() -> ExitCode {
         inputs::TESTS,
         traces::LAUNCHER_TESTS,
         formats::TESTS,
+        kernels::OFFLINE_TESTS,
+        reports::TESTS,
+        findings::TESTS,
+        diffs::TESTS,
         drop_in::LAUNCHER_TESTS,
         slurm::LAUNCHER_TESTS,
         virtual_gpu::TESTS,
@@ -95,9 +104,12 @@ fn main() -> ExitCode {
         let groups = match stack {
             Stack::Rocm7 => [&once[..], &everywhere, &on_each_backend, &on_hsa].concat(),
             Stack::Rocm63 => [&everywhere[..], &on_hsa, &[counters::ROCM_6_3_TESTS]].concat(),
-            Stack::Sdk => {
-                [&everywhere[..], &on_each_backend, &[backends::TESTS, metrics::SDK_TESTS]].concat()
-            }
+            Stack::Sdk => [
+                &everywhere[..],
+                &on_each_backend,
+                &[backends::TESTS, metrics::SDK_TESTS, reports::SDK_TESTS],
+            ]
+            .concat(),
         };
         groups.concat().into_iter().map(move |test| trial(stack, test))
     });

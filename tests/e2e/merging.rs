@@ -150,7 +150,15 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
 fn a_recording_of_format_1_gives_the_files_that_it_always_has(case: &Case) -> Result<()> {
     let fixture = workspace::root().join("tests/fixtures/format-1");
     case.merge("-d out -o run").arg(fixture.join("launch")).succeed()?;
-    for kind in ["kernel_trace", "counter_collection", "agent_info"] {
+    for kind in [
+        "kernel_trace",
+        "counter_collection",
+        "agent_info",
+        "kernels",
+        "hip_api_trace",
+        "memory_allocation_trace",
+        "scratch_memory_trace",
+    ] {
         let (then, now) = (
             crate::rig::Table::read(&fixture.join(format!("{kind}.csv")))?,
             case.table(&format!("out/run_{kind}.csv"))?,

@@ -16,17 +16,13 @@ pub const COMPILER_TESTS: &[crate::Test] =
     crate::tests![descriptors_of_every_architecture_decode_to_the_compiler_s_report];
 
 /// For each kernel, the figures that the compiler writes as comments in its assembly.
-fn report(
+pub fn compiler_report(
     case: &Case,
+    source: &str,
     arch: &str,
     flags: &[&str],
 ) -> Result<HashMap<String, HashMap<String, u32>>> {
-    case.compile_device_code(
-        "registers.hip",
-        &case.path("assembly"),
-        arch,
-        &[flags, &["-S"]].concat(),
-    )?;
+    case.compile_device_code(source, &case.path("assembly"), arch, &[flags, &["-S"]].concat())?;
     let mut kernels: HashMap<String, HashMap<String, u32>> = HashMap::new();
     let mut kernel = "";
     let assembly = fs::read_to_string(case.path("assembly"))?;
@@ -40,7 +36,7 @@ fn report(
             kernels.entry(kernel.into()).or_default().extend([figure]);
         }
     }
-    assert_eq!(kernels.len(), 7);
+    assert!(kernels.len() >= 7);
     Ok(kernels)
 }
 
@@ -76,7 +72,7 @@ fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Regis
 
 fn a_profile_s_registers_and_lds_are_the_compiler_s(case: &Case) -> Result<()> {
     for (gpu, arch) in [("mi300x", "gfx942"), ("mi210", "gfx90a")] {
-        let report = report(case, arch, &[])?;
+        let report = compiler_report(case, "registers.hip", arch, &[])?;
         let trace = case.profile(gpu, "", &case.app("registers.hip")?, &[])?.trace;
         assert_eq!(trace.rows.len(), 7);
         for row in &trace.rows {
@@ -102,7 +98,7 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
         .flat_map(|arch| [(arch, false), (arch, true)]);
     for (arch, wave64) in cdna.into_iter().chain(rdna) {
         let flag = if wave64 { "-mwavefrontsize64" } else { "-mno-wavefrontsize64" };
-        let report = report(case, arch, &[flag])?;
+        let report = compiler_report(case, "registers.hip", arch, &[flag])?;
         case.compile_device_code("registers.hip", &case.path("code"), arch, &[flag])?;
         let bytes = fs::read(case.path("code"))?;
         let elf = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes)?;

@@ -63,6 +63,7 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
             "run_agent_info.csv",
             "run_counter_collection.csv",
             "run_counters.csv",
+            "run_kernels.csv",
             "run_run.json"
         ]
     );

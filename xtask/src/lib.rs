@@ -4,6 +4,8 @@
 mod cache;
 pub mod conda;
 pub mod debian;
+pub mod dist;
+pub mod node;
 pub mod process;
 pub mod python;
 pub mod rocm;

@@ -24,6 +24,8 @@ enum Task {
     },
     /// Measure what profiling costs, beside the rocprofv3 under ROCM_PATH if there is one
     Bench(bench::Options),
+    /// Build a tarball with the program, its manual, shell completions and a modulefile
+    Dist,
     /// Run a command on virtual GPUs, with rocprof-rs and hipcc in its PATH
     Virtual {
         /// Up to eight models, each mi300x or mi210, separated by commas
@@ -37,6 +39,14 @@ enum Task {
 fn main() -> Result<ExitCode> {
     match Task::parse() {
         Task::Demo => demo()?,
+        Task::Dist => {
+            let package = xtask::dist::pack()?;
+            println!(
+                "Wrote {}, which needs glibc {} or later",
+                package.tarball.display(),
+                package.glibc
+            );
+        }
         Task::Bench(options) => bench::run(&options)?,
         Task::Test { filter } => process::run(
             workspace::cargo()

@@ -9,9 +9,17 @@ pub struct Arch {
 }
 
 impl Arch {
-    /// Parses `gfx942`, or a target such as `gfx90a:xnack-`.
+    /// Parses `gfx942`, or a target such as `gfx90a:xnack-`. A generic target stands for its smallest member.
     pub fn parse(name: &str) -> Option<Self> {
-        let digits = name.split(':').next()?.strip_prefix("gfx")?;
+        let digits = match name.split(':').next()?.strip_prefix("gfx")? {
+            "9-generic" => "900",
+            "9-4-generic" => "942",
+            "10-1-generic" => "1010",
+            "10-3-generic" => "1030",
+            "11-generic" => "1102",
+            "12-generic" => "1200",
+            digits => digits,
+        };
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
         let last_two = u32::from_str_radix(rest, 16).ok()?;
         Some(Self { major: major.parse().ok()?, minor: last_two >> 4, stepping: last_two & 0xf })

@@ -9,6 +9,7 @@ const ENTRY_OFFSET: usize = 16;
 const RSRC3: usize = 44;
 const RSRC1: usize = 48;
 const PROPERTIES: usize = 56;
+const WORKGROUP_PROCESSOR_MODE: u32 = 1 << 29;
 const WAVE32: u32 = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,11 @@ impl Descriptor {
 
     pub fn argument_bytes(&self) -> u32 {
         self.word(ARGUMENTS)
+    }
+
+    /// Whether RDNA keeps each workgroup on one compute unit, and not a pair.
+    pub fn is_cu_mode(&self) -> bool {
+        self.word(RSRC1) & WORKGROUP_PROCESSOR_MODE == 0
     }
 
     /// Where the code starts, given where the descriptor is.

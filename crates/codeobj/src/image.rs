@@ -6,7 +6,7 @@ use object::read::ReadRef;
 use object::read::elf::{Dyn, FileHeader, GnuHashTable, ProgramHeader, Sym};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::Descriptor;
+use crate::{Descriptor, Metadata, metadata};
 
 pub struct LoadedImage<'a> {
     bytes: &'a [u8],
@@ -14,6 +14,7 @@ pub struct LoadedImage<'a> {
     strings: u64,
     /// The ends of the segments that hold code.
     code_ends: Vec<u64>,
+    notes: Vec<&'a [u8]>,
 }
 
 impl<'a> LoadedImage<'a> {
@@ -40,7 +41,19 @@ impl<'a> LoadedImage<'a> {
             .map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)))
             .collect();
         let symbols = bytes.read_slice_at(table(elf::DT_SYMTAB)?, symbol_count as usize).ok()?;
-        Some(Self { bytes, symbols, strings: table(elf::DT_STRTAB)?, code_ends })
+        let notes = segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
+        let notes = notes
+            .filter_map(|segment| {
+                bytes.read_bytes_at(segment.p_vaddr(LE), segment.p_filesz(LE)).ok()
+            })
+            .collect();
+        Some(Self { notes, bytes, symbols, strings: table(elf::DT_STRTAB)?, code_ends })
+    }
+
+    /// Each kernel's symbol and metadata. This reads all of it, which may be megabytes.
+    pub fn metadata(&self) -> impl Iterator<Item = (&'a [u8], Metadata)> {
+        let notes = self.notes.iter().flat_map(|bytes| metadata::parse(bytes)).flatten();
+        notes.flat_map(|note| note.kernels).map(|entry| (entry.symbol.as_bytes(), entry.metadata()))
     }
 
     /// The symbol of the descriptor at `address`, if it is exported. It ends in `.kd`.

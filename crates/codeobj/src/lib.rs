@@ -2,11 +2,18 @@
 #![forbid(unsafe_code)]
 
 mod arch;
+mod bundle;
 mod descriptor;
+mod file;
 mod image;
+mod metadata;
 mod names;
+mod occupancy;
 
 pub use arch::Arch;
 pub use descriptor::{Descriptor, Registers};
+pub use file::{FileKernel, LARGEST_FILE, kernels_in};
 pub use image::LoadedImage;
+pub use metadata::Metadata;
 pub use names::{NameStyle, abbreviate};
+pub use occupancy::{Limiter, Needs, Occupancy};

@@ -25,12 +25,15 @@ pub enum Shape {
     Constant(f64),
     /// Each instance's position, and its index among a dispatch's values.
     Counter(Vec<(Position, usize)>),
+    /// The index of one value that holds the bits of a float.
+    Real(usize),
 }
 
 #[derive(Debug)]
 enum Step {
     Constant(f64),
     Gather(Vec<usize>),
+    Real(usize),
     Binary(char, Box<Step>, Box<Step>),
     /// Each result comes from a group of its operand's values.
     Fold(Box<Step>, Reduction, Vec<Vec<usize>>),
@@ -55,6 +58,7 @@ impl Program {
             Expr::Number(number) => Ok(scalar(*number)),
             Expr::Name(_) | Expr::Accumulate(..) => match shape_of(&expression.to_string()) {
                 Some(Shape::Constant(value)) => Ok(scalar(value)),
+                Some(Shape::Real(index)) => Ok(Self { step: Step::Real(index), ..scalar(0.0) }),
                 Some(Shape::Counter(mut instances)) if !instances.is_empty() => {
                     instances.sort_unstable();
                     let (positions, indexes) = instances.into_iter().unzip();
@@ -156,6 +160,9 @@ impl Step {
     fn run(&self, values: &[u64]) -> Vec<f64> {
         match self {
             Self::Constant(value) => vec![*value],
+            Self::Real(index) => {
+                vec![values.get(*index).map_or(f64::NAN, |bits| f64::from_bits(*bits))]
+            }
             Self::Gather(indexes) => indexes
                 .iter()
                 .map(|index| values.get(*index).map_or(f64::NAN, |value| *value as f64))

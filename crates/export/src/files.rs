@@ -30,6 +30,7 @@ kinds! {
     CounterCollection "_counter_collection.csv",
     Counters "_counters.csv",
     CounterInstances "_counter_instances.csv",
+    Kernels "_kernels.csv",
     HipTrace "_hip_api_trace.csv",
     HsaTrace "_hsa_api_trace.csv",
     MarkerTrace "_marker_api_trace.csv",

@@ -92,6 +92,26 @@ pub fn record_kind(domain: Domain) -> RecordKind {
     RecordKind { group, name, number }
 }
 
+/// The domain of calls that a kind's name stands for, with or without `_EXT`.
+pub fn domain_named(name: &str) -> Option<Domain> {
+    use Domain::*;
+    let all = [
+        HsaCore,
+        HsaAmd,
+        HsaImage,
+        HsaFinalizer,
+        HipRuntime,
+        HipCompiler,
+        MarkerControl,
+        Rccl,
+        RocDecode,
+        RocJpeg,
+    ];
+    all.into_iter().find(|domain| {
+        record_kind(*domain).name.trim_end_matches("_EXT") == name.trim_end_matches("_EXT")
+    })
+}
+
 /// The operations of the domains whose shards do not name them.
 pub fn own_operations(domain: Domain) -> &'static [&'static str] {
     match domain {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use codeobj::{Arch, Descriptor, Registers};
+use codeobj::{Arch, Descriptor, Metadata, Needs, Registers};
 use shard::Resources;
 
 use crate::NameStyle;
@@ -10,18 +10,59 @@ use crate::NameStyle;
 /// rocprofv3 rounds static LDS up to this.
 const LDS_BLOCK: u32 = 512;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Kernel {
     /// From 1, in the order that kernels first appear in the output.
     pub id: usize,
     pub name: String,
     pub symbol: Vec<u8>,
+    pub code_hash: u64,
+    pub arch: Option<Arch>,
+    pub metadata: Option<Metadata>,
     pub descriptor: Option<Descriptor>,
     pub registers: Option<Registers>,
     pub static_lds_bytes: Option<u32>,
 }
 
 impl Kernel {
+    /// The compiler's figures, or else what is allocated.
+    pub fn exact_registers(&self) -> Option<Registers> {
+        let exact = self.metadata.zip(self.arch).map(|(it, arch)| Registers {
+            vgprs: it.vgprs(arch),
+            agprs: it.agprs,
+            sgprs: it.sgprs,
+        });
+        exact.or(self.registers)
+    }
+
+    /// Those of a launch with this many work-items in a workgroup, and this much LDS in all.
+    pub fn needs(&self, workgroup: u32, lds_bytes: u32) -> Option<Needs> {
+        let (arch, registers) = (self.arch?, self.exact_registers()?);
+        // rocprofiler-sdk 1.0 takes gfx950 for an older GPU, and gives half of its registers, all as VGPRs.
+        if self.descriptor.is_none()
+            && self.metadata.is_none()
+            && (arch.major, arch.minor, registers.agprs) == (9, 5, 0)
+        {
+            return None;
+        }
+        Some(Needs {
+            arch,
+            vector_registers: if arch.has_unified_registers() {
+                registers.vgprs.saturating_add(registers.agprs)
+            } else {
+                registers.vgprs.max(registers.agprs)
+            },
+            // An allocation of 112 may be for 97, which is no limit yet.
+            sgprs: self.metadata.map_or(registers.sgprs.saturating_sub(15), |it| it.sgprs),
+            lds_bytes,
+            workgroup: [workgroup; 2],
+            wave_size: self
+                .metadata
+                .map_or(if arch.major > 9 { 32 } else { 64 }, |it| it.wave_size),
+            is_cu_mode: self.descriptor.is_some_and(|it| it.is_cu_mode()),
+        })
+    }
+
     pub fn lds_block_bytes(&self) -> Option<u32> {
         self.static_lds_bytes?.checked_next_multiple_of(LDS_BLOCK)
     }
@@ -42,7 +83,7 @@ impl Kernels {
     pub fn index(&mut self, record: Option<&shard::Kernel>, arch: Option<Arch>) -> usize {
         let key = record
             .map_or((b"<unknown kernel>".to_vec(), 0), |it| (it.symbol.clone(), it.code_hash));
-        *self.indexes.entry(key).or_insert_with_key(|(symbol, _)| {
+        *self.indexes.entry(key).or_insert_with_key(|(symbol, code_hash)| {
             let resources = record.map(|record| &record.resources);
             let descriptor = if let Some(Resources::Descriptor(bytes)) = resources {
                 Descriptor::parse(bytes)
@@ -63,6 +104,9 @@ impl Kernels {
                 id,
                 name,
                 symbol: symbol.clone(),
+                code_hash: *code_hash,
+                arch,
+                metadata: record.and_then(|it| it.metadata),
                 descriptor,
                 registers,
                 static_lds_bytes,

@@ -32,6 +32,8 @@ pub struct Options {
     pub summary_tables: SummaryTables,
     /// Whether Perfetto's tracks are queues, and not streams.
     pub by_queue: bool,
+    /// Whether the name's files of other kinds stay. One of them may be what is being read.
+    pub keeps_other_files: bool,
 }
 
 impl Options {
@@ -68,12 +70,19 @@ pub fn merge(
         outcome => outcome?,
     };
     if !drafts.is_empty() {
-        let Some(files) = staging.publish(drafts, recording.settings.started)? else {
+        let Some(files) =
+            staging.publish(drafts, recording.settings.started, options.keeps_other_files)?
+        else {
             return Ok(None);
         };
         merged.files = files;
     }
     Ok(Some(merged))
+}
+
+/// Shows a recording to an exporter of the caller's, and writes nothing.
+pub fn read(recording: &Recording, options: &Options, exporter: impl Exporter) -> Result<Merged> {
+    Stream::new(recording, options, &mut [Box::new(exporter)]).run(&mut |_| Ok(()))
 }
 
 fn exporters<'a>(
@@ -103,6 +112,9 @@ fn exporters<'a>(
             .any(|member| !member.request.domains.is_empty() || member.process.is_none())
     {
         all.push(Box::new(csv::EventFiles::new(staging)));
+    }
+    if !recording.joins_parts {
+        all.push(Box::new(csv::KernelFile::new(staging)));
     }
     if wants(Format::Rocpd) {
         all.push(Box::new(Rocpd::new(staging, recording)?));
@@ -140,6 +152,8 @@ fn draft(
     if options.formats.contains(&Format::Csv) && !recording.joins_parts {
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
-    drafts.push(run_json(staging, recording, &merged)?);
+    if !options.keeps_other_files {
+        drafts.push(run_json(staging, recording, &merged)?);
+    }
     Ok((merged, drafts))
 }

@@ -151,16 +151,26 @@ fn compile(
         shapes(reading.layout, first - reading.values.len())
     });
     let passes: Vec<_> = each.collect();
+    let is_real = |name: &str| {
+        readings
+            .iter()
+            .flat_map(|it| &it.layout.counters)
+            .any(|counter| counter.is_real && counter.name == name)
+    };
     let mut programs = Vec::new();
     for (column, name) in recording.counters.iter().enumerate() {
         // With the agent's record lost, events can still be given as they are.
         let formula = agent.map_or(Some(name.as_str()), |agent| recording.formula(agent, name));
-        let Some(Ok(expression)) = formula.map(Expr::parse) else { continue };
+        let as_it_is = is_real(name).then(|| Ok(Expr::Name(name.clone())));
+        let Some(Ok(expression)) = as_it_is.or_else(|| formula.map(Expr::parse)) else { continue };
         let from = |passes: &[HashMap<&str, Vec<(Position, usize)>>]| {
             Program::compile(&expression, &|name| match passes
                 .iter()
                 .find_map(|shapes| shapes.get(name))
             {
+                Some(instances) if is_real(name) => {
+                    instances.first().map(|(_, index)| Shape::Real(*index))
+                }
                 Some(instances) => Some(Shape::Counter(instances.clone())),
                 None if counters::CONSTANTS.contains(&name) => {
                     Some(Shape::Constant(agent?.properties.get(name).copied().unwrap_or(0) as f64))

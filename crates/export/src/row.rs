@@ -75,6 +75,10 @@ impl<'a> Row<'a> {
             .map_or(NameKey::Kernel(self.kernel.id), |label| NameKey::Label(label.0))
     }
 
+    pub fn workgroup_size(&self) -> u32 {
+        self.queued.workgroup.into_iter().fold(1, u32::saturating_mul)
+    }
+
     pub fn dynamic_lds_bytes(&self) -> Option<u32> {
         Some(self.queued.lds_bytes.saturating_sub(self.kernel.static_lds_bytes?))
     }
@@ -124,5 +128,7 @@ pub trait Exporter: Send {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Vec<Draft>>;
+    fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
+        Ok(Vec::new())
+    }
 }

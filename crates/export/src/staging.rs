@@ -80,6 +80,7 @@ impl<'a> Staging<'a> {
         &self,
         drafts: Vec<Draft>,
         launch_started: u64,
+        keeps_others: bool,
     ) -> Result<Option<Vec<PathBuf>>> {
         let kinds: Vec<Kind> = drafts.into_iter().map(Draft::close).collect::<Result<_>>()?;
         if let Some(own) = self.number.map(|number| self.of_merge(number)) {
@@ -96,7 +97,7 @@ impl<'a> Staging<'a> {
             }
             let _ = fs::write(own.join(CLEARED), launch_started.to_string());
         }
-        for &kind in Kind::ALL {
+        for &kind in Kind::ALL.iter().filter(|kind| !keeps_others || kinds.contains(kind)) {
             let (draft, path) = (self.drafts.join(kind.suffix()), self.output.path(kind));
             // An outdated file is moved among the drafts, so that this too fails once they are gone.
             let (from, to) = if kinds.contains(&kind) { (&draft, &path) } else { (&path, &draft) };

@@ -183,7 +183,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             .map(|(id, text)| (*id, String::from_utf8_lossy(text)))
             .collect();
         let mut indexes: FxHashMap<KernelId, usize> = FxHashMap::default();
-        let mut unfinished = Unfinished::default();
+        let (mut unfinished, mut span) = (Unfinished::default(), [u64::MAX, 0]);
         let mut evaluator = Evaluator::new(self.recording);
         let mut join = Join::new(first, later).with_context(cannot_read)?;
 
@@ -212,6 +212,7 @@ impl<'a, 'b> Stream<'a, 'b> {
                     continue;
                 };
                 self.unmatched += u64::from(matches < self.later_passes);
+                span = [span[0].min(ended.start.0), span[1].max(ended.end().0)];
                 ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
                 let own = ended.counters.as_ref().and_then(|values| first.reading(values));
                 let values = (own.is_some() || matches > 0).then(|| {
@@ -230,6 +231,8 @@ impl<'a, 'b> Stream<'a, 'b> {
         })?;
 
         self.surplus += join.surplus;
+        self.merged.totals.span_nanoseconds =
+            self.merged.totals.span_nanoseconds.saturating_add(span[1].saturating_sub(span[0]));
         self.merged.problems.losses.append(&mut evaluator.faults);
         join.damage().for_each(|(member, bytes)| self.note_damage(member, bytes));
         self.note_losses(member, &dispatches, &unfinished);

@@ -20,6 +20,8 @@ pub struct KernelTotal {
 pub struct Totals {
     /// By kernel id.
     pub kernels: BTreeMap<usize, KernelTotal>,
+    /// From each process's first dispatch to its last, added up.
+    pub span_nanoseconds: u64,
     /// By [`Group`].
     pub events: [u64; Group::ALL.len()],
     /// The dispatches that have any counter.

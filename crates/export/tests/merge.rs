@@ -51,6 +51,7 @@ impl Launch {
                 node,
                 symbol,
                 code_hash: *code_hash,
+                metadata: None,
                 resources,
             }));
             lane.append(&Record::Queued(Queued {

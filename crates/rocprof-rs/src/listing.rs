@@ -3,8 +3,12 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use console::{Alignment, measure_text_width, pad_str};
+use console::{Alignment, Term, measure_text_width, pad_str};
 use serde::Serialize;
+
+/// For a log file.
+const DEFAULT_WIDTH: usize = 132;
+const SHORTEST_NAME: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -18,7 +22,8 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
     let is_number = |cell: &String| {
         cell.is_empty()
             || cell == "-"
-            || cell.starts_with(|first: char| first.is_ascii_digit()) && !cell.contains(':')
+            || cell.trim_start_matches(['+', '-']).starts_with(|first: char| first.is_ascii_digit())
+                && !cell.contains(':')
     };
     let columns: Vec<(usize, Alignment)> = (0..header.len())
         .map(|column| {
@@ -48,6 +53,35 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
     };
     line(header.to_vec())
         + &rows.iter().map(|row| line(row.iter().map(String::as_str).collect())).collect::<String>()
+}
+
+/// Like [`align`], with a last column of names that are cut to fit the terminal.
+pub fn with_names(
+    header: &[&str],
+    mut rows: Vec<Vec<String>>,
+    terminal: &Term,
+    name: impl Fn(usize, usize) -> String,
+) -> String {
+    rows.iter_mut().for_each(|row| row.push(String::new()));
+    let used = align(header, &rows)
+        .find('\n')
+        .unwrap_or(0)
+        .saturating_sub(header.last().map_or(0, |last| last.len()));
+    let width = terminal.size_checked().map_or(DEFAULT_WIDTH, |(_, columns)| columns.into());
+    for (index, row) in rows.iter_mut().enumerate() {
+        row[header.len() - 1] = name(index, width.saturating_sub(used).max(SHORTEST_NAME))
+            .replace(char::is_control, " ");
+    }
+    align(header, &rows)
+}
+
+/// A cell for what may not be known.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
 }
 
 /// Prints `items` on stdout. Their field names are the CSV's columns and the JSON's keys.

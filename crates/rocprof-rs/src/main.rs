@@ -3,13 +3,16 @@
 mod cli;
 mod control;
 mod counting;
+mod diff;
 mod doctor;
 mod failure;
 mod input;
 mod job;
+mod kernels;
 mod list_agents;
 mod list_counters;
 mod listing;
+mod manuals;
 mod meeting;
 mod merge;
 mod messages;
@@ -17,6 +20,7 @@ mod naming;
 mod placeholders;
 mod plan;
 mod probe;
+mod reporting;
 mod run;
 mod signals;
 
@@ -42,6 +46,12 @@ fn main() -> ExitCode {
             list_agents::run(options).map(|()| ExitCode::SUCCESS)
         }
         Some(Subcommand::Control(flags)) => control::run(flags).map(|()| ExitCode::SUCCESS),
+        Some(Subcommand::Report(flags)) => reporting::run(flags).map(|()| ExitCode::SUCCESS),
+        Some(Subcommand::Diff(flags)) => diff::run(flags),
+        Some(Subcommand::Kernels(flags)) => kernels::run(flags).map(|()| ExitCode::SUCCESS),
+        Some(Subcommand::Manuals { folder }) => {
+            manuals::write(folder).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
+        }
         Some(Subcommand::Doctor(options)) => doctor::run(options).map_err(Failure::from),
         Some(Subcommand::Probe { file }) => {
             probe::answer(file).map(|()| ExitCode::SUCCESS).map_err(Failure::from)

@@ -137,6 +137,7 @@ pub struct Kernel {
     pub symbol: Vec<u8>,
     pub code_hash: u64,
     pub resources: Resources,
+    pub metadata: Option<codeobj::Metadata>,
 }
 
 /// What a kernel takes of a compute unit.
@@ -167,6 +168,8 @@ pub struct CounterLayout {
 pub struct Counter {
     pub name: String,
     pub dimensions: Vec<Dimension>,
+    /// Whether its values are the bits of floats, as those from another tool's file are.
+    pub is_real: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod apps;
 pub mod cluster;
 mod run;
+mod sheets;
 mod table;
 mod truth;
 
@@ -19,6 +20,7 @@ use xtask::rocm::{Rocm, Runtime};
 use xtask::workspace::{self, Built};
 
 pub use run::{Finished, Run, wait_for};
+pub use sheets::Launches;
 pub use table::{Row, Table};
 pub use truth::{Ran, Truth};
 
@@ -219,11 +221,50 @@ impl Case {
         Ok(Profile { finished, truth, trace, counters: counters.unwrap_or_default(), run })
     }
 
-    /// `rocprof-rs merge` on a machine with no ROCm and no GPU. The log stays as it is.
-    pub fn merge(&self, flags: &str) -> Command {
+    /// `rocprof-rs` on a machine with no ROCm and no GPU. The log stays as it is.
+    pub fn offline(&self, words: &str) -> Command {
         let mut command = Command::new(&self.built.profiler);
-        command.env_clear().current_dir(self.path("")).arg("merge").args(flags.split_whitespace());
+        command.env_clear().current_dir(self.path("")).args(words.split_whitespace());
         command
+    }
+
+    pub fn merge(&self, flags: &str) -> Command {
+        self.offline(&format!("merge {flags}"))
+    }
+
+    /// What a subcommand prints with `--format json`.
+    pub fn json_of(&self, subcommand: &str, path: impl AsRef<OsStr>) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(
+            &self.offline(subcommand).arg(path).args(["--format", "json"]).succeed()?.stdout,
+        )?)
+    }
+
+    /// The message of a subcommand that must refuse its input.
+    pub fn refused(&self, words: &str) -> Result<String> {
+        let finished = self.offline(words).finish()?;
+        assert!(
+            finished.status.code() == Some(2) && finished.stdout.is_empty(),
+            "{words}: {}{}",
+            finished.status,
+            finished.stderr
+        );
+        Ok(finished.stderr)
+    }
+
+    /// Runs a script of tests/browser on a page, in headless Chromium.
+    pub fn browse(&self, script: &str, page: &str) -> Result<()> {
+        let chromium = ["chromium", "chromium-browser", "google-chrome"]
+            .into_iter()
+            .find_map(xtask::process::which);
+        let (chromium, packages) =
+            chromium.zip(xtask::node::packages()?).ok_or_else(|| skip("needs Chromium and npm"))?;
+        let mut node = Command::new("node");
+        node.arg(workspace::root().join("tests/browser").join(script))
+            .arg(chromium)
+            .arg(self.path(page))
+            .env("NODE_PATH", packages)
+            .succeed()
+            .map(drop)
     }
 
     /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns what was said.

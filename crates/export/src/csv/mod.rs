@@ -3,10 +3,14 @@
 mod agent_info;
 mod dispatches;
 mod events;
+mod kernels;
 mod stats;
 mod table;
 
 pub use agent_info::agent_info;
 pub use dispatches::DispatchFile;
 pub use events::EventFiles;
+pub use kernels::KernelFile;
+pub use stats::COLUMNS as STATS_COLUMNS;
 pub use stats::stats;
+pub use table::{Cell, Lines};

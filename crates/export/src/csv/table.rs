@@ -91,6 +91,10 @@ impl Lines {
         self.0.extend_from_slice(&cells.0);
     }
 
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+
     /// After at least one cell.
     pub fn end_row(&mut self) {
         self.0.pop();

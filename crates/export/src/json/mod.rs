@@ -127,7 +127,8 @@ impl<'a> Json<'a> {
             "agents": scope.sorted_agents().into_iter().map(agent).collect::<Vec<_>>(),
             "counters": tables::counters(self.recording, scope, &std::mem::take(&mut self.counters)),
             "code_objects": [{"code_object_id": 0, "uri": ""}],
-            "kernel_symbols": std::iter::once(tables::no_kernel()).chain(kernels.iter().map(kernel)).collect::<Vec<_>>(),
+            // Kernels are found by their place in the list, and none has id 0.
+        "kernel_symbols": std::iter::once(&Kernel::default()).chain(kernels).map(kernel).collect::<Vec<_>>(),
             "host_functions": [],
             "summary": self.stats.as_mut().map_or(json!([]), |stats| tables::summary(&std::mem::take(stats))),
         });

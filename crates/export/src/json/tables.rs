@@ -32,19 +32,7 @@ pub fn kernel(kernel: &Kernel) -> Value {
     })
 }
 
-/// Kernels are found by their place in the list, and no kernel has id 0.
-pub fn no_kernel() -> Value {
-    kernel(&Kernel {
-        id: 0,
-        name: String::new(),
-        symbol: Vec::new(),
-        descriptor: None,
-        registers: None,
-        static_lds_bytes: None,
-    })
-}
-
-/// Kinds are found by their place too.
+/// Kinds are found by their place in the list.
 pub fn kinds(scope: &Scope<'_>) -> Value {
     let mut kinds = vec![
         json!({"kind": "NONE", "operations": []});

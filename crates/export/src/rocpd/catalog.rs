@@ -61,7 +61,7 @@ impl Catalog {
         });
         let (command, extra) = (
             process.map_or(&recording.settings.command, |it| &it.command).join(" "),
-            json!({"rank": rank, "program": process.map(|it| &it.program)}).to_string(),
+            json!({"rank": rank, "program": process.map(|it| &it.program), "backend": process.map(|it| it.backend)}).to_string(),
         );
         let values = params![
             id,
@@ -199,7 +199,9 @@ impl Catalog {
         if self.kernels.insert(kernel.id) {
             let columns = "id, nid, pid, code_object_id, kernel_name, display_name, kernarg_segment_size, group_segment_size, private_segment_size, \
                            sgpr_count, arch_vgpr_count, accum_vgpr_count, extdata";
-            let (descriptor, registers) = (kernel.descriptor, kernel.registers);
+            let (descriptor, registers, mut extra) =
+                (kernel.descriptor, kernel.registers, json::kernel(kernel));
+            extra["rocprof_rs"] = json!({"code_hash": kernel.code_hash, "descriptor": descriptor.as_ref().map(|it| it.as_bytes()), "metadata": kernel.metadata});
             let values = params![
                 kernel.id as i64,
                 node,
@@ -213,7 +215,7 @@ impl Catalog {
                 registers.map(|it| it.sgprs),
                 registers.map(|it| it.vgprs),
                 registers.map(|it| it.agprs),
-                json::kernel(kernel).to_string()
+                extra.to_string()
             ];
             database.insert("info_kernel_symbol", columns, values)?;
         }

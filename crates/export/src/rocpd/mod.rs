@@ -2,6 +2,7 @@
 
 mod catalog;
 mod database;
+pub mod import;
 mod schema;
 
 use anyhow::{Context, Result};

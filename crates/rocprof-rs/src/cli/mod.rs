@@ -24,6 +24,7 @@ Examples:
   rocprof-rs --pmc SQ_WAVES GRBM_COUNT -- ./app         count, one kernel at a time
   rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
   rocprof-rs --preset cache -- ./app                    a ready-made set of counters
+  rocprof-rs report out --html report.html              where the time went, and what to try
   rocprof-rs list-counters lds                          find a counter";
 
 /// Profile the kernels of an AMD GPU program: times, registers, LDS and hardware counters
@@ -56,10 +57,19 @@ pub enum Subcommand {
     ListAgents(ListAgents),
     /// Make the output files from the shards of earlier or running jobs
     Merge(Merge),
+    /// Say where the time went, and what to try
+    Report(Report),
+    /// Compare two runs, kernel by kernel
+    Diff(Diff),
+    /// Show the registers, spills, LDS and occupancy of the kernels in a program or library
+    Kernels(Kernels),
     /// Start or stop recording in a job that is running
     Control(Control),
     /// Check this machine, and test each backend on each GPU
     Doctor(Doctor),
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Manuals { folder: PathBuf },
     /// Answer a question of another rocprof-rs process
     #[command(hide = true)]
     Probe { file: PathBuf },
@@ -70,11 +80,58 @@ pub enum Subcommand {
     after_help = "Without -o, each recording gets its own files. With it, all are combined under that name."
 )]
 pub struct Merge {
-    /// Output folders, recordings, single launches or shards
+    /// Output folders, recordings, single launches, shards or rocpd files
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub files: Files,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// An output folder, a recording, or a CSV or rocpd file of ours or rocprofv3's
+    pub path: PathBuf,
+    /// How to print it
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+    /// Also write an interactive page that needs no other file
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// Anything that `report` takes
+    pub before: PathBuf,
+    /// Likewise
+    pub after: PathBuf,
+    /// Exit with 1 if kernel time, or a kernel's mean, rose by more than this beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    pub fail_above: Option<f64>,
+    /// How to print it
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .trim()
+        .parse()
+        .ok()
+        .filter(|percent| *percent >= 0.0)
+        .ok_or("write it as in 5%")
+}
+
+#[derive(Args)]
+pub struct Kernels {
+    /// A program, shared library, object, offload bundle or code object
+    pub file: PathBuf,
+    /// Only for this architecture, such as gfx942
+    #[arg(long, value_name = "GFX")]
+    pub arch: Option<String>,
+    /// How to print the list
+    #[arg(long, default_value = "table")]
+    pub format: Format,
 }
 
 #[derive(Args)]

@@ -1,12 +1,13 @@
 //! `rocprof-rs merge`: files from the shards under some paths. It needs no ROCm and no GPU.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use export::{Launch, Name, Output};
+use export::{Imported, Launch, Name, Output};
 use shard::Part;
 
 use super::{Detail, Task, command_for};
@@ -21,11 +22,18 @@ const NAMELESS: &str = "merged";
 const LISTED: usize = 5;
 
 pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
-    let mut launches =
-        Launch::find(&flags.paths).map_err(|error| Failure::usage(format!("{error:#}")))?;
+    let (databases, paths): (Vec<PathBuf>, Vec<PathBuf>) =
+        flags.paths.iter().cloned().partition(|path| Imported::is_database(path));
+    let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
+    let imported = databases
+        .iter()
+        .map(|file| Ok((file, Imported::read(std::slice::from_ref(file))?)))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(refuse)?;
+    let mut launches = Launch::find(&paths).map_err(refuse)?;
     launches.retain(|launch| !launch.shards().is_ok_and(|shards| shards.is_empty()));
     let launches = newest_of_each_name(launches);
-    if launches.is_empty() {
+    if launches.is_empty() && imported.is_empty() {
         let paths: Vec<String> =
             flags.paths.iter().map(|path| path.display().to_string()).collect();
         return Err(Failure::usage(format!(
@@ -42,6 +50,16 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         }
         by_name.entry((false, name)).or_default().push(launch);
     }
+    for (file, imported) in &imported {
+        let stem = file.with_extension("").into_os_string();
+        let own =
+            OsStr::from_bytes(stem.as_bytes().strip_suffix(b"_results").unwrap_or(stem.as_bytes()));
+        let launch = imported.launch();
+        by_name
+            .entry((false, renamed(&flags.files, &launch, Name(vec![own.to_owned()]))?))
+            .or_default()
+            .push(launch);
+    }
     // One pass of several must not replace the table of all.
     by_name.retain(|(joins_parts, _), launches| {
         let parts = || launches.iter().filter_map(|launch| launch.settings.part.as_ref());
@@ -57,8 +75,18 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         .flat_map(|(_, launches)| launches)
         .map(|launch| &launch.folder)
         .collect();
-    let (interrupts, options) =
-        (Interrupts::watch().map_err(anyhow::Error::from)?, flags.files.options());
+    let (interrupts, options) = (
+        Interrupts::watch().map_err(anyhow::Error::from)?,
+        export::Options { keeps_other_files: !imported.is_empty(), ..flags.files.options() },
+    );
+    if !imported.is_empty()
+        && options.formats.contains(&export::Format::Rocpd)
+        && flags.files.output_file.is_none()
+    {
+        return Err(Failure::usage(
+            "-f rocpd could replace the file that is being read; name the new one with -o",
+        ));
+    }
     let (mut wrote_files, mut lost_data) = (false, false);
     for ((joins_parts, name), launches) in &by_name {
         let own_names: BTreeSet<_> = launches.iter().map(Launch::name).collect();
@@ -97,7 +125,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
 }
 
 /// Launches of one name are never combined.
-fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
+pub fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
     launches
         .sort_by_key(|launch| std::cmp::Reverse((launch.settings.started, launch.folder.clone())));
     let mut names = BTreeSet::new();

@@ -9,12 +9,7 @@ const KERNELS: usize = 6;
 const COUNTERS: usize = 16;
 
 pub fn mean(total: &KernelTotal, column: usize) -> String {
-    match total.mean(column) {
-        None => "-".to_owned(),
-        Some(mean) if mean.fract() == 0.0 || mean.abs() >= 1000.0 => format!("{mean:.0}"),
-        Some(mean) if mean.abs() >= 0.1 => format!("{mean:.2}"),
-        Some(mean) => format!("{mean:.1e}"),
-    }
+    listing::or_dash(total.mean(column).map(report::units::figure))
 }
 
 /// `kernels` is in the order of the table before it.

@@ -4,16 +4,18 @@ use std::cmp::Reverse;
 
 use export::{Group, KernelTotal, Merged, Recording, abbreviate};
 use indicatif::HumanCount;
+use report::units::duration;
 
 use super::{Detail, counter_table};
-use crate::{listing, messages};
+use crate::listing::{self, counted};
+use crate::messages;
 
 pub const TOP_KERNELS: usize = 10;
 const SHOWN_PROBLEMS: usize = 5;
 const SHOWN_COUNTERS: usize = 2;
-/// For a log file.
-const DEFAULT_WIDTH: usize = 132;
-const SHORTEST_NAME: usize = 16;
+/// At more launches than this in each second of a process, the SDK's cost for each matters.
+const BRISK_RATE: f64 = 5000.0;
+const BRISK_LAUNCHES: u64 = 10_000;
 
 pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
     let files: String =
@@ -66,6 +68,15 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         text += &(top_kernels(&kernels, &[], true)
             + &counter_table::table(recording, totals, &kernels));
     }
+    let rate = totals.dispatches() as f64 / (totals.span_nanoseconds.max(1) as f64 / 1e9);
+    let is_brisk = recording.counters.is_empty()
+        && totals.dispatches() >= BRISK_LAUNCHES
+        && rate >= BRISK_RATE;
+    if is_brisk && recording.backend().is_some_and(|backend| backend == "sdk") {
+        text += &format!(
+            "At {rate:.0} launches a second, the SDK's cost for each matters; --backend hsa is lighter.\n"
+        );
+    }
     messages::info(&format!("{text}\n{files}"));
     print_problems(merged);
 }
@@ -100,14 +111,9 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
         header.insert(0, "#");
         (1..).zip(&mut rows).for_each(|(number, row)| row.insert(0, format!("{number}")));
     }
-    let figures_width = listing::align(&header, &rows).find("Kernel\n").unwrap_or(0);
-    let width =
-        console::Term::stderr().size_checked().map_or(DEFAULT_WIDTH, |(_, columns)| columns.into());
-    for (row, total) in rows.iter_mut().zip(top) {
-        row[header.len() - 1] =
-            abbreviate(&total.kernel.name, width.saturating_sub(figures_width).max(SHORTEST_NAME));
-    }
-    let mut text = format!("\n{}", listing::align(&header, &rows));
+    let name = |index: usize, width| abbreviate(&top[index].kernel.name, width);
+    let mut text =
+        format!("\n{}", listing::with_names(&header, rows, &console::Term::stderr(), name));
     let mut notes = Vec::new();
     if !shown.is_empty() {
         notes.push("Counters are means per call.".to_owned());
@@ -124,7 +130,7 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
     text
 }
 
-/// A kernel's cells, with the last one left for its name.
+/// A kernel's cells, but for its name.
 fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<String> {
     let time = total.nanoseconds as f64;
     let registers = total
@@ -140,17 +146,6 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
     cells.extend(registers.unwrap_or_else(|| ["-"; 3].map(String::from)));
     cells.push(total.lds_bytes.to_string());
     cells.extend((0..counters.len()).map(|column| counter_table::mean(total, column)));
-    cells.push(String::new());
+
     cells
-}
-
-fn duration(nanoseconds: f64) -> String {
-    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
-    let (scale, unit) =
-        units.into_iter().find(|(scale, _)| nanoseconds >= *scale).unwrap_or((1.0, "ns"));
-    format!("{:.1} {unit}", nanoseconds / scale)
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
 }

@@ -116,7 +116,7 @@ fn describe(id: LayoutId, events: &[CounterEvent], pass: &Pass) -> CounterLayout
             .flat_map(|sample| &sample.axes);
         let dimensions =
             axes.map(|axis| Dimension { name: axis.name.clone(), size: axis.size }).collect();
-        Counter { name: event.name.clone(), dimensions }
+        Counter { name: event.name.clone(), dimensions, is_real: false }
     };
     let instances = pass.samples.iter().map(|sample| Instance {
         counter: sample.request as u32,

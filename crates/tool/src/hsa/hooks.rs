@@ -47,7 +47,10 @@ unsafe extern "C" fn signal_destroy(signal: Signal) -> Status {
 unsafe extern "C" fn executable_destroy(executable: Executable) -> Status {
     let Some(session) = Session::current() else { return Status::ERROR };
     // First, because another thread may load code at the same address as soon as it is free.
-    session.if_live(|| session.kernels.forget(executable));
+    session.if_live(|| {
+        session.kernels.forget(executable);
+        session.notes.forget(executable);
+    });
     // SAFETY: the application's argument, as it is.
     unsafe { (session.hsa.executable_destroy)(executable) }
 }

@@ -40,8 +40,14 @@ impl Kernels {
             return *known;
         }
         let id = KernelId(table.symbols.len() as u32);
-        let mut kernel =
-            Kernel { id, node, symbol: Vec::new(), code_hash: 0, resources: Resources::Unknown };
+        let mut kernel = Kernel {
+            id,
+            node,
+            symbol: Vec::new(),
+            code_hash: 0,
+            resources: Resources::Unknown,
+            metadata: None,
+        };
         let executable = rocr.inspect(address, &mut kernel).unwrap_or_default();
         if kernel.symbol.is_empty() {
             kernel.symbol = format!("<unknown kernel at {address:#x}>").into_bytes();

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use rocm::hsa::{Hooks, Queue, Status};
+use rocm::hsa::{Executable, Hooks, Queue, Status};
 
 use super::Rocr;
 
@@ -10,6 +10,7 @@ pub fn all() -> Hooks {
     Hooks {
         init: Some(init),
         shut_down: Some(shut_down),
+        executable_destroy: Some(executable_destroy),
         add_write_index_acq_rel: Some(add_write_index_acq_rel),
         add_write_index_acquire: Some(add_write_index_acquire),
         add_write_index_relaxed: Some(add_write_index_relaxed),
@@ -35,6 +36,14 @@ unsafe extern "C" fn shut_down() -> Status {
     }
     // SAFETY: it takes no arguments.
     unsafe { (rocr.hsa.shut_down)() }
+}
+
+/// The hsa backend puts its own in this one's place.
+unsafe extern "C" fn executable_destroy(executable: Executable) -> Status {
+    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    rocr.if_live(|| rocr.notes.forget(executable));
+    // SAFETY: the caller's argument, as it is.
+    unsafe { (rocr.hsa.executable_destroy)(executable) }
 }
 
 /// Packets are reserved by the thread that launches them, but may reach us on any other.

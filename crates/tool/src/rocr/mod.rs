@@ -3,6 +3,7 @@
 pub mod cache;
 mod hip_tracer;
 mod hooks;
+mod notes;
 pub mod origins;
 pub mod queues;
 pub mod ring;
@@ -20,6 +21,7 @@ use shard::{Kernel, QueueId, Resources};
 
 use crate::recorder::Recorder;
 use crate::{contained, lock};
+use notes::Notes;
 use origins::OriginTable;
 use queues::Cooperative;
 
@@ -35,6 +37,7 @@ pub struct Rocr {
     pub origins: OriginTable,
     pub cooperative: Cooperative,
     loader: Loader,
+    pub notes: Notes,
     /// By ROCr's id.
     queue_numbers: Mutex<FxHashMap<u64, QueueId>>,
     /// Cleared at shut-down and in a forked child. Hooks then only pass calls on.
@@ -63,6 +66,7 @@ impl Rocr {
             recorder,
             origins: OriginTable::default(),
             cooperative: Cooperative::default(),
+            notes: Notes::default(),
             queue_numbers: Mutex::default(),
             live: AtomicBool::new(true),
             users: AtomicI64::new(1),
@@ -132,6 +136,9 @@ impl Rocr {
         if let Some(descriptor) = code.image.get(offset as usize..).and_then(Descriptor::parse) {
             kernel.resources = Resources::Descriptor(descriptor.as_bytes().to_vec());
         }
+        kernel.metadata = image
+            .as_ref()
+            .and_then(|image| self.notes.of(code.executable, code.base, image, &kernel.symbol));
         kernel.code_hash = image.and_then(|image| image.code_hash(offset)).unwrap_or(0);
         Some(code.executable)
     }

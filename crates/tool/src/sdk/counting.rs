@@ -160,6 +160,7 @@ impl Gpu {
             })
         };
         let counters = counting.counters.iter().zip(axes).map(|((_, name), axes)| Counter {
+            is_real: false,
             name: name.clone(),
             dimensions: axes
                 .iter()

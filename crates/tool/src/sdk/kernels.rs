@@ -52,7 +52,14 @@ impl Kernels {
             return *known;
         }
         let (id, symbol) = (KernelId(table.count), b"<unknown kernel>".to_vec());
-        let mut kernel = Kernel { id, node, symbol, code_hash: 0, resources: Resources::Unknown };
+        let mut kernel = Kernel {
+            id,
+            node,
+            symbol,
+            code_hash: 0,
+            resources: Resources::Unknown,
+            metadata: None,
+        };
         if let Some(&Symbol { name, object, static_lds_bytes, sgprs, vgprs, agprs, .. }) =
             table.loaded.get(&theirs).filter(|symbol| symbol.name != 0)
         {

@@ -1,0 +1,177 @@
+//! Two reports side by side.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{KernelReport, Report};
+
+const SCHEMA_VERSION: u32 = 1;
+/// A change counts if it is this many standard errors, and at least this share.
+const STANDARD_ERRORS: f64 = 3.0;
+const LEAST_CHANGE: f64 = 0.01;
+/// Fewer calls than this show no spread of their own, so this share of their mean is assumed.
+const FEW_CALLS: (u64, f64) = (3, 0.1);
+/// A kernel with less of the time than this cannot fail the gate alone.
+const GATE_SHARE: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Slower,
+    Faster,
+    Noise,
+    New,
+    Vanished,
+}
+
+#[derive(Serialize)]
+pub struct Change<'a> {
+    pub name: &'a str,
+    pub verdict: Verdict,
+    /// Of the mean time of a call.
+    pub percent: Option<f64>,
+    pub before: Option<&'a KernelReport>,
+    pub after: Option<&'a KernelReport>,
+}
+
+#[derive(Serialize)]
+pub struct Diff<'a> {
+    schema_version: u32,
+    pub before_ns: u64,
+    pub after_ns: u64,
+    /// Of all kernel time.
+    pub verdict: Verdict,
+    pub percent: Option<f64>,
+    /// From the largest change of total time down.
+    pub kernels: Vec<Change<'a>>,
+}
+
+/// The variance of one call's time.
+fn variance(kernel: &KernelReport) -> f64 {
+    let assumed = if kernel.stat.calls < FEW_CALLS.0 { FEW_CALLS.1 * kernel.mean_ns } else { 0.0 };
+    kernel.stddev_ns.max(assumed).powi(2)
+}
+
+fn judge([before, after]: [f64; 2], variance: f64) -> (Verdict, Option<f64>) {
+    let verdict = match after - before {
+        change
+            if change.abs() <= (STANDARD_ERRORS * variance.sqrt()).max(LEAST_CHANGE * before) =>
+        {
+            Verdict::Noise
+        }
+        change if change > 0.0 => Verdict::Slower,
+        _ => Verdict::Faster,
+    };
+    (verdict, (before > 0.0).then(|| 100.0 * (after - before) / before))
+}
+
+/// Pairs the variants of one name: those with the same code, then with the same shape, then the last of each side.
+fn pair([mut before, mut after]: [Vec<&KernelReport>; 2]) -> Vec<[Option<&KernelReport>; 2]> {
+    let tests: [fn(&KernelReport, &KernelReport) -> bool; 5] = [
+        |one, other| one.code_hash.is_some() && one.code_hash == other.code_hash,
+        |one, other| {
+            (one.workgroup_size, one.lds_bytes, one.vgprs, one.agprs)
+                == (other.workgroup_size, other.lds_bytes, other.vgprs, other.agprs)
+        },
+        |one, other| (one.workgroup_size, one.lds_bytes) == (other.workgroup_size, other.lds_bytes),
+        |one, other| one.workgroup_size == other.workgroup_size,
+        |_, _| true,
+    ];
+    let mut pairs = Vec::new();
+    for is_same in tests {
+        // A pair is made only where neither has a second candidate.
+        let partner = |one: &KernelReport, before: &[&KernelReport], after: &[&KernelReport]| {
+            let mut found = (0..after.len()).filter(|index| is_same(one, after[*index]));
+            found.next().filter(|index| {
+                found.next().is_none()
+                    && before.iter().filter(|it| is_same(it, after[*index])).count() == 1
+            })
+        };
+        for index in (0..before.len()).rev() {
+            if let Some(other) = partner(before[index], &before, &after) {
+                pairs.push([Some(before.remove(index)), Some(after.remove(other))]);
+            }
+        }
+    }
+    pairs.extend(
+        before
+            .into_iter()
+            .map(|gone| [Some(gone), None])
+            .chain(after.into_iter().map(|new| [None, Some(new)])),
+    );
+    pairs
+}
+
+impl<'a> Diff<'a> {
+    pub fn new(before: &'a Report, after: &'a Report) -> Self {
+        let mut by_name: BTreeMap<&str, [Vec<&KernelReport>; 2]> = BTreeMap::new();
+        for (side, report) in [before, after].into_iter().enumerate() {
+            report
+                .kernels
+                .iter()
+                .for_each(|kernel| by_name.entry(&kernel.name).or_default()[side].push(kernel));
+        }
+        let change = |name, [before, after]: [Option<&'a KernelReport>; 2]| {
+            let of_mean =
+                |kernel: &KernelReport| variance(kernel) / kernel.stat.calls.max(1) as f64;
+            let (verdict, percent) = match (before, after) {
+                (Some(one), Some(other)) => {
+                    judge([one.mean_ns, other.mean_ns], of_mean(one) + of_mean(other))
+                }
+                (None, _) => (Verdict::New, None),
+                (_, None) => (Verdict::Vanished, None),
+            };
+            Change { name, verdict, percent, before, after }
+        };
+        let mut kernels: Vec<Change> = by_name
+            .into_iter()
+            .flat_map(|(name, sides)| pair(sides).into_iter().map(move |pair| change(name, pair)))
+            .collect();
+        kernels.sort_by_key(|change| std::cmp::Reverse(change.total_change().unsigned_abs()));
+        let of_sum = before
+            .kernels
+            .iter()
+            .chain(&after.kernels)
+            .map(|kernel| variance(kernel) * kernel.stat.calls as f64)
+            .sum();
+        let (verdict, percent) =
+            judge([before.kernel_time_ns as f64, after.kernel_time_ns as f64], of_sum);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            before_ns: before.kernel_time_ns,
+            after_ns: after.kernel_time_ns,
+            verdict,
+            percent,
+            kernels,
+        }
+    }
+
+    /// What has become slower by more than `limit` percent, beyond the noise.
+    pub fn regressions(&self, limit: f64) -> Vec<String> {
+        let above = |verdict, percent: Option<f64>| {
+            percent.filter(|percent| verdict == Verdict::Slower && *percent > limit)
+        };
+        let kernels = self.kernels.iter().filter_map(|change| {
+            let after = change.after.filter(|after| after.percent >= GATE_SHARE)?;
+            Some(format!(
+                "{} is {:.1}% slower",
+                after.short_name(60),
+                above(change.verdict, change.percent)?
+            ))
+        });
+        above(self.verdict, self.percent)
+            .map(|percent| format!("kernel time is up {percent:.1}%"))
+            .into_iter()
+            .chain(kernels)
+            .collect()
+    }
+}
+
+impl Change<'_> {
+    pub fn total_change(&self) -> i128 {
+        let total =
+            |side: Option<&KernelReport>| side.map_or(0, |kernel| i128::from(kernel.total_ns));
+        total(self.after) - total(self.before)
+    }
+}

@@ -1,0 +1,144 @@
+//! A profile from shards.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use export::{Exporter, Launch, Options, Recording, Row, Scope, Traced};
+use rustc_hash::FxHashMap;
+use shard::{Domain, NodeId, What};
+
+use crate::Profile;
+use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
+
+struct Reader<'a> {
+    profile: &'a mut Profile,
+    gpus: HashMap<(String, NodeId), usize>,
+    /// By kernel id and the range that renames it.
+    kernels: FxHashMap<(usize, Option<String>), usize>,
+    /// Those of the present process.
+    lanes: FxHashMap<(LaneKind, u64), usize>,
+}
+
+pub fn read(launches: &[Launch]) -> Result<Profile> {
+    let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>>>()?.concat();
+    let mut recording = Recording::open(launches, &shards, false);
+    recording.find_missing_ranks(launches);
+    let first = recording
+        .members
+        .iter()
+        .min_by_key(|member| member.request.pass.index)
+        .map(|member| &member.request);
+    let mut profile = Profile {
+        command: recording.settings.command.clone(),
+        is_serialised: first.is_some_and(|request| !request.counters.is_empty()),
+        has_pauses: first.is_some_and(|request| request.window != Default::default()),
+        ..Profile::default()
+    };
+    let (gpus, kernels, lanes) = Default::default();
+    let problems = export::read(
+        &recording,
+        &Options::default(),
+        Reader { profile: &mut profile, gpus, kernels, lanes },
+    )?
+    .problems;
+    profile.notes.extend(problems.losses.into_iter().chain(problems.warnings));
+    Ok(profile)
+}
+
+impl Reader<'_> {
+    fn lane(&mut self, scope: &Scope<'_>, kind: LaneKind, node: Option<NodeId>, id: u64) -> usize {
+        *self.lanes.entry((kind, id)).or_insert_with(|| {
+            let gpu = scope.agent(node).map(|(agent, _)| {
+                *self.gpus.entry((scope.member.hostname().to_owned(), agent.node)).or_insert_with(
+                    || {
+                        let label = format!(
+                            "GPU {} of {} ({})",
+                            agent.type_index,
+                            scope.member.hostname(),
+                            agent.name
+                        );
+                        let [compute_units, simds] = ["cu_count", "simd_count"]
+                            .map(|name| agent.properties.get(name).copied());
+                        self.profile.gpus.push(Gpu { label, compute_units, simds });
+                        self.profile.gpus.len() - 1
+                    },
+                )
+            });
+            self.profile.add_lane(self.profile.processes.len() - 1, kind, gpu, id)
+        })
+    }
+}
+
+impl Exporter for Reader<'_> {
+    fn begin(&mut self, scope: &Scope<'_>) -> Result<()> {
+        self.lanes.clear();
+        self.profile.processes.push(Process {
+            label: scope.member.describe(),
+            rank: scope.member.rank().map(|rank| rank.index),
+        });
+        Ok(())
+    }
+
+    fn row(&mut self, row: &Row<'_>) -> Result<()> {
+        let kernel = *self
+            .kernels
+            .entry((row.kernel.id, row.label.map(str::to_owned)))
+            .or_insert_with(|| {
+                self.profile.kernels.push(KernelUse {
+                    kernel: export::Kernel { name: row.name().to_owned(), ..row.kernel.clone() },
+                    ..KernelUse::default()
+                });
+                self.profile.kernels.len() - 1
+            });
+        let (queued, lane) = (
+            row.queued,
+            self.lane(row.scope, LaneKind::Queue, Some(row.queued.node), row.queue_id),
+        );
+        let along = queued
+            .grid
+            .iter()
+            .zip(queued.workgroup)
+            .map(|(items, size)| items.div_ceil(size.max(1).into()));
+        self.profile.add_dispatch(&Dispatch {
+            kernel,
+            lane,
+            times: Some([row.ended.start.0, row.ended.end().0]),
+            workgroups: along.fold(1, u64::saturating_mul),
+            workgroup_size: row.workgroup_size(),
+            lds_bytes: queued.lds_bytes,
+            scratch_bytes: queued.scratch_bytes,
+        });
+        for (name, value) in
+            row.counters.iter().filter_map(|counter| Some((counter.name, counter.value.real()?)))
+        {
+            self.profile.add_counter(kernel, name, value);
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, traced: &Traced<'_>) -> Result<()> {
+        let (scope, times) = (traced.scope, [traced.event.start.0, traced.event.end().0]);
+        let kind = match traced.event.what {
+            What::Call { domain: Domain::HipRuntime | Domain::Rccl, .. } => LaneKind::Calls,
+            What::Marker { .. } => LaneKind::Markers,
+            What::Copy { source, destination, bytes, .. } => {
+                let gpu = [destination.node, source.node]
+                    .into_iter()
+                    .flatten()
+                    .find(|node| scope.agent(Some(*node)).is_some_and(|(agent, _)| agent.is_gpu));
+                let lane = self.lane(
+                    scope,
+                    LaneKind::Copies,
+                    gpu,
+                    gpu.map_or(u64::MAX, |node| node.0.into()),
+                );
+                self.profile.add_copy(lane, traced.name(), times, Some(bytes));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let lane = self.lane(scope, kind, None, traced.event.thread.into());
+        self.profile.add_span(lane, traced.name(), times);
+        Ok(())
+    }
+}

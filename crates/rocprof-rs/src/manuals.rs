@@ -1,0 +1,30 @@
+//! The man pages and shell completions that a package has, made from the command line's own description.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+
+/// `share` is the folder of that name in a package.
+pub fn write(share: &Path) -> Result<()> {
+    fs::create_dir_all(share.join("man/man1"))?;
+    clap_mangen::generate_to(Cli::command(), share.join("man/man1"))?;
+    for (shell, file) in [
+        (Shell::Bash, "bash-completion/completions/rocprof-rs"),
+        (Shell::Zsh, "zsh/site-functions/_rocprof-rs"),
+        (Shell::Fish, "fish/vendor_completions.d/rocprof-rs.fish"),
+    ] {
+        fs::create_dir_all(share.join(file).with_file_name(""))?;
+        clap_complete::generate(
+            shell,
+            &mut Cli::command(),
+            "rocprof-rs",
+            &mut File::create(share.join(file))?,
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! `rocprof-rs report`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Context;
+use indicatif::HumanBytes;
+use report::units::{duration, percent};
+use report::{KernelReport, Profile, Report, Source};
+
+use crate::failure::Failure;
+use crate::listing::{self, Format, counted, or_dash};
+use crate::merge::command::newest_of_each_name;
+use crate::{cli, messages};
+
+/// As many as fit one screen.
+const KERNELS: usize = 10;
+const GPUS: usize = 4;
+const FINDINGS: usize = 4;
+const NOTES: usize = 4;
+
+pub fn read(path: &Path) -> Result<Profile, Failure> {
+    let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
+    let source = match report::find(path).map_err(refuse)? {
+        Source::Launches(launches) => {
+            let launches = newest_of_each_name(launches);
+            let runs: BTreeSet<_> = launches
+                .iter()
+                .map(|it| {
+                    it.settings.job.clone().unwrap_or_else(|| it.settings.started.to_string())
+                })
+                .collect();
+            if runs.len() > 1 {
+                let names: BTreeSet<_> = launches
+                    .iter()
+                    .filter_map(|it| {
+                        Some(it.name_above().or(it.name())?.with(0).0.display().to_string())
+                    })
+                    .collect();
+                let some: Vec<String> = names.into_iter().take(KERNELS).collect();
+                return Err(Failure::usage(format!(
+                    "{} holds {} runs; name one, such as {}",
+                    path.display(),
+                    runs.len(),
+                    some.join(" or ")
+                )));
+            }
+            Source::Launches(launches)
+        }
+        other => other,
+    };
+    source.read().map_err(refuse)
+}
+
+pub fn run(flags: &cli::Report) -> Result<(), Failure> {
+    let profile = read(&flags.path)?;
+    let report = Report::new(&profile);
+    match flags.format {
+        Format::Table => listing::write(screen(&report))?,
+        Format::Csv => listing::write(report::stats_csv(&report))?,
+        Format::Json => listing::write(
+            serde_json::to_string_pretty(&report).map_err(anyhow::Error::from)? + "\n",
+        )?,
+    }
+    if let Some(file) = &flags.html {
+        let is_other_data = fs::read(file)
+            .is_ok_and(|old| !old.is_empty() && !old.trim_ascii_start().starts_with(b"<"));
+        if is_other_data {
+            return Err(Failure::usage(format!(
+                "--html {}: that file is not a page, so it is left as it is",
+                file.display()
+            )));
+        }
+        fs::write(file, report::page(&profile, &report))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        messages::info(&format!("Wrote {}\n", file.display()));
+    }
+    Ok(())
+}
+
+fn kernel_table(kernels: &[KernelReport]) -> String {
+    let row = |kernel: &KernelReport| {
+        let times = [
+            duration(kernel.total_ns as f64),
+            percent(kernel.percent, 100.0),
+            kernel.calls.to_string(),
+            duration(kernel.mean_ns),
+        ];
+        let is_timed = |index: usize| kernel.total_ns > 0 || index == 2;
+        let times = times
+            .into_iter()
+            .enumerate()
+            .map(|(index, cell)| or_dash(is_timed(index).then_some(cell)));
+        let figures =
+            [kernel.vgprs, kernel.agprs, kernel.sgprs, kernel.vgpr_spills, Some(kernel.lds_bytes)]
+                .map(or_dash);
+        let waves = or_dash(
+            kernel
+                .occupancy
+                .zip(kernel.max_occupancy)
+                .map(|(waves, most)| format!("{waves}/{most}")),
+        );
+        times.chain(figures).chain([waves]).collect()
+    };
+    let header = [
+        "Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "Spills", "LDS", "Waves",
+        "Kernel",
+    ];
+    listing::with_names(
+        &header,
+        kernels.iter().map(row).collect(),
+        &console::Term::stdout(),
+        |index, width| kernels[index].short_name(width),
+    )
+}
+
+fn more(all: usize, shown: usize, what: &str) -> String {
+    if all > shown {
+        format!("... and {} more {what}; --format json and --html have all\n", all - shown)
+    } else {
+        String::new()
+    }
+}
+
+fn screen(report: &Report) -> String {
+    let mut text = format!(
+        "{} of {}, {} in all\n",
+        counted(report.dispatches, "dispatch", "dispatches"),
+        counted(report.kernels.len() as u64, "kernel", "kernels"),
+        duration(report.kernel_time_ns as f64)
+    );
+    if !report.kernels.is_empty() {
+        text += &format!(
+            "\n{}{}\n",
+            kernel_table(&report.kernels[..report.kernels.len().min(KERNELS)]),
+            more(report.kernels.len(), KERNELS, "kernels")
+        );
+    }
+    for gpu in report.gpus.iter().take(GPUS) {
+        let idle = gpu.idle_ns.map(|idle| {
+            format!(
+                " ({}), idle for {}",
+                percent(gpu.busy_ns as f64, gpu.busy_ns as f64 + idle as f64),
+                duration(idle as f64)
+            )
+        });
+        text += &format!(
+            "{}: busy for {}{}\n",
+            gpu.name,
+            duration(gpu.busy_ns as f64),
+            idle.unwrap_or_default()
+        );
+    }
+    text += &more(report.gpus.len(), GPUS, "GPUs");
+    for copy in &report.copies {
+        let size = copy.bytes.map(|bytes| {
+            format!(
+                ", {} at {:.1} GB/s",
+                HumanBytes(bytes),
+                bytes as f64 / copy.total_ns.max(1) as f64
+            )
+        });
+        text += &format!(
+            "Copies, {}: {} in {}{}\n",
+            copy.direction,
+            copy.calls,
+            duration(copy.total_ns as f64),
+            size.unwrap_or_default()
+        );
+    }
+    let ranks = || report.ranks.iter().filter(|_| report.ranks.len() > 1);
+    if let Some((least, most)) = ranks()
+        .min_by_key(|rank| rank.kernel_time_ns)
+        .zip(ranks().max_by_key(|rank| rank.kernel_time_ns))
+    {
+        let [least, most] = [least, most]
+            .map(|rank| format!("{} (rank {})", duration(rank.kernel_time_ns as f64), rank.rank));
+        text += &format!("Kernel time of {} ranks: from {least} to {most}\n", report.ranks.len());
+    }
+    text += if report.findings.is_empty() {
+        "\nNothing stands out.\n"
+    } else {
+        "\nFindings, by the time at stake:\n"
+    };
+    for (number, finding) in (1..).zip(&report.findings).take(FINDINGS) {
+        text += &format!(
+            "{number}. {} (up to {})\n   {}\n   Try: {}\n",
+            finding.title,
+            duration(finding.at_stake_ns as f64),
+            finding.evidence,
+            finding.advice
+        );
+    }
+    text += &more(report.findings.len(), FINDINGS, "findings");
+    text.extend(report.notes.iter().take(NOTES).map(|note| format!("Note: {note}\n")));
+    text + &more(report.notes.len(), NOTES, "notes")
+}

@@ -1,0 +1,88 @@
+//! `rocprof-rs diff`.
+
+use anyhow::Result;
+
+use crate::rig::{Case, Launches, Run, Table, assert_says};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    each_kernel_gets_its_verdict_and_its_changes,
+    the_gate_fails_only_beyond_its_limit_and_the_noise
+];
+
+const SOUND: Launches = Launches::SOUND;
+
+fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
+    let named = |name, nanoseconds| Launches {
+        name,
+        nanoseconds,
+        counters: &[("SQ_WAVES", 10.0)],
+        ..SOUND
+    };
+    let variant = |workgroup_size, nanoseconds| Launches {
+        workgroup_size,
+        vgprs: workgroup_size / 4,
+        ..named("triton", nanoseconds)
+    };
+    let noisy =
+        |nanoseconds| Launches { jitter: 100_000, calls: 10, ..named("noisy", nanoseconds) };
+    case.make_up(
+        "before",
+        &[
+            named("tuned", 400_000),
+            named("gone", 1000),
+            noisy(100_000),
+            variant(64, 10_000),
+            variant(128, 90_000),
+        ],
+    )?;
+    let tuned = Launches {
+        vgprs: 128,
+        lds_bytes: 1024,
+        counters: &[("SQ_WAVES", 20.0)],
+        ..named("tuned", 100_000)
+    };
+    case.make_up(
+        "after",
+        &[tuned, named("fresh", 2000), noisy(110_000), variant(128, 90_000), variant(64, 100_000)],
+    )?;
+
+    let table =
+        Table::parse(case.offline("diff before after --format csv").succeed()?.stdout.as_bytes())?;
+    let verdicts: Vec<_> = table.column("Name").into_iter().zip(table.column("Verdict")).collect();
+    assert_eq!(
+        verdicts,
+        [
+            ("tuned", "faster"),
+            ("triton", "slower"),
+            ("fresh", "new"),
+            ("gone", "vanished"),
+            ("noisy", "noise"),
+            ("triton", "noise")
+        ]
+    );
+    assert_eq!([0, 1].map(|index| table.rows[index].real("Change_Percent")), [-75.0, 900.0]);
+    assert_says(
+        &case.offline("diff before after").succeed()?.stdout,
+        "VGPRs 32 -> 128, LDS 0 -> 1024, waves per SIMD 8 -> 4, SQ_WAVES 10 -> 20",
+    );
+    assert_eq!(case.json_of("diff before", "after")?["kernels"][0]["after"]["vgprs"], 128);
+    Ok(())
+}
+
+fn the_gate_fails_only_beyond_its_limit_and_the_noise(case: &Case) -> Result<()> {
+    let noisy = Launches { jitter: 400_000, calls: 4, ..SOUND };
+    for (before, after, status) in [
+        (SOUND, Launches { nanoseconds: 530_000, ..SOUND }, 1),
+        (SOUND, Launches { calls: 300, ..SOUND }, 1),
+        (SOUND, Launches { nanoseconds: 520_000, ..SOUND }, 0),
+        (SOUND, Launches { nanoseconds: 100_000, ..SOUND }, 0),
+        (noisy, Launches { nanoseconds: 600_000, ..noisy }, 0),
+    ] {
+        case.make_up("before", &[before]).and(case.make_up("after", &[after]))?;
+        let finished = case.offline("diff before after --fail-above 5%").finish()?;
+        assert_eq!(finished.status.code(), Some(status), "{}{}", finished.stdout, finished.stderr);
+    }
+    assert_says(&case.refused("diff before after --fail-above much")?, "as in 5%");
+    assert_says(&case.refused("diff before absent --fail-above 5%")?, "absent");
+    Ok(())
+}

@@ -1,0 +1,259 @@
+//! `rocprof-rs report`: what it reads, its statistics and its page. Also rocpd files as input to `merge`.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::rig::{Case, Launches, Run, Table, assert_says, reference};
+
+pub const TESTS: &[crate::Test] = crate::tests![
+    statistics_equal_rocprofv3_s_own,
+    files_of_every_rocprofv3_are_read,
+    a_recording_its_csv_files_and_its_database_agree,
+    a_spreadsheet_s_copy_gives_the_same_or_names_the_cause,
+    what_holds_no_one_run_is_refused,
+    the_page_works_in_a_browser,
+    the_page_of_a_long_run_is_aggregated,
+];
+pub const SDK_TESTS: &[crate::Test] = crate::tests![rocprofv3_s_database_becomes_its_csv_files];
+
+fn assert_same(ours: &Table, theirs: &Table, columns: &[String]) {
+    assert!(!theirs.rows.is_empty());
+    columns
+        .iter()
+        .for_each(|column| assert_eq!(ours.column(column), theirs.column(column), "{column}"));
+}
+
+fn statistics_equal_rocprofv3_s_own(case: &Case) -> Result<()> {
+    for run in ["real-gpus/flydsl-gfx950-flash/discover", "rocprofv3/kernel/kernel"] {
+        let mut theirs = Table::read(&reference(&format!("{run}_kernel_stats.csv"))?)?;
+        let mut ours = Table::parse(
+            case.offline("report --format csv")
+                .arg(reference(&format!("{run}_kernel_trace.csv"))?)
+                .succeed()?
+                .stdout
+                .as_bytes(),
+        )?;
+        assert!(ours.columns.starts_with(&theirs.columns));
+        assert_eq!(ours.column("TotalDurationNs"), theirs.column("TotalDurationNs"));
+        // rocprofv3 leaves the order of equal times to chance.
+        [&mut ours, &mut theirs]
+            .into_iter()
+            .for_each(|table| table.rows.sort_by_key(|row| row.text("Name").to_owned()));
+        assert_same(&ours, &theirs, &theirs.columns);
+    }
+    Ok(())
+}
+
+fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
+    for (path, file) in [
+        ("amd-docs-6.2", "/counter_collection.csv"),
+        ("csc-training/kernel_trace.csv", ""),
+        ("hipkittens-gfx950", "/hit_rate_counter_collection.csv"),
+        ("pawsey-pmc", "/pmc_1/node_name/2761102_counter_collection.csv"),
+        ("pawsey-trace/", "output_kernel_trace.csv"),
+    ] {
+        let (report, table) = (
+            case.json_of("report", reference(&format!("real-gpus/{path}"))?)?,
+            Table::read(&reference(&format!("real-gpus/{path}{file}"))?)?,
+        );
+        let has = |column: &str| table.columns.iter().any(|it| it == column);
+        let key = if has("Dispatch_Id") { "Dispatch_Id" } else { "Correlation_Id" };
+        let time = |row: &crate::rig::Row| {
+            if has("End_Timestamp") {
+                row.number("End_Timestamp") - row.number("Start_Timestamp")
+            } else {
+                0
+            }
+        };
+        let dispatches: std::collections::HashMap<_, _> =
+            table.rows.iter().map(|row| (row.text(key), time(row))).collect();
+        assert_eq!(
+            [&report["dispatches"], &report["kernel_time_ns"]],
+            [dispatches.len() as u64, dispatches.values().sum()],
+            "{path}"
+        );
+    }
+    Ok(())
+}
+
+fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
+    case.count("mi300x", "-r --pmc SQ_WAVES L2CacheHit -f csv rocpd", "copies.hip", &[])?;
+    let whole = case.json_of("report", "out")?;
+    assert_eq!(
+        [&whole["dispatches"], &whole["copies"][0]["bytes"], &whole["copies"][1]["bytes"]],
+        [20, 40 << 20, 80 << 20]
+    );
+    assert_eq!(whole["kernels"][0]["counters"]["SQ_WAVES"], 1.0);
+    for path in [
+        "out/run_results.db",
+        "out/run_kernel_trace.csv",
+        "out/run_counter_collection.csv",
+        "out/run",
+    ] {
+        let report = case.json_of("report", path)?;
+        for key in [
+            "/kernel_time_ns",
+            "/copies",
+            "/gpus",
+            "/kernels/0/vgprs",
+            "/kernels/0/occupancy",
+            "/kernels/0/histogram",
+            "/kernels/0/counters/SQ_WAVES",
+        ] {
+            assert_eq!(report.pointer(key), whole.pointer(key), "{key} of {path}");
+        }
+    }
+    case.merge("out/run_results.db -f csv -T -d again -o run").succeed()?;
+    for kind in [
+        "kernel_trace",
+        "counter_collection",
+        "kernels",
+        "hip_api_trace",
+        "memory_copy_trace",
+        "memory_allocation_trace",
+    ] {
+        let first = case.table(&format!("out/run_{kind}.csv"))?;
+        assert_same(&case.table(&format!("again/run_{kind}.csv"))?, &first, &first.columns);
+    }
+    let before = case.list("out")?;
+    case.merge("out/run_results.db").succeed()?;
+    assert_eq!(case.list("out")?, before);
+    Ok(())
+}
+
+fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
+    let peer = Some(case.runtime.root.join("bin/rocprofv3"))
+        .filter(|_| case.runtime.root.join("lib/librocprofiler-sdk.so.1").exists());
+    let mut command = case.command(
+        "mi300x",
+        &peer
+            .filter(|path| path.exists())
+            .ok_or_else(|| crate::rig::skip("needs ROCm 7's rocprofv3"))?,
+    )?;
+    command
+        .args("--kernel-trace --pmc SQ_WAVES -f csv rocpd -d theirs -o run --".split(' '))
+        .arg(case.app("shapes.hip")?)
+        .succeed()?;
+    case.merge("theirs/run_results.db -f csv -d ours").succeed()?;
+    for kind in ["kernel_trace", "counter_collection"] {
+        let (ours, mut theirs) = (
+            case.table(&format!("ours/run_{kind}.csv"))?,
+            case.table(&format!("theirs/run_{kind}.csv"))?,
+        );
+        theirs.rows.sort_by_key(|row| row.number("Dispatch_Id"));
+        theirs.columns.retain(|column| column != "Kernel_Id");
+        assert_same(&ours, &theirs, &theirs.columns);
+        assert_eq!(ours.of_kernel("with_lds")[0].number("Static_LDS_Bytes"), 1200);
+    }
+    Ok(())
+}
+
+fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result<()> {
+    case.make_up(
+        "run",
+        &[Launches {
+            name: "work",
+            calls: 3,
+            counters: &[("L2CacheHit", 12.5)],
+            ..Launches::SOUND
+        }],
+    )?;
+    let (path, clean) =
+        (case.path("run/run_counter_collection.csv"), case.json_of("report", "run")?);
+    let text = fs::read_to_string(&path)?;
+    let european = text.replace(',', ";").replace('.', ",");
+    let utf16 = format!("\u{feff}{}", text.replace(',', "\t"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let copies = [
+        format!("\u{feff}{}", european.replace('\n', "\r\n;;;\r\n")),
+        format!("sep=;\n{european}"),
+        format!("\n{text}\n\n"),
+        text.replace('\n', ",,\r"),
+    ];
+    for bytes in copies.map(String::into_bytes).into_iter().chain([utf16]) {
+        fs::write(&path, &bytes)?;
+        assert_eq!(case.json_of("report", "run")?, clean, "{}", String::from_utf8_lossy(&bytes));
+    }
+    for (spoilt, cause) in [
+        (
+            text.replace("1000500000", "1.0005E+09"),
+            "run_counter_collection.csv:2: End_Timestamp is \"1.0005E+09\", which a spreadsheet has rounded",
+        ),
+        (text[..text.len() - 30].to_owned(), ":4: the row has"),
+        (text.replace("12.5", "#VALUE!"), "which is not a number"),
+        (text.replace("Kernel_Name", "Kernel"), "no Kernel_Name"),
+        ("x".repeat(5 << 20), "longer than the limit of 4 MiB"),
+    ] {
+        fs::write(&path, spoilt)?;
+        assert_says(&case.refused("report run")?, cause);
+    }
+    Ok(())
+}
+
+fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
+    assert_says(&case.refused("report absent")?, "cannot read absent");
+    assert_says(&case.refused("report .")?, "there is no recording");
+    for name in ["one", "other"] {
+        case.profiler("mi300x", &format!("-d out -o {name} --"))?
+            .arg(case.app("shapes.hip")?)
+            .succeed()?;
+    }
+    assert_says(
+        &case.refused("report out")?,
+        "holds 2 runs; name one, such as out/one or out/other",
+    );
+    let finished = case.offline("report out/one --html out/one_kernel_trace.csv").finish()?;
+    assert!(
+        finished.status.code() == Some(2) && case.table("out/one_kernel_trace.csv")?.rows.len() > 5
+    );
+    Ok(())
+}
+
+fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
+    let hostile = "</script><img src=x onerror=alert(1)>\"'&";
+    let kernels = [
+        Launches {
+            name: "void tiles::multiply<float, 128, 128, tiles::Layout::RowMajor>(float const*, float const*, float*)",
+            vgprs: 256,
+            ..Launches::SOUND
+        },
+        Launches { name: "scale", calls: 900, nanoseconds: 5000, rank: 1, ..Launches::SOUND },
+        Launches {
+            name: hostile,
+            calls: 2,
+            workgroups: 1,
+            nanoseconds: 20_000_000,
+            ..Launches::SOUND
+        },
+    ];
+    case.make_up(
+        "run",
+        &kernels.map(|kernel| Launches { counters: &[("SQ_WAVES", 40_000.0)], ..kernel }),
+    )?;
+    case.offline("report run --html page.html").succeed()?;
+    case.browse("kernels.cjs", "page.html")
+}
+
+fn the_page_of_a_long_run_is_aggregated(case: &Case) -> Result<()> {
+    case.make_up("run", &[0, 1].map(|rank| Launches { calls: 300_000, rank, ..Launches::SOUND }))?;
+    case.offline("report run --html page.html").succeed()?;
+    let page = fs::read_to_string(case.path("page.html"))?;
+    let data: serde_json::Value = serde_json::from_str(
+        page.split("id=\"data\">").nth(1).unwrap().split("</script>").next().unwrap(),
+    )?;
+    let boxes = data["timeline"]["lanes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|lane| lane["boxes"].as_array().unwrap().chunks(5));
+    let counts: Vec<u64> = boxes.map(|fields| fields[3].as_u64().unwrap()).collect();
+    assert!(
+        counts.len() < 201_000
+            && counts.iter().sum::<u64>() == 600_000
+            && data["timeline"]["is_aggregated"] == true
+    );
+    Ok(())
+}
