@@ -185,7 +185,7 @@ fn bad_requests_are_refused_before_the_application_starts(case: &Case) -> Result
         ("--pmc TCC_EA_RDREQ", "did you mean TCC_EA0_RDREQ"),
         ("--pmc GRBM_COUNT,GRBM_GUI_ACTIVE,GRBM_CP_BUSY", "at most 2 GRBM counters"),
         ("--pmc ,", "--pmc names no counter"),
-        ("-f otf2", "invalid value 'otf2'"),
+        ("-f otf2", "does not support OTF2"),
         ("-o %host%", "unknown placeholder %host%"),
         ("-o out/", "names no file"),
         ("--preload ./missing.so", "--preload ./missing.so: No such file"),

@@ -55,7 +55,9 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
     )?
     .stderr;
     assert_eq!(said.matches("192 dispatches of 1 kernel from 64 processes").count(), 1, "{said}");
-    assert_eq!(said.matches("rocprof-rs:").count(), 1, "{said}");
+    // The ranks share two GPUs, which may get a warning.
+    let others = said.lines().filter(|line| !line.contains("at the same time"));
+    assert_eq!(others.filter(|line| line.starts_with("rocprof-rs:")).count(), 1, "{said}");
     assert_eq!(
         case.list("out")?,
         [
