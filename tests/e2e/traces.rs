@@ -141,8 +141,7 @@ fn scratch_memory_is_freed_with_its_queue(case: &Case) -> Result<()> {
         let own = scratch.rows.iter().filter(|row| row.text("Queue_Id") == kernel.text("Queue_Id"));
         let operations: Vec<_> = own.map(|row| row.text("Operation")).collect();
         assert!(
-            operations.contains(&"SCRATCH_MEMORY_ALLOC")
-                && operations.ends_with(&[last]),
+            operations.contains(&"SCRATCH_MEMORY_ALLOC") && operations.ends_with(&[last]),
             "{operations:?}"
         );
     }

@@ -37,6 +37,8 @@ pub struct Json<'a> {
     staging: &'a Staging<'a>,
     recording: &'a Recording,
     out: BufWriter<Draft>,
+    /// The one that is being written.
+    record: Vec<u8>,
     has_processes: bool,
     /// The rest is of the present process.
     has_dispatches: bool,
@@ -55,6 +57,7 @@ impl<'a> Json<'a> {
             staging,
             recording,
             out,
+            record: Vec::new(),
             has_processes,
             has_dispatches,
             lists,
@@ -69,6 +72,12 @@ impl<'a> Json<'a> {
     }
 
     fn append(&mut self, list: List, item: &impl Serialize) -> io::Result<()> {
+        self.record.clear();
+        serde_json::to_writer(&mut self.record, item)?;
+        self.append_record(list)
+    }
+
+    fn append_record(&mut self, list: List) -> io::Result<()> {
         let file = match self.lists.entry(list) {
             Entry::Vacant(entry) => {
                 entry.insert(BufWriter::with_capacity(BUFFER_BYTES, self.staging.scratch_file()?))
@@ -77,7 +86,7 @@ impl<'a> Json<'a> {
                 entry.get_mut().write_all(b",\n").map(|()| entry.into_mut())?
             }
         };
-        Ok(serde_json::to_writer(file, item)?)
+        file.write_all(&self.record)
     }
 
     /// Writes `before`, then a list that has waited.
@@ -128,7 +137,7 @@ impl<'a> Json<'a> {
             "counters": tables::counters(self.recording, scope, &std::mem::take(&mut self.counters)),
             "code_objects": [{"code_object_id": 0, "uri": ""}],
             // Kernels are found by their place in the list, and none has id 0.
-        "kernel_symbols": std::iter::once(&Kernel::default()).chain(kernels).map(kernel).collect::<Vec<_>>(),
+            "kernel_symbols": std::iter::once(&Kernel::default()).chain(kernels).map(kernel).collect::<Vec<_>>(),
             "host_functions": [],
             "summary": self.stats.as_mut().map_or(json!([]), |stats| tables::summary(&std::mem::take(stats))),
         });
@@ -157,12 +166,15 @@ impl Exporter for Json<'_> {
             } else {
                 b"\n"
             })?;
-            serde_json::to_writer(&mut json.out, &records::dispatch(row))?;
+            json.record.clear();
+            records::dispatch(&mut json.record, row);
+            json.out.write_all(&json.record)?;
             if row.counters.is_empty() {
-                Ok(())
-            } else {
-                json.append(List::Counters, &records::counters(row))
+                return Ok(());
             }
+            json.record.clear();
+            records::counters(&mut json.record, row)?;
+            json.append_record(List::Counters)
         })
     }
 

@@ -26,97 +26,65 @@ fn stream(stream: Option<StreamId>) -> Handle {
 struct Correlation {
     internal: u64,
     external: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ancestor: Option<u64>,
+    ancestor: u64,
 }
 
-#[derive(Serialize)]
-struct Triple {
-    x: u64,
-    y: u64,
-    z: u64,
+/// Appends each text, and the integer after it. serde would spend most of a merge on escaping the keys.
+macro_rules! put {
+    ($out:ident $(, $text:literal $number:expr)*) => {$(
+        $out.extend_from_slice($text.as_bytes());
+        $out.extend_from_slice(itoa::Buffer::new().format($number).as_bytes());
+    )*};
 }
 
-#[derive(Serialize)]
-struct DispatchInfo {
-    size: u32,
-    agent_id: Handle,
-    queue_id: Handle,
-    kernel_id: usize,
-    dispatch_id: u64,
-    private_segment_size: u32,
-    group_segment_size: u32,
-    workgroup_size: Triple,
-    grid_size: Triple,
+/// Members of an object. A renamed kernel's external id is one more than its label's.
+fn dispatch_data(out: &mut Vec<u8>, row: &Row<'_>, size: u32) {
+    let queued = row.queued;
+    put!(out,
+        r#""size":"# size,
+        r#","correlation_id":{"internal":"# row.correlation_id,
+        r#","external":"# queued.label.map_or(0, |label| u64::from(label.0) + 1),
+        r#"},"start_timestamp":"# row.ended.start.0,
+        r#","end_timestamp":"# row.ended.end().0,
+        r#","dispatch_info":{"size":72,"agent_id":{"handle":"# agent(Some(queued.node)).handle,
+        r#"},"queue_id":{"handle":"# row.queue_id,
+        r#"},"kernel_id":"# row.kernel.id,
+        r#","dispatch_id":"# row.dispatch_id,
+        r#","private_segment_size":"# queued.scratch_bytes,
+        r#","group_segment_size":"# queued.lds_bytes,
+        r#","workgroup_size":{"x":"# queued.workgroup[0],
+        r#","y":"# queued.workgroup[1],
+        r#","z":"# queued.workgroup[2],
+        r#"},"grid_size":{"x":"# queued.grid[0],
+        r#","y":"# queued.grid[1],
+        r#","z":"# queued.grid[2]
+    );
+    out.extend_from_slice(b"}}");
 }
 
-#[derive(Serialize)]
-struct DispatchData {
-    size: u32,
-    correlation_id: Correlation,
-    start_timestamp: u64,
-    end_timestamp: u64,
-    dispatch_info: DispatchInfo,
+/// The last member of a dispatch's record, and its end.
+fn close_with_stream(out: &mut Vec<u8>, row: &Row<'_>) {
+    put!(out, r#","stream_id":{"handle":"# stream(row.queued.stream).handle);
+    out.extend_from_slice(b"}}");
 }
 
-/// A renamed kernel's external id is one more than its label's.
-fn dispatch_data(row: &Row<'_>, size: u32) -> DispatchData {
-    let (queued, triple) = (row.queued, |[x, y, z]: [u64; 3]| Triple { x, y, z });
-    DispatchData {
-        size,
-        correlation_id: Correlation {
-            internal: row.correlation_id,
-            external: queued.label.map_or(0, |label| u64::from(label.0) + 1),
-            ancestor: None,
-        },
-        start_timestamp: row.ended.start.0,
-        end_timestamp: row.ended.end().0,
-        dispatch_info: DispatchInfo {
-            size: 72,
-            agent_id: agent(Some(queued.node)),
-            queue_id: Handle { handle: row.queue_id },
-            kernel_id: row.kernel.id,
-            dispatch_id: row.dispatch_id,
-            private_segment_size: queued.scratch_bytes,
-            group_segment_size: queued.lds_bytes,
-            workgroup_size: triple(queued.workgroup.map(u64::from)),
-            grid_size: triple(queued.grid),
-        },
-    }
-}
-
-pub fn dispatch(row: &Row<'_>) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Record {
-        kind: u32,
-        operation: u32,
-        thread_id: u32,
-        #[serde(flatten)]
-        data: DispatchData,
-        stream_id: Handle,
-    }
-    Record {
-        kind: DISPATCH.number,
-        operation: COMPLETE,
-        thread_id: row.queued.thread.unwrap_or(0),
-        data: dispatch_data(row, 184),
-        stream_id: stream(row.queued.stream),
-    }
+pub fn dispatch(out: &mut Vec<u8>, row: &Row<'_>) {
+    put!(out,
+        r#"{"kind":"# DISPATCH.number,
+        r#","operation":"# COMPLETE,
+        r#","thread_id":"# row.queued.thread.unwrap_or(0)
+    );
+    out.push(b',');
+    dispatch_data(out, row, 184);
+    close_with_stream(out, row);
 }
 
 /// A counter's id is one more than its column.
-pub fn counters(row: &Row<'_>) -> impl Serialize {
+pub fn counters(out: &mut Vec<u8>, row: &Row<'_>) -> serde_json::Result<()> {
     #[derive(Serialize)]
     struct Value {
         counter_id: Handle,
         value: Option<f64>,
-    }
-    #[derive(Serialize)]
-    struct Record {
-        thread_id: u32,
-        dispatch_data: DispatchData,
-        records: Vec<Value>,
-        stream_id: Handle,
     }
     let values = row.counters.iter().flat_map(|counter| {
         counter.instances().map(|(_, value)| Value {
@@ -124,12 +92,13 @@ pub fn counters(row: &Row<'_>) -> impl Serialize {
             value: value.real(),
         })
     });
-    Record {
-        thread_id: row.queued.thread.unwrap_or(0),
-        dispatch_data: dispatch_data(row, 168),
-        records: values.collect(),
-        stream_id: stream(row.queued.stream),
-    }
+    put!(out, r#"{"thread_id":"# row.queued.thread.unwrap_or(0));
+    out.extend_from_slice(br#","dispatch_data":{"#);
+    dispatch_data(out, row, 168);
+    out.extend_from_slice(br#"},"records":"#);
+    serde_json::to_writer(&mut *out, &values.collect::<Vec<_>>())?;
+    close_with_stream(out, row);
+    Ok(())
 }
 
 #[derive(Serialize)]
@@ -195,7 +164,7 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
         correlation_id: Correlation {
             internal: traced.correlation_id,
             external: 0,
-            ancestor: Some(traced.parent_id),
+            ancestor: traced.parent_id,
         },
         start_timestamp: traced.event.start.0,
         end_timestamp: traced.event.end().0,

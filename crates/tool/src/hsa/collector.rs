@@ -14,7 +14,9 @@ use crate::{lock, threads};
 
 /// While counting, each dispatch waits for this thread, which therefore spins this long after one.
 const SPIN: Duration = Duration::from_micros(200);
-const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
+const SHORTEST_SLEEP_COUNTING: Duration = Duration::from_micros(100);
+/// Otherwise nothing waits for it, and each wake-up may take a core from the application.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(400);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// After this long with nothing in flight it sleeps until woken, which costs the waker a system call.
 const IDLE: Duration = Duration::from_millis(100);
@@ -77,6 +79,7 @@ impl Collector {
         let mut tickets = 0;
         let mut pace = Pace::of_this_thread();
         let counting = !session.recorder.request.counters.is_empty();
+        let shortest = if counting { SHORTEST_SLEEP_COUNTING } else { SHORTEST_SLEEP };
         loop {
             let (live, drains_asked) =
                 (session.is_live(), self.drains_asked.load(Ordering::Acquire));
@@ -105,7 +108,7 @@ impl Collector {
             match last_work.elapsed() {
                 quiet if counting && quiet < SPIN => pace.pause(),
                 quiet if busy || quiet < IDLE => {
-                    thread::sleep((quiet / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP))
+                    thread::sleep((quiet / 8).clamp(shortest, LONGEST_SLEEP))
                 }
                 _ => {
                     thread::park();
