@@ -270,7 +270,10 @@ fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()>
 
 fn a_trace_without_memory_events_has_no_such_tracks(case: &Case) -> Result<()> {
     case.count("mi300x", "-f pftrace", "shapes.hip", &[])?;
-    assert_eq!(case.list("out")?, ["run.shards", "run_kernels.csv", "run_results.pftrace", "run_run.json"]);
+    assert_eq!(
+        case.list("out")?,
+        ["run.shards", "run_kernels.csv", "run_results.pftrace", "run_run.json"]
+    );
     let trace = perfetto(case)?;
     let arguments = trace.slices[4].1["debugAnnotations"].as_array().unwrap().iter();
     let arguments: HashMap<&str, u64> = arguments

@@ -288,6 +288,11 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
             "_Exit",
             "_exit",
             "exit",
+            "fork",
+            "popen",
+            "posix_spawn",
+            "posix_spawnp",
+            "pthread_create",
             "quick_exit",
             "rocprofiler_set_api_table",
             "roctxMarkA",
@@ -296,7 +301,10 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
             "roctxRangePop",
             "roctxRangePushA",
             "roctxRangeStartA",
-            "roctxRangeStop"
+            "roctxRangeStop",
+            "system",
+            "thrd_create",
+            "vfork"
         ]
     );
     Ok(())

@@ -24,6 +24,7 @@ mod reports;
 mod resources;
 mod rig;
 mod rocprofv3;
+mod sampling;
 mod selection;
 mod slurm;
 mod traces;
@@ -72,6 +73,7 @@ fn main() -> ExitCode {
         metrics::TESTS,
         passes::TESTS,
         selection::TESTS,
+        sampling::TESTS,
         traces::BACKEND_TESTS,
         windows::TESTS,
         drop_in::TESTS,
@@ -95,6 +97,7 @@ fn main() -> ExitCode {
         reports::TESTS,
         findings::TESTS,
         diffs::TESTS,
+        sampling::HOST_TESTS,
         drop_in::LAUNCHER_TESTS,
         slurm::LAUNCHER_TESTS,
         virtual_gpu::TESTS,

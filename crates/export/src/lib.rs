@@ -10,6 +10,7 @@ mod cores;
 mod csv;
 mod files;
 mod groups;
+pub mod host;
 mod join;
 mod json;
 mod kernels;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::csv::{self, DispatchFile};
+use crate::host::{FoldedFiles, HostTotals};
 use crate::json::Json;
 use crate::perfetto::Perfetto;
 use crate::rocpd::Rocpd;
@@ -47,6 +48,7 @@ pub struct Merged {
     /// Empty if nothing was recorded; earlier files then stay as they are.
     pub files: Vec<PathBuf>,
     pub totals: Totals,
+    pub hosts: HostTotals,
     /// If the options need them.
     pub stats: Option<Stats>,
     /// Dispatches that were queued and not seen to end. They have no rows.
@@ -116,6 +118,15 @@ fn exporters<'a>(
     if !recording.joins_parts {
         all.push(Box::new(csv::KernelFile::new(staging)));
     }
+    if !recording.joins_parts && !recording.hosts.is_empty() {
+        let has_events = recording
+            .hosts
+            .iter()
+            .flat_map(|host| &host.request.cpu)
+            .any(|cpu| !cpu.events.is_empty());
+        all.push(Box::new(FoldedFiles::new(staging, has_events)?));
+        all.push(Box::new(csv::ThreadFile::new(staging)?));
+    }
     if wants(Format::Rocpd) {
         all.push(Box::new(Rocpd::new(staging, recording)?));
     }
@@ -137,7 +148,10 @@ fn draft(
     let mut exporters = exporters(recording, staging, options)?;
     let mut merged = Stream::new(recording, options, &mut exporters).run(progress)?;
     merged.is_complete = merged.problems.losses.is_empty() && recording.missing_ranks.is_empty();
-    if merged.totals.dispatches() + merged.totals.events.iter().sum::<u64>() + merged.unfinished
+    if merged.totals.dispatches()
+        + merged.totals.events.iter().sum::<u64>()
+        + merged.unfinished
+        + merged.hosts.threads
         == 0
     {
         return Ok((merged, Vec::new()));
@@ -149,7 +163,10 @@ fn draft(
     if let Some(stats) = merged.stats.as_ref().filter(|_| options.stats && !recording.joins_parts) {
         drafts.extend(csv::stats(staging, stats)?);
     }
-    if options.formats.contains(&Format::Csv) && !recording.joins_parts {
+    if options.formats.contains(&Format::Csv)
+        && !recording.joins_parts
+        && !recording.members.is_empty()
+    {
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
     if !options.keeps_other_files {

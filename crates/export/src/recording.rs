@@ -48,6 +48,9 @@ impl Member {
     /// Names the process in a message.
     pub fn describe(&self) -> String {
         match &self.process {
+            Some(Process { backend: None, pid, hostname, .. }) => {
+                format!("the CPU sampler (process {pid} on {hostname})")
+            }
             Some(Process { rank: Some(rank), pid, hostname, .. }) => {
                 format!("rank {} (process {pid} on {hostname})", rank.index)
             }
@@ -63,6 +66,8 @@ pub struct Recording {
     pub settings: Settings,
     /// By rank, host and starting time.
     pub members: Vec<Member>,
+    /// The launchers that sampled their applications, in the same order.
+    pub hosts: Vec<Member>,
     /// What any of them was asked for.
     pub counters: Vec<String>,
     pub libraries: BTreeSet<Library>,
@@ -104,6 +109,9 @@ impl Recording {
         for member in &mut recording.members {
             member.clock_shift = member.process.as_ref().map_or(0, |process| clocks.shift(process));
         }
+        let is_launcher =
+            |member: &mut Member| member.process.as_ref().is_some_and(|it| it.backend.is_none());
+        recording.hosts = recording.members.extract_if(.., is_launcher).collect();
         recording.gather_requests(launches);
         recording
     }
@@ -120,9 +128,10 @@ impl Recording {
             .filter(|name| seen.insert(*name))
             .cloned()
             .collect();
-        self.kernel_trace |= requests.iter().any(|request| {
-            request.kernel_trace || request.counters.is_empty() && request.records_dispatches()
-        });
+        self.kernel_trace |= !self.members.is_empty()
+            && requests.iter().any(|request| {
+                request.kernel_trace || request.counters.is_empty() && request.records_dispatches()
+            });
 
         let run = self.passes();
         let planned = requests.iter().flat_map(|request| {
@@ -198,10 +207,11 @@ impl Recording {
             launches.iter().flat_map(|launch| roster::joined(&launch.folder)).collect();
         let world_of =
             |ranks: &mut dyn Iterator<Item = Rank>| ranks.filter_map(|rank| rank.world_size).max();
+        let all = || self.members.iter().chain(&self.hosts);
         let recorded = || self.members.iter().filter_map(Member::rank);
         let world = world_of(&mut recorded()).or(world_of(&mut joined.iter().copied()));
         let of_one_host =
-            self.members.iter().all(|member| member.hostname() == self.members[0].hostname());
+            all().zip(all().skip(1)).all(|(one, next)| one.hostname() == next.hostname());
         if launches.len() == 1 && self.settings.name_is_partial && of_one_host {
             return;
         }
@@ -221,13 +231,12 @@ impl Recording {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.members.iter().map(|member| member.bytes).sum()
+        self.members.iter().chain(&self.hosts).map(|member| member.bytes).sum()
     }
 
     /// The backend that the processes used, or `mixed`.
     pub fn backend(&self) -> Option<String> {
-        let mut used =
-            self.members.iter().filter_map(|member| Some(member.process.as_ref()?.backend));
+        let mut used = self.members.iter().filter_map(|member| member.process.as_ref()?.backend);
         let first = used.next()?;
         Some(if used.all(|backend| backend == first) {
             first.to_string()

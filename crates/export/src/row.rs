@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use shard::{Agent, Definitions, Ended, Event, NodeId, Process, Queued};
 
 use crate::groups::RecordKind;
+use crate::host::Host;
 use crate::metrics::Measured;
 use crate::staging::Draft;
 use crate::{Kernel, Member};
@@ -125,6 +126,11 @@ pub trait Exporter: Send {
 
     /// With all kernels so far.
     fn end(&mut self, _: &Scope<'_>, _: &[Kernel]) -> Result<()> {
+        Ok(())
+    }
+
+    /// After all processes.
+    fn host(&mut self, _: &Host<'_>) -> Result<()> {
         Ok(())
     }
 

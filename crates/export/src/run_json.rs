@@ -29,6 +29,7 @@ struct Run<'a> {
     dispatches: u64,
     unfinished_dispatches: u64,
     events: BTreeMap<&'a str, u64>,
+    cpu_samples: Option<CpuSamples>,
     losses: &'a BTreeSet<String>,
     warnings: &'a BTreeSet<String>,
     complete: bool,
@@ -47,9 +48,16 @@ struct Process<'a> {
     pid: u32,
     rank: Option<u32>,
     program: &'a str,
-    backend: Backend,
+    backend: Option<Backend>,
     finished: bool,
     clock_shift_ns: i64,
+}
+
+#[derive(Serialize)]
+struct CpuSamples {
+    threads: u64,
+    #[serde(flatten)]
+    tally: shard::host::Tally,
 }
 
 #[derive(Serialize)]
@@ -61,7 +69,13 @@ struct Ranks<'a> {
 pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Result<Draft> {
     let members =
         recording.members.iter().filter_map(|member| Some((member.process.as_ref()?, member)));
-    let seen = recording.members.iter().filter_map(|member| Some(member.rank()?.index)).collect();
+    let sampled = recording.hosts.iter().filter(|_| recording.members.is_empty());
+    let seen = recording
+        .members
+        .iter()
+        .chain(sampled)
+        .filter_map(|member| Some(member.rank()?.index))
+        .collect();
     let mut libraries: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for library in &recording.libraries {
         libraries.entry(&library.name).or_default().push(&library.path);
@@ -111,6 +125,8 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
             .zip(merged.totals.events)
             .filter(|(_, count)| *count > 0)
             .collect(),
+        cpu_samples: (!recording.hosts.is_empty())
+            .then_some(CpuSamples { threads: merged.hosts.threads, tally: merged.hosts.tally }),
         losses: &merged.problems.losses,
         warnings: &merged.problems.warnings,
         complete: merged.is_complete,

@@ -8,6 +8,7 @@ use codeobj::Arch;
 use rustc_hash::FxHashMap;
 use shard::{Dispatch, Dispatches, Ended, KernelId, LabelId, Queued, What};
 
+use crate::host::Host;
 use crate::join::{Join, Source, pair_processes};
 use crate::kernels::Kernels;
 use crate::metrics::{Evaluator, Values};
@@ -37,6 +38,8 @@ pub struct Stream<'a, 'b> {
     last: Ids,
     /// For each process id so far, how many processes have had it.
     pids: HashMap<u32, u64>,
+    /// By host and process id, the offset of its ids and its rank, so that its samples join it.
+    known: HashMap<(&'a str, u32), (u64, Option<u32>)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,6 +65,12 @@ fn renumber(own: u64, first: u64, last: &mut u64) -> u64 {
     id
 }
 
+fn next_offset(pids: &mut HashMap<u32, u64>, pid: u32) -> u64 {
+    let count = pids.entry(pid).or_default();
+    *count += 1;
+    (*count - 1) * ID_LIMIT
+}
+
 impl<'a, 'b> Stream<'a, 'b> {
     pub fn new(
         recording: &'a Recording,
@@ -84,6 +93,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             surplus: 0,
             last: Ids::default(),
             pids: HashMap::new(),
+            known: HashMap::new(),
         }
     }
 
@@ -93,8 +103,19 @@ impl<'a, 'b> Stream<'a, 'b> {
         for (member, later) in paired {
             let first = Source::open(member)?;
             let later = later.into_iter().map(Source::open).collect::<Result<Vec<_>>>()?;
-            self.process(&first, &later, &mut |bytes| progress(bytes_done + bytes))?;
+            let pid = member.process.as_ref().map_or(0, |process| process.pid);
+            let id_offset = next_offset(&mut self.pids, pid);
+            self.known.insert(
+                (member.hostname(), pid),
+                (id_offset, member.rank().map(|rank| rank.index)),
+            );
+            self.process(&first, &later, id_offset, &mut |bytes| progress(bytes_done + bytes))?;
             bytes_done += later.iter().fold(member.bytes, |sum, source| sum + source.member.bytes);
+        }
+        for member in &self.recording.hosts {
+            self.host(member)?;
+            bytes_done += member.bytes;
+            progress(bytes_done)?;
         }
         for member in left_over {
             self.surplus += Source::open(member)?
@@ -124,6 +145,7 @@ impl<'a, 'b> Stream<'a, 'b> {
         &mut self,
         first: &Source,
         later: &[Source],
+        id_offset: u64,
         progress: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
         let member = first.member;
@@ -132,15 +154,8 @@ impl<'a, 'b> Stream<'a, 'b> {
             .agents
             .on(member.hostname())
             .map(|agent| (agent.node, (agent, self.options.agent_index.label(agent))));
-        let before =
-            self.pids.entry(member.process.as_ref().map_or(0, |process| process.pid)).or_default();
-        let scope = Scope {
-            member,
-            definitions: &first.definitions,
-            agents: agents.collect(),
-            id_offset: *before * ID_LIMIT,
-        };
-        *before += 1;
+        let scope =
+            Scope { member, definitions: &first.definitions, agents: agents.collect(), id_offset };
         let has_any = || {
             Ok::<_, std::io::Error>(
                 first.shard.dispatches()?.next().is_some()
@@ -161,6 +176,27 @@ impl<'a, 'b> Stream<'a, 'b> {
                 .try_for_each(|exporter| exporter.end(&scope, self.kernels.all()))?;
         }
         Ok(())
+    }
+
+    fn host(&mut self, member: &'a Member) -> Result<()> {
+        let (mut host, own_rank) = (Host::open(member)?, member.rank().map(|rank| rank.index));
+        for thread in host.threads.values_mut() {
+            let first = || (next_offset(&mut self.pids, thread.pid), None);
+            let (id_offset, rank) =
+                *self.known.entry((member.hostname(), thread.pid)).or_insert_with(first);
+            (thread.id_offset, thread.rank) = (id_offset, rank.or(own_rank));
+        }
+        self.note_damage(member, host.damaged_bytes);
+        if host.tally.lost > 0 {
+            self.merged.problems.losses.insert(format!(
+                "{} lost {} samples and switches, which came faster than it could take them; lower --cpu-frequency, or raise an event's period",
+                member.describe(), host.tally.lost
+            ));
+        }
+        self.merged.hosts.add(&host);
+        cores::each(self.exporters.iter_mut(), host.weights.len() >= WORTH_THREADS, |exporter| {
+            exporter.host(&host)
+        })
     }
 
     /// Returns the bytes that it read.

@@ -26,7 +26,7 @@ impl Launch {
             rank: Some(Rank { index: rank, world_size: Some(2) }),
             program: "app".into(),
             command: Vec::new(),
-            backend: Backend::Hsa,
+            backend: Some(Backend::Hsa),
             started: Timestamp(0),
             started_unix: 0,
         })));

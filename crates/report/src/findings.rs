@@ -59,8 +59,11 @@ pub fn all(profile: &Profile, report: &Report) -> Vec<Finding> {
             ..it
         })
     });
-    let mut all: Vec<Finding> =
-        of_kernels.chain(launch_bound(&report.gpus)).chain(imbalance(report)).collect();
+    let mut all: Vec<Finding> = of_kernels
+        .chain(launch_bound(&report.gpus))
+        .chain(imbalance(report))
+        .chain(crate::idle::finding(profile, report))
+        .collect();
     all.retain(|finding| {
         finding.at_stake_ns > 0
             && finding.at_stake_ns as f64 >= LEAST_SHARE * report.kernel_time_ns as f64

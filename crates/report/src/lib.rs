@@ -3,7 +3,9 @@
 
 pub mod diff;
 mod findings;
+mod host;
 mod html;
+mod idle;
 mod profile;
 mod report;
 mod sources;
@@ -11,6 +13,7 @@ mod stats_csv;
 pub mod units;
 
 pub use findings::Finding;
+pub use host::HostReport;
 pub use html::page;
 pub use profile::Profile;
 pub use report::{KernelReport, Report};

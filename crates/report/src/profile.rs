@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use export::{Kernel, Stat};
 
+use crate::host::Hosts;
+
 /// Four to each doubling of time.
 pub const BUCKETS_PER_DOUBLING: f64 = 4.0;
 
@@ -21,6 +23,7 @@ pub struct Profile {
     /// Whether counting made kernels run one at a time, or recording was paused: gaps then mean nothing.
     pub(crate) is_serialised: bool,
     pub(crate) has_pauses: bool,
+    pub(crate) hosts: Hosts,
     pub(crate) notes: Vec<String>,
 }
 
@@ -49,6 +52,8 @@ pub(crate) struct Gpu {
 pub(crate) struct Process {
     pub label: String,
     pub rank: Option<u32>,
+    /// Its host and process id, if it is from a shard.
+    pub id: Option<(String, u32)>,
 }
 
 /// One kernel's code, and all of its dispatches.
@@ -108,11 +113,14 @@ pub(crate) struct Span {
     pub end: u64,
     /// An index into the kernels in a queue, else into the names.
     pub name: u32,
+    /// The one that launched it, or 0.
+    pub thread: u32,
 }
 
 pub(crate) struct Dispatch {
     pub kernel: usize,
     pub lane: usize,
+    pub thread: u32,
     pub times: Option<[u64; 2]>,
     pub workgroups: u64,
     pub workgroup_size: u32,
@@ -139,7 +147,12 @@ impl Profile {
         shape.calls += 1;
         let Some([start, end]) = dispatch.times else { return kernel.untimed += 1 };
         let (time, gpu) = (end.saturating_sub(start), lane.gpu.map(|gpu| &self.gpus[gpu]));
-        lane.spans.push(Span { start, end: start + time, name: dispatch.kernel as u32 });
+        lane.spans.push(Span {
+            start,
+            end: start + time,
+            name: dispatch.kernel as u32,
+            thread: dispatch.thread,
+        });
         kernel.stat.add(time);
         *kernel
             .histogram
@@ -170,11 +183,18 @@ impl Profile {
         }
     }
 
-    pub(crate) fn add_span(&mut self, lane: usize, name: &str, [start, end]: [u64; 2]) {
+    pub(crate) fn add_span(
+        &mut self,
+        lane: usize,
+        name: &str,
+        [start, end]: [u64; 2],
+        thread: u32,
+    ) {
         self.lanes[lane].spans.push(Span {
             start,
             end: end.max(start),
             name: self.names.index(name),
+            thread,
         });
     }
 
@@ -184,10 +204,11 @@ impl Profile {
         direction: &str,
         times: [u64; 2],
         bytes: Option<u64>,
+        thread: u32,
     ) {
         let direction =
             direction.trim_start_matches("MEMORY_COPY_").to_lowercase().replace('_', " ");
-        self.add_span(lane, &direction, times);
+        self.add_span(lane, &direction, times, thread);
         let (stat, total) = self.copies.entry(direction).or_insert((Stat::default(), Some(0)));
         stat.add(times[1].saturating_sub(times[0]));
         *total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));

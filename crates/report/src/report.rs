@@ -7,11 +7,13 @@ use export::Stat;
 use serde::Serialize;
 
 use crate::profile::{BUCKETS_PER_DOUBLING, KernelUse, LaneKind};
-use crate::{Finding, Profile, findings};
+use crate::{Finding, HostReport, Profile, findings, idle};
 
 const SCHEMA_VERSION: u32 = 1;
 /// A gap shorter than this is put down to the cost of launching, and not to other work of the host.
 pub(crate) const SHORT_GAP: u64 = 100_000;
+/// Less idle time than this would have too few samples.
+const WORTH_SAMPLING: u64 = 100_000_000;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -24,6 +26,7 @@ pub struct Report {
     pub gpus: Vec<GpuReport>,
     pub copies: Vec<CopyReport>,
     pub ranks: Vec<RankReport>,
+    pub host: Option<HostReport>,
     /// From the most time at stake down.
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
@@ -208,6 +211,7 @@ impl Report {
                 .into_iter()
                 .map(|(rank, kernel_time_ns)| RankReport { rank, kernel_time_ns })
                 .collect(),
+            host: HostReport::new(&profile.hosts.totals),
             findings: Vec::new(),
             notes: profile.notes.clone(),
         };
@@ -221,6 +225,11 @@ impl Report {
                 profile.gpus.iter().all(|gpu| gpu.compute_units.is_some())
                     && report.kernels.iter().any(|it| it.vgprs.is_some() && it.occupancy.is_none()),
                 "occupancy is left out where the file does not have all of a kernel's registers; `rocprof-rs kernels` reads them from the program",
+            ),
+            (
+                report.host.is_none()
+                    && idle::long_gaps(&report).is_some_and(|idle| idle >= WORTH_SAMPLING),
+                "the GPU has long gaps; a run with --cpu-sample shows what the host does in them",
             ),
             (
                 all.calls == 0 && report.dispatches > 0,

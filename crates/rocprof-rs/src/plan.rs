@@ -43,6 +43,8 @@ pub struct Plan {
     pub options: export::Options,
     pub summary_file: String,
     pub traces_kokkos: bool,
+    /// False if CPU samples are all that was asked for in so many words.
+    pub needs_gpu: bool,
     pub merges: bool,
     pub keeps_shards: bool,
     pub strict: bool,
@@ -109,7 +111,13 @@ impl Plan {
         let part = asked.folder.map(|folder| Part { folder, depth: naming.depth, count: 1 });
         let name = part.as_ref().map_or(naming.name.clone(), |part| naming.name.inside(part));
         let first_rank = flags.profile_mpi_ranks.as_ref().map_or(0, |ranks| ranks.lowest());
+        let first = &passes[0];
+        let needs_gpu = first.cpu.is_none()
+            || flags.tracing.kernels()
+            || !first.domains.is_empty()
+            || !first.counters.is_empty();
         Ok(Self {
+            needs_gpu,
             settings: Settings {
                 profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
                 command: flags
@@ -171,6 +179,7 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
         },
         ranks: flags.profile_mpi_ranks.clone(),
         max_size: flags.max_size,
+        cpu: flags.sampling.request().filter(|_| index == 0),
     };
     passes.into_iter().enumerate().map(request).collect()
 }

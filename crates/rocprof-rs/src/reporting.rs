@@ -12,6 +12,7 @@ use report::{KernelReport, Profile, Report, Source};
 use crate::failure::Failure;
 use crate::listing::{self, Format, counted, or_dash};
 use crate::merge::command::newest_of_each_name;
+use crate::merge::host_table;
 use crate::{cli, messages};
 
 /// As many as fit one screen.
@@ -177,6 +178,9 @@ fn screen(report: &Report) -> String {
         let [least, most] = [least, most]
             .map(|rank| format!("{} (rank {})", duration(rank.kernel_time_ns as f64), rank.rank));
         text += &format!("Kernel time of {} ranks: from {least} to {most}\n", report.ranks.len());
+    }
+    if let Some(host) = &report.host {
+        text += &format!("\n{}", host_table::table(host, &console::Term::stdout()));
     }
     text += if report.findings.is_empty() {
         "\nNothing stands out.\n"

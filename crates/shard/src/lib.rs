@@ -3,11 +3,13 @@
 //! A committed record survives any death of the process. docs/shards.md specifies the format.
 
 mod checksum;
+pub mod clock;
 mod control;
 mod dispatches;
 mod event;
 mod events;
 mod format;
+pub mod host;
 mod lane;
 mod periods;
 mod rank;
@@ -15,6 +17,8 @@ mod reader;
 mod record;
 mod request;
 mod settings;
+pub mod spawning;
+mod switches;
 mod writer;
 
 pub use control::{CONTROL_FILE, Control};
@@ -23,10 +27,11 @@ pub use event::*;
 pub use events::Events;
 pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
-pub use periods::{Period, is_collecting};
+pub use periods::Period;
 pub use rank::{Rank, RankSet, slurm_step};
 pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
-pub use request::{CounterEvent, Pass, Request, Selection, Target, Window};
+pub use request::{CounterEvent, CpuSampling, Pass, Request, Selection, Target, Window};
 pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
+pub use switches::Switches;
 pub use writer::ShardWriter;

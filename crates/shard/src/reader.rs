@@ -10,6 +10,7 @@ use std::path::Path;
 use crate::format::{
     self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
 };
+use crate::host::HostRecords;
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
 use crate::{Dispatches, Domain, Events, LabelId};
 
@@ -184,7 +185,7 @@ impl ShardReader {
                     Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
-                    Record::Queued(_) | Record::Ended(_) | Record::Event(_) => {}
+                    Record::Queued(_) | Record::Ended(_) | Record::Event(_) | Record::Host(_) => {}
                 }
             }
         }
@@ -199,6 +200,14 @@ impl ShardReader {
     }
 
     pub fn events(&self) -> io::Result<Events<'_>> {
+        Events::new(self.event_lanes())
+    }
+
+    pub fn host_records(&self) -> HostRecords<'_> {
+        HostRecords::new(self.event_lanes())
+    }
+
+    fn event_lanes(&self) -> Vec<LaneReader<'_>> {
         let lanes = self
             .lanes
             .range(EVENT_LANES..)
@@ -207,7 +216,7 @@ impl ShardReader {
             .orphans
             .iter()
             .map(|extents| LaneReader { is_orphan: true, ..LaneReader::new(&self.file, extents) });
-        Events::new(lanes.chain(orphans).collect())
+        lanes.chain(orphans).collect()
     }
 }
 

@@ -9,6 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::host::HostRecord;
 use crate::{Event, LabelId, Operations, Rank};
 
 /// Numbers a process's dispatches from 1, in the order that they were queued.
@@ -57,6 +58,7 @@ pub enum Record<'a> {
     Label(LabelId, Vec<u8>),
     /// A thread's id and name.
     Thread(u32, String),
+    Host(HostRecord),
 }
 
 impl Record<'_> {
@@ -96,7 +98,8 @@ pub struct Process {
     pub rank: Option<Rank>,
     pub program: String,
     pub command: Vec<String>,
-    pub backend: Backend,
+    /// `None` for the launcher, whose shard has the samples of all the processes that it ran.
+    pub backend: Option<Backend>,
     /// When recording began.
     pub started: Timestamp,
     /// The same moment in nanoseconds since 1970, which relates the clocks of different hosts.

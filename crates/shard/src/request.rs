@@ -30,6 +30,24 @@ pub struct Request {
     pub ranks: Option<RankSet>,
     /// The most bytes that a shard may have.
     pub max_size: Option<u64>,
+    pub cpu: Option<CpuSampling>,
+}
+
+/// What the launcher samples of the application's threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CpuSampling {
+    /// Samples in each second that a thread runs.
+    pub frequency: u32,
+    /// Other perf events, each with the number of them that one sample stands for.
+    pub events: Vec<(String, u64)>,
+}
+
+impl CpuSampling {
+    /// In nanoseconds.
+    pub fn period(&self) -> u64 {
+        1_000_000_000 / u64::from(self.frequency.max(1))
+    }
 }
 
 /// When to record. All that are set must agree.

@@ -19,6 +19,7 @@ use crate::format::{
     VERSION_OFFSET,
 };
 use crate::lane::Lane;
+use crate::{Backend, EXTENSION, Process, Rank, Record, Request, clock};
 
 /// A shard being written. Records go in through its [`Lane`]s.
 ///
@@ -48,6 +49,42 @@ impl ShardWriter {
         shard.field(Field::Length).store(PAGE as u64, Ordering::Release);
         let definitions = shard.lane();
         Ok((shard, definitions))
+    }
+
+    /// Creates this process's shard in a launch's folder, with the records that say whose it is.
+    pub fn of_this_process(
+        folder: &Path,
+        request: &Request,
+        backend: Option<Backend>,
+    ) -> io::Result<(Arc<Self>, Lane)> {
+        let (started, started_unix) = clock::both();
+        let process = Process {
+            pid: std::process::id(),
+            parent_pid: std::os::unix::process::parent_id(),
+            hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
+            rank: Rank::of_this_process(),
+            program: std::env::current_exe().unwrap_or_default().display().to_string(),
+            command: std::env::args_os().map(|word| word.display().to_string()).collect(),
+            backend,
+            started,
+            started_unix,
+        };
+        // The time tells apart programs that had one pid, as before and after an exec.
+        let host = process.hostname.replace('/', "_");
+        let path = folder.join(format!("{host}-{}-{}.{EXTENSION}", process.pid, started.0));
+        let (shard, mut definitions) = Self::create(&path, request.max_size)?;
+        definitions.append(&Record::Process(Box::new(process)));
+        definitions.append(&Record::Request(request.encode()));
+        if let Some(error) = shard.failure() {
+            let _ = std::fs::remove_file(path);
+            return Err(error);
+        }
+        Ok((shard, definitions))
+    }
+
+    /// Removes a shard that turned out not to be needed.
+    pub fn discard(&self) {
+        let _ = nix::unistd::unlink(&*self.path);
     }
 
     /// Opens a lane. Its dispatch records must come in ascending order of dispatch id.

@@ -4,10 +4,10 @@
 //! a GPU runtime starts.
 
 mod attach;
-mod clock;
 mod ending;
 mod forks;
 mod hsa;
+mod interpose;
 mod launch;
 mod patience;
 mod recorder;
@@ -15,6 +15,7 @@ mod rocr;
 mod roctx;
 mod sdk;
 mod selection;
+mod spawning;
 mod threads;
 mod trace;
 mod window;
@@ -24,6 +25,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rocm::sdk::Tables;
+use shard::clock;
 
 /// ROCr calls `OnLoad` in every loaded library that has this symbol, so `HSA_TOOLS_LIB` stays the user's.
 #[unsafe(no_mangle)]

@@ -6,17 +6,17 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once};
-use std::{env, panic, process};
+use std::{panic, process};
 
 use rocm::topology;
 use shard::{
-    Agent, Backend, DispatchId, Lane, LayoutId, Library, NodeId, Notice, NoticeKind, Process,
-    QueueId, Rank, Record, Request, ShardWriter,
+    Agent, Backend, DispatchId, Lane, LayoutId, Library, NodeId, Notice, NoticeKind, QueueId,
+    Record, Request, ShardWriter,
 };
 
 use crate::launch::{Launch, complain};
+use crate::lock;
 use crate::selection::Selector;
-use crate::{clock, lock};
 
 /// More than this many different notices would be noise.
 const MAX_NOTICES: usize = 64;
@@ -61,36 +61,14 @@ impl Recorder {
 
     fn create(launch: &'static Launch, backend: Backend) -> io::Result<Self> {
         let Launch { folder, request, .. } = launch;
-        let (started, started_unix) = clock::both();
-        let process = Process {
-            pid: process::id(),
-            parent_pid: std::os::unix::process::parent_id(),
-            hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
-            rank: Rank::of_this_process(),
-            program: env::current_exe().unwrap_or_default().display().to_string(),
-            command: env::args_os().map(|word| word.display().to_string()).collect(),
-            backend,
-            started,
-            started_unix,
-        };
-        // The time tells apart programs that had one pid, as before and after an exec.
-        let host = process.hostname.replace('/', "_");
-        let name = format!("{host}-{}-{}.{}", process.pid, process.started.0, shard::EXTENSION);
-        let (shard, mut definitions) = ShardWriter::create(&folder.join(&name), request.max_size)?;
-        let pid = process.pid;
-        definitions.append(&Record::Process(Box::new(process)));
-        definitions.append(&Record::Request(request.encode()));
+        let (shard, definitions) = ShardWriter::of_this_process(folder, request, Some(backend))?;
         let (idle_lanes, notices, dispatches, queues, layouts) = Default::default();
-        if let Some(error) = shard.failure() {
-            let _ = std::fs::remove_file(folder.join(&name));
-            return Err(error);
-        }
         Ok(Self {
             launch,
             idle_event_lanes: Mutex::default(),
             request,
             selector: Selector::new(request),
-            pid,
+            pid: process::id(),
             shard,
             definitions: Mutex::new(definitions),
             idle_lanes,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
-use shard::{Control, Domain, Period, Settings};
+use shard::{Domain, Settings, Switches};
 
 use crate::{clock, threads};
 
@@ -15,34 +15,23 @@ pub struct Window {
     regions: AtomicI64,
     heeds_roctx: bool,
     counts_regions: bool,
-    periods: Vec<Period>,
-    /// Time 0 of the periods, on this host's boot clock.
-    origin: u64,
-    control: Option<Control>,
-    expects_control: bool,
+    switches: Switches,
 }
 
 impl Window {
     pub fn new(settings: &Settings, launch: &Path) -> Self {
-        let (request, (boot, wall)) = (&settings.request, clock::both());
+        let request = &settings.request;
         Self {
             regions: AtomicI64::new((!request.window.selected_regions).into()),
             heeds_roctx: request.window.selected_regions
                 || request.domains.contains(&Domain::Marker),
             counts_regions: request.window.counts_regions,
-            periods: request.window.periods.clone(),
-            origin: boot.0.wrapping_sub(wall.wrapping_sub(settings.pass_started)),
-            control: Control::map(launch).ok(),
-            expects_control: request.window.starts_paused,
+            switches: Switches::new(settings, launch),
         }
     }
 
     pub fn is_open(&self) -> bool {
-        // Another host's clock may be a little behind the launcher's.
-        let elapsed = || (clock::now().0.wrapping_sub(self.origin) as i64).max(0) as u64;
-        self.regions.load(Relaxed) > 0
-            && self.control.as_ref().is_none_or(|control| !control.is_paused())
-            && (self.periods.is_empty() || shard::is_collecting(&self.periods, elapsed()))
+        self.regions.load(Relaxed) > 0 && self.switches.are_on(clock::now)
     }
 
     /// `roctxProfilerResume` or `roctxProfilerPause`.
@@ -56,13 +45,13 @@ impl Window {
             .fetch_update(Relaxed, Relaxed, |open| next(open).filter(|_| self.heeds_roctx));
     }
 
-    /// Where a switch is expected, keeps looking for one from another host. All runs doing so would load the file server.
+    /// Where a switch is expected, keeps looking for one from another host.
     pub fn watch(&'static self) {
-        if let Some(control) = self.control.as_ref().filter(|_| self.expects_control) {
+        if self.switches.expects_control {
             let _ = threads::spawn(|| {
                 loop {
                     std::thread::sleep(REFRESH);
-                    control.refresh();
+                    self.switches.refresh();
                 }
             });
         }

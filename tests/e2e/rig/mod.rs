@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use xtask::rocm::{Rocm, Runtime};
 use xtask::workspace::{self, Built};
 
+pub use apps::source;
 pub use run::{Finished, Run, wait_for};
 pub use sheets::Launches;
 pub use table::{Row, Table};

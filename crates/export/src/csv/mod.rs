@@ -6,6 +6,7 @@ mod events;
 mod kernels;
 mod stats;
 mod table;
+mod threads;
 
 pub use agent_info::agent_info;
 pub use dispatches::DispatchFile;
@@ -14,3 +15,4 @@ pub use kernels::KernelFile;
 pub use stats::COLUMNS as STATS_COLUMNS;
 pub use stats::stats;
 pub use table::{Cell, Lines};
+pub use threads::ThreadFile;

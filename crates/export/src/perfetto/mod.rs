@@ -2,6 +2,7 @@
 
 mod level;
 mod proto;
+mod samples;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 use shard::{Domain, MarkerKind, NodeId, ScratchOperation, StreamId, What};
 
 use crate::files::Kind;
+use crate::host::Host;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
 use crate::{Group, Kernel};
@@ -45,7 +47,6 @@ enum Bytes {
 #[derive(Default)]
 struct Tracks {
     process: u64,
-    threads: FxHashMap<u32, u64>,
     /// Each line's tracks, with the end of the last slice on each. Slices that overlap go on different ones.
     lines: FxHashMap<Line, Vec<(u64, u64)>>,
     counters: FxHashMap<(NodeId, usize), u64>,
@@ -60,6 +61,12 @@ pub struct Perfetto {
     writer: Writer,
     by_queue: bool,
     tracks: Tracks,
+    /// Those of all processes and threads, by their ids in the trace. A process's thread id is 0.
+    known: FxHashMap<[u64; 2], u64>,
+}
+
+fn process_name(program: &str, rank: Option<u32>, host: &str) -> String {
+    format!("{}{program} on {host}", rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())
 }
 
 fn device(scope: &Scope<'_>, node: Option<NodeId>) -> String {
@@ -81,12 +88,13 @@ impl Perfetto {
             writer: Writer::new(staging.draft(Kind::Perfetto)?),
             by_queue,
             tracks: Tracks::default(),
+            known: FxHashMap::default(),
         })
     }
 
     fn thread(&mut self, scope: &Scope<'_>, thread: u32) -> u64 {
-        *self.tracks.threads.entry(thread).or_insert_with(|| {
-            let [pid, tid] = [scope.pid(), thread].map(|id| u64::from(id) + scope.id_offset);
+        let [pid, tid] = [scope.pid(), thread].map(|id| u64::from(id) + scope.id_offset);
+        *self.known.entry([pid, tid]).or_insert_with(|| {
             let thread = proto::Thread {
                 pid: Some(pid as i32),
                 tid: Some(tid as i64),
@@ -192,16 +200,19 @@ impl Exporter for Perfetto {
             .process()
             .and_then(|process| Path::new(&process.program).file_name())
             .unwrap_or_default();
-        let rank =
-            scope.member.rank().map(|rank| format!("rank {}: ", rank.index)).unwrap_or_default();
-        let name = format!("{rank}{} on {}", program.display(), scope.member.hostname());
-        let process =
-            proto::Process { pid: Some((u64::from(scope.pid()) + scope.id_offset) as i32), name };
+        let name = process_name(
+            &program.to_string_lossy(),
+            scope.member.rank().map(|rank| rank.index),
+            scope.member.hostname(),
+        );
+        let pid = u64::from(scope.pid()) + scope.id_offset;
+        let process = proto::Process { pid: Some(pid as i32), name };
         self.writer.forget_keys();
         self.tracks = Tracks {
             process: self.writer.track(Track { process: Some(process), ..Track::default() }),
             ..Tracks::default()
         };
+        self.known.insert([pid, 0], self.tracks.process);
         Ok(())
     }
 
@@ -357,6 +368,10 @@ impl Exporter for Perfetto {
             .into_values()
             .for_each(|level| level.finish(&mut self.writer));
         self.writer.flush_if_full()
+    }
+
+    fn host(&mut self, host: &Host<'_>) -> Result<()> {
+        samples::write(&mut self.writer, &mut self.known, host)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Draft>> {

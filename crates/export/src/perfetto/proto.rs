@@ -18,12 +18,57 @@ pub struct Packet {
     pub sequence: u32,
     #[prost(message, optional, tag = "11")]
     pub event: Option<Event>,
-    #[prost(message, optional, tag = "12")]
-    pub interned: Option<Interned>,
+    #[prost(message, optional, boxed, tag = "12")]
+    pub interned: Option<Box<Interned>>,
     #[prost(uint32, tag = "13")]
     pub flags: u32,
     #[prost(message, optional, boxed, tag = "60")]
     pub track: Option<Box<Track>>,
+    #[prost(message, optional, boxed, tag = "66")]
+    pub sample: Option<Box<Sample>>,
+}
+
+#[derive(Message)]
+pub struct Sample {
+    #[prost(uint32, tag = "2")]
+    pub pid: u32,
+    #[prost(uint32, tag = "3")]
+    pub tid: u32,
+    #[prost(uint64, tag = "4")]
+    pub callstack: u64,
+}
+
+#[derive(Message)]
+pub struct Frame {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub function: u64,
+    #[prost(uint64, tag = "3")]
+    pub mapping: u64,
+    #[prost(uint64, optional, tag = "4")]
+    pub address: Option<u64>,
+    #[prost(uint64, optional, tag = "5")]
+    pub source: Option<u64>,
+    #[prost(uint32, optional, tag = "6")]
+    pub line: Option<u32>,
+}
+
+#[derive(Message)]
+pub struct Callstack {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    /// The outermost first.
+    #[prost(uint64, repeated, packed = "false", tag = "2")]
+    pub frames: Vec<u64>,
+}
+
+#[derive(Message)]
+pub struct Mapping {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "7")]
+    pub path: u64,
 }
 
 #[derive(Message)]
@@ -64,6 +109,18 @@ pub struct Interned {
     pub event_names: Vec<Name>,
     #[prost(message, repeated, tag = "3")]
     pub argument_names: Vec<Name>,
+    #[prost(message, repeated, tag = "5")]
+    pub functions: Vec<Name>,
+    #[prost(message, repeated, tag = "6")]
+    pub frames: Vec<Frame>,
+    #[prost(message, repeated, tag = "7")]
+    pub callstacks: Vec<Callstack>,
+    #[prost(message, repeated, tag = "17")]
+    pub mapping_paths: Vec<Name>,
+    #[prost(message, repeated, tag = "18")]
+    pub source_paths: Vec<Name>,
+    #[prost(message, repeated, tag = "19")]
+    pub mappings: Vec<Mapping>,
 }
 
 #[derive(Message)]

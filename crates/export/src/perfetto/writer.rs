@@ -40,7 +40,7 @@ pub struct Writer {
     draft: Draft,
     buffer: Vec<u8>,
     tracks: u64,
-    /// Of events and arguments alike.
+    /// Of all that is shared.
     names: u64,
     event_names: FxHashMap<NameKey, u64>,
     counter_names: FxHashMap<usize, u64>,
@@ -67,10 +67,10 @@ impl Writer {
                 .zip(ARGUMENTS.iter().map(|name| (*name).to_owned()))
                 .map(named)
                 .collect(),
-            event_names: Vec::new(),
+            ..Interned::default()
         };
         writer.packet(Packet {
-            interned: Some(interned),
+            interned: Some(Box::new(interned)),
             flags: proto::STATE_CLEARED,
             ..Packet::default()
         });
@@ -123,16 +123,30 @@ impl Writer {
         );
     }
 
-    fn intern(&mut self, name: &str, list: fn(&mut Interned) -> &mut Vec<Name>) -> u64 {
+    pub fn sample(&mut self, time: u64, sample: proto::Sample) {
+        self.packet(Packet {
+            timestamp: Some(time),
+            sample: Some(Box::new(sample)),
+            flags: proto::NEEDS_STATE,
+            ..Packet::default()
+        });
+    }
+
+    /// Writes something for later packets to refer to, and returns the id that `fill` was given for it.
+    pub fn share(&mut self, fill: impl FnOnce(&mut Interned, u64)) -> u64 {
         self.names += 1;
-        let mut interned = Interned::default();
-        list(&mut interned).push(Name { id: self.names, name: name.to_owned() });
+        let mut interned = Box::default();
+        fill(&mut interned, self.names);
         self.packet(Packet {
             interned: Some(interned),
             flags: proto::NEEDS_STATE,
             ..Packet::default()
         });
         self.names
+    }
+
+    pub fn intern(&mut self, name: &str, list: fn(&mut Interned) -> &mut Vec<Name>) -> u64 {
+        self.share(|interned, id| list(interned).push(Name { id, name: name.to_owned() }))
     }
 
     /// An event with its category and name. A name with a key is written only once.

@@ -6,9 +6,10 @@ use std::hash::BuildHasher;
 use rusqlite::{Result, params};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::json;
-use shard::{NodeId, StreamId};
+use shard::{Agent, NodeId, StreamId};
 
 use super::database::Database;
+use crate::host::{Host, Thread};
 use crate::row::{NameKey, Row, Scope};
 use crate::{Recording, json};
 
@@ -21,7 +22,6 @@ pub struct Process {
     pub node: i64,
     pub id: i64,
     agents: FxHashMap<NodeId, i64>,
-    threads: FxHashMap<u32, i64>,
     streams: FxHashMap<StreamId, i64>,
     first_stream: i64,
     keys: FxHashMap<NameKey, i64>,
@@ -34,6 +34,9 @@ pub struct Catalog {
     strings: HashMap<String, i64>,
     hosts: HashMap<String, (i64, FxHashMap<NodeId, i64>)>,
     agents: i64,
+    processes: FxHashSet<i64>,
+    /// By their process's row and their own id.
+    threads: FxHashMap<(i64, u32), i64>,
     thread_ids: FxHashSet<i64>,
     next_stream: i64,
     queues: FxHashSet<u64>,
@@ -50,8 +53,9 @@ impl Catalog {
     ) -> Result<()> {
         let (host, id) = (scope.member.hostname(), i64::from(scope.pid()) + scope.id_offset as i64);
         if !self.hosts.contains_key(host) {
-            self.add_host(database, scope, id)?;
+            self.add_host(database, host, &scope.sorted_agents(), id)?;
         }
+        self.processes.insert(id);
         let (node, agents) = self.hosts[host].clone();
         self.process =
             Process { node, id, agents, first_stream: self.next_stream, ..Process::default() };
@@ -78,19 +82,22 @@ impl Catalog {
             .map(drop)
     }
 
-    fn add_host(&mut self, database: &Database, scope: &Scope<'_>, process: i64) -> Result<()> {
+    fn add_host(
+        &mut self,
+        database: &Database,
+        host: &str,
+        agents: &[&Agent],
+        process: i64,
+    ) -> Result<()> {
         // The same in every file, for readers that open several together.
-        let (host, hash) = (
-            scope.member.hostname(),
-            (FxBuildHasher.hash_one(scope.member.hostname()) >> 12) as i64,
-        );
+        let hash = (FxBuildHasher.hash_one(host) >> 12) as i64;
         let node = database.insert(
             "info_node",
             "id, hash, machine_id, system_name, hostname, hardware_name",
             params![hash, hash, host, "Linux", host, "x86_64"],
         )?;
         let mut ids = FxHashMap::default();
-        for agent in scope.sorted_agents() {
+        for agent in agents {
             let (kind, vendor) = if agent.is_gpu { ("GPU", "AMD") } else { ("CPU", "CPU") };
             let columns = "id, nid, pid, type, absolute_index, logical_index, type_index, uuid, name, model_name, vendor_name, product_name, user_name, extdata";
             let (device, product) =
@@ -135,15 +142,79 @@ impl Catalog {
         Ok(*self.strings.entry(text.to_owned()).or_insert(id))
     }
 
-    /// Its id is the thread's own, unless another host or an ended thread has had that.
-    pub fn thread(&mut self, database: &Database, scope: &Scope<'_>, thread: u32) -> Result<i64> {
-        if let Some(id) = self.process.threads.get(&thread) {
-            return Ok(*id);
-        }
-        let id = (0..)
+    /// It is the thread's own, unless another host or an ended thread has had that.
+    fn new_thread_id(&mut self, thread: u32) -> i64 {
+        (0..)
             .map(|round| i64::from(thread) + (round << 32))
             .find(|id| self.thread_ids.insert(*id))
-            .unwrap_or(0);
+            .unwrap_or(0)
+    }
+
+    /// The rows of a sampled thread's host, its process and itself.
+    pub fn sampled_thread(
+        &mut self,
+        database: &Database,
+        host: &Host<'_>,
+        thread: &Thread,
+    ) -> Result<[i64; 3]> {
+        let (hostname, process, first) = (
+            host.member.hostname(),
+            i64::from(thread.pid) + thread.id_offset as i64,
+            host.process_of(thread),
+        );
+        if !self.hosts.contains_key(hostname) {
+            self.add_host(database, hostname, &[], process)?;
+        }
+        let (node, parent) = (
+            self.hosts[hostname].0,
+            first.parent.and_then(|id| host.threads.get(&id)).map(|it| it.pid),
+        );
+        if self.processes.insert(process) {
+            let ([start, end], extra) = (
+                [first.start, first.end].map(|time| time as i64),
+                json!({"rank": thread.rank}).to_string(),
+            );
+            let values = params![
+                process,
+                node,
+                parent,
+                thread.pid,
+                start,
+                start,
+                end,
+                end,
+                first.command.join(" "),
+                extra
+            ];
+            database.insert(
+                "info_process",
+                "id, nid, ppid, pid, init, start, fini, end, command, extdata",
+                values,
+            )?;
+        }
+        if !self.threads.contains_key(&(process, thread.tid)) {
+            let id = self.new_thread_id(thread.tid);
+            let values = params![
+                id,
+                node,
+                parent,
+                process,
+                thread.tid,
+                thread.name,
+                thread.start as i64,
+                thread.end as i64
+            ];
+            database.insert("info_thread", "id, nid, ppid, pid, tid, name, start, end", values)?;
+            self.threads.insert((process, thread.tid), id);
+        }
+        Ok([node, process, self.threads[&(process, thread.tid)]])
+    }
+
+    pub fn thread(&mut self, database: &Database, scope: &Scope<'_>, thread: u32) -> Result<i64> {
+        if let Some(id) = self.threads.get(&(self.process.id, thread)) {
+            return Ok(*id);
+        }
+        let id = self.new_thread_id(thread);
         let values = params![
             id,
             self.process.node,
@@ -153,7 +224,7 @@ impl Catalog {
             scope.definitions.threads.get(&thread)
         ];
         database.insert("info_thread", "id, nid, ppid, pid, tid, name", values)?;
-        Ok(*self.process.threads.entry(thread).or_insert(id))
+        Ok(*self.threads.entry((self.process.id, thread)).or_insert(id))
     }
 
     pub fn stream(&mut self, database: &Database, stream: Option<StreamId>) -> Result<i64> {

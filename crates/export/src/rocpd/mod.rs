@@ -3,6 +3,7 @@
 mod catalog;
 mod database;
 pub mod import;
+mod samples;
 mod schema;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use shard::{MarkerKind, ScratchOperation, What};
 
 use crate::files::Kind;
 use crate::groups::{DISPATCH, RecordKind};
+use crate::host::Host;
 use crate::row::{Exporter, NameKey, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
 use crate::{Kernel, Recording};
@@ -34,7 +36,8 @@ pub struct Rocpd<'a> {
 
 /// A UUID of version 7, from when and as which process the recording began.
 fn guid(recording: &Recording) -> String {
-    let first = recording.members.iter().find_map(|member| member.process.as_ref());
+    let first =
+        recording.members.iter().chain(&recording.hosts).find_map(|member| member.process.as_ref());
     let (time, pid) = first.map_or((0, 0), |process| (process.started_unix, process.pid));
     let (milliseconds, rest) = (time / 1_000_000, time % 1_000_000);
     format!(
@@ -278,6 +281,10 @@ impl Exporter for Rocpd<'_> {
         self.database
             .end_process(self.catalog.process.id, std::mem::take(&mut self.last_end) as i64)
             .with_context(|| self.draft.cannot_write())
+    }
+
+    fn host(&mut self, host: &Host<'_>) -> Result<()> {
+        self.add_host(host).with_context(|| self.draft.cannot_write())
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Draft>> {

@@ -22,11 +22,22 @@ function showTip(event, text) {
   tip.hidden = !text;
   tip.textContent = text ?? "";
   tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${event.clientY + 16}px`;
+  tip.style.top = `${Math.max(0, Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4))}px`;
 }
 
 function hueOf(name) {
   let hash = 0;
   for (const letter of name) hash = (hash * 31 + letter.codePointAt(0)) % 3607;
   return (hash * 47) % 360;
+}
+
+// Sizes and clears a canvas.
+function penOf(target, width, height) {
+  Object.assign(target, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  Object.assign(target.style, { width: `${width}px`, height: `${height}px` });
+  const pen = target.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.textBaseline = "middle";
+  pen.font = "12px system-ui, sans-serif";
+  return pen;
 }

@@ -1,26 +1,47 @@
 //! `report --html`: one page that needs nothing else.
 
 mod charts;
+mod threads;
 mod timeline;
 
 use serde_json::{Value, json};
 
 use crate::{Profile, Report};
+use threads::Threads;
 use timeline::Timeline;
 
-/// With these limits and the timeline's, a page stays under 20 MB.
-const MOST_KERNEL_BYTES: usize = 6 << 20;
+/// With these limits and those of the timeline and threads, a page stays under 20 MB.
+const MOST_KERNEL_BYTES: usize = 3 << 20;
 const CHARTED_KERNELS: usize = 300;
 const LONGEST_NAME: usize = 8192;
 const MOST_NOTES: usize = 50;
 const SHORT_NAME: usize = 56;
 
-const SCRIPTS: [&str; 4] = [
+const SCRIPTS: [&str; 6] = [
     include_str!("common.js"),
     include_str!("kernels.js"),
+    include_str!("threads.js"),
     include_str!("timeline.js"),
+    include_str!("flames.js"),
     include_str!("overview.js"),
 ];
+
+/// The most that each may have for all to fit. What short ones do not need goes to the long ones.
+fn fair_share(sizes: impl Iterator<Item = usize>, most: usize) -> usize {
+    let mut sizes: Vec<usize> = sizes.collect();
+    sizes.sort_unstable();
+    let (mut left, mut allowed) = (most, most);
+    for (index, size) in sizes.iter().enumerate() {
+        allowed = left / (sizes.len() - index);
+        left -= allowed.min(*size);
+    }
+    allowed
+}
+
+/// Of JSON, once its `<` are escaped.
+fn bytes_in_page(text: &str) -> usize {
+    text.len() + 5 * text.matches('<').count()
+}
 
 pub fn page(profile: &Profile, report: &Report) -> String {
     let mut bytes = 0;
@@ -29,7 +50,7 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         entry["name"] = kernel.name.chars().take(LONGEST_NAME).collect::<String>().into();
         entry["short"] = kernel.short_name(SHORT_NAME).into();
         entry["histogram"] = Value::Null;
-        let size = entry.to_string().len();
+        let size = bytes_in_page(&entry.to_string());
         entry["charts"] =
             if index < CHARTED_KERNELS { charts::of_kernel(kernel) } else { Vec::new() }.into();
         (size, entry)
@@ -38,6 +59,7 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         bytes += size;
         bytes <= MOST_KERNEL_BYTES
     });
+    let timeline = Timeline::new(profile);
     let data = json!({
         "command": report.command.join(" ").chars().take(LONGEST_NAME).collect::<String>(),
         "dispatches": report.dispatches,
@@ -49,7 +71,9 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         "ranks": report.ranks,
         "findings": report.findings,
         "notes": report.notes.iter().take(MOST_NOTES).collect::<Vec<_>>(),
-        "timeline": Timeline::new(profile),
+        "host": report.host,
+        "sampled": Threads::new(&profile.hosts, timeline.origin, profile.has_pauses),
+        "timeline": timeline,
     });
     // Inside a script element, only `<` can begin anything. The data goes in last, so nothing in it is replaced.
     let page = include_str!("page.html")

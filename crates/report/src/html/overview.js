@@ -20,6 +20,10 @@ if (data.ranks.length > 1) {
   const times = data.ranks.map((rank) => rank.kernel_time_ns).sort((one, other) => one - other);
   tile(`${duration(times[0])} to ${duration(times.at(-1))}`, `in kernels on each of ${figure(times.length)} ranks`);
 }
+if (data.host) {
+  tile(duration(data.host.on_cpu_ns), `on CPUs, in ${figure(data.host.threads)} threads`);
+  tile(figure(data.host.stacks), `stacks, ${figure(data.host.truncated)} truncated; ${figure(data.host.lost)} lost`);
+}
 byId("notes").append(...data.notes.map((note) => element("li", "", note)));
 
 for (const finding of data.findings) {

@@ -7,6 +7,12 @@ const rows = timeline.lanes.flatMap((lane, index) => {
   for (let at = FIELDS; at < lane.boxes.length; at += FIELDS) lane.boxes[at] += lane.boxes[at - FIELDS];
   return lane.group === timeline.lanes[index - 1]?.group ? [lane] : [{ title: lane.group, boxes: [] }, lane];
 });
+const firstThreadRow = rows.length + 1;
+if (sampled.threads.length > 0) {
+  rows.push({ title: "Threads, each below the one that started it", boxes: [] }, ...sampled.threads.map((thread) => ({ thread, label: thread.label, boxes: [] })));
+}
+// What else follows the zoom, and the choice of a thread.
+const [viewers, pickers] = [[], []];
 const [scroller, canvas] = [byId("lanes"), byId("timeline")];
 const plotWidth = () => scroller.clientWidth - LABELS;
 const timeAt = (x) => view.start + ((x - LABELS) / plotWidth()) * view.length;
@@ -29,6 +35,23 @@ function drawBoxes(pen, boxes, y) {
   }
 }
 
+const xOf = (time) => LABELS + Math.min(Math.max((time - view.start) / view.length, 0), 1) * plotWidth();
+
+function drawThread(pen, { boxes, start, parent }, y) {
+  let drawnTo = 0;
+  for (let at = 0; at < boxes.length && boxes[at] < view.start + view.length; at += THREAD_FIELDS) {
+    const [left, right] = [xOf(boxes[at]), xOf(boxes[at] + boxes[at + 1])];
+    if (right <= LABELS || right < drawnTo) continue;
+    drawnTo = Math.max(right, left + 1);
+    pen.fillStyle = heat(boxes[at + 3] / 100);
+    pen.fillRect(left, y + 3, drawnTo - left, ROW - 6);
+  }
+  if (parent === null || start < view.start || start > view.start + view.length) return;
+  const top = AXIS + (firstThreadRow + parent + 1) * ROW - scroller.scrollTop - 3;
+  pen.fillStyle = "#1d253066";
+  pen.fillRect(xOf(start) - 1, top, 1, y + ROW / 2 - top);
+}
+
 function drawAxis(pen) {
   pen.clearRect(0, 0, scroller.clientWidth, AXIS);
   const rough = view.length / (plotWidth() / 130);
@@ -45,21 +68,19 @@ function drawAxis(pen) {
 function drawTimeline() {
   const whole = AXIS + rows.length * ROW;
   const [width, height] = [scroller.clientWidth, Math.min(whole, 478)];
-  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+  const pen = penOf(canvas, width, height);
   canvas.nextSibling.style.height = `${whole - height}px`;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.textBaseline = "middle";
-  const first = Math.floor(scroller.scrollTop / ROW);
+const first = Math.floor(scroller.scrollTop / ROW);
   rows.slice(first, first + height / ROW + 1).forEach((row, index) => {
     const y = AXIS + (first + index) * ROW - scroller.scrollTop;
     pen.fillStyle = row.title ? "#f2f5f9" : "#fff";
     pen.fillRect(0, y, width, ROW);
     pen.font = `${row.title ? "bold " : ""}12px system-ui, sans-serif`;
     pen.fillStyle = "#1d2530";
-    pen.fillText(row.title ?? row.label, row.title ? 6 : 16, y + ROW / 2, row.title ? width : LABELS - 20);
+    const indent = row.title ? 6 : 16 + 8 * Math.min(row.thread?.depth ?? 0, 6);
+    pen.fillText(row.title ?? row.label, indent, y + ROW / 2, row.title ? width : LABELS - 4 - indent);
     drawBoxes(pen, row.boxes, y);
+    if (row.thread) drawThread(pen, row.thread, y);
   });
   pen.font = "12px system-ui, sans-serif";
   drawAxis(pen);
@@ -70,15 +91,19 @@ function moveTo(start, length) {
   view.length = Math.min(Math.max(length, 100), timeline.length);
   view.start = Math.min(Math.max(start, 0), timeline.length - view.length);
   drawTimeline();
+  for (const draw of viewers) draw();
 }
 
 function zoom(factor, around = view.start + view.length / 2) {
   if (factor > 1 || view.length > 100) moveTo(around - (around - view.start) * factor, view.length * factor);
 }
 
+const rowAt = (event) => (event.offsetY > AXIS && rows[Math.floor((event.offsetY - AXIS + scroller.scrollTop) / ROW)]) || { boxes: [] };
+
 function describeAt(event) {
-  const { boxes } = (event.offsetY > AXIS && rows[Math.floor((event.offsetY - AXIS + scroller.scrollTop) / ROW)]) || { boxes: [] };
+  const { boxes, thread } = rowAt(event);
   const [from, to] = [timeAt(event.offsetX - 2), timeAt(event.offsetX + 2)];
+  if (thread) return (event.offsetX > LABELS && describeStretch(thread, from, to)) || describeThread(thread);
   for (let at = 0; at < boxes.length && boxes[at] <= to && event.offsetX > LABELS; at += FIELDS) {
     const [start, length, name, count, filled] = boxes.slice(at, at + FIELDS);
     if (start + length < from) continue;
@@ -90,17 +115,24 @@ function describeAt(event) {
 byId("zoom-in").onclick = () => zoom(0.5);
 byId("zoom-out").onclick = () => zoom(2);
 byId("zoom-all").onclick = () => moveTo(0, timeline.length);
-canvas.ondblclick = (event) => zoom(0.25, timeAt(event.offsetX));
-canvas.onwheel = (event) => {
-  if (!event.ctrlKey && !event.metaKey) return;
-  event.preventDefault();
-  zoom(event.deltaY > 0 ? 1.4 : 1 / 1.4, timeAt(event.offsetX));
+function followPointer(target, describe) {
+  target.ondblclick = (event) => zoom(0.25, timeAt(event.offsetX));
+  target.onwheel = (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoom(event.deltaY > 0 ? 1.4 : 1 / 1.4, timeAt(event.offsetX));
+  };
+  target.onmousemove = (event) => {
+    if (event.buttons) moveTo(view.start - (event.movementX / plotWidth()) * view.length, view.length);
+    showTip(event, describe(event));
+  };
+  target.onmouseleave = (event) => showTip(event);
+}
+followPointer(canvas, describeAt);
+canvas.onclick = (event) => {
+  const { thread } = rowAt(event);
+  for (const pick of thread ? pickers : []) pick(sampled.threads.indexOf(thread));
 };
-canvas.onmousemove = (event) => {
-  if (event.buttons) moveTo(view.start - (event.movementX / plotWidth()) * view.length, view.length);
-  showTip(event, describeAt(event));
-};
-canvas.onmouseleave = (event) => showTip(event);
 scroller.onscroll = drawTimeline;
 addEventListener("resize", drawTimeline);
 if (timeline.is_aggregated) byId("timeline-hint").append(" There is too much to draw one by one: neighbours are combined, and paler boxes are less busy.");

@@ -16,7 +16,9 @@ const DEEPEST: usize = 6;
 
 #[derive(Serialize)]
 pub struct Timeline {
-    /// In nanoseconds. Times count from the first span.
+    /// In nanoseconds. Times count from here.
+    #[serde(skip)]
+    pub origin: u64,
     length: u64,
     names: Vec<String>,
     lanes: Vec<Row>,
@@ -73,10 +75,23 @@ fn levels(lane: &Lane) -> Vec<std::borrow::Cow<'_, [Span]>> {
 
 impl Timeline {
     pub fn new(profile: &Profile) -> Self {
-        let spans = || profile.lanes.iter().flat_map(|lane| &lane.spans);
+        let spans = || {
+            let threads = profile
+                .hosts
+                .threads
+                .iter()
+                .filter(|it| it.about.start > 0)
+                .map(|it| [it.about.start, it.about.end]);
+            profile
+                .lanes
+                .iter()
+                .flat_map(|lane| &lane.spans)
+                .map(|span| [span.start, span.end])
+                .chain(threads)
+        };
         let (first, last) = (
-            spans().map(|span| span.start).min().unwrap_or(0),
-            spans().map(|span| span.end).max().unwrap_or(0),
+            spans().map(|[start, _]| start).min().unwrap_or(0),
+            spans().map(|[_, end]| end).max().unwrap_or(0),
         );
         let mut rows: Vec<_> = profile
             .lanes
@@ -85,15 +100,9 @@ impl Timeline {
             .collect();
         let lanes_left_out = rows.len().saturating_sub(MOST_LANES);
         rows.truncate(MOST_LANES);
-        // What short lanes do not need goes to the long ones.
-        let mut sizes: Vec<usize> = rows.iter().map(|(_, (_, spans))| spans.len()).collect();
-        sizes.sort_unstable();
-        let (mut left, mut allowed) = (MOST_BOXES, MOST_BOXES);
-        for (index, size) in sizes.iter().enumerate() {
-            allowed = left / (sizes.len() - index);
-            left -= allowed.min(*size);
-        }
+        let allowed = super::fair_share(rows.iter().map(|(_, (_, spans))| spans.len()), MOST_BOXES);
         let mut timeline = Self {
+            origin: first,
             length: (last - first).max(1),
             names: vec!["other".to_owned()],
             lanes: Vec::new(),

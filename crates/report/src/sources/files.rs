@@ -222,7 +222,7 @@ impl Reader {
                 .to_string(),
         };
         Ok(*self.processes.entry(label).or_insert_with_key(|label| {
-            self.profile.processes.push(Process { label: label.clone(), rank });
+            self.profile.processes.push(Process { label: label.clone(), rank, id: None });
             self.profile.processes.len() - 1
         }))
     }
@@ -417,6 +417,7 @@ impl Reader {
                 sheet.small(scratch)?.unwrap_or(0),
             );
             self.profile.add_dispatch(&Dispatch {
+                thread: 0,
                 kernel,
                 lane,
                 times,
@@ -460,11 +461,15 @@ impl Reader {
                 sheet.whole(thread)?.unwrap_or(0),
             );
             match kind {
-                LaneKind::Copies => {
-                    self.profile.add_copy(lane, &sheet.text(direction), times, sheet.whole(bytes)?)
-                }
+                LaneKind::Copies => self.profile.add_copy(
+                    lane,
+                    &sheet.text(direction),
+                    times,
+                    sheet.whole(bytes)?,
+                    0,
+                ),
                 _ if sheet.bytes(name).starts_with(b"__hip") => {}
-                _ => self.profile.add_span(lane, &sheet.text(name), times),
+                _ => self.profile.add_span(lane, &sheet.text(name), times, 0),
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use export::host::Host;
 use export::{Exporter, Launch, Options, Recording, Row, Scope, Traced};
 use rustc_hash::FxHashMap;
 use shard::{Domain, NodeId, What};
@@ -26,6 +27,7 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
     let first = recording
         .members
         .iter()
+        .chain(&recording.hosts)
         .min_by_key(|member| member.request.pass.index)
         .map(|member| &member.request);
     let mut profile = Profile {
@@ -35,13 +37,13 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
         ..Profile::default()
     };
     let (gpus, kernels, lanes) = Default::default();
-    let problems = export::read(
+    let merged = export::read(
         &recording,
         &Options::default(),
         Reader { profile: &mut profile, gpus, kernels, lanes },
-    )?
-    .problems;
-    profile.notes.extend(problems.losses.into_iter().chain(problems.warnings));
+    )?;
+    profile.hosts.totals = merged.hosts;
+    profile.notes.extend(merged.problems.losses.into_iter().chain(merged.problems.warnings));
     Ok(profile)
 }
 
@@ -74,6 +76,7 @@ impl Exporter for Reader<'_> {
         self.lanes.clear();
         self.profile.processes.push(Process {
             label: scope.member.describe(),
+            id: Some((scope.member.hostname().to_owned(), scope.pid())),
             rank: scope.member.rank().map(|rank| rank.index),
         });
         Ok(())
@@ -102,6 +105,7 @@ impl Exporter for Reader<'_> {
         self.profile.add_dispatch(&Dispatch {
             kernel,
             lane,
+            thread: queued.thread.unwrap_or(0),
             times: Some([row.ended.start.0, row.ended.end().0]),
             workgroups: along.fold(1, u64::saturating_mul),
             workgroup_size: row.workgroup_size(),
@@ -132,13 +136,17 @@ impl Exporter for Reader<'_> {
                     gpu,
                     gpu.map_or(u64::MAX, |node| node.0.into()),
                 );
-                self.profile.add_copy(lane, traced.name(), times, Some(bytes));
+                self.profile.add_copy(lane, traced.name(), times, Some(bytes), traced.event.thread);
                 return Ok(());
             }
             _ => return Ok(()),
         };
         let lane = self.lane(scope, kind, None, traced.event.thread.into());
-        self.profile.add_span(lane, traced.name(), times);
+        self.profile.add_span(lane, traced.name(), times, traced.event.thread);
         Ok(())
+    }
+
+    fn host(&mut self, host: &Host<'_>) -> Result<()> {
+        self.profile.hosts.add(host)
     }
 }

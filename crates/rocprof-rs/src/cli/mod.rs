@@ -5,6 +5,7 @@ mod files;
 mod foreign;
 mod parsing;
 mod run;
+mod sampling;
 mod tracing;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use counting::{Counting, Definitions, ReplayMode};
 pub use files::Files;
 pub use parsing::{Refusal, flag_names, parse};
 pub use run::{Backend, Run};
+use sampling::Sampling;
 use tracing::Tracing;
 
 const EXAMPLES: &str = "\
@@ -24,6 +26,7 @@ Examples:
   rocprof-rs --pmc SQ_WAVES GRBM_COUNT -- ./app         count, one kernel at a time
   rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
   rocprof-rs --preset cache -- ./app                    a ready-made set of counters
+  rocprof-rs --cpu-sample -- ./app                      and what the host was doing
   rocprof-rs report out --html report.html              where the time went, and what to try
   rocprof-rs list-counters lds                          find a counter";
 
@@ -36,7 +39,7 @@ Examples:
     after_help = EXAMPLES,
     args_conflicts_with_subcommands = true,
     args_override_self = true,
-arg_required_else_help = true,
+    arg_required_else_help = true,
     disable_version_flag = true
 )]
 pub struct Cli {

@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 use shard::RankSet;
 
-use super::{Counting, Files, Tracing};
+use super::{Counting, Files, Sampling, Tracing};
 
 #[derive(Args)]
 pub struct Run {
@@ -22,6 +22,8 @@ pub struct Run {
     pub counting: Counting,
     #[command(flatten)]
     pub tracing: Tracing,
+    #[command(flatten)]
+    pub sampling: Sampling,
     #[command(flatten)]
     pub files: Files,
 

@@ -2,6 +2,7 @@
 
 pub mod command;
 mod counter_table;
+pub mod host_table;
 mod summary;
 
 use std::fs::Permissions;
@@ -52,6 +53,8 @@ pub struct Outcome {
     pub is_final: bool,
     /// Whether no process was recorded at all.
     pub is_empty: bool,
+    /// Whether any was recorded by the tool library, and not only sampled.
+    pub saw_gpu: bool,
     pub shard_bytes: u64,
 }
 
@@ -89,6 +92,7 @@ impl Task<'_> {
                 recording.find_missing_ranks(self.launches);
             }
             outcome.shard_bytes += recording.bytes();
+            outcome.saw_gpu |= !recording.members.is_empty();
             let Some(mut merged) = self.merge(&recording, &staging)? else {
                 outcome.is_final = false;
                 continue;

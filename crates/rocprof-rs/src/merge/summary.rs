@@ -6,7 +6,7 @@ use export::{Group, KernelTotal, Merged, Recording, abbreviate};
 use indicatif::HumanCount;
 use report::units::duration;
 
-use super::{Detail, counter_table};
+use super::{Detail, counter_table, host_table};
 use crate::listing::{self, counted};
 use crate::messages;
 
@@ -38,6 +38,17 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         }
         return;
     }
+    let gpus =
+        if recording.members.is_empty() { String::new() } else { of_gpus(recording, merged) };
+    let hosts = report::HostReport::new(&merged.hosts).map(|host| {
+        let start = if gpus.is_empty() { "rocprof-rs: " } else { "" };
+        format!("\n{start}{}", host_table::table(&host, &console::Term::stderr()))
+    });
+    messages::info(&format!("{gpus}{}\n{files}", hosts.unwrap_or_default()));
+    print_problems(merged);
+}
+
+fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     let passes = recording.passes();
     let processes = recording
         .members
@@ -77,8 +88,7 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
             "At {rate:.0} launches a second, the SDK's cost for each matters; --backend hsa is lighter.\n"
         );
     }
-    messages::info(&format!("{text}\n{files}"));
-    print_problems(merged);
+    text
 }
 
 fn print_problems(merged: &Merged) {

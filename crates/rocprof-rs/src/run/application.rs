@@ -46,6 +46,10 @@ impl Application {
         Ok(Self { pid, signals, witness: Witness::start().ok() })
     }
 
+    pub fn id(&self) -> u32 {
+        self.pid.as_raw() as u32
+    }
+
     pub fn wait(mut self) -> io::Result<Ended> {
         let mut was_signalled = false;
         let status = loop {

@@ -64,7 +64,7 @@ impl<'a> Concluded<'a> {
         left_children: bool,
         has_failed: bool,
     ) -> Self {
-        let state = if !folder.leave(left_children) {
+        let mut state = if !folder.leave(left_children) {
             if has_failed && plan.merges && folder.is_first_to("hinted") {
                 let by_hand = merge::command_for([folder.path.as_path()]);
                 messages::warning(format!(
@@ -78,9 +78,18 @@ impl<'a> Concluded<'a> {
         } else {
             State::Unmerged
         };
-        if matches!(&state, State::Merged(outcome) if outcome.is_empty) && plan.summarises {
-            let cause = diagnosis::why_nothing(&plan.command[0]);
-            messages::warning(format!("nothing was recorded, so no files were written: {cause}"));
+        if let State::Merged(outcome) = &mut state
+            && (outcome.is_empty || plan.needs_gpu && !outcome.saw_gpu)
+        {
+            outcome.lost_data = true;
+            let what = if outcome.is_empty {
+                "nothing was recorded, so no files were written"
+            } else {
+                "only the host was recorded"
+            };
+            if plan.summarises {
+                messages::warning(format!("{what}: {}", diagnosis::why_nothing(&plan.command[0])));
+            }
         }
         Self { plan, folder, state }
     }
@@ -100,9 +109,8 @@ pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
     launches
         .iter()
         .for_each(|launch| by_name.entry(&launch.plan.naming.name).or_default().push(launch));
-    let mut lost_data = launches
-        .iter()
-        .any(|it| it.has_failed() || it.outcome().is_some_and(|it| it.lost_data || it.is_empty));
+    let mut lost_data =
+        launches.iter().any(|it| it.has_failed() || it.outcome().is_some_and(|it| it.lost_data));
     for (name, parts) in by_name {
         let plan = parts[0].plan;
         let needs_join = plan.settings.part.is_some()

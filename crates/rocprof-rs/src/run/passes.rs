@@ -3,7 +3,9 @@
 use std::io;
 
 use anyhow::Context;
+use cpu::Sampler;
 use nix::unistd::{Whence, lseek};
+use shard::Settings;
 
 use super::application::{Application, Ended};
 use super::launch_folder::LaunchFolder;
@@ -65,12 +67,27 @@ impl Passes {
             }
             self.input_offset.map(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
             let mut command = command(&plan.command);
-            environment::apply(&mut command, plan, folder, &folder.settings_of(plan, pass)?);
+            let settings = folder.settings_of(plan, pass)?;
+            environment::apply(&mut command, plan, folder, &settings);
+            let mut sampler = plan.passes[pass]
+                .cpu
+                .as_ref()
+                .map(|_| {
+                    Sampler::new(
+                        &folder.path,
+                        &Settings::read(&settings).context("cannot read the launch's settings")?,
+                    )
+                })
+                .transpose()?;
+            command
+                .env_remove(shard::spawning::SAMPLER_VARIABLE)
+                .envs(sampler.as_ref().map(Sampler::variable));
             let cannot_run = |error| Failure::CannotRun {
                 program: plan.command[0].display().to_string(),
                 error,
             };
             let application = Application::start(command, self.inherited).map_err(cannot_run)?;
+            sampler.iter_mut().for_each(|sampler| sampler.follow(application.id()));
             self.begun += 1;
             let ended = last.insert(application.wait().context("cannot wait for the application")?);
             self.has_stopped = !ended.status.success() || ended.was_signalled;

@@ -151,7 +151,7 @@ fn process(row: &Row, command: &str) -> Result<Process> {
             .unwrap_or_default()
             .to_owned(),
         command: vec![command.to_owned()],
-        backend: if extra["backend"] == "hsa" { Backend::Hsa } else { Backend::Sdk },
+        backend: Some(if extra["backend"] == "hsa" { Backend::Hsa } else { Backend::Sdk }),
         started: Timestamp(started),
         // The same on both clocks leaves the file's times as they are.
         started_unix: started,

@@ -1,13 +1,15 @@
-//! The clock that GPU timestamps are converted to.
+//! The clock of all records, which GPU timestamps are converted to.
 
 use nix::time::{ClockId, clock_gettime};
-use shard::Timestamp;
+
+use crate::Timestamp;
 
 fn nanoseconds(clock: ClockId) -> u64 {
     clock_gettime(clock)
         .map_or(0, |time| time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64)
 }
 
+#[inline]
 pub fn now() -> Timestamp {
     Timestamp(nanoseconds(ClockId::CLOCK_BOOTTIME))
 }

@@ -1,0 +1,75 @@
+//! Standing in front of the C library's functions, without a frame of ours on the stack.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub struct Original {
+    name: &'static CStr,
+    address: AtomicUsize,
+}
+
+impl Original {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicUsize::new(0) }
+    }
+
+    pub fn resolve(&self) -> usize {
+        if self.address.load(Relaxed) == 0 {
+            // SAFETY: the names are C strings.
+            let address = unsafe {
+                // Before 2.36, glibc's `dlsym` finds the oldest version, and these two have changed.
+                match self.name.to_bytes().starts_with(b"posix_spawn") {
+                    true => {
+                        libc::dlvsym(libc::RTLD_NEXT, self.name.as_ptr(), c"GLIBC_2.15".as_ptr())
+                    }
+                    false => libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()),
+                }
+            };
+            self.address.store(address as usize, Relaxed);
+        }
+        self.address.load(Relaxed)
+    }
+}
+
+/// Given the place of the return address and the caller's `rbp`, it returns the function to go on to.
+pub type Prelude = extern "C" fn(&Original, *const u64, u64) -> usize;
+
+/// Defines functions that call a [`Prelude`], then jump to the C library's with their arguments untouched.
+/// They are assembly because `execl` is variadic and `vfork` returns twice.
+macro_rules! interpose {
+    ($prelude:ident: $($function:ident $original:ident $name:literal;)*) => {
+        const _: $crate::interpose::Prelude = $prelude;
+        $(
+            static $original: Original = Original::new($name);
+
+            // SAFETY: the argument registers and `al` are restored, and seven pushes keep the stack
+            // aligned for the call. None of these functions takes a floating-point argument.
+            #[unsafe(naked)]
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $function() {
+                std::arch::naked_asm!(
+                    ".cfi_startproc",
+                    "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
+                    ".cfi_adjust_cfa_offset 56",
+                    "lea rdi, [rip + {original}]",
+                    "lea rsi, [rsp + 56]",
+                    "mov rdx, rbp",
+                    "call {prelude}",
+                    "mov r11, rax",
+                    "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
+                    ".cfi_adjust_cfa_offset -56",
+                    "jmp r11",
+                    ".cfi_endproc",
+                    original = sym $original,
+                    prelude = sym $prelude,
+                )
+            }
+        )*
+
+        /// `dlsym` is not safe in a signal handler, so this is called while the process starts.
+        fn resolve_all() {
+            $($original.resolve();)*
+        }
+    };
+}
+pub(crate) use interpose;
