@@ -22,7 +22,11 @@ require("./open.cjs")(async (page, assert) => {
   assert.ok((await matching("contend")) > 40 && (await matching("compute")) === 0);
   await page.fill("#find", "");
 
-  const colourAt = (x, y) => page.locator("#flame").evaluate((canvas, at) => [...canvas.getContext("2d").getImageData(...at, 1, 1).data], [x, y]);
+  const colourAt = (x, y) => page.locator("#flame").evaluate((canvas, [left, top]) => {
+    const copy = new OffscreenCanvas(1, 1).getContext("2d");
+    copy.drawImage(canvas, -left, -top);
+    return [...copy.getImageData(0, 0, 1, 1).data];
+  }, [x, y]);
   const [red, , blue] = await colourAt(400, 2);
   assert.ok(blue > red);
   assert.match(await tipAt("#flame", 20, 17 * 4.5), /^contend\n4\d\d/);

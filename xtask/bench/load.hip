@@ -1,6 +1,7 @@
 // load KIND COUNT [MODULE]: the benchmark's program. It prints the seconds that COUNT of its kind took,
-// the time of its end on CLOCK_REALTIME, and its peak memory in KiB.
+// the time of its end on CLOCK_REALTIME, and its own and its parent's peak memory in KiB.
 #include <hip/hip_runtime.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -56,20 +57,34 @@ static void from_library(long count, const char* path) {
   }
 }
 
+// Nothing but arithmetic, deep enough in the stack for each sample to copy all that it may.
+static void compute(long count) {
+  volatile unsigned long state[8192] = {1};
+  unsigned long value = state[0];
+  for (long i = 0; i < 1000 * count; i++) value = (value ^ value >> 7) * 31 + i;
+  state[0] = value;
+}
+
+static long peak_memory(int pid) {
+  std::ifstream status("/proc/" + std::to_string(pid) + "/status");
+  std::string line;
+  while (getline(status, line) && line.rfind("VmHWM:", 0) != 0) continue;
+  return atol(line.c_str() + 6);
+}
+
 int main(int, char** argv) {
-  std::string kind = argv[1], line;
+  std::string kind = argv[1];
   long count = atol(argv[2]);
   launch(1, nullptr);
   CHECK(hipDeviceSynchronize());
   double start = now();
   if (kind == "launches") launch(count, nullptr);
   if (kind == "threads") from_threads(count);
+  if (kind == "compute") compute(count);
   if (kind == "graph") replay(count);
   if (kind == "library") from_library(count, argv[3]);
   for (long i = 0; kind == "calls" && i < count; i++) CHECK(hipPeekAtLastError());
   CHECK(hipDeviceSynchronize());
   double end = now();
-  std::ifstream status("/proc/self/status");
-  while (getline(status, line) && line.rfind("VmHWM:", 0) != 0) continue;
-  printf("result %.9f %.6f %ld\n", end - start, end, atol(line.c_str() + 6));
+  printf("result %.9f %.6f %ld %ld\n", end - start, end, peak_memory(getpid()), peak_memory(getppid()));
 }

@@ -67,12 +67,14 @@ pub fn finding(profile: &Profile, report: &Report) -> Option<Finding> {
         .enumerate()
         .filter(|(place, (_, time))| *place == 0 || *time as f64 >= 0.05 * seen);
     let top = top.map(|(_, ((is_running, site), time))| {
-        format!(
-            "{} {} in {}",
-            percent(*time as f64, seen),
-            if *is_running { "running" } else { "waiting" },
-            hosts.sites.all[*site as usize]
-        )
+        let what = match (hosts.sites.all[*site as usize].as_str(), is_running) {
+            (marker, false) if marker.starts_with("[waiting") => {
+                marker.trim_matches(['[', ']']).to_owned()
+            }
+            (site, false) => format!("waiting in {site}"),
+            (site, true) => format!("running in {site}"),
+        };
+        format!("{} {what}", percent(*time as f64, seen))
     });
     let advice = match sums.first()?.0 {
         (true, _) => {

@@ -10,7 +10,7 @@ use stage::{LIBRARY_KERNELS, Stage, Timing, Tool};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library, merge
+    /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library, merge, cpu
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
@@ -169,7 +169,7 @@ pub fn run(options: &Options) -> Result<()> {
                 1e3,
             );
         }
-        let script = "s=$(date +%s%N); for i in $(seq 200); do /bin/true; done; echo result $(( $(date +%s%N) - s ))e-9 0 0";
+        let script = "s=$(date +%s%N); for i in $(seq 30); do /bin/true; done; echo result $(( $(date +%s%N) - s ))e-9 0 0 0";
         let results = Results::of(
             &stage,
             options.rounds,
@@ -177,7 +177,7 @@ pub fn run(options: &Options) -> Result<()> {
             TRACE,
             &["sh", "-c", script].map(String::from),
         )?;
-        results.print("A child that uses no GPU, ms", |it| it.in_loop, 1e3 / 200.0);
+        results.print("A child that uses no GPU, ms", |it| it.in_loop, 1e3 / 30.0);
     }
     for (part, how) in [("threads", "from 8 threads"), ("graph", "in graphs of 500")]
         .into_iter()
@@ -200,6 +200,22 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if wants("merge") {
         merges(&stage, all)?;
+    }
+    if wants("cpu") {
+        let results = Results::of(
+            &stage,
+            3 * options.rounds,
+            &[Tool::Hsa],
+            "--cpu-sample",
+            &stage.load(&format!("compute {all}")),
+        )?;
+        results.print("A CPU-bound loop under `--cpu-sample`, ms", |it| it.in_loop, 1e3);
+        for count in [all, 20 * all] {
+            let run =
+                stage.run(Tool::Hsa, "--cpu-sample", &stage.load(&format!("compute {count}")))?;
+            let measure = format!("The launcher's memory after {:.0} s of it, MB", run.in_loop);
+            print_row(&measure, None, [Some(run.parent_memory * 1e-6), None, None, None]);
+        }
     }
     Ok(())
 }

@@ -31,6 +31,7 @@ pub struct Timing {
     /// From the end of the program's work to the end of the command.
     pub wait: f64,
     pub memory: f64,
+    pub parent_memory: f64,
     pub shards: f64,
 }
 
@@ -166,8 +167,8 @@ impl Stage {
         let (total, now) =
             (began.elapsed().as_secs_f64(), SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64());
         let result =
-            printed.lines().find_map(|line| line.strip_prefix("result ")).unwrap_or("0 0 0");
-        let [in_loop, end, memory] = result
+            printed.lines().find_map(|line| line.strip_prefix("result ")).unwrap_or("0 0 0 0");
+        let [in_loop, end, memory, parent_memory] = result
             .split(' ')
             .flat_map(str::parse)
             .collect::<Vec<f64>>()
@@ -179,6 +180,7 @@ impl Stage {
             in_loop,
             wait: now - end,
             memory: 1024.0 * memory,
+            parent_memory: 1024.0 * parent_memory,
             shards: bytes_of_shards(&self.output()) as f64,
         })
     }

@@ -47,6 +47,8 @@ struct Namer {
 }
 
 pub fn run(lane: Lane, work: &Receiver<Work>) -> Vec<Notice> {
+    // SAFETY: it takes plain numbers. On Linux it changes only this thread, which must not take time from the application.
+    unsafe { nix::libc::setpriority(nix::libc::PRIO_PROCESS, 0, 19) };
     let (texts, files, budget, maps, waiting) = Default::default();
     let (mut namer, mut tried) =
         (Namer { lane, texts, last_text: 0, files, budget, maps, waiting }, Instant::now());

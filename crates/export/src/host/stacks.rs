@@ -121,7 +121,8 @@ impl Stacks {
                 codeobj::abbreviate(called.function, 60),
                 describe(real[index])
             ),
-            None => codeobj::abbreviate(called.function, 60),
+            None if real.is_empty() => called.function.to_owned(),
+            None => "a runtime's own code".to_owned(),
         }
     }
 }
@@ -164,6 +165,10 @@ impl CallTree {
             self.functions.push(name.to_owned());
             *self.function_numbers.entry(name.to_owned()).or_insert(self.functions.len() as u32 - 1)
         });
+        // A library without symbols would be a tower of one name.
+        if name.starts_with('[') && self.nodes[caller as usize].1 == function {
+            return caller;
+        }
         *self.node_numbers.entry((caller, function)).or_insert_with(|| {
             self.nodes.push((caller, function));
             self.nodes.len() as u32 - 1

@@ -17,6 +17,8 @@ function duration(nanoseconds, digits = 1) {
 
 const figure = (value) => value?.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 4 : 21, maximumFractionDigits: 0, roundingPriority: Math.abs(value) < 1000 ? "morePrecision" : "lessPrecision" }) ?? "\u2013";
 
+const counted = (count, what) => `${figure(count)} ${what}${count === 1 ? "" : "s"}`;
+
 function showTip(event, text) {
   const tip = byId("tip");
   tip.hidden = !text;

@@ -5,7 +5,7 @@ const tile = (value, what) => byId("tiles").append(element("div", "tile", elemen
 byId("command").textContent = data.command;
 if (data.dispatches > 0) {
   tile(duration(data.kernel_time_ns), "in kernels");
-  tile(figure(data.dispatches), `dispatches of ${figure(data.kernel_count)} kernels`);
+  tile(figure(data.dispatches), `dispatches of ${counted(data.kernel_count, "kernel")}`);
 }
 if (data.gpus.length > 0 && data.gpus[0].idle_ns !== null) {
   const [busy, idle] = [sum(data.gpus, "busy_ns"), sum(data.gpus, "idle_ns")];
@@ -21,7 +21,7 @@ if (data.ranks.length > 1) {
   tile(`${duration(times[0])} to ${duration(times.at(-1))}`, `in kernels on each of ${figure(times.length)} ranks`);
 }
 if (data.host) {
-  tile(duration(data.host.on_cpu_ns), `on CPUs, in ${figure(data.host.threads)} threads`);
+  tile(duration(data.host.on_cpu_ns), `on CPUs, in ${counted(data.host.threads, "thread")}`);
   tile(figure(data.host.stacks), `stacks, ${figure(data.host.truncated)} truncated; ${figure(data.host.lost)} lost`);
 }
 byId("notes").append(...data.notes.map((note) => element("li", "", note)));
