@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// The crates that the library is made of.
-const SOURCES: [&str; 4] = ["tool", "shard", "rocm", "codeobj"];
+const SOURCES: [&str; 5] = ["tool", "backends", "shard", "rocm", "codeobj"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let crates = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");

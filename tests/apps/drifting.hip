@@ -1,5 +1,5 @@
 // drifting [HOW]: does not do the same each time. It counts its runs in the file "runs".
-// In its second run it fails, waits for a signal that it survives, or just launches differently.
+// In its second run it fails, waits for a signal that it survives, dies with its kernels held up, or just launches differently.
 #include <signal.h>
 #include <unistd.h>
 
@@ -23,6 +23,15 @@ int main(int argc, char** argv) {
     signal(SIGTERM, [](int) { _exit(0); });
     fclose(fopen(("ready-" + std::to_string(getpid())).c_str(), "w"));
     for (;;) pause();
+  }
+  bool dies = is_second && how == "die";
+  if (dies) {
+    void* never;
+    CHECK(hipExtMallocWithFlags(&never, 8, hipMallocSignalMemory));
+    *(uint64_t*)never = 0;
+    CHECK(hipStreamWaitValue32(nullptr, never, 1, hipStreamWaitValueEq));
+    for (int launch = 0; launch < 3; launch++) steady<<<1, 64>>>();
+    raise(SIGKILL);
   }
   if (is_second) added<<<9, 64>>>();
   if (!is_second) resized<<<3, 64>>>();

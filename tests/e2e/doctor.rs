@@ -31,7 +31,10 @@ fn checks(command: &mut Command, topic: &str) -> Result<(Option<i32>, Vec<Value>
 }
 
 fn the_self_test_counts_waves_on_each_gpu(case: &Case) -> Result<()> {
-    let (status, tests) = checks(&mut case.profiler("mi300x,mi210", "doctor")?, "self-test")?;
+    let (status, tests) = checks(
+        case.profiler("mi300x,mi210", "doctor")?.env("ROCPROF_OUTPUT_FORMAT", "rocpd"),
+        "self-test",
+    )?;
     assert_eq!(status, Some(0), "{tests:#?}");
     for (ran, _, waves) in case.truth()?.kernels {
         let subject = format!("GPU {}, {}", ran.gpu, case.stack.backend());

@@ -40,6 +40,12 @@ fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
         case.path("out/pass_2/run_kernel_trace.csv").exists()
             && !case.path("out/pass_1/run_kernel_trace.csv").exists()
     );
+    case.count("mi300x", "-i in.yaml --kernel-iteration-range 2", "rounds.hip", &[])?;
+    assert_eq!(
+        counted(case, "out/pass_1/run_counters.csv")?,
+        [20],
+        "the command line overrides a list"
+    );
     Ok(())
 }
 

@@ -52,7 +52,7 @@ fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()
         fs::write(&source, generate(arch)?)?;
         let report = compiler_report(case, &source, arch, &[])?;
         case.compile_device_code(&source, &case.path("code"), arch, &[])?;
-        let ours = case.json_of("kernels", "code")?;
+        let ours = listed(case, "", "code")?;
         assert_eq!((ours.as_array().unwrap().len(), report.len()), (300, 300));
         for kernel in ours.as_array().unwrap() {
             let theirs = &report[kernel["name"].as_str().unwrap()];
@@ -84,7 +84,7 @@ fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()
         "extern \"C\" __attribute__((global)) void k() { asm volatile(\"\" ::: \"v103\"); }",
     )?;
     case.compile_device_code(&source, &case.path("code"), "gfx942", &[])?;
-    let kernel = &case.json_of("kernels", "code")?[0];
+    let kernel = &listed(case, "", "code")?[0];
     assert_eq!(
         [&kernel["limiter"], &kernel["next_step"]],
         ["VGPRs", "8 fewer VGPRs gives 5 waves"]
@@ -95,7 +95,7 @@ fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()
 fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
     let (source, expected) = (
         xtask::workspace::root().join("tests/apps/registers.hip"),
-        case.json_of("kernels --arch gfx942", case.app("registers.hip")?)?,
+        listed(case, "--arch gfx942", case.app("registers.hip")?)?,
     );
     assert_eq!(expected.as_array().unwrap().len(), 7);
     for flags in
@@ -107,7 +107,7 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
             &["gfx1100", "gfx942"],
             &Vec::from_iter(flags.split(' ').chain(["-DRUN"])),
         )?;
-        assert_eq!(case.json_of("kernels --arch GFX942", "file")?, expected, "{flags}");
+        assert_eq!(listed(case, "--arch GFX942", "file")?, expected, "{flags}");
         assert_eq!(
             fs::read(case.path("file"))?.windows(4).any(|bytes| bytes == b"CCOB"),
             flags.contains("compress")
@@ -170,7 +170,7 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
     let (app, module) = (case.app("spilling.hip")?, case.module("gfx942", "late", 100)?);
     case.profile("mi300x", "", &app, &[&module])?;
     let table = case.table("out/run_kernels.csv")?;
-    let in_files = [case.json_of("kernels --arch gfx942", app)?, case.json_of("kernels", module)?];
+    let in_files = [listed(case, "--arch gfx942", app)?, listed(case, "", module)?];
     let in_files: Vec<&Value> =
         in_files.iter().flat_map(|kernels| kernels.as_array().unwrap()).collect();
     for row in &table.rows {
@@ -210,4 +210,8 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
         ["Register spills: spills(float volatile*)"]
     );
     Ok(())
+}
+
+fn listed(case: &Case, flags: &str, file: impl AsRef<std::ffi::OsStr>) -> Result<Value> {
+    Ok(case.json_of(&format!("kernels {flags}"), file)?["kernels"].take())
 }

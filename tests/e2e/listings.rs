@@ -27,6 +27,8 @@ fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
     let json: serde_json::Value = serde_json::from_str(
         &case.profiler("mi300x", "list-agents --format json")?.succeed()?.stdout,
     )?;
+    assert_eq!(json["schema_version"], 1);
+    let json = &json["agents"];
     assert!(
         json[0]["type"] == "CPU" && json[1]["compute_units"] == 304 && json[1]["xccs"] == 8,
         "{json}"

@@ -8,10 +8,12 @@ mod dispatches;
 mod doctor;
 mod drop_in;
 mod endings;
+mod event_sets;
 mod findings;
 mod formats;
 mod inputs;
 mod install;
+mod intervals;
 mod kernels;
 mod launcher;
 mod listings;
@@ -60,8 +62,15 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 }
 
 fn main() -> ExitCode {
-    let everywhere =
-        [dispatches::TESTS, counters::TESTS, processes::TESTS, endings::TESTS, traces::TESTS];
+    let everywhere = [
+        dispatches::TESTS,
+        counters::TESTS,
+        processes::TESTS,
+        endings::TESTS,
+        traces::TESTS,
+        intervals::TESTS,
+        event_sets::TESTS,
+    ];
     let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
     let on_each_backend = [
         resources::TESTS,
@@ -97,6 +106,8 @@ fn main() -> ExitCode {
         reports::TESTS,
         findings::TESTS,
         diffs::TESTS,
+        intervals::LAUNCHER_TESTS,
+        event_sets::ONCE,
         sampling::HOST_TESTS,
         drop_in::LAUNCHER_TESTS,
         slurm::LAUNCHER_TESTS,
@@ -110,7 +121,7 @@ fn main() -> ExitCode {
             Stack::Sdk => [
                 &everywhere[..],
                 &on_each_backend,
-                &[backends::TESTS, metrics::SDK_TESTS, reports::SDK_TESTS],
+                &[backends::TESTS, metrics::SDK_TESTS, reports::SDK_TESTS, event_sets::SDK_TESTS],
             ]
             .concat(),
         };

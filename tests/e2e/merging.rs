@@ -13,6 +13,7 @@ use crate::rig::{Case, Run, wait_for};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     it_makes_the_run_s_own_files_from_any_path_that_leads_to_them,
+    the_hint_has_the_run_s_flags_and_later_formats_are_added,
     it_takes_the_newest_launch_of_a_name_and_lists_the_others,
     a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused,
     it_merges_4096_shards_with_256_descriptors,
@@ -66,6 +67,32 @@ fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) ->
             refused.stderr
         );
     }
+    Ok(())
+}
+
+fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Result<()> {
+    let said = case.count("mi300x", "--no-merge -f rocpd json --stats", "shapes.hip", &[])?;
+    case.offline(said.split_once("run: rocprof-rs ").unwrap().1).succeed()?;
+    let exist = |ends: &[&str]| {
+        Vec::from_iter(ends.iter().map(|end| case.path(&format!("out/run_{end}")).exists()))
+    };
+    let ends = ["results.db", "results.json", "kernel_stats.csv", "kernel_trace.csv"];
+    assert_eq!(exist(&ends), [true, true, true, false]);
+    case.merge("out --stats=no").succeed()?;
+    assert_eq!(exist(&ends), [true; 4]);
+
+    let database = fs::read(case.path("out/run_results.db"))?;
+    for flags in ["", "-d ./out -o run"] {
+        let said = case.refused(&format!("merge out/run_results.db -f rocpd {flags}"))?;
+        assert!(
+            said.contains("would replace the file that is being read")
+                && fs::read(case.path("out/run_results.db"))? == database
+        );
+    }
+    // The files of an earlier launch do go.
+    record(case)?;
+    case.merge("out").succeed()?;
+    assert_eq!(exist(&ends), [false, false, false, true]);
     Ok(())
 }
 

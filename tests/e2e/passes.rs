@@ -21,6 +21,8 @@ pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     a_failure_or_a_signal_ends_all_passes_and_keeps_the_earlier_ones,
     spelt_out_passes_have_folders_and_a_table_above_them,
     passes_are_joined_by_rank,
+    a_later_pass_s_unfinished_dispatches_are_a_loss,
+    a_report_takes_times_from_the_first_pass_of_each_rank,
 ];
 
 /// Five TA counters need three passes.
@@ -203,6 +205,42 @@ fn a_failure_or_a_signal_ends_all_passes_and_keeps_the_earlier_ones(case: &Case)
         assert_says(&finished.stderr, "stopped after pass 2 of 3");
         assert_eq!(filled(&case.table("out/run_counters.csv")?), [3; 4]);
         assert_eq!(case.run_json()?["complete"], false);
+    }
+    Ok(())
+}
+
+fn a_later_pass_s_unfinished_dispatches_are_a_loss(case: &Case) -> Result<()> {
+    let mut command = case.profiler(
+        "mi300x",
+        "--pmc GRBM_COUNT GRBM_GUI_ACTIVE GRBM_CP_BUSY --replay-mode application -d out -o run --",
+    )?;
+    let said = command
+        .arg(case.app("drifting.hip")?)
+        .arg("die")
+        .stdin(File::open("/dev/null")?)
+        .output()?
+        .stderr;
+    assert_says(
+        &String::from_utf8(said)?,
+        "4 dispatches have no recorded end, so their cells are empty",
+    );
+    assert_eq!(case.run_json()?["complete"], false);
+    Ok(())
+}
+
+fn a_report_takes_times_from_the_first_pass_of_each_rank(case: &Case) -> Result<()> {
+    for (rank, format) in [(0, "rocpd"), (1, "rocpd"), (0, "csv"), (1, "csv")] {
+        let flags = format!(
+            "--pmc SQ_WAVES --pmc SQ_CYCLES --keep-shards=no -f {format} -d {format}/{rank} -o run --"
+        );
+        case.profiler("mi300x", &flags)?.arg(case.app("rounds.hip")?).succeed()?;
+    }
+    // The log has both passes of one rank, which is as many as one pass of both.
+    let truth = case.truth()?;
+    for format in ["rocpd", "csv"] {
+        let report = case.json_of("report", format)?;
+        assert_eq!(report["dispatches"], truth.kernels.len(), "{format}");
+        assert_eq!(report["kernels"][0]["counters"].as_object().unwrap().len(), 2, "{format}");
     }
     Ok(())
 }

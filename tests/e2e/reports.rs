@@ -12,6 +12,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     a_recording_its_csv_files_and_its_database_agree,
     a_spreadsheet_s_copy_gives_the_same_or_names_the_cause,
     what_holds_no_one_run_is_refused,
+    a_pause_is_not_idle_time,
     the_page_works_in_a_browser,
     the_page_of_a_long_run_is_aggregated,
 ];
@@ -123,14 +124,7 @@ fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
 }
 
 fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
-    let peer = Some(case.runtime.root.join("bin/rocprofv3"))
-        .filter(|_| case.runtime.root.join("lib/librocprofiler-sdk.so.1").exists());
-    let mut command = case.command(
-        "mi300x",
-        &peer
-            .filter(|path| path.exists())
-            .ok_or_else(|| crate::rig::skip("needs ROCm 7's rocprofv3"))?,
-    )?;
+    let mut command = case.command("mi300x", &case.rocprofv3()?)?;
     command
         .args("--kernel-trace --pmc SQ_WAVES -f csv rocpd -d theirs -o run --".split(' '))
         .arg(case.app("shapes.hip")?)
@@ -209,6 +203,31 @@ fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
     assert!(
         finished.status.code() == Some(2) && case.table("out/one_kernel_trace.csv")?.rows.len() > 5
     );
+    Ok(())
+}
+
+fn a_pause_is_not_idle_time(case: &Case) -> Result<()> {
+    let is_judged =
+        || Ok::<_, anyhow::Error>(case.json_of("report", "out")?["gpus"][0]["idle_ns"].is_u64());
+    case.count(
+        "mi300x",
+        "--kernel-trace --marker-trace",
+        "markers.hip",
+        &[&case.roctx_libraries()?[0]],
+    )?;
+    assert!(!is_judged()?);
+    for (between, judged) in [("true", true), ("$1 control stop out; $1 control start out", false)]
+    {
+        let script = format!("$0; {between}; $0");
+        case.profiling(
+            "mi300x",
+            "",
+            "sh".as_ref(),
+            &[&"-c", &script, &case.app("shapes.hip")?, &case.built.profiler],
+        )?
+        .succeed()?;
+        assert_eq!(is_judged()?, judged);
+    }
     Ok(())
 }
 

@@ -102,11 +102,11 @@ fn check_split(case: &Case, finished: &Finished) -> Result<()> {
     assert_eq!(threads.column("Thread_Name"), ["split", "worker"]);
     for row in &threads.rows {
         assert_eq!(
-            row.number("On_Cpu_Ns") + row.number("Off_Cpu_Ns"),
+            row.number("OnCpuNs") + row.number("OffCpuNs"),
             row.number("End_Timestamp") - row.number("Start_Timestamp")
         );
     }
-    for (folded, column) in [(on, "On_Cpu_Ns"), (off, "Off_Cpu_Ns")] {
+    for (folded, column) in [(on, "OnCpuNs"), (off, "OffCpuNs")] {
         assert_eq!(folded.weight(&[]), threads.numbers(column).iter().sum::<u64>() as f64);
     }
     Ok(())

@@ -6,7 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{process, workspace};
+use crate::process;
+use crate::workspace::{self, Built};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -17,7 +18,7 @@ pub struct Package {
 }
 
 pub fn pack() -> Result<Package> {
-    let profiler = workspace::build()?.profiler;
+    let Built { profiler, event_sets, .. } = workspace::build()?;
     let (name, scratch) = (format!("rocprof-rs-{VERSION}"), tempfile::tempdir()?);
     let root = scratch.path().join(&name);
     let copy = |from: PathBuf, to: &str| {
@@ -25,6 +26,12 @@ pub fn pack() -> Result<Package> {
         fs::copy(&from, root.join(to)).with_context(|| format!("cannot copy {}", from.display()))
     };
     copy(profiler.clone(), "bin/rocprof-rs")?;
+    copy(event_sets.clone(), "lib/librocprof_rs_eventset.so")?;
+    let crates = workspace::root().join("crates");
+    copy(crates.join("eventset/include/rocprof_rs_eventset.h"), "include/rocprof_rs_eventset.h")?;
+    for file in ["Cargo.toml", "src/lib.rs", "examples/fill.rs"] {
+        copy(crates.join("eventset-rust").join(file), &format!("share/rocprof-rs/rust/{file}"))?;
+    }
     copy(
         workspace::root().join("xtask/modulefile"),
         &format!("share/modulefiles/rocprof-rs/{VERSION}"),
@@ -45,7 +52,10 @@ pub fn pack() -> Result<Package> {
             .arg(scratch.path())
             .arg(name),
     )?;
-    Ok(Package { tarball, glibc: newest_glibc(&fs::read(profiler)?)? })
+    Ok(Package {
+        tarball,
+        glibc: newest_glibc(&[fs::read(profiler)?, fs::read(event_sets)?].concat())?,
+    })
 }
 
 /// The highest version that a program, or any library embedded in it, cannot do without.

@@ -27,6 +27,7 @@ pub fn cargo() -> Command {
 #[derive(Clone, Debug)]
 pub struct Built {
     pub profiler: PathBuf,
+    pub event_sets: PathBuf,
     virtual_gpu: PathBuf,
 }
 
@@ -39,10 +40,13 @@ pub fn build() -> Result<Built> {
         "rocprof-rs",
         "-p",
         "virtual-gpu",
+        "-p",
+        "rocprof-eventset",
     ]))?;
     let release = target().join("release");
     Ok(Built {
         profiler: release.join("rocprof-rs"),
+        event_sets: release.join("librocprof_rs_eventset.so"),
         virtual_gpu: release.join("libvirtual_gpu.so"),
     })
 }

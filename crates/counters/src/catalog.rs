@@ -63,6 +63,35 @@ pub struct Event {
     pub name: String,
 }
 
+impl Event {
+    /// One that every GPU has, for when something must be counted.
+    pub fn always_there() -> Self {
+        Self {
+            block: "GRBM".to_owned(),
+            number: 0,
+            accumulate: None,
+            name: "GRBM_COUNT".to_owned(),
+        }
+    }
+
+    /// How many of its block's counters it takes.
+    pub fn slots(&self) -> usize {
+        1 + usize::from(self.accumulate.is_some())
+    }
+}
+
+impl From<&Event> for shard::CounterEvent {
+    fn from(event: &Event) -> Self {
+        let accumulate = event.accumulate.map_or(0, |resolution| resolution as u32);
+        Self {
+            name: event.name.clone(),
+            block: event.block.clone(),
+            event: event.number,
+            accumulate,
+        }
+    }
+}
+
 /// A counter or a derived metric, in terms of events and constants alone.
 #[derive(Clone, Debug)]
 pub struct Metric {

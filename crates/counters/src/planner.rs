@@ -16,8 +16,7 @@ type Events<'a> = BTreeSet<&'a Event>;
 fn demand<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<&'a str, usize> {
     let mut blocks = BTreeMap::new();
     for event in events {
-        *blocks.entry(event.block.as_str()).or_default() +=
-            1 + usize::from(event.accumulate.is_some());
+        *blocks.entry(event.block.as_str()).or_default() += event.slots();
     }
     blocks
 }

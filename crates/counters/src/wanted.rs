@@ -69,10 +69,6 @@ impl Wanted {
         Ok(wanted)
     }
 
-    pub fn is_narrowed(&self) -> bool {
-        self.instance.is_some() || !self.positions.is_empty()
-    }
-
     /// Its name in files, which has no device since each row names its own, and its metric. `None` if it is unknown.
     pub fn resolve(&self, catalog: &Catalog) -> Option<(String, Result<Metric, String>)> {
         // A file of definitions may itself have a name such as `TCC_HIT[3]`.

@@ -28,6 +28,7 @@ pub use events::parse_event;
 use inbox::Inbox;
 use journal::Journal;
 use perf::Perf;
+pub use perf::paranoid_level;
 use reader::Reader;
 use tracker::Tracker;
 

@@ -108,10 +108,13 @@ fn open(mut attributes: sys::perf_event_attr, cpu: usize) -> nix::Result<OwnedFd
     }
 }
 
+/// `None` if the kernel has no perf events.
+pub fn paranoid_level() -> Option<i32> {
+    fs::read_to_string(PARANOID).ok()?.trim().parse().ok()
+}
+
 fn refusal(errno: Errno) -> anyhow::Error {
-    let level =
-        fs::read_to_string(PARANOID).ok().and_then(|level| level.trim().parse::<i32>().ok());
-    let cause = match (errno, level) {
+    let cause = match (errno, paranoid_level()) {
         (Errno::EACCES | Errno::EPERM, Some(level @ 3..)) => {
             format!("kernel.perf_event_paranoid is {level}; it must be 2 or less")
         }

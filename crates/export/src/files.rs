@@ -30,6 +30,7 @@ kinds! {
     CounterCollection "_counter_collection.csv",
     Counters "_counters.csv",
     CounterInstances "_counter_instances.csv",
+    CounterSamples "_counter_samples.csv",
     Kernels "_kernels.csv",
     Threads "_threads.csv",
     OnCpu "_on_cpu.folded",

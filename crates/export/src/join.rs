@@ -101,12 +101,15 @@ impl Names {
         ((queued.node, name), (code, queued.grid, queued.workgroup, queued.lds_bytes))
     }
 
-    fn count(&self, source: &Source) -> io::Result<HashMap<Key, u64>> {
-        let mut counts = HashMap::new();
+    /// The dispatches with each key, and how many of all have no end.
+    fn count(&self, source: &Source) -> io::Result<(HashMap<Key, u64>, u64)> {
+        let (mut counts, mut unfinished) = (HashMap::new(), 0);
         for dispatch in source.shard.dispatches()? {
-            *counts.entry(self.of(&dispatch?.queued).0).or_default() += 1;
+            let Dispatch { queued, ended } = dispatch?;
+            *counts.entry(self.of(&queued).0).or_default() += 1;
+            unfinished += u64::from(ended.is_none());
         }
-        Ok(counts)
+        Ok((counts, unfinished))
     }
 }
 
@@ -158,17 +161,25 @@ pub struct Join<'a> {
     followers: Vec<Follower<'a>>,
     /// Dispatches of later passes beyond those that the first had.
     pub surplus: u64,
+    /// Those that were not seen to end, and so have no values.
+    pub unfinished: u64,
 }
 
 impl<'a> Join<'a> {
     pub fn new(first: &'a Source<'a>, later: &'a [Source<'a>]) -> io::Result<Self> {
         let mut numbers = HashMap::new();
-        let mut join =
-            Self { names: Names::new(first, &mut numbers), followers: Vec::new(), surplus: 0 };
-        let wanted = if later.is_empty() { HashMap::new() } else { join.names.count(first)? };
+        let mut join = Self {
+            names: Names::new(first, &mut numbers),
+            followers: Vec::new(),
+            surplus: 0,
+            unfinished: 0,
+        };
+        let wanted = if later.is_empty() { HashMap::new() } else { join.names.count(first)?.0 };
         for source in later {
             let names = Names::new(source, &mut numbers);
-            let lines = names.count(source)?.into_iter().map(|(key, count)| {
+            let (counts, unfinished) = names.count(source)?;
+            join.unfinished += unfinished;
+            let lines = counts.into_iter().map(|(key, count)| {
                 let to_come = count.min(wanted.get(&key).copied().unwrap_or(0));
                 join.surplus += count - to_come;
                 (key, Line { to_come, early: VecDeque::new() })

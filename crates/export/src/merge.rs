@@ -13,7 +13,10 @@ use crate::row::Exporter;
 use crate::run_json::run_json;
 use crate::staging::Draft;
 use crate::stream::Stream;
-use crate::{AgentIndex, NameStyle, Problems, Recording, Staging, Stats, SummaryTables, Totals};
+use crate::{
+    AgentIndex, IntervalTotals, NameStyle, Problems, Recording, Staging, Stats, SummaryTables,
+    Totals,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -33,8 +36,17 @@ pub struct Options {
     pub summary_tables: SummaryTables,
     /// Whether Perfetto's tracks are queues, and not streams.
     pub by_queue: bool,
-    /// Whether the name's files of other kinds stay. One of them may be what is being read.
-    pub keeps_other_files: bool,
+    pub other_files: OtherFiles,
+}
+
+/// What becomes of a name's files of the kinds that a merge does not write.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum OtherFiles {
+    #[default]
+    Removed,
+    KeptIfOfSameLaunch,
+    /// With `run.json` too, since one of them may be what is being read.
+    Kept,
 }
 
 impl Options {
@@ -48,6 +60,7 @@ pub struct Merged {
     /// Empty if nothing was recorded; earlier files then stay as they are.
     pub files: Vec<PathBuf>,
     pub totals: Totals,
+    pub intervals: IntervalTotals,
     pub hosts: HostTotals,
     /// If the options need them.
     pub stats: Option<Stats>,
@@ -72,9 +85,13 @@ pub fn merge(
         outcome => outcome?,
     };
     if !drafts.is_empty() {
-        let Some(files) =
-            staging.publish(drafts, recording.settings.started, options.keeps_other_files)?
-        else {
+        let started = recording.settings.started;
+        let keeps_others = match options.other_files {
+            OtherFiles::Removed => false,
+            OtherFiles::KeptIfOfSameLaunch => staging.published_launch() == Some(started),
+            OtherFiles::Kept => true,
+        };
+        let Some(files) = staging.publish(drafts, started, keeps_others)? else {
             return Ok(None);
         };
         merged.files = files;
@@ -118,6 +135,11 @@ fn exporters<'a>(
     if !recording.joins_parts {
         all.push(Box::new(csv::KernelFile::new(staging)));
     }
+    if !recording.joins_parts
+        && recording.members.iter().any(|member| member.request.device.is_some())
+    {
+        all.push(Box::new(csv::SampleFile::new(staging)?));
+    }
     if !recording.joins_parts && !recording.hosts.is_empty() {
         let has_events = recording
             .hosts
@@ -152,6 +174,7 @@ fn draft(
         + merged.totals.events.iter().sum::<u64>()
         + merged.unfinished
         + merged.hosts.threads
+        + merged.intervals.count
         == 0
     {
         return Ok((merged, Vec::new()));
@@ -169,7 +192,7 @@ fn draft(
     {
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
-    if !options.keeps_other_files {
+    if options.other_files != OtherFiles::Kept {
         drafts.push(run_json(staging, recording, &merged)?);
     }
     Ok((merged, drafts))

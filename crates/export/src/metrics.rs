@@ -6,8 +6,6 @@ use std::sync::Arc;
 use counters::{DIMENSIONS, Expr, Position, Program, Shape};
 use shard::{Agent, CounterLayout, LayoutId, NodeId};
 
-use crate::Recording;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
     /// As hardware counted it.
@@ -94,16 +92,28 @@ impl Values {
     }
 }
 
-/// Compiles the counters of one process's dispatches.
+/// Compiles the counters of one process's dispatches, or of its intervals.
 pub struct Evaluator<'a> {
-    recording: &'a Recording,
+    names: &'a [String],
+    formula: Box<Formula<'a>>,
     programs: HashMap<Key, Arc<Programs>>,
     pub faults: BTreeSet<String>,
 }
 
+/// Gives a counter's expression on a GPU.
+type Formula<'a> = dyn Fn(&Agent, &str) -> Option<&'a str> + 'a;
+
 impl<'a> Evaluator<'a> {
-    pub fn new(recording: &'a Recording) -> Self {
-        Self { recording, programs: HashMap::new(), faults: BTreeSet::new() }
+    pub fn new(
+        names: &'a [String],
+        formula: impl Fn(&Agent, &str) -> Option<&'a str> + 'a,
+    ) -> Self {
+        Self {
+            names,
+            formula: Box::new(formula),
+            programs: HashMap::new(),
+            faults: BTreeSet::new(),
+        }
     }
 
     pub fn prepare<'b>(
@@ -116,7 +126,7 @@ impl<'a> Evaluator<'a> {
         let key =
             (node, readings.iter().map(|reading| (reading.pass, reading.layout.id)).collect());
         let programs = self.programs.entry(key).or_insert_with(|| {
-            Arc::new(compile(self.recording, agent(), readings, &mut self.faults))
+            Arc::new(compile(self.names, &*self.formula, agent(), readings, &mut self.faults))
         });
         Some(Values {
             values: readings.iter().flat_map(|reading| reading.values).copied().collect(),
@@ -128,19 +138,15 @@ impl<'a> Evaluator<'a> {
 /// Each event's instances, with their indexes counted from `first`.
 fn shapes(layout: &CounterLayout, first: usize) -> HashMap<&str, Vec<(Position, usize)>> {
     let mut shapes: HashMap<&str, Vec<_>> = HashMap::new();
-    for (index, instance) in (first..).zip(&layout.instances) {
-        let Some(counter) = layout.counters.get(instance.counter as usize) else { continue };
-        let along = |axis: &str| {
-            let place = counter.dimensions.iter().position(|dimension| dimension.name == axis)?;
-            instance.position.get(place).copied()
-        };
-        shapes.entry(&counter.name).or_default().push((DIMENSIONS.map(along), index));
+    for (index, counter, position) in layout.positions(DIMENSIONS) {
+        shapes.entry(counter).or_default().push((position, first + index));
     }
     shapes
 }
 
 fn compile(
-    recording: &Recording,
+    names: &[String],
+    formula: &Formula,
     agent: Option<&Agent>,
     readings: &[Reading],
     faults: &mut BTreeSet<String>,
@@ -158,9 +164,9 @@ fn compile(
             .any(|counter| counter.is_real && counter.name == name)
     };
     let mut programs = Vec::new();
-    for (column, name) in recording.counters.iter().enumerate() {
+    for (column, name) in names.iter().enumerate() {
         // With the agent's record lost, events can still be given as they are.
-        let formula = agent.map_or(Some(name.as_str()), |agent| recording.formula(agent, name));
+        let formula = agent.map_or(Some(name.as_str()), |agent| formula(agent, name));
         let as_it_is = is_real(name).then(|| Ok(Expr::Name(name.clone())));
         let Some(Ok(expression)) = as_it_is.or_else(|| formula.map(Expr::parse)) else { continue };
         let from = |passes: &[HashMap<&str, Vec<(Position, usize)>>]| {
@@ -190,6 +196,6 @@ fn compile(
             _ => {}
         }
     }
-    programs.sort_by_key(|(column, _)| &recording.counters[*column]);
+    programs.sort_by_key(|(column, _)| &names[*column]);
     programs
 }

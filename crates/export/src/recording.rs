@@ -112,6 +112,9 @@ impl Recording {
         let is_launcher =
             |member: &mut Member| member.process.as_ref().is_some_and(|it| it.backend.is_none());
         recording.hosts = recording.members.extract_if(.., is_launcher).collect();
+        // Each spelt-out pass has sampled the same work.
+        let first_pass = recording.hosts.iter().map(|host| host.request.pass.index).min();
+        recording.hosts.retain(|host| Some(host.request.pass.index) == first_pass);
         recording.gather_requests(launches);
         recording
     }

@@ -66,6 +66,13 @@ pub fn this_host() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().replace('/', "_")
 }
 
+/// By its name, which is `HOST-PID-TIME.shard`.
+pub fn is_of_this_host(shard: &Path) -> bool {
+    shard
+        .file_name()
+        .is_some_and(|name| name.to_string_lossy().rsplitn(3, '-').nth(2) == Some(&this_host()))
+}
+
 /// Whether a process of this host runs. One that has ended and waits for its parent has no program.
 pub fn is_alive(pid: u32) -> bool {
     !fs::read_link(format!("/proc/{pid}/exe"))

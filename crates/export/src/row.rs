@@ -8,7 +8,7 @@ use crate::groups::RecordKind;
 use crate::host::Host;
 use crate::metrics::Measured;
 use crate::staging::Draft;
-use crate::{Kernel, Member};
+use crate::{Kernel, Member, Sampled};
 
 /// The process that rows and events are of.
 pub struct Scope<'a> {
@@ -110,7 +110,7 @@ impl<'a> Traced<'a> {
     }
 }
 
-/// One output. For each process that has any, it sees the rows and then the events.
+/// One output. For each process that has any, it sees the rows, then the events, then the intervals.
 pub trait Exporter: Send {
     fn begin(&mut self, _: &Scope<'_>) -> Result<()> {
         Ok(())
@@ -121,6 +121,10 @@ pub trait Exporter: Send {
     }
 
     fn event(&mut self, _: &Traced<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn interval(&mut self, _: &Sampled<'_>) -> Result<()> {
         Ok(())
     }
 

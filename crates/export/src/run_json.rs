@@ -29,6 +29,7 @@ struct Run<'a> {
     dispatches: u64,
     unfinished_dispatches: u64,
     events: BTreeMap<&'a str, u64>,
+    counter_intervals: u64,
     cpu_samples: Option<CpuSamples>,
     losses: &'a BTreeSet<String>,
     warnings: &'a BTreeSet<String>,
@@ -125,6 +126,7 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
             .zip(merged.totals.events)
             .filter(|(_, count)| *count > 0)
             .collect(),
+        counter_intervals: merged.intervals.count,
         cpu_samples: (!recording.hosts.is_empty())
             .then_some(CpuSamples { threads: merged.hosts.threads, tally: merged.hosts.tally }),
         losses: &merged.problems.losses,

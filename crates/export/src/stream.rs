@@ -126,6 +126,18 @@ impl<'a, 'b> Stream<'a, 'b> {
         }
         let warnings = &mut self.merged.problems.warnings;
         warnings.extend(self.plausibility.warnings(&self.recording.counters));
+        warnings.extend(self.merged.intervals.warning());
+        let first_pass = self.recording.passes().first().copied();
+        if self
+            .recording
+            .members
+            .iter()
+            .any(|it| it.request.device.is_some() && Some(it.request.pass.index) > first_pass)
+        {
+            warnings.insert(
+                "the counter samples of later passes are only under their own folders".to_owned(),
+            );
+        }
         if self.unmatched > 0 {
             warnings.insert(format!(
                 "{} of {} dispatches have empty cells, since some pass did not run them with the same code and shape",
@@ -159,7 +171,8 @@ impl<'a, 'b> Stream<'a, 'b> {
         let has_any = || {
             Ok::<_, std::io::Error>(
                 first.shard.dispatches()?.next().is_some()
-                    || first.shard.events()?.next().is_some(),
+                    || first.shard.events()?.next().is_some()
+                    || member.request.device.is_some(),
             )
         };
         let has_any = has_any().with_context(|| member.cannot_read())?;
@@ -170,6 +183,10 @@ impl<'a, 'b> Stream<'a, 'b> {
         let ids = self.last;
         let bytes = self.dispatches(&scope, first, later, ids, progress)?;
         self.events(&scope, first, ids, &mut |more| progress(bytes + more))?;
+        let faults = self.merged.intervals.read(&scope, first, |sampled| {
+            self.exporters.iter_mut().try_for_each(|exporter| exporter.interval(sampled))
+        })?;
+        self.merged.problems.losses.extend(faults);
         if has_any {
             self.exporters
                 .iter_mut()
@@ -208,7 +225,7 @@ impl<'a, 'b> Stream<'a, 'b> {
         ids: Ids,
         progress: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<u64> {
-        let member = first.member;
+        let (member, recording) = (first.member, self.recording);
         let cannot_read = || member.cannot_read();
         let records: HashMap<KernelId, _> =
             first.definitions.kernels.iter().map(|kernel| (kernel.id, kernel)).collect();
@@ -220,7 +237,8 @@ impl<'a, 'b> Stream<'a, 'b> {
             .collect();
         let mut indexes: FxHashMap<KernelId, usize> = FxHashMap::default();
         let (mut unfinished, mut span) = (Unfinished::default(), [u64::MAX, 0]);
-        let mut evaluator = Evaluator::new(self.recording);
+        let mut evaluator =
+            Evaluator::new(&recording.counters, |agent, name| recording.formula(agent, name));
         let mut join = Join::new(first, later).with_context(cannot_read)?;
 
         let mut dispatches = first.shard.dispatches().with_context(cannot_read)?;
@@ -267,6 +285,11 @@ impl<'a, 'b> Stream<'a, 'b> {
         })?;
 
         self.surplus += join.surplus;
+        if join.unfinished > 0 {
+            self.merged.problems.losses.insert(format!(
+                "in later passes of {}, {} dispatches have no recorded end, so their cells are empty", member.describe(), join.unfinished
+            ));
+        }
         self.merged.totals.span_nanoseconds =
             self.merged.totals.span_nanoseconds.saturating_add(span[1].saturating_sub(span[0]));
         self.merged.problems.losses.append(&mut evaluator.faults);

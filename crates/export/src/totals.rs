@@ -24,8 +24,6 @@ pub struct Totals {
     pub span_nanoseconds: u64,
     /// By [`Group`].
     pub events: [u64; Group::ALL.len()],
-    /// The dispatches that have any counter.
-    pub counted: u64,
     /// By column: the dispatches for which each counter was measured.
     pub coverage: BTreeMap<usize, u64>,
 }
@@ -46,7 +44,6 @@ impl Totals {
         total.calls += 1;
         total.nanoseconds = total.nanoseconds.saturating_add(row.ended.nanoseconds);
         total.lds_bytes = total.lds_bytes.max(row.queued.lds_bytes);
-        self.counted += u64::from(!row.counters.is_empty());
         for counter in row.counters {
             *self.coverage.entry(counter.column).or_default() += 1;
             if let Some(value) = counter.value.real() {

@@ -30,6 +30,7 @@ pub struct Change<'a> {
     pub name: &'a str,
     pub verdict: Verdict,
     /// Of the mean time of a call.
+    #[serde(rename = "change_percent")]
     pub percent: Option<f64>,
     pub before: Option<&'a KernelReport>,
     pub after: Option<&'a KernelReport>,
@@ -42,6 +43,7 @@ pub struct Diff<'a> {
     pub after_ns: u64,
     /// Of all kernel time.
     pub verdict: Verdict,
+    #[serde(rename = "change_percent")]
     pub percent: Option<f64>,
     /// From the largest change of total time down.
     pub kernels: Vec<Change<'a>>,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use export::{Kernel, Stat};
+use export::{Kernel, Spread, Stat};
 
 use crate::host::Hosts;
 
@@ -23,9 +23,14 @@ pub struct Profile {
     /// Whether counting made kernels run one at a time, or recording was paused: gaps then mean nothing.
     pub(crate) is_serialised: bool,
     pub(crate) has_pauses: bool,
+    /// By GPU and counter, each interval's start, end and value.
+    pub(crate) series: BTreeMap<(usize, String), Vec<Point>>,
+    pub(crate) spreads: BTreeMap<String, Spread>,
     pub(crate) hosts: Hosts,
     pub(crate) notes: Vec<String>,
 }
+
+pub(crate) type Point = (u64, u64, f64);
 
 #[derive(Default)]
 pub(crate) struct Names {
@@ -159,7 +164,9 @@ impl Profile {
             .entry(((time.max(1) as f64).log2() * BUCKETS_PER_DOUBLING) as u32)
             .or_default() += 1;
         shape.nanoseconds = shape.nanoseconds.saturating_add(time);
-        let waves = dispatch.workgroups.saturating_mul(dispatch.workgroup_size.div_ceil(64).into());
+        let wave_size = kernel.kernel.metadata.map_or(64, |metadata| metadata.wave_size.max(1));
+        let waves =
+            dispatch.workgroups.saturating_mul(dispatch.workgroup_size.div_ceil(wave_size).into());
         if gpu.and_then(|gpu| gpu.simds).is_some_and(|simds| waves / 2 > simds) {
             shape.crowded_nanoseconds = shape.crowded_nanoseconds.saturating_add(time);
         }
@@ -216,6 +223,7 @@ impl Profile {
 
     /// To be called once all is added.
     pub(crate) fn sort_lanes(&mut self) {
+        self.series.values_mut().for_each(|points| points.sort_by_key(|(start, ..)| *start));
         self.lanes.retain(|lane| !lane.spans.is_empty());
         self.lanes.iter_mut().for_each(|lane| {
             lane.spans.sort_unstable_by_key(|span| (span.start, std::cmp::Reverse(span.end)))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use codeobj::Needs;
-use export::Stat;
+use export::{Spread, Stat};
 use serde::Serialize;
 
 use crate::profile::{BUCKETS_PER_DOUBLING, KernelUse, LaneKind};
@@ -26,6 +26,7 @@ pub struct Report {
     pub gpus: Vec<GpuReport>,
     pub copies: Vec<CopyReport>,
     pub ranks: Vec<RankReport>,
+    pub counter_samples: BTreeMap<String, Spread>,
     pub host: Option<HostReport>,
     /// From the most time at stake down.
     pub findings: Vec<Finding>,
@@ -211,6 +212,7 @@ impl Report {
                 .into_iter()
                 .map(|(rank, kernel_time_ns)| RankReport { rank, kernel_time_ns })
                 .collect(),
+            counter_samples: profile.spreads.clone(),
             host: HostReport::new(&profile.hosts.totals),
             findings: Vec::new(),
             notes: profile.notes.clone(),

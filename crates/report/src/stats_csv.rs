@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use export::{Cell, Lines, STATS_COLUMNS, Stat, numbers};
+use export::{Cell, Lines, STATS_COLUMNS, Stat};
 
 use crate::{KernelReport, Report};
 
@@ -29,16 +29,7 @@ pub fn stats_csv(report: &Report) -> Vec<u8> {
     lines
         .row(STATS_COLUMNS.into_iter().chain(OURS).chain(counters.iter().copied()).map(Cell::Text));
     for (stat, variants) in &names {
-        let (kernel, share) = (variants[0], numbers::percentage(stat.percent_of(&all)));
-        let [mean, deviation] = [stat.mean(), stat.deviation()].map(numbers::statistic);
-        let times = [
-            stat.sum.into(),
-            Cell::Number(&mean),
-            Cell::Number(&share),
-            stat.min.into(),
-            stat.max.into(),
-            Cell::Number(&deviation),
-        ];
+        let (kernel, times) = (variants[0], stat.figures(&all));
         let first =
             [kernel.name.as_str().into(), variants.iter().map(|it| it.calls).sum::<u64>().into()];
         let figures = [
@@ -56,7 +47,8 @@ pub fn stats_csv(report: &Report) -> Vec<u8> {
         let means = counters
             .iter()
             .map(|name| kernel.counters.get(*name).map_or(Cell::Empty, |mean| Cell::Real(*mean)));
-        let times = times.map(|cell| if stat.calls > 0 { cell } else { Cell::Empty });
+        let times =
+            times.iter().map(|time| if stat.calls > 0 { Cell::Number(time) } else { Cell::Empty });
         lines.row(
             first
                 .into_iter()

@@ -4,6 +4,7 @@ pub mod aqlprofile;
 pub mod drm;
 pub mod hip;
 pub mod hsa;
+pub mod kfd;
 pub mod libraries;
 pub mod roctx;
 pub mod sdk;

@@ -43,6 +43,11 @@ impl Agent {
         self.is_gpu.then(|| format!("{:04x}:{bus:02x}:{device:02x}.{function}", self.get("domain")))
     }
 
+    /// A file that every process on this host has for this node and no other, and so can lock.
+    pub fn open_marker(&self) -> io::Result<File> {
+        File::open(format!("{NODES}/{}/gpu_id", self.node))
+    }
+
     fn derive_constants(&mut self, cpu_family: u64) {
         let ratio = |above: u64, below: u64| above.checked_div(below).unwrap_or(0);
         let compute_units = ratio(self.get("simd_count"), self.get("simd_per_cu"));

@@ -5,8 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use export::Launch;
-use export::roster::this_host;
+use export::{Launch, roster};
 use shard::{CONTROL_FILE, Control, ShardReader};
 
 use crate::cli::{self, Action};
@@ -35,10 +34,7 @@ pub fn run(flags: &cli::Control) -> Result<(), Failure> {
             .with_context(|| format!("cannot switch {}", launch.folder.display()))?;
     }
     let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>, _>>()?.concat();
-    let here = format!("{}-", this_host());
-    let is_elsewhere = shards
-        .iter()
-        .any(|shard| !shard.file_name().unwrap_or_default().to_string_lossy().starts_with(&here));
+    let is_elsewhere = !shards.iter().all(|shard| roster::is_of_this_host(shard));
     thread::sleep(if is_elsewhere { OTHER_HOSTS } else { THIS_HOST });
     if is_elsewhere && launches.iter().any(|launch| !launch.settings.request.window.starts_paused) {
         messages::warning(

@@ -9,7 +9,7 @@ use report::{KernelReport, Report};
 
 use crate::failure::Failure;
 use crate::listing::{self, Format, or_dash};
-use crate::{cli, messages, reporting};
+use crate::{choosing, cli, messages};
 
 const ROWS: usize = 30;
 const COUNTERS: usize = 6;
@@ -32,8 +32,8 @@ const FIGURES: [Figure; 8] = [
 
 pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     let (before, after) = (
-        Report::new(&reporting::read(&flags.before)?),
-        Report::new(&reporting::read(&flags.after)?),
+        Report::new(&choosing::profile(&flags.before)?),
+        Report::new(&choosing::profile(&flags.after)?),
     );
     for (path, report) in [(&flags.before, &before), (&flags.after, &after)] {
         if report.kernel_time_ns == 0 && flags.fail_above.is_some() {

@@ -85,7 +85,7 @@ pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
     let mut entries: Vec<Entry> =
         kernels.into_iter().map(Entry::new).filter(|entry| seen.insert(entry.clone())).collect();
     entries.sort_by(|one, other| one.arch.cmp(&other.arch));
-    Ok(listing::print(flags.format, &entries, || {
+    Ok(listing::print(flags.format, "kernels", &entries, || {
         let mut by_arch: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
         entries.iter().for_each(|entry| by_arch.entry(&entry.arch).or_default().push(entry));
         by_arch

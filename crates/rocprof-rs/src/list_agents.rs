@@ -66,7 +66,7 @@ pub fn run(options: &ListAgents) -> Result<(), Failure> {
     let agents = topology::read().map_err(anyhow::Error::from)?;
     let entries: Vec<Entry> = agents.iter().map(Entry::new).collect();
     let header = ["Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name"];
-    listing::print(options.format, &entries, || {
+    listing::print(options.format, "agents", &entries, || {
         listing::align(&header, &entries.iter().map(Entry::cells).collect::<Vec<_>>())
     })?;
     if !agents.iter().any(|agent| agent.is_gpu) {

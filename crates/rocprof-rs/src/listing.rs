@@ -1,5 +1,6 @@
 //! Printing rows as an aligned table, CSV or JSON.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
@@ -84,15 +85,27 @@ pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
 }
 
-/// Prints `items` on stdout. Their field names are the CSV's columns and the JSON's keys.
+#[derive(Serialize)]
+struct Listing<'a, T> {
+    schema_version: u32,
+    #[serde(flatten)]
+    lists: BTreeMap<&'a str, &'a [T]>,
+}
+
+/// Prints `items` on stdout. Their field names are the CSV's columns and the keys in the JSON's list called `name`.
 pub fn print<T: Serialize>(
     format: Format,
+    name: &str,
     items: &[T],
     table: impl FnOnce() -> String,
 ) -> Result<()> {
     let bytes = match format {
         Format::Table => table().into_bytes(),
-        Format::Json => (serde_json::to_string_pretty(items)? + "\n").into_bytes(),
+        Format::Json => (serde_json::to_string_pretty(&Listing {
+            schema_version: 1,
+            lists: [(name, items)].into(),
+        })? + "\n")
+            .into_bytes(),
         Format::Csv => {
             let mut writer = csv::Writer::from_writer(Vec::new());
             items.iter().try_for_each(|item| writer.serialize(item))?;

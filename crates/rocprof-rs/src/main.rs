@@ -1,5 +1,6 @@
 //! `rocprof-rs`: a command-line profiler for AMD GPU programs.
 
+mod choosing;
 mod cli;
 mod control;
 mod counting;
@@ -79,6 +80,7 @@ fn profile(flags: &cli::Run, words: &[OsString]) -> Result<ExitCode, Failure> {
     }
     let is_a_later_rank = job.shared.as_ref().and(job.rank).is_some_and(|rank| rank.index > 0);
     let jobs = input::jobs(flags, words)?;
+    jobs.first().inspect(|job| messages::set_level(job.flags.files.log_level));
     let is_dry = jobs.iter().any(|job| job.flags.counting.dry_run);
     if flags.command.is_empty() && !is_dry {
         return Err(Failure::usage(

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use export::{Name, Output};
-use shard::{Backend, Part, Pass, Request, Settings};
+use shard::{Backend, DeviceSampling, Part, Pass, Request, Settings};
 
 use crate::counting::{self, Schedule};
 use crate::failure::Failure;
@@ -115,7 +115,8 @@ impl Plan {
         let needs_gpu = first.cpu.is_none()
             || flags.tracing.kernels()
             || !first.domains.is_empty()
-            || !first.counters.is_empty();
+            || !first.counters.is_empty()
+            || first.device.is_some();
         Ok(Self {
             needs_gpu,
             settings: Settings {
@@ -161,25 +162,36 @@ impl Plan {
 fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<Request> {
     let (flags, counters, passes) = (&asked.flags, schedule.counters(), schedule.passes(asked));
     let count = passes.len();
-    let request = |(index, targets)| Request {
-        kernel_trace: flags.tracing.kernels()
-            || counters.is_empty() && flags.tracing.domains().is_empty(),
-        domains: flags.tracing.domains(),
-        renames_kernels: flags.tracing.renames_kernels(),
-        window: flags.tracing.window(),
-        counters: counters.clone(),
-        targets,
-        turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),
-        selection: counting::selection(asked),
-        pass: Pass { index: first_pass + index, later: count - 1 - index },
-        backend: match flags.backend {
-            cli::Backend::Auto => None,
-            cli::Backend::Sdk => Some(Backend::Sdk),
-            cli::Backend::Hsa => Some(Backend::Hsa),
-        },
-        ranks: flags.profile_mpi_ranks.clone(),
-        max_size: flags.max_size,
-        cpu: flags.sampling.request().filter(|_| index == 0),
+    let request = |(index, targets)| {
+        let (counters, targets, device) = match flags.counting.pmc_interval {
+            Some(interval) => (
+                Vec::new(),
+                Vec::new(),
+                Some(DeviceSampling { interval, counters: counters.clone(), targets }),
+            ),
+            None => (counters.clone(), targets, None),
+        };
+        Request {
+            kernel_trace: flags.tracing.kernels()
+                || counters.is_empty() && flags.tracing.domains().is_empty(),
+            domains: flags.tracing.domains(),
+            renames_kernels: flags.tracing.renames_kernels(),
+            window: flags.tracing.window(),
+            counters,
+            targets,
+            device,
+            turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),
+            selection: counting::selection(asked),
+            pass: Pass { index: first_pass + index, later: count - 1 - index },
+            backend: match flags.backend {
+                cli::Backend::Auto => None,
+                cli::Backend::Sdk => Some(Backend::Sdk),
+                cli::Backend::Hsa => Some(Backend::Hsa),
+            },
+            ranks: flags.profile_mpi_ranks.clone(),
+            max_size: flags.max_size,
+            cpu: flags.sampling.request().filter(|_| index == 0),
+        }
     };
     passes.into_iter().enumerate().map(request).collect()
 }

@@ -1,19 +1,16 @@
 //! `rocprof-rs report`.
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
 use anyhow::Context;
 use indicatif::HumanBytes;
 use report::units::{duration, percent};
-use report::{KernelReport, Profile, Report, Source};
+use report::{KernelReport, Report};
 
 use crate::failure::Failure;
 use crate::listing::{self, Format, counted, or_dash};
-use crate::merge::command::newest_of_each_name;
-use crate::merge::host_table;
-use crate::{cli, messages};
+use crate::merge::{counter_table, host_table};
+use crate::{choosing, cli, messages};
 
 /// As many as fit one screen.
 const KERNELS: usize = 10;
@@ -21,41 +18,8 @@ const GPUS: usize = 4;
 const FINDINGS: usize = 4;
 const NOTES: usize = 4;
 
-pub fn read(path: &Path) -> Result<Profile, Failure> {
-    let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
-    let source = match report::find(path).map_err(refuse)? {
-        Source::Launches(launches) => {
-            let launches = newest_of_each_name(launches);
-            let runs: BTreeSet<_> = launches
-                .iter()
-                .map(|it| {
-                    it.settings.job.clone().unwrap_or_else(|| it.settings.started.to_string())
-                })
-                .collect();
-            if runs.len() > 1 {
-                let names: BTreeSet<_> = launches
-                    .iter()
-                    .filter_map(|it| {
-                        Some(it.name_above().or(it.name())?.with(0).0.display().to_string())
-                    })
-                    .collect();
-                let some: Vec<String> = names.into_iter().take(KERNELS).collect();
-                return Err(Failure::usage(format!(
-                    "{} holds {} runs; name one, such as {}",
-                    path.display(),
-                    runs.len(),
-                    some.join(" or ")
-                )));
-            }
-            Source::Launches(launches)
-        }
-        other => other,
-    };
-    source.read().map_err(refuse)
-}
-
 pub fn run(flags: &cli::Report) -> Result<(), Failure> {
-    let profile = read(&flags.path)?;
+    let profile = choosing::profile(&flags.path)?;
     let report = Report::new(&profile);
     match flags.format {
         Format::Table => listing::write(screen(&report))?,
@@ -179,6 +143,7 @@ fn screen(report: &Report) -> String {
             .map(|rank| format!("{} (rank {})", duration(rank.kernel_time_ns as f64), rank.rank));
         text += &format!("Kernel time of {} ranks: from {least} to {most}\n", report.ranks.len());
     }
+    text += &counter_table::of_intervals(&report.counter_samples);
     if let Some(host) = &report.host {
         text += &format!("\n{}", host_table::table(host, &console::Term::stdout()));
     }

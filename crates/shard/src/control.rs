@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use memmap2::{MmapOptions, MmapRaw};
 
 pub const CONTROL_FILE: &str = "control";
+/// A folder that stays once the launch has been paused.
+const WAS_PAUSED: &str = "paused";
 const RECORDING: u8 = b'1';
 const PAUSED: u8 = b'0';
 
@@ -29,12 +31,19 @@ impl Control {
 
     pub fn switch(launch: &Path, is_paused: bool) -> io::Result<()> {
         let file = OpenOptions::new().write(true).open(launch.join(CONTROL_FILE))?;
+        if is_paused {
+            let _ = fs::create_dir(launch.join(WAS_PAUSED));
+        }
         file.write_all_at(&byte(is_paused), 0)?;
         file.sync_data()
     }
 
     pub fn is_paused_at(launch: &Path) -> bool {
         fs::read(launch.join(CONTROL_FILE)).is_ok_and(|state| state.starts_with(&[PAUSED]))
+    }
+
+    pub fn was_ever_paused_at(launch: &Path) -> bool {
+        launch.join(WAS_PAUSED).exists()
     }
 
     pub fn map(launch: &Path) -> io::Result<Self> {

@@ -26,7 +26,7 @@ pub enum Field {
 
 pub const AT_MAX_SIZE: u64 = u64::MAX;
 
-/// The lane of everything but dispatches.
+/// The lane of what dispatches and events refer to.
 pub const DEFINITIONS_LANE: u32 = 0;
 /// Set in the number of a lane of events.
 pub const EVENT_LANES: u32 = 1 << 31;

@@ -1,11 +1,8 @@
 //! What the launcher's sampler records of the application's threads. Like all records, these are encoded by position.
 
-use std::io;
-
 use serde::{Deserialize, Serialize};
 
-use crate::reader::LaneReader;
-use crate::{Record, Timestamp};
+use crate::Timestamp;
 
 /// Numbers a shard's threads in the order that they began, since Linux reuses its own ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -104,35 +101,5 @@ impl std::ops::AddAssign for Tally {
         self.stacks = self.stacks.saturating_add(more.stacks);
         self.truncated = self.truncated.saturating_add(more.truncated);
         self.lost = self.lost.saturating_add(more.lost);
-    }
-}
-
-/// A shard's host records, lane by lane.
-pub struct HostRecords<'a> {
-    /// The next one last.
-    lanes: Vec<LaneReader<'a>>,
-    /// In the lanes that have been read.
-    pub damaged_bytes: u64,
-}
-
-impl<'a> HostRecords<'a> {
-    pub(crate) fn new(mut lanes: Vec<LaneReader<'a>>) -> Self {
-        lanes.reverse();
-        Self { lanes, damaged_bytes: 0 }
-    }
-}
-
-impl Iterator for HostRecords<'_> {
-    type Item = io::Result<HostRecord>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            match self.lanes.last_mut()?.next() {
-                Ok(Some(Record::Host(record))) => return Some(Ok(record)),
-                Ok(Some(_)) => {}
-                Ok(None) => self.damaged_bytes += self.lanes.pop()?.damaged_bytes,
-                Err(error) => return Some(Err(error)),
-            }
-        }
     }
 }

@@ -12,6 +12,7 @@ mod format;
 pub mod host;
 mod lane;
 mod periods;
+mod picked;
 mod rank;
 mod reader;
 mod record;
@@ -28,10 +29,13 @@ pub use events::Events;
 pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
 pub use periods::Period;
+pub use picked::Picked;
 pub use rank::{Rank, RankSet, slurm_step};
 pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
-pub use request::{CounterEvent, CpuSampling, Pass, Request, Selection, Target, Window};
+pub use request::{
+    CounterEvent, CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window,
+};
 pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
 pub use switches::Switches;
 pub use writer::ShardWriter;

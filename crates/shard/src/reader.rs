@@ -10,9 +10,9 @@ use std::path::Path;
 use crate::format::{
     self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
 };
-use crate::host::HostRecords;
+use crate::host::HostRecord;
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
-use crate::{Dispatches, Domain, Events, LabelId};
+use crate::{Dispatches, Domain, Events, Interval, LabelId, Picked};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -185,7 +185,11 @@ impl ShardReader {
                     Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
-                    Record::Queued(_) | Record::Ended(_) | Record::Event(_) | Record::Host(_) => {}
+                    Record::Queued(_)
+                    | Record::Ended(_)
+                    | Record::Event(_)
+                    | Record::Host(_)
+                    | Record::Interval(_) => {}
                 }
             }
         }
@@ -203,8 +207,18 @@ impl ShardReader {
         Events::new(self.event_lanes())
     }
 
-    pub fn host_records(&self) -> HostRecords<'_> {
-        HostRecords::new(self.event_lanes())
+    pub fn host_records(&self) -> Picked<'_, HostRecord> {
+        Picked::new(
+            self.event_lanes(),
+            |record| if let Record::Host(it) = record { Some(it) } else { None },
+        )
+    }
+
+    /// Each GPU's are in order.
+    pub fn intervals(&self) -> Picked<'_, Interval<'static>> {
+        Picked::new(self.event_lanes(), |record| {
+            if let Record::Interval(it) = record { Some(it) } else { None }
+        })
     }
 
     fn event_lanes(&self) -> Vec<LaneReader<'_>> {

@@ -59,6 +59,7 @@ pub enum Record<'a> {
     /// A thread's id and name.
     Thread(u32, String),
     Host(HostRecord),
+    Interval(Interval<'a>),
 }
 
 impl Record<'_> {
@@ -167,6 +168,24 @@ pub struct CounterLayout {
     pub instances: Vec<Instance>,
 }
 
+impl CounterLayout {
+    /// Each value's index, its counter, and its position along each of these dimensions.
+    pub fn positions<const N: usize>(
+        &self,
+        axes: [&str; N],
+    ) -> impl Iterator<Item = (usize, &str, [Option<u32>; N])> {
+        self.instances.iter().enumerate().filter_map(move |(index, instance)| {
+            let counter = self.counters.get(instance.counter as usize)?;
+            let along = |axis: &str| {
+                let place =
+                    counter.dimensions.iter().position(|dimension| dimension.name == axis)?;
+                instance.position.get(place).copied()
+            };
+            Some((index, counter.name.as_str(), axes.map(along)))
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counter {
     pub name: String,
@@ -248,4 +267,13 @@ impl Ended<'_> {
 pub struct CounterValues<'a> {
     pub layout: LayoutId,
     pub values: Cow<'a, [u64]>,
+}
+
+/// What a whole GPU counted in one stretch of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval<'a> {
+    pub node: NodeId,
+    pub start: Timestamp,
+    pub nanoseconds: u64,
+    pub counters: CounterValues<'a>,
 }

@@ -31,6 +31,18 @@ pub struct Request {
     /// The most bytes that a shard may have.
     pub max_size: Option<u64>,
     pub cpu: Option<CpuSampling>,
+    pub device: Option<DeviceSampling>,
+}
+
+/// Counters that are read for the whole GPU at intervals, in place of those for each dispatch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceSampling {
+    /// In nanoseconds.
+    pub interval: u64,
+    pub counters: Vec<String>,
+    /// Each has at most one group.
+    pub targets: Vec<Target>,
 }
 
 /// What the launcher samples of the application's threads.
@@ -85,6 +97,14 @@ pub struct Target {
     pub formulas: BTreeMap<String, String>,
 }
 
+impl Target {
+    /// The first that fits a GPU.
+    pub fn find<'a>(all: &'a [Self], arch: &str, device: u32) -> Option<&'a Self> {
+        all.iter()
+            .find(|target| target.arch == arch && target.device.is_none_or(|only| only == device))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CounterEvent {
     pub name: String,
@@ -125,9 +145,7 @@ impl Request {
     }
 
     pub fn target(&self, arch: &str, device: u32) -> Option<&Target> {
-        self.targets
-            .iter()
-            .find(|target| target.arch == arch && target.device.is_none_or(|only| only == device))
+        Target::find(&self.targets, arch, device)
     }
 
     pub fn wants(&self, rank: u32) -> bool {

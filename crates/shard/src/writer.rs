@@ -82,6 +82,13 @@ impl ShardWriter {
         Ok((shard, definitions))
     }
 
+    /// One that has no file, and drops every record.
+    pub fn discarding() -> io::Result<Arc<Self>> {
+        let (header, (path, growing, lanes)) =
+            (MmapOptions::new().len(PAGE).map_anon()?.into(), Default::default());
+        Ok(Arc::new(Self { path, inode: 0, max_size: 0, header, growing, lanes }))
+    }
+
     /// Removes a shard that turned out not to be needed.
     pub fn discard(&self) {
         let _ = nix::unistd::unlink(&*self.path);

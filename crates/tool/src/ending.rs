@@ -1,24 +1,8 @@
-//! Recording the last dispatches before the process ends, or replaces itself.
-//!
-//! An application's synchronise returns before the tool has seen the completion, so `exit`, `_exit`
-//! and `exec` each wait for it, for a bounded time. This runs in signal handlers and after `vfork`,
-//! so it takes no lock and allocates nothing.
+//! The ways in which a process ends or replaces itself, each of which first lets the backends finish.
+
+use backends::ending::{finish, note_exit};
 
 use crate::interpose::{Original, interpose};
-
-pub extern "C" fn finish() {
-    crate::contained(|| {
-        crate::trace::in_flight::finish();
-        crate::hsa::finish();
-        crate::sdk::finish();
-    });
-}
-
-/// Has `exit` wait before it destroys whatever was created up to now.
-pub fn finish_at_exit() {
-    // SAFETY: this library is preloaded, so the function stays.
-    unsafe { libc::atexit(finish) };
-}
 
 /// A thread's own destructors run before any of `atexit`, with which ROCm's libraries destroy what
 /// the last dispatches need.
@@ -32,7 +16,7 @@ fn finish_when_main_returns() {
     }
     extern "C" fn at_exit() {
         finish();
-        crate::trace::calls::note_exit();
+        note_exit();
     }
     // SAFETY: the destructor ignores its argument, and any address in this library names it.
     unsafe { __cxa_thread_atexit_impl(at_exit, 0, finish as *const ()) };

@@ -1,31 +1,14 @@
-//! The tool library. It lives in someone else's process, so it only appends raw facts to a shard.
-//!
-//! It never aborts, unwinds into C, handles a signal or prints to stdout, and it does nothing until
-//! a GPU runtime starts.
+//! The tool library: what the launcher preloads. These are its entry points, and `backends` does the work.
 
-mod attach;
 mod ending;
-mod forks;
-mod hsa;
 mod interpose;
-mod launch;
-mod patience;
-mod recorder;
-mod rocr;
 mod roctx;
-mod sdk;
-mod selection;
 mod spawning;
-mod threads;
-mod trace;
-mod window;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use backends::{attach, contained};
 use rocm::sdk::Tables;
-use shard::clock;
 
 /// ROCr calls `OnLoad` in every loaded library that has this symbol, so `HSA_TOOLS_LIB` stays the user's.
 #[unsafe(no_mangle)]
@@ -63,16 +46,11 @@ unsafe extern "C" fn rocprofiler_set_api_table(
     // SAFETY: it passes a runtime's name and at least one of its tables.
     let taken = contained(|| unsafe {
         let addresses = std::slice::from_raw_parts(addresses, count as usize);
-        attach::on_tables(Tables { name: CStr::from_ptr(name), version, instance, addresses })
+        let name = CStr::from_ptr(name);
+        if name == c"roctx" {
+            roctx::follow(addresses);
+        }
+        attach::on_tables(Tables { name, version, instance, addresses })
     });
     c_int::from(taken != Some(true))
-}
-
-/// Runs our code on behalf of C. A panic ends here, and the recorder's hook has noted it.
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

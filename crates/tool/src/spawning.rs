@@ -8,9 +8,9 @@ use std::sync::OnceLock;
 
 use libc::syscall;
 use nix::errno::Errno;
+use shard::clock;
 use shard::spawning::{Header, LONGEST_BODY, SAMPLER_VARIABLE};
 
-use crate::clock;
 use crate::interpose::{Original, interpose};
 
 /// The sampler's address, and its length.

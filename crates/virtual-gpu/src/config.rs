@@ -14,6 +14,8 @@ pub struct Config {
     pub gpus: Vec<&'static Model>,
     /// The GPUs that this process may not use, as under a job's device cgroup.
     pub hidden: Vec<usize>,
+    /// What the driver answers when it is asked to lock a GPU.
+    pub lock: Result<(), i32>,
     /// Holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -45,7 +47,12 @@ fn read() -> Result<Config, String> {
         .split(',')
         .flat_map(str::parse)
         .collect();
-    Ok(Config { gpus, hidden, folder: folder.into() })
+    let lock = match env::var("VIRTUAL_GPU_LOCK").as_deref() {
+        Ok("granted") => Ok(()),
+        Ok("busy") => Err(libc::EBUSY),
+        _ => Err(libc::EPERM),
+    };
+    Ok(Config { gpus, hidden, lock, folder: folder.into() })
 }
 
 /// The driver's id for the GPU at `index`.

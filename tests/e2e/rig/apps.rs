@@ -39,7 +39,7 @@ fn product(
 
 impl Case {
     /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime, and ROCTx if
-    /// its name ends in `marked`.
+    /// its name ends in `marked`, or the event sets if in `sets`.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }
@@ -50,7 +50,14 @@ impl Case {
         let kind = source.extension().unwrap_or_default();
         let object = product(&format!("{stem}.o"), &[source, &compiler.hipcc], |object| {
             if kind == "hip" {
-                return compiler.build(source, object, &ARCHITECTURES, &["-c", "-fPIC", "-DRUN"]);
+                let header =
+                    format!("-I{}", workspace::root().join("crates/eventset/include").display());
+                return compiler.build(
+                    source,
+                    object,
+                    &ARCHITECTURES,
+                    &["-c", "-fPIC", "-DRUN", &header],
+                );
             }
             let mut command = Command::new("cc");
             command
@@ -68,12 +75,13 @@ impl Case {
                 .arg("-o")
                 .arg(program)
                 .args(["-pthread", "-Wl,--allow-shlib-undefined"]);
-            if stem.ends_with("marked") {
-                let roctx = self.roctx_libraries()?.remove(0);
+            let roctx = stem.ends_with("marked").then(|| self.roctx_libraries()).transpose()?;
+            let event_sets = stem.ends_with("sets").then_some(&self.built.event_sets);
+            for library in roctx.iter().map(|all| &all[0]).chain(event_sets) {
                 command
-                    .arg(&roctx)
+                    .arg(library)
                     .arg("-Wl,-rpath")
-                    .arg(format!("-Wl,{}", roctx.with_file_name("").display()));
+                    .arg(format!("-Wl,{}", library.with_file_name("").display()));
             }
             command.args(stem.ends_with("plugin").then_some("-shared"));
             command.args(self.runtime.library("libamdhip64.so").filter(|_| kind == "hip"));

@@ -299,6 +299,13 @@ impl Case {
         Ok(finished.stderr)
     }
 
+    pub fn rocprofv3(&self) -> Result<PathBuf> {
+        let root = &self.runtime.root;
+        Some(root.join("bin/rocprofv3"))
+            .filter(|peer| peer.exists() && root.join("lib/librocprofiler-sdk.so.1").exists())
+            .ok_or_else(|| skip("needs ROCm 7's rocprofv3"))
+    }
+
     /// The ROCTx libraries that there are here.
     pub fn roctx_libraries(&self) -> Result<Vec<PathBuf>> {
         let old =

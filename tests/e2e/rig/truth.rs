@@ -44,12 +44,18 @@ pub struct Truth {
     /// In the order that they ended, each with its queue and its number of waves.
     pub kernels: Vec<(Ran, u64, u64)>,
     pub mistakes: Vec<String>,
+    /// What the driver's profiler request was asked.
+    pub requests: Vec<String>,
 }
 
 impl Truth {
     pub fn read(log: &Path) -> Result<Self> {
-        let mut truth = Self { kernels: Vec::new(), mistakes: Vec::new() };
+        let mut truth = Self { kernels: Vec::new(), mistakes: Vec::new(), requests: Vec::new() };
         for line in fs::read_to_string(log)?.lines() {
+            if let Some((_, request)) = line.split_once("profiler=") {
+                truth.requests.push(request.to_owned());
+                continue;
+            }
             match line.split_once("mistake=") {
                 Some((_, what)) => truth.mistakes.push(what.to_owned()),
                 None => truth
@@ -58,6 +64,18 @@ impl Truth {
             }
         }
         Ok(truth)
+    }
+
+    /// Without what is a mistake only when each dispatch is counted by itself.
+    pub fn of_whole_gpus(mut self) -> Self {
+        self.mistakes.retain(|it| {
+            ![
+                "kernel ran while another queue was counting",
+                "counters used while a kernel was running",
+            ]
+            .contains(&it.as_str())
+        });
+        self
     }
 
     /// Every kernel in the log has exactly one row, with its values, and there is no other row.

@@ -18,7 +18,7 @@ use crate::unwind::Place;
 use elf::Symbols;
 use perf_map::PerfMap;
 
-/// A compiler may write its map some time after its code has run, so it is read this often, for this long.
+/// A compiler may write its map some time after its code has run, so it is read this often, while at most this many addresses wait.
 const RETRY: Duration = Duration::from_millis(500);
 const MOST_WAITING: usize = 50_000;
 const LONGEST_TEXT: usize = 4096;

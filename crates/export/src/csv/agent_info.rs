@@ -4,7 +4,7 @@ use anyhow::Result;
 use shard::Agent;
 
 use super::table::{Cell, Table};
-use crate::agents::Agents;
+use crate::agents::{Agents, Limits};
 use crate::files::Kind;
 use crate::staging::{Draft, Staging};
 
@@ -28,8 +28,7 @@ const FIRMWARE_VERSION: u64 = 0x3ff;
 
 fn cell<'a>(column: &str, hostname: &'a str, agent: &'a Agent) -> Cell<'a> {
     let property = agent.properties.get(&column.to_lowercase()).copied();
-    // ROCr has the same limits for every GPU.
-    let limit = |value: u32| Cell::from(if agent.is_gpu { value } else { 0 });
+    let limits = Limits::of(agent);
     match column {
         "Node_Id" => agent.node.0.into(),
         "Logical_Node_Id" => agent.logical_node.into(),
@@ -39,10 +38,10 @@ fn cell<'a>(column: &str, hostname: &'a str, agent: &'a Agent) -> Cell<'a> {
         "Workgroup_Max_Size"
         | "Workgroup_Max_Dim_X"
         | "Workgroup_Max_Dim_Y"
-        | "Workgroup_Max_Dim_Z" => limit(1024),
-        "Grid_Max_Size" => limit(u32::MAX),
-        "Grid_Max_Dim_X" => limit(i32::MAX as u32),
-        "Grid_Max_Dim_Y" | "Grid_Max_Dim_Z" => limit(u16::MAX.into()),
+        | "Workgroup_Max_Dim_Z" => limits.workgroup.into(),
+        "Grid_Max_Size" => limits.grid.into(),
+        "Grid_Max_Dim_X" => limits.grid_x.into(),
+        "Grid_Max_Dim_Y" | "Grid_Max_Dim_Z" => limits.grid_y_and_z.into(),
         "Name" => agent.name.as_str().into(),
         "Vendor_Name" => if agent.is_gpu { "AMD" } else { "CPU" }.into(),
         "Product_Name" => agent.product_name.as_str().into(),

@@ -10,24 +10,27 @@ use crate::{Stat, Stats, numbers};
 pub const COLUMNS: [&str; 8] =
     ["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs", "StdDev"];
 
+impl Stat {
+    /// What the columns after `Calls` have for it.
+    pub fn figures(&self, all: &Self) -> [String; 6] {
+        let [mean, deviation] = [self.mean(), self.deviation()].map(numbers::statistic);
+        let [sum, min, max] = [self.sum, self.min, self.max].map(|time| time.to_string());
+        [sum, mean, numbers::percentage(self.percent_of(all)), min, max, deviation]
+    }
+}
+
 fn file(staging: &Staging, kind: Kind, entries: &[(&str, &Stat)]) -> Result<Draft> {
     let (mut table, all) = (
         Table::new(staging.draft(kind)?, COLUMNS)?,
         Stat::of_all(entries.iter().map(|(_, stat)| *stat)),
     );
     for (name, stat) in entries {
-        let [mean, deviation] = [stat.mean(), stat.deviation()].map(numbers::statistic);
-        let share = numbers::percentage(stat.percent_of(&all));
-        table.row([
-            (*name).into(),
-            stat.calls.into(),
-            stat.sum.into(),
-            Cell::Number(&mean),
-            Cell::Number(&share),
-            stat.min.into(),
-            stat.max.into(),
-            Cell::Number(&deviation),
-        ])?;
+        let numbers = stat.figures(&all);
+        table.row(
+            [(*name).into(), stat.calls.into()]
+                .into_iter()
+                .chain(numbers.iter().map(|it| Cell::Number(it))),
+        )?;
     }
     table.finish()
 }

@@ -11,7 +11,7 @@ use crate::staging::{Draft, Staging};
 #[rustfmt::skip]
 const COLUMNS: [&str; 13] = [
     "Thread_Id", "Process_Id", "Thread_Name", "Parent_Thread_Id", "Parent_Process_Id", "Start_Timestamp", "End_Timestamp",
-    "On_Cpu_Ns", "Off_Cpu_Ns", "Command", "Spawn_Stack", "Rank", "Hostname",
+    "OnCpuNs", "OffCpuNs", "Command", "Spawn_Stack", "Rank", "Hostname",
 ];
 
 pub struct ThreadFile(Table);

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use shard::Agent;
 
 use super::records;
+use crate::agents::Limits;
 
 /// The size of the SDK's record.
 const SIZE: u32 = 312;
@@ -43,9 +44,7 @@ fn unpack(mut bits: u64, fields: &str) -> Value {
 }
 
 pub fn agent(agent: &Agent) -> Value {
-    let of_gpus = |value: u32| if agent.is_gpu { value } else { 0 };
-    let [workgroup, grid, long, short] =
-        [1024, u32::MAX, i32::MAX as u32, u16::MAX.into()].map(of_gpus);
+    let Limits { workgroup, grid, grid_x, grid_y_and_z } = Limits::of(agent);
     let mut record = json!({
         "size": SIZE,
         "id": records::agent(Some(agent.node)),
@@ -62,7 +61,7 @@ pub fn agent(agent: &Agent) -> Value {
         "workgroup_max_size": workgroup,
         "workgroup_max_dim": {"x": workgroup, "y": workgroup, "z": workgroup},
         "grid_max_size": grid,
-        "grid_max_dim": {"x": long, "y": short, "z": short},
+        "grid_max_dim": {"x": grid_x, "y": grid_y_and_z, "z": grid_y_and_z},
         "mem_banks": [], "caches": [], "io_links": [],
     });
     let property = |name: &str| agent.properties.get(name).copied().unwrap_or(0);

@@ -14,9 +14,10 @@ use shard::{Domain, MarkerKind, NodeId, ScratchOperation, StreamId, What};
 
 use crate::files::Kind;
 use crate::host::Host;
+use crate::metrics::Measured;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
-use crate::{Group, Kernel};
+use crate::{Group, Kernel, Sampled};
 use level::Level;
 use proto::{Event, Track};
 use writer::{Argument, Writer};
@@ -50,6 +51,8 @@ struct Tracks {
     /// Each line's tracks, with the end of the last slice on each. Slices that overlap go on different ones.
     lines: FxHashMap<Line, Vec<(u64, u64)>>,
     counters: FxHashMap<(NodeId, usize), u64>,
+    /// Where each track of intervals has come to.
+    reached: BTreeMap<u64, u64>,
     levels: BTreeMap<(Bytes, NodeId), Level>,
     /// What has not been freed, since a free has no size.
     held: FxHashMap<(bool, u64), (NodeId, u64)>,
@@ -131,6 +134,17 @@ impl Perfetto {
         });
         tracks.push((track, end));
         track
+    }
+
+    fn counter(&mut self, scope: &Scope<'_>, node: NodeId, counter: &Measured<'_>) -> u64 {
+        *self.tracks.counters.entry((node, counter.column)).or_insert_with(|| {
+            self.writer.track(Track {
+                name: Some(format!("{} {}", device(scope, Some(node)), counter.name)),
+                counter: Some(proto::Counter::default()),
+                parent: Some(self.tracks.process),
+                ..Track::default()
+            })
+        })
     }
 
     fn change(
@@ -265,17 +279,7 @@ impl Exporter for Perfetto {
                 whole: None,
                 real: Some(value),
             });
-            let track =
-                *self.tracks.counters.entry((queued.node, counter.column)).or_insert_with(|| {
-                    let name =
-                        Some(format!("{} {}", device(row.scope, Some(queued.node)), counter.name));
-                    self.writer.track(Track {
-                        name,
-                        counter: Some(proto::Counter::default()),
-                        parent: Some(self.tracks.process),
-                        ..Track::default()
-                    })
-                });
+            let track = self.counter(row.scope, queued.node, counter);
             self.writer.value(track, times[0], value);
             self.writer.value(track, times[1], 0.0);
         }
@@ -363,7 +367,23 @@ impl Exporter for Perfetto {
         self.writer.flush_if_full()
     }
 
+    fn interval(&mut self, sampled: &Sampled<'_>) -> Result<()> {
+        for (counter, value) in
+            sampled.counters.iter().filter_map(|it| Some((it, it.value.real()?)))
+        {
+            let track = self.counter(sampled.scope, sampled.node, counter);
+            if let Some(gap) =
+                self.tracks.reached.insert(track, sampled.end).filter(|end| *end != sampled.start)
+            {
+                self.writer.value(track, gap, 0.0);
+            }
+            self.writer.value(track, sampled.start, value);
+        }
+        self.writer.flush_if_full()
+    }
+
     fn end(&mut self, _: &Scope<'_>, _: &[Kernel]) -> Result<()> {
+        self.tracks.reached.iter().for_each(|(track, end)| self.writer.value(*track, *end, 0.0));
         std::mem::take(&mut self.tracks.levels)
             .into_values()
             .for_each(|level| level.finish(&mut self.writer));

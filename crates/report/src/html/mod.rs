@@ -1,6 +1,7 @@
 //! `report --html`: one page that needs nothing else.
 
 mod charts;
+mod series;
 mod threads;
 mod timeline;
 
@@ -10,7 +11,7 @@ use crate::{Profile, Report};
 use threads::Threads;
 use timeline::Timeline;
 
-/// With these limits and those of the timeline and threads, a page stays under 20 MB.
+/// With these limits and those of the other parts, a page stays under 20 MB.
 const MOST_KERNEL_BYTES: usize = 3 << 20;
 const CHARTED_KERNELS: usize = 300;
 const LONGEST_NAME: usize = 8192;
@@ -71,6 +72,7 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         "ranks": report.ranks,
         "findings": report.findings,
         "notes": report.notes.iter().take(MOST_NOTES).collect::<Vec<_>>(),
+        "counted": series::Charts::new(profile, timeline.origin),
         "host": report.host,
         "sampled": Threads::new(&profile.hosts, timeline.origin, profile.has_pauses),
         "timeline": timeline,

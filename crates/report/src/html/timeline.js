@@ -7,6 +7,12 @@ const rows = timeline.lanes.flatMap((lane, index) => {
   for (let at = FIELDS; at < lane.boxes.length; at += FIELDS) lane.boxes[at] += lane.boxes[at - FIELDS];
   return lane.group === timeline.lanes[index - 1]?.group ? [lane] : [{ title: lane.group, boxes: [] }, lane];
 });
+// A counter's chart takes two rows, and is drawn with the second.
+data.counted.series.forEach((series, index, all) => {
+  const top = series.points.reduce((most, [, , value]) => Math.max(most, value), 0);
+  if (series.gpu !== all[index - 1]?.gpu) rows.push({ title: `Counters of ${series.gpu}`, boxes: [] });
+  rows.push({ series, label: series.name, boxes: [] }, { series, top, label: `up to ${figure(top)}`, boxes: [] });
+});
 const firstThreadRow = rows.length + 1;
 if (sampled.threads.length > 0) {
   rows.push({ title: "Threads, each below the one that started it", boxes: [] }, ...sampled.threads.map((thread) => ({ thread, label: thread.label, boxes: [] })));
@@ -36,6 +42,21 @@ function drawBoxes(pen, boxes, y) {
 }
 
 const xOf = (time) => LABELS + Math.min(Math.max((time - view.start) / view.length, 0), 1) * plotWidth();
+
+function drawSeries(pen, { series, top }, bottom) {
+  pen.fillStyle = "#2f6fb0";
+  for (const [start, length, value] of series.points) {
+    const [left, right, height] = [xOf(start), xOf(start + length), ((2 * ROW - 4) * value) / (top || 1)];
+    if (right > left) pen.fillRect(left, bottom - 2 - height, Math.max(right - left, 1), height);
+  }
+  pen.fillStyle = "#d8dee7";
+  pen.fillRect(LABELS, bottom - 2, plotWidth(), 1);
+}
+
+function describePoint({ name, points }, time) {
+  const point = points.find(([start, length]) => start <= time && time <= start + length);
+  return point && `${name}: ${figure(point[2])}\n${duration(point[1], 2)} at ${duration(point[0], 3)}`;
+}
 
 function drawThread(pen, { boxes, start, parent }, y) {
   let drawnTo = 0;
@@ -80,6 +101,7 @@ const first = Math.floor(scroller.scrollTop / ROW);
     const indent = row.title ? 6 : 16 + 8 * Math.min(row.thread?.depth ?? 0, 6);
     pen.fillText(row.title ?? row.label, indent, y + ROW / 2, row.title ? width : LABELS - 4 - indent);
     drawBoxes(pen, row.boxes, y);
+    if (row.top !== undefined) drawSeries(pen, row, y + ROW);
     if (row.thread) drawThread(pen, row.thread, y);
   });
   pen.font = "12px system-ui, sans-serif";
@@ -101,7 +123,8 @@ function zoom(factor, around = view.start + view.length / 2) {
 const rowAt = (event) => (event.offsetY > AXIS && rows[Math.floor((event.offsetY - AXIS + scroller.scrollTop) / ROW)]) || { boxes: [] };
 
 function describeAt(event) {
-  const { boxes, thread } = rowAt(event);
+  const { boxes, thread, series } = rowAt(event);
+  if (series) return describePoint(series, timeAt(event.offsetX));
   const [from, to] = [timeAt(event.offsetX - 2), timeAt(event.offsetX + 2)];
   if (thread) return (event.offsetX > LABELS && describeStretch(thread, from, to)) || describeThread(thread);
   for (let at = 0; at < boxes.length && boxes[at] <= to && event.offsetX > LABELS; at += FIELDS) {
@@ -136,6 +159,8 @@ canvas.onclick = (event) => {
 scroller.onscroll = drawTimeline;
 addEventListener("resize", drawTimeline);
 if (timeline.is_aggregated) byId("timeline-hint").append(" There is too much to draw one by one: neighbours are combined, and paler boxes are less busy.");
+if (data.counted.is_aggregated) byId("timeline-hint").append(" A counter's bar is the mean of several intervals.");
+if (data.counted.left_out > 0) byId("timeline-hint").append(` The last ${figure(data.counted.left_out)} counters are left out.`);
 if (timeline.lanes_left_out > 0) byId("timeline-hint").append(` The last ${figure(timeline.lanes_left_out)} lanes are left out.`);
 byId("timeline-section").hidden = rows.length === 0;
 if (rows.length > 0) drawTimeline();

@@ -88,6 +88,7 @@ impl Timeline {
                 .flat_map(|lane| &lane.spans)
                 .map(|span| [span.start, span.end])
                 .chain(threads)
+                .chain(profile.series.values().flatten().map(|(start, end, _)| [*start, *end]))
         };
         let (first, last) = (
             spans().map(|[start, _]| start).min().unwrap_or(0),

@@ -1,8 +1,10 @@
 //! What a path holds, and reading it.
 
 mod files;
+mod names;
 mod recording;
 mod sheet;
+mod side_tables;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -80,7 +82,11 @@ impl Source {
     pub fn read(&self) -> Result<Profile> {
         let mut profile = match self {
             Self::Launches(launches) => recording::read(launches)?,
-            Self::Databases(files) => recording::read(&[Imported::read(files)?.launch()])?,
+            Self::Databases(files) => {
+                let passes =
+                    files.iter().map(|file| (&**file, names::pass_of(file).unwrap_or(0) as usize));
+                recording::read(&[Imported::read(passes)?.launch()])?
+            }
             Self::Sheets(files) => files::read(files)?,
         };
         profile.sort_lanes();

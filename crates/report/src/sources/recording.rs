@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use export::host::Host;
-use export::{Exporter, Launch, Options, Recording, Row, Scope, Traced};
+use export::{Exporter, Launch, Options, Recording, Row, Sampled, Scope, Traced};
 use rustc_hash::FxHashMap;
-use shard::{Domain, NodeId, What};
+use shard::{Control, Domain, NodeId, What};
 
 use crate::Profile;
 use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
@@ -33,7 +33,8 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
     let mut profile = Profile {
         command: recording.settings.command.clone(),
         is_serialised: first.is_some_and(|request| !request.counters.is_empty()),
-        has_pauses: first.is_some_and(|request| request.window != Default::default()),
+        has_pauses: first.is_some_and(|request| request.window != Default::default())
+            || launches.iter().any(|launch| Control::was_ever_paused_at(&launch.folder)),
         ..Profile::default()
     };
     let (gpus, kernels, lanes) = Default::default();
@@ -42,31 +43,32 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
         &Options::default(),
         Reader { profile: &mut profile, gpus, kernels, lanes },
     )?;
-    profile.hosts.totals = merged.hosts;
+    (profile.hosts.totals, profile.spreads) = (merged.hosts, merged.intervals.counters);
     profile.notes.extend(merged.problems.losses.into_iter().chain(merged.problems.warnings));
     Ok(profile)
 }
 
 impl Reader<'_> {
+    fn gpu(&mut self, scope: &Scope<'_>, node: Option<NodeId>) -> Option<usize> {
+        let (agent, host) = (scope.agent(node)?.0, scope.member.hostname());
+        Some(*self.gpus.entry((host.to_owned(), agent.node)).or_insert_with(|| {
+            let label = format!("GPU {} of {host} ({})", agent.type_index, agent.name);
+            let [compute_units, simds] =
+                ["cu_count", "simd_count"].map(|name| agent.properties.get(name).copied());
+            self.profile.gpus.push(Gpu { label, compute_units, simds });
+            self.profile.gpus.len() - 1
+        }))
+    }
+
     fn lane(&mut self, scope: &Scope<'_>, kind: LaneKind, node: Option<NodeId>, id: u64) -> usize {
-        *self.lanes.entry((kind, id)).or_insert_with(|| {
-            let gpu = scope.agent(node).map(|(agent, _)| {
-                *self.gpus.entry((scope.member.hostname().to_owned(), agent.node)).or_insert_with(
-                    || {
-                        let label = format!(
-                            "GPU {} of {} ({})",
-                            agent.type_index,
-                            scope.member.hostname(),
-                            agent.name
-                        );
-                        let [compute_units, simds] = ["cu_count", "simd_count"]
-                            .map(|name| agent.properties.get(name).copied());
-                        self.profile.gpus.push(Gpu { label, compute_units, simds });
-                        self.profile.gpus.len() - 1
-                    },
-                )
-            });
-            self.profile.add_lane(self.profile.processes.len() - 1, kind, gpu, id)
+        self.lanes.get(&(kind, id)).copied().unwrap_or_else(|| {
+            let gpu = self.gpu(scope, node);
+            *self.lanes.entry((kind, id)).or_insert(self.profile.add_lane(
+                self.profile.processes.len() - 1,
+                kind,
+                gpu,
+                id,
+            ))
         })
     }
 }
@@ -122,6 +124,7 @@ impl Exporter for Reader<'_> {
 
     fn event(&mut self, traced: &Traced<'_>) -> Result<()> {
         let (scope, times) = (traced.scope, [traced.event.start.0, traced.event.end().0]);
+        self.profile.has_pauses |= traced.event.what.domain() == Domain::MarkerControl;
         let kind = match traced.event.what {
             What::Call { domain: Domain::HipRuntime | Domain::Rccl, .. } => LaneKind::Calls,
             What::Marker { .. } => LaneKind::Markers,
@@ -143,6 +146,20 @@ impl Exporter for Reader<'_> {
         };
         let lane = self.lane(scope, kind, None, traced.event.thread.into());
         self.profile.add_span(lane, traced.name(), times, traced.event.thread);
+        Ok(())
+    }
+
+    fn interval(&mut self, sampled: &Sampled<'_>) -> Result<()> {
+        let Some(gpu) = self.gpu(sampled.scope, Some(sampled.node)) else { return Ok(()) };
+        for (name, value) in
+            sampled.counters.iter().filter_map(|it| Some((it.name, it.value.real()?)))
+        {
+            self.profile.series.entry((gpu, name.to_owned())).or_default().push((
+                sampled.start,
+                sampled.end,
+                value,
+            ));
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
 
+mod enabling;
 mod inquiry;
 
 use std::cell::Cell;

@@ -18,6 +18,10 @@ const BARRIER_BIT: u32 = 1 << 8;
 /// Acquire and release fences of system scope.
 const SYSTEM_FENCES: u32 = (2 << 9) | (2 << 11);
 const COMPLETION: usize = 14;
+/// A PM4 packet has the address of its commands here, and then their number of words among some flags.
+const PM4_ADDRESS: usize = 2;
+const PM4_CONTROL: usize = 4;
+const PM4_WORDS: u32 = 0xf_ffff;
 const MARKER_CALLBACK: usize = 2;
 const MARKER_DATA: usize = 4;
 
@@ -121,6 +125,19 @@ impl Packet {
     /// Whether it runs PM4 commands, as those that start, read and stop counters do.
     pub fn is_pm4(&self) -> bool {
         (self.0[0] & 0xff, (self.0[0] >> 16) & 0xff) == (VENDOR, VENDOR_PM4)
+    }
+
+    pub(crate) fn pm4_commands(&self) -> *const [u32] {
+        std::ptr::slice_from_raw_parts(
+            self.pair(PM4_ADDRESS) as *const u32,
+            (self.0[PM4_CONTROL] & PM4_WORDS) as usize,
+        )
+    }
+
+    pub(crate) fn with_pm4_commands(mut self, commands: &[u32]) -> Self {
+        self.set_pair(PM4_ADDRESS, commands.as_ptr() as u64);
+        self.0[PM4_CONTROL] = self.0[PM4_CONTROL] & !PM4_WORDS | commands.len() as u32;
+        self
     }
 
     pub fn kind(&self) -> PacketKind {

@@ -1,9 +1,10 @@
 //! Queues, and writing to one as its only producer.
 
 use std::arch::x86_64::_mm_sfence;
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Functions, Packet, Signal};
+use super::{Agent, Functions, Packet, Signal, Status};
 
 pub const COOPERATIVE_QUEUE: u32 = 2;
 
@@ -21,6 +22,29 @@ pub struct Queue {
 }
 
 impl Functions {
+    /// A small queue with a high priority, for commands that must not wait behind kernels. It is never destroyed.
+    pub fn create_urgent_queue(&self, gpu: Agent) -> Result<*mut Queue, Status> {
+        const SINGLE_PRODUCER: u32 = 1;
+        const HIGH_PRIORITY: u32 = 2;
+        let mut queue = null_mut();
+        // SAFETY: there is no callback, and `queue` is valid for the write and then a live queue.
+        unsafe {
+            (self.queue_create)(
+                gpu,
+                64,
+                SINGLE_PRODUCER,
+                null_mut(),
+                null_mut(),
+                u32::MAX,
+                u32::MAX,
+                &mut queue,
+            )
+            .result()?;
+            let _ = (self.queue_set_priority)(queue, HIGH_PRIORITY);
+        }
+        Ok(queue)
+    }
+
     /// How many packets the GPU has read, and how many have been written.
     ///
     /// # Safety

@@ -147,6 +147,7 @@ functions! {
     signal_create @ amd + 280: fn(i64, u32, *const Agent, u64, *mut Signal) -> Status;
     intercept_create @ amd + 312: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
     intercept_register @ amd + 320: fn(*mut Queue, Interceptor, *mut c_void) -> Status;
+    queue_set_priority @ amd + 328: fn(*mut Queue, u32) -> Status;
     copy_rectangle @ amd + 336:
         fn(*const Pitched, usize, *const Pitched, usize, *const [u32; 3], Agent, u32, u32, *const Signal, Signal) -> Status;
     virtual_create @ amd + 472: fn(Pool, usize, u32, u64, *mut u64) -> Status;

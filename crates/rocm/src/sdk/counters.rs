@@ -11,7 +11,6 @@ use super::abi::{long, word};
 use super::{Sdk, Status, collect, text};
 
 pub(super) const FIRST_VERSION: u32 = 1;
-const IS_CONSTANT: u8 = 1;
 pub(super) const REPLACE_DEFINITIONS: u32 = 0;
 
 #[derive(Clone, Debug)]
@@ -41,7 +40,6 @@ pub struct Counter {
     pub block: String,
     /// Empty unless it is derived.
     pub expression: String,
-    pub is_constant: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -182,14 +180,7 @@ impl Sdk {
                 let [name, description, block, expression] =
                     [info.name, info.description, info.block, info.expression]
                         .map(|field| text(field));
-                Ok(Counter {
-                    id,
-                    name,
-                    description,
-                    block,
-                    expression,
-                    is_constant: info.flags & IS_CONSTANT != 0,
-                })
+                Ok(Counter { id, name, description, block, expression })
             };
             ids.into_iter().map(describe).collect()
         }

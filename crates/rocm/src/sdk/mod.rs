@@ -50,6 +50,27 @@ pub fn find(folders: &[PathBuf]) -> Option<PathBuf> {
     libraries::find(folders, &FILE_NAMES)
 }
 
+/// The file of counter definitions that the user's variable names, if it is set.
+pub fn named_definitions() -> Result<Option<PathBuf>, String> {
+    let Some(folder) = env::var_os(DEFINITIONS_VARIABLE).filter(|folder| !folder.is_empty()) else {
+        return Ok(None);
+    };
+    let missing = || {
+        format!(
+            "{DEFINITIONS_VARIABLE} names {}, which has no counter_defs.yaml or config.yaml",
+            folder.display()
+        )
+    };
+    libraries::find(&[PathBuf::from(&folder)], &DEFINITION_FILES).map(Some).ok_or_else(missing)
+}
+
+pub fn installed_definitions(rocm_root: Option<&Path>) -> Option<PathBuf> {
+    let folders = libraries::search_folders(rocm_root, None);
+    let beside =
+        folders.iter().filter_map(|folder| Some(folder.parent()?.join(DEFINITIONS_FOLDER)));
+    libraries::find(&beside.collect::<Vec<_>>(), &DEFINITION_FILES)
+}
+
 /// A loaded SDK. It is never unloaded.
 pub struct Sdk {
     pub path: PathBuf,

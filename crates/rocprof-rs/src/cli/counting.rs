@@ -26,6 +26,10 @@ pub struct Counting {
     /// How many of a kernel's dispatches each group has in its turn
     #[arg(long, value_name = "COUNT", default_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
     pub pmc_group_interval: u64,
+    /// Read the counters of each whole GPU at this interval, as in 10ms, while kernels run as they would
+    #[arg(long, value_name = "TIME", value_parser = interval)]
+    #[arg(conflicts_with_all = ["multiplex", "replay_mode", "per_instance", "kernel_include_regex", "kernel_exclude_regex", "kernel_iteration_range", "roctx_include"])]
+    pub pmc_interval: Option<u64>,
     /// Print the passes, and run nothing
     #[arg(long, alias = "echo")]
     pub dry_run: bool,
@@ -89,6 +93,16 @@ impl From<Preset> for counters::Preset {
             Preset::Mfma => Self::Mfma,
         }
     }
+}
+
+/// In nanoseconds.
+fn interval(text: &str) -> Result<u64, &'static str> {
+    let time: jiff::SignedDuration =
+        text.parse().map_err(|_| "write it with its unit, as in 500us, 10ms or 1s")?;
+    let nanoseconds = u64::try_from(time.as_nanos())
+        .ok()
+        .filter(|time| (100_000..=3_600_000_000_000).contains(time));
+    nanoseconds.ok_or("it must be from 100us to 1h")
 }
 
 pub fn regex(text: &str) -> Result<String, regex_lite::Error> {

@@ -86,7 +86,7 @@ impl Files {
                 unit: Some(self.summary_units.about()),
             },
             by_queue: self.group_by_queue,
-            keeps_other_files: false,
+            other_files: export::OtherFiles::Removed,
             per_instance: self.per_instance,
             names: match (self.truncate_kernels, self.mangled_kernels) {
                 (true, _) => NameStyle::Truncated,

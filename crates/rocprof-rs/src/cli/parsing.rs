@@ -71,7 +71,10 @@ pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
     }
     // The plain form comes first, for its shorter help and for `-MT`.
     let matches = command().try_get_matches_from(words).or_else(|error| match error.use_stderr() {
-        true => command().mut_args(with_value).try_get_matches_from(words),
+        true => command()
+            .mut_args(with_value)
+            .mut_subcommand("merge", |merge| merge.mut_args(with_value))
+            .try_get_matches_from(words),
         false => Err(error),
     });
     let matches = matches.map_err(Refusal::Clap)?;
@@ -81,10 +84,15 @@ pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
     let mut cli = Cli::from_arg_matches(&matches).map_err(Refusal::Clap)?;
     let lists = matches.get_occurrences::<String>("pmc").into_iter().flatten();
     cli.run.counting.lists = lists.map(|words| words.cloned().collect()).collect();
-    let is_off = |id: &&str| {
-        matches.value_source(id) == Some(ValueSource::CommandLine)
-            && matches!(matches.try_get_one::<bool>(id), Ok(Some(false)))
-    };
+    let is_given = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    cli.run.given = matches
+        .ids()
+        .map(clap::Id::as_str)
+        .filter(is_given)
+        .map(|id| id.replace('_', "-"))
+        .collect();
+    let is_off =
+        |id: &&str| is_given(id) && matches!(matches.try_get_one::<bool>(id), Ok(Some(false)));
     cli.run.tracing.switched_off =
         matches.ids().map(clap::Id::as_str).filter(is_off).map(str::to_owned).collect();
     let files = if let Some(Subcommand::Merge(merge)) = &cli.subcommand {

@@ -51,6 +51,10 @@ pub struct Run {
     #[arg(long, default_value = "auto", help_heading = "Environment")]
     pub backend: Backend,
 
+    /// The long names of the flags that were written out.
+    #[arg(skip)]
+    pub given: Vec<String>,
+
     /// The program to profile, and its arguments
     #[arg(last = true, value_name = "APP")]
     pub command: Vec<OsString>,

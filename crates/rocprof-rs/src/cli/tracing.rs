@@ -11,10 +11,10 @@ pub struct Tracing {
     /// Kernel dispatches (the default if nothing is asked for)
     #[arg(long)]
     kernel_trace: bool,
-    /// All below but HSA calls and the compiler's HIP calls
+    /// As --sys-trace, without HSA calls and the compiler's HIP calls
     #[arg(short = 'r', long)]
     runtime_trace: bool,
-    /// All below
+    /// Kernels, every API's calls, markers, copies, allocations and scratch memory
     #[arg(short = 's', long)]
     sys_trace: bool,
     /// HIP calls: both of the next two

@@ -1,6 +1,7 @@
 //! `--dry-run`: the passes as tables.
 
-use super::passes::{Packed, Schedule, by_block, slots_taken};
+use super::Schedule;
+use super::packing::{Packed, by_block, slots_taken};
 use crate::input::Job;
 use crate::listing;
 

@@ -3,7 +3,8 @@
 mod columns;
 mod definitions;
 mod dry_run;
-mod passes;
+mod packing;
+mod schedule;
 
 use rocm::topology;
 use shard::Selection;
@@ -14,7 +15,7 @@ use crate::input::Job;
 use columns::{Catalogs, Complaints};
 pub use definitions::library;
 pub use dry_run::describe;
-pub use passes::Schedule;
+pub use schedule::Schedule;
 
 fn counts(job: &Job) -> bool {
     !job.asked.groups.is_empty() || !job.flags.counting.preset.is_empty()
@@ -49,7 +50,7 @@ pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, 
         read = Some((job, catalogs));
     }
     complaints.settle(jobs.iter().any(|job| job.flags.counting.skip_unknown_counters), is_quiet)?;
-    let packed = passes::pack(kinds, first.flags.rocm_root.as_deref())?;
+    let packed = packing::pack(kinds, first.flags.rocm_root.as_deref())?;
     let scheduled = jobs.into_iter().zip(packed).map(|(job, kinds)| {
         let takes_turns = counts(&job) && (job.asked.takes_turns || job.flags.counting.multiplex);
         (job, Schedule { kinds, takes_turns })

@@ -11,7 +11,6 @@ use rocm::{aqlprofile, hip, hsa, libraries, sdk};
 
 use super::{Report, Status};
 
-const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// From gfx11 on, counters read zero unless the clocks are held steady.
 const FIRST_GATED_TARGET: u64 = 110_000;
 
@@ -126,7 +125,7 @@ pub fn check_permissions(report: &mut Report, gpus: &[Agent]) -> bool {
         .count();
 
     let subject = report.on("permissions", "perf_event_paranoid");
-    match fs::read_to_string(PARANOID).ok().and_then(|text| text.trim().parse::<i32>().ok()) {
+    match cpu::paranoid_level() {
         Some(level @ ..=2) => subject.ok(level),
         Some(level) => subject.problem(
             Status::Note,

@@ -75,7 +75,7 @@ fn trial(options: &Doctor, hip: &Path, backend: &str) -> Result<Trial> {
         let mut command = probe::this_program()?;
         command
             .current_dir(&folder)
-            .args(["--backend", backend, "--kernel-trace", "-d", ".", "-o", "test"])
+            .args(["--backend", backend, "--kernel-trace", "-f", "csv", "-d", ".", "-o", "test"])
             .args(flags);
         if let Some(root) = &options.rocm_root {
             command.arg("--rocm-root").arg(std::path::absolute(root)?);

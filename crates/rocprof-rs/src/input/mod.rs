@@ -111,7 +111,14 @@ pub fn jobs(flags: &cli::Run, words: &[OsString]) -> Result<Vec<Job>, Failure> {
 
     let is_spelt_out = entries.len() > 1
         || has_file && !entries[0].asked.takes_turns && !entries[0].asked.groups.is_empty();
-    let job = |(index, entry): (usize, Entry)| {
+    // Lists would otherwise be joined. Presets are counters, which add to the file's.
+    let is_overridden = |word: &OsString| {
+        flags.given.iter().any(|flag| {
+            flag != "preset" && word.as_encoded_bytes().starts_with(format!("--{flag}=").as_bytes())
+        })
+    };
+    let job = |(index, mut entry): (usize, Entry)| {
+        entry.words.retain(|word| !is_overridden(word));
         let mut flags = cli::parse(&[&words[..1], &entry.words, &words[1..]].concat())
             .map_err(|refusal| Failure::usage(refusal.cause()))?
             .run;

@@ -56,7 +56,7 @@ pub fn run(options: &ListCounters) -> Result<(), Failure> {
         tables.push(format!("{title}\n{}", table(&entries)));
         all.extend(entries.into_iter().map(|entry| Entry { gpus: gpus.join(" "), ..entry }));
     }
-    Ok(listing::print(options.format, &all, || tables.join("\n"))?)
+    Ok(listing::print(options.format, "counters", &all, || tables.join("\n"))?)
 }
 
 fn table(entries: &[Entry]) -> String {

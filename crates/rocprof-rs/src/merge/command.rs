@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use export::{Imported, Launch, Name, Output};
+use export::{Imported, Launch, Name, OtherFiles, Recording};
 use shard::Part;
 
-use super::{Detail, Task, command_for};
+use super::{Detail, Task};
+use crate::choosing::newest_of_each_name;
 use crate::failure::{self, Failure};
 use crate::job::Job;
 use crate::placeholders::{Placeholders, RANK};
@@ -19,7 +20,6 @@ use crate::{cli, messages, naming};
 
 /// For shards that have been moved out of their recording's folder.
 const NAMELESS: &str = "merged";
-const LISTED: usize = 5;
 
 pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     let (databases, paths): (Vec<PathBuf>, Vec<PathBuf>) =
@@ -27,7 +27,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
     let imported = databases
         .iter()
-        .map(|file| Ok((file, Imported::read(std::slice::from_ref(file))?)))
+        .map(|file| Ok((file, Imported::read([(&**file, 0)])?)))
         .collect::<Result<Vec<_>, _>>()
         .map_err(refuse)?;
     let mut launches = Launch::find(&paths).map_err(refuse)?;
@@ -75,17 +75,11 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         .flat_map(|(_, launches)| launches)
         .map(|launch| &launch.folder)
         .collect();
-    let (interrupts, options) = (
-        Interrupts::watch().map_err(anyhow::Error::from)?,
-        export::Options { keeps_other_files: !imported.is_empty(), ..flags.files.options() },
-    );
-    if !imported.is_empty()
-        && options.formats.contains(&export::Format::Rocpd)
-        && flags.files.output_file.is_none()
-    {
-        return Err(Failure::usage(
-            "-f rocpd could replace the file that is being read; name the new one with -o",
-        ));
+    let interrupts = Interrupts::watch().map_err(anyhow::Error::from)?;
+    let is_imported =
+        |launch: &Launch| imported.iter().any(|(_, it)| it.launch().folder == launch.folder);
+    if flags.files.options().formats.contains(&export::Format::Rocpd) {
+        by_name.iter().try_for_each(|((_, name), launches)| spare(&databases, name, launches))?;
     }
     let (mut wrote_files, mut lost_data) = (false, false);
     for ((joins_parts, name), launches) in &by_name {
@@ -100,6 +94,12 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             messages::warning("the recordings that are combined here come from different launches");
         }
         let is_interrupted = || interrupts.was_pressed();
+        let other_files = if launches.iter().any(is_imported) {
+            OtherFiles::Kept
+        } else {
+            OtherFiles::KeptIfOfSameLaunch
+        };
+        let options = export::Options { other_files, ..flags.files.options() };
         let task = Task {
             launches,
             name,
@@ -124,39 +124,22 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     Ok(ExitCode::from(if flags.files.strict && lost_data { failure::OUR_FAILURE } else { 0 }))
 }
 
-/// Launches of one name are never combined.
-pub fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
-    launches
-        .sort_by_key(|launch| std::cmp::Reverse((launch.settings.started, launch.folder.clone())));
-    let mut names = BTreeSet::new();
-    // Under a name with spelt-out passes, those of one invocation belong together.
-    let family = |launch: &Launch| launch.name_above().or(launch.name());
-    let with_parts: BTreeSet<Name> = launches.iter().filter_map(Launch::name_above).collect();
-    let mut invocations = BTreeMap::new();
-    let is_newest = |launch: &Launch| {
-        let invocation =
-            launch.settings.job.clone().unwrap_or_else(|| launch.settings.started.to_string());
-        family(launch)
-            .filter(|name| with_parts.contains(name))
-            .is_none_or(|name| *invocations.entry(name).or_insert(invocation.clone()) == invocation)
-            && Output::of_launch(&launch.folder.canonicalize().unwrap_or_default())
-                .is_none_or(|name| names.insert(name))
-    };
-    let (mut newest, older): (Vec<Launch>, Vec<Launch>) = launches.into_iter().partition(is_newest);
-    for launch in older.iter().take(LISTED) {
-        messages::info(&format!(
-            "rocprof-rs: an older launch is left out; for its files: {} -o NAME\n",
-            command_for([launch.folder.as_path()])
-        ));
+/// Refuses a name whose rocpd file is one of those that are being read.
+fn spare(databases: &[PathBuf], name: &Name, launches: &[Launch]) -> Result<(), Failure> {
+    let read: Vec<PathBuf> = databases.iter().flat_map(|file| file.canonicalize()).collect();
+    for (rank, _) in Recording::groups(launches, name.is_by_rank() && !read.is_empty())? {
+        if name
+            .with(rank)
+            .with_suffix("_results.db")
+            .canonicalize()
+            .is_ok_and(|file| read.contains(&file))
+        {
+            return Err(Failure::usage(
+                "-f rocpd would replace the file that is being read; give another name with -o",
+            ));
+        }
     }
-    if older.len() > LISTED {
-        messages::info(&format!(
-            "rocprof-rs: so are {} more, beside those\n",
-            older.len() - LISTED
-        ));
-    }
-    newest.reverse();
-    newest
+    Ok(())
 }
 
 /// A launch's name, and the one above it if it is a spelt-out pass.

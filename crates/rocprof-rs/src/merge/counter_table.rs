@@ -1,6 +1,9 @@
-//! The summary's table of counters: how many dispatches had each, and its mean in the top kernels.
+//! The summary's tables of counters: their means in the top kernels, or in the intervals of whole GPUs.
 
-use export::{KernelTotal, Recording, Totals};
+use std::collections::BTreeMap;
+
+use export::{KernelTotal, Recording, Spread, Totals};
+use report::units::figure;
 
 use crate::listing;
 
@@ -9,7 +12,7 @@ const KERNELS: usize = 6;
 const COUNTERS: usize = 16;
 
 pub fn mean(total: &KernelTotal, column: usize) -> String {
-    listing::or_dash(total.mean(column).map(report::units::figure))
+    listing::or_dash(total.mean(column).map(figure))
 }
 
 /// `kernels` is in the order of the table before it.
@@ -46,4 +49,27 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
         "\n{}Means per counted call of each kernel. Coverage is the share of dispatches with a value.{more}\n",
         listing::align(&header, &rows)
     )
+}
+
+pub fn of_intervals(counters: &BTreeMap<String, Spread>) -> String {
+    let row = |(name, it): (&String, &Spread)| {
+        vec![
+            name.clone(),
+            it.intervals.to_string(),
+            figure(it.sum / it.intervals as f64),
+            figure(it.max),
+            String::new(),
+        ]
+    };
+    let rows: Vec<Vec<String>> = counters.iter().take(COUNTERS).map(row).collect();
+    let more = if counters.len() > rows.len() {
+        format!("The files have {} more.\n", counters.len() - rows.len())
+    } else {
+        String::new()
+    };
+    if rows.is_empty() {
+        more
+    } else {
+        format!("\n{}{more}", listing::align(&["Counter", "Intervals", "Mean", "Max", ""], &rows))
+    }
 }

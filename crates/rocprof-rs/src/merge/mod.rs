@@ -1,7 +1,7 @@
 //! Merging launches into files and saying how it went, for a run and for `rocprof-rs merge`.
 
 pub mod command;
-mod counter_table;
+pub mod counter_table;
 pub mod host_table;
 mod summary;
 
@@ -12,7 +12,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use export::{Launch, Merged, Name, Options, Output, Recording, Staging};
+use export::{
+    AgentIndex, Format, Launch, Merged, Name, NameStyle, Options, Output, Recording, Staging,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::listing;
@@ -70,6 +72,29 @@ pub fn command_for<'a>(launches: impl IntoIterator<Item = &'a Path>) -> String {
         shlex::try_quote(&path.to_string_lossy()).map(|word| word.into_owned()).unwrap_or_default()
     };
     format!("rocprof-rs merge {}", launches.into_iter().map(word).collect::<Vec<_>>().join(" "))
+}
+
+/// The same, with the flags that give the files which a run was asked for.
+pub fn command_with<'a>(launches: impl IntoIterator<Item = &'a Path>, options: &Options) -> String {
+    let name = |format: &Format| match format {
+        Format::Csv => "csv",
+        Format::Rocpd => "rocpd",
+        Format::Perfetto => "pftrace",
+        Format::Json => "json",
+    };
+    let formats = format!(" -f {}", Vec::from_iter(options.formats.iter().map(name)).join(","));
+    let flags = [
+        (options.names == NameStyle::Mangled, " -M"),
+        (options.names == NameStyle::Truncated, " -T"),
+        (options.agent_index == AgentIndex::Absolute, " -A absolute"),
+        (options.agent_index == AgentIndex::TypeRelative, " -A type-relative"),
+        (options.stats, " --stats"),
+        (options.per_instance, " --per-instance"),
+        (options.by_queue, " --group-by-queue"),
+        (options.formats != [Format::Csv], &formats),
+    ];
+    command_for(launches)
+        + &String::from_iter(flags.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag)))
 }
 
 impl Task<'_> {

@@ -79,6 +79,7 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
         text += &(top_kernels(&kernels, &[], true)
             + &counter_table::table(recording, totals, &kernels));
     }
+    text += &counter_table::of_intervals(&merged.intervals.counters);
     let rate = totals.dispatches() as f64 / (totals.span_nanoseconds.max(1) as f64 / 1e9);
     let is_brisk = recording.counters.is_empty()
         && totals.dispatches() >= BRISK_LAUNCHES

@@ -17,9 +17,7 @@ pub struct SdkGpu {
 pub struct SdkCounter {
     pub name: String,
     pub description: String,
-    pub block: String,
     pub expression: String,
-    pub is_constant: bool,
     pub dimensions: Vec<Dimension>,
     pub instances: Option<u64>,
 }
@@ -41,9 +39,7 @@ pub fn list(path: &Path) -> Result<Vec<SdkGpu>, String> {
             instances: sdk.instance_count(agent, counter.id).ok().filter(|count| *count > 0),
             name: counter.name,
             description: counter.description,
-            block: counter.block,
             expression: counter.expression,
-            is_constant: counter.is_constant,
         });
         Ok(SdkGpu { gpu_id: agent.gpu_id, counters: counters.collect() })
     };

@@ -49,7 +49,10 @@ fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Re
         is_interrupted: &|| interrupts.was_pressed(),
     };
     task.run().inspect_err(|error| {
-        let by_hand = merge::command_for(launches.iter().map(|launch| launch.folder.as_path()));
+        let by_hand = merge::command_with(
+            launches.iter().map(|launch| launch.folder.as_path()),
+            &plan.options,
+        );
         messages::error(format!(
             "{error:#}; the shards are kept, and this makes the files: {by_hand}"
         ));
@@ -66,7 +69,7 @@ impl<'a> Concluded<'a> {
     ) -> Self {
         let mut state = if !folder.leave(left_children) {
             if has_failed && plan.merges && folder.is_first_to("hinted") {
-                let by_hand = merge::command_for([folder.path.as_path()]);
+                let by_hand = merge::command_with([folder.path.as_path()], &plan.options);
                 messages::warning(format!(
                     "the last rank to end writes the files; if that is killed first, run: {by_hand}"
                 ));
@@ -179,7 +182,7 @@ fn tidy(parts: &[&Concluded], is_joined: bool) {
     if plan.summarises && !unmerged.is_empty() {
         messages::info(&format!(
             "rocprof-rs: recorded; for the files, run: {}\n",
-            merge::command_for(unmerged.into_iter().rev())
+            merge::command_with(unmerged.into_iter().rev(), &plan.options)
         ));
     }
     if let Some(first) = kept.last().filter(|_| plan.summarises) {

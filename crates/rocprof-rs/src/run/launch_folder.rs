@@ -75,13 +75,8 @@ impl LaunchFolder {
         }
         let Some(presence) = self.presence.take() else { return true };
         // NFS sends what a killed process wrote through a mapping when a descriptor for writing is closed.
-        let host = format!("{}-", roster::this_host());
-        let is_of_this_host = |shard: &PathBuf| {
-            shard.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&host))
-        };
-        for shard in
-            Launch::at(&self.path).shards().unwrap_or_default().into_iter().filter(is_of_this_host)
-        {
+        let shards = Launch::at(&self.path).shards().unwrap_or_default();
+        for shard in shards.iter().filter(|shard| roster::is_of_this_host(shard)) {
             drop(OpenOptions::new().write(true).open(shard));
         }
         presence.leave(&self.path)

@@ -2,9 +2,10 @@
 
 use std::ffi::c_char;
 
-use super::{ranges, text};
-use crate::contained;
-use crate::forks::Forkable;
+use backends::forks::Forkable;
+use backends::{contained, ranges};
+
+use super::text;
 
 /// Sections' names, by their ids.
 static SECTIONS: Forkable<Vec<Vec<u8>>> = Forkable::new(Vec::new());

@@ -4,16 +4,13 @@
 //! looks the SDK's library up at run time is reached through that library's table.
 
 mod kokkos;
-mod ranges;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use backends::{contained, ranges};
 use rocm::{libraries, roctx};
-
-use crate::contained;
-pub use ranges::{InRanges, in_ranges};
 
 thread_local! {
     /// Set while a call is being passed on, which may come back to us through the table.

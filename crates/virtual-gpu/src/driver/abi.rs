@@ -18,6 +18,7 @@ pub const UNMAP_MEMORY: u8 = 0x19;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
+pub const PROFILER: u8 = 0x86;
 /// Requests that need no answer: memory policy, scratch address, tile configuration, trap handler,
 /// acquiring the VM, CU mask, GWS and SVM.
 pub const ACCEPTED: [u8; 8] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1a, 0x1e, 0x20];

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::silicon::{DOORBELL_BYTES, Ring, Silicon};
-use crate::{clock, config};
+use crate::{clock, config, log};
 use events::Events;
 use memory::Memory;
 
@@ -52,6 +52,19 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn gpu(gpu_id: u32) -> Result<usize, c_int> {
     config::gpu_index(gpu_id).ok_or(libc::EINVAL)
+}
+
+/// Version 2 of the profiler request, as AMD's own driver lays it out. The lock changes nothing that is counted.
+fn profiler(words: &mut [u32; 5]) -> Outcome {
+    match *words {
+        [2, ..] => words[2] = 2,
+        [0, _, gpu_id, locks, counts] => {
+            log::line(format_args!("gpu={} profiler=lock:{locks},count:{counts}", gpu(gpu_id)?));
+            return if (locks, counts) == (0, 1) { Ok(()) } else { config::get().lock };
+        }
+        _ => return Err(libc::EINVAL),
+    }
+    Ok(())
 }
 
 impl Driver {
@@ -147,6 +160,7 @@ impl Driver {
                 let request = argument!(abi::ExportDmabuf);
                 request.descriptor = self.memory.export(request.handle)?;
             }
+            abi::PROFILER => profiler(argument!([u32; 5]))?,
             _ if abi::ACCEPTED.contains(&number) => {}
             _ => return Err(libc::EINVAL),
         }

@@ -6,13 +6,13 @@ mod events;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 use shard::{
-    Agent, Backend, Lane, NodeId, Process, Rank, Record, Request, SETTINGS_FILE, Settings,
+    Agent, Backend, Lane, NodeId, Pass, Process, Rank, Record, Request, SETTINGS_FILE, Settings,
     ShardWriter, Timestamp,
 };
 use tempfile::TempDir;
@@ -73,12 +73,13 @@ impl Imported {
         File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
     }
 
-    pub fn read(files: &[PathBuf]) -> Result<Self> {
+    /// Each file comes with the number of its pass.
+    pub fn read<'a>(files: impl IntoIterator<Item = (&'a Path, usize)>) -> Result<Self> {
         let imported =
             Self { folder: tempfile::tempdir().context("cannot create a temporary folder")? };
-        for (index, file) in files.iter().enumerate() {
+        for (index, (file, pass)) in files.into_iter().enumerate() {
             imported
-                .add(index, file)
+                .add(index, file, pass)
                 .with_context(|| format!("cannot read {} as rocpd", file.display()))?;
         }
         Ok(imported)
@@ -88,7 +89,7 @@ impl Imported {
         Launch::at(self.folder.path())
     }
 
-    fn add(&self, index: usize, file: &Path) -> Result<()> {
+    fn add(&self, index: usize, file: &Path, pass: usize) -> Result<()> {
         let database = Connection::open_with_flags_and_vfs(
             file,
             OpenFlags::SQLITE_OPEN_READ_ONLY,
@@ -119,9 +120,17 @@ impl Imported {
                     .into_iter()
                     .flatten()
                     .for_each(|agent| definitions.append(&Record::Agent(Box::new(agent.clone()))));
-                source
-                    .targets
-                    .insert(id, Target { shard, definitions, request: Request::default() });
+                source.targets.insert(
+                    id,
+                    Target {
+                        shard,
+                        definitions,
+                        request: Request {
+                            pass: Pass { index: pass, later: 0 },
+                            ..Request::default()
+                        },
+                    },
+                );
                 Ok(())
             },
         )?;

@@ -1,0 +1,192 @@
+//! Which thread and stream each packet of a queue came from.
+//!
+//! A packet may reach the interceptor on another thread that shares the queue, or on ROCr's own. So
+//! the origin is noted earlier, when the packet's index is reserved.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+
+use rocm::hsa::Queue;
+use shard::Request;
+
+use super::{Rocr, hip_tracer, streams};
+use crate::ranges::{self, InRanges};
+use crate::trace::calls;
+
+/// A process has a few queues for each GPU, and the driver allows it 1,024.
+const TABLE_SIZE: usize = 2048;
+const PROBES: usize = 16;
+const NO_STREAM: u64 = u64::MAX;
+
+thread_local! {
+    static THREAD_ID: Cell<u32> = const { Cell::new(0) };
+    static IS_RUNTIME_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn thread_id() -> u32 {
+    if THREAD_ID.get() == 0 {
+        THREAD_ID.set(nix::unistd::gettid().as_raw() as u32);
+    }
+    THREAD_ID.get()
+}
+
+/// After a fork, this thread has another id.
+pub fn forget_thread() {
+    THREAD_ID.set(0);
+}
+
+/// To be run on ROCr's event thread.
+extern "C" fn mark_runtime_thread(_: *mut c_void) {
+    IS_RUNTIME_THREAD.set(true);
+}
+
+pub fn on_runtime_thread() -> bool {
+    IS_RUNTIME_THREAD.get()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Origin {
+    pub thread: Option<u32>,
+    /// The stream's handle.
+    pub stream: Option<u64>,
+    pub ranges: InRanges,
+    /// That of the traced call which launched it, or 0.
+    pub call: u64,
+}
+
+impl Origin {
+    pub fn of_this_thread() -> Self {
+        Self {
+            thread: Some(thread_id()),
+            stream: streams::current(),
+            ranges: ranges::in_ranges(),
+            call: calls::launching(),
+        }
+    }
+
+    /// Where more than kernels is traced, each dispatch has one.
+    pub fn correlation(&self, request: &Request) -> u64 {
+        if self.call != 0 || request.domains.is_empty() {
+            self.call
+        } else {
+            calls::next_correlation()
+        }
+    }
+}
+
+/// The packet's own header publishes an entry: it is written before, and read after.
+#[derive(Default)]
+struct Entry {
+    /// The low half of the packet's index, then the thread.
+    tag: AtomicU64,
+    stream: AtomicU64,
+    ranges: AtomicU32,
+    call: AtomicU64,
+}
+
+pub struct Origins {
+    entries: Box<[Entry]>,
+}
+
+impl Origins {
+    /// Twice the ring's size, because a thread reserves an index before the ring has room for it.
+    fn new(ring_size: u32) -> Self {
+        Self { entries: (0..2 * ring_size.next_power_of_two()).map(|_| Entry::default()).collect() }
+    }
+
+    fn entry(&self, index: u64) -> &Entry {
+        &self.entries[index as usize & (self.entries.len() - 1)]
+    }
+
+    pub fn reserve(&self, first: u64, count: u64) {
+        let (thread, stream) = (u64::from(thread_id()), streams::current().unwrap_or(NO_STREAM));
+        let (ranges, call) = (ranges::in_ranges(), calls::launching());
+        for index in (first..).take(self.entries.len().min(count as usize)) {
+            let entry = self.entry(index);
+            entry.tag.store((index << 32) | thread, Relaxed);
+            entry.stream.store(stream, Relaxed);
+            entry.ranges.store(ranges.0, Relaxed);
+            entry.call.store(call, Relaxed);
+        }
+    }
+
+    pub fn of(&self, index: u64) -> Origin {
+        let entry = self.entry(index);
+        let (tag, stream) = (entry.tag.load(Relaxed), entry.stream.load(Relaxed));
+        if tag != 0 && (tag >> 32) as u32 == index as u32 {
+            Origin {
+                thread: Some(tag as u32),
+                stream: Some(stream).filter(|stream| *stream != NO_STREAM),
+                ranges: InRanges(entry.ranges.load(Relaxed)),
+                call: entry.call.load(Relaxed),
+            }
+        } else if on_runtime_thread() {
+            Origin::default()
+        } else {
+            // A lone producer may store the write index in place of adding to it.
+            Origin::of_this_thread()
+        }
+    }
+}
+
+/// The origins of each followed queue, by its handle. It is read without a lock.
+pub struct OriginTable {
+    entries: Box<[(AtomicUsize, AtomicPtr<Origins>)]>,
+}
+
+impl Default for OriginTable {
+    fn default() -> Self {
+        Self { entries: (0..TABLE_SIZE).map(|_| Default::default()).collect() }
+    }
+}
+
+impl OriginTable {
+    fn probe(
+        &self,
+        handle: *const Queue,
+    ) -> impl Iterator<Item = &(AtomicUsize, AtomicPtr<Origins>)> {
+        let hash = handle.addr().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+        (hash..hash + PROBES).map(|index| &self.entries[index % TABLE_SIZE])
+    }
+
+    fn entry(&self, handle: *const Queue) -> Option<&(AtomicUsize, AtomicPtr<Origins>)> {
+        self.probe(handle).find(|(key, _)| key.load(Acquire) == handle.addr())
+    }
+
+    /// # Safety
+    /// The queue is not destroyed while the result is in use.
+    pub unsafe fn find(&self, handle: *const Queue) -> Option<&Origins> {
+        // SAFETY: an entry owns a reference until its queue is destroyed.
+        unsafe { self.entry(handle)?.1.load(Acquire).as_ref() }
+    }
+
+    /// Starts noting the origins of a new queue's packets. In a full table they are only guessed.
+    pub fn follow(&self, rocr: &Rocr, handle: *const Queue, ring_size: u32) -> Arc<Origins> {
+        // HIP may have been loaded after something else started ROCr.
+        hip_tracer::follow(rocr.recorder);
+        // SAFETY: the function ignores its argument.
+        let _ = unsafe { (rocr.hsa.async_function)(mark_runtime_thread, null_mut()) };
+        let origins = Arc::new(Origins::new(ring_size));
+        let claim =
+            |key: &AtomicUsize| key.compare_exchange(0, handle.addr(), AcqRel, Relaxed).is_ok();
+        if let Some((_, value)) = self.probe(handle).find(|(key, _)| claim(key)) {
+            value.store(Arc::into_raw(Arc::clone(&origins)).cast_mut(), Release);
+        }
+        origins
+    }
+
+    /// Forgets a queue that is about to be destroyed.
+    pub fn forget(&self, handle: *const Queue) {
+        let Some((key, value)) = self.entry(handle) else { return };
+        let origins = value.swap(null_mut(), AcqRel);
+        key.store(0, Release);
+        if !origins.is_null() {
+            // SAFETY: it came from `Arc::into_raw`, and the swap made it ours alone.
+            drop(unsafe { Arc::from_raw(origins) });
+        }
+    }
+}

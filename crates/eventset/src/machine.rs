@@ -1,0 +1,89 @@
+//! This machine's GPUs and their counters, read once and kept.
+
+use std::ffi::CString;
+use std::sync::OnceLock;
+
+use counters::{Catalog, Library, Source};
+use rocm::{sdk, topology};
+
+use crate::error::{Result, Status};
+
+pub struct Device {
+    pub node: topology::Agent,
+    /// Its architecture and PCI address.
+    pub texts: [CString; 2],
+    counters: OnceLock<Result<Counters>>,
+}
+
+pub struct Counters {
+    pub catalog: Catalog,
+    /// The name, description, block and expression of each that can be used.
+    pub texts: Vec<[CString; 4]>,
+}
+
+pub fn c_text(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+pub fn devices() -> Result<&'static [Device]> {
+    static ALL: OnceLock<Result<Vec<Device>>> = OnceLock::new();
+    let device = |node: topology::Agent| Device {
+        texts: [&node.name, &node.pci_address().unwrap_or_default()].map(|text| c_text(text)),
+        node,
+        counters: OnceLock::new(),
+    };
+    let read = || {
+        Ok(topology::read()
+            .map_err(|error| error.to_string())?
+            .into_iter()
+            .filter(|node| node.is_gpu)
+            .map(device)
+            .collect())
+    };
+    ALL.get_or_init(read).as_deref().map_err(Clone::clone)
+}
+
+pub fn device(index: u32) -> Result<&'static Device> {
+    let all = devices()?;
+    all.get(index as usize).ok_or_else(|| {
+        Status::BadArgument
+            .because(format!("device {index} is out of range; this machine has {}", all.len()))
+    })
+}
+
+/// The same definitions as the launcher's.
+fn library() -> Result<&'static Library> {
+    static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
+    let read = || {
+        let mut library = Library::default();
+        match sdk::named_definitions()? {
+            Some(file) => library.add(&file).map_err(|fault| fault.to_string())?,
+            None => {
+                sdk::installed_definitions(None).iter().for_each(|file| drop(library.add(file)))
+            }
+        }
+        Ok(library)
+    };
+    LIBRARY.get_or_init(read).as_ref().map_err(Clone::clone)
+}
+
+impl Device {
+    pub fn counters(&self) -> Result<&Counters> {
+        let read = || {
+            let catalog = library()?
+                .catalog(&self.node.name)
+                .map_err(|cause| Status::UnknownCounter.because(cause))?;
+            let texts = catalog.definitions.iter().filter_map(|it| match &it.source {
+                Source::Hardware { block, .. } => {
+                    Some([&*it.name, &it.description, block, ""].map(c_text))
+                }
+                Source::Derived(expression) if catalog.resolve(&it.name).is_ok() => {
+                    Some([&*it.name, &it.description, "", expression].map(c_text))
+                }
+                _ => None,
+            });
+            Ok(Counters { texts: texts.collect(), catalog })
+        };
+        self.counters.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+}

@@ -1,0 +1,81 @@
+//! The kernel driver's profiler request: its lock on a GPU's counters, and the clock that they need.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsRawFd;
+
+const GET_VERSION: libc::Ioctl = libc::_IOR::<[u32; 2]>(b'K' as u32, 0x01);
+/// Its number in AMD's own driver, and from interface 1.23 on.
+const PROFILER: [libc::Ioctl; 2] =
+    [libc::_IOWR::<Arguments>(b'K' as u32, 0x86), libc::_IOWR::<Arguments>(b'K' as u32, 0x28)];
+const SET_COUNTING: u32 = 0;
+const ASK_VERSION: u32 = 2;
+/// Before this version, asking for the clock alone would mean unlocking.
+const WITH_CLOCK: u32 = 2;
+
+/// The operation, then a union. Linux's own driver has that at byte 4, and AMD's at byte 8.
+type Arguments = [u32; 10];
+
+pub struct Profiler {
+    device: File,
+    request: libc::Ioctl,
+    /// The word at which the union starts.
+    union: usize,
+    version: u32,
+}
+
+fn call<const N: usize>(
+    device: &File,
+    request: libc::Ioctl,
+    mut words: [u32; N],
+) -> io::Result<[u32; N]> {
+    // SAFETY: each request has the size of its array in it, and the driver copies no more than that.
+    match unsafe { libc::ioctl(device.as_raw_fd(), request, words.as_mut_ptr()) } {
+        0 => Ok(words),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The union's place and the version, which is the first word that the driver wrote.
+fn read_version(answer: Arguments) -> Option<(usize, u32)> {
+    answer.into_iter().enumerate().take(3).skip(1).find(|(_, word)| *word != 0)
+}
+
+impl Profiler {
+    /// `None` if the driver has no such request. ROCr must have started.
+    pub fn open() -> Option<Self> {
+        let device = OpenOptions::new().read(true).write(true).open("/dev/kfd").ok()?;
+        let request = PROFILER[usize::from(call(&device, GET_VERSION, [0; 2]).ok()? >= [1, 23])];
+        let mut question = Arguments::default();
+        question[0] = ASK_VERSION;
+        let (union, version) = read_version(call(&device, request, question).ok()?)?;
+        Some(Self { device, request, union, version })
+    }
+
+    fn set(&self, gpu_id: u32, locks: bool, counts: bool) -> io::Result<()> {
+        let mut words = [SET_COUNTING; _];
+        words[self.union..][..3].copy_from_slice(&[gpu_id, locks.into(), counts.into()]);
+        call::<{ size_of::<Arguments>() / 4 }>(&self.device, self.request, words).map(drop)
+    }
+
+    /// Takes the GPU for this process, and has every process's queues counted. It needs `CAP_PERFMON`.
+    pub fn lock(&self, gpu_id: u32) -> io::Result<()> {
+        self.set(gpu_id, true, true)
+    }
+
+    pub fn unlock(&self, gpu_id: u32) {
+        let _ = self.set(gpu_id, false, false);
+    }
+
+    /// Keeps the counters' clock on until this process ends, where the driver can. It needs no privilege.
+    pub fn hold_clock(&self, gpu_id: u32) -> io::Result<()> {
+        if self.version >= WITH_CLOCK { self.set(gpu_id, false, true) } else { Ok(()) }
+    }
+}
+
+#[test]
+fn the_requests_are_those_of_kfd_ioctl_h_and_either_layout_is_found() {
+    assert_eq!((GET_VERSION, PROFILER), (0x8008_4b01, [0xc028_4b86, 0xc028_4b28]));
+    let answer = |second, third| read_version([ASK_VERSION, second, third, 0, 0, 0, 0, 0, 0, 0]);
+    assert_eq!([answer(2, 0), answer(0, 1), answer(0, 0)], [Some((1, 2)), Some((2, 1)), None]);
+}
