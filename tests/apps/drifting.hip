@@ -24,12 +24,11 @@ int main(int argc, char** argv) {
     fclose(fopen(("ready-" + std::to_string(getpid())).c_str(), "w"));
     for (;;) pause();
   }
-  bool dies = is_second && how == "die";
-  if (dies) {
-    void* never;
-    CHECK(hipExtMallocWithFlags(&never, 8, hipMallocSignalMemory));
-    *(uint64_t*)never = 0;
-    CHECK(hipStreamWaitValue32(nullptr, never, 1, hipStreamWaitValueEq));
+  if (is_second && how == "die") {
+    uint32_t* never;
+    CHECK(hipHostMalloc(&never, sizeof *never));
+    *never = 0;
+    CHECK(hipStreamWaitValue32(nullptr, never, 1, hipStreamWaitValueEq, ~0u));
     for (int launch = 0; launch < 3; launch++) steady<<<1, 64>>>();
     raise(SIGKILL);
   }
