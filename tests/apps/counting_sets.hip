@@ -47,7 +47,11 @@ static void threads() {
     all.emplace_back([=] {
       hipStream_t stream;
       CHECK(hipStreamCreate(&stream));
-      if (own == 700) return launch(300, own, stream), CHECK(hipStreamSynchronize(stream));
+      if (own == 700) {
+        launch(300, own, stream);
+        CHECK(hipStreamSynchronize(stream));
+        return;
+      }
       rocprof_rs_set set = started(ROCPROF_RS_INTERCEPT, own == 3 ? Names{"SQ_WAVES"} : Names{"SQ_WAVES", "GRBM_COUNT"});
       for (int round = 1; round <= 20; round++) {
         launch(5, own, stream);
@@ -56,7 +60,7 @@ static void threads() {
       }
       OK(rocprof_rs_close(set));
       // The virtual GPU's SQ_INSTS_VALU is 26 for each wave on this model.
-      set = started(ROCPROF_RS_INTERCEPT, {"SQ_INSTS_VALU", "SQ_WAVES_sum"});
+      set = started(ROCPROF_RS_INTERCEPT, {"SQ_INSTS_VALU", "SQ_WAVES"});
       launch(40, own, stream);
       OK(rocprof_rs_stop(set));
       launch(1, own, stream);

@@ -44,6 +44,10 @@ int main(int, char** argv) {
     if (scenario == "endless") return 0;
   } else if (scenario == "overlap") {
     submit(queue, {gpu.dispatch(40'000'000, 0), gpu.dispatch(3, 0)});
+  } else if (scenario == "staggered") {
+    std::vector<Packet> batch;
+    for (uint32_t i = 1; i <= 6; i++) batch.push_back(gpu.dispatch(10'000'000 * i, 0));
+    submit(queue, batch);
   } else if (scenario == "times") {
     // One signal for 20 dispatches in turn, and then for a barrier.
     CHECK(hsa_amd_profiling_set_profiler_enabled(queue, 1));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::dispatches::on_hsa_queue;
-use crate::rig::{Case, Run, skip};
+use crate::rig::{Case, Run, assert_says, skip};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     sq_waves_is_the_wave_count_of_the_launch,
@@ -12,7 +12,10 @@ pub const TESTS: &[crate::Test] = crate::tests![
     one_gpu_may_wait_for_another_s_later_kernel,
 ];
 
-pub const HSA_TESTS: &[crate::Test] = crate::tests![a_stream_may_wait_for_another_s_later_kernel];
+pub const HSA_TESTS: &[crate::Test] = crate::tests![
+    a_stream_may_wait_for_another_s_later_kernel,
+    where_aqlprofile_refuses_kernels_are_still_traced
+];
 pub const ROCM_6_3_TESTS: &[crate::Test] =
     crate::tests![without_aqlprofile_kernels_are_traced_and_the_package_is_named];
 
@@ -109,6 +112,17 @@ fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -
     );
     case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
     assert!(case.table("out/run_counter_collection.csv")?.rows.is_empty());
+    assert_eq!(case.run_json()?["complete"], false);
+    Ok(())
+}
+
+fn where_aqlprofile_refuses_kernels_are_still_traced(case: &Case) -> Result<()> {
+    let refusing = case.path("libhsa-amd-aqlprofile64.so.1");
+    std::fs::copy(case.app("refusing_aqlprofile_plugin.c")?, &refusing)?;
+    let flags = format!("--pmc SQ_WAVES --preload {}", refusing.display());
+    let said = case.profiling("mi300x", &flags, &case.app("shapes.hip")?, &[])?.succeed()?.stderr;
+    assert_says(&said, "kernels on gfx942 were traced without counters: aqlprofile");
+    case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
     assert_eq!(case.run_json()?["complete"], false);
     Ok(())
 }

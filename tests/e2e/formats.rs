@@ -1,17 +1,20 @@
 //! rocpd, Perfetto and JSON, against the CSV files of the same run and against rocprofv3's.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 
 use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::rig::{Case, Run, reference};
+use crate::dispatches::on_hsa_queue;
+use crate::rig::{Case, Row, Run, reference};
 use crate::traces::marker_texts;
 
 pub const TESTS: &[crate::Test] = crate::tests![
     all_four_formats_hold_the_same_events,
+    kernels_that_overlap_on_a_queue_keep_their_own_ends,
+    long_and_awkward_kernel_names_stay_whole,
     perfetto_s_counter_and_memory_tracks_rise_and_fall,
     a_trace_without_memory_events_has_no_such_tracks,
     rocpd_has_rocm_7_s_tables_and_views,
@@ -144,6 +147,57 @@ fn of_rocpd(case: &Case) -> Result<Vec<Span>> {
                UNION ALL SELECT coalesce(extdata ->> 'message', name), start, end FROM regions_and_samples \
                UNION ALL SELECT category || '_' || iif(type = 'ALLOC' AND level = 'REAL', 'ALLOCATE', type), start, end FROM memory_allocations)";
     query::<String>(case, all)?.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
+}
+
+fn sorted(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort();
+    spans
+}
+
+fn kernel_spans(case: &Case) -> Result<Vec<Span>> {
+    let trace = case.table("out/run_kernel_trace.csv")?;
+    let span = |row: &Row| {
+        let [start, end] = ["Start_Timestamp", "End_Timestamp"].map(|name| row.number(name));
+        (row.text("Kernel_Name").to_owned(), start, end)
+    };
+    Ok(sorted(trace.rows.iter().map(span).collect()))
+}
+
+fn slices(case: &Case) -> Result<Vec<Span>> {
+    Ok(sorted(perfetto(case)?.slices.into_iter().map(|(span, _)| span).collect()))
+}
+
+fn kernels_that_overlap_on_a_queue_keep_their_own_ends(case: &Case) -> Result<()> {
+    on_hsa_queue(case, "-f csv pftrace", "staggered")?;
+    let spans = kernel_spans(case)?;
+    let crosses = |pair: &[Span]| pair[1].1 < pair[0].2 && pair[0].2 < pair[1].2;
+    assert!(spans.windows(2).any(crosses), "{spans:?}");
+    assert_eq!(slices(case)?, spans);
+    Ok(())
+}
+
+fn long_and_awkward_kernel_names_stay_whole(case: &Case) -> Result<()> {
+    let (long, quoted) = ("T".repeat(5000), "say\"a,b\"");
+    let mangled = format!("_Z5scalePDF16_5000{long}");
+    for (file, symbol) in [("long.co", &*mangled), ("quoted.co", quoted)] {
+        let label = format!("-DLABEL={symbol:?}");
+        case.compile_device_code("labelled.hip", &case.path(file), "gfx942", &[&label])?;
+    }
+    let backend = case.stack.backend();
+    let flags = format!("--backend {backend} -f csv rocpd json pftrace -d out -o run --");
+    let mut command = case.profiler("mi300x", &flags)?;
+    command.arg(case.app("reload.hip")?).args(["long.co", &mangled, "quoted.co", quoted]);
+    let said = command.succeed()?.stderr;
+    assert!(said.contains("scale") && said.lines().all(|line| line.len() < 300), "{said}");
+
+    let spans = kernel_spans(case)?;
+    let names = spans.iter().map(|span| &*span.0).filter(|name| !name.contains("rocclr"));
+    assert_eq!(BTreeSet::from_iter(names), [quoted, &format!("scale(_Float16*, {long})")].into());
+    let process = &json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0];
+    for others in [of_rocpd(case)?, of_json(process), slices(case)?] {
+        assert_eq!(sorted(others), spans);
+    }
+    Ok(())
 }
 
 fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::rig::{Case, Run, assert_says, wait_for};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     selected_regions_begin_paused,
+    a_pause_with_a_counted_kernel_in_flight_blocks_nothing,
     collection_periods_are_on_one_clock,
     control_switches_a_server_and_merge_gives_the_window,
 ];
@@ -38,6 +39,18 @@ fn selected_regions_begin_paused(case: &Case) -> Result<()> {
             (vec!["work"], vec![5])
         );
     }
+    Ok(())
+}
+
+fn a_pause_with_a_counted_kernel_in_flight_blocks_nothing(case: &Case) -> Result<()> {
+    let app = case.app("pausing_marked.hip")?;
+    let flags = "--marker-trace --pmc SQ_WAVES --strict";
+    let attempts: usize = case.profiling("mi300x", flags, &app, &[])?.succeed()?.stdout.parse()?;
+    assert_eq!(
+        case.table("out/run_counters.csv")?.numbers("SQ_WAVES"),
+        [100_000_000, 3].repeat(attempts)
+    );
+    assert_eq!(case.truth()?.kernels.len(), 4 * attempts);
     Ok(())
 }
 
