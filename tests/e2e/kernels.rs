@@ -127,7 +127,7 @@ fn rocrand_s_library_is_read(case: &Case) -> Result<()> {
         "kernels --arch gfx90a",
         xtask::debian::rocrand_test()?.1.join("librocrand.so.1"),
     )?;
-    let kernels = kernels.as_array().unwrap();
+    let kernels = kernels["kernels"].as_array().unwrap();
     assert!(
         kernels.len() > 100
             && kernels.iter().any(|kernel| kernel["name"].as_str().unwrap().contains("xorwow"))

@@ -276,7 +276,17 @@ fn spelt_out_passes_have_folders_and_a_table_above_them(case: &Case) -> Result<(
         .arg(case.app("shapes.hip")?)
         .succeed()?;
     let host = &case.list("tidy/pass_2")?[0];
-    assert_eq!(case.list(&format!("tidy/pass_2/{host}"))?.len(), 4);
+    let kept = case.list(&format!("tidy/pass_2/{host}"))?;
+    assert_eq!(
+        Vec::from_iter(kept.iter().map(|name| name.trim_start_matches(char::is_numeric))),
+        [
+            "_agent_info.csv",
+            "_counter_collection.csv",
+            "_counters.csv",
+            "_kernels.csv",
+            "_run.json"
+        ]
+    );
     assert!(case.list(&format!("tidy/{host}"))?[0].ends_with("_counters.csv"));
     Ok(())
 }
