@@ -60,7 +60,7 @@ static void threads() {
       }
       OK(rocprof_rs_close(set));
       // The virtual GPU's SQ_INSTS_VALU is 26 for each wave on this model.
-      set = started(ROCPROF_RS_INTERCEPT, {"SQ_INSTS_VALU", "SQ_WAVES"});
+      set = started(ROCPROF_RS_INTERCEPT, {"SQ_INSTS_VALU", "SQ_WAVES_sum"});
       launch(40, own, stream);
       OK(rocprof_rs_stop(set));
       launch(1, own, stream);

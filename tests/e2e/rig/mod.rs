@@ -2,6 +2,7 @@
 
 mod apps;
 pub mod cluster;
+pub mod formats;
 mod run;
 mod sheets;
 mod table;

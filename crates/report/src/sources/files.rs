@@ -4,14 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use codeobj::{Arch, Registers};
+use codeobj::{Arch, Metadata, Registers};
 use export::Kernel;
 
+use super::columns::{Columns, Owner};
 use super::names::{KINDS, pass_of, sibling};
 use super::sheet::Sheet;
 use super::side_tables::{Agents, agent, agents, exact_figures};
 use crate::Profile;
-use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
+use crate::profile::{Gpu, KernelUse, LaneKind, Process};
 
 fn has_dispatches(sheet: &Sheet) -> bool {
     sheet.column(&["Kernel_Name"]).is_some()
@@ -72,22 +73,13 @@ struct Reader {
     lanes: HashMap<(usize, LaneKind, Option<usize>, u64), usize>,
 }
 
-/// The columns that say whose a row is.
-struct Owner([Option<usize>; 3]);
-
-impl Owner {
-    fn of(sheet: &Sheet) -> Self {
-        Self(["Hostname", "Process_Id", "Rank"].map(|name| sheet.column(&[name])))
-    }
-}
-
 impl Reader {
     /// rocprofv3 has a set of files for each process, and not every file has its id.
     fn process(
         &mut self,
         file: &Path,
         sheet: &Sheet,
-        Owner([host, pid, rank]): &Owner,
+        Owner { host, pid, rank }: &Owner,
     ) -> Result<usize> {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let start = KINDS
@@ -159,161 +151,91 @@ impl Reader {
         self.profile.kernels.len() - 1
     }
 
+    /// The lane of the current row's queue.
+    fn queue(
+        &mut self,
+        process: usize,
+        sheet: &Sheet,
+        at: &Columns,
+        known: Option<&Gpu>,
+    ) -> Result<usize> {
+        let gpu = known.cloned().unwrap_or_else(|| {
+            let kind = if sheet.whole(at.agent).is_ok() { "Agent " } else { "" };
+            let label = format!("{kind}{} {}", sheet.text(at.agent), sheet.text(at.owner.host));
+            Gpu { label: label.trim().to_owned(), ..Gpu::default() }
+        });
+        let id = sheet.whole(at.queue)?.unwrap_or(0);
+        Ok(self.lane(process, LaneKind::Queue, Some((gpu, at.owner.host.is_some())), id))
+    }
+
+    fn kernel_of_row(
+        &mut self,
+        sheet: &Sheet,
+        at: &Columns,
+        arch: Option<Arch>,
+        (code_hash, metadata): (u64, Option<Metadata>),
+    ) -> Result<usize> {
+        let (vgprs, static_lds_bytes) = (sheet.small(at.vgprs)?, sheet.small(at.static_lds)?);
+        let (agprs, sgprs) =
+            (sheet.small(at.agprs)?.unwrap_or(0), sheet.small(at.sgprs)?.unwrap_or(0));
+        let variant = vgprs.map_or([0; 4], |vgprs| {
+            [code_hash, vgprs.into(), agprs.into(), static_lds_bytes.unwrap_or(0).into()]
+        });
+        Ok(self.kernel(&sheet.text(at.name), variant, || Kernel {
+            name: sheet.text(at.name).into_owned(),
+            code_hash,
+            // Before ROCm 6.4 there is no count of AGPRs, without which occupancy cannot be known.
+            arch: arch.filter(|arch| at.agprs.is_some() || !arch.has_unified_registers()),
+            metadata,
+            registers: vgprs.map(|vgprs| Registers { vgprs, agprs, sgprs }),
+            static_lds_bytes,
+            ..Kernel::default()
+        }))
+    }
+
+    fn counters(&mut self, sheet: &Sheet, at: &Columns, kernel: usize) -> Result<()> {
+        if let Some(value) = sheet.real(at.value)? {
+            self.profile.add_counter(kernel, &sheet.text(at.counter), value);
+        }
+        for column in at.wide.clone().unwrap_or_default() {
+            if let Some(value) = sheet.real(Some(column))? {
+                self.profile.add_counter(kernel, &sheet.headers[column], value);
+            }
+        }
+        Ok(())
+    }
+
     fn dispatches(&mut self, file: &Path, agents: &Agents, gives_times: bool) -> Result<()> {
         let (mut sheet, exact) = (Sheet::open(file)?, exact_figures(file)?);
-        let (name, owner) = (sheet.need("Kernel_Name")?, Owner::of(&sheet));
-        let [
-            agent_id,
-            queue,
-            kernel_id,
-            start,
-            end,
-            vgprs,
-            agprs,
-            sgprs,
-            dynamic_lds,
-            counter,
-            value,
-            duration,
-        ] = [
-            "Agent_Id",
-            "Queue_Id",
-            "Kernel_Id",
-            "Start_Timestamp",
-            "End_Timestamp",
-            "VGPR_Count",
-            "Accum_VGPR_Count",
-            "SGPR_Count",
-            "Dynamic_LDS_Bytes",
-            "Counter_Name",
-            "Counter_Value",
-            "DurationNs",
-        ]
-        .map(|name| sheet.column(&[name]));
-        let (lds, scratch) = (
-            sheet.column(&["Static_LDS_Bytes", "LDS_Block_Size", "Group_Segment_Size"]),
-            sheet.column(&["Scratch_Size", "Private_Segment_Size"]),
-        );
-        let sides = |start: &str| {
-            ["", "_X", "_Y", "_Z"].map(|axis| sheet.column(&[&format!("{start}{axis}")]))
-        };
-        let (grid, workgroup, identity) = (
-            sides("Grid_Size"),
-            sides("Workgroup_Size"),
-            [sheet.column(&["Dispatch_Id"]), owner.0[1]],
-        );
-        // In our wide table, the counters follow the duration.
-        let wide =
-            duration.map_or(0, |column| column + 1)..duration.map_or(0, |_| sheet.headers.len());
-        self.profile.is_serialised |= counter.is_some() || duration.is_some();
+        let at = Columns::of(&sheet)?;
+        self.profile.is_serialised |= at.counter.is_some() || at.wide.is_some();
         let mut places: HashMap<Vec<u8>, (usize, Option<Arch>)> = HashMap::new();
         let mut last_dispatch = None;
         let mut place = Vec::new();
         while sheet.advance()? {
             place.clear();
-            owner
-                .0
-                .iter()
-                .chain([&agent_id, &queue])
-                .for_each(|column| place.extend(sheet.bytes(*column).iter().chain(b"\n")));
+            for column in [at.owner.host, at.owner.pid, at.owner.rank, at.agent, at.queue] {
+                place.extend(sheet.bytes(column).iter().chain(b"\n"));
+            }
             if !places.contains_key(&place) {
-                let known = agent(agents, &sheet.text(owner.0[0]), &sheet.text(agent_id));
-                let gpu = known.map_or_else(
-                    || Gpu {
-                        label: format!(
-                            "{}{} {}",
-                            if sheet.whole(agent_id).is_ok() { "Agent " } else { "" },
-                            sheet.text(agent_id),
-                            sheet.text(owner.0[0])
-                        )
-                        .trim()
-                        .to_owned(),
-                        ..Gpu::default()
-                    },
-                    |it| it.gpu.clone(),
-                );
-                let process = self.process(file, &sheet, &owner)?;
-                let lane = if gives_times {
-                    self.lane(
-                        process,
-                        LaneKind::Queue,
-                        Some((gpu, owner.0[0].is_some())),
-                        sheet.whole(queue)?.unwrap_or(0),
-                    )
-                } else {
-                    0
-                };
+                let known = agent(agents, &sheet.text(at.owner.host), &sheet.text(at.agent));
+                let process = self.process(file, &sheet, &at.owner)?;
+                let gpu = known.map(|it| &it.gpu);
+                let lane = if gives_times { self.queue(process, &sheet, &at, gpu)? } else { 0 };
                 places.insert(place.clone(), (lane, known.and_then(|it| it.arch)));
             }
             let (lane, arch) = places[&place];
-            let (found, fixed_lds) = (
-                [sheet.small(vgprs)?, sheet.small(agprs)?, sheet.small(sgprs)?],
-                sheet.small(lds)?,
-            );
-            let (code_hash, metadata) =
-                sheet.whole(kernel_id)?.and_then(|id| exact.get(&id).copied()).unwrap_or_default();
-            let variant = found[0].map_or([0; 4], |vgprs| {
-                [
-                    code_hash,
-                    vgprs.into(),
-                    found[1].unwrap_or(0).into(),
-                    fixed_lds.unwrap_or(0).into(),
-                ]
-            });
-            let kernel = self.kernel(&sheet.text(name), variant, || Kernel {
-                name: sheet.text(name).into_owned(),
-                code_hash,
-                // Before ROCm 6.4 there is no count of AGPRs, without which occupancy cannot be known.
-                arch: arch.filter(|arch| agprs.is_some() || !arch.has_unified_registers()),
-                metadata,
-                registers: found[0].map(|vgprs| Registers {
-                    vgprs,
-                    agprs: found[1].unwrap_or(0),
-                    sgprs: found[2].unwrap_or(0),
-                }),
-                static_lds_bytes: fixed_lds,
-                ..Kernel::default()
-            });
-            if let Some(value) = sheet.real(value)? {
-                self.profile.add_counter(kernel, &sheet.text(counter), value);
+            let figures = sheet.whole(at.kernel_id)?.and_then(|id| exact.get(&id).copied());
+            let kernel = self.kernel_of_row(&sheet, &at, arch, figures.unwrap_or_default())?;
+            self.counters(&sheet, &at, kernel)?;
+            let identity = at
+                .counter
+                .map(|_| [at.dispatch_id, at.owner.pid].map(|column| sheet.bytes(column).to_vec()));
+            let is_repeat = identity.is_some() && identity == last_dispatch;
+            last_dispatch = identity;
+            if gives_times && !is_repeat {
+                self.profile.add_dispatch(&at.dispatch(&sheet, kernel, lane)?);
             }
-            for column in wide.clone() {
-                sheet.real(Some(column))?.inspect(|value| {
-                    self.profile.add_counter(kernel, &sheet.headers[column], *value)
-                });
-            }
-            let dispatch = counter.map(|_| identity.map(|column| sheet.bytes(column).to_vec()));
-            if !gives_times
-                || dispatch.is_some()
-                    && std::mem::replace(&mut last_dispatch, dispatch.clone()) == dispatch
-            {
-                continue;
-            }
-            let (mut workgroups, mut workgroup_size) = (1u64, 1u32);
-            for (items, size) in grid.iter().zip(workgroup) {
-                let size = sheet.small(size)?.unwrap_or(1).max(1);
-                (workgroups, workgroup_size) = (
-                    workgroups
-                        .saturating_mul(sheet.whole(*items)?.unwrap_or(1).div_ceil(size.into())),
-                    workgroup_size.saturating_mul(size),
-                );
-            }
-            let lds_bytes =
-                fixed_lds.unwrap_or(0).saturating_add(sheet.small(dynamic_lds)?.unwrap_or(0));
-            let (times, scratch_bytes) = (
-                sheet.whole(start)?.zip(sheet.whole(end)?).map(Into::into),
-                sheet.small(scratch)?.unwrap_or(0),
-            );
-            self.profile.add_dispatch(&Dispatch {
-                thread: 0,
-                kernel,
-                lane,
-                times,
-                workgroups,
-                workgroup_size,
-                lds_bytes,
-                scratch_bytes,
-            });
         }
         Ok(())
     }
@@ -339,13 +261,13 @@ impl Reader {
             let gpu = [to, from]
                 .into_iter()
                 .filter_map(|column| {
-                    agent(agents, &sheet.text(owner.0[0]), &sheet.text(Some(column?)))
+                    agent(agents, &sheet.text(owner.host), &sheet.text(Some(column?)))
                 })
                 .find(|it| it.is_gpu);
             let lane = self.lane(
                 process,
                 kind,
-                gpu.map(|it| (it.gpu.clone(), owner.0[0].is_some())),
+                gpu.map(|it| (it.gpu.clone(), owner.host.is_some())),
                 sheet.whole(thread)?.unwrap_or(0),
             );
             match kind {

@@ -1,5 +1,6 @@
 //! What a path holds, and reading it.
 
+mod columns;
 mod files;
 mod names;
 mod recording;

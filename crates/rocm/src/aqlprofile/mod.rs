@@ -1,7 +1,9 @@
 //! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
 
+mod buffers;
 mod enabling;
 mod inquiry;
+mod reading;
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -9,7 +11,8 @@ use std::path::{Path, PathBuf};
 use std::ptr::null;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::hsa::{self, Functions, HostPools, Packet, Status};
+use self::buffers::{Buffers, allocate, copy, free};
+use crate::hsa::{self, Functions, Packet, Status};
 use crate::libraries::{self, function};
 use crate::topology;
 
@@ -17,7 +20,6 @@ pub const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-a
 const INFO_BLOCK_COUNTERS: u32 = 4;
 const INFO_BLOCK_ID: u32 = 5;
 const AGENT_INFO_WITH_PCI: u32 = 2;
-const HINT_UNCACHED: u32 = 2;
 
 /// aqlprofile guards only some of its tables.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -128,13 +130,6 @@ pub struct Pass {
     iterate_data: IterateData,
     /// Where each sample is in the result buffer, if aqlprofile passes the words on as they are.
     addresses: Option<Vec<usize>>,
-}
-
-struct Buffers<'a> {
-    hsa: &'a Functions,
-    gpu: hsa::Agent,
-    pools: HostPools,
-    results: *mut [u64],
 }
 
 impl Aqlprofile {
@@ -349,92 +344,4 @@ impl Aqlprofile {
         };
         axes
     }
-}
-
-impl Pass {
-    /// Replaces `values` with the samples that the last read packet stored.
-    pub fn read(&self, values: &mut Vec<u64>) -> Result<(), Status> {
-        values.clear();
-        match &self.addresses {
-            // SAFETY: the addresses lie in the result buffer, which lasts until ROCr shuts down.
-            Some(addresses) => values.extend(
-                addresses.iter().map(|address| unsafe { (*address as *const u64).read_volatile() }),
-            ),
-            None => {
-                let _exclusive = exclusively();
-                values.extend(self.iterate()?.into_iter().map(|(_, _, value)| value));
-            }
-        }
-        Ok(())
-    }
-
-    /// Each sample's event, id and value.
-    fn iterate(&self) -> Result<Vec<(Event, u64, u64)>, Status> {
-        unsafe extern "C" fn visit(
-            event: Event,
-            id: u64,
-            value: u64,
-            samples: *mut c_void,
-        ) -> Status {
-            // SAFETY: `samples` is the vector below.
-            unsafe { &mut *samples.cast::<Vec<(Event, u64, u64)>>() }.push((event, id, value));
-            Status::SUCCESS
-        }
-        let mut samples: Vec<(Event, u64, u64)> = Vec::new();
-        // SAFETY: the handle is never deleted, and `visit` is given the vector that it expects.
-        unsafe { (self.iterate_data)(self.handle, visit, (&raw mut samples).cast()) }.result()?;
-        Ok(samples)
-    }
-
-    /// Learns which word each sample comes from, by having aqlprofile read a marked buffer.
-    ///
-    /// Reading needs no call into aqlprofile then, whose tables are destroyed early in `exit`.
-    fn locate_samples(&self, results: &[Cell<u64>]) -> Option<Vec<usize>> {
-        let mark = |index: usize| (!(index as u64) << 32) | index as u64;
-        results.iter().enumerate().for_each(|(index, word)| word.set(mark(index)));
-        let samples = self.iterate();
-        results.iter().for_each(|word| word.set(0));
-        let address = |(_, _, value): (Event, u64, u64)| {
-            let index = value as u32 as usize;
-            results.get(index).filter(|_| value == mark(index)).map(|word| word.as_ptr() as usize)
-        };
-        samples.ok()?.into_iter().map(address).collect()
-    }
-}
-
-unsafe extern "C" fn allocate(
-    memory: *mut *mut c_void,
-    size: u64,
-    flags: u32,
-    buffers: *mut c_void,
-) -> Status {
-    // SAFETY: aqlprofile passes a place for the result, and the `Buffers` that it was given.
-    let (memory, buffers) = unsafe { (&mut *memory, &mut *buffers.cast::<Buffers>()) };
-    let is_results = (flags >> 2) & 0x3f == HINT_UNCACHED;
-    let pool = if is_results { buffers.pools.results } else { buffers.pools.commands };
-    match buffers.hsa.allocate_for(buffers.gpu, pool, size.max(1) as usize) {
-        Ok(allocated) => *memory = allocated,
-        Err(status) => return status,
-    }
-    if is_results {
-        buffers.results =
-            std::ptr::slice_from_raw_parts_mut(memory.cast(), size as usize / size_of::<u64>());
-    }
-    Status::SUCCESS
-}
-
-/// aqlprofile frees during `exit`, when ROCr may be gone. ROCr reclaims the memory itself.
-extern "C" fn free(_: *mut c_void, _: *mut c_void) {}
-
-unsafe extern "C" fn copy(
-    target: *mut u8,
-    source: *const u8,
-    size: usize,
-    _: *mut c_void,
-) -> Status {
-    if size > 0 {
-        // SAFETY: aqlprofile copies from its own memory into a buffer from `allocate`.
-        unsafe { target.copy_from(source, size) };
-    }
-    Status::SUCCESS
 }

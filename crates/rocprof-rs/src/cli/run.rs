@@ -56,7 +56,7 @@ pub struct Run {
     pub given: Vec<String>,
 
     /// The program to profile, and its arguments
-    #[arg(last = true, value_name = "APP")]
+    #[arg(last = true, value_name = "APP", help_heading = "Arguments")]
     pub command: Vec<OsString>,
 }
 
