@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use xtask::workspace;
 
-use crate::rig::{Case, Run, wait_for};
+use crate::rig::{Case, Run, Table, wait_for};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     it_makes_the_run_s_own_files_from_any_path_that_leads_to_them,
@@ -18,7 +18,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused,
     it_merges_4096_shards_with_256_descriptors,
     a_second_ctrl_c_stops_the_merge_and_gives_its_command,
-    a_recording_of_format_1_gives_the_files_that_it_always_has,
+    recordings_of_format_1_give_the_files_that_they_always_have,
 ];
 
 pub const KILL_TESTS: &[crate::Test] =
@@ -173,27 +173,26 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
     Ok(())
 }
 
-/// The fixture must never change. Later releases may append columns.
-fn a_recording_of_format_1_gives_the_files_that_it_always_has(case: &Case) -> Result<()> {
-    let fixture = workspace::root().join("tests/fixtures/format-1");
-    case.merge("-d out -o run").arg(fixture.join("launch")).succeed()?;
-    for kind in [
-        "kernel_trace",
-        "counter_collection",
-        "agent_info",
-        "kernels",
-        "hip_api_trace",
-        "memory_allocation_trace",
-        "scratch_memory_trace",
-    ] {
-        let (then, now) = (
-            crate::rig::Table::read(&fixture.join(format!("{kind}.csv")))?,
-            case.table(&format!("out/run_{kind}.csv"))?,
-        );
-        assert!(now.columns.starts_with(&then.columns) && !then.rows.is_empty());
-        then.columns
-            .iter()
-            .for_each(|column| assert_eq!(now.column(column), then.column(column), "{column}"));
+/// The fixtures must never change. Later releases may append columns.
+fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> Result<()> {
+    for (name, files) in [("format-1", 9), ("format-1-sampled", 5)] {
+        let fixture = workspace::root().join("tests/fixtures").join(name);
+        case.merge(&format!("-d out -o {name}")).arg(fixture.join("launch")).succeed()?;
+        let stored =
+            Vec::from_iter(fs::read_dir(&fixture)?.flatten().filter(|it| it.path().is_file()));
+        assert_eq!(stored.len(), files);
+        for file in stored {
+            let made = case.path(&format!("out/{name}_{}", file.file_name().display()));
+            if made.extension().is_some_and(|it| it == "folded") {
+                assert_eq!(fs::read_to_string(made)?, fs::read_to_string(file.path())?);
+                continue;
+            }
+            let (then, now) = (Table::read(&file.path())?, Table::read(&made)?);
+            assert!(now.columns.starts_with(&then.columns) && !then.rows.is_empty(), "{made:?}");
+            for column in &then.columns {
+                assert_eq!(now.column(column), then.column(column), "{column} of {made:?}");
+            }
+        }
     }
     Ok(())
 }

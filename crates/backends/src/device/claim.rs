@@ -89,7 +89,7 @@ impl Device {
             Err(error) => say(
                 Warning,
                 &format!(
-                    "samples have only the kernels of profiled processes, since the driver's lock needs CAP_PERFMON ({error})"
+                    "samples have only the kernels of profiled processes, since the driver's lock needs CAP_PERFMON: {error}"
                 ),
             ),
         }

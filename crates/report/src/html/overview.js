@@ -14,7 +14,7 @@ if (data.gpus.length > 0 && data.gpus[0].idle_ns !== null) {
 }
 for (const copy of data.copies) {
   const rate = copy.bytes === null ? "" : `, ${(copy.bytes / Math.max(copy.total_ns, 1)).toFixed(1)} GB/s`;
-  tile(duration(copy.total_ns), `${figure(copy.calls)} copies, ${copy.direction}${rate}`);
+  tile(duration(copy.total_ns), `${figure(copy.calls)} ${copy.calls === 1 ? "copy" : "copies"}, ${copy.direction}${rate}`);
 }
 if (data.ranks.length > 1) {
   const times = data.ranks.map((rank) => rank.kernel_time_ns).sort((one, other) => one - other);
