@@ -171,6 +171,15 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
         fs::write(&path, &bytes)?;
         assert_eq!(case.json_of("report", "run")?, clean, "{}", String::from_utf8_lossy(&bytes));
     }
+    let totals = text.lines().next().unwrap().split(',').map(|name| match name.contains("_Name") {
+        true => "",
+        false => "3000",
+    });
+    fs::write(&path, format!("{text}{}\n", Vec::from_iter(totals).join(",")))?;
+    assert_eq!(case.json_of("report", "run")?["kernels"], clean["kernels"]);
+    for command in ["report run --format csv", "diff run run"] {
+        assert_says(&case.offline(command).succeed()?.stderr, "such as totals, are left out: 1 of");
+    }
     for (spoilt, cause) in [
         (
             text.replace("1000500000", "1.0005E+09"),

@@ -27,7 +27,8 @@ pub struct Profile {
     pub(crate) series: BTreeMap<(usize, String), Vec<Point>>,
     pub(crate) spreads: BTreeMap<String, Spread>,
     pub(crate) hosts: Hosts,
-    pub(crate) notes: Vec<String>,
+    /// What its source lacks or has lost.
+    pub notes: Vec<String>,
 }
 
 pub(crate) type Point = (u64, u64, f64);

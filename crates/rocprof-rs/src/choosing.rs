@@ -51,6 +51,13 @@ pub fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
     newest
 }
 
+/// For output that has no place for a profile's notes.
+pub fn warn_of_gaps(path: &Path, profile: &Profile) {
+    for note in profile.notes.iter().take(LISTED) {
+        messages::warning(format!("{}: {note}", path.display()));
+    }
+}
+
 /// The one run under a path.
 pub fn profile(path: &Path) -> Result<Profile, Failure> {
     let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));

@@ -1,5 +1,6 @@
 //! `rocprof-rs diff`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use export::{Cell, Lines};
@@ -31,10 +32,12 @@ const FIGURES: [Figure; 8] = [
 ];
 
 pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
-    let (before, after) = (
-        Report::new(&choosing::profile(&flags.before)?),
-        Report::new(&choosing::profile(&flags.after)?),
-    );
+    let report = |path: &Path| {
+        let profile = choosing::profile(path)?;
+        choosing::warn_of_gaps(path, &profile);
+        Ok::<_, Failure>(Report::new(&profile))
+    };
+    let (before, after) = (report(&flags.before)?, report(&flags.after)?);
     for (path, report) in [(&flags.before, &before), (&flags.after, &after)] {
         if report.kernel_time_ns == 0 && flags.fail_above.is_some() {
             return Err(Failure::usage(format!(

@@ -23,7 +23,10 @@ pub fn run(flags: &cli::Report) -> Result<(), Failure> {
     let report = Report::new(&profile);
     match flags.format {
         Format::Table => listing::write(screen(&report))?,
-        Format::Csv => listing::write(report::stats_csv(&report))?,
+        Format::Csv => {
+            choosing::warn_of_gaps(&flags.path, &profile);
+            listing::write(report::stats_csv(&report))?
+        }
         Format::Json => listing::write(
             serde_json::to_string_pretty(&report).map_err(anyhow::Error::from)? + "\n",
         )?,

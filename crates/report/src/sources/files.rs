@@ -211,8 +211,12 @@ impl Reader {
         self.profile.is_serialised |= at.counter.is_some() || at.wide.is_some();
         let mut places: HashMap<Vec<u8>, (usize, Option<Arch>)> = HashMap::new();
         let mut last_dispatch = None;
-        let mut place = Vec::new();
+        let (mut place, mut nameless) = (Vec::new(), 0);
         while sheet.advance()? {
+            if sheet.bytes(at.name).is_empty() {
+                nameless += 1;
+                continue;
+            }
             place.clear();
             for column in [at.owner.host, at.owner.pid, at.owner.rank, at.agent, at.queue] {
                 place.extend(sheet.bytes(column).iter().chain(b"\n"));
@@ -236,6 +240,12 @@ impl Reader {
             if gives_times && !is_repeat {
                 self.profile.add_dispatch(&at.dispatch(&sheet, kernel, lane)?);
             }
+        }
+        if nameless > 0 {
+            self.profile.notes.push(format!(
+                "rows without a Kernel_Name, such as totals, are left out: {nameless} of {}",
+                file.display()
+            ));
         }
         Ok(())
     }
