@@ -51,6 +51,7 @@ for node in 1 2; do
     >"n$node/log" 2>&1 &
 done
 
+# shellcheck disable=SC2016 # The inner shell expands it.
 timeout 20 sh -c 'until [ "$(sinfo --noheader --states=idle --format=%D 2>/dev/null)" = 2 ]; do sleep 0.1; done'
 touch ready
 cat >/dev/null
