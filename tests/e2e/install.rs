@@ -18,8 +18,18 @@ pub const TESTS: &[crate::Test] = crate::tests![
 
 fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
     process::which("git").ok_or_else(|| skip("needs git"))?;
-    let scratch = tempfile::tempdir()?;
-    let (checkout, home) = (scratch.path().join("checkout"), scratch.path().join("cargo"));
+    // The paths are the same in each run, so that Cargo builds our dependencies only once.
+    let (scratch, kept) =
+        (workspace::target().join("install"), workspace::target().join("install-cache"));
+    let [checkout, home, build] = ["checkout", "cargo", "target"].map(|name| scratch.join(name));
+    if scratch.exists() {
+        fs::remove_dir_all(&scratch)?;
+    }
+    fs::create_dir(&scratch)?;
+    if kept.exists() {
+        forget_our_packages(&kept)?;
+        fs::rename(&kept, &build)?;
+    }
     // A repository of the files as they are now, committed or not.
     process::output(Command::new("git").args(["init", "--quiet"]).arg(&checkout))?;
     for arguments in [
@@ -55,16 +65,34 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
             "--root",
         ])
         .arg(case.path("installed"));
+    // Optimising takes minutes, and the tarball's test has the optimised program.
+    cargo.envs([
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+        ("CARGO_PROFILE_RELEASE_LTO", "off"),
+        ("CARGO_PROFILE_TOOL_LTO", "off"),
+    ]);
     process::output(
-        cargo
-            .env("CARGO_HOME", &home)
-            .env("CARGO_TARGET_DIR", scratch.path().join("target"))
-            .current_dir(scratch.path()),
+        cargo.env("CARGO_HOME", &home).env("CARGO_TARGET_DIR", &build).current_dir(&scratch),
     )?;
-    scratch.close()?;
+    // Nothing is left where the build had it.
+    fs::rename(&build, &kept)?;
+    fs::remove_dir_all(&scratch)?;
 
     assert_eq!(case.list("installed/bin")?, ["rocprof-rs"]);
     do_the_main_job(case, &case.path("installed/bin/rocprof-rs"))
+}
+
+/// `cargo install --git` would take them for fresh, whatever the commit.
+fn forget_our_packages(build: &Path) -> Result<()> {
+    let metadata =
+        workspace::cargo().args(["metadata", "--no-deps", "--format-version=1"]).succeed()?.stdout;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let mut clean = workspace::cargo();
+    clean.args(["clean", "--locked", "--release"]).env("CARGO_TARGET_DIR", build);
+    for package in metadata["packages"].as_array().context("no packages")? {
+        clean.arg("--package").arg(package["name"].as_str().context("no name")?);
+    }
+    clean.succeed().map(drop)
 }
 
 fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<()> {
