@@ -85,14 +85,14 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
 /// `cargo install --git` would take them for fresh, whatever the commit.
 fn forget_our_packages(build: &Path) -> Result<()> {
     let metadata =
-        workspace::cargo().args(["metadata", "--no-deps", "--format-version=1"]).succeed()?.stdout;
+        process::output(workspace::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let mut clean = workspace::cargo();
     clean.args(["clean", "--locked", "--release"]).env("CARGO_TARGET_DIR", build);
     for package in metadata["packages"].as_array().context("no packages")? {
         clean.arg("--package").arg(package["name"].as_str().context("no name")?);
     }
-    clean.succeed().map(drop)
+    process::output(&mut clean).map(drop)
 }
 
 fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<()> {
