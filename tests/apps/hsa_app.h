@@ -86,9 +86,8 @@ inline Packet barrier(hsa_signal_t done = {}, hsa_signal_t dependency = {}) {
   return packet;
 }
 
-// Writes the packets and rings the doorbell once.
-inline void submit(hsa_queue_t* queue, const Packet* packets, size_t count) {
-  uint64_t first = hsa_queue_add_write_index_relaxed(queue, count);
+// Writes the packets from a reserved index on, and rings the doorbell once.
+inline void publish(hsa_queue_t* queue, uint64_t first, const Packet* packets, size_t count) {
   while (first + count - hsa_queue_load_read_index_scacquire(queue) > queue->size) {
   }
   for (size_t i = 0; i < count; i++) {
@@ -97,6 +96,10 @@ inline void submit(hsa_queue_t* queue, const Packet* packets, size_t count) {
     __atomic_store_n((uint32_t*)slot, packets[i].header | packets[i].setup << 16, __ATOMIC_RELEASE);
   }
   hsa_signal_store_screlease(queue->doorbell_signal, first + count - 1);
+}
+
+inline void submit(hsa_queue_t* queue, const Packet* packets, size_t count) {
+  publish(queue, hsa_queue_add_write_index_relaxed(queue, count), packets, count);
 }
 
 inline void submit(hsa_queue_t* queue, const std::vector<Packet>& packets) {

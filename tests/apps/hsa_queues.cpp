@@ -14,7 +14,7 @@ static void print_times(const Gpu& gpu, hsa_signal_t signal) {
 int main(int, char** argv) {
   Gpu gpu(argv[1]);
   std::string scenario = argv[2];
-  hsa_queue_t* queue = gpu.queue(scenario == "held" ? 4096 : 64);
+  hsa_queue_t* queue = gpu.queue(scenario == "held" || scenario == "crossing" ? 4096 : 64);
 
   if (scenario == "batches") {
     // Up to a whole ring at once, at every position in the ring.
@@ -23,6 +23,37 @@ int main(int, char** argv) {
       for (uint32_t i = 0; i <= round * 7 % 64; i++) batch.push_back(gpu.dispatch(1 + round + i));
       submit(queue, batch);
     }
+  } else if (scenario == "crossing") {
+    // Batches that cross the ring's end, with every fourth packet a kernel. A lone producer may also store the write index.
+    for (bool stores_index : {false, true}) {
+      for (uint32_t count : {300, 1000, 4096}) {
+        while (hsa_queue_load_write_index_relaxed(queue) % 4096 != 4000) submit(queue, {barrier()});
+        std::vector<Packet> batch;
+        for (uint32_t i = 0; i < count; i++) batch.push_back(i % 4 ? barrier() : gpu.dispatch(1 + i));
+        uint64_t first = hsa_queue_load_write_index_relaxed(queue);
+        stores_index ? hsa_queue_store_write_index_relaxed(queue, first + count)
+                     : void(hsa_queue_add_write_index_relaxed(queue, count));
+        publish(queue, first, batch.data(), count);
+      }
+    }
+  } else if (scenario == "overtaking" || scenario == "overtaken") {
+    // Many rings of kernels pass one that never ends, or three that end in the reverse of their order.
+    for (uint32_t rows : scenario == "overtaking" ? std::vector{1'000'000} : std::vector{30, 20, 10}) {
+      Packet lasting = gpu.dispatch(60'000'000, 0);
+      lasting.grid_size_y = rows;
+      submit(queue, {lasting});
+    }
+    for (uint32_t i = 1; i <= 1000; i++) {
+      hsa_signal_t done = i % 100 ? hsa_signal_t{} : new_signal();
+      submit(queue, {gpu.dispatch(i, 0, done)});
+      if (done.handle) wait(done);
+    }
+    if (scenario == "overtaking") return 0;
+  } else if (scenario == "paced") {
+    // Long kernels, so that some are always in flight while the tool's thread sleeps.
+    for (uint32_t i = 0; i < 400; i++) submit(queue, {gpu.dispatch(2'000'000 + i)});
+    finish(queue);
+    puts("done");
   } else if (scenario == "barriers") {
     for (int i = 0; i < 5000; i++) submit(queue, {i % 1000 ? barrier() : gpu.dispatch(1 + i)});
   } else if (scenario == "many") {

@@ -12,13 +12,14 @@ use crate::rig::{Case, Profile, Run, Table, reference, rocm_6_3, skip};
 pub const TESTS: &[crate::Test] = crate::tests![
     the_summary_says_when_hsa_would_be_lighter,
     both_backends_write_the_same_files,
-    auto_takes_the_sdk_of_a_runtime_that_registers,
+    auto_takes_the_sdk_only_with_a_reason_and_says_it,
     hsa_on_amd_s_build_never_loads_the_sdk,
     a_runtime_that_brings_no_sdk_gets_hsa_though_another_rocm_has_one,
     a_runtime_without_rocprofiler_register_gets_hsa,
     an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own,
     an_sdk_of_another_major_version_is_refused_by_name,
     an_sdk_without_its_definitions_is_not_asked_to_count,
+    an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count,
     a_process_that_never_uses_the_gpu_never_loads_the_sdk,
     the_application_s_own_sdk_client_still_sees_every_dispatch,
     a_client_without_an_sdk_aborts_only_unprofiled,
@@ -83,13 +84,23 @@ fn both_backends_write_the_same_files(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn auto_takes_the_sdk_of_a_runtime_that_registers(case: &Case) -> Result<()> {
+fn auto_takes_the_sdk_only_with_a_reason_and_says_it(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
-    let profile = shapes(case, "auto", |command| _ = command.env_remove("ROCM_PATH"))?;
-    assert!(
-        profile.run["backend"] == "sdk"
-            && profile.finished.stderr.contains("1 process, sdk backend")
-    );
+    let runs = [
+        ("", None),
+        ("--hip-trace --hsa-trace --memory-copy-trace --marker-trace", None),
+        ("--pmc GRBM_COUNT --pmc-interval 10ms", None),
+        ("--pmc SQ_WAVES", Some("dispatches are counted")),
+        ("--rccl-trace", Some("only it can trace RCCL")),
+    ];
+    for (flags, reason) in runs {
+        let flags = format!("{flags} --backend auto");
+        let mut command = case.profiling("mi300x", &flags, &case.app("shapes.hip")?, &[])?;
+        let said = command.env_remove("ROCM_PATH").succeed()?.stderr;
+        assert_eq!(case.run_json()?["backend"], reason.map_or("hsa", |_| "sdk"), "{flags}");
+        let because = format!("The backend is rocprofiler-sdk because {}", reason.unwrap_or(""));
+        assert_eq!(said.contains(&because), reason.is_some(), "{flags}: {said}");
+    }
     Ok(())
 }
 
@@ -179,6 +190,19 @@ fn an_sdk_without_its_definitions_is_not_asked_to_count(case: &Case) -> Result<(
         profile.run["backend"] == "hsa"
             && profile.finished.stderr.contains("counter definitions are not in")
     );
+    Ok(())
+}
+
+/// Debian's package has aqlprofile by its versioned name only, and ROCr opens the other. aqlprofile would abort.
+fn an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count(case: &Case) -> Result<()> {
+    if !case.rocm.from_debian || case.runtime.library("librocprofiler-sdk.so.1.0.0").is_none() {
+        return Err(skip("needs Debian's aqlprofile and SDK 1.0"));
+    }
+    let path = private_copy(case, |name| !name.contains("aqlprofile"))?;
+    std::os::unix::fs::symlink(case.runtime.root.join("share"), case.path("private/share"))?;
+    let profile = shapes(case, "sdk", |command| _ = command.env("LD_LIBRARY_PATH", path))?;
+    let said = &profile.finished.stderr;
+    assert!(profile.run["backend"] == "hsa" && said.contains("cannot open aqlprofile"), "{said}");
     Ok(())
 }
 

@@ -21,7 +21,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     short_lived_queues_leave_a_small_shard,
     reloaded_code_keeps_its_own_name_and_id,
     cooperative_launches_are_recorded,
-    the_application_s_own_hip_tracer_goes_first,
+    the_application_s_own_hip_tracer_works_beside_ours,
     rocrand_s_own_test_is_profiled_completely,
 ];
 
@@ -282,15 +282,13 @@ fn rocrand_s_own_test_is_profiled_completely(case: &Case) -> Result<()> {
     crate::resources::assert_demangled_as_gnu_does(kernels)
 }
 
-fn the_application_s_own_hip_tracer_goes_first(case: &Case) -> Result<()> {
+fn the_application_s_own_hip_tracer_works_beside_ours(case: &Case) -> Result<()> {
     let profile = case.profile("mi300x", "", &case.app("tracer.hip")?, &[])?;
     assert_eq!(profile.finished.stdout, "3\n");
-    assert_eq!(profile.trace.column("Stream_Id"), ["1", "", "", "", "", "1"]);
-    assert!(
-        profile
-            .finished
-            .stderr
-            .contains("Stream_Id is empty where the application traced HIP itself")
-    );
+    assert_eq!(profile.trace.column("Stream_Id"), ["1"; 6]);
+    let traced = case.profile("mi300x", "--hip-runtime-trace", &case.app("tracer.hip")?, &[])?;
+    let calls = case.table("out/run_hip_api_trace.csv")?;
+    let launches = calls.column("Function").into_iter().filter(|it| *it == "hipLaunchKernel");
+    assert_eq!((traced.finished.stdout.as_str(), launches.count()), ("3\n", 6));
     Ok(())
 }

@@ -29,6 +29,7 @@ mod rocprofv3;
 mod sampling;
 mod selection;
 mod slurm;
+mod survival;
 mod traces;
 mod virtual_gpu;
 mod windows;
@@ -65,13 +66,14 @@ fn main() -> ExitCode {
     let everywhere = [
         dispatches::TESTS,
         counters::TESTS,
+        survival::TESTS,
         processes::TESTS,
         endings::TESTS,
         traces::TESTS,
         intervals::TESTS,
         event_sets::TESTS,
     ];
-    let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS];
+    let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS, survival::HSA_TESTS];
     let on_each_backend = [
         resources::TESTS,
         kernels::TESTS,
@@ -90,6 +92,7 @@ fn main() -> ExitCode {
     ];
     let once = [
         launcher::TESTS,
+        survival::ONCE,
         listings::TESTS,
         resources::COMPILER_TESTS,
         doctor::FAULT_TESTS,

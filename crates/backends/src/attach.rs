@@ -1,25 +1,28 @@
-//! Choosing a backend when ROCr starts, and passing function tables on to rocprofiler-sdk.
+//! Starting a backend when ROCr starts, and passing function tables on to rocprofiler-sdk.
 //!
 //! AMD's builds of ROCm offer their tables through rocprofiler-register; every build calls `OnLoad`.
-//! Whichever comes first decides, for this run of ROCr.
+//! Whichever comes first decides, for this run of ROCr. The tables are offered again when a client joins the SDK late.
 
 use std::ffi::CString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rocm::hsa::ApiTable;
 use rocm::libraries;
-use rocm::sdk::{Context, Sdk, Tables};
-use shard::{Backend, NoticeKind, Request};
+use rocm::sdk::{Sdk, Tables};
+use shard::{Backend, NoticeKind};
 
 use crate::launch::Launch;
+use crate::layers::Layers;
 use crate::recorder::Recorder;
 use crate::rocr::Rocr;
-use crate::{device, ending, hsa, lock, sdk, trace};
+use crate::{choice, device, ending, hip, hsa, lock, sdk, threads, trace};
 
 /// Set from `hsa_init` to `hsa_shut_down`.
 static DECIDED: AtomicBool = AtomicBool::new(false);
+/// Those of the running ROCr, if it can be followed.
+static LAYERS: Mutex<Option<&'static Layers>> = Mutex::new(None);
 /// HIP offers tables while the program loads. They wait for ROCr, since most processes never start it.
 static WAITING: Mutex<Vec<Waiting>> = Mutex::new(Vec::new());
 
@@ -39,48 +42,40 @@ fn owner(addresses: &[usize]) -> Option<PathBuf> {
 /// Takes a runtime's tables from rocprofiler-register. Returns whether an SDK has them or may get them.
 ///
 /// # Safety
-/// They are what their name says, and if they are ROCr's, no other thread is calling it.
+/// They are what their name says, and if they are those of a ROCr that is starting, no other thread is calling it.
 pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
-    let is_rocr = tables.name == c"hsa";
+    let Some(&first) = tables.addresses.first() else { return false };
     lock(&WAITING).retain(|waiting| waiting.addresses != tables.addresses);
     // Another client must get what it would without us, and joining is only possible before that.
     if let Some(sdk) = sdk::loading::for_other_clients()
-        && let Some(launch) = Launch::get().filter(|it| it.request.backend != Some(Backend::Hsa))
+        && !DECIDED.load(Relaxed)
+        && let Some(launch) = Launch::get().filter(|it| choice::wants_sdk(&it.request, sdk))
     {
         let _ = sdk::loading::join(sdk, &launch.request);
     }
     // SAFETY: the caller's promise.
     unsafe {
-        if tables.name == c"hip_compiler" {
-            trace::tables::follow_compiler_api(tables.addresses);
+        if tables.name == c"hsa" {
+            return match DECIDED.swap(true, Relaxed) {
+                false => start(tables, true),
+                true => offer_again(tables),
+            };
         }
-        if let Some(table) =
-            tables.addresses.first().filter(|_| is_rocr).map(|table| *table as *mut ApiTable)
-        {
-            let decided = decide(table, true);
-            let is_taken = sdk::loading::in_use().is_some_and(|sdk| forward(sdk, tables));
-            decided.inspect(|(recorder, _)| trace::hook(&mut *table, recorder));
-            return is_taken;
+        if let Some(api) = rocm::hip::Api::registered_as(tables.name) {
+            hip::wrap(rocm::hip::Table::at(api, first));
         }
-        match sdk::loading::in_use() {
-            Some(sdk) => forward(sdk, tables),
-
-            None => {
-                let Tables { name, version, instance, addresses } = tables;
-                let (name, owner) = (name.to_owned(), owner(addresses));
-                lock(&WAITING).push(Waiting {
-                    name,
-                    version,
-                    instance,
-                    addresses: addresses.to_vec(),
-                    owner,
-                });
-                true
-            }
+        if let Some(sdk) = sdk::loading::in_use() {
+            return forward(sdk, tables);
         }
     }
+    let Tables { name, version, instance, addresses } = tables;
+    let (name, owner, addresses) = (name.to_owned(), owner(addresses), addresses.to_vec());
+    lock(&WAITING).push(Waiting { name, version, instance, addresses, owner });
+    true
 }
 
+/// Gives the SDK the tables that have waited, and then these. Returns whether it took these.
+///
 /// # Safety
 /// As for [`on_tables`].
 unsafe fn forward(sdk: &Sdk, tables: Tables<'_>) -> bool {
@@ -95,12 +90,33 @@ unsafe fn forward(sdk: &Sdk, tables: Tables<'_>) -> bool {
                 addresses: &it.addresses,
             });
         }
-        let hand_over = || crate::threads::without_signals(|| sdk.set_tables(tables));
-        match tables.addresses.first().filter(|_| tables.name == c"hsa") {
-            Some(table) => sdk::hooks::around(*table as *mut ApiTable, hand_over),
-            None => hand_over(),
+        threads::without_signals(|| sdk.set_tables(tables))
+    }
+}
+
+/// Gives ROCr's tables to `sdk` with our `layers` around its own, or as they are if there are none.
+///
+/// # Safety
+/// As for [`on_tables`], and `layers` are of these tables.
+unsafe fn hand_over(sdk: Option<&Sdk>, tables: Tables<'_>, layers: Option<&Layers>) -> bool {
+    // SAFETY: the caller's promise, and a copy of ROCr's tables is what their name says too.
+    unsafe {
+        let give = |table: usize| {
+            sdk.is_some_and(|sdk| forward(sdk, Tables { addresses: &[table], ..tables }))
+        };
+        match layers {
+            Some(layers) => layers.renew(give),
+            None => give(tables.addresses[0]),
         }
     }
+}
+
+/// # Safety
+/// As for [`on_tables`].
+unsafe fn offer_again(tables: Tables<'_>) -> bool {
+    let layers = lock(&LAYERS).filter(|layers| layers.are_of(tables.addresses[0]));
+    // SAFETY: the caller's promise.
+    unsafe { hand_over(sdk::loading::in_use(), tables, layers) }
 }
 
 /// Returns whether `OnUnload` is wanted.
@@ -108,14 +124,14 @@ unsafe fn forward(sdk: &Sdk, tables: Tables<'_>) -> bool {
 /// # Safety
 /// `table` is ROCr's, and no other thread is calling ROCr.
 pub unsafe fn on_load(table: *mut ApiTable) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some((recorder, context)) = decide(table, false) {
-            let tables =
-                Tables { name: c"hsa", version: 0, instance: 0, addresses: &[table.addr()] };
-            context.map(|context| forward(context.sdk(), tables));
-            trace::hook(&mut *table, recorder);
-        }
+    if !table.is_null() && !DECIDED.swap(true, Relaxed) {
+        let addresses = &[table.expose_provenance()];
+        // SAFETY: the caller's promise.
+        unsafe { start(Tables { name: c"hsa", version: 0, instance: 0, addresses }, false) };
+    }
+    // Not earlier: HIP may offer its table now, which rocprofiler-register would refuse in the midst of ROCr's offer.
+    if let Some(rocr) = Rocr::current().filter(|rocr| rocr.is_live()) {
+        hip::follow(rocr, true);
     }
     true
 }
@@ -127,9 +143,11 @@ pub unsafe fn on_load(table: *mut ApiTable) -> bool {
 pub unsafe fn on_load_as_guest(table: *mut ApiTable) -> Result<(), String> {
     // SAFETY: the caller's promise.
     unsafe {
-        let table = table.as_mut().ok_or("it gave no function tables")?;
-        let rocr = Rocr::start(table, Recorder::of_guest().map_err(|error| error.to_string())?)?;
-        hsa::start(table, rocr)?;
+        let original = table.as_ref().ok_or("it gave no function tables")?.duplicate();
+        let recorder = Recorder::of_guest().map_err(|error| error.to_string())?;
+        let rocr = Rocr::start(&mut *table, recorder)?;
+        hsa::start(&mut *table, rocr)?;
+        Layers::new(rocr, &*table, original, false);
     }
     ending::finish_at_exit();
     Ok(())
@@ -139,68 +157,59 @@ pub fn on_unload() {
     Rocr::stop();
     hsa::stop();
     device::stop();
+    if let Some(rocr) = Rocr::current().filter(|rocr| rocr.recorder.belongs_to_this_process()) {
+        rocr.watchdog.join();
+    }
+    *lock(&LAYERS) = None;
     DECIDED.store(false, Relaxed);
 }
 
-/// Starts a backend, unless one has been. If that is `sdk`, the table must then go to the SDK; only after that is it traced.
+/// Starts a backend on a ROCr that is starting, and gives its tables to the SDK if that is due. Returns whether it took them.
 ///
 /// # Safety
-/// As for [`on_load`].
-unsafe fn decide(
-    table: *mut ApiTable,
-    registered: bool,
-) -> Option<(&'static Recorder, Option<Context>)> {
+/// As for [`on_tables`].
+unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
+    // Other clients get the tables only where they would without us.
+    let sdk_of_others = || sdk::loading::in_use().filter(|_| is_registered);
     // SAFETY: the caller's promise.
-    let (table, launch) = (unsafe { table.as_mut() }?, Launch::get()?);
-    if DECIDED.swap(true, Relaxed) {
-        return None;
-    }
-    let runtime = table.runtime();
-    let wanted = launch.request.backend;
-    let joined = (wanted != Some(Backend::Hsa))
-        .then(|| join_sdk(&launch.request, table, &runtime, registered));
-    let backend = if matches!(joined, Some(Ok(_))) { Backend::Sdk } else { Backend::Hsa };
-    let recorder = Recorder::start(launch, backend)?;
-    recorder.define_library("rocr", &runtime);
+    let table = unsafe { &mut *(tables.addresses[0] as *mut ApiTable) };
+    let chosen = Launch::get().and_then(|launch| {
+        let choice = choice::choose(&launch.request, table, is_registered);
+        let backend = if choice.sdk.is_some() { Backend::Sdk } else { Backend::Hsa };
+        Some((Recorder::start(launch, backend)?, choice))
+    });
+    let Some((recorder, choice)) = chosen else {
+        // SAFETY: the caller's promise.
+        return unsafe { hand_over(sdk_of_others(), tables, None) };
+    };
+    recorder.define_library("rocr", &table.runtime());
     trace::journal::open(recorder);
-    launch.window.watch();
-    if let Some(Err(cause)) = &joined {
-        let kind = if wanted.is_some() { NoticeKind::Warning } else { NoticeKind::Detail };
-        recorder.notice(kind, format!("the hsa backend was used in place of sdk: {cause}"));
-    }
-    let context = joined.and_then(Result::ok);
+    recorder.launch.window.watch();
+    choice.notices.into_iter().for_each(|(kind, text)| recorder.notice(kind, text));
+
+    let original = table.duplicate();
     // SAFETY: the caller's promise.
-    let started = unsafe {
-        let rocr = Rocr::start(table, recorder);
-        match context {
-            Some(context) => sdk::start(recorder, rocr, context),
-            None => rocr.and_then(|rocr| hsa::start(table, rocr)),
-        }
+    let rocr = unsafe { Rocr::start(table, recorder) };
+    let started = match choice.sdk {
+        Some(context) => sdk::start(recorder, rocr.clone(), context),
+        // SAFETY: as above.
+        None => rocr.clone().and_then(|rocr| unsafe { hsa::start(table, rocr) }),
     };
     if let Err(cause) = started {
-        recorder.notice(
-            NoticeKind::Loss,
-            format!("the application's ROCr cannot be followed: {cause}"),
-        );
+        let advice = recorder.other_backend_advice();
+        let text = format!("the application's ROCr cannot be followed: {cause}; {advice}");
+        recorder.notice(NoticeKind::Loss, text);
         recorder.finish();
     }
     ending::finish_at_exit();
-    Some((recorder, context))
-}
 
-fn join_sdk(
-    request: &Request,
-    table: &ApiTable,
-    runtime: &Path,
-    registered: bool,
-) -> Result<Context, String> {
-    if sdk::has_started() {
-        return Err("the SDK cannot follow a ROCr that starts a second time".to_owned());
+    let sdk = choice.sdk.map(|context| context.sdk()).or_else(sdk_of_others);
+    // SAFETY: as above.
+    let layers = rocr.ok().map(|rocr| unsafe { Layers::new(rocr, table, original, sdk.is_some()) });
+    if layers.is_none() {
+        trace::notice_unknown_tables(recorder);
     }
-    if !registered && request.backend.is_none() {
-        return Err(format!("{} does not offer itself to rocprofiler-register", runtime.display()));
-    }
-    let sdk = sdk::loading::in_use()
-        .map_or_else(|| sdk::loading::for_runtime(request, table, runtime), Ok)?;
-    sdk::loading::join(sdk, request)
+    *lock(&LAYERS) = layers;
+    // SAFETY: as above.
+    unsafe { hand_over(sdk, tables, layers) }
 }

@@ -43,7 +43,8 @@ impl Launch {
                 request: settings.request,
             })
         };
-        LAUNCH.get_or_init(read).as_ref()
+        // Reading allocates, and may happen inside a marker that a signal handler's `fork` interrupts.
+        LAUNCH.get_or_init(|| crate::threads::without_signals(read)).as_ref()
     }
 
     pub fn of_guest() -> Self {

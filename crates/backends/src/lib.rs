@@ -4,11 +4,15 @@
 //! does nothing until a GPU runtime starts.
 
 pub mod attach;
+mod choice;
+mod counts;
 mod device;
 pub mod ending;
 pub mod forks;
+mod hip;
 mod hsa;
 mod launch;
+mod layers;
 pub mod meter;
 mod patience;
 pub mod ranges;
@@ -17,6 +21,7 @@ mod rocr;
 mod sdk;
 mod selection;
 mod threads;
+mod times;
 mod trace;
 mod window;
 

@@ -1,4 +1,7 @@
 //! The ROCTx ranges that are open, and recording them when they end.
+//!
+//! ROCTx's own functions take no lock, so a program may `fork` in a signal handler that interrupts one. `fork` takes our locks
+//! and the allocator's. So whatever locks or allocates here does so with signals blocked.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -11,6 +14,7 @@ use shard::{Domain, LabelId, MarkerKind, What};
 
 use crate::forks::Forkable;
 use crate::launch::Launch;
+use crate::threads::{BlockedSignals, without_signals};
 use crate::trace::calls::{self, Open};
 use crate::trace::journal;
 
@@ -33,7 +37,14 @@ impl InRanges {
 
 struct Pushed {
     outer: InRanges,
-    traced: Option<(Open, Vec<u8>)>,
+    /// With where its text starts among the thread's.
+    traced: Option<(Open, usize)>,
+}
+
+/// A thread's nested ranges. Its memory is kept, so that pushing and popping seldom allocate.
+struct Stack {
+    ranges: Vec<Pushed>,
+    texts: Vec<u8>,
 }
 
 struct Started {
@@ -42,19 +53,27 @@ struct Started {
 }
 
 thread_local! {
-    static PUSHED: RefCell<Vec<Pushed>> = const { RefCell::new(Vec::new()) };
+    static PUSHED: RefCell<Stack> = const { RefCell::new(Stack { ranges: Vec::new(), texts: Vec::new() }) };
+    /// The first use of `PUSHED` allocates, to register its destructor.
+    static HAS_PUSHED: Cell<bool> = const { Cell::new(false) };
     static CURRENT: Cell<InRanges> = const { Cell::new(InRanges(0)) };
 }
 
 /// These belong to the whole process.
 static STARTED: Forkable<BTreeMap<u64, Started>> = Forkable::new(BTreeMap::new());
+static STARTED_COUNT: AtomicUsize = AtomicUsize::new(0);
 static STARTED_AND_SELECTED: AtomicUsize = AtomicUsize::new(0);
 
 fn is_selected(text: &[u8]) -> bool {
     static PATTERN: OnceLock<Option<Regex>> = OnceLock::new();
-    let pattern = PATTERN
-        .get_or_init(|| Regex::new(Launch::of_any_rank()?.request.selection.range.as_ref()?).ok());
-    pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
+    let Some(wanted) = Launch::of_any_rank().and_then(|it| it.request.selection.range.as_ref())
+    else {
+        return false;
+    };
+    without_signals(|| {
+        let pattern = PATTERN.get_or_init(|| Regex::new(wanted).ok());
+        pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
+    })
 }
 
 pub fn in_ranges() -> InRanges {
@@ -77,42 +96,62 @@ pub fn push(text: &[u8]) {
     let renames = Launch::of_any_rank().is_some_and(|launch| launch.request.renames_kernels)
         && !text.is_empty();
     let label = if renames { (journal::label(text).0 + 1) << 1 } else { outer.0 & !1 };
+    if !HAS_PUSHED.replace(true) {
+        let _ = without_signals(|| PUSHED.try_with(|_| ()));
+    }
     let _ = PUSHED.try_with(|pushed| {
+        let Stack { ranges, texts } = &mut *pushed.borrow_mut();
+        let kept = calls::is_recording(Domain::Marker).then_some(text);
+        let bytes = kept.map_or(0, <[u8]>::len);
+        if ranges.len() == ranges.capacity() || texts.len() + bytes > texts.capacity() {
+            without_signals(|| (ranges.reserve(1), texts.reserve(bytes)));
+        }
         CURRENT.set(InRanges(label | u32::from(outer.is_selected() || is_selected(text))));
-        let text = calls::is_recording(Domain::Marker).then(|| text.to_vec());
-        pushed
-            .borrow_mut()
-            .push(Pushed { outer, traced: text.map(|text| (Open::enter(Domain::Marker), text)) });
+        let traced = kept.map(|_| (Open::enter(Domain::Marker), texts.len()));
+        ranges.push(Pushed { outer, traced });
+        texts.extend_from_slice(kept.unwrap_or_default());
     });
 }
 
 pub fn pop() {
-    if let Ok(Some(Pushed { outer, traced })) = PUSHED.try_with(|pushed| pushed.borrow_mut().pop())
-    {
-        CURRENT.set(outer);
-        if let Some((open, text)) = traced {
-            open.leave(What::Marker { kind: MarkerKind::ThreadRange, text: text.into() });
-        }
+    if !HAS_PUSHED.get() {
+        return;
     }
+    let _ = PUSHED.try_with(|pushed| {
+        let Stack { ranges, texts } = &mut *pushed.borrow_mut();
+        let Some(Pushed { outer, traced }) = ranges.pop() else { return };
+        CURRENT.set(outer);
+        if let Some((open, start)) = traced {
+            let text = Cow::Borrowed(&texts[start..]);
+            open.leave(What::Marker { kind: MarkerKind::ThreadRange, text });
+            texts.truncate(start);
+        }
+    });
 }
 
 pub fn start(id: u64, text: &[u8]) {
-    let range = Started {
-        is_selected: is_selected(text),
-        traced: calls::is_recording(Domain::Marker).then(|| (Open::within(0), cut(text).to_vec())),
-    };
-    if range.is_selected || range.traced.is_some() {
-        STARTED_AND_SELECTED.fetch_add(range.is_selected.into(), Relaxed);
-        STARTED.lock().insert(id, range);
+    let (is_selected, is_traced) = (is_selected(text), calls::is_recording(Domain::Marker));
+    if is_selected || is_traced {
+        STARTED_COUNT.fetch_add(1, Relaxed);
+        STARTED_AND_SELECTED.fetch_add(is_selected.into(), Relaxed);
+        let mut started = STARTED.lock();
+        let traced = is_traced.then(|| (Open::within(0), cut(text).to_vec()));
+        started.insert(id, Started { is_selected, traced });
     }
 }
 
 pub fn stop(id: u64) {
-    let Some(Started { is_selected, traced }) = STARTED.lock().remove(&id) else { return };
-    STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
-    if let Some((open, text)) = traced {
-        open.finish(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+    if STARTED_COUNT.load(Relaxed) == 0 {
+        return;
     }
+    without_signals(|| {
+        let Some(Started { is_selected, traced }) = STARTED.lock().remove(&id) else { return };
+        STARTED_COUNT.fetch_sub(1, Relaxed);
+        STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
+        if let Some((open, text)) = traced {
+            open.finish(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+        }
+    });
 }
 
 /// `roctxProfilerResume` or `roctxProfilerPause`.
@@ -123,6 +162,7 @@ pub fn switch(resumes: bool) {
     if let Some(open) = open {
         static NAMED: Once = Once::new();
         NAMED.call_once(|| {
+            let _blocked = BlockedSignals::new();
             journal::name_operations(
                 Domain::MarkerControl,
                 vec!["roctxProfilerPause".into(), "roctxProfilerResume".into()],

@@ -1,10 +1,10 @@
 //! This process's shard, and what every backend writes into it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::{panic, process};
 
@@ -14,24 +14,27 @@ use shard::{
     Record, Request, ShardWriter,
 };
 
+use crate::counts::Counts;
 use crate::launch::{Launch, complain};
 use crate::lock;
 use crate::selection::Selector;
 
-/// More than this many different notices would be noise.
-const MAX_NOTICES: usize = 64;
+/// More than this many different notices of one kind would be noise.
+const MAX_NOTICES: usize = 128;
 
 pub struct Recorder {
     pub launch: &'static Launch,
     pub request: &'static Request,
     pub selector: Selector,
+    pub counts: Counts,
+    backend: Backend,
     pid: u32,
     shard: Arc<ShardWriter>,
     definitions: Mutex<Lane>,
     /// Lanes whose queues are gone. Ids only grow, so a later queue can carry on in them.
     idle_lanes: Mutex<Vec<Lane>>,
     idle_event_lanes: Mutex<Vec<Lane>>,
-    notices: Mutex<BTreeSet<String>>,
+    notices: Mutex<BTreeMap<NoticeKind, BTreeSet<String>>>,
     pub first_loss: OnceLock<String>,
     dispatches: AtomicU64,
     queues: AtomicU32,
@@ -54,22 +57,30 @@ impl Recorder {
         let created = ShardWriter::of_this_process(&launch.folder, &launch.request, Some(backend));
         let (shard, definitions) =
             created.inspect_err(|error| complain(&launch.folder, error)).ok()?;
-        Some(Self::new(launch, shard, definitions))
+        Some(Self::new(launch, backend, shard, definitions))
     }
 
     /// One that only keeps its notices.
     pub fn of_guest() -> io::Result<&'static Self> {
         let shard = ShardWriter::discarding()?;
-        Ok(Self::new(Box::leak(Box::new(Launch::of_guest())), Arc::clone(&shard), shard.lane()))
+        let launch = Box::leak(Box::new(Launch::of_guest()));
+        Ok(Self::new(launch, Backend::Hsa, Arc::clone(&shard), shard.lane()))
     }
 
-    fn new(launch: &'static Launch, shard: Arc<ShardWriter>, definitions: Lane) -> &'static Self {
+    fn new(
+        launch: &'static Launch,
+        backend: Backend,
+        shard: Arc<ShardWriter>,
+        definitions: Lane,
+    ) -> &'static Self {
         let (idle_lanes, idle_event_lanes, notices, first_loss, dispatches, queues, layouts) =
             Default::default();
         let recorder = Box::leak(Box::new(Self {
             launch,
             request: &launch.request,
             selector: Selector::new(&launch.request),
+            counts: Counts::default(),
+            backend,
             pid: process::id(),
             shard,
             definitions: Mutex::new(definitions),
@@ -141,9 +152,19 @@ impl Recorder {
         if kind == NoticeKind::Loss {
             self.first_loss.get_or_init(|| text.clone());
         }
-        let mut said = lock(&self.notices);
+        let mut notices = lock(&self.notices);
+        let said = notices.entry(kind).or_default();
         if said.len() < MAX_NOTICES && said.insert(text.clone()) {
             self.define(&Record::Notice(Notice { kind, text }));
+        }
+    }
+
+    /// What to try when this backend cannot follow the runtime.
+    pub fn other_backend_advice(&self) -> &'static str {
+        match self.backend {
+            _ if self.launch.is_guest => "a newer rocprof-rs may know it",
+            Backend::Hsa => "try --backend sdk, or a newer rocprof-rs",
+            Backend::Sdk => "try --backend hsa, or a newer rocprof-rs",
         }
     }
 
@@ -175,8 +196,14 @@ impl Recorder {
         QueueId(self.queues.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
+    /// A lane for dispatches that have no id yet.
     pub fn take_lane(&self) -> Lane {
-        lock(&self.idle_lanes).pop().unwrap_or_else(|| self.shard.lane())
+        lock(&self.idle_lanes).pop().unwrap_or_else(|| self.new_lane())
+    }
+
+    /// An empty lane, which takes any id.
+    pub fn new_lane(&self) -> Lane {
+        self.shard.lane()
     }
 
     pub fn return_lane(&self, lane: Lane) {
@@ -200,9 +227,11 @@ impl Recorder {
 fn note_panic(panic: &panic::PanicHookInfo<'_>) {
     // SAFETY: recorders are never freed.
     let recorder = unsafe { CURRENT.load(Ordering::Acquire).as_ref() };
+    static IS_NOTED: AtomicBool = AtomicBool::new(false);
     // This thread may be the one that holds the lock.
     if let Some(Ok(mut lane)) =
         recorder.filter(|it| it.belongs_to_this_process()).map(|it| it.definitions.try_lock())
+        && !IS_NOTED.swap(true, Ordering::Relaxed)
     {
         let text = format!("the tool library has a bug, and dispatches may be missing: it {panic}");
         lane.append(&Record::Notice(Notice { kind: NoticeKind::Loss, text }));

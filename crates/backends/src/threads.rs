@@ -2,20 +2,45 @@
 
 use std::io;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
 use crate::contained;
 
-/// Runs `work` with all signals blocked. The threads that it starts keep them so.
+/// Between two tries of a thread's work.
+const PAUSE: Duration = Duration::from_millis(1);
+
+/// While this lives, the thread takes no signal. The threads that it starts meanwhile never do.
+pub struct BlockedSignals(Option<SigSet>);
+
+impl BlockedSignals {
+    pub fn new() -> Self {
+        Self(SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).ok())
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        let _ = self.0.map(|mask| mask.thread_set_mask());
+    }
+}
+
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
-    let outcome = work();
-    let _ = mask.and_then(|mask| mask.thread_set_mask());
-    outcome
+    let _blocked = BlockedSignals::new();
+    work()
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let builder = thread::Builder::new().name("rocprof-rs".into());
     without_signals(|| builder.spawn(|| contained(work).unwrap_or(())))
+}
+
+/// For work that the application waits for: after a panic it is begun again.
+pub fn spawn_until_done(work: impl Fn() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    spawn(move || {
+        while contained(&work).is_none() {
+            thread::park_timeout(PAUSE);
+        }
+    })
 }

@@ -57,7 +57,7 @@ impl Options {
 
 #[derive(Debug, Default)]
 pub struct Merged {
-    /// Empty if nothing was recorded; earlier files then stay as they are.
+    /// Empty if nothing was recorded and no process stated a loss; earlier files then stay as they are.
     pub files: Vec<PathBuf>,
     pub totals: Totals,
     pub intervals: IntervalTotals,
@@ -176,6 +176,7 @@ fn draft(
         + merged.hosts.threads
         + merged.intervals.count
         == 0
+        && !recording.has_stated_loss
     {
         return Ok((merged, Vec::new()));
     }

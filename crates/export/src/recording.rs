@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use anyhow::Result;
 use shard::{
-    Agent, Control, Library, NoticeKind, Process, Rank, ReadError, Request, Settings, ShardReader,
-    Status, Stop,
+    Agent, Backend, Control, Library, NoticeKind, Process, Rank, ReadError, Request, Settings,
+    ShardReader, Status, Stop,
 };
 
 use crate::agents::Agents;
@@ -78,6 +78,8 @@ pub struct Recording {
     pub(crate) agents: Agents,
     /// Whether any process was asked for a kernel trace, or had to fall back to one.
     pub(crate) kernel_trace: bool,
+    /// Whether any process said that it could not record something.
+    pub(crate) has_stated_loss: bool,
     /// By their JSON, since thousands of shards have the same.
     requests: BTreeMap<String, Arc<Request>>,
 }
@@ -248,6 +250,19 @@ impl Recording {
         })
     }
 
+    /// Why the SDK was the backend, if it was that of any process.
+    pub fn reason_for_sdk(&self) -> Option<&'static str> {
+        let on_sdk = |member: &&Member| {
+            member.process.as_ref().is_some_and(|process| process.backend == Some(Backend::Sdk))
+        };
+        let request = &self.members.iter().find(on_sdk)?.request;
+        Some(
+            request
+                .reason_for_sdk()
+                .unwrap_or("the application's ROCr is newer than rocprof-rs knows"),
+        )
+    }
+
     fn add(&mut self, path: &Path) -> Result<(), ReadError> {
         let shard = ShardReader::open(path)?;
         let definitions = shard.definitions()?;
@@ -271,6 +286,7 @@ impl Recording {
         self.libraries.extend(definitions.libraries);
         for notice in definitions.notices {
             self.kernel_trace |= notice.kind == NoticeKind::NoCounters;
+            self.has_stated_loss |= notice.kind == NoticeKind::Loss;
             match notice.kind {
                 NoticeKind::Detail => self.problems.details.insert(notice.text),
                 NoticeKind::Warning => self.problems.warnings.insert(notice.text),

@@ -63,6 +63,21 @@ pub(crate) fn writable_words(address: usize) -> &'static [AtomicUsize] {
     words.unwrap_or_default()
 }
 
+/// Where the program and its libraries have code.
+pub(crate) fn code_segments() -> Vec<std::ops::Range<usize>> {
+    let mut segments = Vec::new();
+    find_loaded(|info| {
+        // SAFETY: an entry has that many program headers.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        for header in headers.iter().filter(|it| it.p_flags & libc::PF_X != 0) {
+            let start = (info.dlpi_addr + header.p_vaddr) as usize;
+            segments.push(start..start + header.p_memsz as usize);
+        }
+        None::<()>
+    });
+    segments
+}
+
 /// The path of the loaded library that holds `address`.
 pub fn containing(address: usize) -> Option<PathBuf> {
     // SAFETY: all zeros is a valid Dl_info, and on success its name is null or a C string.

@@ -181,7 +181,10 @@ impl ShardReader {
                     Record::Agent(agent) => all.agents.push(*agent),
                     Record::Kernel(kernel) => all.kernels.push(kernel),
                     Record::CounterLayout(layout) => drop(all.layouts.insert(layout.id, layout)),
-                    Record::Notice(notice) => all.notices.push(notice),
+                    Record::Notice(notice) => {
+                        all.notices.retain(|earlier| !notice.updates(earlier));
+                        all.notices.push(notice);
+                    }
                     Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),

@@ -216,6 +216,17 @@ pub struct Notice {
     pub text: String,
 }
 
+impl Notice {
+    /// Whether this says what an `earlier` one of the same process does, but for the number after "at least".
+    pub fn updates(&self, earlier: &Self) -> bool {
+        fn around_number(text: &str) -> Option<(&str, &str)> {
+            let (before, rest) = text.split_once("at least ")?;
+            Some((before, rest.trim_start_matches(|it: char| it.is_ascii_digit())))
+        }
+        around_number(&self.text).is_some_and(|own| Some(own) == around_number(&earlier.text))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum NoticeKind {
     /// Nothing is missing.

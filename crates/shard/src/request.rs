@@ -144,6 +144,27 @@ impl Request {
         self.kernel_trace || !self.counters.is_empty() || self.domains.is_empty()
     }
 
+    /// Whether anything is asked for that a queue which is not followed would keep from the recording.
+    pub fn needs_queues(&self) -> bool {
+        self.records_dispatches() || self.device.is_some()
+    }
+
+    /// Why the request calls for the `sdk` backend, if it does. A runtime that is newer than any known does too.
+    pub fn reason_for_sdk(&self) -> Option<&'static str> {
+        let only_in_sdk = [Domain::Rccl, Domain::RocDecode, Domain::RocJpeg];
+        match self.backend {
+            Some(Backend::Hsa) => None,
+            Some(Backend::Sdk) => Some("--backend asked for it"),
+            None if !self.counters.is_empty() => {
+                Some("dispatches are counted, and there AMD's own code is the safer way")
+            }
+            None if only_in_sdk.iter().any(|domain| self.domains.contains(domain)) => {
+                Some("only it can trace RCCL, rocDecode and rocJPEG")
+            }
+            None => None,
+        }
+    }
+
     pub fn target(&self, arch: &str, device: u32) -> Option<&Target> {
         Target::find(&self.targets, arch, device)
     }

@@ -6,11 +6,13 @@ use std::sync::{Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
+use shard::NoticeKind;
+
 use super::Session;
 use super::pace::Pace;
 use super::watched::Watched;
 use crate::patience::Patience;
-use crate::{lock, threads};
+use crate::{contained, lock, threads};
 
 /// While counting, each dispatch waits for this thread, which therefore spins this long after one.
 const SPIN: Duration = Duration::from_micros(200);
@@ -31,6 +33,8 @@ pub struct Collector {
     drains_asked: AtomicU64,
     drains_done: AtomicU64,
     rounds: AtomicU64,
+    /// Set after a panic. From then on packets pass as they are, and the thread only opens gates.
+    has_failed: AtomicBool,
 }
 
 impl Collector {
@@ -86,21 +90,54 @@ impl Collector {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
+    }
+
+    pub fn fail(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
+        self.wake();
+    }
+
     fn run(&self, session: &Session) {
-        let mut queues: Vec<Watched> = Vec::new();
+        let mut queues = Vec::new();
+        if contained(|| self.collect(session, &mut queues)).is_none() {
+            self.fail();
+        }
+        if !self.has_failed() {
+            return;
+        }
+        let text =
+            "kernels are missing: the tool library failed, and the application ran on unrecorded";
+        contained(|| session.recorder.notice(NoticeKind::Loss, text.to_owned()));
+        // A launching thread may be in the midst of a batch, so more gates can come at any time.
+        while session.is_live() {
+            let drains_asked = self.drains_asked.load(Ordering::Acquire);
+            contained(|| {
+                queues.append(&mut lock(&self.new_queues));
+                queues.iter_mut().for_each(Watched::open_gates);
+            });
+            self.rounds.fetch_add(1, Ordering::Release);
+            self.drains_done.store(drains_asked, Ordering::Release);
+            thread::park_timeout(LONGEST_SLEEP);
+        }
+    }
+
+    /// Records dispatches until the session ends, or the tool has failed.
+    fn collect(&self, session: &Session, queues: &mut Vec<Watched>) {
         let mut last_work = Instant::now();
         let mut tickets = 0;
         let mut pace = Pace::of_this_thread();
         let (counts_all, is_guest) =
             (!session.recorder.request.counters.is_empty(), session.recorder.launch.is_guest);
-        loop {
+        while !self.has_failed() {
             let (live, drains_asked) =
                 (session.is_live(), self.drains_asked.load(Ordering::Acquire));
             if self.has_new_queues.swap(false, Ordering::Acquire) {
                 queues.append(&mut lock(&self.new_queues));
             }
             let mut ended = false;
-            for queue in &mut queues {
+            for queue in queues.iter_mut() {
                 ended |= queue.collect(&mut tickets);
             }
             queues.extract_if(.., |queue| !live || queue.is_released()).for_each(Watched::close);
@@ -108,7 +145,7 @@ impl Collector {
                 return;
             }
             self.rounds.fetch_add(1, Ordering::Release);
-            let granted = (counts_all || is_guest) && grant(&mut queues);
+            let granted = (counts_all || is_guest) && grant(queues);
             let counting = counts_all || session.gpus.known().any(|gpu| gpu.meters.are_gating());
             let shortest = if counting { SHORTEST_SLEEP_COUNTING } else { SHORTEST_SLEEP };
             if ended {

@@ -34,7 +34,7 @@ unsafe extern "C" fn queue_destroy(handle: *mut Queue) -> Status {
     let Some(session) = Session::current() else { return Status::ERROR };
     let handle = session.if_live(|| queue::release(session, handle)).unwrap_or(handle);
     // SAFETY: it is the application's queue, or the one that that stood for.
-    unsafe { (session.hsa.queue_destroy)(handle) }
+    unsafe { session.destroy_queue(handle) }
 }
 
 unsafe extern "C" fn signal_destroy(signal: Signal) -> Status {

@@ -4,16 +4,23 @@
 
 use std::ffi::c_void;
 use std::thread;
+use std::time::Duration;
 
 use rocm::hsa::{Dispatch, Packet, PacketKind, PacketWriter, Signal};
 use rtrb::{Consumer, Producer};
-use shard::{DispatchId, Lane, NoticeKind, Queued, Record, StreamId};
+use shard::{DispatchId, Lane, Queued, Record, StreamId, Timestamp};
 
 use super::kernels::Known;
 use super::queue::{Admission, PENDING, Queue, Slot};
-use crate::contained;
+use crate::counts::Counted;
+use crate::hip::streams;
 use crate::rocr::cache::Cache;
-use crate::rocr::{origins, ring, streams};
+use crate::rocr::opaque;
+use crate::{clock, contained};
+
+const NAP: Duration = Duration::from_micros(100);
+/// About 10 s. They are counted and not timed, since the process may be suspended meanwhile.
+const MOST_NAPS: u32 = 60_000;
 
 pub struct Launcher {
     lane: Lane,
@@ -21,7 +28,9 @@ pub struct Launcher {
     free_signals: Consumer<Signal>,
     /// The batch as it goes to the hardware.
     packets: Vec<Packet>,
-    unknown_packets: u64,
+    slots_given: u64,
+    /// Set once the wait for the collector has run out, until it has taken slots again.
+    has_given_up: bool,
     kernels: Cache<u64, Known>,
     streams: Cache<u64, StreamId>,
 }
@@ -43,10 +52,14 @@ pub unsafe extern "C" fn intercept(
         return write(batch);
     }
     let mut state = crate::lock(&queue.launcher);
-    let Some(launcher) = state.as_mut() else { return write(batch) };
+    let Some(launcher) = state.as_mut().filter(|_| !queue.session.collector.has_failed()) else {
+        return queue.ring.send(batch, write);
+    };
     if contained(|| launcher.prepare(queue, batch, first_index)).is_none() {
         *state = None;
-        return write(batch);
+        // Its slots stand for packets that the GPU never gets, so the collector could not go on.
+        queue.session.collector.fail();
+        return queue.ring.send(batch, write);
     }
     queue.ring.send(&launcher.packets, write);
     queue.session.collector.wake();
@@ -56,12 +69,20 @@ impl Launcher {
     pub fn new(lane: Lane, slots: Producer<Slot>, free_signals: Consumer<Signal>) -> Self {
         let (packets, kernels, streams) =
             (Vec::with_capacity(64), Cache::default(), Cache::default());
-        Self { lane, slots, free_signals, packets, unknown_packets: 0, kernels, streams }
+        Self {
+            lane,
+            slots,
+            free_signals,
+            packets,
+            slots_given: 0,
+            has_given_up: false,
+            kernels,
+            streams,
+        }
     }
 
-    /// Whether the collector is done with every dispatch.
-    pub fn is_settled(&self) -> bool {
-        self.slots.slots() == self.slots.buffer().capacity()
+    pub fn slots_given(&self) -> u64 {
+        self.slots_given
     }
 
     /// Gives back what a destroyed queue held.
@@ -74,36 +95,31 @@ impl Launcher {
 
     /// Rewrites a batch into `packets`.
     fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64) {
-        // With more than a ring of its own packets outstanding, the application would wait unprofiled too.
-        let dispatches = || {
-            batch.iter().filter(|packet| matches!(packet.kind(), PacketKind::Dispatch(_))).count()
-        };
-        while self.slots.slots() < batch.len()
-            && self.slots.slots() < dispatches()
-            && !origins::on_runtime_thread()
-            && queue.session.is_live()
-        {
-            thread::sleep(ring::RETRY);
-        }
         self.packets.clear();
-        let launch = queue.session.recorder.launch;
-        let is_recording = launch.records_dispatches();
+        let recorder = queue.session.recorder;
+        let is_recording = recorder.launch.records_dispatches();
+        let is_following = is_recording || recorder.launch.is_guest || !queue.counting.is_empty();
+        let recorded_at = is_recording.then(clock::now);
+        let mut has_opaque_packets = false;
         for (index, packet) in (first_index..).zip(batch) {
-            match packet.kind() {
-                PacketKind::Dispatch(dispatch)
-                    if is_recording || launch.is_guest || !queue.counting.is_empty() =>
-                {
-                    self.add_dispatch(queue, packet, &dispatch, index, is_recording);
+            let kind = packet.kind();
+            has_opaque_packets |= matches!(kind, PacketKind::Pm4 | PacketKind::Unknown(_));
+            match kind {
+                PacketKind::Dispatch(dispatch) if is_following => {
+                    self.add_dispatch(queue, packet, &dispatch, index, recorded_at);
                     continue;
                 }
-                PacketKind::Dispatch(_) | PacketKind::Other => packet
+                PacketKind::Dispatch(_) | PacketKind::Pm4 | PacketKind::Other => packet
                     .completion()
                     .into_iter()
                     .for_each(|signal| queue.session.app_signals.forget(signal)),
-                PacketKind::Marker => {}
-                PacketKind::Unknown(format) => self.count_unknown(queue, format),
+                PacketKind::Marker | PacketKind::Unknown(_) => {}
             }
             self.packets.push(*packet);
+        }
+        if has_opaque_packets && is_recording {
+            // SAFETY: this runs inside the queue's interceptor, with its arguments.
+            unsafe { opaque::count(recorder, queue.handle as *const _, batch, first_index) };
         }
     }
 
@@ -144,26 +160,24 @@ impl Launcher {
         )
     }
 
+    /// `recorded_at` is the time of the launch, if the dispatch is to be recorded.
     fn add_dispatch(
         &mut self,
         queue: &Queue,
         packet: &Packet,
         dispatch: &Dispatch,
         index: u64,
-        is_recording: bool,
+        recorded_at: Option<Timestamp>,
     ) {
         let session = queue.session;
         let (node, address) = (queue.gpu.node_id(), dispatch.kernel_object);
         let kernel = self.kernels.get(&session.kernels.generation, address, || {
             session.kernels.identify(session, node, address)
         });
-        let (id, group) = is_recording.then(|| self.note(queue, dispatch, kernel, index)).unzip();
+        let (id, group) = recorded_at.map(|_| self.note(queue, dispatch, kernel, index)).unzip();
 
         let Some(signal) = self.take_signal(queue) else {
-            session.recorder.notice(
-                NoticeKind::Loss,
-                "some dispatches ran untimed, for want of a signal".to_owned(),
-            );
+            session.recorder.counts.add(session.recorder, Counted::UntimedDispatch);
             return self.packets.push(*packet);
         };
         let ours = packet.with_completion(signal);
@@ -196,29 +210,45 @@ impl Launcher {
         if let Some(theirs) = theirs {
             session.app_signals.displaced(theirs, signal);
         }
+        let may_overtake =
+            !packet.has_barrier_bit() && matches!(admission, Admission::Free | Admission::Ungated);
+        let launched = recorded_at.unwrap_or_default();
+        let slot = Slot {
+            id,
+            kernel: kernel.id,
+            signal,
+            app_signal: theirs,
+            admission,
+            launched,
+            may_overtake,
+        };
         // `take_signal` saw that there is room.
-        let _ =
-            self.slots.push(Slot { id, kernel: kernel.id, signal, app_signal: theirs, admission });
-        self.packets.extend(theirs.map(Packet::after_all));
-    }
-
-    fn count_unknown(&mut self, queue: &Queue, format: u8) {
-        self.unknown_packets += 1;
-        // The notice is repeated at each power of ten, since a killed process could not give a total.
-        if self.unknown_packets == 10u64.pow(self.unknown_packets.ilog10()) {
-            let text = format!(
-                "kernels may be missing: queue {} passed on at least {} vendor packets that are not understood (format {format})",
-                queue.id.0, self.unknown_packets
-            );
-            queue.session.recorder.notice(NoticeKind::Loss, text);
-        }
+        let _ = self.slots.push(slot);
+        self.slots_given += 1;
+        // The application's signal must not wait for a kernel that this one overtakes.
+        self.packets.extend(theirs.map(|theirs| match slot.is_awaited() {
+            true => Packet::after(signal, theirs),
+            false => Packet::after_all(theirs),
+        }));
     }
 
     /// A signal for a new slot: from the pool, or made now if the collector has fallen behind.
     fn take_signal(&mut self, queue: &Queue) -> Option<Signal> {
-        if self.slots.is_full() {
+        self.has_given_up =
+            self.slots.is_full() && (self.has_given_up || !self.wait_for_room(queue));
+        if self.has_given_up {
             return None;
         }
         self.free_signals.pop().or_else(|_| queue.session.hsa.create_polled_signal(PENDING)).ok()
+    }
+
+    /// The collector takes slots whatever the GPU does, so this waits for nothing but that thread's next round.
+    #[cold]
+    fn wait_for_room(&self, queue: &Queue) -> bool {
+        queue.session.collector.wake();
+        (0..MOST_NAPS).take_while(|_| queue.session.is_live()).any(|_| {
+            thread::sleep(NAP);
+            !self.slots.is_full()
+        })
     }
 }

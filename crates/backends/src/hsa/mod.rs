@@ -8,6 +8,7 @@ mod collector;
 mod hooks;
 mod kernels;
 mod launch;
+mod overtaken;
 mod pace;
 mod queue;
 mod watched;
@@ -20,7 +21,7 @@ use rocm::hsa::ApiTable;
 use rocm::libraries;
 
 use crate::recorder::Product;
-use crate::rocr::Rocr;
+use crate::rocr::{Rocr, newer_queues};
 use crate::trace;
 use app_signals::AppSignals;
 use collector::Collector;
@@ -89,7 +90,13 @@ pub unsafe fn start(table: &mut ApiTable, rocr: &'static Rocr) -> Result<(), Str
     };
     SESSION.store(Box::leak(Box::new(session)), Ordering::Release);
     // SAFETY: the caller's promise, and each hook calls the function that it replaces.
-    unsafe { table.install(&hooks::all()) };
+    unsafe {
+        table.install(&hooks::all());
+        newer_queues::hook(table, rocr);
+    }
+    if !rocr.recorder.launch.is_guest {
+        rocm::hsa::ask_for_precise_timestamps(&rocr.path);
+    }
     Ok(())
 }
 
@@ -97,6 +104,7 @@ pub unsafe fn start(table: &mut ApiTable, rocr: &'static Rocr) -> Result<(), Str
 pub fn finish() {
     if let Some(session) = Session::own().filter(|session| session.is_live()) {
         session.collector.drain();
+        session.watchdog.settle(session);
         session.recorder.finish();
     }
 }

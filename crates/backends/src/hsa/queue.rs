@@ -2,13 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rocm::hsa::{self, Packet, PacketWriter, Signal, Status};
 use rtrb::RingBuffer;
 use rustc_hash::FxHashMap;
-use shard::{DispatchId, KernelId, NoticeKind, QueueId};
+use shard::{DispatchId, KernelId, NoticeKind, QueueId, Timestamp};
 
 use super::Session;
 use super::launch::{self, Launcher};
@@ -34,6 +34,20 @@ pub struct Slot {
     /// The application's completion signal, which ours displaced.
     pub app_signal: Option<Signal>,
     pub admission: Admission,
+    pub launched: Timestamp,
+    /// Whether its packet lacks the barrier bit, and so may end before earlier ones.
+    pub may_overtake: bool,
+}
+
+impl Slot {
+    pub fn has_gate(&self) -> bool {
+        matches!(self.admission, Admission::Shared | Admission::Alone(_))
+    }
+
+    /// Whether the barrier that completes the application's signal waits for ours, which must then stay at 0 for it.
+    pub fn is_awaited(&self) -> bool {
+        self.may_overtake && self.app_signal.is_some()
+    }
 }
 
 /// How a dispatch gets on the GPU.
@@ -60,6 +74,7 @@ enum Place {
 
 pub struct Queue {
     place: Place,
+    pub handle: usize,
     pub session: &'static Session,
     pub id: QueueId,
     pub gpu: &'static Gpu,
@@ -70,6 +85,8 @@ pub struct Queue {
     pub origins: Arc<Origins>,
     /// ROCr calls the interceptor under a lock of its own, so this is not contended.
     pub launcher: Mutex<Option<Launcher>>,
+    /// How many slots the collector is done with.
+    pub retired: AtomicU64,
     /// Set when the application is about to destroy the queue.
     pub released: AtomicBool,
 }
@@ -79,8 +96,8 @@ pub type Queues = Mutex<FxHashMap<usize, Arc<Queue>>>;
 
 /// Makes a recorded queue, or failing that a plain one.
 pub fn create(session: &'static Session, request: Request) -> Result<*mut hsa::Queue, Status> {
-    let Some(gpu) = session.rocr.gpu(request.agent) else {
-        return request.through(session.hsa.queue_create);
+    let Some(gpu) = session.rocr.gpu(request.agent).filter(|_| !request.is_for_a_tool()) else {
+        return session.create_plain_queue(request);
     };
     if session.is_above_a_tool
         && let Some(handle) = join(session, gpu, request)?
@@ -109,7 +126,7 @@ fn join(
     // Each user of the cooperative queue gets the same handle.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _joining = lock(&ONE_AT_A_TIME);
-    let handle = request.through(session.hsa.queue_create)?;
+    let handle = session.create_plain_queue(request)?;
     if lock(&session.queues).contains_key(&handle.addr()) {
         return Ok(Some(handle));
     }
@@ -118,7 +135,7 @@ fn join(
         if (session.hsa.intercept_register)(handle, pass_on, std::ptr::null_mut())
             != Status::SUCCESS
         {
-            return (session.hsa.queue_destroy)(handle).result().map(|()| None);
+            return session.destroy_queue(handle).result().map(|()| None);
         }
     }
     record_or_say(
@@ -135,7 +152,7 @@ fn wrap(
     gpu: &'static Gpu,
     request: Request,
 ) -> Result<*mut hsa::Queue, Status> {
-    let handle = match request.through(session.hsa.intercept_create) {
+    let handle = match session.create_intercept_queue(request) {
         Ok(handle) => handle,
         Err(refusal) => return request.unrecorded(session, refusal),
     };
@@ -168,12 +185,13 @@ fn record(
     let refused = |status: Status| format!("ROCr refused to set it up ({status})");
     session.collector.start(session).map_err(|error| format!("cannot start a thread: {error}"))?;
     // SAFETY: the queue is new and valid.
-    let (size, id) = unsafe {
+    let public = unsafe {
         (hsa.set_profiler_enabled)(handle, 1).result().map_err(refused)?;
-        ((*handle).size, (*handle).id)
+        &*handle
     };
+    let size = public.size;
 
-    // A whole ring of dispatches can be in flight when a batch as large arrives.
+    // The collector may be a whole batch behind when one as large as the ring arrives.
     let capacity = 2 * size as usize + 8;
     let (slots_in, slots_out) = RingBuffer::new(capacity);
     let (signals_in, signals_out) = RingBuffer::new(capacity);
@@ -181,14 +199,16 @@ fn record(
     let supply = queued_lane.supply();
     let queue = Arc::new(Queue {
         session,
-        id: session.number_queue(id),
+        handle: handle.expose_provenance(),
+        id: session.number_queue(handle),
         gpu,
         place,
         ring: Ring::new(session.rocr, Some(gpu), size, place == Place::Lowest),
         counting: gpu.counting(session),
         steps: hsa.create_polled_signal(NO_STEPS).map_err(refused)?,
-        origins: session.origins.follow(session, handle, size),
+        origins: session.origins.follow(session, public),
         launcher: Mutex::new(Some(Launcher::new(queued_lane, slots_in, signals_out))),
+        retired: AtomicU64::new(0),
         released: AtomicBool::new(false),
     });
     lock(&session.queues).insert(handle.addr(), Arc::clone(&queue));
@@ -214,11 +234,11 @@ fn stop_recording(session: &Session, handle: *mut hsa::Queue) {
         }
         _ => return,
     };
-    session.origins.forget(handle);
-    session
-        .collector
-        .patience
-        .wait_until(|| lock(&queue.launcher).as_ref().is_none_or(Launcher::is_settled));
+    // SAFETY: the queue is a recorded one, and is destroyed only after this.
+    session.origins.forget(unsafe { &*handle });
+    let is_settled =
+        |launcher: &Launcher| launcher.slots_given() == queue.retired.load(Ordering::Acquire);
+    session.collector.patience.wait_until(|| lock(&queue.launcher).as_ref().is_none_or(is_settled));
     queue.ring.abandon();
     queue.released.store(true, Ordering::Release);
     session.collector.wake();

@@ -1,25 +1,28 @@
 //! The collector's side of a queue: its slots in flight, its pool of signals and its turn on the GPU.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rocm::hsa::{DispatchTime, Signal};
 use rtrb::{Consumer, Producer};
-use shard::{
-    CounterValues, DispatchId, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record, Timestamp,
-};
+use shard::{CounterValues, Ended, Lane, LaneSupply, NodeId, NoticeKind, Record};
 
+use super::overtaken::Overtaken;
 use super::queue::{Admission, NO_STEPS, PENDING, Queue, Slot};
 use crate::lock;
 use crate::rocr::gpus::Counting;
+use crate::times::{self, Checker};
 
 /// Signals kept ready, so that the launching thread need not make any.
 const SPARE_SIGNALS: usize = 256;
 /// A counted kernel that keeps others waiting this long is named.
 const LONG_TURN: Duration = Duration::from_secs(10);
 const MAY_BE_WAITING: Duration = Duration::from_millis(50);
+/// When the first dispatch has been in flight this long, those that have overtaken it are recorded without it.
+const LONG_LIVED: Duration = Duration::from_millis(50);
 
 /// Where the first slot in flight stands, if it has a gate.
 enum Turn {
@@ -36,8 +39,16 @@ enum Turn {
 
 pub struct Watched {
     queue: Arc<Queue>,
-    slots: Consumer<Slot>,
+    launched: Consumer<Slot>,
+    /// Those taken from `launched`, in the queue's order.
+    slots: VecDeque<Slot>,
+    /// Since when the first of them has not changed.
+    first_since: Option<Instant>,
+    overtaken: Overtaken,
     free_signals: Producer<Signal>,
+    /// The signal of the last slot, if a barrier may yet look at it. No later dispatch ends before that has.
+    awaited: Option<Signal>,
+    checker: Checker,
     lane: Lane,
     supplies: [Arc<LaneSupply>; 2],
     turn: Turn,
@@ -49,7 +60,7 @@ pub struct Watched {
 impl Watched {
     pub fn new(
         queue: Arc<Queue>,
-        slots: Consumer<Slot>,
+        launched: Consumer<Slot>,
         free_signals: Producer<Signal>,
         queued: Arc<LaneSupply>,
     ) -> Self {
@@ -57,8 +68,13 @@ impl Watched {
         let supplies = [queued, lane.supply()];
         let mut watched = Self {
             queue,
-            slots,
+            launched,
+            slots: VecDeque::new(),
+            first_since: None,
+            overtaken: Overtaken::default(),
             free_signals,
+            awaited: None,
+            checker: Checker::default(),
             lane,
             supplies,
             turn: Turn::NotReady,
@@ -74,25 +90,33 @@ impl Watched {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.slots.is_empty()
+        !self.slots.is_empty() || !self.launched.is_empty() || !self.overtaken.slots.is_empty()
     }
 
     pub fn is_released(&self) -> bool {
         self.queue.released.load(Ordering::Acquire)
     }
 
-    /// Records what has ended, in queue order. Returns whether anything had.
+    /// Takes only the slots that are there now, so that a busy queue leaves time for the others.
+    fn take_launched(&mut self) {
+        if let Ok(chunk) = self.launched.read_chunk(self.launched.slots()) {
+            self.slots.extend(chunk);
+        }
+    }
+
+    /// Records what has ended. Returns whether anything had.
     pub fn collect(&mut self, tickets: &mut u64) -> bool {
-        let mut ended = false;
-        // Only those there now, so that a busy queue leaves time for the others.
-        for _ in 0..self.slots.slots() {
-            let Some(slot) =
-                self.slots.peek().ok().copied().filter(|slot| self.has_ended(slot, tickets))
-            else {
-                break;
-            };
-            self.retire(slot);
+        self.take_launched();
+        let mut ended = self.collect_overtaken();
+        while let Some(slot) = self.slots.front().copied().filter(|it| self.has_ended(it, tickets))
+        {
+            self.retire_first(slot);
             ended = true;
+        }
+        if self.slots.get(1).is_some_and(|second| second.may_overtake)
+            && self.first_since.get_or_insert_with(Instant::now).elapsed() > LONG_LIVED
+        {
+            self.set_overtaken_aside();
         }
         if self.is_busy() || ended {
             self.restock();
@@ -100,9 +124,32 @@ impl Watched {
         ended
     }
 
+    /// Sets aside the dispatches in front of the first one that has ended.
+    fn set_overtaken_aside(&mut self) {
+        self.first_since = None;
+        let has_ended = |slot: &Slot| self.queue.session.hsa.load(slot.signal) < PENDING;
+        let mut later = self.slots.iter().skip(1).take_while(|slot| slot.may_overtake);
+        let Some(count) = later.position(has_ended).map(|position| position + 1) else { return };
+        // They are looked at after the later one, so those that still run have truly been overtaken.
+        if self.slots.iter().take(count).all(|slot| !slot.has_gate() && !has_ended(slot)) {
+            self.overtaken.slots.extend(self.slots.drain(..count));
+        }
+    }
+
+    fn collect_overtaken(&mut self) -> bool {
+        let hsa = &self.queue.session.hsa;
+        let ended: Vec<Slot> =
+            self.overtaken.slots.extract_if(.., |slot| hsa.load(slot.signal) < PENDING).collect();
+        for slot in &ended {
+            self.retire(slot, true);
+            self.reuse(slot.signal);
+        }
+        !ended.is_empty()
+    }
+
     fn has_ended(&mut self, slot: &Slot, tickets: &mut u64) -> bool {
         let hsa = &self.queue.session.hsa;
-        if matches!(slot.admission, Admission::Free | Admission::Ungated) {
+        if !slot.has_gate() {
             return hsa.load(slot.signal) < PENDING;
         }
         let steps = NO_STEPS - hsa.load(self.queue.steps) - self.steps_done;
@@ -118,28 +165,47 @@ impl Watched {
         }
     }
 
-    /// Records the first slot, which has ended, and puts its signal back in the pool.
-    fn retire(&mut self, slot: Slot) {
-        let session = self.queue.session;
-        let time = session.hsa.times(self.queue.gpu.agent.handle, slot.signal).ok();
-        if let Some((id, time)) = slot.id.zip(time) {
-            self.record(id, &slot, time);
-        }
-        if let Some(theirs) = slot.app_signal {
-            session.app_signals.release(theirs, slot.signal, time);
-        }
+    /// Records the first slot, which has ended, and makes way for the next.
+    fn retire_first(&mut self, slot: Slot) {
+        self.retire(&slot, false);
+        self.slots.pop_front();
+        self.first_since = None;
         self.steps_done += match slot.admission {
             Admission::Free | Admission::Ungated => 0,
             Admission::Shared => 1,
             Admission::Alone(_) => 2,
         };
-        self.tell_meters(slot.admission, true);
         self.turn = Turn::NotReady;
-        session.hsa.store(slot.signal, PENDING);
-        if self.free_signals.push(slot.signal).is_err() {
-            session.hsa.destroy(slot.signal);
+        if let Some(signal) = self.awaited.take() {
+            self.reuse(signal);
         }
-        let _ = self.slots.pop();
+        match slot.is_awaited() {
+            true => self.awaited = Some(slot.signal),
+            false => self.reuse(slot.signal),
+        }
+    }
+
+    /// Records a dispatch that has ended, and tells whoever waits for it.
+    fn retire(&mut self, slot: &Slot, was_overtaken: bool) {
+        let session = self.queue.session;
+        let time = session.hsa.times(self.queue.gpu.agent.handle, slot.signal).ok();
+        self.record(slot, time, was_overtaken);
+        if let Some(theirs) = slot.app_signal {
+            session.app_signals.release(theirs, slot.signal, time);
+        }
+        self.tell_meters(slot.admission, true);
+        self.queue.retired.fetch_add(1, Ordering::Release);
+    }
+
+    /// Puts a signal back in the pool, without its times, so that the next dispatch cannot be given them.
+    fn reuse(&mut self, signal: Signal) {
+        let hsa = &self.queue.session.hsa;
+        // SAFETY: the signal is ours, and its dispatch has ended.
+        unsafe { signal.set_ticks([0; 2]) };
+        hsa.store(signal, PENDING);
+        if self.free_signals.push(signal).is_err() {
+            hsa.destroy(signal);
+        }
     }
 
     /// Lets event sets know that a dispatch has ended, or never will.
@@ -153,25 +219,30 @@ impl Watched {
         }
     }
 
-    fn record(&mut self, id: DispatchId, dispatch: &Slot, time: DispatchTime) {
-        let [start, end] = [time.start, time.end]
-            .map(|ticks| rocm::hsa::nanoseconds(ticks, self.queue.session.ticks_per_second));
+    fn record(&mut self, slot: &Slot, time: Option<DispatchTime>, was_overtaken: bool) {
+        let (Some(id), session) = (slot.id, self.queue.session) else { return };
+        let nanoseconds = |ticks: u64| rocm::hsa::nanoseconds(ticks, session.ticks_per_second);
+        // SAFETY: the signal is ours, and not yet reused.
+        let measured = times::measured(unsafe { slot.signal.ticks() }, || {
+            time.map(|time| [time.start, time.end].map(nanoseconds))
+        });
+        let (start, nanoseconds) = self.checker.span(session.recorder, slot.launched, measured);
         // The results are read before the next dispatch is let in, so one buffer serves the GPU.
-        let counting = match dispatch.admission {
+        let counting = match slot.admission {
             Admission::Alone(counting) => {
                 counting.pass.read(&mut self.values).ok().map(|()| counting)
             }
             _ => None,
         };
-        self.lane.append(&Record::Ended(Ended {
-            dispatch: id,
-            start: Timestamp(start.min(end)),
-            nanoseconds: end.abs_diff(start),
-            counters: counting.map(|counting| CounterValues {
-                layout: counting.layout.id,
-                values: Cow::Borrowed(&self.values),
-            }),
-        }));
+        let counters = counting.map(|counting| CounterValues {
+            layout: counting.layout.id,
+            values: Cow::Borrowed(&self.values),
+        });
+        let end = Record::Ended(Ended { dispatch: id, start, nanoseconds, counters });
+        match was_overtaken {
+            true => self.overtaken.record(session.recorder, id, &end),
+            false => self.lane.append(&end),
+        }
     }
 
     /// Does the allocating and the system calls that the launching thread would otherwise need.
@@ -191,7 +262,7 @@ impl Watched {
     }
 
     pub fn runs_alone(&self) -> bool {
-        self.slots.peek().is_ok_and(|slot| matches!(slot.admission, Admission::Alone(_)))
+        self.slots.front().is_some_and(|slot| matches!(slot.admission, Admission::Alone(_)))
     }
 
     /// Whether its dispatch has run so long that it may be waiting for another.
@@ -217,7 +288,7 @@ impl Watched {
     }
 
     fn name_running_kernel(&self) {
-        let Ok(dispatch) = self.slots.peek() else { return };
+        let Some(dispatch) = self.slots.front() else { return };
         let session = self.queue.session;
         let text = format!(
             "{} kept other kernels waiting for over {} s. Counted kernels run alone, so one that waits for \
@@ -230,35 +301,51 @@ impl Watched {
 
     /// Lets the first dispatch in flight run.
     pub fn grant(&mut self) {
-        if let Ok(slot) = self.slots.peek() {
+        if let Some(slot) = self.slots.front() {
             self.queue.session.hsa.store(slot.signal, 0);
             self.turn = Turn::Running { since: Instant::now(), named: false };
         }
     }
 
+    /// Lets every dispatch run and forgets it, after a failure of ours. Its signal is never used again.
+    pub fn open_gates(&mut self) {
+        self.take_launched();
+        let forgotten = self.slots.len() + std::mem::take(&mut self.overtaken.slots).len();
+        for slot in self.slots.drain(..).filter(Slot::has_gate) {
+            self.queue.session.hsa.store(slot.signal, 0);
+        }
+        self.queue.retired.fetch_add(forgotten as u64, Ordering::Release);
+    }
+
     /// Records what ended behind a dispatch that never did, and gives back what the queue held.
     pub fn close(mut self) {
         let session = self.queue.session;
-        let mut signals = vec![self.queue.steps];
-        while let Ok(slot) = self.slots.peek().copied() {
-            if self.has_ended(&slot, &mut 0) {
-                self.retire(slot);
-                continue;
+        self.take_launched();
+        self.collect_overtaken();
+        let mut unfinished = std::mem::take(&mut self.overtaken.slots);
+        while let Some(slot) = self.slots.front().copied() {
+            match self.has_ended(&slot, &mut 0) {
+                true => self.retire_first(slot),
+                false => unfinished.extend(self.slots.pop_front()),
             }
-            let _ = self.slots.pop();
+        }
+        for slot in &unfinished {
             self.tell_meters(slot.admission, false);
             if let Some(theirs) = slot.app_signal {
                 session.app_signals.release(theirs, slot.signal, None);
             }
-            signals.push(slot.signal);
         }
         // With work in flight, the GPU may still write to them.
-        if signals.len() == 1 {
-            signals.into_iter().for_each(|signal| session.hsa.destroy(signal));
+        if unfinished.is_empty() {
+            self.awaited
+                .into_iter()
+                .chain([self.queue.steps])
+                .for_each(|it| session.hsa.destroy(it));
         }
         if let Some(launcher) = lock(&self.queue.launcher).take() {
             launcher.dismantle(&self.queue);
         }
+        self.overtaken.return_lanes(session.recorder);
         session.recorder.return_lane(self.lane);
     }
 }

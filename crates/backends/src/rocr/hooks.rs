@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use rocm::hsa::{Executable, Hooks, Queue, Status};
+use rocm::hsa::{Executable, Hooks, Pool, Queue, Signal, Status};
 
 use super::Rocr;
 
@@ -11,6 +11,9 @@ pub fn all() -> Hooks {
         init: Some(init),
         shut_down: Some(shut_down),
         executable_destroy: Some(executable_destroy),
+        soft_queue_create: Some(soft_queue_create),
+        signal_store: Some(signal_store),
+        signal_store_relaxed: Some(signal_store_relaxed),
         add_write_index_acq_rel: Some(add_write_index_acq_rel),
         add_write_index_acquire: Some(add_write_index_acquire),
         add_write_index_relaxed: Some(add_write_index_relaxed),
@@ -46,6 +49,41 @@ unsafe extern "C" fn executable_destroy(executable: Executable) -> Status {
     unsafe { (rocr.hsa.executable_destroy)(executable) }
 }
 
+/// A soft queue is read by the application itself, and never by a GPU.
+unsafe extern "C" fn soft_queue_create(
+    region: Pool,
+    size: u32,
+    kind: u32,
+    features: u32,
+    doorbell: Signal,
+    queue: *mut *mut Queue,
+) -> Status {
+    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    // SAFETY: the application's arguments, as they are. On success `queue` points to the new queue.
+    unsafe {
+        let status = (rocr.hsa.soft_queue_create)(region, size, kind, features, doorbell, queue);
+        if status == Status::SUCCESS {
+            rocr.if_live(|| rocr.know_queue(queue.read(), None));
+        }
+        status
+    }
+}
+
+/// Ringing the doorbell of a hardware queue goes round every interceptor.
+macro_rules! storing {
+    ($($name:ident),*) => {$(
+        pub unsafe extern "C" fn $name(signal: Signal, value: i64) {
+            let Some(rocr) = Rocr::current() else { return };
+            // SAFETY: the application's arguments, as they are. A doorbell lives as long as its queue.
+            unsafe {
+                rocr.if_live(|| signal.hardware_queue().map(|queue| rocr.check_queue_is_known(queue)));
+                (rocr.hsa.$name)(signal, value)
+            }
+        }
+    )*};
+}
+storing!(signal_store, signal_store_relaxed);
+
 /// Packets are reserved by the thread that launches them, but may reach us on any other.
 macro_rules! reserving {
     ($($name:ident),*) => {$(
@@ -54,7 +92,12 @@ macro_rules! reserving {
             // SAFETY: the application's arguments, as they are.
             let first = unsafe { (rocr.hsa.$name)(handle, count) };
             // SAFETY: an application does not destroy a queue while it writes to it.
-            rocr.if_live(|| unsafe { rocr.origins.find(handle) }.map(|origins| origins.reserve(first, count)));
+            rocr.if_live(|| unsafe {
+                match rocr.origins.find(handle) {
+                    Some(origins) => origins.reserve(first, count),
+                    None => rocr.check_queue_is_known(handle),
+                }
+            });
             first
         }
     )*};

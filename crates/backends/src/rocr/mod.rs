@@ -1,30 +1,35 @@
 //! What both backends need of ROCr itself: its functions, its end, and where each packet came from.
 
 pub mod cache;
+pub mod entries;
 pub mod gpus;
-mod hip_tracer;
-mod hooks;
+pub mod hooks;
+mod known_queues;
+pub mod newer_queues;
 mod notes;
+pub mod opaque;
 pub mod origins;
 pub mod queues;
 pub mod ring;
-pub mod streams;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::ptr::null_mut;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, Ordering};
-use std::sync::{Mutex, Once};
 
 use codeobj::{Descriptor, LoadedImage};
 use rocm::hsa::{ApiTable, Executable, Functions, Loader};
-use rustc_hash::FxHashMap;
-use shard::{Kernel, QueueId, Resources};
+use shard::{Kernel, Resources};
 
+use crate::contained;
 use crate::recorder::Recorder;
-use crate::{contained, lock};
+use known_queues::KnownQueues;
+use newer_queues::CountedQueues;
 use notes::Notes;
 use origins::OriginTable;
 use queues::Cooperative;
+use watchdog::Watchdog;
 
 /// HIP's stream wait and write kernels. A wait spins until other work lets it end.
 pub const SPINNING: &[u8] = b"__amd_rocclr_streamOps";
@@ -40,8 +45,11 @@ pub struct Rocr {
     pub gpus: gpus::Gpus,
     loader: Loader,
     pub notes: Notes,
-    /// By ROCr's id.
-    queue_numbers: Mutex<FxHashMap<u64, QueueId>>,
+    pub known_queues: KnownQueues,
+    counted_queues: CountedQueues,
+    pub watchdog: Watchdog,
+    pub has_seen_hip: AtomicBool,
+    is_from_rocm_7: bool,
     /// Cleared at shut-down and in a forked child. Hooks then only pass calls on.
     live: AtomicBool,
     /// Calls of `hsa_init` less those of `hsa_shut_down`.
@@ -70,14 +78,17 @@ impl Rocr {
             cooperative: Cooperative::default(),
             gpus: gpus::Gpus::default(),
             notes: Notes::default(),
-            queue_numbers: Mutex::default(),
+            known_queues: KnownQueues::default(),
+            counted_queues: CountedQueues::default(),
+            watchdog: Watchdog::default(),
+            has_seen_hip: AtomicBool::new(false),
+            is_from_rocm_7: table.is_from_rocm_7(),
             live: AtomicBool::new(true),
             users: AtomicI64::new(1),
         }));
         CURRENT.store(rocr, Ordering::Release);
         // SAFETY: the caller's promise, and each hook calls the function that it replaces.
         unsafe { table.install(&hooks::all()) };
-        hip_tracer::follow(recorder);
 
         extern "C" fn in_child() {
             Rocr::stop();
@@ -103,17 +114,6 @@ impl Rocr {
 
     pub fn is_live(&self) -> bool {
         self.live.load(Ordering::Relaxed)
-    }
-
-    /// Numbers a new queue, which ROCr knows by `id`.
-    pub fn number_queue(&self, id: u64) -> QueueId {
-        let number = self.recorder.next_queue();
-        lock(&self.queue_numbers).insert(id, number);
-        number
-    }
-
-    pub fn queue_number(&self, id: u64) -> Option<QueueId> {
-        lock(&self.queue_numbers).get(&id).copied()
     }
 
     /// Runs our part of a hook, unless this ROCr has ended.

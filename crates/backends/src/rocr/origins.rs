@@ -8,12 +8,13 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use rocm::hsa::Queue;
 use shard::Request;
 
-use super::{Rocr, hip_tracer, streams};
+use super::Rocr;
+use crate::hip::{self, streams};
 use crate::ranges::{self, InRanges};
 use crate::trace::calls;
 
@@ -133,9 +134,11 @@ impl Origins {
     }
 }
 
-/// The origins of each followed queue, by its handle. It is read without a lock.
+/// The origins of each followed queue. It is read without a lock.
+///
+/// The key is one more than ROCr's id of the queue, since the users of a counted queue each have a handle of their own.
 pub struct OriginTable {
-    entries: Box<[(AtomicUsize, AtomicPtr<Origins>)]>,
+    entries: Box<[(AtomicU64, AtomicPtr<Origins>)]>,
 }
 
 impl Default for OriginTable {
@@ -145,43 +148,41 @@ impl Default for OriginTable {
 }
 
 impl OriginTable {
-    fn probe(
-        &self,
-        handle: *const Queue,
-    ) -> impl Iterator<Item = &(AtomicUsize, AtomicPtr<Origins>)> {
-        let hash = handle.addr().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+    fn probe(&self, id: u64) -> impl Iterator<Item = &(AtomicU64, AtomicPtr<Origins>)> {
+        let hash = (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
         (hash..hash + PROBES).map(|index| &self.entries[index % TABLE_SIZE])
     }
 
-    fn entry(&self, handle: *const Queue) -> Option<&(AtomicUsize, AtomicPtr<Origins>)> {
-        self.probe(handle).find(|(key, _)| key.load(Acquire) == handle.addr())
+    fn entry(&self, id: u64) -> Option<&(AtomicU64, AtomicPtr<Origins>)> {
+        self.probe(id).find(|(key, _)| key.load(Acquire) == id.wrapping_add(1))
     }
 
     /// # Safety
-    /// The queue is not destroyed while the result is in use.
+    /// The queue is null or live, and is not destroyed while the result is in use.
     pub unsafe fn find(&self, handle: *const Queue) -> Option<&Origins> {
-        // SAFETY: an entry owns a reference until its queue is destroyed.
-        unsafe { self.entry(handle)?.1.load(Acquire).as_ref() }
+        // SAFETY: the caller's promise, and an entry owns a reference until its queue is destroyed.
+        unsafe { self.entry(handle.as_ref()?.id)?.1.load(Acquire).as_ref() }
     }
 
     /// Starts noting the origins of a new queue's packets. In a full table they are only guessed.
-    pub fn follow(&self, rocr: &Rocr, handle: *const Queue, ring_size: u32) -> Arc<Origins> {
+    pub fn follow(&self, rocr: &Rocr, queue: &Queue) -> Arc<Origins> {
         // HIP may have been loaded after something else started ROCr.
-        hip_tracer::follow(rocr.recorder);
+        hip::follow(rocr, false);
         // SAFETY: the function ignores its argument.
         let _ = unsafe { (rocr.hsa.async_function)(mark_runtime_thread, null_mut()) };
-        let origins = Arc::new(Origins::new(ring_size));
-        let claim =
-            |key: &AtomicUsize| key.compare_exchange(0, handle.addr(), AcqRel, Relaxed).is_ok();
-        if let Some((_, value)) = self.probe(handle).find(|(key, _)| claim(key)) {
+        let origins = Arc::new(Origins::new(queue.size));
+        let claim = |key: &AtomicU64| {
+            key.compare_exchange(0, queue.id.wrapping_add(1), AcqRel, Relaxed).is_ok()
+        };
+        if let Some((_, value)) = self.probe(queue.id).find(|(key, _)| claim(key)) {
             value.store(Arc::into_raw(Arc::clone(&origins)).cast_mut(), Release);
         }
         origins
     }
 
     /// Forgets a queue that is about to be destroyed.
-    pub fn forget(&self, handle: *const Queue) {
-        let Some((key, value)) = self.entry(handle) else { return };
+    pub fn forget(&self, queue: &Queue) {
+        let Some((key, value)) = self.entry(queue.id) else { return };
         let origins = value.swap(null_mut(), AcqRel);
         key.store(0, Release);
         if !origins.is_null() {

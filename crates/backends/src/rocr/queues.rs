@@ -45,9 +45,14 @@ impl Request {
             .map(|()| handle)
     }
 
+    /// Whether the other of our two libraries wants the queue for its own commands.
+    pub fn is_for_a_tool(self) -> bool {
+        self.on_error.is_null() && self.data == hsa::TOOL_QUEUE
+    }
+
     /// Makes a plain queue in place of an intercept queue that ROCr refused, and states the loss.
     pub fn unrecorded(self, rocr: &Rocr, refusal: Status) -> Result<*mut Queue, Status> {
-        let handle = self.through(rocr.hsa.queue_create)?;
+        let handle = rocr.create_plain_queue(self)?;
         let text =
             format!("the kernels of a queue are not recorded: ROCr would not wrap it ({refusal})");
         rocr.recorder.notice(NoticeKind::Loss, text);

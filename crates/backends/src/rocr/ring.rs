@@ -22,7 +22,7 @@ const HEADROOM: u64 = 2;
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
 /// The most packets that one of the application's becomes, on either backend.
 const EXPANSION: u64 = 8;
-pub const RETRY: Duration = Duration::from_micros(100);
+const RETRY: Duration = Duration::from_micros(100);
 
 pub struct Ring {
     rocr: &'static Rocr,
@@ -112,7 +112,11 @@ impl Ring {
         state.backlog.extend(later);
         if !state.backlog.is_empty() && !state.has_feeder {
             let ring = Arc::clone(self);
-            state.has_feeder = threads::spawn(move || ring.feed_until_empty()).is_ok();
+            state.has_feeder = threads::spawn_until_done(move || ring.feed_until_empty()).is_ok();
+            while !state.has_feeder && !state.backlog.is_empty() && self.rocr.is_live() {
+                thread::sleep(RETRY);
+                self.feed(&mut state);
+            }
         }
     }
 

@@ -12,19 +12,20 @@ use std::sync::{Arc, Mutex};
 
 use rocm::hsa::{self, Interceptor, Packet, PacketKind, PacketWriter, Status};
 use rocm::sdk::Sdk;
-use shard::{NoticeKind, QueueId};
+use shard::QueueId;
 
 use super::loading;
 use crate::lock;
-use crate::rocr::Rocr;
 use crate::rocr::origins::{Origin, Origins};
 use crate::rocr::ring::Ring;
+use crate::rocr::{Rocr, opaque};
 
 /// By the queue's handle.
 static GUARDS: Mutex<Vec<(usize, Arc<Guard>)>> = Mutex::new(Vec::new());
 
 pub struct Guard {
     rocr: &'static Rocr,
+    handle: usize,
     queue: QueueId,
     origins: Arc<Origins>,
     ring: Arc<Ring>,
@@ -77,13 +78,14 @@ pub unsafe fn register(
     let guard = rocr.if_live(|| {
         let mut guards = lock(&GUARDS);
         // SAFETY: it is null, or a tool's new queue.
-        let &hsa::Queue { size, id, .. } = unsafe { handle.as_ref() }
+        let queue = unsafe { handle.as_ref() }
             .filter(|_| guards.iter().all(|(known, _)| *known != handle.addr()))?;
         let guard = Arc::new(Guard {
             rocr,
-            queue: rocr.number_queue(id),
-            origins: rocr.origins.follow(rocr, handle, size),
-            ring: Ring::new(rocr, agent.and_then(|agent| rocr.gpu(agent)), size, true),
+            handle: handle.expose_provenance(),
+            queue: rocr.number_queue(handle),
+            origins: rocr.origins.follow(rocr, queue),
+            ring: Ring::new(rocr, agent.and_then(|agent| rocr.gpu(agent)), queue.size, true),
         });
         guards.push((handle.addr(), Arc::clone(&guard)));
         Some(Arc::as_ptr(&guard).cast_mut().cast::<c_void>())
@@ -103,7 +105,8 @@ pub unsafe fn register(
 /// Lets go of a queue that is about to be destroyed. Its interceptors need the result until then.
 pub fn remove(handle: *mut hsa::Queue) -> Option<Arc<Guard>> {
     let (_, guard) = lock(&GUARDS).extract_if(.., |(known, _)| *known == handle.addr()).next()?;
-    guard.rocr.origins.forget(handle);
+    // SAFETY: the queue is a guarded one, and is destroyed only after this.
+    guard.rocr.origins.forget(unsafe { &*handle });
     guard.ring.abandon();
     Some(guard)
 }
@@ -128,10 +131,16 @@ unsafe extern "C" fn above(
     unsafe { writer(packets, count) };
     BATCH.set(null());
     guard.rocr.if_live(|| {
-        if batch.next_origin().is_some() && guard.rocr.recorder.launch.records_dispatches() {
-            let text = "some kernels are missing, since rocprofiler-sdk did not report them; it ends before the \
-                        program's destructors do, and --backend hsa does not";
-            guard.rocr.recorder.notice(NoticeKind::Loss, text.to_owned());
+        let recorder = guard.rocr.recorder;
+        if !recorder.launch.records_dispatches() {
+            return;
+        }
+        if batch.next_origin().is_some() {
+            super::notice_unreported_kernels(recorder);
+        }
+        if slice.iter().any(|it| matches!(it.kind(), PacketKind::Pm4 | PacketKind::Unknown(_))) {
+            // SAFETY: this is the queue's interceptor, and these are its arguments.
+            unsafe { opaque::count(recorder, guard.handle as *const _, slice, first_index) };
         }
     });
 }
@@ -151,7 +160,8 @@ unsafe extern "C" fn below(
     if !guard.rocr.is_live() {
         return write(packets);
     }
-    if loading::in_use().is_some_and(Sdk::omits_barrier_bits) && packets.iter().any(Packet::is_pm4)
+    if loading::in_use().is_some_and(Sdk::omits_barrier_bits)
+        && packets.iter().any(|packet| packet.kind() == PacketKind::Pm4)
     {
         let in_order: Vec<Packet> =
             packets.iter().map(|packet| packet.with_barrier_bit()).collect();

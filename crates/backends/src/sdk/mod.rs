@@ -15,10 +15,11 @@ use rocm::sdk::{self, Client, Config, Context};
 use rustc_hash::FxHashMap;
 use shard::{NodeId, NoticeKind, Queued};
 
+use crate::hip::streams;
 use crate::patience::Patience;
 use crate::recorder::{Product, Recorder};
+use crate::rocr::Rocr;
 use crate::rocr::origins::Origin;
-use crate::rocr::{Rocr, streams};
 use crate::trace::{self, calls, journal};
 use crate::{lock, threads};
 use counting::Gpu;
@@ -104,6 +105,7 @@ pub fn finish() {
     {
         session.is_ending.store(true, Ordering::Relaxed);
         session.patience.wait_until(|| session.in_flight.load(Ordering::Acquire) == 0);
+        session.rocr.inspect(|rocr| rocr.watchdog.settle(rocr));
         session.recorder.finish();
     }
 }
@@ -113,6 +115,12 @@ pub fn before_shut_down() {
     if let Some(session) = SESSION.get().filter(|session| session.is_live()) {
         let _ = session.context.stop();
     }
+}
+
+fn notice_unreported_kernels(recorder: &Recorder) {
+    let text = "some kernels are missing, since rocprofiler-sdk did not report them; it ends before the \
+                program's destructors do, and --backend hsa does not";
+    recorder.notice(NoticeKind::Loss, text.to_owned());
 }
 
 impl Session {
@@ -147,7 +155,7 @@ impl Session {
         let queue = self.queue(dispatch);
         let mut queue = lock(&queue);
         queue.flight(dispatch.id).map(change);
-        let recorded = queue.record_what_is_done();
+        let recorded = queue.record_what_is_done(self.recorder);
         self.in_flight.fetch_sub(recorded, Ordering::Release);
     }
 }
@@ -172,9 +180,16 @@ impl Client for Session {
             let origin = Origin::of_this_thread();
             Origin { thread: Some(thread as u32), stream: self.rocr.and(origin.stream), ..origin }
         };
-        let origin = guard::next_origin().unwrap_or_else(unguarded);
+        let guarded = guard::next_origin();
+        let origin = guarded.unwrap_or_else(unguarded);
         if !self.recorder.launch.records_dispatches() {
             return;
+        }
+        let queue = self.queue(dispatch);
+        if guarded.is_none() && lock(&queue).has_had_another_thread(thread) {
+            let text = "threads share a queue, and this rocprofiler-sdk reports each kernel on the thread that rang the \
+                        doorbell, so Thread_Id, Stream_Id and ranges may be another thread's; --backend hsa has the true ones";
+            self.recorder.notice(NoticeKind::Warning, text.to_owned());
         }
         let kernel =
             self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel);
@@ -186,7 +201,7 @@ impl Client for Session {
                         counting, so a wait for a later kernel never ends; --backend hsa lets it";
             self.recorder.notice(NoticeKind::Warning, text.to_owned());
         }
-        lock(&self.queue(dispatch)).add(self.recorder, dispatch.id, |id, queue| {
+        lock(&queue).add(self.recorder, dispatch.id, |id, queue| {
             let queued = Queued {
                 dispatch: id,
                 kernel: kernel.id,

@@ -4,12 +4,15 @@ use std::collections::VecDeque;
 
 use shard::{CounterValues, DispatchId, Ended, Lane, QueueId, Queued, Record, Timestamp};
 
+use crate::clock;
 use crate::recorder::Recorder;
+use crate::times::Checker;
 
 pub struct Flight {
     /// The SDK's id, which ascends within a queue too.
     theirs: u64,
     ours: DispatchId,
+    launched: Timestamp,
     /// The group of events that it is to be counted with.
     pub group: Option<usize>,
     pub times: Option<[u64; 2]>,
@@ -22,11 +25,24 @@ pub struct Queue {
     /// One for launches and one for ends, while the queue is in use.
     lanes: Option<[Lane; 2]>,
     flights: VecDeque<Flight>,
+    checker: Checker,
+    last_thread: Option<u64>,
 }
 
 impl Queue {
     pub fn new(id: QueueId) -> Self {
-        Self { id, lanes: None, flights: VecDeque::new() }
+        Self {
+            id,
+            lanes: None,
+            flights: VecDeque::new(),
+            checker: Checker::default(),
+            last_thread: None,
+        }
+    }
+
+    /// Notes the thread that a dispatch is reported on, and returns whether the one before was on another.
+    pub fn has_had_another_thread(&mut self, thread: u64) -> bool {
+        self.last_thread.replace(thread).is_some_and(|last| last != thread)
     }
 
     pub fn add(
@@ -44,6 +60,7 @@ impl Queue {
         self.flights.push_back(Flight {
             theirs,
             ours,
+            launched: clock::now(),
             group,
             times: None,
             awaits_counters: false,
@@ -57,15 +74,15 @@ impl Queue {
     }
 
     /// Returns how many dispatches it recorded.
-    pub fn record_what_is_done(&mut self) -> u64 {
+    pub fn record_what_is_done(&mut self, recorder: &Recorder) -> u64 {
         let Some([_, ends]) = &mut self.lanes else { return 0 };
         let mut count = 0;
         while let Some(&Flight {
-            times: Some([start, end]), awaits_counters: false, ours, ..
+            times: Some(times), awaits_counters: false, ours, launched, ..
         }) = self.flights.front()
         {
             let counters = self.flights.pop_front().and_then(|flight| flight.counters);
-            let (start, nanoseconds) = (Timestamp(start), end.saturating_sub(start));
+            let (start, nanoseconds) = self.checker.span(recorder, launched, Ok(times));
             ends.append(&Record::Ended(Ended { dispatch: ours, start, nanoseconds, counters }));
             count += 1;
         }

@@ -54,7 +54,7 @@ pub struct Open {
     correlation: u64,
     parent: u64,
     outer_hip: u64,
-    start: Timestamp,
+    pub start: Timestamp,
 }
 
 /// From here on, what ROCr does outside the application's HIP calls is HIP taking itself down.

@@ -3,14 +3,15 @@
 //! Their times are left in the completion signal, which the application may reuse at once. So each gets a
 //! signal of ours, and the application's is completed when that has been read.
 
-use rocm::hsa::{Agent, ApiTable, DispatchTime, Hooks, Pitched, Signal, Status};
+use rocm::hsa::{Agent, ApiTable, CopyEnd, DispatchTime, Hooks, Pitched, Signal, Status, Transfer};
 use shard::{Domain, NoticeKind, Place, What};
 
-use super::Hooked;
 use super::calls::{self, Open};
 use super::in_flight::{InFlight, TIMES};
+use super::{Hooked, batch_copies};
+use crate::hip::streams;
 use crate::lock;
-use crate::rocr::{Rocr, streams};
+use crate::rocr::Rocr;
 
 const HOST_TO_DEVICE: u32 = 1;
 const DEVICE_TO_HOST: u32 = 2;
@@ -30,6 +31,7 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
             copy: Some(copy),
             copy_on_engine: Some(copy_on_engine),
             copy_rectangle: Some(copy_rectangle),
+            copy_batch: Some(batch_copies::copy_batch),
             copy_time: Some(copy_time),
             set_copies_timed: Some(stay_timed),
             ..Hooks::default()
@@ -37,12 +39,15 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
     }
 }
 
-/// An end of a copy: its agent, if it is known, and its address.
-type End = (Option<Agent>, u64);
+/// Each end is an agent, if that is known, and an address.
+fn transfer(ends: [(Option<Agent>, u64); 2], bytes: u64) -> [Transfer; 1] {
+    let [source, destination] = ends.map(|(agent, address)| CopyEnd { agent, address });
+    [Transfer { source, destination, bytes }]
+}
 
-fn traced(
-    ends: [End; 2],
-    bytes: u64,
+/// Has `call` submit the transfers with a signal that it is given, and completes `theirs` once they are recorded.
+pub(super) fn traced(
+    transfers: &[Transfer],
     theirs: Signal,
     call: impl Fn(&Hooked, Signal) -> Status,
 ) -> Status {
@@ -51,19 +56,26 @@ fn traced(
     let prepare = || {
         lock(&TIMES).remove(&theirs.0);
         // ROCr does not signal the end of an empty copy.
-        if bytes == 0 || theirs.0 == 0 || !calls::is_recording(Domain::Copy) {
+        let is_empty = transfers.iter().all(|transfer| transfer.bytes == 0);
+        if is_empty || theirs.0 == 0 || !calls::is_recording(Domain::Copy) {
             return None;
         }
         let mut ours = Signal::default();
         // SAFETY: there are no consumers to point to, and `ours` is valid for the write.
         unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }.result().ok()?;
-        let [source, destination] = ends.map(|(agent, address)| Place {
-            node: agent.and_then(|agent| hooked.node_of(agent)),
-            address,
-        });
-        let what =
-            What::Copy { source, destination, bytes, stream: streams::current().map(streams::id) };
-        Some(InFlight { hooked, open: Open::within(calls::launching()), what, ours, theirs })
+        let place = |end: CopyEnd| Place {
+            node: end.agent.and_then(|agent| hooked.node_of(agent)),
+            address: end.address,
+        };
+        let stream = streams::current().map(streams::id);
+        let row = |&Transfer { source, destination, bytes }: &Transfer| What::Copy {
+            source: place(source),
+            destination: place(destination),
+            bytes,
+            stream,
+        };
+        let rows = transfers.iter().map(row).collect();
+        Some(InFlight { hooked, open: Open::within(calls::launching()), rows, ours, theirs })
     };
     let Some(copy) = hooked.rocr.if_live(prepare).flatten() else { return call(hooked, theirs) };
     let status = call(hooked, copy.ours);
@@ -85,8 +97,9 @@ unsafe extern "C" fn copy(
     waited: *const Signal,
     signal: Signal,
 ) -> Status {
+    let transfers = transfer([(Some(from_agent), from), (Some(to_agent), to)], bytes);
     // SAFETY: the application's arguments, with a signal of the same kind.
-    traced([(Some(from_agent), from), (Some(to_agent), to)], bytes, signal, |it, signal| unsafe {
+    traced(&transfers, signal, |it, signal| unsafe {
         (it.next.copy)(to, to_agent, from, from_agent, bytes, waits, waited, signal)
     })
 }
@@ -103,8 +116,9 @@ unsafe extern "C" fn copy_on_engine(
     engine: u32,
     forces: bool,
 ) -> Status {
+    let transfers = transfer([(Some(from_agent), from), (Some(to_agent), to)], bytes);
     // SAFETY: the application's arguments, with a signal of the same kind.
-    traced([(Some(from_agent), from), (Some(to_agent), to)], bytes, signal, |it, signal| unsafe {
+    traced(&transfers, signal, |it, signal| unsafe {
         (it.next.copy_on_engine)(
             to, to_agent, from, from_agent, bytes, waits, waited, signal, engine, forces,
         )
@@ -135,7 +149,7 @@ unsafe extern "C" fn copy_rectangle(
             (agent(direction == HOST_TO_DEVICE), base(from)),
             (agent(direction == DEVICE_TO_HOST), base(to)),
         ];
-        traced(ends, bytes, signal, |it, signal| {
+        traced(&transfer(ends, bytes), signal, |it, signal| {
             (it.next.copy_rectangle)(
                 to,
                 to_offset,

@@ -12,11 +12,13 @@ use std::time::Duration;
 
 use rocm::hsa::{self, DispatchTime, Signal, Status};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use shard::{NoticeKind, Timestamp, What};
+use shard::{Timestamp, What};
 
 use super::Hooked;
 use super::calls::Open;
+use crate::counts::Counted;
 use crate::patience::Patience;
+use crate::times::Checker;
 use crate::{lock, threads};
 
 const LESS_THAN: u32 = 2;
@@ -35,7 +37,7 @@ static PATIENCE: Patience = Patience::new();
 pub(super) struct InFlight {
     pub hooked: &'static Hooked,
     pub open: Open,
-    pub what: What<'static>,
+    pub rows: Vec<What<'static>>,
     pub ours: Signal,
     pub theirs: Signal,
 }
@@ -47,7 +49,7 @@ impl InFlight {
         COUNT.fetch_add(1, Relaxed);
         lock(&ALL).insert(ours.0, self);
         STAND_IN
-            .get_or_init(|| threads::spawn(stand_in).ok())
+            .get_or_init(|| threads::spawn_until_done(stand_in).ok())
             .iter()
             .for_each(|it| it.thread().unpark());
         // SAFETY: `ended` is called once, by ROCr or here, and the signal lasts until then.
@@ -62,24 +64,27 @@ impl InFlight {
     }
 
     fn complete(self) {
-        let Self { hooked, open, what, ours, theirs } = self;
+        let Self { hooked, open, rows, ours, theirs } = self;
         let (rocr, mut time) = (hooked.rocr, DispatchTime::default());
         // SAFETY: our signal is live.
         let is_timed = unsafe { (rocr.hsa.copy_time)(ours, &mut time) } == Status::SUCCESS
-            && (1..=time.end).contains(&time.start);
+            && time.start != 0
+            && time.end != 0;
         rocr.if_live(|| {
-            if !is_timed {
-                let text = "some copies are missing, since ROCr gave no times for them";
-                return rocr.recorder.notice(NoticeKind::Loss, text.to_owned());
+            if is_timed {
+                lock(&TIMES).insert(theirs.0, time);
             }
-            lock(&TIMES).insert(theirs.0, time);
-            let [start, end] = [time.start, time.end]
-                .map(|ticks| Timestamp(hsa::nanoseconds(ticks, hooked.ticks_per_second)));
-            open.record(start, end, what);
+            let times = [time.start, time.end]
+                .map(|ticks| hsa::nanoseconds(ticks, hooked.ticks_per_second));
+            let measured = is_timed.then_some(times).ok_or(Counted::MissingTimes);
+            let (start, duration) = Checker::default().span(rocr.recorder, open.start, measured);
+            for row in rows {
+                open.record(start, Timestamp(start.0 + duration), row);
+            }
         });
         // SAFETY: our signal is live, and so is the application's until it has been completed.
         unsafe {
-            rocr.hsa.copy_timestamps(ours, theirs);
+            theirs.set_ticks(ours.ticks());
             (rocr.hsa.signal_subtract)(theirs, 1);
         }
         COUNT.fetch_sub(1, Relaxed);

@@ -1,7 +1,7 @@
 //! Where events go: each thread's own lane, or memory until a GPU runtime has started.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::Once;
@@ -12,6 +12,7 @@ use shard::{Domain, Event, LabelId, Lane, NoticeKind, Operations, Record, What};
 use crate::forks::Forkable;
 use crate::recorder::Recorder;
 use crate::rocr::origins;
+use crate::threads::BlockedSignals;
 
 /// Most processes never start a runtime, so what waits for one is bounded.
 const MOST_WAITING_BYTES: usize = 16 << 20;
@@ -52,6 +53,7 @@ impl Drop for Own {
 
 thread_local! {
     static OWN: RefCell<Own> = const { RefCell::new(Own(None)) };
+    static HAS_WRITTEN: Cell<bool> = const { Cell::new(false) };
 }
 
 fn recorder() -> Option<&'static Recorder> {
@@ -123,6 +125,8 @@ pub fn label(text: &[u8]) -> LabelId {
 
 pub fn write(event: Event<'_>) {
     let Some(recorder) = recorder() else { return keep(event) };
+    // A thread's first event allocates, and a `fork` in a signal handler would wait for the allocator's lock.
+    let _blocked = (!HAS_WRITTEN.replace(true)).then(BlockedSignals::new);
     let record = Record::Event(event);
     let through_own = OWN.try_with(|own| {
         let mut own = own.try_borrow_mut().ok()?;
@@ -144,6 +148,7 @@ pub fn write(event: Event<'_>) {
 
 #[cold]
 fn keep(event: Event<'_>) {
+    let _blocked = BlockedSignals::new();
     follow_forks();
     let mut stock = STOCK.lock();
     if recorder().is_some() {

@@ -7,7 +7,7 @@ use shard::{Domain, Place, What};
 
 use super::Hooked;
 use super::calls::{self, Open};
-use crate::rocr::streams;
+use crate::hip::streams;
 
 pub fn hooks() -> Hooks {
     Hooks {

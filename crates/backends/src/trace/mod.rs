@@ -1,5 +1,6 @@
 //! Tracing all but kernels: API calls, markers, copies and allocations. It is the same on both backends.
 
+mod batch_copies;
 pub mod calls;
 mod copies;
 pub mod in_flight;
@@ -73,29 +74,29 @@ pub fn notice_missing(recorder: &Recorder, names: &[&str], cause: &str) {
     }
 }
 
+/// Whether any trace is asked for that comes from our hooks in ROCr's tables.
+pub fn needs_rocr(request: &shard::Request) -> bool {
+    let others = [Domain::Copy, Domain::Allocation, Domain::Scratch];
+    HSA.map(|(_, domain)| domain).iter().chain(&others).any(|it| request.domains.contains(it))
+}
+
+pub fn notice_unknown_tables(recorder: &Recorder) {
+    if needs_rocr(recorder.request) {
+        let text = "HSA calls, copies, allocations and scratch memory are not traced, since this ROCr's tables are \
+                    not known; a newer rocprof-rs may know them";
+        recorder.notice(NoticeKind::Loss, text.to_owned());
+    }
+}
+
 /// Puts our hooks above the backend's, so that they see the application's calls and not the backend's own.
 ///
+/// Once `table` is published, they call its present entries, also where they were in an earlier one.
+///
 /// # Safety
-/// No other thread is calling ROCr.
-pub unsafe fn hook(table: &mut ApiTable, recorder: &'static Recorder) {
-    let launch = recorder.launch;
-    let in_rocr = HSA.map(|(_, domain)| domain).into_iter().chain([
-        Domain::Copy,
-        Domain::Allocation,
-        Domain::Scratch,
-    ]);
-    if !in_rocr.into_iter().any(|domain| launch.traces(domain)) {
-        return;
-    }
-    let Some((rocr, next)) =
-        Rocr::current().filter(|rocr| rocr.is_live()).zip(table.functions().ok())
-    else {
-        return notice_missing(
-            recorder,
-            &["HSA calls", "copies", "allocations", "scratch memory"],
-            "this ROCr's tables are not known",
-        );
-    };
+/// No other thread is calling through `table`, which has none of these hooks.
+pub unsafe fn hook(table: &mut ApiTable, rocr: &'static Rocr) {
+    let launch = rocr.recorder.launch;
+    let Some(next) = table.functions().ok().filter(|_| needs_rocr(&launch.request)) else { return };
     let nodes = topology::read().unwrap_or_default();
     let with_node = |owner: Owner| {
         let gpu = owner
@@ -125,7 +126,7 @@ pub unsafe fn hook(table: &mut ApiTable, recorder: &'static Recorder) {
         }
         for (api, domain) in HSA.into_iter().filter(|(_, domain)| launch.traces(*domain)) {
             let names = api.names();
-            tables::wrap(domain, table.entries(api), 0..names.len());
+            tables::wrap(domain, table.entries(api), |operation| operation < names.len());
             journal::name_operations(domain, names);
         }
     }

@@ -1,17 +1,13 @@
 //! The scratch memory that ROCr gives to queues and takes back.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rocm::hsa::{Api, ApiTable, Hooks, ScratchAllocated, ScratchEvent, Status};
-use shard::{Domain, NodeId, ScratchOperation, What};
+use rocm::hsa::{Api, ApiTable, ScratchAllocated, ScratchEvent, Status};
+use shard::{Domain, ScratchOperation, What};
 
 use super::Hooked;
 use super::calls::{self, Open};
-use crate::lock;
-use crate::rocr::queues::{Request, creating};
 
 type Handler = unsafe extern "C" fn(*const ScratchEvent) -> Status;
 
@@ -23,35 +19,16 @@ const HANDLERS: [Handler; 6] =
 
 /// Those of another tool.
 static THEIRS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
-/// Each queue's id in ROCr and its GPU, by its address. The last events come when that is freed already.
-static QUEUES: Mutex<BTreeMap<usize, (u64, Option<NodeId>)>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static BEGUN: [Cell<Option<Open>>; 3] = const { [const { Cell::new(None) }; 3] };
 }
 
-/// # Safety
-/// No other thread is calling ROCr.
-pub unsafe fn hook(table: &mut ApiTable) {
-    for ((entry, ours), theirs) in table.entries(Api::Tools).iter_mut().zip(HANDLERS).zip(&THEIRS) {
-        if *entry != ours as usize {
-            theirs.store(std::mem::replace(entry, ours as usize), Relaxed);
-        }
+pub fn hook(table: &ApiTable) {
+    for ((entry, ours), theirs) in table.entries(Api::Tools).iter().zip(HANDLERS).zip(&THEIRS) {
+        theirs.store(entry.swap(ours as usize, Relaxed), Relaxed);
     }
-    // SAFETY: the caller's promise, and the hook calls the function that it replaces.
-    unsafe { table.install(&Hooks { queue_create: Some(queue_create), ..Hooks::default() }) };
 }
-
-creating!(queue_create, |request: Request| {
-    let hooked = Hooked::current().ok_or(Status::ERROR)?;
-    let handle = request.through(hooked.next.queue_create)?;
-    // SAFETY: the queue is new and valid.
-    let id = unsafe { (*handle).id };
-    hooked
-        .rocr
-        .if_live(|| lock(&QUEUES).insert(handle as usize, (id, hooked.node_of(request.agent))));
-    Ok::<_, Status>(handle)
-});
 
 unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> Status {
     let Some(hooked) = Hooked::current() else { return Status::SUCCESS };
@@ -72,13 +49,13 @@ unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> S
             } else {
                 0
             };
-            ((*event).queue as usize, (*event).flags, bytes)
+            ((*event).queue, (*event).flags, bytes)
         };
-        let (id, node) = lock(&QUEUES).get(&queue).copied().unzip();
+        let known = hooked.rocr.known_queues.get(queue);
         open.finish(What::Scratch {
             operation,
-            node: node.flatten(),
-            queue: id.and_then(|id| hooked.rocr.queue_number(id)),
+            node: known.and_then(|known| known.node),
+            queue: known.and_then(|known| known.number),
             flags,
             bytes,
         });

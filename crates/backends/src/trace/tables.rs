@@ -1,40 +1,41 @@
 //! Tracing the functions of a table without knowing their types.
 //!
-//! None of them takes or returns a float. So a wrapper passes on the six argument registers and as much of
-//! the stack as any of them takes, and returns one register.
+//! None of them returns a float or takes more than two. So a wrapper passes on the registers that can hold arguments and
+//! as much of the stack as any of them takes, and returns one register.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use rocm::hip;
 use shard::{Domain, What};
 
 use super::calls::{self, Open};
-use super::journal;
-use crate::contained;
-use crate::launch::Launch;
+use crate::{contained, hip};
+
+const REGISTERS: usize = 6;
 
 /// `hsa_ext_program_finalize` takes the most, with a struct of 144 bytes.
 #[derive(Clone, Copy)]
-#[repr(C, align(8))]
-struct Stack(MaybeUninit<[u8; 160]>);
+#[repr(C)]
+struct Stack([MaybeUninit<u64>; 20]);
 
 /// ROCr lets an exception from the application's callback go on to the application.
-type Any = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, Stack) -> usize;
+type Any = unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, f64, f64, Stack) -> usize;
 
-/// Each domain's wrappers, among all.
-const RANGES: [(Domain, Range<usize>); 5] = [
-    (Domain::HsaCore, 0..128),
-    (Domain::HsaAmd, 128..216),
-    (Domain::HsaImage, 216..232),
-    (Domain::HsaFinalizer, 232..240),
-    (Domain::HipCompiler, 240..256),
+/// Each domain's wrappers, among all. Each has room for a table to grow.
+const RANGES: [(Domain, Range<usize>); 6] = [
+    (Domain::HipRuntime, 0..672),
+    (Domain::HipCompiler, 672..688),
+    (Domain::HsaCore, 688..816),
+    (Domain::HsaAmd, 816..928),
+    (Domain::HsaImage, 928..944),
+    (Domain::HsaFinalizer, 944..960),
 ];
+const ROW: usize = 32;
+const ROWS: usize = 30;
 
-static ORIGINALS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
-/// A bit for each domain that has had a table wrapped.
-static WRAPPED: AtomicU32 = AtomicU32::new(0);
+static ORIGINALS: [AtomicUsize; ROWS * ROW] = [const { AtomicUsize::new(0) }; ROWS * ROW];
 
 /// Records a call however it ends.
 struct Call(Open, Domain, u32);
@@ -46,79 +47,92 @@ impl Drop for Call {
 }
 
 #[inline(never)]
-unsafe fn call(index: usize, [a, b, c, d, e, f]: [usize; 6], stack: &Stack) -> usize {
-    let traced = RANGES.iter().find(|(_, range)| range.contains(&index));
-    let enter = |domain: Domain| {
-        contained(|| calls::is_recording(domain).then(|| Open::enter(domain))).flatten()
+unsafe fn call(
+    index: usize,
+    registers: [u64; REGISTERS],
+    [x, y]: [f64; 2],
+    stack: &Stack,
+) -> usize {
+    let (domain, range) = RANGES.iter().find(|(_, range)| index < range.end).unwrap_or(&RANGES[0]);
+    let (domain, operation) = (*domain, index - range.start);
+    let call = || {
+        let has_name = domain != Domain::HipRuntime || hip::is_known(operation);
+        let enter = || (has_name && calls::is_recording(domain)).then(|| Open::enter(domain));
+        let _call = contained(enter).flatten().map(|open| Call(open, domain, operation as u32));
+        let [a, b, c, d, e, f] = registers;
+        // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
+        unsafe {
+            let original = std::mem::transmute::<usize, Any>(ORIGINALS[index].load(Acquire));
+            original(a, b, c, d, e, f, x, y, *stack)
+        }
     };
-    let _call = traced.and_then(|(domain, range)| {
-        Some(Call(enter(*domain)?, *domain, (index - range.start) as u32))
-    });
-    // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
+    if !matches!(domain, Domain::HipRuntime | Domain::HipCompiler) {
+        return call();
+    }
+    // SAFETY: only words that the function has among its arguments are asked for.
     unsafe {
-        std::mem::transmute::<usize, Any>(ORIGINALS[index].load(Relaxed))(a, b, c, d, e, f, *stack)
+        let word = |index: usize| match index.checked_sub(REGISTERS) {
+            Some(on_stack) => stack.0[on_stack].assume_init(),
+            None => registers[index],
+        };
+        hip::around_call(domain, operation, word, call)
     }
 }
 
 unsafe extern "C-unwind" fn wrapper<const HIGH: usize, const LOW: usize>(
-    a: usize,
-    b: usize,
-    c: usize,
-    d: usize,
-    e: usize,
-    f: usize,
+    a: u64,
+    b: u64,
+    c: u64,
+    d: u64,
+    e: u64,
+    f: u64,
+    x: f64,
+    y: f64,
     stack: Stack,
 ) -> usize {
     // SAFETY: the caller's arguments, as they are.
-    unsafe { call(16 * HIGH + LOW, [a, b, c, d, e, f], &stack) }
+    unsafe { call(ROW * HIGH + LOW, [a, b, c, d, e, f], [x, y], &stack) }
 }
 
 macro_rules! wrappers {
-    ($($high:literal)*) => { [$(wrappers!(@row $high: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)),*] };
+    ($($high:literal)*) => {
+        [$(wrappers!(@row $high: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)),*]
+    };
     (@row $high:literal: $($low:literal)*) => { [$(wrapper::<$high, $low> as Any),*] };
 }
 
-static WRAPPERS: [[Any; 16]; 16] = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+static WRAPPERS: [[Any; ROW]; ROWS] =
+    wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29);
 
-/// Wraps those of a table's `entries` whose operation numbers are `wanted`.
+/// Each of a table's entries, with its wrapper's address and the place of the function that the wrapper calls.
+fn with_wrappers(
+    domain: Domain,
+    entries: &[AtomicUsize],
+) -> impl Iterator<Item = (&AtomicUsize, usize, &'static AtomicUsize)> {
+    let range = RANGES.iter().find(|(known, _)| *known == domain).map(|(_, range)| range.clone());
+    (entries.iter().zip(range.unwrap_or_default()))
+        .map(|(entry, index)| (entry, WRAPPERS.as_flattened()[index] as usize, &ORIGINALS[index]))
+}
+
+/// Wraps those of a table's `entries` whose operation numbers are wanted. Other threads may be calling them.
 ///
 /// # Safety
-/// They are that domain's functions, and no other thread is calling them.
-pub unsafe fn wrap(domain: Domain, entries: &mut [usize], wanted: Range<usize>) {
-    let indexes =
-        RANGES.iter().filter(|(known, _)| *known == domain).flat_map(|(_, range)| range.clone());
-    for (entry, index) in entries.iter_mut().zip(indexes).take(wanted.end).skip(wanted.start) {
-        let ours = WRAPPERS.as_flattened()[index] as usize;
-        if *entry != 0 && *entry != ours {
-            ORIGINALS[index].store(std::mem::replace(entry, ours), Relaxed);
+/// They are that domain's functions, and none of them leads to its own wrapper.
+pub unsafe fn wrap(domain: Domain, entries: &[AtomicUsize], is_wanted: impl Fn(usize) -> bool) {
+    for (operation, (entry, wrapper, original)) in with_wrappers(domain, entries).enumerate() {
+        let function = entry.load(Relaxed);
+        if is_wanted(operation) && function != 0 && function != wrapper {
+            original.store(function, Release);
+            entry.store(wrapper, Release);
         }
     }
-    WRAPPED.fetch_or(1 << domain as u32, Relaxed);
 }
 
-pub fn is_wrapped(domain: Domain) -> bool {
-    WRAPPED.load(Relaxed) & (1 << domain as u32) != 0
-}
-
-/// Follows the calls that register a program's kernels, which HIP's tracer does not report.
-///
-/// # Safety
-/// `tables` are those that HIP offers as `hip_compiler`.
-pub unsafe fn follow_compiler_api(tables: &[usize]) {
-    let is_wanted = Launch::of_any_rank().is_some_and(|launch| launch.traces(Domain::HipCompiler));
-    if let Some(table) = tables
-        .first()
-        .filter(|_| is_wanted && !is_wrapped(Domain::HipCompiler))
-        .map(|table| *table as *mut usize)
-    {
-        // SAFETY: the caller's promise. The table starts with its size in bytes.
-        unsafe {
-            let entries = std::slice::from_raw_parts_mut(
-                table.add(1),
-                (*table / size_of::<usize>()).saturating_sub(1),
-            );
-            wrap(Domain::HipCompiler, entries, hip::COMPILER_API_TRACED..hip::COMPILER_API.len());
+/// Puts each wrapper back where the table has again the very function that it wrapped.
+pub fn rewrap(domain: Domain, entries: &[AtomicUsize]) {
+    for (entry, wrapper, original) in with_wrappers(domain, entries) {
+        if let original @ 1.. = original.load(Relaxed) {
+            let _ = entry.compare_exchange(original, wrapper, Release, Relaxed);
         }
-        journal::name_operations(Domain::HipCompiler, hip::COMPILER_API.map(String::from).to_vec());
     }
 }

@@ -1,10 +1,14 @@
 //! HIP: following its calls, and running a kernel without a compiler.
 
 mod fill;
+mod streams;
+mod table;
 mod tracer;
 
 pub use fill::fill_on_each_gpu;
-pub use tracer::*;
+pub use streams::{PER_THREAD_STREAM, StreamUse};
+pub use table::{Api, Table};
+pub use tracer::{API_DOMAIN, Call, Callback, Tracer};
 
 pub const LIBRARY: &str = "libamdhip64";
 pub const FILE_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];

@@ -60,7 +60,12 @@ const AMD: &str = "\
     vmem_handle_release vmem_map vmem_unmap vmem_set_access vmem_get_access vmem_export_shareable_handle \
     vmem_import_shareable_handle vmem_retain_alloc_handle vmem_get_alloc_properties_from_handle \
     agent_set_async_scratch_limit queue_get_info vmem_address_reserve_align enable_logging signal_wait_all \
-    memory_get_preferred_copy_engine portable_export_dmabuf_v2 ais_file_write ais_file_read";
+    memory_get_preferred_copy_engine portable_export_dmabuf_v2 ais_file_write ais_file_read \
+    counted_queue_acquire counted_queue_release memory_async_batch_copy agent_preload svm_discard_batch_async \
+    signal_get_event_id external_semaphore_handle_open external_semaphore_handle_close vmem_export_fabric_handle \
+    vmem_import_fabric_handle queue_create queue_signal_external_semaphore queue_wait_external_semaphore \
+    image_create_v2 interop_map_buffer_with_size svm_discard_and_prefetch_batch_async agent_set_attribute \
+    enable_high_precision_timestamps vmem_get_vmem_info";
 
 const FINALIZER: &str = "\
     create destroy add_module iterate_modules get_info finalize";
@@ -70,17 +75,33 @@ const IMAGE: &str = "\
     image_destroy sampler_create sampler_destroy image_get_capability_with_layout image_data_get_info_with_layout \
     image_create_with_layout sampler_create_v2";
 
+const TOOLS: &str = "\
+    alloc_start alloc_end free_start free_end async_reclaim_start async_reclaim_end";
+
+/// The newest release whose tables are listed here.
+pub const NEWEST_RELEASE: &str = "ROCm 10.2";
+
 impl Api {
-    /// As far as ROCm 7.2 has them.
-    pub fn names(self) -> Vec<String> {
-        let (prefix, names) = match self {
+    pub const ALL: [Self; 5] = [Self::Core, Self::Amd, Self::Finalizer, Self::Image, Self::Tools];
+
+    fn prefix_and_names(self) -> (&'static str, &'static str) {
+        match self {
             Self::Core => ("hsa_", CORE),
             Self::Amd => ("hsa_amd_", AMD),
             Self::Finalizer => ("hsa_ext_program_", FINALIZER),
             Self::Image => ("hsa_ext_", IMAGE),
-            Self::Tools => ("", ""),
-        };
+            Self::Tools => ("hsa_amd_tool_scratch_event_", TOOLS),
+        }
+    }
+
+    /// The names of the table's entries in [`NEWEST_RELEASE`]. An older release has the first of them.
+    pub fn names(self) -> Vec<String> {
+        let (prefix, names) = self.prefix_and_names();
         names.split_whitespace().map(|name| format!("{prefix}{name}")).collect()
+    }
+
+    pub fn known_length(self) -> usize {
+        self.prefix_and_names().1.split_whitespace().count()
     }
 }
 

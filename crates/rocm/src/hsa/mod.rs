@@ -5,9 +5,12 @@
 
 mod agents;
 mod api;
+mod batch_copy;
+mod descriptor;
 mod loader;
 mod packet;
 mod queue;
+mod staging;
 mod table;
 
 use std::ffi::c_void;
@@ -17,10 +20,16 @@ use std::path::Path;
 use crate::libraries;
 
 pub use agents::{GpuAgent, HostPools, Owner};
-pub use api::{Api, ScratchAllocated, ScratchEvent};
+pub use api::{Api, NEWEST_RELEASE, ScratchAllocated, ScratchEvent};
+pub use batch_copy::{CopyEnd, CopyOperation, Transfer};
+pub use descriptor::QueueDescriptor;
 pub use loader::{LoadedCode, Loader};
 pub use packet::{Dispatch, Packet, PacketKind};
-pub use queue::{COOPERATIVE_QUEUE, Queue};
+pub use queue::{
+    COOPERATIVE_QUEUE, HIGH_PRIORITY, MULTI_PRODUCER_QUEUE, NORMAL_PRIORITY, Queue, QueueAlias,
+    TOOL_QUEUE,
+};
+pub use staging::StagingBuffer;
 pub use table::{ApiTable, Functions, Hooks};
 
 pub const LIBRARY: &str = "libhsa-runtime64";
@@ -35,6 +44,19 @@ pub fn start(path: &Path) -> Result<(), String> {
     status.result().map_err(|status| format!("ROCr does not start ({status})"))
 }
 
+/// Asks the ROCr at `path` to take more care in relating the GPU's clock to the host's, which ROCm 10.2 can.
+pub fn ask_for_precise_timestamps(path: &Path) {
+    let Some(library) = libraries::open_loaded(path.as_os_str()) else { return };
+    let name = "hsa_amd_enable_high_precision_timestamps";
+    // SAFETY: the type is that of hsa_ext_amd.h, and the library is open meanwhile.
+    unsafe {
+        if let Ok(enable) = libraries::function::<unsafe extern "C" fn() -> Status>(&library, name)
+        {
+            let _ = enable();
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 #[must_use]
@@ -44,6 +66,8 @@ impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const ERROR: Self = Self(0x1000);
     pub const INVALID_ARGUMENT: Self = Self(0x1001);
+    pub const INVALID_QUEUE: Self = Self(0x1007);
+    pub const OUT_OF_RESOURCES: Self = Self(0x1008);
 
     pub fn result(self) -> Result<(), Self> {
         if self == Self::SUCCESS { Ok(()) } else { Err(self) }
@@ -91,8 +115,52 @@ pub type Interceptor = unsafe extern "C" fn(
 
 /// A signal that raises no interrupt. The 4,095 interrupt events are the application's.
 const GPU_ONLY: u64 = 1;
-const SIGNAL_TIMESTAMPS: u64 = 32;
 const TIMESTAMP_FREQUENCY: u32 = 3;
+
+/// `amd_signal_t`, to which a signal's handle points.
+#[repr(C)]
+struct SignalRecord {
+    /// Below 0 for the doorbell of a hardware queue.
+    kind: i64,
+    _value_and_event: [u64; 3],
+    /// The start and the end of the last packet that completed the signal, on the GPU's clock.
+    ticks: [u64; 2],
+    queue: *const Queue,
+}
+
+impl Signal {
+    fn record(self) -> *mut SignalRecord {
+        self.0 as *mut SignalRecord
+    }
+
+    /// The start and the end that the GPU left in the signal, unconverted. Both are 0 if it left none.
+    ///
+    /// # Safety
+    /// The signal is live.
+    pub unsafe fn ticks(self) -> [u64; 2] {
+        // SAFETY: the caller's promise.
+        unsafe { (&raw const (*self.record()).ticks).read_volatile() }
+    }
+
+    /// # Safety
+    /// The signal is live, and no packet in flight completes it.
+    pub unsafe fn set_ticks(self, ticks: [u64; 2]) {
+        // SAFETY: the caller's promise.
+        unsafe { (&raw mut (*self.record()).ticks).write_volatile(ticks) }
+    }
+
+    /// The hardware queue that this is the doorbell of. An intercept queue's doorbell is an ordinary signal.
+    ///
+    /// # Safety
+    /// The signal is null or live.
+    #[inline]
+    pub unsafe fn hardware_queue(self) -> Option<*const Queue> {
+        let record = self.record();
+        // SAFETY: the caller's promise. Neither field changes while a signal lives.
+        unsafe { (!record.is_null() && (*record).kind < 0).then(|| (*record).queue) }
+            .filter(|queue| !queue.is_null())
+    }
+}
 
 impl Functions {
     pub fn create_polled_signal(&self, value: i64) -> Result<Signal, Status> {
@@ -126,16 +194,16 @@ impl Functions {
         Ok(time)
     }
 
-    /// Gives one signal the timestamps that the GPU left in another.
-    ///
-    /// # Safety
-    /// Both are live signals.
-    pub unsafe fn copy_timestamps(&self, from: Signal, to: Signal) {
-        // SAFETY: the caller's promise, and a handle is the address of an `amd_signal_t`.
-        unsafe {
-            ((to.0 + SIGNAL_TIMESTAMPS) as *mut [u64; 2])
-                .write_volatile(((from.0 + SIGNAL_TIMESTAMPS) as *const [u64; 2]).read_volatile())
-        }
+    /// ROCr opens it by the name that has no version, which runtime packages may lack.
+    pub fn can_open_aqlprofile(&self) -> bool {
+        const AQLPROFILE_EXTENSION: u16 = 0x202;
+        // SAFETY: ROCr writes at most the given number of bytes of the extension's table.
+        let first_entry = unsafe {
+            query::<usize>(|table| {
+                (self.extension_table)(AQLPROFILE_EXTENSION, 1, size_of::<usize>(), table)
+            })
+        };
+        first_entry.is_ok()
     }
 
     /// Ticks per second of the system clock.

@@ -37,6 +37,8 @@ pub enum PacketKind {
     Dispatch(Dispatch),
     /// Known not to run a kernel, and to end in a completion signal.
     Other,
+    /// Commands for the GPU's command processor, which may launch kernels. It ends in a completion signal.
+    Pm4,
     Marker,
     /// A vendor packet of this format, which may well run a kernel.
     Unknown(u8),
@@ -65,6 +67,13 @@ impl Packet {
     pub fn waiting_for(signal: Signal) -> Self {
         let mut packet = Self::after_all(Signal::default());
         packet.set_pair(2, signal.0);
+        packet
+    }
+
+    /// A barrier that completes once `signal` is 0, while other packets before it may still run.
+    pub fn after(signal: Signal, completion: Signal) -> Self {
+        let mut packet = Self::waiting_for(signal).with_completion(completion);
+        packet.0[0] &= !BARRIER_BIT;
         packet
     }
 
@@ -103,6 +112,10 @@ impl Packet {
         self.0
     }
 
+    pub fn has_barrier_bit(&self) -> bool {
+        self.0[0] & BARRIER_BIT != 0
+    }
+
     pub fn with_barrier_bit(mut self) -> Self {
         self.0[0] |= BARRIER_BIT;
         self
@@ -120,11 +133,6 @@ impl Packet {
 
     pub fn completion(&self) -> Option<Signal> {
         Some(Signal(self.pair(COMPLETION))).filter(|signal| signal.0 != 0)
-    }
-
-    /// Whether it runs PM4 commands, as those that start, read and stop counters do.
-    pub fn is_pm4(&self) -> bool {
-        (self.0[0] & 0xff, (self.0[0] >> 16) & 0xff) == (VENDOR, VENDOR_PM4)
     }
 
     pub(crate) fn pm4_commands(&self) -> *const [u32] {
@@ -155,7 +163,8 @@ impl Packet {
                         * u64::from(workgroup[axis])
                 })
             }
-            (VENDOR, VENDOR_PM4 | VENDOR_BARRIER_VALUE) => return PacketKind::Other,
+            (VENDOR, VENDOR_PM4) => return PacketKind::Pm4,
+            (VENDOR, VENDOR_BARRIER_VALUE) => return PacketKind::Other,
             (VENDOR, VENDOR_INTERCEPT_MARKER) => return PacketKind::Marker,
             (VENDOR, format) => return PacketKind::Unknown(format as u8),
             _ => return PacketKind::Other,
@@ -216,6 +225,6 @@ mod tests {
     #[test]
     fn a_vendor_packet_of_an_unknown_format_is_told_from_the_known_ones() {
         let kinds = [1, 2, 9].map(|format| packet(&[(2, &[format])]).kind());
-        assert_eq!(kinds, [PacketKind::Other, PacketKind::Other, PacketKind::Unknown(9)]);
+        assert_eq!(kinds, [PacketKind::Pm4, PacketKind::Other, PacketKind::Unknown(9)]);
     }
 }

@@ -60,6 +60,11 @@ static REGISTRATION: OnceLock<Registration> = OnceLock::new();
 /// After its end, at exit, the SDK crashes when it is called.
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
+/// Whether the SDK has finalised its clients, after which it reports nothing.
+pub fn has_ended() -> bool {
+    HAS_ENDED.load(Ordering::Relaxed)
+}
+
 /// A struct that C passes by value, on the stack. An older version's is shorter, and a newer one's longer.
 #[repr(C, align(8))]
 struct ByValue<const SIZE: usize>(MaybeUninit<[u8; SIZE]>);
@@ -228,7 +233,7 @@ impl Context {
     }
 
     fn switch(self, name: &str) -> Result<(), String> {
-        if HAS_ENDED.load(Ordering::Relaxed) {
+        if has_ended() {
             return Err("it has ended".to_owned());
         }
         // SAFETY: both callers name a function of this type.

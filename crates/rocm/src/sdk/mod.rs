@@ -14,7 +14,7 @@ use libloading::os::unix::Library;
 
 use crate::libraries::{self, function};
 use abi::{Abi, Version};
-pub use client::{Client, Context};
+pub use client::{Client, Context, has_ended};
 pub use counters::{Agent, Config, Counter, CounterId, Definition, Dimension};
 
 /// The start of its file name. Its companions' names go on with a hyphen.
@@ -111,6 +111,16 @@ impl Sdk {
     /// Before 0.6, the packet that reads counters may overtake the kernel.
     pub fn omits_barrier_bits(&self) -> bool {
         self.version < Version(0, 6, 0)
+    }
+
+    /// Up to 1.1 it counts with a separate aqlprofile, which aborts unless ROCr can open it too.
+    pub fn counts_through_rocr(&self) -> bool {
+        self.version < Version(1, 2, 0)
+    }
+
+    /// From 1.3.2 on it leaves queues plain unless dispatches are counted, and takes their packets at the doorbell.
+    pub fn traces_without_intercept_queues(&self) -> bool {
+        self.version >= Version(1, 3, 2)
     }
 
     /// Gives it a runtime's tables, which it fills with functions of its own. Returns whether it took them.

@@ -63,6 +63,9 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
         if passes.len() > 1 { format!(" in {} passes", passes.len()) } else { String::new() },
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
+    if let Some(reason) = recording.reason_for_sdk() {
+        text += &format!("The backend is rocprofiler-sdk because {reason}.\n");
+    }
     let events = Group::ALL.into_iter().zip(totals.events).filter(|(_, count)| *count > 0);
     let events: Vec<String> =
         events.map(|(group, count)| format!("{} {}", HumanCount(count), group.name())).collect();

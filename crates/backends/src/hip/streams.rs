@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rocm::hip::PER_THREAD_STREAM;
 use shard::StreamId;
 
-use super::{hip_tracer, origins};
 use crate::lock;
+use crate::rocr::origins;
 
-/// The handles of the null stream and of `hipStreamLegacy` are below this, `hipStreamPerThread`.
-const PER_THREAD: u64 = 2;
+/// Stands for the stream of a call whose arguments are not known.
+const UNKNOWN: u64 = u64::MAX;
 
 static IDS: Mutex<Ids> = Mutex::new(Ids { by_handle: BTreeMap::new(), created: 0 });
 /// Changes whenever a handle is given to a new stream.
@@ -28,18 +29,40 @@ thread_local! {
 }
 
 /// The handle of the stream that this thread is launching on.
+#[inline]
 pub fn current() -> Option<u64> {
-    hip_tracer::sees_calls().then(|| CURRENT.get())
+    match CURRENT.get() {
+        UNKNOWN => {
+            super::notice_unknown_function();
+            None
+        }
+        handle => (!super::UNKNOWN.load(Ordering::Relaxed)).then_some(handle),
+    }
 }
 
-/// Notes the stream of the call that this thread is entering, and returns that of the call around it.
-pub fn enter(handle: u64) -> u64 {
-    // One handle stands for a stream in each thread. Real handles are aligned, so this is none.
-    CURRENT.replace(if handle == PER_THREAD {
-        (u64::from(origins::thread_id()) << 2) | PER_THREAD
-    } else {
-        handle
-    })
+/// While this lives, the thread is in a call on a stream. It holds the stream of the call around that one.
+pub struct Entered(u64);
+
+impl Entered {
+    #[inline]
+    pub fn new(handle: u64) -> Self {
+        // One handle stands for a stream in each thread. Real handles are aligned, so this is none.
+        Self(CURRENT.replace(match handle {
+            PER_THREAD_STREAM => (u64::from(origins::thread_id()) << 2) | PER_THREAD_STREAM,
+            _ => handle,
+        }))
+    }
+
+    pub fn unknown() -> Self {
+        Self::new(UNKNOWN)
+    }
+}
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        CURRENT.set(self.0);
+    }
 }
 
 pub fn created(handle: u64) {
@@ -48,7 +71,7 @@ pub fn created(handle: u64) {
 
 /// A stream's number. One that was not seen being made gets its number now.
 pub fn id(handle: u64) -> StreamId {
-    if handle < PER_THREAD {
+    if handle < PER_THREAD_STREAM {
         return StreamId(0);
     }
     let mut ids = lock(&IDS);

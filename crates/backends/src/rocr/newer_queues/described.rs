@@ -1,0 +1,66 @@
+//! `hsa_amd_queue_create`, which makes a queue for each of some descriptors.
+
+use rocm::hsa::{Agent, Hooks, QueueDescriptor, Status};
+
+use super::Layer;
+use crate::rocr::queues::Request;
+
+pub fn hooks() -> Hooks {
+    Hooks { described_queues_create: Some(create_all), ..Hooks::default() }
+}
+
+unsafe extern "C" fn create_all(agent: Agent, first: *mut QueueDescriptor, count: u32) -> Status {
+    let Some(layer) = Layer::current() else { return Status::ERROR };
+    let Some(original) = layer.next.described_queues_create else { return Status::ERROR };
+    // SAFETY: the application's arguments go on as they are, or one descriptor at a time once the first is seen to be of
+    // the known size.
+    unsafe {
+        let is_ours = count > 0
+            && first.as_ref().is_some_and(QueueDescriptor::is_of_known_version)
+            && layer.rocr.if_live(|| layer.rocr.gpu(agent)).flatten().is_some();
+        if !is_ours {
+            return original(agent, first, count);
+        }
+        // After a failure the other descriptors still count, and the first error is the result.
+        let mut first_error = Ok(());
+        for descriptor in std::slice::from_raw_parts_mut(first, count as usize) {
+            let status = if descriptor.is_for_plain_compute_queue() {
+                create_compute_queue(layer, agent, descriptor)
+            } else {
+                let status = original(agent, descriptor, 1);
+                if status == Status::SUCCESS && descriptor.is_for_another_engine() {
+                    layer.rocr.if_live(|| layer.rocr.know_queue(descriptor.queue, None));
+                }
+                status
+            };
+            first_error = first_error.and(status.result());
+        }
+        first_error.err().unwrap_or(Status::SUCCESS)
+    }
+}
+
+/// # Safety
+/// The descriptor's mask has as many bits as it says.
+unsafe fn create_compute_queue(
+    layer: &Layer,
+    agent: Agent,
+    descriptor: &mut QueueDescriptor,
+) -> Status {
+    let request = Request {
+        agent,
+        size: descriptor.ring_packets(),
+        kind: descriptor.kind,
+        on_error: descriptor.on_error,
+        data: descriptor.data,
+        scratch_bytes: descriptor.scratch_bytes,
+        lds_bytes: u32::MAX,
+    };
+    let created =
+        layer.create(request, descriptor.priority, |queue| match descriptor.cu_mask_bits {
+            0 => Status::SUCCESS,
+            // SAFETY: the queue is new, and the caller has promised the rest.
+            bits => unsafe { (layer.next.queue_set_cu_mask)(queue, bits, descriptor.cu_mask) },
+        });
+    descriptor.queue = std::ptr::null_mut();
+    created.map(|queue| descriptor.answer(queue)).err().unwrap_or(Status::SUCCESS)
+}

@@ -1,0 +1,91 @@
+//! Which of HIP's calls put work on a stream, and where among their arguments the stream is.
+
+/// `hipStreamPerThread`. The handles of the null stream and of `hipStreamLegacy` are below it.
+pub const PER_THREAD_STREAM: u64 = 2;
+const STREAM_IN_CONFIGURATION: usize = 32;
+
+/// The word of a call's arguments that holds its stream. Six go in registers and the rest on the stack, and a `dim3` takes two.
+#[rustfmt::skip]
+const STREAM_WORDS: [(usize, &[&str]); 7] = [
+    (0, &["hipStreamBatchMemOp", "hipStreamWaitValue32", "hipStreamWaitValue64", "hipStreamWriteValue32",
+          "hipStreamWriteValue64"]),
+    (1, &["hipGraphLaunch", "hipGraphUpload", "hipDrvMemcpy3DAsync", "hipMemcpy3DAsync", "hipMemcpy3DPeerAsync",
+          "hipMemcpyParam2DAsync",
+          // Its first and third arguments are structs that go on the stack.
+          "hipMemset3DAsync"]),
+    (3, &["hipMemcpyDtoDAsync", "hipMemcpyDtoHAsync", "hipMemcpyHtoDAsync", "hipMemsetAsync", "hipMemsetD8Async",
+          "hipMemsetD16Async", "hipMemsetD32Async"]),
+    (4, &["hipMemcpyAsync", "hipMemcpyAtoHAsync", "hipMemcpyHtoAAsync", "hipMemcpyWithStream",
+          "hipMemcpy3DBatchAsync"]),
+    (5, &["hipMemcpyFromSymbolAsync", "hipMemcpyToSymbolAsync", "hipMemcpyPeerAsync", "hipMemset2DAsync",
+          "hipMemsetD2D8Async", "hipMemsetD2D16Async", "hipMemsetD2D32Async"]),
+    (7, &["hipLaunchKernel", "hipExtLaunchKernel", "hipLaunchCooperativeKernel", "hipMemcpy2DAsync"]),
+    (8, &["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", "hipModuleLaunchKernel",
+          "hipModuleLaunchCooperativeKernel", "hipMemcpyBatchAsync", "hipMemcpy2DFromArrayAsync",
+          "hipMemcpy2DToArrayAsync"]),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Word(usize),
+    /// Inside the launch configuration that the first argument points to.
+    Configuration,
+    /// The call has no such argument, and works on the default stream.
+    Default,
+    /// The call returns a new stream through its first argument.
+    Result,
+}
+
+/// What a call has to do with streams.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StreamUse {
+    place: Place,
+    /// A program built with `-fgpu-default-stream=per-thread` calls functions whose default stream is the thread's own.
+    has_default_per_thread: bool,
+}
+
+impl StreamUse {
+    pub fn of(call: &str) -> Option<Self> {
+        let per_thread = call.strip_suffix("_spt");
+        let call = per_thread.unwrap_or(call);
+        let word = STREAM_WORDS.iter().find(|(_, calls)| calls.contains(&call));
+        let place = match call {
+            "hipLaunchKernelExC" | "hipDrvLaunchKernelEx" => Place::Configuration,
+            "hipExtStreamCreateWithCUMask" | "hipExecutionCtxStreamCreate" => Place::Result,
+            _ if call.starts_with("hipStreamCreate") => Place::Result,
+            _ if word.is_none() && per_thread.is_some() && call.starts_with("hipMem") => {
+                Place::Default
+            }
+            _ => Place::Word(word?.0),
+        };
+        Some(Self { place, has_default_per_thread: per_thread.is_some() })
+    }
+
+    pub fn creates(self) -> bool {
+        self.place == Place::Result
+    }
+
+    /// The stream's handle. For a call that [creates](Self::creates) one, it is there once the call has succeeded.
+    ///
+    /// # Safety
+    /// `word` gives the arguments of the call that `self` was made for.
+    #[inline]
+    pub unsafe fn read(self, word: impl Fn(usize) -> u64) -> u64 {
+        let behind_first = |offset: usize| match word(0) as *const u8 {
+            pointer if pointer.is_null() => 0,
+            // SAFETY: the caller's promise, so this is the application's pointer to a struct or a result.
+            pointer => unsafe { pointer.add(offset).cast::<u64>().read_unaligned() },
+        };
+        let handle = match self.place {
+            Place::Word(index) => word(index),
+            Place::Configuration => behind_first(STREAM_IN_CONFIGURATION),
+            Place::Default => 0,
+            Place::Result => behind_first(0),
+        };
+        if self.has_default_per_thread && handle < PER_THREAD_STREAM {
+            PER_THREAD_STREAM
+        } else {
+            handle
+        }
+    }
+}

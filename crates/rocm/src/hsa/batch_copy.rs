@@ -1,0 +1,88 @@
+//! The operations of `hsa_amd_memory_async_batch_copy`, which `hipMemcpyBatchAsync` uses from ROCm 7.13 on.
+
+use super::{Agent, Signal};
+
+const VERSION: u16 = 1;
+const LINEAR: u16 = 0;
+const BROADCAST: u16 = 1;
+const SWAP: u16 = 2;
+/// In these three, the GPU reads the address of the source, of the destination or of both from memory.
+const INDIRECT_SOURCE: u16 = 3;
+const INDIRECT_DESTINATION: u16 = 4;
+const INDIRECT_BOTH: u16 = 5;
+
+/// `hsa_amd_memory_copy_op_t`. With `entries` above 0, some of its fields are the addresses of arrays.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CopyOperation {
+    version: u16,
+    kind: u16,
+    entries: u16,
+    _traffic_class: u16,
+    /// Drops by one when the operation has ended.
+    pub completion: Signal,
+    source: u64,
+    source_agent: Agent,
+    destination_agent: u64,
+    destination: u64,
+    bytes: u64,
+    /// A single swap's bytes at the destination.
+    bytes_back: u64,
+    _wait_and_signal: [u64; 8],
+}
+
+const _: () = assert!(size_of::<CopyOperation>() == 128);
+
+/// The source or the destination of a copy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CopyEnd {
+    pub agent: Option<Agent>,
+    /// 0 if only the GPU knows it.
+    pub address: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    pub source: CopyEnd,
+    pub destination: CopyEnd,
+    pub bytes: u64,
+}
+
+impl CopyOperation {
+    /// What the operation moves: a transfer for each entry, and for a swap one each way. `None` if it is not understood.
+    ///
+    /// # Safety
+    /// Each of its arrays is null, or has as many elements as it has entries.
+    pub unsafe fn transfers(&self) -> Option<Vec<Transfer>> {
+        if self.version != VERSION || !(LINEAR..=INDIRECT_BOTH).contains(&self.kind) {
+            return None;
+        }
+        let has_arrays = self.entries > 0;
+        let has_sources = has_arrays && self.kind != BROADCAST;
+        let mut transfers = Vec::new();
+        for index in 0..usize::from(self.entries.max(1)) {
+            let field = |value: u64, is_array: bool| match is_array {
+                // SAFETY: the caller's promise.
+                true => (value != 0).then(|| unsafe { (value as *const u64).add(index).read() }),
+                false => Some(value),
+            };
+            let end = |agent: Agent, address: u64, indirect: u16| CopyEnd {
+                agent: Some(agent),
+                address: if [indirect, INDIRECT_BOTH].contains(&self.kind) { 0 } else { address },
+            };
+            let source = end(self.source_agent, field(self.source, has_sources)?, INDIRECT_SOURCE);
+            let destination = end(
+                Agent(field(self.destination_agent, has_arrays)?),
+                field(self.destination, has_arrays)?,
+                INDIRECT_DESTINATION,
+            );
+            let bytes = field(self.bytes, has_sources)?;
+            transfers.push(Transfer { source, destination, bytes });
+            if self.kind == SWAP {
+                let bytes = if has_arrays { bytes } else { self.bytes_back };
+                transfers.push(Transfer { source: destination, destination: source, bytes });
+            }
+        }
+        Some(transfers)
+    }
+}
