@@ -19,6 +19,8 @@ use crate::rocr::Rocr;
 use crate::trace::{self, calls};
 
 const NOT_WANTED: c_int = -1;
+/// The compiler's table starts with the two functions of a launch. The others register kernels, mostly before HIP starts.
+const LAUNCH_FUNCTIONS: usize = 2;
 
 /// What we want of one of HIP's calls.
 #[derive(Clone, Copy, Default)]
@@ -89,7 +91,7 @@ pub fn follow(launch: &'static Launch, path: &Path, address_in_hip: usize) -> bo
 fn wrap_compiler_table(address_in_hip: usize) {
     if let Some(table) = Table::find(Api::Compiler, address_in_hip) {
         // SAFETY: that HIP is never unloaded.
-        unsafe { super::wrap(table) };
+        unsafe { super::wrap(Table { entries: &table.entries[..LAUNCH_FUNCTIONS], ..table }) };
     }
 }
 

@@ -130,8 +130,7 @@ pub fn follow(rocr: &Rocr, is_starting: bool) {
 fn notice_what_is_missed(recorder: &Recorder, sees_first_calls: bool) {
     let cause = "this HIP was built without rocprofiler-register";
     if recorder.launch.traces(Domain::HipCompiler) {
-        let calls = "the __hipRegister calls made before HIP started";
-        trace::notice_missing(recorder, &[calls], cause);
+        trace::notice_missing(recorder, &["the __hipRegister calls"], cause);
     }
     if is_traced(recorder.launch) && !sees_first_calls {
         let text = format!(
