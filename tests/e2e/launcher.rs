@@ -20,10 +20,22 @@ pub const TESTS: &[crate::Test] = crate::tests![
     bad_requests_are_refused_before_the_application_starts,
     an_unusable_output_folder_gives_125,
     the_user_s_preloads_come_first_and_are_kept,
+    the_sdk_is_told_not_to_check_the_registration_variable,
     a_child_that_outlives_the_application_is_not_waited_for,
     a_long_merge_shows_a_progress_bar_on_a_terminal,
     the_tool_library_needs_only_libc_and_exports_only_its_entry_points,
 ];
+
+/// Unless this is false, a newer SDK compares `ROCPROFILER_REGISTER_LIBRARY` with its own path, and may abort.
+fn the_sdk_is_told_not_to_check_the_registration_variable(case: &Case) -> Result<()> {
+    let switch = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
+    for inherited in [&[][..], &[(switch, "1"), ("ROCPROFILER_REGISTER_LIBRARY", "/other/sdk.so")]]
+    {
+        let mut command = case.profiler("mi300x", &format!("-- printenv {switch}"))?;
+        assert_eq!(command.envs(inherited.iter().copied()).succeed()?.stdout, "0\n");
+    }
+    Ok(())
+}
 
 fn with_no_flags_it_traces_into_a_folder_named_for_the_host(case: &Case) -> Result<()> {
     let pid = case.profiler("mi300x", "--")?.arg(case.app("shapes.hip")?).succeed()?.pid;

@@ -52,6 +52,8 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     let users = env::var_os(REGISTER_LIBRARY)
         .filter(|path| !path.is_empty() && !Path::new(path).ends_with(TOOL_FILE));
     set(REGISTER_LIBRARY, users.as_deref().unwrap_or(folder.tool.path.as_os_str()));
+    // Else newer SDKs object to any other file than their own there, and some of AMD's builds abort.
+    set("ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY", "0".as_ref());
     // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
     set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
     // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
