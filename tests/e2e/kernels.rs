@@ -15,6 +15,7 @@ pub const OFFLINE_TESTS: &[crate::Test] = crate::tests![
     occupancy_is_the_compiler_s_over_a_range_of_kernels,
     every_kind_of_file_gives_the_same_kernels,
     rocrand_s_library_is_read,
+    targets_that_this_compiler_lacks_have_the_limits_of_their_kin,
     damaged_and_oversized_files_are_refused,
 ];
 
@@ -35,11 +36,21 @@ fn generate(arch: &str) -> Result<String> {
         if arch.starts_with("gfx9") && size <= 256 && index % 4 == 0 {
             write!(uses, ", \"a{}\"", random.u32(..256))?;
         }
-        let words = 1 + random.u32(..if arch == "gfx950" { 40_960 } else { 16_384 } >> (index % 7));
+        let lds_words = match arch {
+            "gfx950" => 40_960,
+            "gfx1250" => 81_920,
+            _ => 16_384,
+        };
+        let words = 1 + random.u32(..lds_words >> (index % 7));
+        // gfx1250 has 1,024 VGPRs, and assembly can name only 256. Values that are loaded early take up the rest.
+        let (size, held) =
+            if arch == "gfx1250" && index < 5 { (64, 260 + 80 * index) } else { (size, 0) };
+        let loads: String = (0..held).map(|it| format!("int x{it} = tile[0];")).collect();
+        let stores: String = (0..held).map(|it| format!("tile[0] = x{it};")).collect();
         writeln!(
             source,
             "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, {size}))) void k{index}(int* out) {{
-               __attribute__((shared)) volatile int tile[{words}]; asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}"
+               __attribute__((shared)) volatile int tile[{words}]; {loads} {stores} asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}"
         )?;
     }
     Ok(source)
@@ -48,12 +59,13 @@ fn generate(arch: &str) -> Result<String> {
 fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()> {
     let (source, mut wrong, mut steps) =
         (case.path("range.hip").display().to_string(), Vec::new(), 0);
-    for arch in ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"] {
+    for arch in ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"] {
         fs::write(&source, generate(arch)?)?;
         let report = compiler_report(case, &source, arch, &[])?;
         case.compile_device_code(&source, &case.path("code"), arch, &[])?;
         let ours = listed(case, "", "code")?;
         assert_eq!((ours.as_array().unwrap().len(), report.len()), (300, 300));
+        assert!(arch != "gfx1250" || report.values().any(|it| it["NumVgprs"] > 512));
         for kernel in ours.as_array().unwrap() {
             let theirs = &report[kernel["name"].as_str().unwrap()];
             for (key, figure) in [
@@ -119,6 +131,33 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
         &case.refused("kernels file --arch gfx90a")?,
         "no kernel for gfx90a; it has code for gfx1100, gfx942",
     );
+    Ok(())
+}
+
+/// In AMD's table of ISAs, each has the registers and LDS of the target that it is made from here.
+fn targets_that_this_compiler_lacks_have_the_limits_of_their_kin(case: &Case) -> Result<()> {
+    for (kin, targets) in [
+        ("gfx1250", &["gfx1250-strict", "gfx12-5-generic"][..]),
+        ("gfx1150", &["gfx1170", "gfx1171", "gfx11-7-generic"]),
+    ] {
+        let report = compiler_report(case, "registers.hip", kin, &[])?;
+        case.compile_device_code("registers.hip", &case.path("code"), kin, &[])?;
+        let code = fs::read(case.path("code"))?;
+        for target in targets {
+            // The name in the metadata keeps its length, at the cost of the triple before it.
+            let (old, new) = (format!("amdgcn-amd-amdhsa--{kin}"), format!("--{target}"));
+            let (new, mut renamed) = (format!("{new:x>0$}", old.len()), code.clone());
+            let at = code.windows(old.len()).position(|it| it == old.as_bytes()).unwrap();
+            renamed[at..][..old.len()].copy_from_slice(new.as_bytes());
+            fs::write(case.path("renamed"), renamed)?;
+            let kernels = listed(case, &format!("--arch {target}"), "renamed")?;
+            assert_eq!(kernels.as_array().unwrap().len(), 7);
+            for kernel in kernels.as_array().unwrap() {
+                let theirs = &report[kernel["name"].as_str().unwrap()];
+                assert_eq!(kernel["occupancy"], theirs["Occupancy"], "{kernel}");
+            }
+        }
+    }
     Ok(())
 }
 

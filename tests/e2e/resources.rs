@@ -57,6 +57,7 @@ fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Regis
             let vgprs = report["NumVgprs"].next_multiple_of(4);
             Registers { vgprs, agprs: vector.next_multiple_of(8) - vgprs, sgprs }
         }
+        "gfx1250" => Registers { vgprs: vector.next_multiple_of(16), agprs: 0, sgprs: 128 },
         _ => Registers {
             vgprs: vector.next_multiple_of(if wave64 { 4 } else { 8 }),
             agprs: 0,
@@ -96,7 +97,7 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
     let rdna = ["gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
         .into_iter()
         .flat_map(|arch| [(arch, false), (arch, true)]);
-    for (arch, wave64) in cdna.into_iter().chain(rdna) {
+    for (arch, wave64) in cdna.into_iter().chain(rdna).chain([("gfx1250", false)]) {
         let flag = if wave64 { "-mwavefrontsize64" } else { "-mno-wavefrontsize64" };
         let report = compiler_report(case, "registers.hip", arch, &[flag])?;
         case.compile_device_code("registers.hip", &case.path("code"), arch, &[flag])?;

@@ -17,8 +17,11 @@ impl Arch {
             "10-1-generic" => "1010",
             "10-3-generic" => "1030",
             "11-generic" => "1102",
+            "11-7-generic" => "1170",
             "12-generic" => "1200",
-            digits => digits,
+            "12-5-generic" => "1250",
+            // The first revision of gfx1250 is a target of its own, with the same resources.
+            digits => digits.strip_suffix("-strict").unwrap_or(digits),
         };
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
         let last_two = u32::from_str_radix(rest, 16).ok()?;
@@ -40,6 +43,12 @@ mod tests {
         let parts = |name| Arch::parse(name).map(|arch| (arch.major, arch.minor, arch.stepping));
         assert_eq!(parts("gfx90a:xnack-"), Some((9, 0, 10)));
         assert_eq!(parts("gfx1201"), Some((12, 0, 1)));
+        assert_eq!(parts("gfx1250-strict:xnack+"), Some((12, 5, 0)));
+        assert_eq!(parts("gfx12-5-generic"), Some((12, 5, 0)));
+        assert_eq!(
+            [parts("gfx11-7-generic"), parts("gfx1171")],
+            [Some((11, 7, 0)), Some((11, 7, 1))]
+        );
         assert_eq!([parts("gfx9"), parts("gfx90"), parts("sm_90"), parts("gfx9é")], [None; 4]);
     }
 }

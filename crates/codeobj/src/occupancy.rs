@@ -95,13 +95,13 @@ impl Needs {
 
     /// The most that LDS and barriers allow at either end of the sizes of workgroup.
     fn by_workgroups(&self) -> u32 {
-        let is_pair = self.arch.major > 9 && !self.is_cu_mode;
-        let (simds, barriers) =
-            (if self.arch.major > 9 && !is_pair { 2 } else { 4 }, if is_pair { 32 } else { 16 });
-        let lds = if (self.arch.major, self.arch.minor) == (9, 5) {
-            160 << 10
-        } else {
-            (64 << 10) << u32::from(is_pair)
+        // The SIMDs that share barriers and LDS. On RDNA, two compute units may work as one.
+        let (simds, barriers, lds) = match (self.arch.major, self.arch.minor) {
+            (9, 5) => (4, 16, 160 << 10),
+            (9, _) => (4, 16, 64 << 10),
+            (12, 5) => (4, 16, 320 << 10),
+            _ if self.is_cu_mode => (2, 16, 64 << 10),
+            _ => (4, 32, 128 << 10),
         };
         let (slots, by_lds) = (simds * self.most_waves(), lds / self.lds_bytes.max(1));
         let [(fewest, groups), (most, large_groups)] = self.workgroup.map(|size| {
@@ -122,7 +122,7 @@ impl Needs {
 
     /// `None` for an architecture whose limits are not known.
     pub fn occupancy(&self) -> Option<Occupancy> {
-        if !(9..=12).contains(&self.arch.major) || (self.arch.major, self.arch.minor) > (12, 0) {
+        if !matches!((self.arch.major, self.arch.minor), (9..=11, _) | (12, 0 | 5)) {
             return None;
         }
         let (waves, most) = (self.waves(), self.most_waves());

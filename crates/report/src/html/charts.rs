@@ -87,7 +87,7 @@ fn occupancy(
 ) -> Option<String> {
     let (now, own) = (needs.occupancy()?, *need(&mut needs.clone()));
     let mut points: Vec<(f64, f64)> = Vec::new();
-    for amount in (0..=most.max(own).min(1 << 18)).step_by(step) {
+    for amount in (0..=most.max(own).min(1 << 19)).step_by(step) {
         let mut changed = needs;
         *need(&mut changed) = amount;
         let (at, waves) = (f64::from(amount), f64::from(changed.occupancy()?.waves));
