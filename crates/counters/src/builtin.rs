@@ -24,9 +24,12 @@ pub const CONSTANTS: [&str; 32] = [
 /// How many counters a block counts at once, where aqlprofile cannot be asked.
 pub fn slots(block: &str) -> usize {
     match block {
-        "SQ" => 8,
+        "GC_NHTTLB" => 16,
+        "SQ" | "SQG" => 8,
         "SPI" => 6,
-        "TCC" | "TCP" | "TCA" | "GL2C" => 4,
+        "TCC" | "TCP" | "TCA" | "GL1A" | "GL1C" | "GL2A" | "GL2C" => 4,
+        "CHA" | "CHC" | "GLARBA" | "GLARBC" | "SP" => 4,
+        "GC_CANE" => 1,
         _ => 2,
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::definitions::{self, Definitions};
 use crate::document::Fault;
-use crate::{CONSTANTS, Definition, Expr, Resolution, Source, builtin};
+use crate::{CONSTANTS, Definition, Expr, Resolution, Source, builtin, corrections};
 
 /// Limits on a metric that is made of other metrics.
 const DEEPEST: usize = 16;
@@ -22,6 +22,13 @@ impl Library {
     /// Adds a file, whose definitions replace those of the same names so far.
     pub fn add(&mut self, file: &Path) -> Result<(), Fault> {
         self.files.insert(0, definitions::read(file)?);
+        Ok(())
+    }
+
+    /// Adds one of AMD's files, with the formulas put right that AMD has corrected since.
+    pub fn add_installed(&mut self, file: &Path) -> Result<(), Fault> {
+        self.add(file)?;
+        corrections::apply(&mut self.files[0]);
         Ok(())
     }
 

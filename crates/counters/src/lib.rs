@@ -4,6 +4,7 @@
 
 mod builtin;
 mod catalog;
+mod corrections;
 mod definitions;
 pub mod document;
 mod evaluate;
