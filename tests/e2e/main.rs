@@ -13,6 +13,7 @@ mod findings;
 mod formats;
 mod inputs;
 mod install;
+mod installations;
 mod intervals;
 mod kernels;
 mod launcher;
@@ -94,6 +95,7 @@ fn main() -> ExitCode {
         launcher::TESTS,
         survival::ONCE,
         listings::TESTS,
+        installations::TESTS,
         resources::COMPILER_TESTS,
         doctor::FAULT_TESTS,
         endings::SIGNAL_TESTS,
@@ -120,7 +122,12 @@ fn main() -> ExitCode {
     let trials = Stack::ALL.into_iter().flat_map(|stack| {
         let groups = match stack {
             Stack::Rocm7 => [&once[..], &everywhere, &on_each_backend, &on_hsa].concat(),
-            Stack::Rocm63 => [&everywhere[..], &on_hsa, &[counters::ROCM_6_3_TESTS]].concat(),
+            Stack::Rocm63 => [
+                &everywhere[..],
+                &on_hsa,
+                &[counters::ROCM_6_3_TESTS, installations::ROCM_6_3_TESTS],
+            ]
+            .concat(),
             Stack::Sdk => [
                 &everywhere[..],
                 &on_each_backend,

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::OnceLock;
 
 use counters::{Catalog, Library, Source};
-use rocm::{sdk, topology};
+use rocm::{hsa, libraries, sdk, search, topology};
 
 use crate::error::{Result, Status};
 
@@ -57,9 +57,14 @@ fn library() -> Result<&'static Library> {
     let read = || {
         let mut library = Library::default();
         match sdk::named_definitions()? {
-            Some(file) => library.add(&file).map_err(|fault| fault.to_string())?,
+            Some(file) => library.add_installed(&file).map_err(|fault| fault.to_string())?,
             None => {
-                sdk::installed_definitions(None).iter().for_each(|file| drop(library.add(file)))
+                let runtime = libraries::loaded(hsa::LIBRARY);
+                let folders = search::folders_of_this_process(None, runtime.as_deref());
+                if let Some(file) = sdk::installed_definitions(&folders) {
+                    // The built-in counters work without it.
+                    let _ = library.add_installed(&file);
+                }
             }
         }
         Ok(library)

@@ -8,4 +8,5 @@ pub mod kfd;
 pub mod libraries;
 pub mod roctx;
 pub mod sdk;
+pub mod search;
 pub mod topology;

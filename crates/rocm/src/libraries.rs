@@ -1,18 +1,16 @@
-//! Finding ROCm's libraries: in this process, and on disk.
+//! ROCm's libraries: those in this process, loading one, and what one links.
 
-use std::env;
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
 use libloading::os::unix::Library;
-use object::Endianness;
-use object::read::elf::ElfFile64;
+use object::read::elf::FileHeader;
+use object::{LittleEndian, ReadCache, elf};
 
-/// Where an installation keeps libraries, under its root.
-const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
+pub use crate::search::{folders_of_this_process as search_folders, folders_under};
 
 /// The first answer that `ask` gives for a loaded library.
 fn find_loaded<T, F: FnMut(&libc::dl_phdr_info) -> Option<T>>(ask: F) -> Option<T> {
@@ -112,31 +110,10 @@ pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, Stri
     unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it has no {name}"))
 }
 
-/// Where the installation at `root` may keep libraries.
-pub fn folders_under(root: &Path) -> [PathBuf; 3] {
-    LIBRARY_FOLDERS.map(|folder| root.join(folder))
-}
-
 /// The folder of `library`, and that of the file which it links to.
 pub fn folders_beside(library: &Path) -> Vec<PathBuf> {
     let both = [Some(library.to_owned()), library.canonicalize().ok()];
     both.into_iter().filter_map(|path| Some(path?.parent()?.to_owned())).collect()
-}
-
-/// The folders in which to look for a companion of the library at `runtime`, the best first.
-pub fn search_folders(rocm_root: Option<&Path>, runtime: Option<&Path>) -> Vec<PathBuf> {
-    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let installed = [
-        env::var_os("ROCM_PATH").map(PathBuf::from),
-        Some("/opt/rocm".into()),
-        Some("/usr".into()),
-    ];
-    (rocm_root.into_iter().flat_map(folders_under))
-        .chain(runtime.into_iter().flat_map(folders_beside))
-        .chain(env::split_paths(&search_path))
-        .chain(installed.iter().flatten().flat_map(|root| folders_under(root)))
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .collect()
 }
 
 /// The first of these files in the first folder that has any.
@@ -147,27 +124,57 @@ pub fn find(folders: &[PathBuf], names: &[&str]) -> Option<PathBuf> {
 
 /// Whether loading `library` would bring in a ROCr other than the one at `runtime`.
 pub fn needs_another_runtime(library: &Path, runtime: &Path) -> bool {
-    let is_the_loaded_one = |name: &Vec<u8>| {
+    let is_the_loaded_one = |name: &OsString| {
         // SAFETY: only the function's address is used.
-        let init = open_loaded(OsStr::from_bytes(name))
-            .and_then(|rocr| unsafe { function::<usize>(&rocr, "hsa_init") }.ok());
+        let init =
+            open_loaded(name).and_then(|rocr| unsafe { function::<usize>(&rocr, "hsa_init") }.ok());
         init.and_then(containing).is_some_and(|path| path == runtime)
     };
-    let mut needed = needed_by(library).unwrap_or_default();
+    let needed_by = |file: &Path| Linkage::of(file).map(|it| it.needed).unwrap_or_default();
+    let mut needed = needed_by(library);
     // The SDK needs ROCr through the aqlprofile beside it.
-    let companions = needed.iter().filter(|name| name.starts_with(b"libhsa-amd-aqlprofile"));
-    let through: Vec<_> = companions
-        .filter_map(|name| needed_by(&library.with_file_name(OsStr::from_bytes(name))))
-        .collect();
-    needed.extend(through.concat());
-    !needed.iter().filter(|name| name.starts_with(b"libhsa-runtime64")).all(is_the_loaded_one)
+    let companions =
+        needed.iter().filter(|name| name.as_bytes().starts_with(b"libhsa-amd-aqlprofile"));
+    let through: Vec<_> =
+        companions.flat_map(|name| needed_by(&library.with_file_name(name))).collect();
+    needed.extend(through);
+    let mut runtimes =
+        needed.iter().filter(|name| name.as_bytes().starts_with(b"libhsa-runtime64"));
+    !runtimes.all(is_the_loaded_one)
 }
 
-fn needed_by(library: &Path) -> Option<Vec<Vec<u8>>> {
-    // SAFETY: installed libraries do not change while in use; the loader relies on the same.
-    let bytes = unsafe { memmap2::Mmap::map(&File::open(library).ok()?) }.ok()?;
-    let elf = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
-    let table = elf.elf_dynamic_table().ok()?;
-    let needed = table.iter().filter(|entry| entry.tag == object::elf::DT_NEEDED);
-    Some(needed.filter_map(|entry| Some(table.string(entry).ok()?.to_vec())).collect())
+/// The libraries that a file needs, and the folders that it has the loader search.
+pub(crate) struct Linkage {
+    pub needed: Vec<OsString>,
+    /// Searched before `LD_LIBRARY_PATH`.
+    pub rpath: Vec<PathBuf>,
+    /// Searched after it.
+    pub runpath: Vec<PathBuf>,
+}
+
+impl Linkage {
+    /// `None` unless it is an ELF file. Only its headers are read.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = ReadCache::new(File::open(path).ok()?);
+        let header = elf::FileHeader64::<LittleEndian>::parse(&file).ok()?;
+        let sections = header.sections(LittleEndian, &file).ok()?;
+        let table = sections.dynamic_table(LittleEndian, &file).ok()?;
+        let texts = |tag| {
+            let entries = table.iter().filter(move |entry| entry.tag == tag);
+            entries.filter_map(|entry| table.string(entry).ok().map(OsStr::from_bytes))
+        };
+        let expand = |folder: PathBuf| match ["$ORIGIN", "${ORIGIN}"]
+            .iter()
+            .find_map(|it| folder.strip_prefix(it).ok())
+        {
+            Some(rest) => Some(path.canonicalize().ok()?.parent()?.join(rest)),
+            None => Some(folder),
+        };
+        let folders = |tag| texts(tag).flat_map(std::env::split_paths).filter_map(expand).collect();
+        Some(Self {
+            needed: texts(elf::DT_NEEDED).map(OsStr::to_owned).collect(),
+            rpath: folders(elf::DT_RPATH),
+            runpath: folders(elf::DT_RUNPATH),
+        })
+    }
 }

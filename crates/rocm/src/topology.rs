@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
@@ -41,6 +41,19 @@ impl Agent {
         let location = self.get("location_id");
         let (bus, device, function) = (location >> 8, (location >> 3) & 0x1f, location & 7);
         self.is_gpu.then(|| format!("{:04x}:{bus:02x}:{device:02x}.{function}", self.get("domain")))
+    }
+
+    /// The driver's switch for the Peak Tops Limiter, if this GPU has one. Partitions share that of function 0.
+    pub fn limiter_file(&self) -> Option<PathBuf> {
+        let own = self.pci_address()?;
+        let whole = format!("{}.0", own.split_once('.')?.0);
+        let files = [own, whole].map(|it| format!("/sys/bus/pci/devices/{it}/ptl/ptl_enable"));
+        files.into_iter().map(PathBuf::from).find(|file| file.exists())
+    }
+
+    /// `None` if this GPU has no Peak Tops Limiter.
+    pub fn limiter_is_on(&self) -> Option<bool> {
+        Some(fs::read_to_string(self.limiter_file()?).ok()?.trim() == "enabled")
     }
 
     /// A file that every process on this host has for this node and no other, and so can lock.

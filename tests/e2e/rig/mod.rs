@@ -158,6 +158,7 @@ impl Case {
         if self.stack != Stack::Sdk {
             command.env_remove("ROCM_PATH");
         }
+        command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
         // The tests may themselves run in a job.
         let of_a_job = |name: &str| {
             ["SLURM_", "OMPI_", "PMI", "ROCR_VISIBLE", "HIP_VISIBLE"]

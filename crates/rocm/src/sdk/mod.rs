@@ -64,11 +64,15 @@ pub fn named_definitions() -> Result<Option<PathBuf>, String> {
     libraries::find(&[PathBuf::from(&folder)], &DEFINITION_FILES).map(Some).ok_or_else(missing)
 }
 
-pub fn installed_definitions(rocm_root: Option<&Path>) -> Option<PathBuf> {
-    let folders = libraries::search_folders(rocm_root, None);
-    let beside =
-        folders.iter().filter_map(|folder| Some(folder.parent()?.join(DEFINITIONS_FOLDER)));
-    libraries::find(&beside.collect::<Vec<_>>(), &DEFINITION_FILES)
+/// The counter definitions of the first installation that has any, given the folders of their libraries.
+pub fn installed_definitions(folders: &[PathBuf]) -> Option<PathBuf> {
+    let beside = |folder: &PathBuf| {
+        // /opt/rocm/lib may be a link into a release that has its own share.
+        let both = [folder.canonicalize().ok()?, folder.clone()];
+        let shares = both.iter().filter_map(|it| Some(it.parent()?.join(DEFINITIONS_FOLDER)));
+        libraries::find(&shares.collect::<Vec<_>>(), &DEFINITION_FILES)
+    };
+    folders.iter().find_map(beside)
 }
 
 /// A loaded SDK. It is never unloaded.
@@ -106,6 +110,11 @@ impl Sdk {
 
     pub fn is_for_rocm_7(&self) -> bool {
         self.version.0 > 0
+    }
+
+    /// From ROCm 10 on, it tells its aqlprofile which compute units a Radeon has.
+    pub fn knows_cu_bitmap(&self) -> bool {
+        self.version >= Version(1, 3, 5)
     }
 
     /// Before 0.6, the packet that reads counters may overtake the kernel.

@@ -44,7 +44,7 @@ pub struct Run {
     /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
     #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
     pub preload: Vec<PathBuf>,
-    /// The ROCm in which to look first for the SDK and aqlprofile; the application keeps its own runtime
+    /// The ROCm in which to look first for the SDK, aqlprofile and counter definitions; the application keeps its own runtime
     #[arg(long, value_name = "DIR", help_heading = "Environment")]
     pub rocm_root: Option<PathBuf>,
     /// How to attach to the application's GPU runtime

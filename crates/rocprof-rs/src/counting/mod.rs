@@ -6,7 +6,7 @@ mod dry_run;
 mod packing;
 mod schedule;
 
-use rocm::topology;
+use rocm::{search, topology};
 use shard::Selection;
 
 use crate::cli::ReplayMode;
@@ -33,6 +33,9 @@ pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, 
     };
     let gpus: Vec<_> =
         topology::read().unwrap_or_default().into_iter().filter(|agent| agent.is_gpu).collect();
+    let search =
+        |job: &Job| search::folders(job.flags.rocm_root.as_deref(), None, &job.flags.command);
+    let first_folders = search(first);
     let mut complaints = Complaints::default();
     // Jobs seldom differ in their files of definitions, which take time to read.
     let mut read: Option<(&Job, Catalogs)> = None;
@@ -44,13 +47,17 @@ pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, 
                 && other.flags.counting.definitions.extra_counters == definitions.extra_counters
         }) {
             Some((_, catalogs)) => catalogs,
-            None => Catalogs::new(&library(root.as_deref(), definitions)?, &gpus, &mut complaints)?,
+            None => {
+                let own = (*root != first.flags.rocm_root).then(|| search(job));
+                let library = library(own.as_ref().unwrap_or(&first_folders), definitions)?;
+                Catalogs::new(&library, &gpus, &mut complaints)?
+            }
         };
         kinds.push(if counts(job) { catalogs.kinds(job, &mut complaints)? } else { Vec::new() });
         read = Some((job, catalogs));
     }
     complaints.settle(jobs.iter().any(|job| job.flags.counting.skip_unknown_counters), is_quiet)?;
-    let packed = packing::pack(kinds, first.flags.rocm_root.as_deref())?;
+    let packed = packing::pack(kinds, &first_folders)?;
     let scheduled = jobs.into_iter().zip(packed).map(|(job, kinds)| {
         let takes_turns = counts(&job) && (job.asked.takes_turns || job.flags.counting.multiplex);
         (job, Schedule { kinds, takes_turns })

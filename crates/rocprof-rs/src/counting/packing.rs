@@ -1,7 +1,7 @@
 //! Packing each kind of GPU's counters into groups that fit the hardware.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use counters::{Event, Metric};
 use shard::{CounterEvent, Target};
@@ -134,7 +134,7 @@ impl Packed {
 }
 
 /// Packs every job's kinds, within the limits that aqlprofile gives for this machine's GPUs.
-pub fn pack(jobs: Vec<Vec<Kind>>, rocm_root: Option<&Path>) -> Result<Vec<Vec<Packed>>, Failure> {
+pub fn pack(jobs: Vec<Vec<Kind>>, folders: &[PathBuf]) -> Result<Vec<Vec<Packed>>, Failure> {
     let packed = |kind| Packed { kind, blocks: Vec::new(), groups: Vec::new() };
     let mut jobs: Vec<Vec<Packed>> =
         jobs.into_iter().map(|kinds| kinds.into_iter().map(packed).collect()).collect();
@@ -142,7 +142,7 @@ pub fn pack(jobs: Vec<Vec<Kind>>, rocm_root: Option<&Path>) -> Result<Vec<Vec<Pa
     while jobs.iter_mut().flatten().map(Packed::pack).filter(|has_changed| *has_changed).count() > 0
     {
         let inquiries: Vec<Vec<Inquiry>> = jobs.iter().flatten().map(Packed::inquiries).collect();
-        let mut answers = Blocks::ask(rocm_root, inquiries.concat()).into_iter();
+        let mut answers = Blocks::ask(folders, inquiries.concat()).into_iter();
         for (packed, asked) in jobs.iter_mut().flatten().zip(&inquiries) {
             packed.blocks = answers.by_ref().take(asked.len()).collect();
         }

@@ -1,5 +1,6 @@
 //! The checks that only look: at ROCm's files, the GPUs, permissions and power states.
 
+use std::collections::HashSet;
 use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{Gid, Group};
 use rocm::topology::{self, Agent};
-use rocm::{aqlprofile, hip, hsa, libraries, sdk};
+use rocm::{aqlprofile, hip, hsa, libraries, sdk, search};
 
 use super::{Report, Status};
 
@@ -16,19 +17,20 @@ const FIRST_GATED_TARGET: u64 = 110_000;
 
 pub struct Rocm {
     pub hip: Option<PathBuf>,
+    /// Whether the ROCr that was found is the one beside HIP.
+    pub is_one_installation: bool,
     pub has_sdk: bool,
 }
 
 pub fn check_rocm(report: &mut Report, root: Option<&Path>) -> Rocm {
-    let folders = libraries::search_folders(root, None);
+    let folders = search::folders(root, None, &[]);
     let find = |names: &[&str]| libraries::find(&folders, names);
-    let (hip, sdk) = (find(&hip::FILE_NAMES), sdk::find(&folders));
-    let install =
-        "install ROCm 6.2 or later, load its module, or name it with ROCM_PATH or --rocm-root";
+    let (hip, rocr, sdk) = (find(&hip::FILE_NAMES), find(&hsa::FILE_NAMES), sdk::find(&folders));
+    let install = "install ROCm 6.2 or later, load its module, activate its Python environment, or name it with ROCM_PATH or --rocm-root";
     let counters = "for --pmc, install hsa-amd-aqlprofile (libhsa-amd-aqlprofile64-1 on Debian)";
     for (name, found, status, remedy) in [
         ("HIP", &hip, Status::Error, install),
-        ("ROCr", &find(&hsa::FILE_NAMES), Status::Error, install),
+        ("ROCr", &rocr, Status::Error, install),
         ("aqlprofile", &find(&aqlprofile::FILE_NAMES), Status::Warning, counters),
         ("rocprofiler-sdk", &sdk, Status::Note, "none needed: the hsa backend works without it"),
     ] {
@@ -40,6 +42,8 @@ pub fn check_rocm(report: &mut Report, root: Option<&Path>) -> Rocm {
             None => report.on("rocm", name).problem(status, "not found", remedy),
         }
     }
+    check_definitions(report, &folders);
+    name_other_installations(report, &folders);
     let named =
         std::env::var_os("ROCM_PATH").map(|path| (fs::canonicalize(&path), PathBuf::from(path)));
     match (named, fs::canonicalize("/opt/rocm")) {
@@ -59,7 +63,41 @@ pub fn check_rocm(report: &mut Report, root: Option<&Path>) -> Rocm {
         }
         _ => {}
     }
-    Rocm { hip, has_sdk: sdk.is_some() }
+    let is_one_installation =
+        hip.as_ref().zip(rocr).is_some_and(|(hip, rocr)| hip.parent() == rocr.parent());
+    Rocm { hip, is_one_installation, has_sdk: sdk.is_some() }
+}
+
+fn check_definitions(report: &mut Report, folders: &[PathBuf]) {
+    let subject = report.on("rocm", "counter definitions");
+    match sdk::named_definitions()
+        .map(|named| named.or_else(|| sdk::installed_definitions(folders)))
+    {
+        Ok(Some(file)) => subject.ok(file.display()),
+        Ok(None) => subject.problem(
+            Status::Note,
+            format!("only the built-in ones, for {}", counters::ARCHITECTURES.join(", ")),
+            "for all of AMD's, install rocprofiler-sdk",
+        ),
+        Err(cause) => subject.problem(Status::Warning, cause, "correct or unset it"),
+    }
+}
+
+/// Programs may use any of them, and only the first is tested.
+fn name_other_installations(report: &mut Report, folders: &[PathBuf]) {
+    let mut seen = HashSet::new();
+    let with_hip = folders.iter().filter(|folder| {
+        let hip = libraries::find(std::slice::from_ref(folder), &hip::FILE_NAMES);
+        hip.and_then(|it| it.canonicalize().ok()).is_some_and(|file| seen.insert(file))
+    });
+    let others: Vec<String> = with_hip.skip(1).map(|it| it.display().to_string()).collect();
+    if !others.is_empty() {
+        report.on("rocm", "other installations").problem(
+            Status::Note,
+            format!("HIP is also in {}", others.join(", ")),
+            "to test one of those, give --rocm-root the folder above its lib",
+        );
+    }
 }
 
 pub fn label(gpu: &Agent) -> String {
@@ -163,5 +201,20 @@ pub fn check_power(report: &mut Report, gpus: &[Agent]) {
         } else {
             subject.ok(format!("the performance level is {level}"));
         }
+        check_limiter(report, gpu);
+    }
+}
+
+fn check_limiter(report: &mut Report, gpu: &Agent) {
+    let Some((file, is_on)) = gpu.limiter_file().zip(gpu.limiter_is_on()) else { return };
+    let subject = report.on("power", format!("{}, Peak Tops Limiter", label(gpu)));
+    if is_on {
+        subject.problem(
+            Status::Note,
+            "it is on; a run that counts has the driver turn it off, so its kernels may run faster than usual",
+            &format!("if a run warns that it stayed on, as root: echo disabled > {}", file.display()),
+        );
+    } else {
+        subject.ok("it is off");
     }
 }

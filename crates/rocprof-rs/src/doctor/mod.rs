@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::cli::{Doctor, ReportFormat};
 use crate::listing;
+use crate::probe::Question;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -97,7 +98,11 @@ pub fn run(options: &Doctor) -> Result<ExitCode> {
     machine::check_power(&mut report, &gpus);
     match &rocm.hip {
         Some(hip) if may_use_gpus => {
-            self_test::run(&mut report, options, hip, rocm.has_sdk, &gpus)?
+            let test = Question::Fill {
+                hip: std::path::absolute(hip)?,
+                with_own_runtime: rocm.is_one_installation,
+            };
+            self_test::run(&mut report, options, &test, rocm.has_sdk, &gpus)?
         }
         _ => report.on("self-test", "all").problem(
             Status::Error,

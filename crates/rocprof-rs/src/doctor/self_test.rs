@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rocm::topology::Agent;
@@ -28,12 +27,12 @@ struct Trial {
 pub fn run(
     report: &mut Report,
     options: &Doctor,
-    hip: &Path,
+    test: &Question,
     has_sdk: bool,
     gpus: &[Agent],
 ) -> Result<()> {
-    let (hsa, sdk) = (trial(options, hip, "hsa"), has_sdk.then(|| trial(options, hip, "sdk")));
-    match has_sdk.then(|| trial(options, hip, "auto")) {
+    let (hsa, sdk) = (trial(options, test, "hsa"), has_sdk.then(|| trial(options, test, "sdk")));
+    match has_sdk.then(|| trial(options, test, "auto")) {
         Some(Ok(auto)) => {
             report.on("backends", "auto").ok(format!("takes {} for this HIP", auto.backend))
         }
@@ -69,7 +68,7 @@ pub fn run(
     Ok(())
 }
 
-fn trial(options: &Doctor, hip: &Path, backend: &str) -> Result<Trial> {
+fn trial(options: &Doctor, test: &Question, backend: &str) -> Result<Trial> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let profile = |flags: &[&str]| {
         let mut command = probe::this_program()?;
@@ -80,12 +79,11 @@ fn trial(options: &Doctor, hip: &Path, backend: &str) -> Result<Trial> {
         if let Some(root) = &options.rocm_root {
             command.arg("--rocm-root").arg(std::path::absolute(root)?);
         }
-        let question = Question::Fill { hip: std::path::absolute(hip)? };
         probe::finish(
             command
                 .arg("--")
                 .arg(std::env::current_exe()?)
-                .args(question.arguments(&folder.path().join("question"))?),
+                .args(test.arguments(&folder.path().join("question"))?),
         )
     };
     let (status, said) = match profile(&["--pmc", "SQ_WAVES"])? {

@@ -1,12 +1,12 @@
 //! The counters of each GPU: the catalog's, with what aqlprofile and rocprofiler-sdk say of them.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::anyhow;
 use counters::{Catalog, DIMENSIONS, Library, Position, Source};
+use rocm::sdk;
 use rocm::topology::{self, Agent};
-use rocm::{libraries, sdk};
 use serde::Serialize;
 use shard::Dimension;
 
@@ -116,8 +116,8 @@ fn add_from_sdk(entries: &mut Vec<Entry>, arch: &str, gpu: &SdkGpu) {
     }
 }
 
-fn ask_sdk(rocm_root: Option<&Path>) -> Vec<SdkGpu> {
-    let Some(sdk) = sdk::find(&libraries::search_folders(rocm_root, None)) else {
+fn ask_sdk(folders: &[PathBuf]) -> Vec<SdkGpu> {
+    let Some(sdk) = sdk::find(folders) else {
         return Vec::new();
     };
     Question::SdkCounters { sdk: sdk.clone() }.ask().unwrap_or_else(|error| {
@@ -126,10 +126,7 @@ fn ask_sdk(rocm_root: Option<&Path>) -> Vec<SdkGpu> {
     })
 }
 
-pub fn of_this_machine(
-    library: &Library,
-    rocm_root: Option<&Path>,
-) -> anyhow::Result<Vec<Section>> {
+pub fn of_this_machine(library: &Library, folders: &[PathBuf]) -> anyhow::Result<Vec<Section>> {
     let way_out = format!(
         "to list without a GPU, add --arch with one of {}",
         Vec::from_iter(library.architectures()).join(", ")
@@ -159,7 +156,7 @@ pub fn of_this_machine(
         }
     };
     let (blocks, from_sdk) =
-        (Blocks::ask(rocm_root, models.iter().map(inquiry).collect()), ask_sdk(rocm_root));
+        (Blocks::ask(folders, models.iter().map(inquiry).collect()), ask_sdk(folders));
     let section = |((catalog, gpus), blocks): (&(Catalog, Vec<&Agent>), &Blocks)| {
         let mut entries = of_catalog(catalog, blocks);
         if let Some(theirs) =

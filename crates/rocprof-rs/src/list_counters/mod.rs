@@ -2,6 +2,8 @@
 
 mod entries;
 
+use rocm::search;
+
 use crate::cli::{self, ListCounters};
 use crate::failure::Failure;
 use crate::probe::Blocks;
@@ -12,16 +14,19 @@ use entries::{Entry, Section};
 const NAMED: usize = 12;
 
 pub fn run(options: &ListCounters) -> Result<(), Failure> {
-    let library = counting::library(options.rocm_root.as_deref(), &options.definitions)?;
+    let folders = search::folders(options.rocm_root.as_deref(), None, &[]);
+    let library = counting::library(&folders, &options.definitions)?;
     let sections = match options.arch.as_ref().map(|arch| arch.to_ascii_lowercase()) {
         Some(arch) => {
+            // Both revisions of gfx1250 have the same counters.
+            let arch = arch.strip_suffix("-strict").unwrap_or(&arch).to_owned();
             let entries = entries::of_catalog(
                 &library.catalog(&arch).map_err(Failure::usage)?,
                 &Blocks::default(),
             );
             vec![Section { arch, gpus: Vec::new(), entries }]
         }
-        None => entries::of_this_machine(&library, options.rocm_root.as_deref())?,
+        None => entries::of_this_machine(&library, &folders)?,
     };
     let pattern = options.pattern.as_deref().unwrap_or_default();
     let (mut all, mut tables) = (Vec::new(), Vec::new());
@@ -84,9 +89,10 @@ fn table(entries: &[Entry]) -> String {
 
 /// `--list-avail`, in the layout that scripts know.
 pub fn as_rocprofv3(flags: &cli::Run) -> Result<(), Failure> {
-    let library = counting::library(flags.rocm_root.as_deref(), &flags.counting.definitions)?;
+    let folders = search::folders(flags.rocm_root.as_deref(), None, &flags.command);
+    let library = counting::library(&folders, &flags.counting.definitions)?;
     let mut text = String::new();
-    for section in entries::of_this_machine(&library, flags.rocm_root.as_deref())? {
+    for section in entries::of_this_machine(&library, &folders)? {
         for gpu in &section.gpus {
             text += &format!("GPU:{gpu}\nName:{}\n", section.arch);
             for entry in section.entries.iter().filter(|entry| entry.fault.is_empty()) {

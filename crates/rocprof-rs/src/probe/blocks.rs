@@ -1,7 +1,7 @@
 //! What aqlprofile knows of the counter blocks of this machine's GPUs.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use counters::{DIMENSIONS, Metric, Position, Program, Shape};
 use rocm::aqlprofile::{self, Aqlprofile, Request};
@@ -32,10 +32,9 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub fn ask(rocm_root: Option<&Path>, inquiries: Vec<Inquiry>) -> Vec<Self> {
+    pub fn ask(folders: &[PathBuf], inquiries: Vec<Inquiry>) -> Vec<Self> {
         let nothing = vec![Self::default(); inquiries.len()];
-        let found =
-            libraries::find(&libraries::search_folders(rocm_root, None), &aqlprofile::FILE_NAMES);
+        let found = libraries::find(folders, &aqlprofile::FILE_NAMES);
         let Some(aqlprofile) = found.filter(|_| !inquiries.is_empty()) else { return nothing };
         Question::Blocks { aqlprofile: aqlprofile.clone(), inquiries }.ask().unwrap_or_else(
             |error| {
@@ -83,6 +82,7 @@ impl Blocks {
 }
 
 pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, String> {
+    super::load_runtime_beside(path);
     let (library, agents) =
         (Aqlprofile::open(path)?, topology::read().map_err(|error| error.to_string())?);
     let answer = |inquiry: &Inquiry| {

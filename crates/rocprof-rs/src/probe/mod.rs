@@ -13,6 +13,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use rocm::{hsa, libraries};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +29,7 @@ pub enum Question {
     /// Answered by a [`Blocks`] for each inquiry.
     Blocks { aqlprofile: PathBuf, inquiries: Vec<Inquiry> },
     /// Runs a kernel on each GPU, and has no answer.
-    Fill { hip: PathBuf },
+    Fill { hip: PathBuf, with_own_runtime: bool },
 }
 
 impl Question {
@@ -56,9 +57,22 @@ pub fn answer(file: &Path) -> Result<()> {
         Question::Blocks { aqlprofile, inquiries } => {
             blocks::describe(&aqlprofile, &inquiries).map(serde_json::to_value)
         }
-        Question::Fill { hip } => rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value),
+        Question::Fill { hip, with_own_runtime } => {
+            if with_own_runtime {
+                load_runtime_beside(&hip);
+            }
+            rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value)
+        }
     };
     Ok(fs::write(file, answer.map_err(|cause| anyhow!(cause))??.to_string())?)
+}
+
+/// Has `library` get the ROCr of its own installation, and not another that `LD_LIBRARY_PATH` leads to.
+fn load_runtime_beside(library: &Path) {
+    if let Some(rocr) = libraries::find(&libraries::folders_beside(library), &hsa::FILE_NAMES) {
+        // If that matters, loading `library` says why.
+        let _ = libraries::load_for_good(&rocr, nix::libc::RTLD_LAZY);
+    }
 }
 
 pub fn this_program() -> io::Result<Command> {

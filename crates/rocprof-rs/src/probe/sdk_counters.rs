@@ -23,6 +23,7 @@ pub struct SdkCounter {
 }
 
 pub fn list(path: &Path) -> Result<Vec<SdkGpu>, String> {
+    super::load_runtime_beside(path);
     let sdk = Sdk::load(path)?;
     sdk.check_definitions()?;
     sdk.join(false, Vec::new())?;
