@@ -37,7 +37,7 @@ fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
 }
 
 /// `rocprof-rs` on a machine whose driver shows the given files.
-fn on_topology<'a>(
+pub fn on_topology<'a>(
     case: &Case,
     flags: &str,
     files: impl IntoIterator<Item = (&'a str, &'a str)>,

@@ -11,6 +11,7 @@ mod endings;
 mod event_sets;
 mod findings;
 mod formats;
+mod gpu_models;
 mod inputs;
 mod install;
 mod installations;
@@ -80,6 +81,7 @@ fn main() -> ExitCode {
         kernels::TESTS,
         rocprofv3::TESTS,
         doctor::TESTS,
+        gpu_models::BACKEND_TESTS,
         disks::TESTS,
         merging::KILL_TESTS,
         metrics::TESTS,
@@ -96,6 +98,7 @@ fn main() -> ExitCode {
         survival::ONCE,
         listings::TESTS,
         installations::TESTS,
+        gpu_models::TESTS,
         resources::COMPILER_TESTS,
         doctor::FAULT_TESTS,
         endings::SIGNAL_TESTS,

@@ -7,6 +7,7 @@ pub mod attach;
 mod choice;
 mod counts;
 mod device;
+mod distortions;
 pub mod ending;
 pub mod forks;
 mod hip;

@@ -1,4 +1,4 @@
-//! The kernel driver's profiler request: its lock on a GPU's counters, and the clock that they need.
+//! The kernel driver's profiler request: its lock on a GPU's counters, the clock that they need, and the Peak Tops Limiter.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -10,6 +10,7 @@ const PROFILER: [libc::Ioctl; 2] =
     [libc::_IOWR::<Arguments>(b'K' as u32, 0x86), libc::_IOWR::<Arguments>(b'K' as u32, 0x28)];
 const SET_COUNTING: u32 = 0;
 const ASK_VERSION: u32 = 2;
+const SET_LIMITER: u32 = 3;
 /// Before this version, asking for the clock alone would mean unlocking.
 const WITH_CLOCK: u32 = 2;
 
@@ -52,10 +53,20 @@ impl Profiler {
         Some(Self { device, request, union, version })
     }
 
+    fn send(&self, operation: u32, values: &[u32]) -> io::Result<()> {
+        let mut words = Arguments::default();
+        words[0] = operation;
+        words[self.union..][..values.len()].copy_from_slice(values);
+        call(&self.device, self.request, words).map(drop)
+    }
+
     fn set(&self, gpu_id: u32, locks: bool, counts: bool) -> io::Result<()> {
-        let mut words = [SET_COUNTING; _];
-        words[self.union..][..3].copy_from_slice(&[gpu_id, locks.into(), counts.into()]);
-        call::<{ size_of::<Arguments>() / 4 }>(&self.device, self.request, words).map(drop)
+        self.send(SET_COUNTING, &[gpu_id, locks.into(), counts.into()])
+    }
+
+    /// Keeps the Peak Tops Limiter off until this process ends, or unlocks the GPU.
+    pub fn lift_limiter(&self, gpu_id: u32) -> io::Result<()> {
+        self.send(SET_LIMITER, &[gpu_id, 0])
     }
 
     /// Takes the GPU for this process, and has every process's queues counted. It needs `CAP_PERFMON`.

@@ -16,6 +16,10 @@ pub struct Config {
     pub hidden: Vec<usize>,
     /// What the driver answers when it is asked to lock a GPU.
     pub lock: Result<(), i32>,
+    /// If the GPUs have a Peak Tops Limiter, what the driver answers when it is asked to turn that off.
+    pub limiter: Option<Result<(), i32>>,
+    /// The compute units of each shader array that the render nodes report, if any.
+    pub cu_bitmap: Vec<u32>,
     /// Holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -52,7 +56,17 @@ fn read() -> Result<Config, String> {
         Ok("busy") => Err(libc::EBUSY),
         _ => Err(libc::EPERM),
     };
-    Ok(Config { gpus, hidden, lock, folder: folder.into() })
+    let limiter = match env::var("VIRTUAL_GPU_LIMITER").as_deref() {
+        Ok("on") => Some(Ok(())),
+        Ok("stuck") => Some(Err(libc::EINVAL)),
+        _ => None,
+    };
+    let cu_bitmap = env::var("VIRTUAL_GPU_CU_BITMAP")
+        .unwrap_or_default()
+        .split(',')
+        .flat_map(|word| u32::from_str_radix(word, 16))
+        .collect();
+    Ok(Config { gpus, hidden, lock, limiter, cu_bitmap, folder: folder.into() })
 }
 
 /// The driver's id for the GPU at `index`.

@@ -41,6 +41,11 @@ fn write_tree(root: &Path) -> io::Result<()> {
     let platform = vec![("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)];
     write_properties(&topology.join("system_properties"), &platform)?;
 
+    for index in (0..gpus.len()).filter(|_| config::get().limiter.is_some()) {
+        let address = format!("0000:{:02x}:00.0", location_id(index) >> 8);
+        write(&root.join(format!("pci/{address}/ptl/ptl_enable")), "enabled")?;
+    }
+
     for node in 0..=gpus.len() {
         let folder = topology.join(format!("nodes/{node}"));
         let gpu = node.checked_sub(1).map(|index| (index, gpus[index]));
@@ -68,6 +73,10 @@ fn write_tree(root: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn location_id(index: usize) -> u64 {
+    0x1000 * (index as u64 + 1)
 }
 
 fn simd_id_base(index: usize) -> u64 {
@@ -102,7 +111,7 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
         ("gfx_target_version", of_gpu(|_, model| model.gfx_target_version)),
         ("vendor_id", of_gpu(|_, _| 0x1002)),
         ("device_id", of_gpu(|_, model| model.device_id)),
-        ("location_id", of_gpu(|index, _| 0x1000 * (index as u64 + 1))),
+        ("location_id", of_gpu(|index, _| location_id(index))),
         ("domain", 0),
         ("drm_render_minor", of_gpu(|index, _| (FIRST_RENDER_MINOR + index) as u64)),
         ("hive_id", if links > 1 { of_gpu(|_, _| 0x1234) } else { 0 }),

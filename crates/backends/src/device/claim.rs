@@ -38,11 +38,16 @@ impl Drop for Claim {
 pub struct DriverLock {
     driver: kfd::Profiler,
     gpu_id: u32,
+    has_limiter: bool,
 }
 
 impl Drop for DriverLock {
     fn drop(&mut self) {
         self.driver.unlock(self.gpu_id);
+        // Unlocking also turns the Peak Tops Limiter back on, and this process may go on to count dispatches.
+        if self.has_limiter {
+            let _ = self.driver.lift_limiter(self.gpu_id);
+        }
     }
 }
 
@@ -73,7 +78,8 @@ impl Device {
                     Detail,
                     "the driver has locked the GPU for us, so all processes' kernels are counted",
                 );
-                let held = Arc::new(DriverLock { driver, gpu_id });
+                let has_limiter = self.gpu.node.limiter_file().is_some();
+                let held = Arc::new(DriverLock { driver, gpu_id, has_limiter });
                 *own = Arc::downgrade(&held);
                 return Locked::ByUs(held);
             }

@@ -11,6 +11,7 @@ use shard::{
 use super::Rocr;
 use crate::device::Device;
 use crate::device::sampler::Sampler;
+use crate::distortions;
 use crate::launch::Launch;
 use crate::meter::{Sums, Users};
 
@@ -122,6 +123,10 @@ impl Gpu {
                 self.node.name
             );
             rocr.recorder.notice(NoticeKind::Warning, text);
+        }
+        distortions::lift_limiter(rocr.recorder, &self.node);
+        if !pass.knows_cu_bitmap {
+            distortions::warn_of_harvesting(rocr.recorder, &self.node, events);
         }
         let layout = describe(rocr.recorder.next_layout(), events, &pass);
         rocr.recorder.define(&Record::CounterLayout(layout.clone()));

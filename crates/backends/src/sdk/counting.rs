@@ -79,7 +79,13 @@ impl Gpu {
     /// Made at the first dispatch, since older SDKs need a running ROCr for it. With none, the GPU is only traced.
     pub fn groups(&self, recorder: &Recorder) -> &[Counting] {
         self.groups.get_or_init(|| {
-            let groups = recorder.groups(&self.node).iter().map(|events| self.prepare(events));
+            let groups = recorder.groups(&self.node).iter().map(|events| {
+                crate::distortions::lift_limiter(recorder, &self.node);
+                if !self.sdk.knows_cu_bitmap() {
+                    crate::distortions::warn_of_harvesting(recorder, &self.node, events);
+                }
+                self.prepare(events)
+            });
             groups
                 .collect::<Result<_, _>>()
                 .inspect_err(|cause| self.report(recorder, cause))

@@ -14,7 +14,7 @@ impl Aqlprofile {
         block: &str,
     ) -> Result<(u32, Vec<Axis>), String> {
         let _exclusive = exclusively();
-        let agent = self.register(node)?;
+        let (agent, _) = self.register(node)?;
         let (first, _, slots) = self.block(agent, block)?;
         Ok((slots, self.axes(agent, first, 0)))
     }
@@ -32,7 +32,7 @@ impl Aqlprofile {
             Status::SUCCESS
         }
         let _exclusive = exclusively();
-        let agent = self.register(node)?;
+        let (agent, _) = self.register(node)?;
         let events: Vec<Event> =
             self.events(agent, requests)?.into_iter().map(|(event, _)| event).collect();
         let profile = Profile { agent, events: events.as_ptr(), count: events.len() as u32 };

@@ -1,5 +1,6 @@
 //! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
 
+mod agent;
 mod buffers;
 mod enabling;
 mod inquiry;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::null;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use self::agent::AgentInfo;
 use self::buffers::{Buffers, allocate, copy, free};
 use crate::hsa::{self, Functions, Packet, Status};
 use crate::libraries::{self, function};
@@ -19,7 +21,6 @@ use crate::topology;
 pub const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
 const INFO_BLOCK_COUNTERS: u32 = 4;
 const INFO_BLOCK_ID: u32 = 5;
-const AGENT_INFO_WITH_PCI: u32 = 2;
 
 /// aqlprofile guards only some of its tables.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -35,18 +36,6 @@ struct Event {
     event: u32,
     flags: u32,
     block: u32,
-}
-
-/// The first version ends before `domain`.
-#[repr(C)]
-struct AgentInfo {
-    arch: *const c_char,
-    xccs: u32,
-    engines: u32,
-    compute_units: u32,
-    arrays_per_engine: u32,
-    domain: u32,
-    location: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +115,8 @@ pub struct Axis {
 pub struct Pass {
     pub packets: Packets,
     pub samples: Vec<Sample>,
+    /// Whether aqlprofile was told which compute units the GPU has.
+    pub knows_cu_bitmap: bool,
     handle: u64,
     iterate_data: IterateData,
     /// Where each sample is in the result buffer, if aqlprofile passes the words on as they are.
@@ -186,7 +177,7 @@ impl Aqlprofile {
         requests: &[Request],
     ) -> Result<Pass, String> {
         let _exclusive = exclusively();
-        let agent = self.register(node)?;
+        let (agent, knows_cu_bitmap) = self.register(node)?;
         let (events, owners): (Vec<Event>, Vec<usize>) =
             self.events(agent, requests)?.into_iter().unzip();
         let pools = hsa.host_pools(gpu).ok_or("the GPU can reach no fine-grained host memory")?;
@@ -211,6 +202,7 @@ impl Aqlprofile {
         let mut pass = Pass {
             packets,
             samples: Vec::new(),
+            knows_cu_bitmap,
             handle,
             iterate_data: self.iterate_data,
             addresses: None,
@@ -228,39 +220,6 @@ impl Aqlprofile {
         // SAFETY: `allocate` made the buffer, and no packet that uses it has been sent yet.
         pass.addresses = pass.locate_samples(unsafe { &*(buffers.results as *const [Cell<u64>]) });
         Ok(pass)
-    }
-
-    fn register(&self, node: &topology::Agent) -> Result<u64, String> {
-        let unknown = |status: Status| format!("aqlprofile does not know {} ({status})", node.name);
-        let arch = CString::new(node.name.as_str()).map_err(|_| unknown(Status::ERROR))?;
-        let [xccs, engines, compute_units, arrays_per_engine, domain, location] = [
-            "num_xcc",
-            "num_shader_banks",
-            "cu_count",
-            "simd_arrays_per_engine",
-            "domain",
-            "location_id",
-        ]
-        .map(|property| node.get(property) as u32);
-        // Leaked, in case aqlprofile keeps the pointer.
-        let info = AgentInfo {
-            arch: arch.into_raw(),
-            xccs,
-            engines,
-            compute_units,
-            arrays_per_engine,
-            domain,
-            location,
-        };
-        let mut agent = 0;
-        // SAFETY: both pointers are valid, and the first version of the struct is a prefix of ours.
-        let status = unsafe {
-            match self.register_agent_info {
-                Some(register) => register(&mut agent, &info, AGENT_INFO_WITH_PCI),
-                None => (self.register_agent)(&mut agent, &info),
-            }
-        };
-        status.result().map(|()| agent).map_err(unknown)
     }
 
     /// An event for each instance of each request's block, with the request's index.

@@ -62,6 +62,10 @@ fn profiler(words: &mut [u32; 5]) -> Outcome {
             log::line(format_args!("gpu={} profiler=lock:{locks},count:{counts}", gpu(gpu_id)?));
             return if (locks, counts) == (0, 1) { Ok(()) } else { config::get().lock };
         }
+        [3, _, gpu_id, enables, _] => {
+            log::line(format_args!("gpu={} profiler=limiter:{enables}", gpu(gpu_id)?));
+            return config::get().limiter.unwrap_or(Err(libc::EOPNOTSUPP));
+        }
         _ => return Err(libc::EINVAL),
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::driver;
 
 /// A device is a memfd with this modification time, so `dup` and `fork` need no table.
 const MARK_SECONDS: i64 = 0x0765_7075;
+const AMDGPU_INFO: u32 = 0x4020_6445;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
@@ -72,6 +73,8 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
     unsafe {
         if is_kfd {
             driver::get().ioctl(request as u8, argument).map_or_else(fail, |()| 0)
+        } else if request as u32 == AMDGPU_INFO && Device::behind(descriptor).is_some() {
+            super::drm::device_info(&*argument.cast()).map_or_else(fail, |()| 0)
         } else {
             libc::syscall(libc::SYS_ioctl, descriptor, request, argument) as c_int
         }

@@ -10,6 +10,32 @@ const FAMILY_WORD: usize = 3;
 const COUNTER_KILOHERTZ_WORD: usize = 18;
 const FAMILY_AI: u32 = 141;
 const VA_OP_MAP: u32 = 1;
+const DEVICE_INFO: u32 = 0x16;
+const CU_BITMAP_WORD: usize = 14;
+
+/// The start of `drm_amdgpu_info`.
+#[repr(C)]
+pub struct Query {
+    answer: *mut u32,
+    bytes: u32,
+    what: u32,
+}
+
+/// Answers the driver's own query for a device, of which only the CU bitmap is filled in.
+///
+/// # Safety
+/// The query's answer has room for its bytes.
+pub unsafe fn device_info(query: &Query) -> Result<(), c_int> {
+    if query.what != DEVICE_INFO {
+        return Err(libc::EINVAL);
+    }
+    // SAFETY: the caller's promise.
+    let words = unsafe { std::slice::from_raw_parts_mut(query.answer, query.bytes as usize / 4) };
+    words.fill(0);
+    let bitmap = words.iter_mut().skip(CU_BITMAP_WORD).zip(&config::get().cu_bitmap);
+    bitmap.for_each(|(word, units)| *word = *units);
+    Ok(())
+}
 
 struct Handle {
     descriptor: c_int,

@@ -18,8 +18,9 @@ fn redirect(path: &[u8]) -> Option<CString> {
     if let Some(device) = Device::at(path) {
         return Some(if device.exists() { c"/dev/null" } else { c"" }.to_owned());
     }
-    let (rest, folder) = REDIRECTED
-        .iter()
+    // The machine's other PCI files stay as they are.
+    let limiter = path.ends_with(b"/ptl/ptl_enable").then_some(&("/sys/bus/pci/devices", "pci"));
+    let (rest, folder) = (REDIRECTED.iter().chain(limiter))
         .find_map(|(prefix, folder)| Some((path.strip_prefix(prefix.as_bytes())?, folder)))?;
     CString::new([sysfs::root().join(folder).as_os_str().as_bytes(), rest].concat()).ok()
 }
