@@ -25,6 +25,7 @@ pub const HSA_TESTS: &[crate::Test] = crate::tests![
 pub const ONCE: &[crate::Test] = crate::tests![
     a_signal_handler_may_fork_in_the_midst_of_a_range,
     hip_s_calls_are_named_in_the_order_of_its_header,
+    hip_is_kept_from_ringing_the_hardware_s_doorbell,
 ];
 
 fn batches_of_thousands_may_cross_the_ring_s_end(case: &Case) -> Result<()> {
@@ -128,5 +129,16 @@ fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
     let shared = theirs.len().min(ours.len());
     assert!(shared > 400);
     assert_eq!(ours[..shared], theirs[..shared]);
+    Ok(())
+}
+
+fn hip_is_kept_from_ringing_the_hardware_s_doorbell(case: &Case) -> Result<()> {
+    let variable = "DEBUG_CLR_DIRECT_DOORBELL";
+    for (value, is_warned_of) in [("1", true), ("0", false)] {
+        let mut command = case.profiling("mi300x", "", "printenv".as_ref(), &[&variable])?;
+        let finished = command.env(variable, value).succeed()?;
+        assert_eq!(finished.stdout, "0\n");
+        assert_eq!(finished.stderr.contains(variable), is_warned_of, "{}", finished.stderr);
+    }
     Ok(())
 }

@@ -126,7 +126,9 @@ impl<'a, 'b> Stream<'a, 'b> {
         }
         let warnings = &mut self.merged.problems.warnings;
         warnings.extend(self.plausibility.warnings(&self.recording.counters));
-        warnings.extend(self.merged.intervals.warning());
+        // A process that said why it has no samples knows better.
+        warnings
+            .extend(self.merged.intervals.warning().filter(|_| !self.recording.has_stated_loss));
         let first_pass = self.recording.passes().first().copied();
         if self
             .recording

@@ -71,7 +71,7 @@ fn size(text: &str) -> Result<u64, String> {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Backend {
-    /// sdk where the application's runtime has an SDK, else hsa
+    /// hsa, unless there is an SDK and dispatches are counted, a trace needs it, or the runtime is unknown
     Auto,
     /// rocprofiler-sdk, which AMD's builds of ROCm have from 6.2 on
     Sdk,

@@ -34,7 +34,8 @@ pub fn run(
     let (hsa, sdk) = (trial(options, test, "hsa"), has_sdk.then(|| trial(options, test, "sdk")));
     match has_sdk.then(|| trial(options, test, "auto")) {
         Some(Ok(auto)) => {
-            report.on("backends", "auto").ok(format!("takes {} for this HIP", auto.backend))
+            let finding = format!("takes {} to count the dispatches of this HIP", auto.backend);
+            report.on("backends", "auto").ok(finding)
         }
         Some(Err(error)) => report.on("backends", "auto").problem(
             Status::Error,

@@ -15,6 +15,8 @@ use crate::plan::Plan;
 /// `LD_PRELOAD` is split at these, and has no way to quote them.
 const SEPARATORS: &[u8] = b" :";
 const REGISTER_LIBRARY: &str = "ROCPROFILER_REGISTER_LIBRARY";
+/// Has HIP 10 write to the hardware's doorbell itself.
+const DIRECT_DOORBELL: &str = "DEBUG_CLR_DIRECT_DOORBELL";
 
 pub fn can_be_preloaded(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
@@ -56,6 +58,12 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     set("ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY", "0".as_ref());
     // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
     set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
+    if env::var_os(DIRECT_DOORBELL).is_some_and(|value| !value.is_empty() && value != "0") {
+        messages::warning(format!(
+            "{DIRECT_DOORBELL} is turned off, since with it HIP would go round the profiler's queues and hang"
+        ));
+        set(DIRECT_DOORBELL, "0".as_ref());
+    }
     // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
     if let Some(tools) = env::var_os("HSA_TOOLS_LIB").filter(|tools| !tools.is_empty()) {
         let is_theirs = |tool: &&[u8]| !tool.ends_with(TOOL_FILE.as_bytes());
