@@ -153,7 +153,7 @@ fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result
     let script = format!("{mount} && ROCM_PATH=/opt/rocm exec $0");
     let profile = case.profile(
         "mi300x",
-        "--backend auto",
+        "--backend auto --pmc SQ_WAVES",
         "unshare".as_ref(),
         &[&"-rm", &"sh", &"-c", &script, &case.app("shapes.hip")?],
     )?;

@@ -25,7 +25,7 @@ pub const HSA_TESTS: &[crate::Test] = crate::tests![
 pub const ONCE: &[crate::Test] = crate::tests![
     a_signal_handler_may_fork_in_the_midst_of_a_range,
     hip_s_calls_are_named_in_the_order_of_its_header,
-    hip_is_kept_from_ringing_the_hardware_s_doorbell,
+    hip_and_the_sdk_are_kept_from_going_round_intercept_queues,
 ];
 
 fn batches_of_thousands_may_cross_the_ring_s_end(case: &Case) -> Result<()> {
@@ -132,13 +132,20 @@ fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn hip_is_kept_from_ringing_the_hardware_s_doorbell(case: &Case) -> Result<()> {
-    let variable = "DEBUG_CLR_DIRECT_DOORBELL";
-    for (value, is_warned_of) in [("1", true), ("0", false)] {
+fn hip_and_the_sdk_are_kept_from_going_round_intercept_queues(case: &Case) -> Result<()> {
+    let (doorbell, interposition) =
+        ("DEBUG_CLR_DIRECT_DOORBELL", "ROCPROFILER_QUEUE_INTERPOSITION");
+    let runs = [
+        (doorbell, Some("1"), "0\n"),
+        (doorbell, None, ""),
+        (interposition, Some("true"), "0\n"),
+        (interposition, None, "0\n"),
+    ];
+    for (variable, value, seen) in runs {
         let mut command = case.profiling("mi300x", "", "printenv".as_ref(), &[&variable])?;
-        let finished = command.env(variable, value).succeed()?;
-        assert_eq!(finished.stdout, "0\n");
-        assert_eq!(finished.stderr.contains(variable), is_warned_of, "{}", finished.stderr);
+        let finished = command.envs(value.map(|value| (variable, value))).finish()?;
+        assert_eq!(finished.stdout, seen);
+        assert_eq!(finished.stderr.contains(variable), value.is_some(), "{}", finished.stderr);
     }
     Ok(())
 }

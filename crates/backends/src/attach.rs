@@ -46,6 +46,10 @@ fn owner(addresses: &[usize]) -> Option<PathBuf> {
 pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
     let Some(&first) = tables.addresses.first() else { return false };
     lock(&WAITING).retain(|waiting| waiting.addresses != tables.addresses);
+    if let Some(api) = rocm::hip::Api::registered_as(tables.name) {
+        // SAFETY: the caller's promise.
+        unsafe { hip::wrap(rocm::hip::Table::at(api, first)) };
+    }
     // Another client must get what it would without us, and joining is only possible before that.
     if let Some(sdk) = sdk::loading::for_other_clients()
         && !DECIDED.load(Relaxed)
@@ -60,9 +64,6 @@ pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
                 false => start(tables, true),
                 true => offer_again(tables),
             };
-        }
-        if let Some(api) = rocm::hip::Api::registered_as(tables.name) {
-            hip::wrap(rocm::hip::Table::at(api, first));
         }
         if let Some(sdk) = sdk::loading::in_use() {
             return forward(sdk, tables);
@@ -187,6 +188,10 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     recorder.launch.window.watch();
     choice.notices.into_iter().for_each(|(kind, text)| recorder.notice(kind, text));
 
+    if choice.sdk.is_none() {
+        // SAFETY: the launcher has set the variable, so at most its value is replaced, which no reader is harmed by.
+        unsafe { rocm::sdk::turn_interposition_off() };
+    }
     let original = table.duplicate();
     // SAFETY: the caller's promise.
     let rocr = unsafe { Rocr::start(table, recorder) };

@@ -85,7 +85,8 @@ impl Counts {
             )
         };
         let without_duration = "Each has a row at the time of its launch, with a duration of 0";
-        let moved = "Each was moved to between its launch and when it was seen to have ended, with a duration of 0 if its own did not fit";
+        let moved =
+            "Each was moved or cut to lie between its launch and when it was seen to have ended";
         match what {
             Counted::Pm4Packet => format!(
                 "kernels may be missing: the application sent at least {count} PM4 packets, whose commands can launch \

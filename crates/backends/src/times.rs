@@ -8,6 +8,8 @@ use crate::recorder::Recorder;
 
 /// ROCr relates the two clocks to within microseconds. The faults that AMD reports are jumps of 2 to 3 ms.
 const TOLERANCE_NANOSECONDS: u64 = 1_000_000;
+/// ROCr converts a start backwards from the end, at the clocks' mean ratio. NTP may slew that by 1 part in 2,000.
+const DRIFT_DIVISOR: u64 = 1000;
 
 /// A start and an end on the host's clock, or why there are none.
 pub type Measured = Result<[u64; 2], Counted>;
@@ -42,20 +44,26 @@ impl Checker {
                 if end > self.now {
                     self.now = clock::now().0;
                 }
-                match (start.saturating_add(TOLERANCE_NANOSECONDS) < launched.0, end) {
-                    (true, _) => Counted::EarlyTimes,
-                    (_, end) if end > self.now + TOLERANCE_NANOSECONDS => Counted::FutureTimes,
-                    _ => return (Timestamp(start), end - start),
+                let early_by = launched.0.saturating_sub(start);
+                if early_by > TOLERANCE_NANOSECONDS + (end - start) / DRIFT_DIVISOR {
+                    Counted::EarlyTimes
+                } else if end > self.now + TOLERANCE_NANOSECONDS {
+                    Counted::FutureTimes
+                } else {
+                    return (Timestamp(start), end - start);
                 }
             }
             Err(fault) => fault,
         };
         recorder.counts.add(recorder, fault);
-        let room = clock::now().0.saturating_sub(launched.0);
-        let own = measured.ok().and_then(|[start, end]| end.checked_sub(start));
-        match own.filter(|own| *own <= room) {
-            Some(own) if fault == Counted::FutureTimes => (Timestamp(launched.0 + room - own), own),
-            own => (launched, own.unwrap_or(0)),
+        let Ok([start, end]) = measured else { return (launched, 0) };
+        let now = clock::now().0;
+        let own = end.checked_sub(start).filter(|own| *own <= now.saturating_sub(launched.0));
+        match (own, fault) {
+            (Some(own), Counted::FutureTimes) => (Timestamp(now - own), own),
+            (Some(own), _) => (launched, own),
+            (None, Counted::EarlyTimes) if end <= now => (launched, end.saturating_sub(launched.0)),
+            (None, _) => (launched, 0),
         }
     }
 }

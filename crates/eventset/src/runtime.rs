@@ -14,6 +14,17 @@ static HSA_AMD_TOOL_PRIORITY: u32 = 26;
 
 static REFUSAL: OnceLock<String> = OnceLock::new();
 
+/// An SDK gets ROCr's tables before we do, so it must be told by then to work with intercept queues.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        // SAFETY: this runs once as the library is loaded, which must be before the GPU runtime starts its threads.
+        contained(|| unsafe { rocm::sdk::turn_interposition_off() });
+    }
+    at_load
+};
+
 /// Called by ROCr inside `hsa_init`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn OnLoad(

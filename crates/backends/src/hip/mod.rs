@@ -6,7 +6,7 @@ mod first_calls;
 pub mod streams;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use rocm::hip::{self, Api, StreamUse, Table};
 use rocm::libraries;
@@ -30,7 +30,7 @@ struct Function {
 
 static FUNCTIONS: OnceLock<Vec<Function>> = OnceLock::new();
 /// The addresses of the runtime's table and the compiler's, once they are wrapped.
-static TABLES: [OnceLock<usize>; 2] = [const { OnceLock::new() }; 2];
+static TABLES: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 /// Set if there is a HIP, but its calls cannot be followed.
 static UNKNOWN: AtomicBool = AtomicBool::new(false);
 
@@ -42,7 +42,7 @@ fn domain(api: Api) -> Domain {
 }
 
 fn is_wrapped(api: Api) -> bool {
-    TABLES[api as usize].get().is_some()
+    TABLES[api as usize].load(Relaxed) != 0
 }
 
 fn is_traced(launch: &Launch) -> bool {
@@ -64,11 +64,14 @@ pub unsafe fn wrap(table: Table) {
     if api == Api::Compiler && !is_traced {
         return;
     }
-    if let Some(known) = TABLES[api as usize].get() {
-        if *known == address {
-            tables::rewrap(domain(api), table.entries);
+    match TABLES[api as usize].load(Relaxed) {
+        known if known == address => return tables::rewrap(domain(api), table.entries),
+        // One that has been unloaded needs its wrappers no more.
+        known if known != 0 && libraries::containing(known).is_some() => {
+            UNKNOWN.store(true, Relaxed);
+            return with_recorder(notice_second_hip);
         }
-        return;
+        _ => {}
     }
     let functions = FUNCTIONS.get_or_init(|| {
         let function = |name: &str| Function {
@@ -88,7 +91,7 @@ pub unsafe fn wrap(table: Table) {
     if is_traced {
         name_operations(api);
     }
-    TABLES[api as usize].get_or_init(|| address);
+    TABLES[api as usize].store(address, Relaxed);
     // SAFETY: the caller's promise, and the entries are this domain's functions.
     unsafe { tables::wrap(domain(api), table.entries, is_wanted) };
 }
@@ -104,6 +107,12 @@ pub fn follow(rocr: &Rocr, is_starting: bool) {
         return;
     }
     recorder.define_library("hip", &path);
+    if UNKNOWN.load(Relaxed) && is_wrapped(Api::Runtime) {
+        return notice_second_hip(recorder);
+    }
+    if is_wrapped(Api::Runtime) {
+        return;
+    }
     let found = Table::prepare(&path).and_then(|address| match is_wrapped(Api::Runtime) {
         true => Ok(None),
         false => match Table::find(Api::Runtime, address) {
@@ -151,12 +160,30 @@ fn notice_unseen_calls(recorder: &Recorder, when: &str) {
     }
 }
 
+fn with_recorder(notice: impl FnOnce(&Recorder)) {
+    if let Some(rocr) = Rocr::current().filter(|rocr| rocr.is_live()) {
+        notice(rocr.recorder);
+    }
+}
+
+fn notice_second_hip(recorder: &Recorder) {
+    notice_unseen_calls(
+        recorder,
+        "since the process has two copies of HIP, and only one is followed",
+    );
+}
+
 #[cold]
 fn notice_unknown_function() {
-    if let Some(rocr) = Rocr::current().filter(|rocr| rocr.is_live()) {
-        let when = "where the application used functions that are newer than HIP 10.2; a newer rocprof-rs may know them";
-        notice_unseen_calls(rocr.recorder, when);
-    }
+    let when = "where the application used functions that are newer than HIP 10.2; a newer rocprof-rs may know them";
+    with_recorder(|recorder| notice_unseen_calls(recorder, when));
+}
+
+#[cold]
+fn notice_unnamed_stream() {
+    let text =
+        "Stream_Id is empty for kernels launched by hipLaunchByPtr or on several devices at once";
+    with_recorder(|recorder| recorder.notice(NoticeKind::Warning, text.to_owned()));
 }
 
 /// Whether the runtime table's function of this number has a name here, and so can be traced.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rocm::hip::PER_THREAD_STREAM;
+use rocm::hip::{PER_THREAD_STREAM, UNNAMED_STREAM};
 use shard::StreamId;
 
 use crate::lock;
@@ -34,6 +34,10 @@ pub fn current() -> Option<u64> {
     match CURRENT.get() {
         UNKNOWN => {
             super::notice_unknown_function();
+            None
+        }
+        UNNAMED_STREAM => {
+            super::notice_unnamed_stream();
             None
         }
         handle => (!super::UNKNOWN.load(Ordering::Relaxed)).then_some(handle),

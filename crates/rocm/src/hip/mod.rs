@@ -6,7 +6,7 @@ mod table;
 mod tracer;
 
 pub use fill::fill_on_each_gpu;
-pub use streams::{PER_THREAD_STREAM, StreamUse};
+pub use streams::{PER_THREAD_STREAM, StreamUse, UNNAMED_STREAM};
 pub use table::{Api, Table};
 pub use tracer::{API_DOMAIN, Call, Callback, Tracer};
 

@@ -2,6 +2,8 @@
 
 /// `hipStreamPerThread`. The handles of the null stream and of `hipStreamLegacy` are below it.
 pub const PER_THREAD_STREAM: u64 = 2;
+/// Stands for the stream of a call that launches on several, or on one that is not among its arguments.
+pub const UNNAMED_STREAM: u64 = u64::MAX - 1;
 const STREAM_IN_CONFIGURATION: usize = 32;
 
 /// The word of a call's arguments that holds its stream. Six go in registers and the rest on the stack, and a `dim3` takes two.
@@ -34,6 +36,7 @@ enum Place {
     Default,
     /// The call returns a new stream through its first argument.
     Result,
+    Unnamed,
 }
 
 /// What a call has to do with streams.
@@ -52,6 +55,7 @@ impl StreamUse {
         let place = match call {
             "hipLaunchKernelExC" | "hipDrvLaunchKernelEx" => Place::Configuration,
             "hipExtStreamCreateWithCUMask" | "hipExecutionCtxStreamCreate" => Place::Result,
+            _ if call.ends_with("MultiDevice") || call == "hipLaunchByPtr" => Place::Unnamed,
             _ if call.starts_with("hipStreamCreate") => Place::Result,
             _ if word.is_none() && per_thread.is_some() && call.starts_with("hipMem") => {
                 Place::Default
@@ -80,6 +84,7 @@ impl StreamUse {
             Place::Word(index) => word(index),
             Place::Configuration => behind_first(STREAM_IN_CONFIGURATION),
             Place::Default => 0,
+            Place::Unnamed => UNNAMED_STREAM,
             Place::Result => behind_first(0),
         };
         if self.has_default_per_thread && handle < PER_THREAD_STREAM {

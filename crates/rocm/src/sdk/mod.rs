@@ -29,6 +29,25 @@ pub const DEFINITION_FILES: [&str; 3] = ["config.yaml", "counter_defs.yaml", "ba
 pub const DEFINITIONS_FOLDER: &str = "share/rocprofiler-sdk";
 pub const DEFINITIONS_VARIABLE: &str = "ROCPROFILER_METRICS_PATH";
 
+/// Unless this is 0, an SDK from 1.3.2 on keeps each queue's write index itself, and hands packets on at the hardware's
+/// doorbell. It does so with no client too. It takes an intercept queue's doorbell for none, so that queue never runs.
+pub const INTERPOSITION_VARIABLE: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
+
+fn is_interposition_off() -> bool {
+    env::var_os(INTERPOSITION_VARIABLE).is_some_and(|value| value == "0")
+}
+
+/// Has any SDK that gets ROCr's tables from now on use intercept queues.
+///
+/// # Safety
+/// As for [`env::set_var`]. The SDK sets variables at the same moments.
+pub unsafe fn turn_interposition_off() {
+    if !is_interposition_off() {
+        // SAFETY: the caller's promise.
+        unsafe { env::set_var(INTERPOSITION_VARIABLE, "0") };
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 #[must_use]
@@ -127,9 +146,9 @@ impl Sdk {
         self.version < Version(1, 2, 0)
     }
 
-    /// From 1.3.2 on it leaves queues plain unless dispatches are counted, and takes their packets at the doorbell.
+    /// Whether it leaves queues plain unless dispatches are counted. See [`INTERPOSITION_VARIABLE`].
     pub fn traces_without_intercept_queues(&self) -> bool {
-        self.version >= Version(1, 3, 2)
+        self.version >= Version(1, 3, 2) && !is_interposition_off()
     }
 
     /// Gives it a runtime's tables, which it fills with functions of its own. Returns whether it took them.

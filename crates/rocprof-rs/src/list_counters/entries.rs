@@ -93,13 +93,15 @@ pub fn of_catalog(catalog: &Catalog, blocks: &Blocks) -> Vec<Entry> {
     entries
 }
 
-/// Where the SDK has a counter as we do, its word on the dimensions counts.
+/// Where the SDK has a counter as we do, or both make one value of it, its word on the dimensions counts.
 fn add_from_sdk(entries: &mut Vec<Entry>, arch: &str, gpu: &SdkGpu) {
     for counter in &gpu.counters {
         let (dimensions, instances) = (spell(&counter.dimensions), counter.instances);
         match entries.binary_search_by(|entry| entry.name.cmp(&counter.name)) {
             Ok(index)
-                if entries[index].expression == counter.expression && !dimensions.is_empty() =>
+                if !dimensions.is_empty()
+                    && (entries[index].expression == counter.expression
+                        || [entries[index].instances, instances] == [Some(1); 2]) =>
             {
                 (entries[index].dimensions, entries[index].instances) = (dimensions, instances);
             }

@@ -58,11 +58,17 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     set("ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY", "0".as_ref());
     // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
     set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".as_ref());
-    if env::var_os(DIRECT_DOORBELL).is_some_and(|value| !value.is_empty() && value != "0") {
-        messages::warning(format!(
-            "{DIRECT_DOORBELL} is turned off, since with it HIP would go round the profiler's queues and hang"
-        ));
-        set(DIRECT_DOORBELL, "0".as_ref());
+    // Both send packets round an intercept queue, where they would wait for ever.
+    for variable in [rocm::sdk::INTERPOSITION_VARIABLE, DIRECT_DOORBELL] {
+        let is_on = env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0");
+        if is_on {
+            messages::warning(format!(
+                "{variable} is turned off, since the application would hang on the profiler's queues"
+            ));
+        }
+        if is_on || variable != DIRECT_DOORBELL {
+            set(variable, "0".as_ref());
+        }
     }
     // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
     if let Some(tools) = env::var_os("HSA_TOOLS_LIB").filter(|tools| !tools.is_empty()) {

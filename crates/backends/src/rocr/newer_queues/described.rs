@@ -1,8 +1,10 @@
 //! `hsa_amd_queue_create`, which makes a queue for each of some descriptors.
 
-use rocm::hsa::{Agent, Hooks, QueueDescriptor, Status};
+use rocm::hsa::{Agent, Hooks, Queue, QueueDescriptor, Status};
+use shard::{Domain, NoticeKind};
 
 use super::Layer;
+use crate::rocr::Rocr;
 use crate::rocr::queues::Request;
 
 pub fn hooks() -> Hooks {
@@ -29,13 +31,26 @@ unsafe extern "C" fn create_all(agent: Agent, first: *mut QueueDescriptor, count
             } else {
                 let status = original(agent, descriptor, 1);
                 if status == Status::SUCCESS && descriptor.is_for_another_engine() {
-                    layer.rocr.if_live(|| layer.rocr.know_queue(descriptor.queue, None));
+                    layer.rocr.if_live(|| note_copy_queue(layer.rocr, descriptor.queue));
                 }
                 status
             };
             first_error = first_error.and(status.result());
         }
         first_error.err().unwrap_or(Status::SUCCESS)
+    }
+}
+
+/// Such a queue runs no kernels, but the application sends copies to it without calling ROCr.
+///
+/// # Safety
+/// The queue is live.
+unsafe fn note_copy_queue(rocr: &Rocr, queue: *const Queue) {
+    // SAFETY: the caller's promise.
+    unsafe { rocr.know_queue(queue, None) };
+    if rocr.recorder.launch.traces(Domain::Copy) {
+        let text = "copies may be missing: the application made a DMA queue of its own, and what it sends there cannot be traced";
+        rocr.recorder.notice(NoticeKind::Loss, text.to_owned());
     }
 }
 
