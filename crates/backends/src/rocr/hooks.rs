@@ -14,6 +14,10 @@ pub fn all() -> Hooks {
         soft_queue_create: Some(soft_queue_create),
         signal_store: Some(signal_store),
         signal_store_relaxed: Some(signal_store_relaxed),
+        cas_write_index_acq_rel: Some(cas_write_index_acq_rel),
+        cas_write_index_acquire: Some(cas_write_index_acquire),
+        cas_write_index_relaxed: Some(cas_write_index_relaxed),
+        cas_write_index_release: Some(cas_write_index_release),
         add_write_index_acq_rel: Some(add_write_index_acq_rel),
         add_write_index_acquire: Some(add_write_index_acquire),
         add_write_index_relaxed: Some(add_write_index_relaxed),
@@ -85,6 +89,21 @@ macro_rules! storing {
 storing!(signal_store, signal_store_relaxed);
 
 /// Packets are reserved by the thread that launches them, but may reach us on any other.
+///
+/// # Safety
+/// The queue is live.
+#[inline]
+unsafe fn note_reserved(rocr: &Rocr, handle: *const Queue, first: u64, count: u64) {
+    // SAFETY: the caller's promise.
+    rocr.if_live(|| unsafe {
+        match rocr.origins.find(handle) {
+            Some(origins) => origins
+                .reserve(first..first.saturating_add(count), || (rocr.hsa.load_read_index)(handle)),
+            None => rocr.check_queue_is_known(handle),
+        }
+    });
+}
+
 macro_rules! reserving {
     ($($name:ident),*) => {$(
         unsafe extern "C" fn $name(handle: *const Queue, count: u64) -> u64 {
@@ -92,12 +111,7 @@ macro_rules! reserving {
             // SAFETY: the application's arguments, as they are.
             let first = unsafe { (rocr.hsa.$name)(handle, count) };
             // SAFETY: an application does not destroy a queue while it writes to it.
-            rocr.if_live(|| unsafe {
-                match rocr.origins.find(handle) {
-                    Some(origins) => origins.reserve(first, count),
-                    None => rocr.check_queue_is_known(handle),
-                }
-            });
+            unsafe { note_reserved(rocr, handle, first, count) };
             first
         }
     )*};
@@ -107,4 +121,26 @@ reserving!(
     add_write_index_acquire,
     add_write_index_relaxed,
     add_write_index_release
+);
+
+macro_rules! reserving_by_exchange {
+    ($($name:ident),*) => {$(
+        unsafe extern "C" fn $name(handle: *const Queue, expected: u64, new: u64) -> u64 {
+            let Some(rocr) = Rocr::current() else { return 0 };
+            // SAFETY: the application's arguments, as they are, and it does not destroy a queue while it writes to it.
+            unsafe {
+                let found = (rocr.hsa.$name)(handle, expected, new);
+                if found == expected {
+                    note_reserved(rocr, handle, expected, new.saturating_sub(expected));
+                }
+                found
+            }
+        }
+    )*};
+}
+reserving_by_exchange!(
+    cas_write_index_acq_rel,
+    cas_write_index_acquire,
+    cas_write_index_relaxed,
+    cas_write_index_release
 );

@@ -5,16 +5,18 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use rocm::hsa::Queue;
 use shard::Request;
 
 use super::Rocr;
 use crate::hip::{self, streams};
+use crate::lock;
 use crate::ranges::{self, InRanges};
 use crate::trace::calls;
 
@@ -91,27 +93,52 @@ struct Entry {
 
 pub struct Origins {
     entries: Box<[Entry]>,
+    /// The entries of the indexes below this one are free: the packets that last had them have been delivered.
+    free_until: AtomicU64,
+    /// Reservations that reach past that, as when many threads wait for room in the ring.
+    far_ahead: Mutex<Vec<(Range<u64>, Origin)>>,
+    has_far_ahead: AtomicBool,
 }
 
 impl Origins {
     /// Twice the ring's size, because a thread reserves an index before the ring has room for it.
     fn new(ring_size: u32) -> Self {
-        Self { entries: (0..2 * ring_size.next_power_of_two()).map(|_| Entry::default()).collect() }
+        let length = 2 * ring_size.next_power_of_two();
+        Self {
+            entries: (0..length).map(|_| Entry::default()).collect(),
+            free_until: AtomicU64::new(length.into()),
+            far_ahead: Mutex::default(),
+            has_far_ahead: AtomicBool::new(false),
+        }
     }
 
     fn entry(&self, index: u64) -> &Entry {
         &self.entries[index as usize & (self.entries.len() - 1)]
     }
 
-    pub fn reserve(&self, first: u64, count: u64) {
-        let (thread, stream) = (u64::from(thread_id()), streams::current().unwrap_or(NO_STREAM));
-        let (ranges, call) = (ranges::in_ranges(), calls::launching());
-        for index in (first..).take(self.entries.len().min(count as usize)) {
+    /// Notes this thread as the origin of some packets. `read_index` tells how many the queue has delivered.
+    pub fn reserve(&self, indexes: Range<u64>, read_index: impl FnOnce() -> u64) {
+        let origin = Origin::of_this_thread();
+        if indexes.end > self.free_until.load(Acquire) {
+            let delivered = read_index();
+            let free_until = delivered.saturating_add(self.entries.len() as u64);
+            self.free_until.fetch_max(free_until, AcqRel);
+            if indexes.end > free_until || self.has_far_ahead.load(Relaxed) {
+                let mut far_ahead = lock(&self.far_ahead);
+                far_ahead.retain(|(reserved, _)| reserved.end > delivered);
+                far_ahead.extend((indexes.end > free_until).then(|| (indexes.clone(), origin)));
+                self.has_far_ahead.store(!far_ahead.is_empty(), Relaxed);
+            }
+            if indexes.end > free_until {
+                return;
+            }
+        }
+        for index in indexes {
             let entry = self.entry(index);
-            entry.tag.store((index << 32) | thread, Relaxed);
-            entry.stream.store(stream, Relaxed);
-            entry.ranges.store(ranges.0, Relaxed);
-            entry.call.store(call, Relaxed);
+            entry.tag.store((index << 32) | u64::from(origin.thread.unwrap_or(0)), Relaxed);
+            entry.stream.store(origin.stream.unwrap_or(NO_STREAM), Relaxed);
+            entry.ranges.store(origin.ranges.0, Relaxed);
+            entry.call.store(origin.call, Relaxed);
         }
     }
 
@@ -125,12 +152,19 @@ impl Origins {
                 ranges: InRanges(entry.ranges.load(Relaxed)),
                 call: entry.call.load(Relaxed),
             }
+        } else if let Some(origin) = self.reserved_far_ahead(index) {
+            origin
         } else if on_runtime_thread() {
             Origin::default()
         } else {
             // A lone producer may store the write index in place of adding to it.
             Origin::of_this_thread()
         }
+    }
+
+    fn reserved_far_ahead(&self, index: u64) -> Option<Origin> {
+        let far_ahead = self.has_far_ahead.load(Relaxed).then(|| lock(&self.far_ahead))?;
+        far_ahead.iter().find(|(reserved, _)| reserved.contains(&index)).map(|(_, origin)| *origin)
     }
 }
 

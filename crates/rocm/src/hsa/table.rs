@@ -183,6 +183,10 @@ functions! {
     queue_destroy @ core + 88: fn(*mut Queue) -> Status;
     load_read_index @ core + 104: fn(*const Queue) -> u64;
     load_write_index @ core + 128: fn(*const Queue) -> u64;
+    cas_write_index_acq_rel @ core + 152: fn(*const Queue, u64, u64) -> u64;
+    cas_write_index_acquire @ core + 160: fn(*const Queue, u64, u64) -> u64;
+    cas_write_index_relaxed @ core + 168: fn(*const Queue, u64, u64) -> u64;
+    cas_write_index_release @ core + 176: fn(*const Queue, u64, u64) -> u64;
     add_write_index_acq_rel @ core + 184: fn(*const Queue, u64) -> u64;
     add_write_index_acquire @ core + 192: fn(*const Queue, u64) -> u64;
     add_write_index_relaxed @ core + 200: fn(*const Queue, u64) -> u64;
