@@ -31,6 +31,7 @@ mod rocprofv3;
 mod sampling;
 mod selection;
 mod slurm;
+mod soak;
 mod survival;
 mod traces;
 mod virtual_gpu;
@@ -65,6 +66,9 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 }
 
 fn main() -> ExitCode {
+    if let Some(options) = xtask::soak::Options::received() {
+        return soak::main(&options);
+    }
     let everywhere = [
         dispatches::TESTS,
         counters::TESTS,
@@ -74,6 +78,7 @@ fn main() -> ExitCode {
         traces::TESTS,
         intervals::TESTS,
         event_sets::TESTS,
+        soak::TESTS,
     ];
     let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS, survival::HSA_TESTS];
     let on_each_backend = [

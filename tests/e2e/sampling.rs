@@ -53,7 +53,7 @@ impl Folded {
     }
 }
 
-fn needs_perf_events() -> Result<()> {
+pub fn needs_perf_events() -> Result<()> {
     let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
         .map_err(|_| skip("needs a kernel with perf events"))?;
     if level.trim().parse::<i32>()? > 2 && !geteuid().is_root() {

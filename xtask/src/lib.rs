@@ -9,4 +9,5 @@ pub mod node;
 pub mod process;
 pub mod python;
 pub mod rocm;
+pub mod soak;
 pub mod workspace;

@@ -1,4 +1,4 @@
-//! `cargo xtask`: the commands that set a machine up and run the demo, the tests and the benchmark.
+//! `cargo xtask`: the commands that set a machine up and run the demo, the tests, the soak and the benchmark.
 #![forbid(unsafe_code)]
 
 mod bench;
@@ -22,6 +22,8 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
+    /// Profile generated programs with random flags, and check each against the virtual GPU's log
+    Soak(xtask::soak::Options),
     /// Measure what profiling costs, beside the rocprofv3 under ROCM_PATH if there is one
     Bench(bench::Options),
     /// Build a tarball with the program, its manual, shell completions and a modulefile
@@ -53,6 +55,7 @@ fn main() -> Result<ExitCode> {
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])
                 .args(filter),
         )?,
+        Task::Soak(_) => return xtask::soak::start(),
         Task::Virtual { gpus, command } => return on_virtual_gpus(&gpus, &command),
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,7 @@
 //! This checkout: where it is, and building the profiler and the virtual GPU from it.
 
 use std::env;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -52,6 +53,17 @@ pub fn build() -> Result<Built> {
 }
 
 impl Built {
+    /// Copies in `folder`, which later builds leave alone.
+    pub fn copy_to(&self, folder: &Path) -> Result<Self> {
+        let mut copies = self.clone();
+        for path in [&mut copies.profiler, &mut copies.event_sets, &mut copies.virtual_gpu] {
+            let copy = folder.join(path.file_name().unwrap_or_default());
+            fs::copy(&path, &copy)?;
+            *path = copy;
+        }
+        Ok(copies)
+    }
+
     /// Gives `command` and its children the virtual `gpus`, such as `mi300x,mi210`.
     ///
     /// Their topology and the log of what they ran go into `folder`.

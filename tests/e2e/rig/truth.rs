@@ -23,7 +23,7 @@ pub struct Ran {
 }
 
 impl Ran {
-    fn of_row(row: &Row) -> Self {
+    pub fn of_row(row: &Row) -> Self {
         // Virtual GPU i is on bus 0x10 * (i + 1).
         let bus = u64::from_str_radix(&row.text("Gpu_Pci")[5..7], 16).unwrap();
         Self {
@@ -51,7 +51,10 @@ pub struct Truth {
 impl Truth {
     pub fn read(log: &Path) -> Result<Self> {
         let mut truth = Self { kernels: Vec::new(), mistakes: Vec::new(), requests: Vec::new() };
-        for line in fs::read_to_string(log)?.lines() {
+        // A process that dies can leave part of a line, for a kernel whose end it never signalled.
+        let text = fs::read_to_string(log)?;
+        for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
+            let line = &line[line.rfind("pid=").unwrap_or(0)..];
             if let Some((_, request)) = line.split_once("profiler=") {
                 truth.requests.push(request.to_owned());
                 continue;

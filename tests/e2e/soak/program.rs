@@ -1,0 +1,98 @@
+//! A script for tests/apps/soak_marked.hip, and what it must do.
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::sys::signal::Signal;
+
+/// A line of the script, from 1. It names what it makes, and is the height of its kernels' grids.
+pub type Line = u64;
+
+#[derive(Default)]
+pub struct Program {
+    pub gpus: Vec<&'static str>,
+    pub script: Vec<String>,
+    /// The one that the soak starts is the last to end.
+    pub processes: BTreeMap<Line, Process>,
+    pub launches: BTreeMap<Line, Launch>,
+    /// The texts of the marks and ranges that are recorded.
+    pub markers: Vec<String>,
+    /// The sizes of the recorded copies that are large enough for the DMA engines.
+    pub large_copies: Vec<u64>,
+}
+
+/// What runs from a fork or an `exec` to the next ending.
+pub struct Process {
+    pub last_line: Line,
+    pub ending: Ending,
+    pub leaves: Leaves,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Return(u8),
+    Exit(u8),
+    ExitAtOnce(u8),
+    Exec,
+    Fatal(Signal),
+}
+
+/// What a process is doing when it ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leaves {
+    Nothing,
+    KernelsInFlight,
+    ThreadsLaunching,
+}
+
+/// The kernels of one line.
+pub struct Launch {
+    pub kernel: &'static str,
+    pub count: u64,
+    pub process: Line,
+    pub thread: Line,
+    /// None for the default stream, and for a queue of HSA's.
+    pub stream: Option<Line>,
+    /// The function of HIP that launches them.
+    pub call: Option<&'static str>,
+    pub is_in_pushed_range: bool,
+    pub is_recorded: bool,
+    pub is_waited_for: bool,
+}
+
+impl Process {
+    pub fn is_killed(&self) -> bool {
+        matches!(self.ending, Ending::Fatal(_))
+    }
+
+    /// Whether docs/batch-jobs.md promises every dispatch.
+    pub fn ends_in_order(&self) -> bool {
+        !self.is_killed() && self.leaves != Leaves::ThreadsLaunching
+    }
+}
+
+impl Program {
+    pub fn status(&self) -> ExitStatus {
+        let last = self.processes.values().max_by_key(|process| process.last_line);
+        ExitStatus::from_raw(match last.expect("a program has a process").ending {
+            Ending::Return(code) | Ending::Exit(code) | Ending::ExitAtOnce(code) => {
+                i32::from(code) << 8
+            }
+            Ending::Fatal(signal) => signal as i32,
+            Ending::Exec => unreachable!("a process follows each exec"),
+        })
+    }
+
+    pub fn ends_in_order(&self) -> bool {
+        self.processes.values().all(Process::ends_in_order)
+    }
+
+    /// The launch that a kernel belongs to, unless it is one of HIP's own.
+    pub fn launch_of(&self, kernel: &crate::rig::Ran) -> Option<&Launch> {
+        (!kernel.kernel.starts_with("__amd_rocclr_")).then(|| {
+            (self.launches.get(&kernel.grid[1]).filter(|launch| launch.kernel == kernel.kernel))
+                .unwrap_or_else(|| panic!("no line of the script launches {kernel:?}"))
+        })
+    }
+}

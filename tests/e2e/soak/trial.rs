@@ -1,0 +1,209 @@
+//! Running one seed's program plain and profiled, and judging the outcome.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fastrand::Rng;
+use nix::unistd::{Pid, getpgid};
+
+use super::flags::{Counting, Flags};
+use super::history::History;
+use super::kit::{self, Kit};
+use super::program::Program;
+use super::{counters, generator, rows, traces};
+use crate::rig::{Case, Finished, Run, wait_for};
+
+/// What `--strict` makes of a status of 0 when data was lost.
+const LOST_DATA: i32 = 125;
+
+pub enum Outcome {
+    Passed {
+        dispatches: usize,
+    },
+    /// The program is at fault, or ROCm, or the virtual GPU. It was not profiled.
+    FailedUnprofiled(String),
+    Failed(String),
+}
+
+pub struct Trial<'a> {
+    kit: &'a Kit,
+    case: &'a Case,
+    seed: u64,
+    flags: Flags,
+    program: Program,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(kit: &'a Kit, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let flags = Flags::generate(&mut rng, crate::sampling::needs_perf_events().is_ok());
+        let program = generator::generate(&mut rng, &flags);
+        Self { kit, case: &kit.case, seed, flags, program }
+    }
+
+    pub fn script(&self) -> String {
+        self.program.script.join("\n") + "\n"
+    }
+
+    pub fn flags(&self) -> String {
+        [&self.flags.recording[..], &self.flags.output].concat().join(" ")
+    }
+
+    pub fn run(&self) -> Result<Outcome> {
+        fs::remove_dir_all(self.case.path(""))?;
+        fs::create_dir(self.case.path(""))?;
+        fs::write(self.case.path("script"), self.script())?;
+        let plain = match caught(|| self.run_plain()) {
+            Ok(plain) => plain,
+            Err(error) => return Ok(Outcome::FailedUnprofiled(self.report(&error)?)),
+        };
+        fs::remove_file(self.case.path("notes"))?;
+        Ok(match caught(|| self.run_profiled(&plain)) {
+            Ok(dispatches) => Outcome::Passed { dispatches },
+            Err(error) => Outcome::Failed(self.report(&error)?),
+        })
+    }
+
+    fn run_plain(&self) -> Result<Finished> {
+        let mut command = self.case.command(&self.program.gpus.join(","), &self.kit.interpreter)?;
+        let finished = self.finish("plain", command.arg("script"))?;
+        ensure_status(&finished, self.program.status())?;
+        History::read(self.case, &self.program)?.check_kernels(|launch| launch.is_waited_for)?;
+        Ok(finished)
+    }
+
+    /// Returns the number of dispatches that were checked.
+    fn run_profiled(&self, plain: &Finished) -> Result<usize> {
+        let Self { case, flags, program, .. } = self;
+        let (gpus, interpreter) = (program.gpus.join(","), &self.kit.interpreter);
+        let mut command = case.profiling(&gpus, &self.flags(), interpreter, &[&"script"])?;
+        let finished = self.finish("profiled", &mut command)?;
+        if flags.has("--no-merge") {
+            self.finish("merge", &mut case.merge(&format!("out -M {}", flags.output.join(" "))))?;
+        }
+        let run = case.run_json();
+        let is_strict =
+            flags.has("--strict") && plain.status.success() && finished.status.code().is_some();
+        let is_incomplete = run.as_ref().is_ok_and(|run| run["complete"] == false);
+        let expected = match is_strict && is_incomplete && !flags.has("--no-merge") {
+            true => ExitStatus::from_raw(LOST_DATA << 8),
+            false => plain.status,
+        };
+        ensure_status(&finished, expected)?;
+        ensure_output(&finished, plain)?;
+
+        let mut history = History::read(case, program)?;
+        if matches!(flags.counting, Counting::Intervals) {
+            history.truth = history.truth.of_whole_gpus();
+        }
+        history.check_kernels(|launch| {
+            launch.is_waited_for
+                || launch.is_recorded && program.processes[&launch.process].ends_in_order()
+        })?;
+        let run = run.context("cannot read run.json")?;
+        ensure!(run["backend"] == case.stack.backend(), "the backend is {}", run["backend"]);
+        let trace = super::table_or_empty(case, "kernel_trace")?;
+        rows::check(&history, flags, &trace, &run)?;
+        // A process that is killed at once may leave no row, and then there are no files to compare.
+        if !trace.rows.is_empty() {
+            counters::check(case, &history, flags, &trace)?;
+            traces::check(case, &history, flags, &trace)?;
+        }
+        Ok(trace.rows.len())
+    }
+
+    /// Runs a command under the rig's time limit, and saves it with what it printed.
+    fn finish(&self, name: &str, command: &mut Command) -> Result<Finished> {
+        let save = |kind: &str, text| fs::write(self.case.path(&format!("{name}.{kind}")), text);
+        save("command", format!("{command:?}\n"))?;
+        let finished = command.finish_with(|child| {
+            wait_for(&format!("the {name} run to end"), || child.try_wait().ok().flatten())
+                .map(drop)
+                .inspect_err(|_| _ = save("stacks", self.stacks(child.id())))
+        })?;
+        save("stdout", finished.stdout.clone())?;
+        save("stderr", finished.stderr.clone())?;
+        Ok(finished)
+    }
+
+    /// What gdb, if there is one, says of the program's processes in a process group that hangs.
+    fn stacks(&self, group: u32) -> String {
+        let notes = fs::read_to_string(self.case.path("notes")).unwrap_or_default();
+        let pids: BTreeSet<i32> =
+            notes.lines().filter_map(|note| note.split(' ').nth(1)?.parse().ok()).collect();
+        let is_alive =
+            |pid: &i32| getpgid(Some(Pid::from_raw(*pid))) == Ok(Pid::from_raw(group as i32));
+        let stacks = |pid: i32| {
+            let mut gdb = Command::new("gdb");
+            gdb.args(["-batch", "-ex", "thread apply all backtrace", "-p", &pid.to_string()]);
+            gdb.finish().map_or_else(|error| format!("gdb: {error}\n"), |gdb| gdb.stdout)
+        };
+        pids.into_iter().filter(is_alive).map(stacks).collect()
+    }
+
+    fn report(&self, error: &anyhow::Error) -> Result<String> {
+        let (stack, seed, kept) = (self.case.stack.name(), self.seed, self.keep_files()?);
+        let report = format!(
+            "{error:#}\n  flags:  {}\n  files:  {}\n  \
+             repeat: cargo xtask soak --stack {stack} --seed {seed} --repeat 5",
+            self.flags(),
+            kept.display()
+        );
+        fs::write(kept.join("failure"), format!("{report}\n"))?;
+        Ok(report)
+    }
+
+    fn keep_files(&self) -> Result<PathBuf> {
+        let prefix = format!("{}-{}-", self.case.stack.name(), self.seed);
+        let kept = tempfile::Builder::new().prefix(&prefix).tempdir_in(kit::home())?.keep();
+        let files = [self.case.path("."), self.case.machine().join("log")];
+        xtask::process::run(Command::new("cp").arg("-R").args(files).arg(&kept))?;
+        Ok(kept)
+    }
+}
+
+fn ensure_status(finished: &Finished, expected: ExitStatus) -> Result<()> {
+    let parts = |status: ExitStatus| (status.code(), status.signal());
+    ensure!(
+        parts(finished.status) == parts(expected),
+        "the run ended with {}, not {expected}, and first said: {}",
+        finished.status,
+        finished
+            .stderr
+            .lines()
+            .filter(|line| !line.is_empty())
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(" | ")
+    );
+    Ok(())
+}
+
+/// Processes race to write their lines, so the order is free.
+fn ensure_output(profiled: &Finished, plain: &Finished) -> Result<()> {
+    let (mut missing, mut extra) = (Vec::from_iter(plain.stdout.lines()), Vec::new());
+    for line in profiled.stdout.lines() {
+        match missing.iter().position(|other| *other == line) {
+            Some(index) => _ = missing.remove(index),
+            None => extra.push(line),
+        }
+    }
+    ensure!(
+        missing.is_empty() && extra.is_empty(),
+        "unlike the plain run's, the standard output has {extra:?} and lacks {missing:?}"
+    );
+    Ok(())
+}
+
+/// Turns the rig's assertions into errors.
+fn caught<T>(check: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(anyhow!("{}", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")))
+    })
+}
