@@ -5,7 +5,9 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fastrand::Rng;
@@ -20,6 +22,8 @@ use crate::rig::{Case, Finished, Run, wait_for};
 
 /// What `--strict` makes of a status of 0 when data was lost.
 const LOST_DATA: i32 = 125;
+/// Millions of kernels, which is more than any program has.
+const MOST_LOG_BYTES: u64 = 500 << 20;
 
 pub enum Outcome {
     Passed {
@@ -117,18 +121,31 @@ impl<'a> Trial<'a> {
         Ok(trace.rows.len())
     }
 
-    /// Runs a command under the rig's time limit, and saves it with what it printed.
+    /// Runs a command, and saves it with what it printed.
     fn finish(&self, name: &str, command: &mut Command) -> Result<Finished> {
         let save = |kind: &str, text| fs::write(self.case.path(&format!("{name}.{kind}")), text);
         save("command", format!("{command:?}\n"))?;
         let finished = command.finish_with(|child| {
-            wait_for(&format!("the {name} run to end"), || child.try_wait().ok().flatten())
-                .map(drop)
+            (self.wait_while_kernels_run(name, child))
                 .inspect_err(|_| _ = save("stacks", self.stacks(child.id())))
         })?;
         save("stdout", finished.stdout.clone())?;
         save("stderr", finished.stderr.clone())?;
         Ok(finished)
+    }
+
+    /// The rig's time limit starts again with each kernel, so a loaded machine is not taken for a hang.
+    fn wait_while_kernels_run(&self, name: &str, child: &mut Child) -> Result<()> {
+        let logged = || fs::metadata(self.case.machine().join("log")).map_or(0, |log| log.len());
+        while child.try_wait()?.is_none() {
+            let before = logged();
+            ensure!(before < MOST_LOG_BYTES, "the {name} run launches kernels without end");
+            thread::sleep(Duration::from_millis(5));
+            wait_for(&format!("the {name} run, which hangs"), || {
+                (logged() > before || !matches!(child.try_wait(), Ok(None))).then_some(())
+            })?;
+        }
+        Ok(())
     }
 
     /// What gdb, if there is one, says of the program's processes in a process group that hangs.
