@@ -26,7 +26,17 @@ pub const TESTS: &[crate::Test] = crate::tests![generated_programs_agree_with_th
 const MOST_FAILURES: usize = 20;
 
 /// The seeds that are tests, each with the pieces of its script or flags that it was chosen for.
-const SEEDS: &[(u64, &[&str])] = &[];
+const SEEDS: &[(u64, &[&str])] = &[
+    // Batches of over 256 packets cross the ring's end, traced and counted.
+    (320, &["size=1024", "packets=1021", "json"]),
+    (1769, &["size=1024", "packets=700", "--pmc SQ_WAVES"]),
+    // Graphs are destroyed just after the wait.
+    (375, &["rounds=173 nodes=1 chains=0", "--pmc-interval", "how=_exit"]),
+    (1058, &["rounds=189 nodes=1 chains=0", "--strict", "how=abort"]),
+    // Several processes.
+    (1781, &["how=exec", "--selected-regions", "--kernel-include-regex"]),
+    (2583, &["worker", "--hip-trace"]),
+];
 
 fn generated_programs_agree_with_the_log(case: &Case) -> Result<()> {
     let kit = Kit::new(case.stack)?;

@@ -99,9 +99,9 @@ impl<'a> Trial<'a> {
             false => plain.status,
         };
         ensure_status(&finished, expected)?;
+        let mut history = History::read(case, program)?;
         ensure_output(&finished, plain)?;
 
-        let mut history = History::read(case, program)?;
         if matches!(flags.counting, Counting::Intervals) {
             history.truth = history.truth.of_whole_gpus();
         }
