@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use crate::clock::TimeFault;
 use crate::model::{MODELS, Model};
 
 pub const MAX_GPUS: usize = 8;
@@ -20,6 +21,7 @@ pub struct Config {
     pub limiter: Option<Result<(), i32>>,
     /// The compute units of each shader array that the render nodes report, if any.
     pub cu_bitmap: Vec<u32>,
+    pub time_fault: TimeFault,
     /// Holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -66,7 +68,8 @@ fn read() -> Result<Config, String> {
         .split(',')
         .flat_map(|word| u32::from_str_radix(word, 16))
         .collect();
-    Ok(Config { gpus, hidden, lock, limiter, cu_bitmap, folder: folder.into() })
+    let time_fault = env::var("VIRTUAL_GPU_TIMES").unwrap_or_default().parse()?;
+    Ok(Config { gpus, hidden, lock, limiter, cu_bitmap, time_fault, folder: folder.into() })
 }
 
 /// The driver's id for the GPU at `index`.

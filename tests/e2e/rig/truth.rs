@@ -40,23 +40,30 @@ impl Ran {
     }
 }
 
+#[derive(Default)]
 pub struct Truth {
     /// In the order that they ended, each with its queue and its number of waves.
     pub kernels: Vec<(Ran, u64, u64)>,
     pub mistakes: Vec<String>,
     /// What the driver's profiler request was asked.
     pub requests: Vec<String>,
+    /// The last priority and CU mask of each compute queue, by its number. It is for logs of one process.
+    pub queues: HashMap<u64, HashMap<String, String>>,
 }
 
 impl Truth {
     pub fn read(log: &Path) -> Result<Self> {
-        let mut truth = Self { kernels: Vec::new(), mistakes: Vec::new(), requests: Vec::new() };
+        let mut truth = Self::default();
         // A process that dies can leave part of a line, for a kernel whose end it never signalled.
         let text = fs::read_to_string(log)?;
         for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
             let line = &line[line.rfind("pid=").unwrap_or(0)..];
             if let Some((_, request)) = line.split_once("profiler=") {
                 truth.requests.push(request.to_owned());
+                continue;
+            }
+            if let Some((queue, name, value)) = parse_setting(line) {
+                truth.queues.entry(queue).or_default().insert(name.to_owned(), value.to_owned());
                 continue;
             }
             match line.split_once("mistake=") {
@@ -124,6 +131,12 @@ impl Truth {
         }
         assert_eq!(self.mistakes, [""; 0]);
     }
+}
+
+fn parse_setting(line: &str) -> Option<(u64, &str, &str)> {
+    let (queue, setting) = line.split_once("queue=")?.1.split_once(" setting=")?;
+    let (name, value) = setting.split_once(':')?;
+    Some((queue.parse().ok()?, name, value))
 }
 
 fn parse(line: &str) -> Option<(Ran, u64, u64)> {

@@ -30,7 +30,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
             lost += 1;
         }
     }
-    Truth { kernels: present, mistakes: Vec::new(), requests: Vec::new() }.check(trace, None);
+    Truth { kernels: present, ..Truth::default() }.check(trace, None);
     check_origins(history, trace)?;
 
     let unfinished = run["unfinished_dispatches"].as_u64().unwrap();

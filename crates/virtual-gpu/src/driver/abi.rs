@@ -15,13 +15,14 @@ pub const ALLOC_MEMORY: u8 = 0x16;
 pub const FREE_MEMORY: u8 = 0x17;
 pub const MAP_MEMORY: u8 = 0x18;
 pub const UNMAP_MEMORY: u8 = 0x19;
+pub const SET_CU_MASK: u8 = 0x1a;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
 pub const PROFILER: u8 = 0x86;
 /// Requests that need no answer: memory policy, scratch address, tile configuration, trap handler,
-/// acquiring the VM, CU mask, GWS and SVM.
-pub const ACCEPTED: [u8; 8] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1a, 0x1e, 0x20];
+/// acquiring the VM, GWS and SVM.
+pub const ACCEPTED: [u8; 7] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1e, 0x20];
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
@@ -36,7 +37,8 @@ pub struct CreateQueue {
     pub ring_bytes: u32,
     pub gpu_id: u32,
     pub kind: u32,
-    _percentage_and_priority: [u32; 2],
+    _percentage: u32,
+    pub priority: u32,
     pub queue_id: u32,
 }
 
@@ -46,6 +48,14 @@ pub struct UpdateQueue {
     pub queue_id: u32,
     _ring_bytes: u32,
     pub percentage: u32,
+    pub priority: u32,
+}
+
+#[repr(C)]
+pub struct SetCuMask {
+    pub queue_id: u32,
+    pub bits: u32,
+    pub mask: *mut u32,
 }
 
 #[repr(C)]

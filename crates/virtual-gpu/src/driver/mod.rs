@@ -97,6 +97,12 @@ impl Driver {
             abi::UPDATE_QUEUE => {
                 let update = argument!(abi::UpdateQueue);
                 self.silicon.pause_queue(update.queue_id, update.percentage & 0xff == 0)?;
+                self.silicon.log_setting(update.queue_id, "priority", &[update.priority]);
+            }
+            abi::SET_CU_MASK => {
+                let request = argument!(abi::SetCuMask);
+                let mask = array!(request.mask, request.bits / 32);
+                self.silicon.log_setting(request.queue_id, "cu_mask", mask);
             }
             abi::GET_CLOCK_COUNTERS => {
                 let now = clock::now();
@@ -183,6 +189,7 @@ impl Driver {
             _ => return Err(libc::EINVAL),
         };
         request.queue_id = self.silicon.create_queue(self, gpu(request.gpu_id)?, ring, is_aql)?;
+        self.silicon.log_setting(request.queue_id, "priority", &[request.priority]);
         request.doorbell_offset = DOORBELL_OFFSET
             | (u64::from(request.gpu_id) << GPU_ID_SHIFT)
             | (u64::from(request.queue_id) * 8);

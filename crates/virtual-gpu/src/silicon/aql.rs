@@ -10,7 +10,7 @@ use super::counters::Work;
 use super::kernel::Kernel;
 use super::signal::Signal;
 use super::{Gpu, Ring, bus, pm4};
-use crate::{clock, log};
+use crate::{clock, config, log};
 
 const PACKET_BYTES: u64 = 64;
 const VENDOR: u32 = 0;
@@ -135,7 +135,7 @@ enum Stall {
 pub struct AqlQueue {
     ring: Ring,
     /// The queue's number in the log.
-    number: u64,
+    pub number: u64,
     next: u64,
     running: Vec<Running>,
     stall: Option<Stall>,
@@ -197,7 +197,7 @@ impl AqlQueue {
     fn resume(&mut self, gpu: &Gpu) -> bool {
         match self.stall {
             Some(Stall::Barrier { packet, since }) if packet.is_satisfied() => {
-                self.complete(gpu, &packet, since, clock::now());
+                self.complete(gpu, &packet, Some([since, clock::now()]));
             }
             Some(Stall::Scratch)
                 if self.inactive_signal().is_some_and(|signal| signal.value() == 0) => {}
@@ -247,7 +247,7 @@ impl AqlQueue {
             }
             (VENDOR, VENDOR_PM4) => {
                 pm4::execute(gpu, self.number, &mut self.counting_enabled, &packet.0[1..5])?;
-                self.complete(gpu, &packet, now, clock::now());
+                self.complete(gpu, &packet, Some([now, clock::now()]));
             }
             _ => return Err(Fault::malformed("packet of an unknown type")),
         }
@@ -299,7 +299,9 @@ impl AqlQueue {
                 gpu.counters.add(self.number, gpu.index, running.work);
             }
             self.log(gpu, running);
-            self.complete(gpu, &running.packet, running.start, running.end);
+            let times =
+                config::get().time_fault.apply(running.work.waves, [running.start, running.end]);
+            self.complete(gpu, &running.packet, times);
         }
         !finished.is_empty()
     }
@@ -319,9 +321,9 @@ impl AqlQueue {
         ));
     }
 
-    fn complete(&self, gpu: &Gpu, packet: &Packet, start: u64, end: u64) {
+    fn complete(&self, gpu: &Gpu, packet: &Packet, times: Option<[u64; 2]>) {
         if let Some(signal) = packet.signal(14) {
-            if self.properties() & PROFILING != 0 {
+            if let Some([start, end]) = times.filter(|_| self.properties() & PROFILING != 0) {
                 signal.stamp(start, end);
             }
             signal.decrement(gpu);

@@ -16,9 +16,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::config;
 use crate::driver::{Driver, Outcome, lock};
 use crate::model::Model;
+use crate::{config, log};
 use aql::AqlQueue;
 use counters::Counters;
 use kernel::Kernels;
@@ -123,6 +123,14 @@ impl Silicon {
     pub fn pause_queue(&self, id: u32, paused: bool) -> Outcome {
         self.state().queues.get_mut(&id).ok_or(libc::EINVAL)?.paused = paused;
         Ok(())
+    }
+
+    /// Logs a compute queue's priority or CU mask, which change nothing in the model.
+    pub fn log_setting(&self, id: u32, name: &str, words: &[u32]) {
+        if let Some(Queue { gpu, engine: Engine::Aql(aql), .. }) = self.state().queues.get(&id) {
+            let value = words.iter().map(|word| format!("{word:x}")).collect::<Vec<_>>().join(",");
+            log::line(format_args!("gpu={gpu} queue={} setting={name}:{value}", aql.number));
+        }
     }
 
     pub fn set_doorbells(&self, gpu: usize, address: u64) {
