@@ -17,8 +17,10 @@ mod install;
 mod installations;
 mod intervals;
 mod kernels;
+mod late_clients;
 mod launcher;
 mod listings;
+mod losses;
 mod merging;
 mod metrics;
 mod passes;
@@ -27,6 +29,7 @@ mod ranks;
 mod reports;
 mod resources;
 mod rig;
+mod rocm10;
 mod rocprofv3;
 mod sampling;
 mod selection;
@@ -142,6 +145,9 @@ fn main() -> ExitCode {
                 &[backends::TESTS, metrics::SDK_TESTS, reports::SDK_TESTS, event_sets::SDK_TESTS],
             ]
             .concat(),
+            Stack::Rocm10 => {
+                vec![&rocm10::SHARED, rocm10::TESTS, losses::TESTS, late_clients::TESTS]
+            }
         };
         groups.concat().into_iter().map(move |test| trial(stack, test))
     });

@@ -18,7 +18,7 @@ pub fn source(name: &str) -> PathBuf {
 }
 
 /// Returns the build product `name`, making it if it is older than its inputs or the headers.
-fn product(
+pub(super) fn product(
     name: &str,
     inputs: &[&Path],
     make: impl FnOnce(&Path) -> Result<()>,

@@ -3,6 +3,7 @@
 mod apps;
 pub mod cluster;
 pub mod formats;
+pub mod rocm10;
 mod run;
 mod sheets;
 mod table;
@@ -50,16 +51,19 @@ pub enum Stack {
     Rocm63,
     /// The rocprofiler-sdk under `ROCM_PATH`, with the ROCr beside it, else with the one of its generation.
     Sdk,
+    /// ROCm 7.2 under the stand-in for ROCm 10.
+    Rocm10,
 }
 
 impl Stack {
-    pub const ALL: [Self; 3] = [Self::Rocm7, Self::Rocm63, Self::Sdk];
+    pub const ALL: [Self; 4] = [Self::Rocm7, Self::Rocm63, Self::Sdk, Self::Rocm10];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Rocm7 => "rocm7",
             Self::Rocm63 => "rocm6.3",
             Self::Sdk => "sdk",
+            Self::Rocm10 => "rocm10",
         }
     }
 
@@ -112,7 +116,7 @@ impl Case {
         static BUILT: OnceLock<Result<Built>> = OnceLock::new();
         let rocm = shared(&ROCM, Rocm::find_or_fetch)?;
         let runtime = match stack {
-            Stack::Rocm7 => rocm.runtime.clone(),
+            Stack::Rocm7 | Stack::Rocm10 => rocm.runtime.clone(),
             Stack::Rocm63 => rocm_6_3()?.clone(),
             Stack::Sdk => {
                 let root = sdk_root()?;
@@ -153,6 +157,9 @@ impl Case {
         let mut command = Command::new(program);
         self.runtime.apply(&mut command)?;
         self.built.attach_virtual_gpus(&mut command, gpus, &self.machine());
+        if self.stack == Stack::Rocm10 {
+            self.preload_rocm_10(&mut command)?;
+        }
         command.current_dir(self.path("")).env("TMPDIR", self.folder.path());
         command.env("XDG_CACHE_HOME", self.folder.path().join("cache"));
         if self.stack != Stack::Sdk {
