@@ -56,12 +56,15 @@ fn setting((variable, default): (&str, u32)) -> u32 {
 
 impl Pool {
     /// A new handle for a new queue, or for the least used one once the GPU has its most of this priority.
+    ///
+    /// `None` if the backend makes no intercept queues. An SDK that does without them keeps a write index for the one handle
+    /// that it knows, so packets written through any other would never run.
     fn acquire(
         &mut self,
         layer: &Layer,
         request: Request,
         priority: u32,
-    ) -> Result<*mut Queue, Status> {
+    ) -> Option<Result<*mut Queue, Status>> {
         let alike = || {
             let places = self.queues.iter().enumerate();
             places.filter(|(_, it)| (it.agent, it.priority) == (request.agent, priority))
@@ -72,8 +75,16 @@ impl Pool {
             None => {
                 // SAFETY: the queue is new.
                 let timed = |queue| unsafe { (layer.next.set_profiler_enabled)(queue, 1) };
-                let handle =
-                    layer.create(request, priority, timed).map_err(|_| Status::OUT_OF_RESOURCES)?;
+                let Ok(handle) = layer.create(request, priority, timed) else {
+                    return Some(Err(Status::OUT_OF_RESOURCES));
+                };
+                // SAFETY: as above, and no one else has seen it.
+                unsafe {
+                    if layer.rocr.origins.find(handle).is_none() {
+                        let _ = (layer.next.queue_destroy)(handle);
+                        return None;
+                    }
+                }
                 self.queues.push(Shared {
                     agent: request.agent,
                     priority,
@@ -90,7 +101,7 @@ impl Pool {
         // SAFETY: the pool's queues are never destroyed.
         let alias = unsafe { QueueAlias::of(shared.handle as *const Queue) };
         let entry = self.users.entry(std::ptr::from_ref(&*alias).addr());
-        Ok(entry.or_insert((alias, place)).0.handle())
+        Some(Ok(entry.or_insert((alias, place)).0.handle()))
     }
 
     /// Returns whether `handle` was a user's.
@@ -132,7 +143,7 @@ unsafe extern "C" fn acquire(
         let result = unsafe { result.as_mut() }?;
         let size = setting(RING_PACKETS);
         let request = Request { agent, size, kind, on_error, data, scratch_bytes: 0, lds_bytes: 0 };
-        let acquired = pool.acquire(layer, request, priority);
+        let acquired = pool.acquire(layer, request, priority)?;
         Some(acquired.map(|handle| *result = handle).err().unwrap_or(Status::SUCCESS))
     };
     // SAFETY: the application's arguments, as they are.
