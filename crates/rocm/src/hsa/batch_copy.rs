@@ -49,12 +49,16 @@ pub struct Transfer {
 }
 
 impl CopyOperation {
-    /// What the operation moves: a transfer for each entry, and for a swap one each way. `None` if it is not understood.
+    /// What the operation moves: a transfer for each entry, and for a swap one each way. `None` if it is not understood,
+    /// or lacks a signal or an address, for which ROCr refuses its whole batch.
     ///
     /// # Safety
     /// Each of its arrays is null, or has as many elements as it has entries.
     pub unsafe fn transfers(&self) -> Option<Vec<Transfer>> {
         if self.version != VERSION || !(LINEAR..=INDIRECT_BOTH).contains(&self.kind) {
+            return None;
+        }
+        if [self.completion.0, self.source, self.destination].contains(&0) {
             return None;
         }
         let has_arrays = self.entries > 0;
