@@ -78,7 +78,8 @@ fn a_table_longer_than_any_known_is_a_loss(case: &Case) -> Result<()> {
 fn auto_takes_the_sdk_for_a_table_longer_than_any_known(case: &Case) -> Result<()> {
     for (table, backend) in [("", "hsa"), ("long-table", "sdk")] {
         let program = Program::app(case, "priorities.hip", &[])?.with("ROCM10_STAND_IN", table);
-        let said = program.profiling((Some(Sdk::Inline), "--backend auto"))?.succeed()?.stderr;
+        let said =
+            program.profiling((Some(Sdk::Intercepting), "--backend auto"))?.succeed()?.stderr;
         assert_eq!(case.run_json().with_context(|| said.clone())?["backend"], backend, "{said}");
         assert_eq!(said.contains("newer than"), backend == "sdk", "{said}");
         case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);

@@ -98,7 +98,12 @@ impl<'a> Program<'a> {
         let _ = std::fs::remove_dir_all(self.case.path("out"));
         let chooses = sdk.is_some() && !flags.contains("--backend");
         let flags = format!("{flags} {}", if chooses { "--backend sdk" } else { "" });
-        let mut command = self.case.profiling("mi300x", &flags, &self.path, &[])?;
+        let mut command = if sdk == Some(Sdk::Inline) {
+            let inline = "ROCPROFILER_QUEUE_INTERPOSITION=1";
+            self.case.profiling("mi300x", &flags, "env".as_ref(), &[&inline, &self.path])?
+        } else {
+            self.case.profiling("mi300x", &flags, &self.path, &[])?
+        };
         sdk.map(|sdk| self.case.add_sdk(&mut command, sdk)).transpose()?;
         Ok(self.completed(command))
     }
@@ -219,7 +224,7 @@ fn each_entry_of_a_batch_copy_has_a_row(case: &Case) -> Result<()> {
     let mut expected = vec![(1, up), (2, up), (3, up), (4, down), (5, down), (6, down)];
     expected.extend([(7, across), (7, down)]);
     expected.extend((8..=10).flat_map(|kib| [(kib, down), (kib, up)]));
-    for sdk in [None, Some(Sdk::Inline)] {
+    for sdk in [None, Some(Sdk::Intercepting)] {
         let kernel = program.profile((sdk, "--memory-copy-trace"))?.truth.kernels.remove(0).0;
         let copies = case.table("out/run_memory_copy_trace.csv")?;
         let mut found = Vec::new();

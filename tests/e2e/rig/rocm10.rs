@@ -18,9 +18,9 @@ const SDK_FILE: &str = "librocprofiler-sdk.so.1";
 /// The rocprofiler-sdk that lies beside ROCr.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sdk {
-    /// The stand-in as it is by default: it traces without intercept queues.
+    /// The stand-in, in an application that asks it to trace without intercept queues.
     Inline,
-    /// The stand-in, told to use intercept queues.
+    /// The stand-in, which the launcher must tell to use intercept queues.
     Intercepting,
     /// The real one under `ROCM_PATH`, which can count, with a layer for `hsa_amd_queue_create`.
     Real,
@@ -112,9 +112,6 @@ impl Case {
         let rocr = "libhsa-runtime64.so.1";
         symlink(library, folder.join(SDK_FILE))?;
         symlink(self.runtime.library(rocr).context("there is no ROCr")?, folder.join(rocr))?;
-        if sdk == Sdk::Intercepting {
-            command.env("ROCPROFILER_QUEUE_INTERPOSITION", "0");
-        }
         prepend(command, "LD_LIBRARY_PATH", &folder)
     }
 }

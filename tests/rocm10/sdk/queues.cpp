@@ -103,7 +103,8 @@ template <auto kEntry> void store_index(const hsa_queue_t* handle, uint64_t valu
 
 template <auto kEntry> void store_signal(hsa_signal_t signal, hsa_signal_value_t value) {
   Queue* queue = first_plain([=](const hsa_queue_t* known) { return known->doorbell_signal.handle == signal.handle; });
-  if (!queue) return (core.*kEntry)(signal, value);
+  // Like AMD's, it takes an intercept queue's doorbell for an ordinary signal, so such a queue never runs.
+  if (!queue || ((amd_signal_t*)signal.handle)->kind != AMD_SIGNAL_KIND_DOORBELL) return (core.*kEntry)(signal, value);
   std::lock_guard held(queue->ringing);
   hsa_queue_t* handle = queue->handle;
   volatile uint64_t& published = ((amd_queue_t*)handle)->write_dispatch_id;
