@@ -13,6 +13,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     many_threads_may_replay_big_graphs_at_once,
     a_graph_may_be_destroyed_as_soon_as_it_is_launched,
     each_kind_of_launch_has_its_stream,
+    a_handler_on_rocr_s_thread_may_wait_for_counted_kernels,
 ];
 
 /// The SDK holds later kernels up behind a long one, and has no thread of ours at its gates.
@@ -69,6 +70,13 @@ fn each_kind_of_launch_has_its_stream(case: &Case) -> Result<()> {
     // HIP may run kernels of its own as it starts. Then come 13 streams, and the two threads' own.
     streams.retain(|stream| *stream != 0);
     assert_eq!(streams, Vec::from_iter(1..=15));
+    Ok(())
+}
+
+fn a_handler_on_rocr_s_thread_may_wait_for_counted_kernels(case: &Case) -> Result<()> {
+    let (app, module) = (case.app("blocking_callback.cpp")?, case.module("gfx942", "first", 1)?);
+    let profile = case.profile("mi300x", "--pmc SQ_WAVES", &app, &[&module])?;
+    assert_eq!(profile.counters.numbers("Counter_Value"), Vec::from_iter(1..=21));
     Ok(())
 }
 

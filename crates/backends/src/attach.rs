@@ -157,6 +157,7 @@ pub unsafe fn on_load_as_guest(table: *mut ApiTable) -> Result<(), String> {
 pub fn on_unload() {
     Rocr::stop();
     hsa::stop();
+    sdk::stop();
     device::stop();
     if let Some(rocr) = Rocr::current().filter(|rocr| rocr.recorder.belongs_to_this_process()) {
         rocr.watchdog.join();

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use rocm::hsa::{
     Agent, ApiTable, COOPERATIVE_QUEUE, Functions, Hooks, Interceptor, PacketKind, Queue, Signal,
-    Status,
+    SignalHandler, Status,
 };
 use shard::NoticeKind;
 
-use super::{SESSION, guard};
+use super::{SESSION, guard, handlers};
 use crate::hip;
 use crate::rocr::queues::{Request, creating};
 use crate::rocr::{self, Rocr, newer_queues};
@@ -22,6 +22,8 @@ const EQUAL: u32 = 0;
 static THEIRS: AtomicPtr<Functions> = AtomicPtr::new(null_mut());
 /// Set once the SDK has made a queue without an intercept queue, as it does from 1.3.2 on unless it counts.
 static LEAVES_QUEUES_PLAIN: AtomicBool = AtomicBool::new(false);
+/// Whether kernels wait for the SDK's handlers, and only the SDK's come to [`register_handler`].
+static STANDS_IN: AtomicBool = AtomicBool::new(false);
 
 /// The ROCr that this backend was started on.
 fn rocr() -> Option<&'static Rocr> {
@@ -41,6 +43,7 @@ fn below() -> Hooks {
         queue_destroy: Some(destroy_below),
         signal_wait_relaxed: Some(wait),
         signal_store: Some(store),
+        async_handler: Some(register_handler),
         ..Hooks::default()
     }
 }
@@ -65,12 +68,16 @@ pub unsafe fn hook_above(table: &mut ApiTable) {
     else {
         return;
     };
-    // Only the SDK's own calls need our wait and store. Where it has wrapped them, the application's come that way too.
+    // Only the SDK's own calls need our wait, store and handlers. Where it has wrapped them, the application's come that way too.
     let below = below();
     let is_wait_ours =
         below.signal_wait_relaxed.is_some_and(|ours| fn_addr_eq(ours, theirs.signal_wait_relaxed));
     let is_store_ours =
         below.signal_store.is_some_and(|ours| fn_addr_eq(ours, theirs.signal_store));
+    let is_handler_ours =
+        below.async_handler.is_some_and(|ours| fn_addr_eq(ours, theirs.async_handler));
+    STANDS_IN
+        .store(is_handler_ours && !rocr.recorder.request.counters.is_empty(), Ordering::Relaxed);
     THEIRS.store(Box::leak(Box::new(theirs)), Ordering::Release);
     // SAFETY: the caller's promise, and each hook calls the function that it replaces.
     unsafe {
@@ -78,6 +85,7 @@ pub unsafe fn hook_above(table: &mut ApiTable) {
             queue_create: Some(create_above),
             queue_destroy: Some(destroy_above),
             signal_wait_relaxed: is_wait_ours.then_some(rocr.hsa.signal_wait_relaxed),
+            async_handler: is_handler_ours.then_some(rocr.hsa.async_handler),
             signal_store: is_store_ours.then_some(rocr::hooks::signal_store),
             ..Hooks::default()
         });
@@ -94,6 +102,22 @@ unsafe extern "C" fn register(
     rocr().map_or(Status::ERROR, |rocr| unsafe {
         guard::register(rocr, handle, LATEST_AGENT.get(), theirs, data)
     })
+}
+
+unsafe extern "C" fn register_handler(
+    signal: Signal,
+    condition: u32,
+    value: i64,
+    handler: SignalHandler,
+    data: *mut c_void,
+) -> Status {
+    let Some(rocr) = rocr() else { return Status::ERROR };
+    // SAFETY: the caller's arguments, as they are.
+    unsafe {
+        let ours = || handlers::register(rocr, signal, condition, value, handler, data);
+        let status = STANDS_IN.load(Ordering::Relaxed).then(|| rocr.if_live(ours)).flatten();
+        status.unwrap_or_else(|| (rocr.hsa.async_handler)(signal, condition, value, handler, data))
+    }
 }
 
 unsafe extern "C" fn destroy_below(handle: *mut Queue) -> Status {

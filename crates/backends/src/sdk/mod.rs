@@ -2,6 +2,7 @@
 
 mod counting;
 mod guard;
+mod handlers;
 pub mod hooks;
 mod kernels;
 pub mod loading;
@@ -114,6 +115,13 @@ pub fn finish() {
 pub fn before_shut_down() {
     if let Some(session) = SESSION.get().filter(|session| session.is_live()) {
         let _ = session.context.stop();
+    }
+}
+
+/// Waits for our thread to let go of a ROCr that has ended.
+pub fn stop() {
+    if SESSION.get().is_some_and(|session| session.recorder.belongs_to_this_process()) {
+        handlers::stop();
     }
 }
 

@@ -113,6 +113,15 @@ pub type Interceptor = unsafe extern "C" fn(
     writer: PacketWriter,
 );
 
+/// Is given a signal's value on ROCr's event thread, and returns whether to stay registered.
+pub type SignalHandler = unsafe extern "C" fn(value: i64, data: *mut c_void) -> bool;
+
+/// Whether a signal's value meets an `hsa_signal_condition_t`.
+pub fn meets_condition(value: i64, condition: u32, other: i64) -> bool {
+    let outcomes = [value == other, value != other, value < other, value >= other];
+    outcomes.get(condition as usize) == Some(&true)
+}
+
 /// A signal that raises no interrupt. The 4,095 interrupt events are the application's.
 const GPU_ONLY: u64 = 1;
 const TIMESTAMP_FREQUENCY: u32 = 3;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{
     Agent, Api, CopyOperation, DispatchTime, Executable, Interceptor, LIBRARY, NEWEST_RELEASE,
-    Pitched, Pool, Queue, QueueDescriptor, Signal, Status, Symbol,
+    Pitched, Pool, Queue, QueueDescriptor, Signal, SignalHandler, Status, Symbol,
 };
 use crate::libraries;
 
@@ -208,7 +208,7 @@ functions! {
     set_copies_timed @ amd + 40: fn(bool) -> Status;
     dispatch_time @ amd + 48: fn(Agent, Signal, *mut DispatchTime) -> Status;
     copy_time @ amd + 56: fn(Signal, *mut DispatchTime) -> Status;
-    async_handler @ amd + 72: fn(Signal, u32, i64, unsafe extern "C" fn(i64, *mut c_void) -> bool, *mut c_void) -> Status;
+    async_handler @ amd + 72: fn(Signal, u32, i64, SignalHandler, *mut c_void) -> Status;
     async_function @ amd + 80: fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> Status;
     queue_set_cu_mask @ amd + 96: fn(*const Queue, u32, *const u32) -> Status;
     pool_info @ amd + 104: fn(Pool, u32, *mut c_void) -> Status;
