@@ -40,9 +40,10 @@ fn check_values(
     for row in counters.rows.iter().filter(|row| row.text("Counter_Name") == "SQ_WAVES") {
         let ran = (left.remove(&row.number("Dispatch_Id")))
             .with_context(|| format!("not in the trace, or counted twice: {row:?}"))?;
+        let most = waves[&ran] + history.spinning_kernels_near(&ran);
         ensure!(
-            (row.number("Counter_Value"), row.number("Start_Timestamp"))
-                == (waves[&ran], ran.start),
+            (waves[&ran]..=most).contains(&row.number("Counter_Value"))
+                && row.number("Start_Timestamp") == ran.start,
             "{ran:?} has {} waves, unlike {row:?}",
             waves[&ran]
         );

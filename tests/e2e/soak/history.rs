@@ -19,6 +19,8 @@ pub struct History<'a> {
     pub program: &'a Program,
     pub truth: Truth,
     pub notes: HashMap<Line, Note>,
+    /// HIP's stream wait and write kernels. They pass no gate, and so may run while another is counted.
+    pub spinning: Vec<Ran>,
 }
 
 impl<'a> History<'a> {
@@ -34,7 +36,10 @@ impl<'a> History<'a> {
             let ended = notes.contains_key(&process.last_line);
             ensure!(ended, "the process of line {line} did not reach its last line");
         }
-        let mut history = Self { program, truth: case.truth()?, notes };
+        let truth = case.truth()?;
+        let all = truth.kernels.iter().map(|(ran, ..)| ran);
+        let spinning = all.filter(|ran| ran.kernel.contains("streamOps")).cloned().collect();
+        let mut history = Self { program, truth, notes, spinning };
         // After an exec, the log numbers the queues of the same process id from 0 again.
         let mut kernels = std::mem::take(&mut history.truth.kernels);
         for (ran, queue, _) in &mut kernels {
@@ -51,6 +56,15 @@ impl<'a> History<'a> {
         };
         let process = self.program.processes.keys().rfind(had_begun);
         *process.unwrap_or_else(|| panic!("no process of the script ran {ran:?}"))
+    }
+
+    /// How many of the spinning kernels ran within a second of `ran` on its GPU.
+    pub fn spinning_kernels_near(&self, ran: &Ran) -> u64 {
+        let is_near = |other: &&Ran| {
+            (other.pid, other.gpu) == (ran.pid, ran.gpu)
+                && other.end.abs_diff(ran.end) < 1_000_000_000
+        };
+        self.spinning.iter().filter(is_near).count() as u64
     }
 
     /// The GPU made out no mistake, and ran each line's kernels: all of those that `must_end`, else no more than all.

@@ -102,7 +102,7 @@ impl<'a> Trial<'a> {
         let mut history = History::read(case, program)?;
         ensure_output(&finished, plain)?;
 
-        if matches!(flags.counting, Counting::Intervals) {
+        if matches!(flags.counting, Counting::Intervals) || !history.spinning.is_empty() {
             history.truth = history.truth.of_whole_gpus();
         }
         history.check_kernels(|launch| {

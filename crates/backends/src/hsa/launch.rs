@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rocm::hsa::{Dispatch, Packet, PacketKind, PacketWriter, Signal};
 use rtrb::{Consumer, Producer};
-use shard::{DispatchId, Lane, Queued, Record, StreamId, Timestamp};
+use shard::{DispatchId, Lane, NoticeKind, Queued, Record, StreamId, Timestamp};
 
 use super::kernels::Known;
 use super::queue::{Admission, PENDING, Queue, Slot};
@@ -31,6 +31,7 @@ pub struct Launcher {
     slots_given: u64,
     /// Set once the wait for the collector has run out, until it has taken slots again.
     has_given_up: bool,
+    has_warned_of_spinning: bool,
     kernels: Cache<u64, Known>,
     streams: Cache<u64, StreamId>,
 }
@@ -76,6 +77,7 @@ impl Launcher {
             packets,
             slots_given: 0,
             has_given_up: false,
+            has_warned_of_spinning: false,
             kernels,
             streams,
         }
@@ -183,7 +185,10 @@ impl Launcher {
         let ours = packet.with_completion(signal);
         let admission = match group.flatten() {
             Some(group) => Admission::Alone(&queue.counting[group]),
-            None if kernel.tally.spins => Admission::Free,
+            None if kernel.tally.spins => {
+                self.warn_of_spinning(queue);
+                Admission::Free
+            }
             None if session.recorder.launch.is_guest => {
                 match queue.gpu.meters.admit(queue.origins.of(index).thread) {
                     Some(own) => own.map_or(Admission::Shared, Admission::Alone),
@@ -230,6 +235,16 @@ impl Launcher {
             true => Packet::after(signal, theirs),
             false => Packet::after_all(theirs),
         }));
+    }
+
+    /// A kernel that passes no gate is counted along with whichever another queue is running.
+    fn warn_of_spinning(&mut self, queue: &Queue) {
+        if !queue.counting.is_empty() && !std::mem::replace(&mut self.has_warned_of_spinning, true)
+        {
+            let text = "the program uses HIP's stream wait or write operations. Their kernels cannot be made to wait their \
+                        turn, so the counters of a kernel that runs meanwhile on another stream include their one wave";
+            queue.session.recorder.notice(NoticeKind::Warning, text.to_owned());
+        }
     }
 
     /// A signal for a new slot: from the pool, or made now if the collector has fallen behind.
