@@ -25,6 +25,7 @@ pub const HOST_TESTS: &[crate::Test] = crate::tests![
     forbidden_perf_events_are_named_before_the_start,
     a_killed_launcher_leaves_its_samples,
     a_collection_period_limits_the_samples,
+    a_launcher_locks_a_bounded_amount_of_memory_on_a_large_node,
     the_page_has_the_spawn_tree_and_flame_graphs,
 ];
 
@@ -305,6 +306,31 @@ fn a_collection_period_limits_the_samples(case: &Case) -> Result<()> {
     let said = sampler(case, "--kernel-trace -P 0.5:0.5:1 -- sleep 1.3").succeed()?.stderr;
     assert_near(Folded::read(case, "off_cpu")?.weight(&["sleep;", "nanosleep"]), 5e8, "sleeping");
     assert_says(&said, "only the host was recorded");
+    Ok(())
+}
+
+fn a_launcher_locks_a_bounded_amount_of_memory_on_a_large_node(case: &Case) -> Result<()> {
+    if !geteuid().is_root() {
+        return Err(skip("needs root, who may lock any amount of memory"));
+    }
+    build(case, "many_cpus_plugin.c")?;
+    let mut command = sampler(case, "-- sh -c");
+    command
+        .arg("grep perf_event /proc/$PPID/maps")
+        .env("LD_PRELOAD", case.path("many_cpus_plugin"));
+    let length = |line: &str| {
+        let [start, end] = [0, 1].map(|index| {
+            u64::from_str_radix(line.split(['-', ' ']).nth(index).unwrap(), 16).unwrap()
+        });
+        end - start
+    };
+    let buffers = Vec::from_iter(command.succeed()?.stdout.lines().map(length));
+    assert!(
+        buffers.len() == 384 && buffers.iter().sum::<u64>() <= 128 << 20,
+        "{} of {} bytes",
+        buffers.len(),
+        buffers[0]
+    );
     Ok(())
 }
 

@@ -20,8 +20,16 @@ use crate::events;
 
 const PAGE: usize = 4096;
 /// The bytes of each buffer, and of stack in each sample. Users may lock only so much memory, so they are tried in turn.
-const SIZES: [(usize, u32); 4] =
-    [(2 << 20, 63 << 10), (512 << 10, 63 << 10), (128 << 10, 16 << 10), (32 << 10, 4 << 10)];
+const SIZES: [(usize, u32); 6] = [
+    (2 << 20, 63 << 10),
+    (1 << 20, 63 << 10),
+    (512 << 10, 63 << 10),
+    (256 << 10, 32 << 10),
+    (128 << 10, 16 << 10),
+    (32 << 10, 4 << 10),
+];
+/// Of all buffers together. Clusters often set no limit, and each rank's launcher has a buffer for each CPU of the job.
+const MOST_LOCKED: usize = 128 << 20;
 const SAMPLE_FIELDS: u32 = sys::PERF_SAMPLE_IDENTIFIER
     | sys::PERF_SAMPLE_TID
     | sys::PERF_SAMPLE_TIME
@@ -138,7 +146,7 @@ impl Perf {
         let cpus = cpus().context("cannot find this job's CPUs")?;
         let sees_kernel =
             cpus.first().is_some_and(|cpu| open(clock(sampling, 0, true), *cpu).is_ok());
-        for sizes in SIZES {
+        for sizes in SIZES.into_iter().filter(|(ring, _)| cpus.len() * ring <= MOST_LOCKED) {
             if let Some(perf) = Self::with_sizes(sampling, &cpus, sizes, sees_kernel)? {
                 return Ok(perf);
             }
