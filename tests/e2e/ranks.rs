@@ -9,6 +9,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it,
     a_missing_rank_is_named_and_merges_again_when_it_joins_late,
     the_launch_time_in_a_name_is_the_same_on_every_rank,
+    a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank,
     ranks_may_ask_for_different_counters,
     a_launcher_that_is_killed_does_not_keep_the_others_from_merging,
     a_launch_that_ends_after_a_later_one_leaves_that_one_s_files,
@@ -69,6 +70,16 @@ fn the_launch_time_in_a_name_is_the_same_on_every_rank(case: &Case) -> Result<()
     ranks(case, "mi210", FLUX, script)?;
     assert_eq!(case.table("out/2020-02-03_04.05/run_kernel_trace.csv")?.numbers("Rank"), [1, 2]);
     assert!(case.list("out")?.iter().all(|name| !name.starts_with('.')));
+    Ok(())
+}
+
+fn a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank(
+    case: &Case,
+) -> Result<()> {
+    let srun =
+        "RANK=0 WORLD_SIZE=2 SLURM_JOB_ID=7 SLURM_STEP_ID=4 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID";
+    let script = "for r in 0 1; do rank $r -- $APP 1 $((r + 1)); done; mv out/7.4/* out";
+    assert_eq!(case.check(ranks(case, "mi210", srun, script)?)?.trace.numbers("Rank"), [0, 1, 1]);
     Ok(())
 }
 

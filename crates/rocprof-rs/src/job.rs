@@ -62,7 +62,7 @@ impl Job {
         let values = |names: &[&str]| {
             names.iter().filter_map(|name| variable(name)).collect::<Vec<_>>().join("\n")
         };
-        let is_torchrun = variable("RANK").and(variable("WORLD_SIZE")).is_some();
+        let is_torchrun = shard::has_own_rank_variable(&variable);
         // mpirun's own node runs outside the step of the others, and each torchrun may have a step of its own.
         let has_own_steps = is_torchrun
             || variable("OMPI_MCA_orte_hnp_uri").or(variable("OMPI_COMM_WORLD_RANK")).is_some();

@@ -30,7 +30,7 @@ pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
 pub use periods::Period;
 pub use picked::Picked;
-pub use rank::{Rank, RankSet, slurm_step};
+pub use rank::{Rank, RankSet, has_own_rank_variable, slurm_step};
 pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
 pub use record::*;
 pub use request::{

@@ -15,6 +15,7 @@ const LAUNCHERS: [(&str, &str); 6] = [
     ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
     ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
 ];
+const RANK_VARIABLES: (&str, &str) = ("RANK", "WORLD_SIZE");
 /// SLURM's batch, extern and interactive steps have ids from here up.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
@@ -29,23 +30,40 @@ pub fn slurm_step(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
     variable("SLURM_STEP_ID")?.trim().parse().ok().filter(|step| *step < FIRST_SPECIAL_STEP)
 }
 
+fn pair(variable: impl Fn(&str) -> Option<String>, (rank, size): (&str, &str)) -> Option<Rank> {
+    let number = |name: &str| variable(name)?.trim().parse::<u32>().ok();
+    Some(Rank { index: number(rank)?, world_size: number(size) })
+}
+
+/// The rank that mpirun, srun or their kind gave.
+fn of_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
+    LAUNCHERS.into_iter().find_map(|names| pair(&variable, names)).or_else(|| {
+        pair(&variable, ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+            .filter(|_| slurm_step(&variable).is_some())
+    })
+}
+
+/// Whether `RANK` was set for this very process, as by torchrun.
+///
+/// A batch script that exports it gives each of its tasks the same. So where the world is just those tasks, their
+/// launcher knows better.
+pub fn has_own_rank_variable(variable: impl Fn(&str) -> Option<String>) -> bool {
+    pair(&variable, RANK_VARIABLES).and_then(|rank| rank.world_size).is_some_and(|world| {
+        variable("TORCHELASTIC_RUN_ID").is_some()
+            || of_launcher(&variable).is_none_or(|task| task.world_size != Some(world))
+    })
+}
+
 impl Rank {
     pub fn of_this_process() -> Option<Self> {
         Self::from_environment(|name| std::env::var(name).ok())
     }
 
     pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let number = |name: &str| variable(name)?.trim().parse::<u32>().ok();
-        let pair = |(rank, size): (&str, &str)| {
-            Some(Self { index: number(rank)?, world_size: number(size) })
-        };
-        pair(("RANK", "WORLD_SIZE"))
-            .filter(|rank| rank.world_size.is_some())
-            .or_else(|| LAUNCHERS.into_iter().find_map(pair))
-            .or_else(|| {
-                pair(("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
-                    .filter(|_| slurm_step(&variable).is_some())
-            })
+        match has_own_rank_variable(&variable) {
+            true => pair(variable, RANK_VARIABLES),
+            false => of_launcher(variable),
+        }
     }
 }
 
@@ -106,6 +124,18 @@ mod tests {
             Some((5, Some(8)))
         );
         assert_eq!(rank(&format!("{srun} RANK=11 WORLD_SIZE=16")), Some((11, Some(16))));
+    }
+
+    #[test]
+    fn a_rank_left_by_a_script_yields_to_the_launcher_of_the_same_world_and_torchrun_s_does_not() {
+        for task in [
+            "SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2",
+            "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2",
+        ] {
+            let left = format!("{task} RANK=0 WORLD_SIZE=2");
+            assert_eq!(rank(&left), Some((1, Some(2))));
+            assert_eq!(rank(&format!("{left} TORCHELASTIC_RUN_ID=none")), Some((0, Some(2))));
+        }
     }
 
     #[test]
