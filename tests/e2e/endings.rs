@@ -10,10 +10,11 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
 use crate::dispatches::MODES;
-use crate::rig::{Case, Finished, Run, skip, wait_for};
+use crate::rig::{Case, Finished, Run, assert_says, skip, wait_for};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     the_last_dispatches_survive_exit_and_exec,
+    a_process_that_goes_on_after_an_ending_is_not_finished,
     a_fatal_signal_keeps_what_ended_and_names_what_was_running,
     a_handler_that_raises_again_ends_the_run_as_it_would_unprofiled,
     workers_stopped_with_sigterm_and_then_sigkill_keep_their_dispatches,
@@ -22,6 +23,24 @@ pub const TESTS: &[crate::Test] = crate::tests![
     a_gpu_fault_names_its_kernel,
     a_queue_that_cannot_be_wrapped_runs_unrecorded_and_strict_fails_the_run,
     a_killed_launcher_takes_the_application_along_and_merge_has_the_run,
+];
+
+pub const EXEC_TESTS: &[crate::Test] = crate::tests![
+    each_exec_passes_its_arguments_on_and_finishes_the_shard,
+    no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread
+];
+
+/// The exec family, and whether each takes an environment.
+const EXECS: [(&str, bool); 9] = [
+    ("execl", false),
+    ("execle", true),
+    ("execlp", false),
+    ("execv", false),
+    ("execve", true),
+    ("execvp", false),
+    ("execvpe", true),
+    ("execveat", true),
+    ("fexecve", true),
 ];
 
 pub const SIGNAL_TESTS: &[crate::Test] = crate::tests![
@@ -65,6 +84,68 @@ fn the_last_dispatches_survive_exit_and_exec(case: &Case) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn a_process_that_goes_on_after_an_ending_is_not_finished(case: &Case) -> Result<()> {
+    let assert_runs = |after: &str| {
+        assert_says(&case.merge("out").succeed()?.stderr, "is still running and recording");
+        assert_eq!(case.run_json()?["complete"], false, "{after}");
+        anyhow::Ok(())
+    };
+    let finished = || {
+        let run = case.run_json()?;
+        let processes = run["processes"].as_array().into_iter().flatten();
+        anyhow::Ok(Vec::from_iter(processes.map(|process| process["finished"] == true)))
+    };
+    case.steps("", "--marker-trace", |steps| {
+        steps.take("kernel")?;
+        for ending in EXECS.map(|(exec, _)| exec).into_iter().chain(["kernel shut_down"]) {
+            steps.take(ending)?;
+            assert_runs(ending)?;
+        }
+        steps.send("mark kill")
+    })?;
+    assert_eq!((case.workgroups()?, finished()?), (vec![1, 11], vec![false]));
+    assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["a step"]);
+    for ending in ["exit", "quick_exit"] {
+        let ended = case.steps("", "", |steps| {
+            steps.take(&format!("kernel {ending}"))?;
+            assert_runs(ending)?;
+            steps.send("kernel")
+        })?;
+        case.check(ended)?;
+        assert_eq!((case.workgroups()?, finished()?), (vec![1, 3], vec![true]), "{ending}");
+    }
+    Ok(())
+}
+
+fn each_exec_passes_its_arguments_on_and_finishes_the_shard(case: &Case) -> Result<()> {
+    for (exec, takes_environment) in EXECS {
+        let profile =
+            case.check(case.steps("", "", |steps| steps.send(&format!("kernel {exec}!")))?)?;
+        let word = if takes_environment { "given" } else { "inherited" };
+        assert_eq!(profile.finished.stdout, format!("1 2 3 4 5 {word}\n"), "{exec}");
+        assert_eq!(profile.run["processes"][0]["finished"], true, "{exec}");
+    }
+    Ok(())
+}
+
+/// It would keep the process from ending. The virtual GPU's threads do that, so the process is killed.
+fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) -> Result<()> {
+    case.steps("", "", |steps| {
+        steps.take("kernel shut_down")?;
+        case.merge("out").succeed()?;
+        let tasks = format!("/proc/{}/task", case.run_json()?["processes"][0]["pid"]);
+        let is_ours = |task: fs::DirEntry| {
+            fs::read(task.path().join("comm")).is_ok_and(|it| it == b"rocprof-rs\n")
+        };
+        let has_ours = || fs::read_dir(&tasks).into_iter().flatten().flatten().any(is_ours);
+        assert!(has_ours());
+        steps.send("pthread_exit")?;
+        wait_for("our threads to end", || (!has_ours()).then_some(()))?;
+        Ok(steps.launcher.kill()?)
+    })
+    .map(drop)
 }
 
 fn a_fatal_signal_keeps_what_ended_and_names_what_was_running(case: &Case) -> Result<()> {

@@ -9,6 +9,7 @@ mod doctor;
 mod drop_in;
 mod endings;
 mod event_sets;
+mod file_systems;
 mod findings;
 mod formats;
 mod gpu_models;
@@ -111,6 +112,8 @@ fn main() -> ExitCode {
         doctor::FAULT_TESTS,
         endings::SIGNAL_TESTS,
         disks::LAUNCHER_TESTS,
+        file_systems::TESTS,
+        endings::EXEC_TESTS,
         merging::TESTS,
         ranks::TESTS,
         metrics::LAUNCHER_TESTS,

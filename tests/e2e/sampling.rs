@@ -25,6 +25,7 @@ pub const HOST_TESTS: &[crate::Test] = crate::tests![
     forbidden_perf_events_are_named_before_the_start,
     a_killed_launcher_leaves_its_samples,
     a_collection_period_limits_the_samples,
+    samples_are_kept_without_shared_mappings,
     a_launcher_locks_a_bounded_amount_of_memory_on_a_large_node,
     the_page_has_the_spawn_tree_and_flame_graphs,
 ];
@@ -306,6 +307,15 @@ fn a_collection_period_limits_the_samples(case: &Case) -> Result<()> {
     let said = sampler(case, "--kernel-trace -P 0.5:0.5:1 -- sleep 1.3").succeed()?.stderr;
     assert_near(Folded::read(case, "off_cpu")?.weight(&["sleep;", "nanosleep"]), 5e8, "sleeping");
     assert_says(&said, "only the host was recorded");
+    Ok(())
+}
+
+fn samples_are_kept_without_shared_mappings(case: &Case) -> Result<()> {
+    needs_perf_events()?;
+    let mut command = case.profiler("", "--cpu-sample --strict -d out -o run -- sleep 0.3")?;
+    case.put_out_on("dvs", &mut command)?;
+    command.succeed()?;
+    assert!(Folded::read(case, "off_cpu")?.weight(&["sleep;"]) > 2e8);
     Ok(())
 }
 

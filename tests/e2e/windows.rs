@@ -4,7 +4,9 @@ use std::fs;
 use std::io::Write;
 
 use anyhow::Result;
+use nix::sys::signal::{Signal, kill};
 use nix::time::{ClockId, clock_gettime};
+use nix::unistd::Pid;
 
 use crate::rig::{Case, Run, assert_says, wait_for};
 
@@ -13,16 +15,9 @@ pub const TESTS: &[crate::Test] = crate::tests![
     a_pause_with_a_counted_kernel_in_flight_blocks_nothing,
     collection_periods_are_on_one_clock,
     control_switches_a_server_and_merge_gives_the_window,
+    no_edit_of_the_control_file_harms_the_application_and_echo_switches_it,
+    a_process_that_has_not_switched_is_named_and_not_taken_for_paused,
 ];
-
-fn workgroups(case: &Case) -> Result<Vec<u64>> {
-    Ok(case
-        .table("out/run_kernel_trace.csv")?
-        .numbers("Grid_Size_X")
-        .iter()
-        .map(|items| items / 64)
-        .collect())
-}
 
 fn selected_regions_begin_paused(case: &Case) -> Result<()> {
     for library in case.roctx_libraries()? {
@@ -32,7 +27,7 @@ fn selected_regions_begin_paused(case: &Case) -> Result<()> {
             "markers.hip",
             &[&library],
         )?;
-        assert_eq!(workgroups(case)?, [5]);
+        assert_eq!(case.workgroups()?, [5]);
         let counters = case.table("out/run_counters.csv")?;
         assert_eq!(
             (counters.column("Kernel_Name"), counters.numbers("SQ_WAVES")),
@@ -111,7 +106,7 @@ fn control_switches_a_server_and_merge_gives_the_window(case: &Case) -> Result<(
             assert_says(&control("stop")?.stderr, "rocprof-rs merge");
             serve(1)?;
             case.merge("out --strict -T").succeed()?;
-            assert_eq!(workgroups(case)?, [3, 4, 5]);
+            assert_eq!(case.workgroups()?, [3, 4, 5]);
             assert_eq!(case.table("out/run_kernel_trace.csv")?.column("Kernel_Name"), ["serve"; 3]);
             assert_eq!(
                 case.table("out/run_hip_api_trace.csv")?.column("Function"),
@@ -120,7 +115,78 @@ fn control_switches_a_server_and_merge_gives_the_window(case: &Case) -> Result<(
             control("start")?;
             serve(1)
         })?;
-    assert_eq!(workgroups(case)?, [3, 4, 5, 7]);
+    assert_eq!(case.workgroups()?, [3, 4, 5, 7]);
     assert_says(&control("stop")?.stderr, "no recording is running under out");
     Ok(())
+}
+
+/// Waits until the launch's one process says that it is paused, or that it is not. The manual gives the place.
+fn wait_for_switch(case: &Case, is_paused: bool) -> Result<()> {
+    let files = fs::read_dir(&case.launches()?[0])?.flatten().map(|entry| entry.path());
+    let shards =
+        Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "shard")));
+    wait_for("the switch", || {
+        (fs::read(&shards[0]).ok()?[48] == 1 + u8::from(is_paused)).then_some(())
+    })
+}
+
+fn no_edit_of_the_control_file_harms_the_application_and_echo_switches_it(
+    case: &Case,
+) -> Result<()> {
+    // Each edit, and the state that it switches to. A kernel follows each.
+    let edits = [
+        (": > control", None),
+        ("echo 0 > control", Some(true)),
+        (": > control", None),
+        ("echo 1 > control", Some(false)),
+        ("echo 0 > new; mv new control", Some(true)),
+        ("rm control", None),
+        ("mkfifo control", None),
+        ("rm control; echo 1 > control", Some(false)),
+        ("echo maybe > control", None),
+    ];
+    for (file_system, edits, recorded) in
+        [("", &edits[..], &[1, 2, 5, 9, 10][..]), ("nfs", &edits[..5], &[1, 2, 5])]
+    {
+        let finished = case.steps(file_system, "--strict", |steps| {
+            steps.take("kernel")?;
+            for (edit, switch) in edits {
+                std::process::Command::new("sh")
+                    .args(["-c", edit])
+                    .current_dir(&case.launches()?[0])
+                    .succeed()?;
+                match switch {
+                    Some(is_paused) => wait_for_switch(case, *is_paused)?,
+                    // Long enough for it to look, as a rule. The outcome must be the same if it does not.
+                    None => std::thread::sleep(std::time::Duration::from_millis(50)),
+                }
+                steps.take("kernel")?;
+            }
+            Ok(())
+        })?;
+        assert!(finished.status.success(), "{}", finished.stderr);
+        assert_eq!(case.workgroups()?, recorded);
+    }
+    Ok(())
+}
+
+fn a_process_that_has_not_switched_is_named_and_not_taken_for_paused(case: &Case) -> Result<()> {
+    case.steps("", "", |steps| {
+        steps.take("kernel execv")?;
+        case.merge("out").succeed()?;
+        let pid = Pid::from_raw(case.run_json()?["processes"][0]["pid"].as_i64().unwrap() as i32);
+        kill(pid, Signal::SIGSTOP)?;
+        let has_stopped = |task: fs::DirEntry| {
+            fs::read_to_string(task.path().join("stat")).is_ok_and(|it| it.contains(") T "))
+        };
+        wait_for("the stop", || {
+            fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().all(has_stopped).then_some(())
+        })?;
+        let said = [case.offline("control stop out").succeed()?, case.merge("out").succeed()?];
+        kill(pid, Signal::SIGCONT)?;
+        assert_says(&said[0].stderr, "1 of 1 processes have not switched");
+        assert_says(&said[1].stderr, "is still running and recording");
+        Ok(())
+    })
+    .map(drop)
 }

@@ -186,7 +186,6 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     };
     recorder.define_library("rocr", &table.runtime());
     trace::journal::open(recorder);
-    recorder.launch.window.watch();
     choice.notices.into_iter().for_each(|(kind, text)| recorder.notice(kind, text));
 
     if choice.sdk.is_none() {
@@ -196,6 +195,7 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     let original = table.duplicate();
     // SAFETY: the caller's promise.
     let rocr = unsafe { Rocr::start(table, recorder) };
+    recorder.launch.window.watch();
     let started = match choice.sdk {
         Some(context) => sdk::start(recorder, rocr.clone(), context),
         // SAFETY: as above.
@@ -205,7 +205,6 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
         let advice = recorder.other_backend_advice();
         let text = format!("the application's ROCr cannot be followed: {cause}; {advice}");
         recorder.notice(NoticeKind::Loss, text);
-        recorder.finish();
     }
     ending::finish_at_exit();
 

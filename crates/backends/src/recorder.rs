@@ -57,6 +57,7 @@ impl Recorder {
         let created = ShardWriter::of_this_process(&launch.folder, &launch.request, Some(backend));
         let (shard, definitions) =
             created.inspect_err(|error| complain(&launch.folder, error)).ok()?;
+        crate::ending::adopt(&shard);
         Some(Self::new(launch, backend, shard, definitions))
     }
 
@@ -216,11 +217,6 @@ impl Recorder {
 
     pub fn return_event_lane(&self, lane: Lane) {
         lock(&self.idle_event_lanes).push(lane);
-    }
-
-    /// Notes that the process is ending in an orderly way. Safe in a signal handler.
-    pub fn finish(&self) {
-        self.shard.finish();
     }
 }
 

@@ -1,14 +1,15 @@
 //! Whether to record now: the application's own pauses, the collection periods, and `rocprof-rs control`.
 
-use std::path::Path;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
-use shard::{Domain, Settings, Switches};
+use nix::errno::Errno;
+use shard::{Domain, Follower, Settings, Switches};
 
-use crate::{clock, threads};
-
-const REFRESH: Duration = Duration::from_millis(500);
+use crate::rocr::Rocr;
+use crate::{clock, ending, threads};
 
 pub struct Window {
     /// Resumes less pauses. Above 0 is recording.
@@ -16,21 +17,31 @@ pub struct Window {
     heeds_roctx: bool,
     counts_regions: bool,
     switches: Switches,
+    launch: PathBuf,
+    /// The process in which a thread follows the control file, or 0.
+    watched_in: AtomicU32,
+    early_follower: Mutex<Follower>,
 }
 
 impl Window {
     pub fn new(settings: &Settings, launch: &Path) -> Self {
-        let request = &settings.request;
+        let (request, follower) = (&settings.request, Follower::new(settings, launch));
         Self {
             regions: AtomicI64::new((!request.window.selected_regions).into()),
             heeds_roctx: request.window.selected_regions
                 || request.domains.contains(&Domain::Marker),
             counts_regions: request.window.counts_regions,
-            switches: Switches::new(settings, launch),
+            switches: Switches::new(settings, &follower),
+            launch: launch.to_owned(),
+            watched_in: AtomicU32::new(0),
+            early_follower: Mutex::new(follower),
         }
     }
 
     pub fn is_open(&self) -> bool {
+        if self.watched_in.load(Relaxed) == 0 {
+            self.look_without_thread();
+        }
         self.regions.load(Relaxed) > 0 && self.switches.are_on(clock::now)
     }
 
@@ -45,15 +56,37 @@ impl Window {
             .fetch_update(Relaxed, Relaxed, |open| next(open).filter(|_| self.heeds_roctx));
     }
 
-    /// Where a switch is expected, keeps looking for one from another host.
+    /// Follows the control file on a thread of its own, so that launching threads need only read memory.
+    ///
+    /// Once the runtime has shut down, that thread does not outlast the main one.
     pub fn watch(&'static self) {
-        if self.switches.expects_control {
-            let _ = threads::spawn(|| {
-                loop {
-                    std::thread::sleep(REFRESH);
-                    self.switches.refresh();
-                }
-            });
+        // A forked child has its parent's memory, and none of its threads.
+        if self.watched_in.swap(process::id(), Relaxed) == process::id() {
+            return;
+        }
+        let mut follower = Follower::starting(&self.launch, self.switches.is_paused());
+        self.switches.heed(&follower);
+        let spawned = threads::spawn(move || {
+            while Rocr::current().is_some_and(Rocr::is_live) || !shard::has_main_thread_ended() {
+                follower.look(ending::own_shard());
+                self.switches.heed(&follower);
+                std::thread::sleep(Follower::INTERVAL);
+            }
+            self.watched_in.store(0, Relaxed);
+        });
+        if spawned.is_err() {
+            self.watched_in.store(0, Relaxed);
+        }
+    }
+
+    /// There is no thread of ours before a GPU runtime starts, but there may be markers and calls.
+    #[cold]
+    fn look_without_thread(&self) {
+        if let Ok(mut follower) = self.early_follower.try_lock() {
+            let errno = Errno::last_raw();
+            follower.look(None);
+            self.switches.heed(&follower);
+            Errno::set_raw(errno);
         }
     }
 }

@@ -22,7 +22,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
-use shard::{Notice, NoticeKind, Record, Settings, ShardWriter, Switches};
+use shard::{Follower, Notice, NoticeKind, Record, Settings, ShardWriter, Switches};
 
 pub use events::parse_event;
 use inbox::Inbox;
@@ -64,8 +64,9 @@ impl Sampler {
         };
 
         let journal = Journal::new(sampler.shard.event_lane(), work, sampling, perf.sees_kernel);
+        let (follower, shard) = (Follower::new(settings, launch), Arc::clone(&sampler.shard));
         let (switches, names, stop) = (
-            Switches::new(settings, launch),
+            Switches::new(settings, &follower),
             sampler.shard.event_lane(),
             Arc::clone(&sampler.stop),
         );
@@ -77,7 +78,7 @@ impl Sampler {
         sampler.spawn(move || {
             root_out
                 .recv()
-                .map(|root| Tracker::new(root, journal, switches).run(rounds_out))
+                .map(|root| Tracker::new(root, journal, switches).run(rounds_out, follower, &shard))
                 .unwrap_or_default()
         })?;
         sampler.spawn(move || symbols::run(names, &work_out))?;

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
 use shard::host::{Activity, HostRecord, Sample, StackId, Task, TaskId};
-use shard::{Notice, NoticeKind, Switches, Timestamp, clock};
+use shard::{Follower, Notice, NoticeKind, ShardWriter, Switches, Timestamp, clock};
 
 use crate::account::{Account, State};
 use crate::journal::{Journal, KERNEL};
@@ -64,7 +64,12 @@ impl Tracker {
         }
     }
 
-    pub fn run(mut self, rounds: mpsc::Receiver<Round>) -> Vec<Notice> {
+    pub fn run(
+        mut self,
+        rounds: mpsc::Receiver<Round>,
+        mut follower: Follower,
+        shard: &ShardWriter,
+    ) -> Vec<Notice> {
         let (mut now, mut caught_up) = (0, 0);
         for mut round in rounds {
             now = round.until;
@@ -72,6 +77,8 @@ impl Tracker {
                 self.look(std::mem::take(&mut round.just_blocked));
             }
             std::mem::take(&mut round.records).into_iter().for_each(|record| self.take(record));
+            follower.look(Some(shard));
+            self.switches.heed(&follower);
             if self.switches.are_on(|| Timestamp(now)) != self.is_recording {
                 self.each_account(|account| account.settle(now));
                 self.is_recording = !self.is_recording;
@@ -80,7 +87,6 @@ impl Tracker {
                 caught_up = now;
                 self.each_account(|account| account.catch_up(now));
                 self.journal.write(HostRecord::Tally(self.journal.tally));
-                self.switches.refresh();
             }
         }
         self.tids().into_iter().for_each(|tid| self.end(tid, now));

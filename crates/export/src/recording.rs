@@ -1,14 +1,14 @@
 //! A recording: its shards, the order in which they merge, and what they have in common.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use anyhow::Result;
 use shard::{
     Agent, Backend, Control, Library, NoticeKind, Process, Rank, ReadError, Request, Settings,
-    ShardReader, Status, Stop,
+    ShardReader, Status, Stop, Unrecorded,
 };
 
 use crate::agents::Agents;
@@ -93,6 +93,8 @@ impl Recording {
             .problems
             .warnings
             .extend(launches.iter().filter_map(|launch| launch.unreadable_settings.clone()));
+        let unrecorded = launches.iter().flat_map(|launch| Unrecorded::all(&launch.folder));
+        recording.problems.losses.extend(unrecorded.map(|process| process.to_string()));
         for path in shards {
             if let Err(error) = recording.add(path) {
                 recording
@@ -309,14 +311,20 @@ impl Recording {
     fn note_losses(&mut self, member: &Member) {
         let (who, status, losses) = (member.describe(), member.status, &mut self.problems.losses);
         if status.lost_records > 0 {
-            let cause = match status.stop {
-                Some(Stop::Errno(errno)) => io::Error::from_raw_os_error(errno).to_string(),
-                Some(Stop::MaxSize) => "it reached --max-size".to_owned(),
-                None => "a record was too large".to_owned(),
-            };
+            let cause =
+                status.stop.map_or("a record was too large".to_owned(), |stop| stop.to_string());
             losses.insert(format!(
                 "{who} could not write {} records to its shard: {cause}",
                 status.lost_records
+            ));
+        }
+        if let Some(cause @ Stop::LateErrno(_)) = status.stop {
+            losses.insert(format!("records that {who} had written may be missing: {cause}"));
+        }
+        if status.is_copied && !status.finished && !member.is_running {
+            losses.insert(format!(
+                "{who} ended abruptly, and its file system has no shared mappings, so about its last {} ms may be missing",
+                shard::COPY_INTERVAL.as_millis()
             ));
         }
         if status.missing_bytes > 0 {
@@ -327,7 +335,11 @@ impl Recording {
             ));
         }
         // One that `control stop` has paused adds nothing until it is started again.
-        if member.is_running && !Control::is_paused_at(&member.path.with_file_name("")) {
+        let is_paused = || {
+            status.is_paused != Some(false)
+                && Control::is_paused_at(&member.path.with_file_name(""))
+        };
+        if member.is_running && !is_paused() {
             let state = if member.hostname() == roster::this_host() {
                 "is still running and recording"
             } else {

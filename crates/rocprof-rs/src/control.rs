@@ -1,21 +1,22 @@
 //! `rocprof-rs control`: switching every process of a running recording, through a file that they all look at.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use export::{Launch, roster};
-use shard::{CONTROL_FILE, Control, ShardReader};
+use shard::{CONTROL_FILE, Control, ShardReader, Status};
 
 use crate::cli::{self, Action};
 use crate::failure::Failure;
 use crate::{merge, messages};
 
-/// Twice as long as a process on another host may take to notice.
-const OTHER_HOSTS: Duration = Duration::from_secs(1);
-/// For a launch that has passed the check, and is about to be noted.
-const THIS_HOST: Duration = Duration::from_millis(20);
+/// Twice as long as the slowest process takes to notice.
+const TO_FOLLOW: Duration = Duration::from_secs(4);
+/// The same for one whose shard does not say what it has noticed.
+const TO_FOLLOW_UNSEEN: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(20);
 const IN_FLIGHT: Duration = Duration::from_secs(10);
 
 pub fn run(flags: &cli::Control) -> Result<(), Failure> {
@@ -34,26 +35,52 @@ pub fn run(flags: &cli::Control) -> Result<(), Failure> {
             .with_context(|| format!("cannot switch {}", launch.folder.display()))?;
     }
     let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>, _>>()?.concat();
-    let is_elsewhere = !shards.iter().all(|shard| roster::is_of_this_host(shard));
-    thread::sleep(if is_elsewhere { OTHER_HOSTS } else { THIS_HOST });
-    if is_elsewhere && launches.iter().any(|launch| !launch.settings.request.window.starts_paused) {
-        messages::warning(
-            "over NFS, processes on other hosts see this only if they were started with --start-paused",
-        );
+    let unswitched = wait_for_switch(shards.clone(), stops);
+    if let Some(first) = unswitched.first() {
+        messages::warning(format!(
+            "{} of {} processes have not switched, such as that of {}. They may be suspended or killed. On a network file \
+             system, only a run with --start-paused is sure to see a switch from another host",
+            unswitched.len(),
+            shards.len(),
+            first.display()
+        ));
     }
     if !stops {
         messages::info("rocprof-rs: recording\n");
         return Ok(());
     }
     let began = Instant::now();
-    for shard in &shards {
+    for shard in shards.iter().filter(|shard| !unswitched.contains(shard) && !has_died_here(shard))
+    {
         while has_dispatches_in_flight(shard) && began.elapsed() < IN_FLIGHT {
-            thread::sleep(THIS_HOST);
+            thread::sleep(POLL);
         }
     }
     let by_hand = merge::command_for(launches.iter().map(|launch| launch.folder.as_path()));
     messages::info(&format!("rocprof-rs: stopped; for the files so far, run: {by_hand}\n"));
     Ok(())
+}
+
+/// Returns the shards of the processes that do not follow in time.
+fn wait_for_switch(mut shards: Vec<PathBuf>, stops: bool) -> Vec<PathBuf> {
+    let began = Instant::now();
+    while !shards.is_empty() && began.elapsed() < TO_FOLLOW {
+        thread::sleep(POLL);
+        shards.retain(|shard| {
+            let is_awaited = |status: Status| {
+                !status.finished
+                    && status.is_paused.map_or(began.elapsed() < TO_FOLLOW_UNSEEN, |it| it != stops)
+            };
+            !has_died_here(shard) && Status::of(shard).is_ok_and(is_awaited)
+        });
+    }
+    shards
+}
+
+/// By its name, which is `HOST-PID-TIME.shard`.
+fn has_died_here(shard: &Path) -> bool {
+    let pid = || shard.file_name()?.to_str()?.rsplit('-').nth(1)?.parse().ok();
+    roster::is_of_this_host(shard) && pid().is_some_and(|pid| !roster::is_alive(pid))
 }
 
 fn has_dispatches_in_flight(path: &Path) -> bool {

@@ -64,7 +64,7 @@ fn read(flags: &cli::Kernels) -> Result<Vec<FileKernel>, String> {
     }
     // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this process.
     let bytes = File::open(&flags.file)
-        .and_then(|file| unsafe { memmap2::Mmap::map(&file) })
+        .and_then(|file| unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) })
         .map_err(|error| error.to_string())?;
     let arch = flags.arch.as_ref().map(|arch| arch.to_ascii_lowercase());
     match (codeobj::kernels_in(&bytes, arch.as_deref())?, arch) {

@@ -1,13 +1,11 @@
-//! The file in a launch's folder through which `rocprof-rs control` switches its processes.
+//! The file in a launch's folder through which `rocprof-rs control`, or anyone, switches its processes.
 //!
-//! Its one byte is changed in place. Processes map it, so that looking costs no system call.
+//! Only its first byte counts. Each process has a [`Follower`](crate::Follower) of it.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-
-use memmap2::{MmapOptions, MmapRaw};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
 
 pub const CONTROL_FILE: &str = "control";
 /// A folder that stays once the launch has been paused.
@@ -15,10 +13,7 @@ const WAS_PAUSED: &str = "paused";
 const RECORDING: u8 = b'1';
 const PAUSED: u8 = b'0';
 
-pub struct Control {
-    path: PathBuf,
-    state: MmapRaw,
-}
+pub struct Control;
 
 fn byte(is_paused: bool) -> [u8; 1] {
     [if is_paused { PAUSED } else { RECORDING }]
@@ -29,38 +24,42 @@ impl Control {
         fs::write(launch.join(CONTROL_FILE), byte(is_paused))
     }
 
+    /// Changes the file in place, which is what processes notice soonest.
     pub fn switch(launch: &Path, is_paused: bool) -> io::Result<()> {
-        let file = OpenOptions::new().write(true).open(launch.join(CONTROL_FILE))?;
+        let file = Self::open(launch, OpenOptions::new().write(true))?;
         if is_paused {
-            let _ = fs::create_dir(launch.join(WAS_PAUSED));
+            Self::note_pause(launch);
         }
         file.write_all_at(&byte(is_paused), 0)?;
         file.sync_data()
     }
 
     pub fn is_paused_at(launch: &Path) -> bool {
-        fs::read(launch.join(CONTROL_FILE)).is_ok_and(|state| state.starts_with(&[PAUSED]))
+        Self::read(launch).is_ok_and(|(_, start)| Self::says_to_pause(start) == Some(true))
     }
 
     pub fn was_ever_paused_at(launch: &Path) -> bool {
         launch.join(WAS_PAUSED).exists()
     }
 
-    pub fn map(launch: &Path) -> io::Result<Self> {
-        let path = launch.join(CONTROL_FILE);
-        let file = File::open(&path)?;
-        // Reading beyond the end of a file would raise SIGBUS.
-        file.read_exact_at(&mut [0], 0)?;
-        Ok(Self { state: MmapOptions::new().len(1).map_raw_read_only(&file)?, path })
+    pub(crate) fn note_pause(launch: &Path) {
+        let _ = fs::create_dir(launch.join(WAS_PAUSED));
     }
 
-    pub fn is_paused(&self) -> bool {
-        // SAFETY: the byte is mapped as long as `self` lives.
-        unsafe { self.state.as_ptr().read_volatile() == PAUSED }
+    /// The file, and its first bytes with zeros for those that it lacks.
+    pub(crate) fn read(launch: &Path) -> io::Result<(File, [u8; 4])> {
+        let (file, mut start) = (Self::open(launch, OpenOptions::new().read(true))?, [0; 4]);
+        file.read_at(&mut start, 0)?;
+        Ok((file, start))
     }
 
-    /// NFS shows what another host wrote only when the file is opened.
-    pub fn refresh(&self) {
-        let _ = File::open(&self.path).and_then(|file| file.read_at(&mut [0], 0));
+    /// `None` if it says neither, as for a moment during `echo 1 >`.
+    pub(crate) fn says_to_pause([first, ..]: [u8; 4]) -> Option<bool> {
+        [PAUSED, RECORDING].contains(&first).then_some(first == PAUSED)
+    }
+
+    /// It must not wait if someone has put a pipe there.
+    fn open(launch: &Path, options: &mut OpenOptions) -> io::Result<File> {
+        options.custom_flags(nix::libc::O_NONBLOCK).open(launch.join(CONTROL_FILE))
     }
 }

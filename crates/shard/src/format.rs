@@ -16,15 +16,39 @@ pub const VERSION_OFFSET: usize = 8;
 pub enum Field {
     /// The end of the last chunk.
     Length = 16,
-    /// 1 once the process has begun an orderly end.
+    /// 1 once the process has come to an orderly end.
     Finished = 24,
     /// Records for which there was no room.
     LostRecords = 32,
     /// The `errno` that stopped the file from growing, or [`AT_MAX_SIZE`].
     WriteError = 40,
+    /// [`RECORDING`] or [`PAUSED`], as the process last found the control file. Early writers left 0.
+    Switch = 48,
+    /// The `errno` of a failure on space that had been granted, after which committed records may be missing.
+    LateError = 56,
+    /// 1 while the file is a copy of the process's memory, and so may lack the newest records.
+    Copied = 64,
 }
 
+pub const HEADER_SIZE: usize = 72;
 pub const AT_MAX_SIZE: u64 = u64::MAX;
+pub const RECORDING: u64 = 1;
+pub const PAUSED: u64 = 2;
+
+/// That of a shard with no chunks.
+pub fn new_header() -> [u8; HEADER_SIZE] {
+    let mut header = [0; HEADER_SIZE];
+    header[..VERSION_OFFSET].copy_from_slice(&MAGIC);
+    header[VERSION_OFFSET..][..4].copy_from_slice(&FORMAT_VERSION.to_le_bytes());
+    header[Field::Length as usize..][..8].copy_from_slice(&(PAGE as u64).to_le_bytes());
+    header
+}
+
+/// 0 if the header is cut off before it.
+pub fn field(header: &[u8], field: Field) -> u64 {
+    let bytes = header.get(field as usize..).and_then(<[u8]>::first_chunk);
+    bytes.map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
 
 /// The lane of what dispatches and events refer to.
 pub const DEFINITIONS_LANE: u32 = 0;

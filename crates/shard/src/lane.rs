@@ -4,9 +4,10 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::chunk::Chunk;
 use crate::format::{self, ChunkHeader, FrameHeader, PAGE, SmallFrame};
 use crate::record::Record;
-use crate::writer::{Chunk, ShardWriter};
+use crate::writer::ShardWriter;
 
 /// Chunks double from the first size to the last, so that short runs leave small files.
 const FIRST_CHUNK: usize = 16 << 10;
@@ -29,7 +30,7 @@ pub struct LaneSupply {
 
 struct Stock {
     next: Option<Chunk>,
-    /// A full chunk that waits to be unmapped.
+    /// A full chunk that waits to be released.
     full: Option<Chunk>,
     next_length: usize,
 }
@@ -46,7 +47,7 @@ impl Lane {
         Arc::clone(&self.supply)
     }
 
-    /// Commits a record, or counts it as lost if the file cannot grow.
+    /// Commits a record, or counts it as lost if the file cannot take it.
     pub fn append(&mut self, record: &Record<'_>) {
         match format::frame_small(record, &mut self.small) {
             Some(frame) if Self::commit(&mut self.chunk, &self.supply, frame, &[]) => {}
@@ -72,7 +73,7 @@ impl Lane {
 
     #[inline]
     fn commit(chunk: &mut Option<Chunk>, supply: &LaneSupply, head: &[u8], payload: &[u8]) -> bool {
-        let Some(chunk) = chunk else { return false };
+        let Some(chunk) = chunk.as_mut().filter(|_| supply.shard.is_sound()) else { return false };
         let (half, room_before) = (chunk.length() / 2, chunk.room());
         let committed = chunk.commit(head, payload);
         if room_before >= half && chunk.room() < half {
@@ -86,9 +87,7 @@ impl Lane {
         let mut stock = self.supply.stock();
         self.supply.wanted.store(false, Relaxed);
         let next = stock.next.take().filter(|chunk| chunk.room() >= needed);
-        if let Some(next) =
-            next.or_else(|| self.supply.grow(&mut stock, needed).inspect(Chunk::prefault))
-        {
+        if let Some(next) = next.or_else(|| self.supply.grow(&mut stock, needed)) {
             stock.full = self.chunk.replace(next);
         }
     }
@@ -103,7 +102,7 @@ impl LaneSupply {
         let mut stock = self.stock();
         if self.wanted.swap(false, Relaxed) && stock.next.is_none() {
             stock.full = None;
-            stock.next = self.grow(&mut stock, 0).inspect(Chunk::prefault);
+            stock.next = self.grow(&mut stock, 0);
         }
     }
 

@@ -3,12 +3,17 @@
 //! A committed record survives any death of the process. docs/shards.md specifies the format.
 
 mod checksum;
+mod chunk;
 pub mod clock;
 mod control;
+mod copier;
 mod dispatches;
 mod event;
 mod events;
+mod file;
+mod follower;
 mod format;
+mod header;
 pub mod host;
 mod lane;
 mod periods;
@@ -18,14 +23,20 @@ mod reader;
 mod record;
 mod request;
 mod settings;
+mod settling;
 pub mod spawning;
+mod spool;
 mod switches;
+mod threads;
+mod unrecorded;
 mod writer;
 
 pub use control::{CONTROL_FILE, Control};
+pub use copier::COPY_INTERVAL;
 pub use dispatches::{Dispatch, Dispatches};
 pub use event::*;
 pub use events::Events;
+pub use follower::Follower;
 pub use format::{EXTENSION, FORMAT_VERSION};
 pub use lane::{Lane, LaneSupply};
 pub use periods::Period;
@@ -37,5 +48,9 @@ pub use request::{
     CounterEvent, CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window,
 };
 pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
+pub use settling::settle;
+pub use spool::{SPOOL_VARIABLE, Spools};
 pub use switches::Switches;
+pub use threads::has_main_thread_ended;
+pub use unrecorded::Unrecorded;
 pub use writer::ShardWriter;

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::format::{
-    self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
+    self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, HEADER_SIZE, MAGIC,
+    MAX_CHUNK, PAGE,
 };
 use crate::host::HostRecord;
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
@@ -30,7 +31,24 @@ pub enum ReadError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
     Errno(i32),
+    /// The file system failed on space that it had granted, so records from before may be missing too.
+    LateErrno(i32),
     MaxSize,
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::LateErrno(nix::libc::EFAULT) => out.write_str(
+                "the file system refused a page that it had granted, as on a full disk or quota",
+            ),
+            Self::Errno(nix::libc::ENOBUFS) => out.write_str("the file system did not keep up"),
+            Self::Errno(errno) | Self::LateErrno(errno) => {
+                write!(out, "{}", io::Error::from_raw_os_error(errno))
+            }
+            Self::MaxSize => out.write_str("it reached --max-size"),
+        }
+    }
 }
 
 /// How the writing of a shard went.
@@ -42,6 +60,10 @@ pub struct Status {
     pub stop: Option<Stop>,
     /// Bytes that were cut off the end of the file.
     pub missing_bytes: u64,
+    /// Whether the process has taken a pause from the control file. `None` if its writer does not say.
+    pub is_paused: Option<bool>,
+    /// Whether the file is a copy of the process's memory, which lacks the newest records unless it is `finished`.
+    pub is_copied: bool,
 }
 
 /// Everything in a shard but its dispatches and events.
@@ -71,44 +93,59 @@ pub struct ShardReader {
     orphans: Vec<Extents>,
 }
 
-impl ShardReader {
-    pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let file = File::open(path)?;
-        let mut header = [0; 48];
-        file.read_exact_at(&mut header, 0).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => ReadError::NotAShard,
-            _ => error.into(),
-        })?;
-        match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| header.starts_with(&MAGIC))
-        {
+impl Status {
+    /// Reads only the header.
+    pub fn of(path: &Path) -> Result<Self, ReadError> {
+        Ok(Self::read(&File::open(path)?)?.0)
+    }
+
+    /// Also returns the end of the last chunk by the header, and the length of the file.
+    fn read(file: &File) -> Result<(Self, u64, u64), ReadError> {
+        let mut header = Vec::with_capacity(HEADER_SIZE);
+        file.take(HEADER_SIZE as u64).read_to_end(&mut header)?;
+        let is_shard = header.starts_with(&MAGIC) && header.len() >= Field::Switch as usize;
+        match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| is_shard) {
             Some(1..=FORMAT_VERSION) => {}
             Some(0) | None => return Err(ReadError::NotAShard),
             Some(newer) => return Err(ReadError::NewerFormat(newer)),
         }
-        let field = |field: Field| {
-            header[field as usize..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
-        };
+        let field = |field| format::field(&header, field);
         // Asked after the header was read, so that a file that is still growing is never too short.
         let length = file.metadata()?.len();
-        let status = Status {
+        let status = Self {
             finished: field(Field::Finished) == 1,
             lost_records: field(Field::LostRecords),
-            stop: match field(Field::WriteError) {
-                0 => None,
-                format::AT_MAX_SIZE => Some(Stop::MaxSize),
-                errno => Some(Stop::Errno(errno as i32)),
+            stop: match [Field::LateError, Field::WriteError].map(field) {
+                [0, 0] => None,
+                [0, format::AT_MAX_SIZE] => Some(Stop::MaxSize),
+                [0, errno] => Some(Stop::Errno(errno as i32)),
+                [errno, _] => Some(Stop::LateErrno(errno as i32)),
             },
             missing_bytes: field(Field::Length).saturating_sub(length),
+            is_paused: match field(Field::Switch) {
+                format::PAUSED => Some(true),
+                format::RECORDING => Some(false),
+                _ => None,
+            },
+            is_copied: field(Field::Copied) == 1,
         };
+        Ok((status, field(Field::Length), length))
+    }
+}
+
+impl ShardReader {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path)?;
+        let (status, last_chunk_end, length) = Status::read(&file)?;
         let mut shard = Self { file, status, lanes: BTreeMap::new(), orphans: Vec::new() };
-        shard.find_chunks(length)?;
+        shard.find_chunks(last_chunk_end, length)?;
         if !status.finished {
             shard.freeze()?;
         }
         Ok(shard)
     }
 
-    fn find_chunks(&mut self, length: u64) -> io::Result<()> {
+    fn find_chunks(&mut self, last_chunk_end: u64, length: u64) -> io::Result<()> {
         let mut offset = PAGE as u64;
         let mut page = [0; PAGE];
         while offset < length {
@@ -122,6 +159,10 @@ impl ShardReader {
                     .push(offset + ChunkHeader::SIZE as u64..end);
                 offset = end;
                 continue;
+            }
+            // The rest is space that the writer has reserved, and may be filling at this moment.
+            if offset >= last_chunk_end && page[0] == 0 {
+                break;
             }
             let end = offset + page.len() as u64;
             if page.iter().any(|byte| *byte != 0) {

@@ -1,57 +1,90 @@
-//! The shard file: its header, and the chunks that it grows by.
+//! The shard file: how it begins, grows and ends.
 
-use std::ffi::CString;
-use std::fs::{File, OpenOptions};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{MmapOptions, MmapRaw};
-use nix::fcntl::OFlag;
-use nix::sys::resource::{Resource, getrlimit};
-use nix::sys::stat::Mode;
+use nix::errno::Errno;
 
-use crate::format::{
-    AT_MAX_SIZE, ChunkHeader, EVENT_LANES, FORMAT_VERSION, Field, MAGIC, MAX_CHUNK, PAGE,
-    VERSION_OFFSET,
-};
+use crate::chunk::Chunk;
+use crate::copier::Copier;
+use crate::file::{self, ShardFile, errno_of};
+use crate::format::{self, AT_MAX_SIZE, ChunkHeader, EVENT_LANES, Field, MAX_CHUNK, PAGE};
+use crate::header::Header;
 use crate::lane::Lane;
-use crate::{Backend, EXTENSION, Process, Rank, Record, Request, clock};
+use crate::{Backend, EXTENSION, Process, Rank, Record, Request, Unrecorded, clock};
+
+/// The file grows by half of its length within these bounds: NFS waits for its server at each step, and short runs
+/// should leave small files.
+const SMALLEST_STEP: u64 = 64 << 10;
+const LARGEST_STEP: u64 = 8 << 20;
 
 /// A shard being written. Records go in through its [`Lane`]s.
-///
-/// It holds no file descriptor, since applications close descriptors that they do not know.
 pub struct ShardWriter {
-    path: CString,
-    inode: u64,
+    pub(crate) file: ShardFile,
+    pub(crate) header: Header,
+    /// Where the file cannot be mapped.
+    pub(crate) copier: Option<Copier>,
+    is_local: bool,
     max_size: u64,
-    header: MmapRaw,
-    /// Held while the file grows.
-    growing: Mutex<()>,
+    /// The newest mapping of the file, and where in the file that starts. Held while the file grows.
+    step: Mutex<Option<(Arc<MmapRaw>, u64)>>,
     lanes: AtomicU32,
+    /// Threads that are ending the process or trying to.
+    enders: AtomicU32,
 }
 
 impl ShardWriter {
     /// Creates the file, and returns it with the lane that takes the definitions.
     pub fn create(path: &Path, max_size: Option<u64>) -> io::Result<(Arc<Self>, Lane)> {
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-        let header = reserve(&file, 0, PAGE).inspect_err(|_| drop(std::fs::remove_file(path)))?;
-        let mut header = Chunk { memory: header, used: 0 };
-        debug_assert_eq!(MAGIC.len(), VERSION_OFFSET);
-        header.commit(&MAGIC, &FORMAT_VERSION.to_le_bytes());
-        let (growing, lanes) = Default::default();
-        let (path, inode) = (CString::new(path.as_os_str().as_bytes())?, file.metadata()?.ino());
-        let max_size = max_size.unwrap_or(u64::MAX);
-        let shard = Arc::new(Self { path, inode, max_size, header: header.memory, growing, lanes });
-        shard.field(Field::Length).store(PAGE as u64, Ordering::Release);
+        let (known, opened) = ShardFile::create(path)?;
+        let shard = Self::begin(path, known, opened, max_size.unwrap_or(u64::MAX))
+            .inspect_err(|_| drop(std::fs::remove_file(path)))?;
         let definitions = shard.lane();
         Ok((shard, definitions))
     }
 
+    fn begin(
+        path: &Path,
+        mut known: ShardFile,
+        opened: File,
+        max_size: u64,
+    ) -> io::Result<Arc<Self>> {
+        file::check_size_limit(PAGE as u64)?;
+        let mut first_page = [0; PAGE];
+        first_page[..format::HEADER_SIZE].copy_from_slice(&format::new_header());
+        opened.write_all_at(&first_page, 0)?;
+        let mapped = file::map(&opened, 0, PAGE);
+        file::close(opened)?;
+        let is_local = file::is_local(path);
+        let Ok(page) = mapped else {
+            known.inode = None;
+            let (copier, page, task) = Copier::new(path)?;
+            let shard = Self::new(known, page, Some(copier), is_local, max_size);
+            shard.set(Field::Copied, 1);
+            return task.start(&shard).map(|()| shard);
+        };
+        Ok(Self::new(known, page, None, is_local, max_size))
+    }
+
+    fn new(
+        file: ShardFile,
+        page: MmapRaw,
+        copier: Option<Copier>,
+        is_local: bool,
+        max_size: u64,
+    ) -> Arc<Self> {
+        let (header, (step, lanes, enders)) = (Header::new(page), Default::default());
+        Arc::new(Self { file, header, copier, is_local, max_size, step, lanes, enders })
+    }
+
     /// Creates this process's shard in a launch's folder, with the records that say whose it is.
+    ///
+    /// If that fails, it tries to leave word of the failure there.
     pub fn of_this_process(
         folder: &Path,
         request: &Request,
@@ -70,28 +103,34 @@ impl ShardWriter {
             started_unix,
         };
         // The time tells apart programs that had one pid, as before and after an exec.
-        let host = process.hostname.replace('/', "_");
-        let path = folder.join(format!("{host}-{}-{}.{EXTENSION}", process.pid, started.0));
-        let (shard, mut definitions) = Self::create(&path, request.max_size)?;
-        definitions.append(&Record::Process(Box::new(process)));
-        definitions.append(&Record::Request(request.encode()));
-        if let Some(error) = shard.failure() {
-            let _ = std::fs::remove_file(path);
-            return Err(error);
-        }
-        Ok((shard, definitions))
+        let (host, pid) = (process.hostname.replace('/', "_"), process.pid);
+        let path = folder.join(format!("{host}-{pid}-{}.{EXTENSION}", started.0));
+        let created = Self::create(&path, request.max_size).and_then(|(shard, mut definitions)| {
+            definitions.append(&Record::Process(Box::new(process)));
+            definitions.append(&Record::Request(request.encode()));
+            shard.note_switch(false);
+            shard.copier.iter().for_each(Copier::catch_up);
+            match shard.failure() {
+                Some(error) => {
+                    shard.discard();
+                    Err(error)
+                }
+                None => Ok((shard, definitions)),
+            }
+        });
+        created.inspect_err(|error| Unrecorded { host, pid, errno: errno_of(error) }.leave(folder))
     }
 
     /// One that has no file, and drops every record.
     pub fn discarding() -> io::Result<Arc<Self>> {
-        let (header, (path, growing, lanes)) =
-            (MmapOptions::new().len(PAGE).map_anon()?.into(), Default::default());
-        Ok(Arc::new(Self { path, inode: 0, max_size: 0, header, growing, lanes }))
+        let page = MmapOptions::new().len(PAGE).map_anon()?.into();
+        Ok(Self::new(ShardFile::default(), page, None, true, 0))
     }
 
     /// Removes a shard that turned out not to be needed.
     pub fn discard(&self) {
-        let _ = nix::unistd::unlink(&*self.path);
+        self.file.remove();
+        self.copier.iter().for_each(Copier::close);
     }
 
     /// Opens a lane. Its dispatch records must come in ascending order of dispatch id.
@@ -104,119 +143,175 @@ impl ShardWriter {
         Lane::new(Arc::clone(self), EVENT_LANES | self.lanes.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Notes that the process is ending in an orderly way. Safe in a signal handler.
+    /// Notes that no more records will come. Safe in a signal handler.
     pub fn finish(&self) {
-        self.field(Field::Finished).store(1, Ordering::Release);
-        // NFS sends what was written through a mapping when a descriptor for writing is closed.
-        drop(self.open());
+        self.enders.fetch_add(1, Ordering::SeqCst);
+        self.note_enders();
+        self.copier.iter().for_each(Copier::close);
     }
 
-    fn open(&self) -> io::Result<File> {
-        Ok(nix::fcntl::open(
-            &*self.path,
-            OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW,
-            Mode::empty(),
-        )?
-        .into())
+    /// The same, for the time of an `attempt` to end the process, which returns only if it fails.
+    pub fn finish_during<T>(&self, attempt: impl FnOnce() -> T) -> T {
+        self.enders.fetch_add(1, Ordering::SeqCst);
+        self.note_enders();
+        let failure = attempt();
+        self.enders.fetch_sub(1, Ordering::SeqCst);
+        self.note_enders();
+        failure
     }
 
-    /// What the file system said when it stopped the file from growing.
+    /// For the copier's thread, whose end will be the process's.
+    pub(crate) fn note_last_thread(&self) {
+        self.set(Field::Finished, 1);
+    }
+
+    fn note_enders(&self) {
+        self.publish(Field::LostRecords);
+        let is_ending = || self.enders.load(Ordering::SeqCst) > 0;
+        let mut noted = None;
+        // Another thread may have come or gone meanwhile, and have been first to write.
+        while noted != Some(is_ending()) {
+            self.set(Field::Finished, (*noted.insert(is_ending())).into());
+        }
+        self.sync();
+    }
+
+    /// Tells readers whether the process has been paused from outside. Returns whether that is news.
+    pub(crate) fn note_switch(&self, is_paused: bool) -> bool {
+        let value = if is_paused { format::PAUSED } else { format::RECORDING };
+        let is_news = self.header.get(Field::Switch) != value;
+        if is_news {
+            self.set(Field::Switch, value);
+        }
+        is_news
+    }
+
+    /// Shows what is committed to readers on any host. Safe in a signal handler.
+    pub(crate) fn sync(&self) {
+        if let Some(copier) = &self.copier {
+            return copier.catch_up();
+        }
+        // A file that has been moved is still written through its mappings.
+        let Ok(opened) = self.file.open() else { return };
+        let synced = match self.is_local {
+            true => Ok(()),
+            false => file::sync_mappings(&opened, self.header.get(Field::Length)),
+        };
+        if let Err(error) = synced.and(file::close(opened)) {
+            self.fail_late(&error);
+        }
+    }
+
+    /// What the file system said when it stopped taking records.
     pub fn failure(&self) -> Option<io::Error> {
-        let errno = self.field(Field::WriteError).load(Ordering::Relaxed);
-        (errno != 0 && errno != AT_MAX_SIZE).then(|| io::Error::from_raw_os_error(errno as i32))
+        let errors = [Field::LateError, Field::WriteError].map(|field| self.header.get(field));
+        let errno = errors.into_iter().find(|errno| ![0, AT_MAX_SIZE].contains(errno))?;
+        Some(io::Error::from_raw_os_error(errno as i32))
+    }
+
+    /// False once the file system has failed on space that it had granted. Any store to the file may then raise SIGBUS.
+    #[inline]
+    pub(crate) fn is_sound(&self) -> bool {
+        self.header.get(Field::LateError) == 0
+    }
+
+    /// Ends the recording after such a failure. Safe in a signal handler.
+    pub(crate) fn fail_late(&self, error: &io::Error) {
+        if !self.is_sound() {
+            return;
+        }
+        let errno = errno_of(error);
+        self.set(Field::LateError, errno);
+        if self.write_directly(Field::LateError, errno).is_err() {
+            let (mut line, pid) = (io::Cursor::new([0; 200]), std::process::id());
+            let cause = Errno::from_raw(errno as i32).desc();
+            let _ = writeln!(line, "rocprof-rs: process {pid} cannot write its shard: {cause}");
+            let _ = nix::unistd::write(io::stderr(), &line.get_ref()[..line.position() as usize]);
+        }
     }
 
     pub(crate) fn count_lost_record(&self) {
-        self.field(Field::LostRecords).fetch_add(1, Ordering::Relaxed);
+        let is_sound = self.is_sound();
+        let count = self.header.count(Field::LostRecords, is_sound);
+        if !is_sound && count.is_power_of_two() {
+            self.publish(Field::LostRecords);
+        }
     }
 
-    /// Adds a chunk to the file. After one failure the file stays as it is, at no further cost.
+    fn set(&self, field: Field, value: u64) {
+        self.header.set(field, value);
+        self.publish(field);
+    }
+
+    fn publish(&self, field: Field) {
+        if !self.header.publish(field) {
+            let _ = self.write_directly(field, self.header.get(field));
+        }
+    }
+
+    fn write_directly(&self, field: Field, value: u64) -> io::Result<()> {
+        let opened = self.file.open()?;
+        file::write_field(&opened, field, value).and(file::close(opened))
+    }
+
+    /// Adds a chunk to the file, with its page faults taken. After one failure the file stays as it is, at no further cost.
     pub(crate) fn grow(&self, lane: u32, length: usize) -> Option<Chunk> {
-        if length > MAX_CHUNK || self.field(Field::WriteError).load(Ordering::Relaxed) != 0 {
+        if length > MAX_CHUNK || self.header.get(Field::WriteError) != 0 || !self.is_sound() {
             return None;
         }
-        let _growing = self.growing.lock().unwrap_or_else(PoisonError::into_inner);
-        let offset = self.field(Field::Length).load(Ordering::Relaxed);
-        if offset + length as u64 > self.max_size {
-            self.field(Field::WriteError).store(AT_MAX_SIZE, Ordering::Relaxed);
-            return None;
-        }
-        let reserved = self.open().and_then(|file| match file.metadata()?.ino() == self.inode {
-            true => reserve(&file, offset, length),
-            false => Err(nix::errno::Errno::ESTALE.into()),
-        });
-        match reserved {
-            Ok(memory) => {
-                let mut chunk = Chunk { memory, used: 0 };
-                chunk.commit(&ChunkHeader { lane, length }.encode(), &[]);
-                self.field(Field::Length).store(offset + length as u64, Ordering::Release);
-                Some(chunk)
-            }
-            Err(error) => {
-                let errno = error.raw_os_error().unwrap_or(nix::libc::EIO);
-                self.field(Field::WriteError).store(errno as u64, Ordering::Relaxed);
-                None
-            }
-        }
-    }
-
-    fn field(&self, field: Field) -> &AtomicU64 {
-        // SAFETY: the offset is aligned and inside the header page, which lives as long as `self`.
-        unsafe { AtomicU64::from_ptr(self.header.as_mut_ptr().add(field as usize).cast()) }
-    }
-}
-
-/// Takes disk space and maps it. Space taken first means that a full disk is an error here, and
-/// not a SIGBUS in the application.
-fn reserve(file: &File, offset: u64, length: usize) -> io::Result<MmapRaw> {
-    // Growing past the limit would raise SIGXFSZ.
-    if offset + length as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
-        return Err(io::Error::from_raw_os_error(nix::libc::EFBIG));
-    }
-    while let Err(errno) = nix::fcntl::posix_fallocate(file, offset as i64, length as i64) {
-        if errno != nix::errno::Errno::EINTR {
-            return Err(errno.into());
-        }
-    }
-    MmapOptions::new().offset(offset).len(length).map_raw(file)
-}
-
-/// A mapped piece of the file, filled from the front by its one owner.
-pub(crate) struct Chunk {
-    memory: MmapRaw,
-    used: usize,
-}
-
-impl Chunk {
-    pub fn length(&self) -> usize {
-        self.memory.len()
-    }
-
-    pub fn room(&self) -> usize {
-        self.memory.len() - self.used
-    }
-
-    /// Takes the page faults now, so that the thread that fills the chunk has none.
-    pub fn prefault(&self) {
-        let _ = self.memory.advise(memmap2::Advice::PopulateWrite);
-    }
-
-    /// Appends `head` and `body`, with the first byte last, if they fit.
-    #[inline]
-    pub fn commit(&mut self, head: &[u8], body: &[u8]) -> bool {
-        let Some((first, rest)) =
-            head.split_first().filter(|_| head.len() + body.len() <= self.room())
-        else {
-            return false;
+        let prefault = |chunk: &Chunk, range| {
+            chunk.prefault(range).inspect_err(|error| self.fail_late(error)).ok()
         };
-        // SAFETY: the bytes lie inside the mapping, as just checked, and only `self` writes to it.
-        unsafe {
-            let start = self.memory.as_mut_ptr().add(self.used);
-            start.add(1).copy_from_nonoverlapping(rest.as_ptr(), rest.len());
-            start.add(head.len()).copy_from_nonoverlapping(body.as_ptr(), body.len());
-            AtomicU8::from_ptr(start).store(*first, Ordering::Release);
+        let mut step = self.step.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = self.header.get(Field::Length);
+        if offset + length as u64 > self.max_size {
+            self.set(Field::WriteError, AT_MAX_SIZE);
+            return None;
         }
-        self.used += head.len() + body.len();
-        true
+        let reserved = match &self.copier {
+            Some(copier) => copier.reserve(offset, length),
+            None => self.reserve(&mut step, offset, length),
+        };
+        let reserved = reserved.inspect_err(|error| self.set(Field::WriteError, errno_of(error)));
+        let mut chunk = reserved.ok().filter(|_| self.is_sound())?;
+        prefault(&chunk, 0..PAGE)?;
+        chunk.commit(&ChunkHeader { lane, length }.encode(), &[]);
+        self.copier.iter().for_each(|copier| copier.follow(&chunk, lane, offset));
+        self.set(Field::Length, offset + length as u64);
+        drop(step);
+        prefault(&chunk, PAGE..length).map(|()| chunk)
+    }
+
+    /// The pages from `offset`, where the last chunk ends.
+    fn reserve(
+        &self,
+        step: &mut Option<(Arc<MmapRaw>, u64)>,
+        offset: u64,
+        length: usize,
+    ) -> io::Result<Chunk> {
+        step.take_if(|(mapping, start)| offset + length as u64 > *start + mapping.len() as u64);
+        let (mapping, start) = match step {
+            Some(step) => step,
+            None => step.insert((Arc::new(self.take_step(offset, length)?), offset)),
+        };
+        let first = (offset - *start) as usize;
+        // SAFETY: the pages lie inside the mapping, and beyond those of every other chunk.
+        Ok(unsafe { Chunk::new(Arc::clone(mapping), first..first + length) })
+    }
+
+    /// Maps at least `needed` bytes from `offset`.
+    fn take_step(&self, offset: u64, needed: usize) -> io::Result<MmapRaw> {
+        let wanted = (offset / 2).clamp(SMALLEST_STEP, LARGEST_STEP).min(self.max_size - offset);
+        let (opened, wanted) = (self.file.open()?, (wanted as usize / PAGE * PAGE).max(needed));
+        let take = |length| {
+            file::allocate(&opened, offset, length)?;
+            file::map(&opened, offset, length)
+        };
+        // The last of a disk or quota is still worth having.
+        let mapping = take(wanted).or_else(|_| take(needed));
+        if let Err(error) = file::close(opened) {
+            self.fail_late(&error);
+        }
+        mapping
     }
 }

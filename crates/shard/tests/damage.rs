@@ -141,7 +141,9 @@ proptest! {
     fn a_longer_part_of_a_file_never_holds_less(cuts: [prop::sample::Index; 2]) {
         let mut lengths = [0; 2];
         let kept = [0, 1].map(|which| after(|bytes| {
-            lengths[which] = 48 + cuts[which].index(bytes.len() - 48);
+            // Cutting off the space reserved beyond it loses nothing.
+            let last_chunk_end = u64::from_le_bytes(*bytes[16..].first_chunk().unwrap()) as usize;
+            lengths[which] = 48 + cuts[which].index(last_chunk_end - 48);
             bytes.truncate(lengths[which]);
         }));
         prop_assert!(kept[0].1 && kept[1].1);

@@ -1,6 +1,6 @@
-//! The ways in which a process ends or replaces itself, each of which first lets the backends finish.
+//! The ways in which a process exits, each of which first lets the backends finish.
 
-use backends::ending::{finish, note_exit};
+use backends::ending::{conclude, finish, note_exit};
 
 use crate::interpose::{Original, interpose};
 
@@ -22,7 +22,30 @@ fn finish_when_main_returns() {
     unsafe { __cxa_thread_atexit_impl(at_exit, 0, finish as *const ()) };
 }
 
-/// And again for kernels that the application's destructors launched.
+/// Handlers run in the reverse of the order that they were registered in, and the program has not begun. So these come
+/// after its own, and after the destructors of all libraries.
+fn conclude_after_all_handlers() {
+    type Handler = extern "C" fn();
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: Handler, data: usize, library: *const ()) -> libc::c_int;
+        fn __cxa_at_quick_exit(handler: Handler, library: *const ()) -> libc::c_int;
+    }
+    extern "C" fn last() {
+        conclude();
+    }
+    extern "C" fn last_of_quick_exit() {
+        finish();
+        conclude();
+    }
+    // SAFETY: the handlers ignore their arguments. They name no library, so that this one's destructors do not run them
+    // early, and this one is never unloaded while the main thread has a destructor in it.
+    unsafe {
+        __cxa_atexit(last, 0, std::ptr::null());
+        __cxa_at_quick_exit(last_of_quick_exit, std::ptr::null());
+    }
+}
+
+/// Waits again, for kernels that the application's destructors launched.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static AT_UNLOAD: extern "C" fn() = finish;
@@ -32,13 +55,18 @@ static AT_UNLOAD: extern "C" fn() = finish;
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         resolve_all();
+        crate::exec::resolve_all();
         finish_when_main_returns();
+        conclude_after_all_handlers();
     }
     at_load
 };
 
 extern "C" fn finish_and_resolve(original: &Original, _: *const u64, _: u64) -> usize {
     finish();
+    if [&EXIT, &EXIT_C99].iter().any(|runs_no_handler| std::ptr::eq(*runs_no_handler, original)) {
+        conclude();
+    }
     original.resolve()
 }
 
@@ -48,12 +76,4 @@ interpose! {
     _exit EXIT c"_exit";
     _Exit EXIT_C99 c"_Exit";
     quick_exit QUICK_EXIT c"quick_exit";
-    execl EXECL c"execl";
-    execle EXECLE c"execle";
-    execlp EXECLP c"execlp";
-    execv EXECV c"execv";
-    execve EXECVE c"execve";
-    execvp EXECVP c"execvp";
-    execvpe EXECVPE c"execvpe";
-    fexecve FEXECVE c"fexecve";
 }

@@ -35,7 +35,7 @@ impl Original {
 pub type Prelude = extern "C" fn(&Original, *const u64, u64) -> usize;
 
 /// Defines functions that call a [`Prelude`], then jump to the C library's with their arguments untouched.
-/// They are assembly because `execl` is variadic and `vfork` returns twice.
+/// They are assembly because `vfork` returns twice, and a sampled stack should not show us.
 macro_rules! interpose {
     ($prelude:ident: $($function:ident $original:ident $name:literal;)*) => {
         const _: $crate::interpose::Prelude = $prelude;

@@ -1,6 +1,7 @@
 //! The tool library: what the launcher preloads. These are its entry points, and `backends` does the work.
 
 mod ending;
+mod exec;
 mod interpose;
 mod roctx;
 mod spawning;

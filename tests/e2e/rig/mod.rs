@@ -6,6 +6,7 @@ pub mod formats;
 pub mod rocm10;
 mod run;
 mod sheets;
+mod steps;
 mod table;
 mod truth;
 

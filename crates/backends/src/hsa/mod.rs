@@ -105,7 +105,6 @@ pub fn finish() {
     if let Some(session) = Session::own().filter(|session| session.is_live()) {
         session.collector.drain();
         session.watchdog.settle(session);
-        session.recorder.finish();
     }
 }
 

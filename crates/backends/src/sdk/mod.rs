@@ -107,8 +107,12 @@ pub fn finish() {
         session.is_ending.store(true, Ordering::Relaxed);
         session.patience.wait_until(|| session.in_flight.load(Ordering::Acquire) == 0);
         session.rocr.inspect(|rocr| rocr.watchdog.settle(rocr));
-        session.recorder.finish();
     }
+}
+
+/// Undoes [`finish`], for a process that did not end after all. Safe in a signal handler.
+pub fn go_on() {
+    SESSION.get().inspect(|session| session.is_ending.store(false, Ordering::Relaxed));
 }
 
 /// Left to itself, the SDK stops counting at exit, which crashes if ROCr has shut down by then.

@@ -91,7 +91,10 @@ impl<'a> Concluded<'a> {
                 "only the host was recorded"
             };
             if plan.summarises {
-                messages::warning(format!("{what}: {}", diagnosis::why_nothing(&plan.command[0])));
+                messages::warning(format!(
+                    "{what}: {}",
+                    diagnosis::why_nothing(&plan.command[0], &folder.path)
+                ));
             }
         }
         Self { plan, folder, state }

@@ -9,11 +9,23 @@ use nix::unistd::{getegid, geteuid};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, ReadCache};
 use rocm::topology;
+use shard::Unrecorded;
 
 const SET_USER: u32 = 0o4000;
 const SET_GROUP: u32 = 0o2000;
 
-pub fn why_nothing(program: &OsStr) -> String {
+pub fn why_nothing(program: &OsStr, launch: &Path) -> String {
+    if let Some(first) = Unrecorded::all(launch).first() {
+        return format!("{first}; choose another folder with -d");
+    }
+    // Then a process could not even have left word.
+    if let Err(error) = tempfile::NamedTempFile::new_in(launch) {
+        return format!(
+            "no file can be created in {} ({}); choose another folder with -d",
+            launch.display(),
+            error.kind()
+        );
+    }
     if let Some(cause) = locate(program).as_deref().and_then(why_not_preloaded) {
         return format!("{} {cause}", program.display());
     }

@@ -38,12 +38,17 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     let libraries: Vec<&[u8]> =
         first.chain(others).chain([folder.tool.path.as_os_str().as_bytes()]).collect();
 
+    // Another rocprof-rs's spools are not for these processes.
+    command.env_remove(shard::SPOOL_VARIABLE);
     let mut set = |name: &str, value: &OsStr| {
         messages::trace(format!("{name}={}", value.display()));
         command.env(name, value);
     };
     set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
     set(shard::LAUNCH_VARIABLE, settings_file.as_os_str());
+    if let Some(spools) = &folder.spools {
+        set(shard::SPOOL_VARIABLE, spools.path().as_os_str());
+    }
     if let Some(root) = &plan.rocm_root {
         set(shard::ROOT_VARIABLE, root.as_os_str());
     }

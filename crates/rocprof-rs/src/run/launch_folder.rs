@@ -1,6 +1,6 @@
 //! The folder of one launch: its settings, the tool library, and the shards that processes add.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 use std::{io, process};
@@ -8,11 +8,11 @@ use std::{io, process};
 use anyhow::{Context, Result};
 use export::roster::{self, Presence};
 use export::{Launch, Output};
-use shard::{CONTROL_FILE, Control, SETTINGS_FILE, Settings};
+use shard::{CONTROL_FILE, Control, SETTINGS_FILE, Settings, Spools};
 
 use super::tool_file::ToolFile;
-use crate::meeting;
 use crate::plan::Plan;
+use crate::{meeting, messages};
 
 /// A marker that some launcher left processes behind, which may still load the tool library.
 const CHILDREN: &str = "children";
@@ -23,6 +23,8 @@ pub struct LaunchFolder {
     /// This launcher's settings, as processes need the path wherever they run.
     settings_file: PathBuf,
     pub tool: ToolFile,
+    /// Where the folder's file system cannot map shards.
+    pub spools: Option<Spools>,
     presence: Option<Presence>,
     /// The folders made for it, innermost first.
     created: Vec<PathBuf>,
@@ -45,6 +47,7 @@ impl LaunchFolder {
                 })?;
                 Ok(Self {
                     settings_file: path::absolute(file)?,
+                    spools: Spools::for_launch(&path),
                     path,
                     tool,
                     presence,
@@ -73,13 +76,14 @@ impl LaunchFolder {
         if left_children {
             let _ = fs::create_dir(self.path.join(CHILDREN));
         }
-        let Some(presence) = self.presence.take() else { return true };
-        // NFS sends what a killed process wrote through a mapping when a descriptor for writing is closed.
-        let shards = Launch::at(&self.path).shards().unwrap_or_default();
+        let (shards, spools) =
+            (Launch::at(&self.path).shards().unwrap_or_default(), self.spools.take());
         for shard in shards.iter().filter(|shard| roster::is_of_this_host(shard)) {
-            drop(OpenOptions::new().write(true).open(shard));
+            if let Err(error) = shard::settle(shard, spools.as_ref()) {
+                messages::error(format!("records of {} may be missing: {error}", shard.display()));
+            }
         }
-        presence.leave(&self.path)
+        self.presence.take().is_none_or(|presence| presence.leave(&self.path))
     }
 
     /// Whether this launcher is the first to ask, so that ranks do not all say the same.
