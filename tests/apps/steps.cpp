@@ -8,12 +8,19 @@
 //   kill          dies of SIGKILL
 //   abort         launches a kernel that never ends, and aborts at once
 //   pthread_exit  ends the main thread
+//   cancel        leaves a cancellation of the thread pending, and takes the next step at once
+//   _exit         ends with the status 7
+//   marks         sets 50,000 markers
+//   bad_header    makes the shard's header a page that raises SIGBUS, and lets no file grow
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <string>
 
 #include "hsa_app.h"
@@ -44,10 +51,23 @@ static int exec(const std::string& name, const char* path) {
 
 static void tell() { fclose(fopen(("step-" + std::to_string(step)).c_str(), "w")); }
 
+static void spoil_header() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; getline(maps, line);) {
+    unsigned long start, offset;
+    sscanf(line.c_str(), "%lx-%*x %*s %lx", &start, &offset);
+    if (offset || line.substr(line.size() - 6) != ".shard") continue;
+    mmap((void*)start, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memfd_create("empty", 0), 0);
+  }
+  rlimit size = {4096, 4096};
+  setrlimit(RLIMIT_FSIZE, &size);
+}
+
 static void go_on() {
   for (char text[32]; tell(), scanf("%31s", text) == 1;) {
     std::string word = text;
     step++;
+    if (word == "cancel" && scanf("%31s", text) == 1) word = text, step++, pthread_cancel(pthread_self());
     if (word == "kernel" || word == "abort") {
       if (!gpu) gpu = new Gpu(code_object), queue = gpu->queue(64);
       Packet packet = gpu->dispatch(step);
@@ -58,8 +78,14 @@ static void go_on() {
     } else if (word == "shut_down") {
       CHECK(hsa_queue_destroy(queue));
       CHECK(hsa_shut_down());
-    } else if (word == "mark") {
-      ((void (*)(const char*))dlsym(RTLD_DEFAULT, "roctxMarkA"))("a step");
+    } else if (word == "mark" || word == "marks") {
+      auto mark = (void (*)(const char*))dlsym(RTLD_DEFAULT, "roctxMarkA");
+      for (int count = word == "mark" ? 1 : 50000; count--;) mark("a step");
+      pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    } else if (word == "bad_header") {
+      spoil_header();
+    } else if (word == "_exit") {
+      _exit(7);
     } else if (word == "exit") {
       atexit(go_on), exit(0);
     } else if (word == "quick_exit") {

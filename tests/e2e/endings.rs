@@ -27,7 +27,8 @@ pub const TESTS: &[crate::Test] = crate::tests![
 
 pub const EXEC_TESTS: &[crate::Test] = crate::tests![
     each_exec_passes_its_arguments_on_and_finishes_the_shard,
-    no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread
+    no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread,
+    a_pending_cancellation_stops_no_exit_exec_or_marker,
 ];
 
 /// The exec family, and whether each takes an environment.
@@ -127,6 +128,18 @@ fn each_exec_passes_its_arguments_on_and_finishes_the_shard(case: &Case) -> Resu
         assert_eq!(profile.finished.stdout, format!("1 2 3 4 5 {word}\n"), "{exec}");
         assert_eq!(profile.run["processes"][0]["finished"], true, "{exec}");
     }
+    Ok(())
+}
+
+/// POSIX makes none of them a cancellation point.
+fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()> {
+    let after = |step: &str| {
+        case.steps("", "--marker-trace", |steps| steps.send(&format!("kernel cancel {step}")))
+    };
+    assert_eq!(after("_exit")?.status.code(), Some(7));
+    assert_eq!(after("execl!")?.stdout, "1 2 3 4 5 inherited\n");
+    case.check(after("marks")?)?;
+    assert_eq!(case.table("out/run_marker_api_trace.csv")?.rows.len(), 50_000);
     Ok(())
 }
 

@@ -18,6 +18,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     control_and_a_merge_during_the_run_work_on_each_kind,
     a_file_server_hears_little_from_a_long_run_and_a_short_one_leaves_a_small_file,
     a_quota_that_is_reported_late_is_a_stated_loss,
+    a_header_that_a_full_file_system_refuses_does_not_kill_the_application,
     records_reach_a_file_system_that_needs_msync,
     a_process_that_cannot_create_its_shard_is_named_with_the_cause,
 ];
@@ -147,6 +148,16 @@ fn a_quota_that_is_reported_late_is_a_stated_loss(case: &Case) -> Result<()> {
         assert!(workgroups.iter().zip(0..).all(|(count, index)| *count == 1 + index % 97));
         assert_eq!(case.run_json()?["complete"], false);
     }
+    Ok(())
+}
+
+fn a_header_that_a_full_file_system_refuses_does_not_kill_the_application(
+    case: &Case,
+) -> Result<()> {
+    let finished =
+        case.steps("", "--marker-trace", |steps| steps.send("kernel bad_header marks _exit"))?;
+    assert_eq!(finished.status.code(), Some(7), "{}", finished.stderr);
+    assert_eq!(case.run_json()?["complete"], false);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use shard::ShardWriter;
+use shard::{ShardWriter, Uncancellable};
 
 pub use crate::trace::calls::note_exit;
 
@@ -32,6 +32,7 @@ pub(crate) fn adopt(shard: &Arc<ShardWriter>) {
 
 /// Waits for what is in flight.
 pub extern "C" fn finish() {
+    let _uncancellable = Uncancellable::begin();
     crate::contained(|| {
         crate::trace::in_flight::finish();
         crate::hsa::finish();
@@ -48,12 +49,14 @@ pub fn finish_at_exit() {
 
 /// For the last moment of the process, after which none of the application's code runs.
 pub fn conclude() {
+    let _uncancellable = Uncancellable::begin();
     crate::contained(|| own_shard().into_iter().for_each(ShardWriter::finish));
 }
 
 /// Calls one of the `exec` family. If that returns, the process is recorded as before.
 pub fn around_exec(exec: impl FnOnce() -> libc::c_int) -> libc::c_int {
     let Some(shard) = own_shard() else { return exec() };
+    let _uncancellable = Uncancellable::begin();
     finish();
     let (status, errno) = shard.finish_during(|| (exec(), nix::errno::Errno::last_raw()));
     crate::sdk::go_on();

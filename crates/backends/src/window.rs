@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
 use nix::errno::Errno;
-use shard::{Domain, Follower, Settings, Switches};
+use nix::sys::signal::SigSet;
+use shard::{Domain, Follower, Settings, Switches, Uncancellable};
 
 use crate::rocr::Rocr;
 use crate::{clock, ending, threads};
@@ -66,6 +67,7 @@ impl Window {
         }
         let mut follower = Follower::starting(&self.launch, self.switches.is_paused());
         self.switches.heed(&follower);
+        let mask = SigSet::thread_get_mask();
         let spawned = threads::spawn(move || {
             while Rocr::current().is_some_and(Rocr::is_live) || !shard::has_main_thread_ended() {
                 follower.look(ending::own_shard());
@@ -73,6 +75,8 @@ impl Window {
                 std::thread::sleep(Follower::INTERVAL);
             }
             self.watched_in.store(0, Relaxed);
+            // If this thread is the last, the application's exit handlers run on it.
+            let _ = mask.and_then(|mask| mask.thread_set_mask());
         });
         if spawned.is_err() {
             self.watched_in.store(0, Relaxed);
@@ -83,7 +87,7 @@ impl Window {
     #[cold]
     fn look_without_thread(&self) {
         if let Ok(mut follower) = self.early_follower.try_lock() {
-            let errno = Errno::last_raw();
+            let (errno, _uncancellable) = (Errno::last_raw(), Uncancellable::begin());
             follower.look(None);
             self.switches.heed(&follower);
             Errno::set_raw(errno);

@@ -131,14 +131,15 @@ impl Task {
         // Signals are the application's, and a thread inherits the mask.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
         let spawned =
-            thread::Builder::new().name("rocprof-rs".into()).spawn(move || self.run(&own));
+            thread::Builder::new().name("rocprof-rs".into()).spawn(move || self.run(&own, mask));
         mask.thread_set_mask()?;
         let thread = spawned?.thread().clone();
         shard.copier.iter().for_each(|copier| drop(copier.thread.set(thread.clone())));
         Ok(())
     }
 
-    fn run(mut self, shard: &ShardWriter) {
+    /// `mask` is the signal mask of an application's thread.
+    fn run(mut self, shard: &ShardWriter, mask: SigSet) {
         let Some(copier) = &shard.copier else { return };
         loop {
             let (asked, is_closed) =
@@ -149,9 +150,7 @@ impl Task {
                 self.copy(shard, copier).unwrap_or(false)
             });
             if !is_closed && threads::is_last_thread() {
-                shard.note_last_thread();
-                let _ = self.copy(shard, copier);
-                return copier.rounds_done.store(u64::MAX, SeqCst);
+                threads::exit_on_new_thread(mask);
             }
             if is_closed && !had_news {
                 return copier.rounds_done.store(u64::MAX, SeqCst);
@@ -161,25 +160,36 @@ impl Task {
         }
     }
 
+    /// Takes in new chunks, puts all in the order for writing, and returns how much of each is to be in the file.
+    ///
+    /// A record must not reach the file before a definition that it uses, or an earlier record of its lane.
+    /// So those are looked at later, and written earlier.
+    fn find_ends(&mut self) -> Vec<usize> {
+        loop {
+            self.chunks.sort_by_key(|chunk| (chunk.lane != DEFINITIONS_LANE, chunk.offset));
+            let mut ends: Vec<usize> =
+                self.chunks.iter().rev().map(|chunk| chunk.pages.committed().len()).collect();
+            ends.reverse();
+            for chunk in self.new_chunks.try_iter() {
+                self.length = chunk.offset + chunk.pages.length() as u64;
+                self.chunks.push(chunk);
+            }
+            if self.chunks.len() == ends.len() {
+                return ends;
+            }
+        }
+    }
+
     /// Returns whether there was anything to copy.
     fn copy(&mut self, shard: &ShardWriter, copier: &Copier) -> io::Result<bool> {
         // The header is read first and written last, so that all is in the file by the time it says so.
         let mut header = shard.header.bytes();
-        for chunk in self.new_chunks.try_iter() {
-            self.length = chunk.offset + chunk.pages.length() as u64;
-            self.chunks.push(chunk);
-        }
+        let ends = self.find_ends();
         if !shard.is_sound() {
             self.chunks.clear();
             self.length = format::field(&self.header, Field::Length);
         }
         header[Field::Length as usize..][..8].copy_from_slice(&self.length.to_le_bytes());
-        // A record must not reach the file before a definition that it uses, or an earlier record of its lane.
-        // So those are looked at later, and written earlier.
-        self.chunks.sort_by_key(|chunk| (chunk.lane != DEFINITIONS_LANE, chunk.offset));
-        let mut ends: Vec<usize> =
-            self.chunks.iter().rev().map(|chunk| chunk.pages.committed().len()).collect();
-        ends.reverse();
         let has_news = header != self.header
             || self.chunks.iter().zip(&ends).any(|(chunk, end)| chunk.copied < *end);
         if has_news {

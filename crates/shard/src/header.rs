@@ -41,10 +41,10 @@ impl Header {
         is_writable
     }
 
-    /// Returns the new count. It makes no system call, and so leaves the page alone unless that `is_sound`.
-    pub fn count(&self, field: Field, is_sound: bool) -> u64 {
+    /// Returns the new count. It makes no system call, and so leaves the page alone unless that `is_writable`.
+    pub fn count(&self, field: Field, is_writable: bool) -> u64 {
         let count = self.values[field as usize / 8].fetch_add(1, SeqCst) + 1;
-        if is_sound {
+        if is_writable {
             self.mapped(field).fetch_max(count, SeqCst);
         }
         count

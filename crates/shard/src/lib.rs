@@ -51,6 +51,6 @@ pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings
 pub use settling::settle;
 pub use spool::{SPOOL_VARIABLE, Spools};
 pub use switches::Switches;
-pub use threads::has_main_thread_ended;
+pub use threads::{Uncancellable, has_main_thread_ended};
 pub use unrecorded::Unrecorded;
 pub use writer::ShardWriter;

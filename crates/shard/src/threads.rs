@@ -1,8 +1,48 @@
+//! Leaving the application's threads to end as they would without us.
+//!
 //! A process whose main thread has called `pthread_exit` ends with its last thread, so one of ours must not stay for ever.
 
-use std::fs;
+use std::ffi::c_int;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
+use std::{fs, process, thread};
+
+use nix::sys::signal::SigSet;
+
+/// What the C library gives a thread under the usual `ulimit -s`.
+const USUAL_STACK: usize = 8 << 20;
+const PTHREAD_CANCEL_DISABLE: c_int = 1;
+
+unsafe extern "C" {
+    safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
+}
+
+/// While this lives, a `pthread_cancel` of the thread stays pending.
+///
+/// `open`, `close` and sleeps would act on it, in the middle of an application's call that is no cancellation point.
+pub struct Uncancellable(c_int);
+
+impl Uncancellable {
+    pub fn begin() -> Self {
+        let mut before = 0;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
+        Self(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        pthread_setcancelstate(self.0, &mut 0);
+    }
+}
+
+/// Does what the C library does after the last thread, for a caller that still has work during the exit handlers.
+pub(crate) fn exit_on_new_thread(mask: SigSet) {
+    let _ = thread::Builder::new().stack_size(USUAL_STACK).spawn(move || {
+        let _ = mask.thread_set_mask();
+        process::exit(0)
+    });
+}
 
 /// Linux keeps such a thread's entry, without a program.
 pub fn has_main_thread_ended() -> bool {

@@ -16,7 +16,7 @@ use crate::file::{self, ShardFile, errno_of};
 use crate::format::{self, AT_MAX_SIZE, ChunkHeader, EVENT_LANES, Field, MAX_CHUNK, PAGE};
 use crate::header::Header;
 use crate::lane::Lane;
-use crate::{Backend, EXTENSION, Process, Rank, Record, Request, Unrecorded, clock};
+use crate::{Backend, EXTENSION, Process, Rank, Record, Request, Uncancellable, Unrecorded, clock};
 
 /// The file grows by half of its length within these bounds: NFS waits for its server at each step, and short runs
 /// should leave small files.
@@ -160,11 +160,6 @@ impl ShardWriter {
         failure
     }
 
-    /// For the copier's thread, whose end will be the process's.
-    pub(crate) fn note_last_thread(&self) {
-        self.set(Field::Finished, 1);
-    }
-
     fn note_enders(&self) {
         self.publish(Field::LostRecords);
         let is_ending = || self.enders.load(Ordering::SeqCst) > 0;
@@ -231,9 +226,10 @@ impl ShardWriter {
     }
 
     pub(crate) fn count_lost_record(&self) {
-        let is_sound = self.is_sound();
-        let count = self.header.count(Field::LostRecords, is_sound);
-        if !is_sound && count.is_power_of_two() {
+        // A file system that is full may refuse the header's page too, at any time.
+        let has_room = self.failure().is_none();
+        let count = self.header.count(Field::LostRecords, has_room);
+        if !has_room && (self.is_sound() || count.is_power_of_two()) {
             self.publish(Field::LostRecords);
         }
     }
@@ -246,10 +242,12 @@ impl ShardWriter {
     fn publish(&self, field: Field) {
         if !self.header.publish(field) {
             let _ = self.write_directly(field, self.header.get(field));
+            self.fail_late(&Errno::EFAULT.into());
         }
     }
 
     fn write_directly(&self, field: Field, value: u64) -> io::Result<()> {
+        let _uncancellable = Uncancellable::begin();
         let opened = self.file.open()?;
         file::write_field(&opened, field, value).and(file::close(opened))
     }
@@ -259,6 +257,7 @@ impl ShardWriter {
         if length > MAX_CHUNK || self.header.get(Field::WriteError) != 0 || !self.is_sound() {
             return None;
         }
+        let _uncancellable = Uncancellable::begin();
         let prefault = |chunk: &Chunk, range| {
             chunk.prefault(range).inspect_err(|error| self.fail_late(error)).ok()
         };
