@@ -17,6 +17,7 @@
 #include <fstream>
 #include <future>
 #include <map>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -167,9 +168,13 @@ static hipGraph_t build_graph(const Step& step, hipStream_t stream) {
 static void replay_graphs(const Step& step) {
   hipStream_t stream = stream_of(step);
   for (long round = step["rounds"]; round--;) {
+    // HIP numbers nodes without a lock, and loses nodes of graphs that are built at the same time.
+    static std::mutex numbering;
+    numbering.lock();
     hipGraph_t graph = build_graph(step, stream);
     hipGraphExec_t runnable;
     CHECK(hipGraphInstantiate(&runnable, graph, nullptr, nullptr, 0));
+    numbering.unlock();
     for (long replay = step["replays"]; replay--;) CHECK(hipGraphLaunch(runnable, stream));
     CHECK(hipStreamSynchronize(stream));
     if (step.text("then") == "keep") continue;

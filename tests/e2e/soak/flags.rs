@@ -57,6 +57,9 @@ impl Flags {
             ("--no-merge", 10),
         ]);
         recording.retain(|flag| can_sample_cpus || flag != "--cpu-sample");
+        if recording.iter().any(|flag| flag == "--no-merge") {
+            recording.retain(|flag| flag != "--strict");
+        }
         recording.extend(counters.split_whitespace().map(str::to_owned));
         let output = [
             some(&[("--stats", 20)]),

@@ -94,7 +94,7 @@ impl<'a> Trial<'a> {
         let is_strict =
             flags.has("--strict") && plain.status.success() && finished.status.code().is_some();
         let is_incomplete = run.as_ref().is_ok_and(|run| run["complete"] == false);
-        let expected = match is_strict && is_incomplete && !flags.has("--no-merge") {
+        let expected = match is_strict && is_incomplete {
             true => ExitStatus::from_raw(LOST_DATA << 8),
             false => plain.status,
         };
