@@ -13,6 +13,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     many_threads_may_replay_big_graphs_at_once,
     a_graph_may_be_destroyed_as_soon_as_it_is_launched,
     each_kind_of_launch_has_its_stream,
+    hip_may_be_called_from_the_top_of_a_fibre_s_stack,
     a_handler_on_rocr_s_thread_may_wait_for_counted_kernels,
 ];
 
@@ -60,6 +61,14 @@ fn a_graph_may_be_destroyed_as_soon_as_it_is_launched(case: &Case) -> Result<()>
     let names =
         ["hipStreamCreate", "hipGraphLaunch", "hipGraphExecDestroy", "__hipPushCallConfiguration"];
     assert_eq!(names.map(count), [1, 300, 300, 4 * 300]);
+    Ok(())
+}
+
+fn hip_may_be_called_from_the_top_of_a_fibre_s_stack(case: &Case) -> Result<()> {
+    let profile = case.profile("mi300x", "--hip-trace", &case.app("fibre.hip")?, &[])?;
+    assert_eq!(profile.trace.of_kernel("from_fibre").len(), 1);
+    let calls = case.table("out/run_hip_api_trace.csv")?;
+    assert!(calls.column("Function").contains(&"hipDeviceSynchronize"));
     Ok(())
 }
 

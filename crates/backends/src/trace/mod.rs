@@ -7,6 +7,7 @@ pub mod in_flight;
 pub mod journal;
 mod memory;
 mod scratch;
+mod stack;
 pub mod tables;
 
 use std::ptr::null_mut;

@@ -3,7 +3,6 @@
 //! None of them returns a float or takes more than two. So a wrapper passes on the registers that can hold arguments and
 //! as much of the stack as any of them takes, and returns one register.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -11,14 +10,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use shard::{Domain, What};
 
 use super::calls::{self, Open};
+use super::stack::Stack;
 use crate::{contained, hip};
 
 const REGISTERS: usize = 6;
-
-/// `hsa_ext_program_finalize` takes the most, with a struct of 144 bytes.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Stack([MaybeUninit<u64>; 20]);
 
 /// ROCr lets an exception from the application's callback go on to the application.
 type Any = unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, f64, f64, Stack) -> usize;
@@ -51,7 +46,7 @@ unsafe fn call(
     index: usize,
     registers: [u64; REGISTERS],
     [x, y]: [f64; 2],
-    stack: &Stack,
+    stack: *const Stack,
 ) -> usize {
     let (domain, range) = RANGES.iter().find(|(_, range)| index < range.end).unwrap_or(&RANGES[0]);
     let (domain, operation) = (*domain, index - range.start);
@@ -63,7 +58,7 @@ unsafe fn call(
         // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
         unsafe {
             let original = std::mem::transmute::<usize, Any>(ORIGINALS[index].load(Acquire));
-            original(a, b, c, d, e, f, x, y, *stack)
+            original(a, b, c, d, e, f, x, y, Stack::copy(stack))
         }
     };
     if !matches!(domain, Domain::HipRuntime | Domain::HipCompiler) {
@@ -72,7 +67,7 @@ unsafe fn call(
     // SAFETY: only words that the function has among its arguments are asked for.
     unsafe {
         let word = |index: usize| match index.checked_sub(REGISTERS) {
-            Some(on_stack) => stack.0[on_stack].assume_init(),
+            Some(on_stack) => stack.cast::<u64>().add(on_stack).read(),
             None => registers[index],
         };
         hip::around_call(domain, operation, word, call)
@@ -91,7 +86,7 @@ unsafe extern "C-unwind" fn wrapper<const HIGH: usize, const LOW: usize>(
     stack: Stack,
 ) -> usize {
     // SAFETY: the caller's arguments, as they are.
-    unsafe { call(ROW * HIGH + LOW, [a, b, c, d, e, f], [x, y], &stack) }
+    unsafe { call(ROW * HIGH + LOW, [a, b, c, d, e, f], [x, y], &raw const stack) }
 }
 
 macro_rules! wrappers {
