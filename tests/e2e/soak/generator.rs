@@ -252,13 +252,17 @@ impl Generator<'_> {
     /// The steps of one of `threads` threads.
     fn mixture(&mut self, threads: u64) {
         let has_own = !self.scope.streams.is_empty() && self.scope.thread != self.scope.process;
-        let own = has_own.then(|| self.stream(&["blocking", "non-blocking", "per-thread"]));
+        // HIP 7.2 crashes, also unprofiled, if a stream is destroyed while the null stream is being made to wait for it.
+        // A per-thread stream is destroyed with its thread.
+        let has_null = self.scope.streams.iter().any(|stream| stream.kind == "null");
+        let kinds = ["blocking", "non-blocking", if has_null { "blocking" } else { "per-thread" }];
+        let own = has_own.then(|| self.stream(&kinds));
         for _ in 0..self.rng.u8(2..=10) {
             self.any_step(self.afford(4000) / threads);
         }
         if let Some(Stream { line, kind, .. }) = own {
             step!(self, "wait-stream stream={line}");
-            if kind != "per-thread" && self.chance(70) {
+            if kind != "per-thread" && self.chance(70) && !(has_null && kind == "blocking") {
                 step!(self, "destroy-stream stream={line}");
             }
         }
