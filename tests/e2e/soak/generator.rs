@@ -385,8 +385,6 @@ impl Generator<'_> {
 
     fn graph(&mut self, stream: Stream, [rounds, nodes, chains, replays]: [u64; 4], then: &str) {
         let (line, kernel) = (stream.line, self.kernel_for(stream));
-        // HIP 7.2 may crash, unprofiled, when a graph with branches is destroyed just after the wait.
-        let then = if chains > 1 { "keep" } else { then };
         step!(
             self,
             "graph stream={line} kernel={kernel} rounds={rounds} nodes={nodes} chains={chains} \
