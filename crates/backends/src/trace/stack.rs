@@ -1,11 +1,14 @@
 //! The part of a caller's stack that may hold a function's arguments.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use nix::errno::Errno;
 
 const PAGE: usize = 4096;
+/// Under `ulimit -s unlimited`, the main thread's stack is said to reach down to where later mappings go.
+const SURELY_STACK: usize = 64 << 20;
 
 /// `hsa_ext_program_finalize` takes the most, with a struct of 144 bytes.
 #[derive(Clone, Copy)]
@@ -32,18 +35,31 @@ impl Stack {
     }
 }
 
-/// The last page that was readable is remembered, so that a loop of calls asks the kernel once.
+/// The kernel is asked each time about a fibre's stack, since that may have been unmapped since the last.
 #[cold]
 fn is_readable(page: usize) -> bool {
-    thread_local!(static KNOWN: Cell<usize> = const { Cell::new(0) });
-    if KNOWN.get() != page {
-        let (errno, call) = (Errno::last_raw(), libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG);
+    thread_local!(static OWN: OnceCell<Range<usize>> = const { OnceCell::new() });
+    let errno = Errno::last_raw();
+    let is_readable = OWN.with(|own| own.get_or_init(own_stack).contains(&page)) || {
+        let call = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: the kernel checks the address and compares the word there. It wakes and moves no waiter.
         let outcome = unsafe { libc::syscall(libc::SYS_futex, page, call, 0, 0usize, page, 0) };
-        if Errno::result(outcome) != Err(Errno::EFAULT) {
-            KNOWN.set(page);
+        Errno::result(outcome) != Err(Errno::EFAULT)
+    };
+    Errno::set_raw(errno);
+    is_readable
+}
+
+/// The pages of this thread's own stack that have another of them below. Empty if they are not known.
+fn own_stack() -> Range<usize> {
+    let (mut attributes, mut bottom, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used, and then destroyed, only once the first call has made them.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
-        Errno::set_raw(errno);
     }
-    KNOWN.get() == page
+    let top = bottom.addr() + size;
+    top - size.min(SURELY_STACK) + PAGE..top
 }
