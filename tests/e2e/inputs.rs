@@ -13,6 +13,7 @@ pub const TESTS: &[crate::Test] = crate::tests![
     files_as_people_save_them_give_the_clean_file_s_plan,
     a_bad_file_is_refused_with_its_line_and_cause,
     real_input_files_work,
+    a_gpu_line_takes_spans_and_gpus_that_are_not_here,
 ];
 
 fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
@@ -20,12 +21,52 @@ fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
     case.count("mi300x,mi210", "-i in.txt", "rounds.hip", &[])?;
     assert_eq!(counted(case, "out/run_counters.csv")?, [21, 31, 41]);
     assert_eq!(case.table("out/pmc_1/run_counter_collection.csv")?.rows.len(), 3);
+    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\nrange: 0:1\nkernel: alpha\n")?;
+    case.count("mi300x", "-i in.txt --kernel-iteration-range [2-3]", "rounds.hip", &[])?;
+    assert_eq!(counted(case, "out/run_counters.csv")?, [20, 30], "the flag replaces the line");
     fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 1\n")?;
     case.count("mi300x,mi210", "-i in.txt", "each_gpu.hip", &[])?;
     let table = case.table("out/run_counters.csv")?;
     assert!(
         !table.rows.is_empty() && table.column("Agent_Id").iter().all(|agent| *agent == "Agent 2")
     );
+    Ok(())
+}
+
+fn a_gpu_line_takes_spans_and_gpus_that_are_not_here(case: &Case) -> Result<()> {
+    for (line, expected) in [
+        ("0:1", &["0", "1"][..]),
+        ("1 : 2", &["1", "2"]),
+        ("0-1, 3", &["0", "1", "3"]),
+        ("[0, 2]", &["0", "2"]),
+        ("2:", &["2", "3"]),
+        ("all", &["0", "1", "2", "3"]),
+        ("3 4 5", &["3"]),
+    ] {
+        fs::write(case.path("in.txt"), format!("pmc: SQ_WAVES\ngpu: {line}\n"))?;
+        let finished = case.profiler(&["mi300x"; 4].join(","), "--dry-run -i in.txt")?.succeed()?;
+        let gpus = finished
+            .stdout
+            .lines()
+            .filter_map(|it| it.strip_prefix("gfx942 (GPU ")?.split_once(')'));
+        assert_eq!(Vec::from_iter(gpus.map(|(gpu, _)| gpu)), expected, "{line}");
+        assert_eq!(
+            finished.stderr.contains("device 4 is out of range"),
+            line.contains('4'),
+            "{line}"
+        );
+    }
+    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 0:1\n")?;
+    case.count("mi300x,mi210,mi300x", "-i in.txt", "each_gpu.hip", &[])?;
+    let mut agents = case
+        .table("out/run_counters.csv")?
+        .column("Agent_Id")
+        .into_iter()
+        .map(str::to_owned)
+        .collect::<Vec<_>>();
+    agents.sort();
+    agents.dedup();
+    assert_eq!(agents, ["Agent 1", "Agent 2"]);
     Ok(())
 }
 
@@ -96,6 +137,10 @@ fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
         ("a.txt", "# nothing\n", "no pmc: line names a counter"),
         ("a.txt", "pmc: SQ_WAVES\nrange: 5:2\n", "a.txt:2: \"5:2\" is not a range"),
         ("a.txt", "pmc: SQ_WAVES\ngpu: 3\n", "device 3 is out of range"),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: 1:\n", "device 1 is out of range"),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: 1:0\n", "a.txt:2: \"1:0\" is not a list of GPUs"),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: -1\n", "is not a list of GPUs"),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: 0:4000000000\n", "is not a list of GPUs from 0 to 127"),
         ("a.txt", "\npmc: TCC_HIT[x]\n", "a.txt:2: TCC_HIT[x]"),
         (
             "a.txt",

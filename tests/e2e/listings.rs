@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Run, Table, reference};
+use crate::rig::{Case, Row, Run, Table, reference};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     agents_are_listed_with_their_product_names,
@@ -14,6 +14,8 @@ pub const TESTS: &[crate::Test] = crate::tests![
     without_a_topology_the_message_names_the_cause_and_the_way_out,
     counters_are_listed_for_each_gpu_model_or_a_named_architecture,
     built_in_events_are_those_of_amd_s_definitions,
+    all_that_amd_defines_for_three_architectures_is_built_in,
+    a_very_long_name_does_not_widen_other_rows,
     list_avail_has_rocprofv3_s_layout_and_dimensions,
 ];
 
@@ -202,5 +204,39 @@ fn built_in_events_are_those_of_amd_s_definitions(case: &Case) -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+fn all_that_amd_defines_for_three_architectures_is_built_in(case: &Case) -> Result<()> {
+    let folder = reference("counter-definitions")?;
+    for arch in ["gfx90a", "gfx942", "gfx950"] {
+        let list = |definitions: &std::ffi::OsStr| {
+            let mut command = case.offline(&format!("list-counters --format csv --arch {arch}"));
+            let listed = command.env("ROCPROFILER_METRICS_PATH", definitions).succeed()?;
+            let facts = |row: &Row| {
+                ["name", "kind", "block", "event", "expression"]
+                    .map(|it| row.text(it).replace(' ', ""))
+            };
+            let table = Table::parse(listed.stdout.as_bytes())?;
+            assert!(!table.column("kind").contains(&"faulty"), "{}", listed.stderr);
+            anyhow::Ok(Vec::from_iter(table.rows.iter().map(facts)))
+        };
+        // A file that defines nothing hides any that is installed.
+        fs::write(case.path("counter_defs.yaml"), "schema-version: 1\n")?;
+        let (ours, theirs) = (list(case.path("").as_os_str())?, list(folder.as_os_str())?);
+        assert_eq!(ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs), None, "{arch}");
+        assert!(ours.len() == theirs.len() && ours.len() > 400, "{arch}");
+    }
+    Ok(())
+}
+
+fn a_very_long_name_does_not_widen_other_rows(case: &Case) -> Result<()> {
+    let name = "N".repeat(1000);
+    let definition =
+        format!("{name}:\n  architectures:\n    gfx942:\n      expression: SQ_WAVES\n");
+    fs::write(case.path("long.yaml"), definition)?;
+    let listed = case.offline("list-counters --arch gfx942 -E long.yaml").succeed()?.stdout;
+    let long = Vec::from_iter(listed.lines().filter(|line| line.len() > 1000));
+    assert!(long.len() == 1 && long[0].starts_with(&name), "{} long lines", long.len());
     Ok(())
 }

@@ -12,12 +12,16 @@ pub const TESTS: &[crate::Test] = crate::tests![
     qualifiers_choose_the_gpu_and_the_instance,
     the_user_s_metrics_are_worked_out,
     dead_values_and_a_shared_gpu_get_warnings,
+    a_level_and_its_sum_take_two_slots_and_keep_their_own_values,
 ];
 pub const SDK_TESTS: &[crate::Test] = crate::tests![metrics_agree_with_rocprofv3];
 pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     what_is_out_of_range_or_circular_is_refused,
     all_of_amd_s_definitions_resolve_or_are_named,
     readers_from_pypi_take_our_files,
+    an_accumulator_adds_up_the_counter_that_is_named_before_it,
+    the_metrics_of_amd_s_tutorials_need_no_definitions_file,
+    an_unknown_counter_s_message_names_the_definitions_file,
 ];
 
 /// The block numbers are the virtual GPU's, and the events AMD's.
@@ -172,6 +176,88 @@ fn dead_values_and_a_shared_gpu_get_warnings(case: &Case) -> Result<()> {
     Ok(())
 }
 
+/// Checks the first kernels of shapes.hip, given what each counter is for one wave.
+fn assert_per_wave(case: &Case, file: &str, expected: &[(&str, u64)]) -> Result<()> {
+    let table = case.table(file)?;
+    for (name, each) in expected {
+        assert_eq!(table.numbers(name)[..3], [7, 6, 120].map(|waves| waves * each), "{name}");
+    }
+    Ok(())
+}
+
+/// The virtual GPU gives an SQ event's number for each wave, and 40 times that of the slot before to an accumulator.
+fn a_level_and_its_sum_take_two_slots_and_keep_their_own_values(case: &Case) -> Result<()> {
+    let full = [
+        ("SQ_INST_LEVEL_LDS_ACCUM", 74 * 40),
+        ("SQ_WAVES", 1),
+        ("SQ_LEVEL_WAVES", 5),
+        ("SQ_INSTS_VALU", 26),
+        ("SQ_INST_LEVEL_LDS", 74),
+        ("SQ_INSTS_SALU", 60),
+        ("SQ_WAVE_CYCLES", 79),
+        ("OVER_TIME", 5 * 40),
+    ];
+    define(case, &[("OVER_TIME", "accumulate(SQ_LEVEL_WAVES,HIGH_RES)")])?;
+    let flags = format!("-E extra.yaml --pmc {}", full.map(|(name, _)| name).join(" "));
+    case.count("mi300x", &flags, "shapes.hip", &[])?;
+    assert_per_wave(case, "out/run_counters.csv", &full)?;
+    assert_says(&case.profiler("mi300x", &format!("--dry-run {flags}"))?.succeed()?.stdout, "8/8");
+    assert_says(&case.refusal("mi300x", &format!("{flags} SQ_INSTS_LDS"))?, "need 2 passes");
+    Ok(())
+}
+
+fn an_accumulator_adds_up_the_counter_that_is_named_before_it(case: &Case) -> Result<()> {
+    let lines = "pmc: SQ_WAVE_CYCLES SQ_LEVEL_WAVES GRBM_COUNT SQ_ACCUM_PREV_HIRES SQ_INSTS_VALU\n\
+                 pmc: SQ_INST_LEVEL_LDS SQ_ACCUM_PREV_HIRES SQ_WAVE_CYCLES OLD\n";
+    fs::write(case.path("in.txt"), lines)?;
+    define(case, &[("OLD", "SQ_IFETCH_LEVEL*0+SQ_ACCUM_PREV")])?;
+    let said = case.count("mi300x", "-E extra.yaml -i in.txt", "shapes.hip", &[])?;
+    assert_says(&said, "the joined files have that of SQ_LEVEL_WAVES");
+    for (folder, level) in [("out", 5), ("out/pmc_1", 5), ("out/pmc_2", 74)] {
+        let file = format!("{folder}/run_counters.csv");
+        assert_per_wave(case, &file, &[("SQ_ACCUM_PREV_HIRES", level * 40)])?;
+    }
+    assert_per_wave(case, "out/run_counters.csv", &[("OLD", 121 * 10)])
+}
+
+/// The formulas are AMD's, over the virtual GPU's values for 7 waves in 4,200 cycles on 304 compute units.
+fn the_metrics_of_amd_s_tutorials_need_no_definitions_file(case: &Case) -> Result<()> {
+    let reads = |event| modelled(7, 1, event, [8, 1, 16]) as f64;
+    let expected = [
+        ("Wavefronts", 7.0),
+        ("VALUInsts", 26.0),
+        ("VALUBusy", 100.0 * 7.0 * 104.0 / 304.0 / 4200.0),
+        ("SALUBusy", 100.0 * 7.0 * 117.0 / 304.0 / 4200.0),
+        ("VALUUtilization", 100.0 * 118.0 / (104.0 * 64.0)),
+        ("MemUnitStalled", 100.0 * (7.0 * 2006.0 + 7310.0) / 4200.0 / 32.0),
+        ("LDSBankConflict", 100.0 * 7.0 * 126.0 / 4200.0 / 304.0),
+        ("FetchSize", (64.0 * (reads(56) + reads(38)) - 32.0 * reads(39)) / 1024.0),
+    ];
+    let flags = format!("--pmc {}", expected.map(|(name, _)| name).join(" "));
+    case.count("mi300x", &flags, "shapes.hip", &[])?;
+    let table = case.table("out/run_counters.csv")?;
+    for (name, value) in expected {
+        assert!(
+            (table.rows[0].real(name) / value - 1.0).abs() < 1e-9,
+            "{name}: {:?}",
+            table.rows[0]
+        );
+    }
+    Ok(())
+}
+
+fn an_unknown_counter_s_message_names_the_definitions_file(case: &Case) -> Result<()> {
+    define(case, &[("MINE", "SQ_WAVES")])?;
+    fs::rename(case.path("extra.yaml"), case.path("counter_defs.yaml"))?;
+    let mut command = case.profiler("mi300x", "--pmc LDSInsts -- true")?;
+    let said = command.env("ROCPROFILER_METRICS_PATH", case.path("")).finish()?.stderr;
+    assert_says(&said, "unknown counter LDSInsts on gfx942 (known on gfx90a)");
+    assert_says(&said, &format!("definitions file {}", case.path("counter_defs.yaml").display()));
+    let said = case.refusal("mi300x", "--pmc MINE")?;
+    ["definitions file", "-E FILE"].iter().for_each(|part| assert_says(&said, part));
+    Ok(())
+}
+
 /// Every derived metric of AMD's that fits some passes, against the SDK's own evaluator.
 fn metrics_agree_with_rocprofv3(case: &Case) -> Result<()> {
     let rocprofv3 = Some(case.runtime.root.join("bin/rocprofv3"))
@@ -212,6 +298,18 @@ fn what_is_out_of_range_or_circular_is_refused(case: &Case) -> Result<()> {
         ("--pmc SQ_WAVES:gpu=1", "gpu is not a qualifier"),
         ("-E extra.yaml --pmc HEN", "defined in a circle: HEN -> EGG -> HEN"),
         ("-E extra.yaml --pmc UNEVEN", "128 values on its left and 32 on its right"),
+        (
+            "--pmc GRBM_COUNT SQ_ACCUM_PREV",
+            "the SQ counter that is named before it, and there is none",
+        ),
+        (
+            "--pmc SQ_LEVEL_WAVES SQ_ACCUM_PREV SQ_IFETCH_LEVEL SQ_ACCUM_PREV",
+            "follows both SQ_LEVEL_WAVES and SQ_IFETCH_LEVEL",
+        ),
+        (
+            "--pmc MeanOccupancyPerCU MeanOccupancyPerActiveCU",
+            "cannot count accumulate(SQ_LEVEL_WAVES,LOW_RES) beside accumulate(SQ_LEVEL_WAVES,HIGH_RES)",
+        ),
         ("-E missing.yaml --pmc SQ_WAVES", "missing.yaml: No such file"),
         ("--pmc SQ_WAVES --kernel-include-regex (", "--kernel-include-regex"),
         ("--pmc SQ_WAVES --kernel-iteration-range [3-1]", "counted from 1"),

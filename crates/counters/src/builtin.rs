@@ -1,4 +1,4 @@
-//! What is known without any file: the common counters of three architectures, and the hardware's limits.
+//! What is known without any file: the counters and metrics of three architectures, and the hardware's limits.
 
 use crate::{Definition, Source};
 
@@ -8,7 +8,7 @@ const DERIVED: &str = include_str!("derived.tsv");
 /// In the order of the first table's columns.
 pub const ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
 /// The counters of these blocks also go by `NAME_sum`.
-const SUMMED: [&str; 4] = ["TCC", "TCP", "TA", "TD"];
+const SUMMED: [&str; 5] = ["TCA", "TCC", "TCP", "TA", "TD"];
 
 /// The properties of an agent that expressions may use.
 #[rustfmt::skip]

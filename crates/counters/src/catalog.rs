@@ -1,7 +1,7 @@
 //! The counters of each architecture, and what each comes down to in hardware.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::definitions::{self, Definitions};
 use crate::document::Fault;
@@ -16,6 +16,8 @@ const MOST_NAMES: usize = 4096;
 pub struct Library {
     /// The one that counts most comes first.
     files: Vec<Definitions>,
+    /// AMD's among them.
+    installed: Option<PathBuf>,
 }
 
 impl Library {
@@ -29,7 +31,21 @@ impl Library {
     pub fn add_installed(&mut self, file: &Path) -> Result<(), Fault> {
         self.add(file)?;
         corrections::apply(&mut self.files[0]);
+        self.installed = Some(file.to_owned());
         Ok(())
+    }
+
+    /// Where the known counters come from and how to have more, for a message about an unknown one.
+    pub fn origin(&self) -> String {
+        match &self.installed {
+            Some(file) => format!(
+                "the known counters are the built-in ones and those of the definitions file {}",
+                file.display()
+            ),
+            None => "no definitions file of AMD's was read, so the known counters are the built-in ones; \
+                     ROCPROFILER_METRICS_PATH can name a folder with its counter_defs.yaml or config.yaml"
+                .to_owned(),
+        }
     }
 
     pub fn architectures(&self) -> BTreeSet<&str> {
@@ -81,9 +97,9 @@ impl Event {
         }
     }
 
-    /// How many of its block's counters it takes.
-    pub fn slots(&self) -> usize {
-        1 + usize::from(self.accumulate.is_some())
+    /// Whether both count the same thing, accumulated or not.
+    pub fn has_source_of(&self, other: &Self) -> bool {
+        self.number == other.number && self.block == other.block
     }
 }
 
@@ -130,9 +146,14 @@ impl Catalog {
 
     /// The error says why the definition is faulty.
     pub fn resolve(&self, name: &str) -> Result<Metric, String> {
-        let mut resolver =
-            Resolver { catalog: self, path: Vec::new(), events: BTreeSet::new(), names: 0 };
-        let expression = resolver.leaf(&Expr::Name(name.to_owned()))?;
+        self.resolve_leaf(&Expr::Name(name.to_owned()))
+    }
+
+    /// A name, or an `accumulate` of one.
+    pub(crate) fn resolve_leaf(&self, leaf: &Expr) -> Result<Metric, String> {
+        let (path, events) = Default::default();
+        let mut resolver = Resolver { catalog: self, path, events, names: 0, last_of_sq: None };
+        let expression = resolver.leaf(leaf)?;
         // The merge reads it from text.
         Expr::parse(&expression.to_string())?;
         Ok(Metric { expression, events: resolver.events })
@@ -145,6 +166,16 @@ struct Resolver<'a> {
     path: Vec<&'a str>,
     events: BTreeSet<Event>,
     names: usize,
+    last_of_sq: Option<&'a str>,
+}
+
+/// The resolution of a counter that adds up whichever is in the slot before its own.
+///
+/// Slots do not follow the order of a request, so these stand for `accumulate` of the SQ counter that is named before them.
+pub(crate) fn accumulator(name: &str) -> Option<Resolution> {
+    [("SQ_ACCUM_PREV", Resolution::Low), ("SQ_ACCUM_PREV_HIRES", Resolution::High)]
+        .into_iter()
+        .find_map(|(known, resolution)| known.eq_ignore_ascii_case(name).then_some(resolution))
 }
 
 impl Resolver<'_> {
@@ -160,11 +191,20 @@ impl Resolver<'_> {
                 "it is made of more than {MOST_NAMES} names, or {DEEPEST} metrics deep"
             ));
         }
+        if let Some(resolution) = accumulator(name).filter(|_| !self.path.is_empty()) {
+            let level = self.last_of_sq.ok_or_else(|| {
+                format!(
+                    "its {name} follows no SQ counter; accumulate(X, HIGH_RES) says what to add up"
+                )
+            })?;
+            return self.leaf(&Expr::Accumulate(level.to_owned(), resolution));
+        }
         let catalog = self.catalog;
         match catalog.exactly(name).map(|it| (it.name.as_str(), &it.source)) {
-            Some((_, source @ Source::Hardware { block, event }))
+            Some((own_name, source @ Source::Hardware { block, event }))
                 if accumulate.is_none() || block == "SQ" =>
             {
+                self.last_of_sq = (block == "SQ").then_some(own_name).or(self.last_of_sq);
                 // Two names for one event share its slot.
                 let first = catalog
                     .definitions

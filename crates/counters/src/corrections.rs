@@ -1,7 +1,7 @@
 //! Formulas that AMD shipped and later corrected. An installed file that still has one gets the right one.
 
 use crate::definitions::Definitions;
-use crate::{Definition, Source};
+use crate::{Definition, Source, builtin};
 
 struct Correction {
     name: &'static str,
@@ -49,6 +49,13 @@ const CORRECTIONS: [Correction; 4] = [
 ];
 
 pub fn apply(all: &mut Definitions) {
+    // ROCm 6.2's latencies do not say which level they add up. The built-in metrics of the same names do.
+    for (arch, definitions) in all.iter_mut() {
+        definitions.retain(|it| {
+            !matches!(&it.source, Source::Derived(text) if text.contains("SQ_ACCUM_PREV"))
+                || !builtin::definitions(arch).iter().any(|ours| ours.name == it.name)
+        });
+    }
     for correction in &CORRECTIONS {
         let is_wrong = |it: &&mut Definition| {
             it.name == correction.name

@@ -18,6 +18,6 @@ pub use catalog::{Catalog, Event, Library, Metric, nearest};
 pub use definitions::{Definition, Source};
 pub use evaluate::{DIMENSIONS, Position, Program, Shape};
 pub use expression::{Expr, Resolution};
-pub use planner::pack;
+pub use planner::{accumulated_twice, pack, slots_taken};
 pub use preset::Preset;
 pub use wanted::{Wanted, split_names};

@@ -12,13 +12,30 @@ const EFFORT: usize = 4000;
 
 type Events<'a> = BTreeSet<&'a Event>;
 
-/// The slots that the events take in each block. An accumulated one takes two.
-fn demand<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<&'a str, usize> {
-    let mut blocks = BTreeMap::new();
+/// The slots that events, in their order, take in each block.
+///
+/// An accumulator adds up the slot before its own. aqlprofile puts the plain event there, asked for or not.
+pub fn slots_taken<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<&'a str, usize> {
+    let (mut blocks, mut before) = (BTreeMap::new(), None);
     for event in events {
-        *blocks.entry(event.block.as_str()).or_default() += event.slots();
+        let is_new = !before.replace(event).is_some_and(|before| event.has_source_of(before));
+        *blocks.entry(event.block.as_str()).or_default() +=
+            usize::from(is_new) + usize::from(event.accumulate.is_some());
     }
     blocks
+}
+
+/// Two accumulators of one counter among events in their order. aqlprofile would have the second add up the first.
+pub fn accumulated_twice<'a>(
+    events: impl IntoIterator<Item = &'a Event>,
+) -> Option<[&'a Event; 2]> {
+    let mut before = None;
+    events.into_iter().filter(|event| event.accumulate.is_some()).find_map(|event| {
+        before
+            .replace(event)
+            .filter(|before| event.has_source_of(before))
+            .map(|before| [before, event])
+    })
 }
 
 struct Packer<'a, F> {
@@ -30,18 +47,19 @@ struct Packer<'a, F> {
 impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
     fn fits(&self, pass: &Events<'a>, unit: &Events<'a>) -> bool {
         let all = || pass.union(unit).copied();
-        // An accumulator reads the slot before it, so a counter can have only one.
-        let accumulated: Vec<u32> =
-            all().filter(|event| event.accumulate.is_some()).map(|event| event.number).collect();
-        !accumulated.windows(2).any(|pair| pair[0] == pair[1])
-            && demand(all()).iter().all(|(block, used)| *used <= (self.slots)(block))
+        accumulated_twice(all()).is_none()
+            && slots_taken(all()).iter().all(|(block, used)| *used <= (self.slots)(block))
     }
 
     /// The passes that `unit` could join, the one that shares most with it first.
     fn choices(&self, passes: &[Events<'a>], unit: &Events<'a>) -> Vec<usize> {
         let mut choices: Vec<usize> =
             (0..passes.len()).filter(|index| self.fits(&passes[*index], unit)).collect();
-        choices.sort_by_key(|index| Reverse(passes[*index].intersection(unit).count()));
+        choices.sort_by_cached_key(|index| {
+            let is_shared =
+                |event: &&&Event| passes[*index].iter().any(|it| it.has_source_of(event));
+            Reverse(unit.iter().filter(is_shared).count())
+        });
         choices
     }
 
@@ -94,11 +112,11 @@ pub fn pack(metrics: &[&BTreeSet<Event>], slots: impl Fn(&str) -> usize) -> Vec<
             events.into_iter().map(|event| Events::from([event])).collect()
         });
     }
-    packer
-        .units
-        .sort_by_key(|unit| Reverse(demand(unit.iter().copied()).into_values().sum::<usize>()));
+    packer.units.sort_by_key(|unit| {
+        Reverse(slots_taken(unit.iter().copied()).into_values().sum::<usize>())
+    });
     let all: Events = packer.units.iter().flatten().copied().collect();
-    let fewest = demand(all)
+    let fewest = slots_taken(all)
         .into_iter()
         .map(|(block, used)| used.div_ceil((packer.slots)(block).max(1)))
         .max()
@@ -131,23 +149,22 @@ mod tests {
         BLOCKS.iter().find(|(name, _)| *name == block).unwrap().1
     }
 
-    /// SQ events from 20 on are accumulated.
+    /// From 20 on, an SQ event accumulates one of the first four.
     fn event((block, number): (usize, u32)) -> Event {
         let accumulate = (block == 0 && number >= 20).then_some(Resolution::High);
         Event {
             block: BLOCKS[block].0.into(),
-            number,
+            number: if accumulate.is_some() { number - 20 } else { number },
             accumulate,
             name: format!("{block}.{number}"),
         }
     }
 
     fn used(events: &BTreeSet<Event>, block: &str) -> usize {
-        events
-            .iter()
-            .filter(|event| event.block == block)
-            .map(|event| if event.accumulate.is_some() { 2 } else { 1 })
-            .sum()
+        let own = events.iter().filter(|event| event.block == block);
+        let registers =
+            own.flat_map(|event| [(event.number, None), (event.number, event.accumulate)]);
+        BTreeSet::from_iter(registers).len()
     }
 
     fn is_legal(events: &BTreeSet<Event>) -> bool {
@@ -180,6 +197,17 @@ mod tests {
                 is_legal(&in_pass(pass).flat_map(|(_, events)| events.clone()).collect())
             })
         })
+    }
+
+    #[test]
+    fn a_level_shares_its_slot_with_one_accumulator() {
+        let singles =
+            |numbers: &[u32]| Vec::from_iter(numbers.iter().map(|it| [event((0, *it))].into()));
+        assert_eq!(plan(&singles(&[0, 20, 4, 5, 6, 7, 8, 9])).len(), 1);
+        assert_eq!(plan(&singles(&[1, 20, 4, 5, 6, 7, 8, 9])).len(), 2);
+        assert_eq!(plan(&singles(&[0, 1, 2, 3, 20, 21, 22, 23])).len(), 1);
+        let low = Event { accumulate: Some(Resolution::Low), ..event((0, 20)) };
+        assert_eq!(plan(&[singles(&[0, 20]), vec![[low].into()]].concat()).len(), 2);
     }
 
     proptest! {

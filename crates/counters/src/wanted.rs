@@ -1,5 +1,6 @@
 //! A counter as a user names it: `TCC_HIT`, `TCC_HIT[3]`, `rocm:::TCC_HIT:device=1:instance=3`.
 
+use crate::catalog::accumulator;
 use crate::expression::dimension;
 use crate::{Catalog, DIMENSIONS, Expr, Metric};
 
@@ -14,6 +15,8 @@ pub struct Wanted {
     pub device: Option<u32>,
     instance: Option<u32>,
     positions: Vec<(usize, Vec<u32>)>,
+    /// The counter that it adds up, if it is `SQ_ACCUM_PREV` or `SQ_ACCUM_PREV_HIRES`.
+    pub level: Option<String>,
 }
 
 /// Splits words on spaces and commas.
@@ -69,13 +72,35 @@ impl Wanted {
         Ok(wanted)
     }
 
+    /// Takes note of the names that come before it in its list.
+    pub fn after<'a>(mut self, earlier: impl DoubleEndedIterator<Item = &'a Self>) -> Self {
+        let is_level = |other: &&Self| {
+            other.name.to_ascii_uppercase().starts_with("SQ")
+                && accumulator(&other.name).is_none()
+                && other.device.zip(self.device).is_none_or(|(theirs, ours)| theirs == ours)
+        };
+        let level = accumulator(&self.name).and_then(|_| earlier.rev().find(is_level));
+        self.level = level.map(|level| level.name.to_ascii_uppercase());
+        self
+    }
+
     /// Its name in files, which has no device since each row names its own, and its metric. `None` if it is unknown.
     pub fn resolve(&self, catalog: &Catalog) -> Option<(String, Result<Metric, String>)> {
         // A file of definitions may itself have a name such as `TCC_HIT[3]`.
         let indexed =
             self.instance.and_then(|index| catalog.spelling(&format!("{}[{index}]", self.name)));
         let name = indexed.or_else(|| catalog.spelling(&self.name))?;
-        let (mut column, mut metric) = (name.to_owned(), catalog.resolve(name));
+        let mut column = name.to_owned();
+        let mut metric = match (accumulator(name), &self.level) {
+            (Some(resolution), Some(level)) => {
+                catalog.resolve_leaf(&Expr::Accumulate(level.clone(), resolution))
+            }
+            (Some(_), None) => {
+                Err("it adds up the SQ counter that is named before it, and there is none"
+                    .to_owned())
+            }
+            (None, _) => catalog.resolve(name),
+        };
         let mut narrow = |by: &dyn Fn(Box<Expr>) -> Expr| {
             metric
                 .iter_mut()

@@ -52,7 +52,7 @@ pub fn device(index: u32) -> Result<&'static Device> {
 }
 
 /// The same definitions as the launcher's.
-fn library() -> Result<&'static Library> {
+pub fn library() -> Result<&'static Library> {
     static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
     let read = || {
         let mut library = Library::default();

@@ -24,10 +24,11 @@ pub struct Set {
 }
 
 /// A name's device and metric.
-fn resolve(name: &str, usable: &[u32]) -> Result<(u32, Metric)> {
+fn resolve(name: &str, earlier: &[Wanted], usable: &[u32]) -> Result<(u32, Metric)> {
     let unknown =
         |cause: String| Status::UnknownCounter.because(format!("{}: {cause}", name.escape_debug()));
     let wanted = Wanted::parse(name).map_err(|cause| Status::UnknownCounter.because(cause))?;
+    let wanted = wanted.after(earlier.iter());
     let device = match (wanted.device, usable) {
         (Some(device), _) if usable.contains(&device) => device,
         (None, [only]) => *only,
@@ -43,8 +44,11 @@ fn resolve(name: &str, usable: &[u32]) -> Result<(u32, Metric)> {
         }
     };
     let catalog = &machine::device(device)?.counters()?.catalog;
+    let origin = machine::library()?.origin();
     let hint = || match counters::nearest(&wanted.name, catalog.names()).join(" or ") {
-        near if near.is_empty() => unknown(format!("{} has no such counter", catalog.arch)),
+        near if near.is_empty() => {
+            unknown(format!("{} has no such counter; {origin}", catalog.arch))
+        }
         near => unknown(format!("{} has no such counter; did you mean {near}?", catalog.arch)),
     };
     Ok((device, wanted.resolve(catalog).ok_or_else(hint)?.1.map_err(unknown)?))
@@ -73,8 +77,11 @@ fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
 impl Set {
     pub fn open(mode: Mode, names: &[String]) -> Result<Self> {
         let usable = runtime::devices()?;
+        let all: Vec<Wanted> =
+            names.iter().map(|name| Wanted::parse(name).unwrap_or_default()).collect();
         let metrics =
-            names.iter().map(|name| resolve(name, &usable)).collect::<Result<Vec<_>>>()?;
+            names.iter().enumerate().map(|(index, name)| resolve(name, &all[..index], &usable));
+        let metrics = metrics.collect::<Result<Vec<_>>>()?;
         let mut by_device: BTreeMap<u32, Vec<&BTreeSet<Event>>> = BTreeMap::new();
         metrics.iter().for_each(|(device, metric)| {
             by_device.entry(*device).or_default().push(&metric.events)

@@ -183,13 +183,13 @@ impl Recording {
             .map(|event| event.block.as_str())
     }
 
-    /// A counter's expression on a GPU, if it was asked for there.
+    /// A counter's expression on a GPU, if it was asked for there. Where passes differ, the first one's counts.
     pub(crate) fn formula(&self, agent: &Agent, counter: &str) -> Option<&str> {
-        let mut targets = self
-            .requests
-            .values()
-            .filter_map(|request| request.target(&agent.name, agent.type_index));
-        targets.find_map(|target| target.formulas.get(counter)).map(String::as_str)
+        let formulas = self.requests.values().filter_map(|request| {
+            let target = request.target(&agent.name, agent.type_index)?;
+            Some((request.pass.index, target.formulas.get(counter)?.as_str()))
+        });
+        formulas.min().map(|(_, formula)| formula)
     }
 
     /// The shards of these launches, in one group or else in one for each rank.

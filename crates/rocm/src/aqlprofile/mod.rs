@@ -7,6 +7,7 @@ mod inquiry;
 mod reading;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::null;
@@ -227,8 +228,11 @@ impl Aqlprofile {
         let mut events = Vec::new();
         for (index, request) in requests.iter().enumerate() {
             let (first, instances, slots) = self.block(agent, request.block)?;
+            // An accumulated event needs the plain one too, which aqlprofile adds unless it is there.
             let in_block = requests.iter().filter(|other| other.block == request.block);
-            if in_block.map(|other| 1 + u32::from(other.accumulate != 0)).sum::<u32>() > slots {
+            let taken =
+                in_block.flat_map(|other| [(other.event, 0), (other.event, other.accumulate)]);
+            if BTreeSet::from_iter(taken).len() > slots as usize {
                 return Err(format!(
                     "this GPU counts at most {slots} {} counters at once",
                     request.block

@@ -1,13 +1,13 @@
 //! From the names that were written to the metrics of each kind of GPU.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use counters::{Catalog, Library, Metric, Wanted};
 use rocm::topology::Agent;
 
 use crate::failure::Failure;
-use crate::input::{Job, Named};
+use crate::input::{Job, LAST_GPU, Named};
 use crate::messages;
 
 pub struct Column {
@@ -37,11 +37,16 @@ struct Item<'a> {
 pub struct Complaints {
     pub unknown: Vec<String>,
     pub warnings: BTreeSet<String>,
+    /// Where names were looked for, if one was not found.
+    origin: Option<String>,
+    /// What each of `SQ_ACCUM_PREV` and `SQ_ACCUM_PREV_HIRES` adds up in the first job that has it.
+    levels: BTreeMap<String, String>,
 }
 
 pub struct Catalogs<'a> {
     gpus: &'a [Agent],
     all: Vec<Catalog>,
+    origin: String,
 }
 
 fn place(file: Option<&Path>, named: &Named) -> String {
@@ -73,6 +78,7 @@ impl<'a> Catalogs<'a> {
         };
         Ok(Self {
             gpus,
+            origin: library.origin(),
             all: library
                 .architectures()
                 .into_iter()
@@ -133,7 +139,34 @@ impl<'a> Catalogs<'a> {
         } else {
             format!(" on {}", lacking.join(" or "))
         };
-        Err(format!("unknown counter {}{on}; {hint}", wanted.name.escape_debug()))
+        let having = self.all.iter().filter(|catalog| catalog.spelling(&wanted.name).is_some());
+        let having: Vec<&str> = having.map(|catalog| catalog.arch.as_str()).collect();
+        let elsewhere = if having.is_empty() {
+            String::new()
+        } else {
+            format!(" (known on {})", having.join(", "))
+        };
+        Err(format!("unknown counter {}{on}{elsewhere}; {hint}", wanted.name.escape_debug()))
+    }
+
+    /// The GPUs of a `gpu:` line. One that this machine lacks is no fault, since files are handed from machine to machine.
+    fn devices(&self, job: &Job, complaints: &mut Complaints) -> Result<BTreeSet<u32>, Failure> {
+        let last = self.gpus.len().checked_sub(1).map_or(LAST_GPU, |last| last as u32);
+        let devices: BTreeSet<u32> = (job.asked.devices.iter())
+            .flat_map(|(first, end)| *first..=end.unwrap_or(last.max(*first)))
+            .collect();
+        let absent: Vec<String> =
+            devices.iter().filter_map(|device| self.check_device(*device).err()).collect();
+        if let Some(cause) = absent.first() {
+            let file = job.flags.input.as_deref().unwrap_or(Path::new("")).display();
+            if absent.len() == devices.len() {
+                return Err(Failure::usage(format!("{file}: gpu: {cause}")));
+            }
+            complaints.warnings.insert(format!(
+                "{file}: gpu: {cause}, so only those of them that it names are counted"
+            ));
+        }
+        Ok(devices)
     }
 
     fn items<'j>(
@@ -142,12 +175,7 @@ impl<'a> Catalogs<'a> {
         complaints: &mut Complaints,
     ) -> Result<Vec<Item<'j>>, Failure> {
         let file = job.flags.input.as_deref();
-        job.asked.devices.iter().try_for_each(|device| self.check_device(*device)).map_err(
-            |cause| {
-                Failure::usage(format!("{}: gpu: {cause}", file.unwrap_or(Path::new("")).display()))
-            },
-        )?;
-        let mut items = Vec::new();
+        let (mut items, mut levels) = (Vec::<Item>::new(), BTreeMap::new());
         for (group, named) in job
             .asked
             .groups
@@ -156,7 +184,22 @@ impl<'a> Catalogs<'a> {
             .flat_map(|(group, names)| names.iter().map(move |named| (group, named)))
         {
             let refuse = |cause: String| Failure::usage(place(file, named) + &cause);
-            let wanted = Wanted::parse(&named.text).map_err(refuse)?;
+            let earlier = items.iter().filter(|item| item.group == group).map(|item| &item.wanted);
+            let wanted = Wanted::parse(&named.text).map_err(refuse)?.after(earlier);
+            if let Some(level) = &wanted.level {
+                let name = wanted.name.to_ascii_uppercase();
+                let first = levels.entry(name.clone()).or_insert_with(|| level.clone());
+                if first != level {
+                    return Err(refuse(format!(
+                        "{name} follows both {first} and {level}, and one column cannot hold both; \
+                         use metrics such as SQ_LEVEL_WAVES_ACCUM, or a pmc: line for each"
+                    )));
+                }
+                let first = complaints.levels.entry(name.clone()).or_insert_with(|| level.clone());
+                complaints.warnings.extend((first != level).then(|| {
+                    format!("{name} adds up another counter in each pass's folder; the joined files have that of {first}")
+                }));
+            }
             wanted
                 .device
                 .map(|device| self.check_device(device))
@@ -176,6 +219,9 @@ impl<'a> Catalogs<'a> {
             }
             Err(cause) => {
                 complaints.unknown.push(place(file, item.named) + &cause);
+                if self.of_device(item.wanted.device).all(|it| item.wanted.resolve(it).is_none()) {
+                    complaints.origin = Some(self.origin.clone());
+                }
                 false
             }
         });
@@ -184,11 +230,11 @@ impl<'a> Catalogs<'a> {
 
     /// A job's counters on each kind of GPU. One for a single device comes before that of its architecture.
     pub fn kinds(&self, job: &Job, complaints: &mut Complaints) -> Result<Vec<Kind>, Failure> {
-        let items = self.items(job, complaints)?;
+        let (named, items) = (self.devices(job, complaints)?, self.items(job, complaints)?);
         let devices: BTreeSet<u32> = items
             .iter()
             .filter_map(|item| item.wanted.device)
-            .chain(job.asked.devices.iter().copied())
+            .chain(named.iter().copied())
             .collect();
         let mut kinds = Vec::new();
         for catalog in &self.all {
@@ -213,8 +259,8 @@ impl<'a> Catalogs<'a> {
                 .flat_map(Wanted::parse)
                 .collect();
             for device in devices.iter().copied().map(Some).chain([None]) {
-                let is_counted = job.asked.devices.is_empty()
-                    || device.is_some_and(|device| job.asked.devices.contains(&device));
+                let is_counted =
+                    named.is_empty() || device.is_some_and(|device| named.contains(&device));
                 let all = items
                     .iter()
                     .map(|item| (&item.wanted, item.group))
@@ -275,14 +321,18 @@ impl Complaints {
     pub fn settle(mut self, skips: bool, is_quiet: bool) -> Result<(), Failure> {
         let mut seen = BTreeSet::new();
         self.unknown.retain(|complaint| seen.insert(complaint.clone()));
+        let origin = self.origin.map(|origin| origin + "; -E FILE adds your own definitions");
         if !skips && !self.unknown.is_empty() {
-            return Err(Failure::usage(
-                self.unknown.join("\n")
-                    + "\n--skip-unknown-counters goes on without what is unknown",
-            ));
+            let way_out = "--skip-unknown-counters goes on without what is unknown".to_owned();
+            let lines = Vec::from_iter(self.unknown.into_iter().chain(origin).chain([way_out]));
+            return Err(Failure::usage(lines.join("\n")));
         }
         let skipped = self.unknown.iter().map(|complaint| format!("skipped: {complaint}"));
-        skipped.chain(self.warnings).filter(|_| !is_quiet).for_each(messages::warning);
+        skipped
+            .chain(origin)
+            .chain(self.warnings)
+            .filter(|_| !is_quiet)
+            .for_each(messages::warning);
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! `--dry-run`: the passes as tables.
 
 use super::Schedule;
-use super::packing::{Packed, by_block, slots_taken};
+use super::packing::{Packed, by_block};
 use crate::input::Job;
 use crate::listing;
 
@@ -28,7 +28,7 @@ fn table(packed: &Packed, takes_turns: bool) -> String {
             rows.push(vec![
                 format!("{number}"),
                 block.to_owned(),
-                format!("{}/{}", slots_taken(&events), packed.slots(block)),
+                format!("{}/{}", counters::slots_taken(group)[block], packed.slots(block)),
                 names.join(" "),
             ]);
         }

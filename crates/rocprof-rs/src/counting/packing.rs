@@ -32,10 +32,6 @@ pub fn by_block<'a>(
     blocks
 }
 
-pub fn slots_taken(events: &[&Event]) -> usize {
-    events.iter().map(|event| event.slots()).sum()
-}
-
 impl Packed {
     pub fn slots(&self, block: &str) -> usize {
         self.blocks
@@ -95,16 +91,17 @@ impl Packed {
     /// Why there is more than one group.
     pub fn limits(&self) -> String {
         let all: Group = self.groups.iter().flatten().cloned().collect();
-        let over = by_block(&all)
+        let over = counters::slots_taken(&all)
             .into_iter()
-            .filter(|(block, events)| slots_taken(events) > self.slots(block));
+            .filter(|(block, taken)| *taken > self.slots(block));
         let limits: Vec<String> =
             over.map(|(block, _)| format!("{} {block}", self.slots(block))).collect();
-        if limits.is_empty() {
-            String::new()
-        } else {
-            format!(", which counts at most {} counters at once", limits.join(" and "))
+        if !limits.is_empty() {
+            return format!(", which counts at most {} counters at once", limits.join(" and "));
         }
+        counters::accumulated_twice(&all)
+            .map(|[one, other]| format!(", which cannot count {} beside {}", one.name, other.name))
+            .unwrap_or_default()
     }
 
     pub fn target(&self, groups: &[Group]) -> Target {

@@ -3,6 +3,7 @@
 mod structured;
 mod text;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -14,6 +15,8 @@ use crate::failure::Failure;
 
 const MOST_JOBS: usize = 256;
 const MOST_NAMES: usize = 8192;
+/// The highest index in a `gpu:` line. Eight MI300X in partitions are 64 GPUs.
+pub const LAST_GPU: u32 = 127;
 
 /// A counter as it was written.
 #[derive(Clone)]
@@ -29,8 +32,8 @@ pub struct Asked {
     /// Several take turns.
     pub groups: Vec<Vec<Named>>,
     pub takes_turns: bool,
-    /// The only GPUs to count on, if any are named.
-    pub devices: Vec<u32>,
+    /// The only GPUs to count on, if any are named: the first of each span, and its last if it has one.
+    pub devices: BTreeSet<(u32, Option<u32>)>,
     /// A counted kernel's name has one of these in it.
     pub kernels: Vec<String>,
     pub dispatches: Option<RangeInclusive<u64>>,
@@ -122,6 +125,10 @@ pub fn jobs(flags: &cli::Run, words: &[OsString]) -> Result<Vec<Job>, Failure> {
         let mut flags = cli::parse(&[&words[..1], &entry.words, &words[1..]].concat())
             .map_err(|refusal| Failure::usage(refusal.cause()))?
             .run;
+        // rocprof-compute gives both, for the same dispatches, and rocprofv3 heeds only the flag.
+        if !flags.counting.kernel_iteration_range.is_empty() {
+            entry.asked.dispatches = None;
+        }
         // The command line's presets are collected once, with the first pass.
         if index > 0
             && !entry.words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--preset="))

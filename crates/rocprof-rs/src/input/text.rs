@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use counters::document::LineFault;
 
-use super::{Asked, Entry, MOST_JOBS, names, too_many_jobs};
+use super::{Asked, Entry, LAST_GPU, MOST_JOBS, names, too_many_jobs};
 
 pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
     let (mut common, mut passes) = (Asked::default(), Vec::new());
@@ -20,14 +20,7 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
                 Some(names(value, Some(number)).collect::<Vec<_>>())
                     .filter(|group| !group.is_empty()),
             ),
-            "gpu" => {
-                for word in counters::split_names(value) {
-                    common.devices.push(
-                        word.parse()
-                            .map_err(|_| (number, format!("{word:?} is not a GPU's index")))?,
-                    );
-                }
-            }
+            "gpu" => common.devices.extend(gpus(value).map_err(|cause| (number, cause))?),
             "range" => common.dispatches = range(value).map_err(|cause| (number, cause))?,
             "kernel" => common.kernels.extend(kernels(value)),
             _ => {
@@ -50,6 +43,28 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
         words: Vec::new(),
     };
     Ok(passes.into_iter().map(entry).collect())
+}
+
+/// Indexes and spans such as `0:3`, `0-3` and `2:`. A span includes its end.
+fn gpus(text: &str) -> Result<Vec<(u32, Option<u32>)>, String> {
+    let bare = text.replace(['[', ']', '"', '\''], " ").replace('-', ":");
+    let tight = Vec::from_iter(bare.split(':').map(str::trim)).join(":");
+    let span = |word: &str| {
+        let index = |bound: &str| bound.parse().ok().filter(|index| *index <= LAST_GPU);
+        match word.split_once(':') {
+            None if word.eq_ignore_ascii_case("all") => Some((0, None)),
+            None => index(word).map(|only| (only, Some(only))),
+            Some((first, "")) => index(first).map(|first| (first, None)),
+            Some((first, last)) => {
+                let (first, last) = index(first).zip(index(last))?;
+                (first <= last).then_some((first, Some(last)))
+            }
+        }
+    };
+    counters::split_names(&tight).map(span).collect::<Option<_>>().ok_or_else(|| {
+        let start: String = text.trim().chars().take(40).collect();
+        format!("{start:?} is not a list of GPUs from 0 to {LAST_GPU}, such as 0,2 or 0:3")
+    })
 }
 
 /// The first rocprof counts from 0 and leaves out the end. Where that would leave nothing, one dispatch is meant.

@@ -61,6 +61,9 @@ pub fn run(options: &ListCounters) -> Result<(), Failure> {
         tables.push(format!("{title}\n{}", table(&entries)));
         all.extend(entries.into_iter().map(|entry| Entry { gpus: gpus.join(" "), ..entry }));
     }
+    if all.is_empty() {
+        messages::warning(library.origin());
+    }
     Ok(listing::print(options.format, "counters", &all, || tables.join("\n"))?)
 }
 
