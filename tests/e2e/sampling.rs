@@ -1,6 +1,6 @@
 //! `--cpu-sample`. The truth is what the programs time themselves, and what Linux's perf finds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, geteuid};
 
+use crate::rig::formats::{number, perfetto, query};
 use crate::rig::{Case, Finished, Run, assert_says, skip, wait_for};
 
 pub const TESTS: &[crate::Test] =
@@ -28,6 +29,7 @@ pub const HOST_TESTS: &[crate::Test] = crate::tests![
     samples_are_kept_without_shared_mappings,
     a_launcher_locks_a_bounded_amount_of_memory_on_a_large_node,
     the_page_has_the_spawn_tree_and_flame_graphs,
+    stretches_off_the_cpu_lie_at_their_real_times,
 ];
 
 const NOBODY: u32 = 65534;
@@ -399,4 +401,49 @@ fn the_page_has_the_spawn_tree_and_flame_graphs(case: &Case) -> Result<()> {
     sampler(case, "-- ./split 1 150").succeed()?;
     case.offline("report out --html page.html").succeed()?;
     case.browse("threads.cjs", "page.html")
+}
+
+/// The boxes of the page's first thread that say that it was off the CPU, given when that thread began.
+fn off_the_cpu_on_the_page(case: &Case, began: u64) -> Result<Vec<[u64; 2]>> {
+    case.offline("report out --html page.html").succeed()?;
+    let page = fs::read_to_string(case.path("page.html"))?;
+    let data = page.split_once(r#"id="data">"#).and_then(|(_, rest)| rest.split_once("</script>"));
+    let data: serde_json::Value = serde_json::from_str(data.context("the page has no data")?.0)?;
+    let thread = &data["sampled"]["threads"][0];
+    let (mut start, mut off) = (began - number(&thread["start"]), Vec::new());
+    for fields in thread["boxes"].as_array().unwrap().chunks(4) {
+        start += number(&fields[0]);
+        off.extend((fields[3] == 0).then_some([start, start + number(&fields[1])]));
+    }
+    Ok(off)
+}
+
+fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
+    build(case, "preempted.c")?;
+    let printed = sampler(case, "--strict -f csv rocpd pftrace -- ./preempted").succeed()?.stdout;
+    let moments: Vec<u64> = printed.lines().map(str::parse).collect::<Result<_, _>>()?;
+    let threads = case.table("out/run_threads.csv")?;
+    let busy = &threads.rows[0];
+    let in_rocpd = query::<String>(case, &format!(
+        "SELECT json_array(s.timestamp - (own.extdata ->> 'weight'), s.timestamp) FROM samples s JOIN rocpd_sample own USING (id)
+         WHERE s.category LIKE 'OFF_CPU%' AND s.tid = {} ORDER BY s.timestamp",
+        busy.number("Thread_Id")
+    ))?;
+    let off: Vec<[u64; 2]> =
+        in_rocpd.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
+    let on_the_page = off_the_cpu_on_the_page(case, busy.number("Start_Timestamp"))?;
+    for stretches in [&on_the_page, &off] {
+        let has_moment = |[start, end]: &&[u64; 2]| {
+            moments.partition_point(|it| it <= start) < moments.partition_point(|it| it < end)
+        };
+        assert_eq!(stretches.iter().find(has_moment), None);
+        let time: u64 = stretches.iter().map(|[start, end]| end - start).sum();
+        assert_eq!(time, busy.number("OffCpuNs"));
+    }
+    assert!(off.iter().any(|[start, end]| end - start < 1_000_000), "{off:?}");
+
+    let slices = perfetto(case)?.slices.into_iter().map(|((_, start, end), _)| [start, end]);
+    let slices = BTreeSet::from_iter(slices);
+    assert_eq!(off.iter().find(|stretch| !slices.contains(*stretch)), None);
+    Ok(())
 }

@@ -7,8 +7,10 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use shard::host::{Activity, StackId};
 
-/// Shorter stretches off the CPU are added up, and not recorded one by one.
+/// Every stretch off the CPU that lasts this long is recorded with its own times.
 const BRIEF: u64 = 1_000_000;
+/// So are this many shorter ones of a thread, and one more for each millisecond. The rest are added up, which bounds the shard.
+const FIRST_BRIEF: u64 = 200_000;
 /// A thread that has run for this many periods without a sample was where samples cannot be taken.
 const UNSEEN_PERIODS: u64 = 4;
 /// A truncated stack may be of a library that is not known yet, so it is looked at again.
@@ -49,7 +51,11 @@ pub struct Account {
     looks: u32,
     /// Where it was last seen in a block, by the logarithm of that block's length.
     typical: [Option<StackId>; 64],
-    brief: FxHashMap<StackId, u64>,
+    /// How many brief stretches were recorded, and since when.
+    timed: u64,
+    timed_since: u64,
+    /// The others since the last sample: each stack's sum, and the end of the last.
+    brief: FxHashMap<StackId, (u64, u64)>,
     pub charges: Vec<Charge>,
 }
 
@@ -65,20 +71,27 @@ impl Account {
             sightings,
             looks: 0,
             typical: [None; _],
+            timed: 0,
+            timed_since: time,
             brief,
             charges,
         }
     }
 
     pub fn switch(&mut self, time: u64, state: State) {
-        self.count(time);
+        self.enter(time, state, state == State::Running);
+    }
+
+    /// Unless this is the switch onto a CPU, that one was lost, and a stretch off the CPU ended at some earlier time.
+    fn enter(&mut self, time: u64, state: State, is_switch_in: bool) {
+        self.count(time, is_switch_in);
         self.sightings.retain(|(seen, _)| *seen > self.counted);
         self.looks = if self.sightings.is_empty() { 0 } else { self.looks };
         (self.state, self.entered) = (state, self.counted);
     }
 
     pub fn sample(&mut self, time: u64, stack: StackId) {
-        self.switch(time, State::Running);
+        self.enter(time, State::Running, false);
         // Where the kernel is hidden, a sample cannot stand for time that may have been spent there.
         let weight = if self.terms.sees_kernel {
             self.unsampled
@@ -108,25 +121,26 @@ impl Account {
 
     /// Charges all of its time so far, as at its end.
     pub fn settle(&mut self, time: u64) {
-        self.count(time);
+        self.count(time, true);
         self.charge_running(self.unsampled, self.terms.unsampled);
-        let mut brief = Vec::from_iter(self.brief.drain());
-        brief.sort();
-        self.charges.extend(
-            brief
-                .into_iter()
-                .map(|(stack, sum)| (Activity::BlockedBriefly, self.counted, sum, stack)),
-        );
+        (self.timed, self.timed_since) = (0, self.counted);
     }
 
     /// Charges a long block so far, so that a killed run has it.
     pub fn catch_up(&mut self, time: u64) {
         if !self.needs_look() && time.saturating_sub(self.counted) > 100 * BRIEF {
-            self.count(time);
+            self.count(time, true);
         }
     }
 
     fn charge_running(&mut self, weight: u64, stack: StackId) {
+        let mut brief = Vec::from_iter(self.brief.drain());
+        brief.sort();
+        self.charges.extend(
+            brief
+                .into_iter()
+                .map(|(stack, (sum, end))| (Activity::BlockedBriefly, end, sum, stack)),
+        );
         self.unsampled -= weight;
         self.charges.extend((weight > 0).then_some((
             Activity::Running,
@@ -136,7 +150,7 @@ impl Account {
         )));
     }
 
-    fn count(&mut self, time: u64) {
+    fn count(&mut self, time: u64, is_exact: bool) {
         let elapsed = time.saturating_sub(self.counted);
         self.counted += elapsed;
         let stack = match self.state {
@@ -147,17 +161,20 @@ impl Account {
                 }
                 return;
             }
+            _ if elapsed == 0 => return,
             State::Runnable => self.terms.runnable,
             State::Blocked => self.blocked_at(),
         };
-        if elapsed >= BRIEF {
+        let has_room = self.timed < FIRST_BRIEF + (self.counted - self.timed_since) / BRIEF;
+        if is_exact && (elapsed >= BRIEF || has_room) {
+            self.timed += u64::from(elapsed < BRIEF);
             return self.charges.push((Activity::Blocked, self.counted, elapsed, stack));
         }
-        let sum = self.brief.remove(&stack).unwrap_or(0) + elapsed;
+        let sum = self.brief.remove(&stack).map_or(0, |(sum, _)| sum) + elapsed;
         if sum >= self.terms.period {
             self.charges.push((Activity::BlockedBriefly, self.counted, sum, stack));
-        } else if sum > 0 {
-            self.brief.insert(stack, sum);
+        } else {
+            self.brief.insert(stack, (sum, self.counted));
         }
     }
 
@@ -188,6 +205,8 @@ fn charges_add_up_to_the_time_in_each_state() {
             Terms { period: 5_000_000, sees_kernel: random.bool(), kernel, unsampled, runnable };
         let (mut account, mut time, mut is_on, mut expected) =
             (Account::new(terms, State::Running, 0), 0, true, [0, 0]);
+        // Every other thread has had its share of brief stretches, and more.
+        account.timed = seed % 2 * (u64::MAX / 2);
         for _ in 0..300 {
             let step = 1 << random.u32(8..28);
             expected[usize::from(is_on)] += step;
@@ -218,4 +237,31 @@ fn charges_add_up_to_the_time_in_each_state() {
         };
         assert_eq!([sum(false), sum(true)], expected, "seed {seed}");
     }
+}
+
+#[test]
+fn brief_stretches_have_their_own_times_up_to_a_bound() {
+    let [kernel, unsampled, runnable] = [0, 1, 2].map(StackId);
+    let terms = Terms { period: 5_000_000, sees_kernel: true, kernel, unsampled, runnable };
+    let mut account = Account::new(terms, State::Running, 0);
+    // For three seconds, it is preempted for the last 4 of every 10 microseconds.
+    for end in (1..=300_000).map(|turn| turn * 10_000) {
+        account.switch(end - 4000, State::Runnable);
+        account.switch(end, State::Running);
+    }
+    account.settle(3_000_000_000);
+    let of = |activity| account.charges.iter().filter(move |charge| charge.0 == activity);
+    let first = of(Activity::Blocked).take(200_000).map(|charge| (charge.1, charge.2));
+    assert!(first.eq((1..=200_000).map(|turn| (turn * 10_000, 4000))));
+    assert_eq!(of(Activity::Blocked).count(), 203_000);
+    assert_eq!(of(Activity::BlockedBriefly).map(|charge| charge.2).sum::<u64>(), 97_000 * 4000);
+}
+
+#[test]
+fn a_stretch_whose_end_was_lost_gets_no_times() {
+    let [kernel, unsampled, runnable] = [0, 1, 2].map(StackId);
+    let terms = Terms { period: 5_000_000, sees_kernel: true, kernel, unsampled, runnable };
+    let mut account = Account::new(terms, State::Runnable, 0);
+    account.sample(8_000_000, StackId(3));
+    assert_eq!(account.charges, [(Activity::BlockedBriefly, 8_000_000, 8_000_000, runnable)]);
 }

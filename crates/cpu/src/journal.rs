@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
-use shard::host::{HostRecord, LocationId, StackId, Tally};
+use shard::host::{HostRecord, LocationId, StackId, Tally, WAITING_FOR_A_CPU};
 use shard::{CpuSampling, Lane, Record};
 
 use crate::account::Terms;
@@ -41,7 +41,7 @@ impl Journal {
         let periods = sampling.events.iter().map(|(_, period)| *period).collect();
         let mut journal =
             Self { lane, symbols, locations, stacks, last_id: 0, terms, periods, tally };
-        let markers = [KERNEL, Place::Marker("[unsampled]"), Place::Marker("[waiting for a CPU]")];
+        let markers = [KERNEL, Place::Marker("[unsampled]"), Place::Marker(WAITING_FOR_A_CPU)];
         let [kernel, unsampled, runnable] =
             markers.map(|marker| journal.call(None, marker, &mut Modules::default()));
         journal.terms = Terms { kernel, unsampled, runnable, ..terms };

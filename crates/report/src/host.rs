@@ -100,7 +100,7 @@ impl Hosts {
             Ok(())
         })?;
         self.threads[first..].iter_mut().for_each(|thread| {
-            thread.samples.sort_by_key(|sample| (sample.end, sample.activity != Activity::Blocked))
+            thread.samples.sort_by_key(|sample| (sample.end, sample.activity == Activity::Running))
         });
         Ok(())
     }

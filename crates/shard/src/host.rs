@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 
+/// The one frame of a thread that is preempted, or not yet started.
+pub const WAITING_FOR_A_CPU: &str = "[waiting for a CPU]";
+
 /// Numbers a shard's threads in the order that they began, since Linux reuses its own ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId(pub u32);

@@ -57,18 +57,18 @@ function chartFrames(threads) {
   let top = 0;
   for (const { boxes, label } of threads) {
     const open = [];
-    let [levels, drawnTo] = [1, 0];
+    let levels = 1;
     for (let at = 0; at < boxes.length && boxes[at] < view.start + view.length; at += THREAD_FIELDS) {
       const [start, length, leaf, percent] = boxes.slice(at, at + THREAD_FIELDS);
-      const [left, right] = [Math.max(xOf(start), drawnTo), xOf(start + length)];
-      if (right - left < 0.3 || right <= LABELS || percent === { on: 0, off: 100 }[sides.value]) continue;
-      drawnTo = right;
+      // Each pixel shows the box at its middle.
+      const [left, right] = [Math.round(xOf(start)), Math.round(xOf(start + length))];
+      if (right === left || percent === { on: 0, off: 100 }[sides.value]) continue;
       const path = pathOf(leaf);
       open.length = Math.min(open.length, path.length);
       levels = Math.max(levels, path.length);
       path.forEach((node, level) => {
         const frame = open[level];
-        if (frame?.node !== node || left - frame.left - frame.size > 1 || frame.running !== percent / 100) {
+        if (frame?.node !== node || left > frame.left + frame.size || frame.running !== percent / 100) {
           open[level] = { node, level: top + level, left, start, running: percent / 100 };
           made.push(open[level]);
         }

@@ -2,6 +2,7 @@
 
 mod charts;
 mod series;
+mod thread_boxes;
 mod threads;
 mod timeline;
 

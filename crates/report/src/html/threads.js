@@ -33,11 +33,16 @@ function describeThread(thread) {
   return lines.filter(Boolean).join("\n");
 }
 
+// The box that has most of the time between the two.
 function describeStretch({ boxes }, from, to) {
+  let [chosen, most] = [-1, 0];
   for (let at = 0; at < boxes.length && boxes[at] <= to; at += THREAD_FIELDS) {
-    const [start, length, node, running] = boxes.slice(at, at + THREAD_FIELDS);
-    if (start + length < from) continue;
-    const state = { 0: "Off the CPU", 100: "Running" }[running] ?? `Running ${running}% of the time`;
-    return `${state} for ${duration(length, 2)} at ${duration(start, 3)}, in:\n${stackText(node)}`;
+    const overlap = Math.min(boxes[at] + boxes[at + 1], to) - Math.max(boxes[at], from);
+    if (overlap > most) [chosen, most] = [at, overlap];
   }
+  if (chosen < 0) return;
+  const [start, length, node, running] = boxes.slice(chosen, chosen + THREAD_FIELDS);
+  const state = { 0: "Off the CPU", 100: "Running" }[running];
+  const when = `for ${duration(length, 2)} at ${duration(start, 3)}`;
+  return `${state ? `${state} ${when}, in` : `Running ${running}% of the time ${when}, mostly in`}:\n${stackText(node)}`;
 }

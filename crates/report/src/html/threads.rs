@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use shard::host::Activity;
+use shard::host::{Activity, WAITING_FOR_A_CPU};
 
-use crate::host::{Hosts, Thread};
+use super::thread_boxes::{Stretch, boxes, stretches};
+use crate::host::{Hosts, Sample, Thread};
 
 const MOST_THREADS: usize = 1000;
 const MOST_NODES: usize = 40_000;
@@ -43,51 +44,6 @@ struct Row {
     sums: Vec<u64>,
     /// Four for each box: its start after that of the one before, its length, its node, and the percent that it ran.
     boxes: Vec<u64>,
-}
-
-#[derive(Clone, Copy)]
-struct Stretch {
-    start: u64,
-    end: u64,
-    node: u32,
-    is_running: bool,
-}
-
-/// A thread's life in order. Blocks have their own times, and the rest goes to the next sample.
-fn stretches(thread: &Thread, has_pauses: bool) -> Vec<Stretch> {
-    let (mut all, mut waiting, mut reached) =
-        (Vec::<Stretch>::new(), Vec::new(), thread.about.start);
-    for sample in thread.samples.iter().filter(|sample| sample.nanoseconds > 0) {
-        let (own_start, is_running) =
-            (sample.end.saturating_sub(sample.nanoseconds), sample.activity == Activity::Running);
-        if sample.activity == Activity::Blocked {
-            waiting.extend((!has_pauses).then_some([reached, own_start]));
-            all.push(Stretch {
-                start: own_start.max(reached),
-                end: sample.end,
-                node: sample.node,
-                is_running,
-            });
-        } else {
-            waiting.push([if has_pauses { own_start.max(reached) } else { reached }, sample.end]);
-            all.extend(waiting.drain(..).map(|[start, end]| Stretch {
-                start,
-                end,
-                node: sample.node,
-                is_running,
-            }));
-        }
-        reached = reached.max(sample.end);
-    }
-    all.retain(|stretch| stretch.start < stretch.end);
-    all.sort_by_key(|stretch| stretch.start);
-    all.dedup_by(|next, joined| {
-        let goes_on = (next.start, next.node, next.is_running)
-            == (joined.end, joined.node, joined.is_running);
-        joined.end = if goes_on { next.end } else { joined.end };
-        goes_on
-    });
-    all
 }
 
 /// The threads to show, depth first, each with its depth. The busiest are chosen, with their ancestors.
@@ -134,8 +90,11 @@ impl Threads {
             is_aggregated: false,
         };
         let nodes = page.keep_nodes(hosts, &order);
-        let all: Vec<Vec<Stretch>> =
-            order.iter().map(|(index, _)| stretches(&hosts.threads[*index], has_pauses)).collect();
+        let is_preempted =
+            |sample: &Sample| hosts.sites.all[sample.site as usize] == WAITING_FOR_A_CPU;
+        let all: Vec<Vec<Stretch>> = (order.iter().map(|(index, _)| &hosts.threads[*index]))
+            .map(|thread| stretches(thread.about.start, &thread.samples, has_pauses, is_preempted))
+            .collect();
         let most_boxes = super::fair_share(all.iter().map(Vec::len), MOST_BOXES);
         let sums: Vec<_> =
             order.iter().map(|(index, _)| sums(&hosts.threads[*index], &nodes)).collect();
@@ -233,36 +192,4 @@ fn sums(thread: &Thread, nodes: &[u32]) -> BTreeMap<u32, [u64; 2]> {
         *sum = sum.saturating_add(sample.nanoseconds);
     }
     sums
-}
-
-fn boxes(stretches: &[Stretch], most: usize, origin: u64, nodes: &[u32]) -> Vec<u64> {
-    let step = if stretches.len() > most {
-        (stretches[stretches.len() - 1].start - stretches[0].start) / most.max(1) as u64 + 1
-    } else {
-        0
-    };
-    let mut before = origin;
-    let combine = |together: &[Stretch]| {
-        let (start, end) = (together[0].start.max(before), together[together.len() - 1].end);
-        let mut times: BTreeMap<u32, u64> = BTreeMap::new();
-        together
-            .iter()
-            .for_each(|it| *times.entry(nodes[it.node as usize]).or_default() += it.end - it.start);
-        let running: u64 =
-            together.iter().filter(|it| it.is_running).map(|it| it.end - it.start).sum();
-        let (node, length) = (
-            times.into_iter().max_by_key(|(_, time)| *time).map_or(0, |(node, _)| node),
-            end.saturating_sub(start),
-        );
-        [
-            start - std::mem::replace(&mut before, start),
-            length,
-            node.into(),
-            (100.0 * running as f64 / length.max(1) as f64).round() as u64,
-        ]
-    };
-    stretches
-        .chunk_by(|one, next| step > 0 && one.start / step == next.start / step)
-        .flat_map(combine)
-        .collect()
 }

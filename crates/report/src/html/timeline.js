@@ -59,14 +59,21 @@ function describePoint({ name, points }, time) {
 }
 
 function drawThread(pen, { boxes, start, parent }, y) {
-  let drawnTo = 0;
+  // Many boxes may share a pixel. Its colour is that of all its time.
+  const [covered, running] = [0, 1].map(() => new Float64Array(scroller.clientWidth + 1));
   for (let at = 0; at < boxes.length && boxes[at] < view.start + view.length; at += THREAD_FIELDS) {
     const [left, right] = [xOf(boxes[at]), xOf(boxes[at] + boxes[at + 1])];
-    if (right <= LABELS || right < drawnTo) continue;
-    drawnTo = Math.max(right, left + 1);
-    pen.fillStyle = heat(boxes[at + 3] / 100);
-    pen.fillRect(left, y + 3, drawnTo - left, ROW - 6);
+    for (let x = Math.floor(left); x < right; x++) {
+      const part = Math.min(right, x + 1) - Math.max(left, x);
+      covered[x] += part;
+      running[x] += (part * boxes[at + 3]) / 100;
+    }
   }
+  covered.forEach((part, x) => {
+    if (part === 0) return;
+    pen.fillStyle = heat(running[x] / part);
+    pen.fillRect(x, y + 3, 1, ROW - 6);
+  });
   if (parent === null || start < view.start || start > view.start + view.length) return;
   const top = AXIS + (firstThreadRow + parent + 1) * ROW - scroller.scrollTop - 3;
   pen.fillStyle = "#1d253066";
