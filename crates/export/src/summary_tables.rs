@@ -6,6 +6,9 @@ use regex_lite::Regex;
 
 use crate::{Group, Stat, Stats, numbers};
 
+/// A longer name stays whole and pushes its own row's cells to the right, so that it costs no other row anything.
+const WIDEST_PADDING: usize = 200;
+
 #[derive(Clone, Debug, Default)]
 pub struct SummaryTables {
     pub overall: bool,
@@ -57,7 +60,7 @@ impl SummaryTables {
 
         let (unit, scale) = self.unit.unwrap_or(("nsec", 1));
         let widest = |least: usize, lengths: &mut dyn Iterator<Item = usize>| {
-            lengths.fold(least, usize::max)
+            lengths.filter(|length| *length <= WIDEST_PADDING).fold(least, usize::max)
         };
         let names = widest(40, &mut entries.iter().map(|(name, _)| name.len()));
         let widths = [
@@ -71,7 +74,6 @@ impl SummaryTables {
             15,
             15,
         ];
-        // Rust's own padding stops at 65,535, and a name may be longer.
         let line = |cells: [String; 9], left: &dyn Fn(usize, usize) -> usize| {
             let padded = cells.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
                 let room = width.saturating_sub(cell.chars().count());

@@ -10,6 +10,8 @@ use serde::Serialize;
 /// For a log file.
 const DEFAULT_WIDTH: usize = 132;
 const SHORTEST_NAME: usize = 24;
+/// Other rows are not padded to a cell that is wider.
+const WIDEST_PADDING: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -31,6 +33,7 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
             let cells = || rows.iter().map(|row| &row[column]);
             let width = cells()
                 .map(|cell| measure_text_width(cell))
+                .filter(|width| *width <= WIDEST_PADDING)
                 .max()
                 .unwrap_or(0)
                 .max(header[column].len());

@@ -1,6 +1,9 @@
 //! `rocprof-rs report`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use anyhow::Context;
 use indicatif::HumanBytes;
@@ -18,10 +21,31 @@ const GPUS: usize = 4;
 const FINDINGS: usize = 4;
 const NOTES: usize = 4;
 
+/// Whether writing a page there would destroy something else. Pipes and devices are never read.
+fn is_other_data(file: &Path) -> bool {
+    let mut start = Vec::new();
+    file.is_file()
+        && File::open(file).and_then(|old| old.take(4096).read_to_end(&mut start)).is_ok()
+        && !start.is_empty()
+        && !start.trim_ascii_start().starts_with(b"<")
+}
+
+fn is_stdout(file: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    identity(file).is_some_and(|own| identity("/dev/stdout".as_ref()) == Some(own))
+}
+
 pub fn run(flags: &cli::Report) -> Result<(), Failure> {
+    if let Some(file) = flags.html.as_deref().filter(|file| is_other_data(file)) {
+        return Err(Failure::usage(format!(
+            "--html {}: that file is not a page, so it is left as it is",
+            file.display()
+        )));
+    }
     let profile = choosing::profile(&flags.path)?;
     let report = Report::new(&profile);
     match flags.format {
+        _ if flags.html.as_deref().is_some_and(is_stdout) => {}
         Format::Table => listing::write(screen(&report))?,
         Format::Csv => {
             choosing::warn_of_gaps(&flags.path, &profile);
@@ -32,14 +56,6 @@ pub fn run(flags: &cli::Report) -> Result<(), Failure> {
         )?,
     }
     if let Some(file) = &flags.html {
-        let is_other_data = fs::read(file)
-            .is_ok_and(|old| !old.is_empty() && !old.trim_ascii_start().starts_with(b"<"));
-        if is_other_data {
-            return Err(Failure::usage(format!(
-                "--html {}: that file is not a page, so it is left as it is",
-                file.display()
-            )));
-        }
         fs::write(file, report::page(&profile, &report))
             .with_context(|| format!("cannot write {}", file.display()))?;
         messages::info(&format!("Wrote {}\n", file.display()));

@@ -13,7 +13,7 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
 use counters::Position;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 use shard::NodeId;
 
@@ -46,6 +46,16 @@ pub struct Json<'a> {
     counters: BTreeMap<(NodeId, usize), Vec<Position>>,
     stats: Option<Stats>,
     last_end: u64,
+}
+
+/// Writes `before`, then a list of which only one item is in memory at a time.
+fn write_list(
+    out: &mut impl Write,
+    before: &str,
+    items: impl Iterator<Item = impl Serialize>,
+) -> io::Result<()> {
+    out.write_all(before.as_bytes())?;
+    Ok(serde_json::Serializer::new(out).collect_seq(items)?)
 }
 
 impl<'a> Json<'a> {
@@ -113,14 +123,22 @@ impl<'a> Json<'a> {
             .iter()
             .map(|(id, text)| (id.0, String::from_utf8_lossy(text)))
             .collect();
+        let labels =
+            labels.iter().map(|(id, text)| json!({"key": u64::from(*id) + 1, "value": text}));
+        write_list(&mut self.out, r#","correlation_id":{"external":"#, labels)?;
         let strings = json!({
             "buffer_records": tables::kinds(scope),
             "callback_records": [],
-            "correlation_id": {"external": labels.iter().map(|(id, text)| json!({"key": u64::from(*id) + 1, "value": text})).collect::<Vec<_>>()},
             "counters": {"dimension_ids": tables::dimensions()},
             "pc_sample_instructions": [], "pc_sample_comments": [], "att_filenames": [], "code_object_snapshot_filenames": [],
         });
-        write!(self.out, ",\n{}", &strings.to_string()[1..])?;
+        write!(self.out, "}},\n{}", &strings.to_string()[1..])?;
+        // Kernels are found by their place in the list, and none has id 0.
+        let none = Kernel::default();
+        let symbols = std::iter::once(&none).chain(kernels).map(kernel);
+        write_list(&mut self.out, ",\n\"kernel_symbols\":", symbols)?;
+        let stats = self.stats.as_mut().map(std::mem::take).unwrap_or_default();
+        write_list(&mut self.out, ",\n\"summary\":", tables::summary(&stats))?;
         let started = scope
             .process()
             .map(|process| process.started.0.saturating_add_signed(scope.member.clock_shift));
@@ -136,10 +154,7 @@ impl<'a> Json<'a> {
             "agents": scope.sorted_agents().into_iter().map(agent).collect::<Vec<_>>(),
             "counters": tables::counters(self.recording, scope, &std::mem::take(&mut self.counters)),
             "code_objects": [{"code_object_id": 0, "uri": ""}],
-            // Kernels are found by their place in the list, and none has id 0.
-            "kernel_symbols": std::iter::once(&Kernel::default()).chain(kernels).map(kernel).collect::<Vec<_>>(),
             "host_functions": [],
-            "summary": self.stats.as_mut().map_or(json!([]), |stats| tables::summary(&std::mem::take(stats))),
         });
         write!(self.out, ",\n{}", &rest.to_string()[1..])
     }

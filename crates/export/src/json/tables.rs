@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use counters::{DIMENSIONS, Position};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use shard::{Domain, NodeId};
 
@@ -95,21 +96,60 @@ pub fn counters(
     seen.iter().map(describe).collect()
 }
 
-pub fn summary(stats: &Stats) -> Value {
-    let figures = |stat: &Stat| {
-        let squares = u64::try_from(stat.squares).map_or(json!(stat.squares as f64), Value::from);
-        json!({
-            "count": stat.calls, "sum": stat.sum, "sqr": squares, "min": stat.min, "max": stat.max,
-            "mean": stat.mean(), "stddev": stat.deviation(), "variance": stat.variance(),
-        })
-    };
-    let groups = stats.groups().map(|(group, entries)| {
-        let mut all = figures(&Stat::of_all(entries.iter().map(|(_, stat)| *stat)));
-        all["operations"] = entries
-            .iter()
-            .map(|(name, stat)| json!({"key": name, "value": figures(stat)}))
-            .collect();
-        json!({"domain": group.name(), "stats": all})
-    });
-    groups.collect()
+#[derive(Serialize)]
+struct Figures {
+    count: u64,
+    sum: u64,
+    sqr: Value,
+    min: u64,
+    max: u64,
+    mean: f64,
+    stddev: f64,
+    variance: f64,
+}
+
+impl From<&Stat> for Figures {
+    fn from(stat: &Stat) -> Self {
+        Self {
+            count: stat.calls,
+            sum: stat.sum,
+            sqr: u64::try_from(stat.squares).map_or(json!(stat.squares as f64), Value::from),
+            min: stat.min,
+            max: stat.max,
+            mean: stat.mean(),
+            stddev: stat.deviation(),
+            variance: stat.variance(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    domain: &'static str,
+    stats: DomainFigures<'a>,
+}
+
+#[derive(Serialize)]
+struct DomainFigures<'a> {
+    #[serde(flatten)]
+    all: Figures,
+    #[serde(serialize_with = "operations")]
+    operations: Vec<(&'a str, &'a Stat)>,
+}
+
+/// There may be millions of names, so each one's figures are made as they are written.
+fn operations<S: Serializer>(entries: &[(&str, &Stat)], out: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Operation<'a> {
+        key: &'a str,
+        value: Figures,
+    }
+    out.collect_seq(entries.iter().map(|&(key, stat)| Operation { key, value: stat.into() }))
+}
+
+pub fn summary(stats: &Stats) -> impl Iterator<Item = Summary<'_>> {
+    stats.groups().map(|(group, operations)| {
+        let all = Figures::from(&Stat::of_all(operations.iter().map(|(_, stat)| *stat)));
+        Summary { domain: group.name(), stats: DomainFigures { all, operations } }
+    })
 }

@@ -6,15 +6,14 @@ use anyhow::Result;
 use rusqlite::Row;
 use shard::{
     Counter, CounterLayout, CounterValues, DispatchId, Ended, Instance, Kernel, KernelId, LabelId,
-    Lane, LayoutId, NodeId, QueueId, Queued, Record, Resources, StreamId, Timestamp,
+    Lane, LayoutId, NodeId, QueueId, Queued, Record, Resources, Timestamp,
 };
 
-use super::{Source, for_each, json, text, whole};
+use super::{Source, for_each, json, stream, text, whole};
 
 /// The values come as a JSON object of each counter's sum, with enough digits to be read back exactly.
 const DISPATCHES: &str = "
-    SELECT d.*, t.tid AS thread, e.stack_id, label.string AS label, counted.sums,
-           d.stream_id - (SELECT coalesce(min(id), 0) FROM rocpd_info_stream WHERE pid = d.pid AND name = 'Default Stream') AS stream
+    SELECT d.*, t.tid AS thread, e.stack_id, label.string AS label, counted.sums
     FROM rocpd_kernel_dispatch d
     LEFT JOIN rocpd_info_thread t ON t.id = d.tid
     LEFT JOIN rocpd_event e ON e.id = d.event_id
@@ -131,7 +130,7 @@ pub fn copy(source: &mut Source) -> Result<()> {
                 .copied()
                 .unwrap_or(NodeId(u32::MAX)),
             queue: QueueId(number("queue_id")? as u32),
-            stream: Some(StreamId(number("stream")? as u32)),
+            stream: Some(stream(row, target.default_stream)?),
             thread: Some(number("thread")? as u32).filter(|thread| *thread != 0),
             grid: [number("grid_size_x")?, number("grid_size_y")?, number("grid_size_z")?],
             workgroup: [

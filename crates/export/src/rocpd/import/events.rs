@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use rusqlite::Row;
 use shard::{
-    Domain, Event, MarkerKind, Operations, Place, QueueId, Record, ScratchOperation, StreamId,
-    Timestamp, What,
+    Domain, Event, MarkerKind, Operations, Place, QueueId, Record, ScratchOperation, Timestamp,
+    What,
 };
 
 use super::{Source, for_each, json, text, whole};
@@ -24,16 +24,15 @@ pub fn copy(source: &mut Source) -> Result<()> {
     let mut operations: BTreeMap<Domain, Vec<String>> = BTreeMap::new();
     for table in TABLES {
         let query = format!(
-            "SELECT x.*, t.tid AS thread, c.string AS category, e.stack_id, e.parent_stack_id, e.extdata AS about,
-                    (SELECT coalesce(min(id), 0) FROM rocpd_info_stream WHERE pid = x.pid AND name = 'Default Stream') AS first_stream
+            "SELECT x.*, t.tid AS thread, c.string AS category, e.stack_id, e.parent_stack_id, e.extdata AS about
              FROM ({table}) x JOIN rocpd_event e ON e.id = x.event_id JOIN rocpd_string c ON c.id = e.category_id
              LEFT JOIN rocpd_info_thread t ON t.id = x.tid ORDER BY x.pid, x.end"
         );
         let mut lane = None;
         for_each(&source.database, &query, |row| {
             let pid: i64 = row.get("pid")?;
-            let Some((target, what)) =
-                source.targets.get_mut(&pid).zip(what(row, &source.agents, &mut operations)?)
+            let Some(target) = source.targets.get_mut(&pid) else { return Ok(()) };
+            let Some(what) = what(row, &source.agents, target.default_stream, &mut operations)?
             else {
                 return Ok(());
             };
@@ -66,6 +65,7 @@ pub fn copy(source: &mut Source) -> Result<()> {
 fn what(
     row: &Row,
     agents: &HashMap<i64, shard::NodeId>,
+    default_stream: u64,
     operations: &mut BTreeMap<Domain, Vec<String>>,
 ) -> Result<Option<What<'static>>> {
     let node = |column: &str| {
@@ -76,11 +76,7 @@ fn what(
     let place = |agent: &str, address: &str| {
         Ok::<_, rusqlite::Error>(Place { node: node(agent)?, address: whole(row, address)? })
     };
-    let stream = || {
-        Ok::<_, rusqlite::Error>(Some(StreamId(
-            whole(row, "stream_id")?.saturating_sub(whole(row, "first_stream")?) as u32,
-        )))
-    };
+    let stream = || super::stream(row, default_stream).map(Some);
     let category = text(row, "category")?;
     Ok(Some(match category.as_str() {
         "MEMORY_COPY" => What::Copy {

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 use shard::{
     Agent, Backend, Lane, NodeId, Pass, Process, Rank, Record, Request, SETTINGS_FILE, Settings,
-    ShardWriter, Timestamp,
+    ShardWriter, StreamId, Timestamp,
 };
 use tempfile::TempDir;
 
@@ -31,6 +31,8 @@ struct Target {
     shard: std::sync::Arc<ShardWriter>,
     definitions: Lane,
     request: Request,
+    /// The file's id for its stream 0.
+    default_stream: u64,
 }
 
 /// What the file's ids stand for.
@@ -52,6 +54,11 @@ fn text(row: &Row, column: &str) -> rusqlite::Result<String> {
 
 fn json(row: &Row, column: &str) -> rusqlite::Result<Value> {
     Ok(serde_json::from_str(&text(row, column)?).unwrap_or_default())
+}
+
+/// A row's stream, as its process numbers them.
+fn stream(row: &Row, default_stream: u64) -> rusqlite::Result<StreamId> {
+    Ok(StreamId(whole(row, "stream_id")?.saturating_sub(default_stream) as u32))
 }
 
 fn for_each(
@@ -129,15 +136,26 @@ impl Imported {
                             pass: Pass { index: pass, later: 0 },
                             ..Request::default()
                         },
+                        default_stream: 0,
                     },
                 );
                 Ok(())
             },
         )?;
         ensure!(!source.targets.is_empty(), "it has no process");
+        for_each(
+            &source.database,
+            "SELECT pid, min(id) AS id FROM rocpd_info_stream WHERE name = 'Default Stream' GROUP BY pid",
+            |row| {
+                if let Some(target) = source.targets.get_mut(&(whole(row, "pid")? as i64)) {
+                    target.default_stream = whole(row, "id")?;
+                }
+                Ok(())
+            },
+        )?;
         dispatches::copy(&mut source)?;
         events::copy(&mut source)?;
-        for Target { shard, mut definitions, request } in source.targets.into_values() {
+        for Target { shard, mut definitions, request, .. } in source.targets.into_values() {
             definitions.append(&Record::Request(request.encode()));
             shard.failure().map_or(Ok(()), Err).context("cannot write in the temporary folder")?;
             shard.finish();
