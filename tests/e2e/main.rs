@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, AMD's real runtime, and the virtual GPU's log as the truth.
 
 mod backends;
+mod copies;
 mod counters;
 mod diffs;
 mod disks;
@@ -80,6 +81,7 @@ fn main() -> ExitCode {
         processes::TESTS,
         endings::TESTS,
         traces::TESTS,
+        copies::TESTS,
         intervals::TESTS,
         event_sets::TESTS,
         soak::TESTS,

@@ -4,11 +4,11 @@
 //! signal of ours, and the application's is completed when that has been read.
 
 use rocm::hsa::{Agent, ApiTable, CopyEnd, DispatchTime, Hooks, Pitched, Signal, Status, Transfer};
-use shard::{Domain, NoticeKind, Place, What};
+use shard::{Domain, NoticeKind, What};
 
 use super::calls::{self, Open};
 use super::in_flight::{InFlight, TIMES};
-use super::{Hooked, batch_copies};
+use super::{Hooked, batch_copies, owners};
 use crate::hip::streams;
 use crate::lock;
 use crate::rocr::Rocr;
@@ -34,12 +34,12 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
             copy_batch: Some(batch_copies::copy_batch),
             copy_time: Some(copy_time),
             set_copies_timed: Some(stay_timed),
-            ..Hooks::default()
+            ..owners::hooks()
         });
     }
 }
 
-/// Each end is an agent, if that is known, and an address.
+/// Each end is the agent that the application named, if that is known, and an address.
 fn transfer(ends: [(Option<Agent>, u64); 2], bytes: u64) -> [Transfer; 1] {
     let [source, destination] = ends.map(|(agent, address)| CopyEnd { agent, address });
     [Transfer { source, destination, bytes }]
@@ -63,16 +63,10 @@ pub(super) fn traced(
         let mut ours = Signal::default();
         // SAFETY: there are no consumers to point to, and `ours` is valid for the write.
         unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }.result().ok()?;
-        let place = |end: CopyEnd| Place {
-            node: end.agent.and_then(|agent| hooked.node_of(agent)),
-            address: end.address,
-        };
         let stream = streams::current().map(streams::id);
-        let row = |&Transfer { source, destination, bytes }: &Transfer| What::Copy {
-            source: place(source),
-            destination: place(destination),
-            bytes,
-            stream,
+        let row = |transfer: &Transfer| {
+            let [source, destination] = owners::ends(hooked, transfer);
+            What::Copy { source, destination, bytes: transfer.bytes, stream }
         };
         let rows = transfers.iter().map(row).collect();
         Some(InFlight { hooked, open: Open::within(calls::launching()), rows, ours, theirs })

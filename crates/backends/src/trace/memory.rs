@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use rocm::hsa::{Hooks, Pool, Status};
 use shard::{Domain, Place, What};
 
-use super::Hooked;
 use super::calls::{self, Open};
+use super::{Hooked, owners};
 use crate::hip::streams;
 
 pub fn hooks() -> Hooks {
@@ -35,6 +35,9 @@ fn traced(
         })
         .flatten();
     let (status, address) = call(hooked);
+    if let Some((pool, _)) = from.filter(|_| is_virtual && status == Status::SUCCESS) {
+        owners::note_handle(hooked, address, Some(pool));
+    }
     if let Some(open) = open.filter(|_| status == Status::SUCCESS) {
         hooked.rocr.if_live(|| {
             let place = Place { node: from.and_then(|(pool, _)| hooked.node_with(pool)), address };
@@ -106,6 +109,10 @@ unsafe extern "C" fn pool_free(memory: *mut c_void) -> Status {
 }
 
 unsafe extern "C" fn virtual_release(handle: u64) -> Status {
-    // SAFETY: the application's argument, as it is.
-    traced(None, true, |it| (unsafe { (it.next.virtual_release)(handle) }, handle))
+    traced(None, true, |it| {
+        // Once it is released, another thread may be given the same handle.
+        owners::note_handle(it, handle, None);
+        // SAFETY: the application's argument, as it is.
+        (unsafe { (it.next.virtual_release)(handle) }, handle)
+    })
 }

@@ -6,6 +6,7 @@ mod copies;
 pub mod in_flight;
 pub mod journal;
 mod memory;
+mod owners;
 mod scratch;
 mod stack;
 pub mod tables;
@@ -119,7 +120,8 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &'static Rocr) {
         if launch.traces(Domain::Copy) {
             copies::hook(table, rocr);
         }
-        if launch.traces(Domain::Allocation) {
+        // The ends of a copy may be virtual memory, whose pool only these hooks see.
+        if launch.traces(Domain::Allocation) || launch.traces(Domain::Copy) {
             table.install(&memory::hooks());
         }
         if launch.traces(Domain::Scratch) {

@@ -9,6 +9,7 @@ mod batch_copy;
 mod descriptor;
 mod loader;
 mod packet;
+mod pointer;
 mod queue;
 mod staging;
 mod table;
@@ -25,6 +26,7 @@ pub use batch_copy::{CopyEnd, CopyOperation, Transfer};
 pub use descriptor::QueueDescriptor;
 pub use loader::{LoadedCode, Loader};
 pub use packet::{Dispatch, Packet, PacketKind};
+pub use pointer::{Memory, PointerInfo};
 pub use queue::{
     COOPERATIVE_QUEUE, HIGH_PRIORITY, MULTI_PRODUCER_QUEUE, NORMAL_PRIORITY, Queue, QueueAlias,
     TOOL_QUEUE,

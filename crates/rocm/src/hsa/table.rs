@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{
     Agent, Api, CopyOperation, DispatchTime, Executable, Interceptor, LIBRARY, NEWEST_RELEASE,
-    Pitched, Pool, Queue, QueueDescriptor, Signal, SignalHandler, Status, Symbol,
+    Pitched, PointerInfo, Pool, Queue, QueueDescriptor, Signal, SignalHandler, Status, Symbol,
 };
 use crate::libraries;
 
@@ -219,6 +219,7 @@ functions! {
     copy_on_engine @ amd + 144: fn(u64, Agent, u64, Agent, u64, u32, *const Signal, Signal, u32, bool) -> Status;
     agent_pool_info @ amd + 160: fn(Agent, Pool, u32, *mut c_void) -> Status;
     allow_access @ amd + 168: fn(u32, *const Agent, *const u32, *const c_void) -> Status;
+    pointer_info @ amd + 240: fn(u64, *mut PointerInfo, usize, usize, usize) -> Status;
     signal_create @ amd + 280: fn(i64, u32, *const Agent, u64, *mut Signal) -> Status;
     intercept_create @ amd + 312: fn(Agent, u32, u32, *mut c_void, *mut c_void, u32, u32, *mut *mut Queue) -> Status;
     intercept_register @ amd + 320: fn(*mut Queue, Interceptor, *mut c_void) -> Status;
@@ -227,6 +228,8 @@ functions! {
         fn(*const Pitched, usize, *const Pitched, usize, *const [u32; 3], Agent, u32, u32, *const Signal, Signal) -> Status;
     virtual_create @ amd + 472: fn(Pool, usize, u32, u64, *mut u64) -> Status;
     virtual_release @ amd + 480: fn(u64) -> Status;
+    virtual_map @ amd + 488: fn(u64, u64, u64, u64, u64) -> Status;
+    virtual_unmap @ amd + 496: fn(u64, u64) -> Status;
     // The last entry that ROCm 6.2 added. Older versions may not know intercept markers.
     queue_info @ amd + 560: fn(*mut Queue, u32, *mut c_void) -> Status;
     [after ROCm 7.2]
