@@ -28,6 +28,7 @@ mod metrics;
 mod passes;
 mod processes;
 mod ranks;
+mod real_programs;
 mod reports;
 mod resources;
 mod rig;
@@ -103,6 +104,7 @@ fn main() -> ExitCode {
         windows::TESTS,
         drop_in::TESTS,
         slurm::TESTS,
+        real_programs::TESTS,
     ];
     let once = [
         launcher::TESTS,

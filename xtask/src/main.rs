@@ -17,10 +17,13 @@ use xtask::{process, workspace};
 enum Task {
     /// Build a HIP example and profile it with --pmc SQ_WAVES, fetching what is missing
     Demo,
-    /// Run every test, fetching what is missing
+    /// Run the tests, fetching what is missing
     Test {
         /// Run only the tests whose names contain this
         filter: Option<String>,
+        /// Also profile the large programs: llama.cpp, rocBLAS, RCCL and tinygrad
+        #[arg(long)]
+        real_programs: bool,
     },
     /// Profile generated programs with random flags, and check each against the virtual GPU's log
     Soak(xtask::soak::Options),
@@ -50,10 +53,11 @@ fn main() -> Result<ExitCode> {
             );
         }
         Task::Bench(options) => bench::run(&options)?,
-        Task::Test { filter } => process::run(
+        Task::Test { filter, real_programs } => process::run(
             workspace::cargo()
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])
-                .args(filter),
+                .args(filter)
+                .envs(real_programs.then_some((workspace::REAL_PROGRAMS, "1"))),
         )?,
         Task::Soak(_) => return xtask::soak::start(),
         Task::Virtual { gpus, command } => return on_virtual_gpus(&gpus, &command),

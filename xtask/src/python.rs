@@ -1,4 +1,4 @@
-//! Programs from PyPI that read our files.
+//! Programs from PyPI that read our files, or that the tests profile.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,20 +10,31 @@ use crate::{cache, process};
 /// Only their readers are used, and those need no more than this.
 const PACKAGES: [&str; 4] =
     ["gpumem==0.1.4", "perfdigest-mcp==1.3.0", "perfetto==0.59.1", "protobuf"];
+/// tinygrad, and what writes a model for llama.cpp.
+const PROGRAMS: [&str; 4] = ["tinygrad==0.14.0", "gguf==0.19.0", "numpy", "pyyaml"];
 
 /// A folder for `PYTHONPATH`, or `None` on a machine without pip and Python 3.10.
 pub fn packages() -> Result<Option<PathBuf>> {
-    let check = "import pip, sys; assert sys.version_info >= (3, 10)";
-    if process::output(Command::new("python3").args(["-c", check])).is_err() {
+    install("python", 10, &PACKAGES)
+}
+
+/// Likewise for the real programs, which need Python 3.11.
+pub fn programs() -> Result<Option<PathBuf>> {
+    install("python-programs", 11, &PROGRAMS)
+}
+
+fn install(entry: &str, minor_version: u32, packages: &[&str]) -> Result<Option<PathBuf>> {
+    let check = format!("import pip, sys; assert sys.version_info >= (3, {minor_version})");
+    if process::output(Command::new("python3").args(["-c", &check])).is_err() {
         return Ok(None);
     }
     let install = |folder: &std::path::Path| {
         eprintln!("Fetching Python packages into {}", folder.display());
         let mut pip = Command::new("python3");
         process::output(
-            pip.args("-m pip install --no-deps --target".split(' ')).arg(folder).args(PACKAGES),
+            pip.args("-m pip install --no-deps --target".split(' ')).arg(folder).args(packages),
         )
         .map(drop)
     };
-    cache::entry("python", &PACKAGES.join(" "), install).map(Some)
+    cache::entry(entry, &packages.join(" "), install).map(Some)
 }

@@ -9,6 +9,9 @@ use anyhow::Result;
 
 use crate::process;
 
+/// The variable by which `cargo xtask test --real-programs` tells the tests to run the large programs.
+pub const REAL_PROGRAMS: &str = "ROCPROF_RS_REAL_PROGRAMS";
+
 pub fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().unwrap_or(xtask)

@@ -1,21 +1,23 @@
 //! Lets programs built for a newer glibc run on this machine's. No instruction is changed.
 //!
-//! ROCm's only need of glibc 2.38 is a few functions that older versions have too, under the same
-//! name or without the `__isoc23_` prefix. Their imports lose their version, and the prefix.
+//! All that they need of a newer glibc is a few functions that older versions have too: under the same name, without
+//! the `__isoc23_` prefix, or without a check of a buffer's size. Their imports lose their version, and get that name.
 
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use object::read::elf::{ElfFile64, SectionHeader, Sym};
 use object::{LittleEndian as LE, Object};
 
 use crate::process;
 
 const C23_PREFIX: &str = "__isoc23_";
-const REVERSIONED: [&str; 2] = ["fmod", "fmodf"];
+const REVERSIONED: [&str; 3] = ["fmod", "fmodf", "sqrtf"];
+/// Their `__NAME_chk` takes the same arguments, and then the buffer's size.
+const CHECKED: [&str; 2] = ["inet_ntop", "inet_pton"];
 const SYMBOL_SIZE: u64 = 24;
 
 type Version = Vec<u32>;
@@ -37,6 +39,14 @@ pub fn adapt_tree(folder: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The part of an import's name by which an older glibc has the function.
+fn older_name(name: &str) -> Option<&str> {
+    let unchecked = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"));
+    (name.strip_prefix(C23_PREFIX))
+        .or(unchecked.filter(|name| CHECKED.contains(name)))
+        .or(REVERSIONED.contains(&name).then_some(name))
 }
 
 /// File offsets, and the bytes to put there.
@@ -80,19 +90,13 @@ fn edits(elf: &ElfFile64<'_, LE>, host: &Version) -> Result<Vec<(u64, Vec<u8>)>>
         if !too_new.contains(&version.0.get(LE).index()) {
             continue;
         }
-        let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?);
-        if name.starts_with(C23_PREFIX) {
-            let shortened = symbol.st_name(LE) + C23_PREFIX.len() as u32;
-            edits.push((
-                table_offset + index as u64 * SYMBOL_SIZE,
-                shortened.to_le_bytes().to_vec(),
-            ));
-        } else {
-            ensure!(
-                REVERSIONED.contains(&&*name),
-                "it needs {name}, which this machine's glibc lacks"
-            );
-        }
+        let name = str::from_utf8(table.symbol_name(LE, symbol)?)?;
+        let older = older_name(name)
+            .with_context(|| format!("it needs {name}, which this machine's glibc lacks"))?;
+        // The older name is a part of the newer, so the symbol points there and a zero ends it.
+        let start = symbol.st_name(LE) + (older.as_ptr().addr() - name.as_ptr().addr()) as u32;
+        edits.push((table_offset + index as u64 * SYMBOL_SIZE, start.to_le_bytes().to_vec()));
+        edits.push((offset_of(older.as_ptr().addr() + older.len()), vec![0]));
         edits.push((offset_of(std::ptr::from_ref(version).addr()), 1u16.to_le_bytes().to_vec()));
     }
     Ok(edits)

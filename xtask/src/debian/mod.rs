@@ -2,6 +2,7 @@
 
 mod apt;
 mod glibc;
+pub mod programs;
 mod resolve;
 
 use std::fs;
@@ -27,7 +28,7 @@ fn fetch(entry: &str, what: &str, roots: &[&str]) -> Result<PathBuf> {
     cache::entry(entry, &roots.join(" "), |folder| {
         eprintln!("Fetching Debian's {what} packages into {}", folder.display());
         let apt = Apt::update()?;
-        let packages = resolve::with_dependencies(&apt, roots)?;
+        let packages = resolve::with_dependencies(&apt, roots, |_| false)?;
         for archive in apt.download(&packages)? {
             unpack(&archive, folder, &[])?;
         }
@@ -50,9 +51,13 @@ pub fn batch_system() -> Result<PathBuf> {
     Ok(folder)
 }
 
+fn rocm_tree() -> Result<PathBuf> {
+    fetch("debian-rocm", "ROCm", &ROCM_PACKAGES)
+}
+
 /// Fetches ROCm 7 and its HIP compiler, unless the cache has them.
 pub fn rocm() -> Result<Rocm> {
-    let folder = fetch("debian-rocm", "ROCm", &ROCM_PACKAGES)?;
+    let folder = rocm_tree()?;
     let usr = folder.join("usr");
     let llvm = only_entry(&usr.join("lib"), "llvm-")?;
     let device_libraries = find_file(&usr.join("lib"), "ockl.bc")?
@@ -100,7 +105,7 @@ pub fn rocrand_test() -> Result<(PathBuf, PathBuf)> {
     Ok((folder.join(ROCRAND_TEST), folder.join(LIBRARIES)))
 }
 
-/// Unpacks the given `members` of a package, or all of it when there are none.
+/// Unpacks a package, or the `members` of it that these arguments of tar select.
 fn unpack(archive: &Path, folder: &Path, members: &[&str]) -> Result<()> {
     let mut contents = Command::new("dpkg-deb")
         .arg("--fsys-tarfile")

@@ -96,23 +96,32 @@ pub fn newest(apt: &Apt, name: &str) -> Result<Package> {
         .with_context(|| format!("no Debian suite has {name} 7.x; install ROCm and set ROCM_PATH"))
 }
 
-/// The packages `roots`, and what they need that this machine lacks.
-pub fn with_dependencies(apt: &Apt, roots: &[&str]) -> Result<Vec<Package>> {
+/// The version to fetch of a package that is asked for. With a bound, as in `libgcc-s1 (>= 13)`, it is the oldest that will do.
+fn choose(apt: &Apt, root: &Need) -> Result<Package> {
+    if root.is_part_of(&ROCM) && root.bound.is_none() {
+        return newest(apt, &root.name);
+    }
+    (apt.versions(&root.name).into_iter().rfind(|package| root.is_met_by(&package.version)))
+        .with_context(|| format!("no Debian suite satisfies {root:?}"))
+}
+
+/// The packages `roots`, and what they need that this machine lacks and that is not `left_out`.
+pub fn with_dependencies(
+    apt: &Apt,
+    roots: &[&str],
+    left_out: impl Fn(&str) -> bool,
+) -> Result<Vec<Package>> {
     let mut chosen: BTreeMap<String, Package> = BTreeMap::new();
     let mut open: Vec<Need> = Vec::new();
-    for name in roots {
-        let root = Need { name: (*name).to_owned(), bound: None };
-        let package = if root.is_part_of(&ROCM) {
-            newest(apt, name)?
-        } else {
-            apt.versions(name).pop().with_context(|| format!("no Debian suite has {name}"))?
-        };
+    for root in roots.iter().flat_map(|root| Need::parse_all(root)) {
+        let package = choose(apt, &root)?;
         open.extend(Need::parse_all(&package.depends));
         chosen.insert(package.name.clone(), package);
     }
     let mut seen: Vec<Need> = Vec::new();
     while let Some(need) = open.pop() {
-        if NOT_FETCHED.iter().any(|prefix| need.name.starts_with(prefix)) || seen.contains(&need) {
+        let is_unwanted = NOT_FETCHED.iter().any(|prefix| need.name.starts_with(prefix));
+        if is_unwanted || left_out(&need.name) || seen.contains(&need) {
             continue;
         }
         seen.push(need.clone());
@@ -128,10 +137,10 @@ pub fn with_dependencies(apt: &Apt, roots: &[&str]) -> Result<Vec<Package>> {
                 .filter(|other| other.name == need.name)
                 .all(|other| other.is_met_by(&package.version))
         };
-        let package = if need.is_part_of(&ROCM) {
-            Some(newest(apt, &need.name)?).filter(suits)
-        } else {
-            apt.versions(&need.name).into_iter().rfind(suits)
+        // A program may need a library of an older ROCm, whose package has another name.
+        let package = match need.is_part_of(&ROCM).then(|| newest(apt, &need.name)) {
+            Some(Ok(package)) => Some(package).filter(suits),
+            _ => apt.versions(&need.name).into_iter().rfind(suits),
         };
         let package = package.with_context(|| format!("no Debian suite satisfies {need:?}"))?;
         open.extend(Need::parse_all(&package.depends));

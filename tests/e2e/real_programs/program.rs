@@ -1,0 +1,117 @@
+//! Running a program plain, traced and counted, and comparing the three.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use xtask::debian::LIBRARIES;
+use xtask::workspace;
+
+use crate::rig::{Case, Finished, Profile, Run, Truth};
+
+const TRACED: &str = "--runtime-trace";
+const COUNTED: &str = "--pmc SQ_WAVES";
+
+/// A file of tests/real.
+pub fn source(name: &str) -> PathBuf {
+    workspace::root().join("tests/real").join(name)
+}
+
+pub struct Program<'a> {
+    case: &'a Case,
+    gpus: &'a str,
+    file: PathBuf,
+    arguments: Vec<OsString>,
+    libraries: Vec<PathBuf>,
+    variables: Vec<(&'a str, OsString)>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(case: &'a Case, gpus: &'a str, file: impl Into<PathBuf>) -> Self {
+        let (arguments, libraries, variables) = Default::default();
+        Self { case, gpus, file: file.into(), arguments, libraries, variables }
+    }
+
+    pub fn arguments(mut self, words: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.arguments.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn variable(mut self, name: &'a str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds a folder of libraries, which are found before the runtime's.
+    pub fn libraries(mut self, folder: PathBuf) -> Self {
+        self.libraries.push(folder);
+        self
+    }
+
+    /// Adds the libraries of a tree of Debian's packages.
+    pub fn tree(self, root: &Path) -> Self {
+        self.libraries(root.join(LIBRARIES))
+    }
+
+    /// Has our stand-in take the place of the SMI library that `user` is linked with.
+    pub fn standing_in_for_smi(self, user: &Path) -> Result<Self> {
+        let (stand_in, folder) =
+            (self.case.app_from(&source("smi_plugin.c"))?, self.case.path("smi"));
+        fs::create_dir(&folder)?;
+        let headers = Command::new("objdump").arg("-p").arg(user).succeed()?.stdout;
+        let needed = headers.lines().filter_map(|line| line.trim().strip_prefix("NEEDED"));
+        for name in needed.filter(|name| name.contains("_smi")) {
+            symlink(&stand_in, folder.join(name.trim()))?;
+        }
+        Ok(self.libraries(folder))
+    }
+
+    fn run(&self, mut command: Command) -> Result<Finished> {
+        let libraries = self.libraries.iter().chain(&self.case.runtime.library_path);
+        command.args(&self.arguments).env("LD_LIBRARY_PATH", env::join_paths(libraries)?);
+        command.envs(self.variables.iter().cloned()).succeed()
+    }
+
+    /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the same kernels, and
+    /// the rows must be those of the log. Returns the traced run, whose files are in `out`.
+    pub fn compare(&self) -> Result<Profile> {
+        let case = self.case;
+        let plain = self.run(case.command(self.gpus, &self.file)?)?;
+        let launched = launches(&case.truth()?);
+        let profile = |flags: &str| -> Result<Profile> {
+            let _ = fs::remove_dir_all(case.path("out"));
+            let profile =
+                case.check(self.run(case.profiling(self.gpus, flags, &self.file, &[])?)?)?;
+            assert_eq!(words(&profile.finished.stdout), words(&plain.stdout), "{flags}");
+            assert_eq!(launches(&profile.truth), launched, "{flags}");
+            assert_eq!(profile.run["backend"], case.stack.backend());
+            let report = case.offline("report out/run.shards").succeed()?;
+            assert!(!report.stdout.is_empty(), "{}", report.stderr);
+            Ok(profile)
+        };
+        assert!(!profile(COUNTED)?.counters.rows.is_empty());
+        profile(TRACED)
+    }
+}
+
+/// How often each kernel ran on each GPU in each shape.
+fn launches(truth: &Truth) -> BTreeMap<(u64, String, [[u64; 3]; 2]), usize> {
+    let mut counts = BTreeMap::new();
+    for (ran, ..) in &truth.kernels {
+        *counts.entry((ran.gpu, ran.kernel.clone(), [ran.grid, ran.workgroup])).or_default() += 1;
+    }
+    counts
+}
+
+/// A benchmark's output without the figures that it measured.
+fn words(printed: &str) -> Vec<&str> {
+    let words = printed.split(|it: char| it.is_whitespace() || it == ',');
+    words
+        .filter(|word| !word.is_empty() && !word.contains(|it: char| it.is_ascii_digit()))
+        .collect()
+}
