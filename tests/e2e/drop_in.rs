@@ -62,7 +62,10 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
             .succeed()?;
     }
     let said = case
-        .profiler("mi300x", &format!("{FLAGS} --backend {} -o trace --", case.stack.backend()))?
+        .profiler(
+            "mi300x",
+            &format!("{FLAGS} --backend {} --log-level trace -o trace --", case.stack.backend()),
+        )?
         .arg(&sample)
         .succeed()?
         .stderr;

@@ -13,6 +13,8 @@ use crate::rig::{Case, Run, Table, assert_says};
 pub const TESTS: &[crate::Test] = crate::tests![
     a_hundred_counters_come_back_as_one_table,
     groups_take_turns_in_one_run,
+    each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls,
+    passes_that_were_switched_at_other_launches_join_only_the_same_ones,
     each_preset_fits_one_pass
 ];
 pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
@@ -21,6 +23,9 @@ pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     a_failure_or_a_signal_ends_all_passes_and_keeps_the_earlier_ones,
     spelt_out_passes_have_folders_and_a_table_above_them,
     passes_are_joined_by_rank,
+    turns_fall_into_step_with_no_period_of_one_shape,
+    a_group_that_never_had_its_turn_is_a_loss,
+    the_program_s_own_pauses_join_the_same_launches_or_say_why_not,
     a_later_pass_s_unfinished_dispatches_are_a_loss,
     a_report_takes_times_from_the_first_pass_of_each_rank,
 ];
@@ -126,6 +131,107 @@ fn groups_take_turns_in_one_run(case: &Case) -> Result<()> {
         ["66.7% 36000000 35000000", "33.3% 936000000 910000000"]
     );
     assert_eq!(case.run_json()?["coverage"]["SQ_INSTS_SALU"], 4);
+    Ok(())
+}
+
+const TWO_LISTS: &str = "--pmc SQ_WAVES --pmc SQ_INSTS_VALU";
+
+/// Whether each row of the joined table has the counter of the second list.
+fn has_second(case: &Case) -> Result<Vec<bool>> {
+    let table = case.table("out/run_counters.csv")?;
+    Ok(table.column("SQ_INSTS_VALU").iter().map(|cell| !cell.is_empty()).collect())
+}
+
+fn each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls(
+    case: &Case,
+) -> Result<()> {
+    let flags = format!("--multiplex {TWO_LISTS} --strict -f csv rocpd");
+    let finished = case.script("mi300x", &flags, &"100 20 20 20 ".repeat(3))?;
+    assert!(finished.status.success(), "{}", finished.stderr);
+    let large = Vec::from_iter(has_second(case)?.into_iter().step_by(4));
+    assert_eq!(large, [false, true, false]);
+    // A workgroup is one wave, and a launch has 40 of them on average.
+    for (name, mean) in [("SQ_WAVES", 40), ("SQ_INSTS_VALU", 40 * 26)] {
+        let line = finished.stderr.lines().find(|line| line.starts_with(name)).unwrap();
+        assert_eq!(line.split_whitespace().nth(2), Some(&*mean.to_string()), "{line}");
+        for file in [".shards", "_results.db", "_counters.csv", "_counter_collection.csv"] {
+            let report = case.json_of("report", format!("out/run{file}"))?;
+            assert_eq!(report["kernels"][0]["counters"][name], f64::from(mean), "{file}");
+        }
+    }
+    Ok(())
+}
+
+/// Launches of one shape may still differ in their work, by their arguments.
+fn turns_fall_into_step_with_no_period_of_one_shape(case: &Case) -> Result<()> {
+    for length in [1, 2] {
+        let flags = format!("--multiplex {TWO_LISTS} --pmc-group-interval {length}");
+        case.script("mi300x", &flags, &"1 ".repeat(160 * length))?;
+        let has_second = has_second(case)?;
+        assert!(has_second.chunks(length).all(|turn| turn.iter().all(|it| *it == turn[0])));
+        let turns = Vec::from_iter(has_second.into_iter().step_by(length));
+        assert!(turns.len() == 160 && turns.chunks(2).all(|round| round[0] != round[1]));
+        for (period, place) in (1..=8).flat_map(|period| (0..period).map(move |it| (period, it))) {
+            let own = Vec::from_iter(turns[place..].iter().step_by(period));
+            assert!(own.contains(&&true) && own.contains(&&false), "{place} of {period}");
+        }
+    }
+    Ok(())
+}
+
+fn a_group_that_never_had_its_turn_is_a_loss(case: &Case) -> Result<()> {
+    let finished = case.script("mi300x", &format!("--multiplex {TWO_LISTS} --strict"), "1")?;
+    assert!(!finished.status.success());
+    assert_says(&finished.stderr, "no dispatch has a value of SQ_INSTS_VALU:");
+    Ok(())
+}
+
+/// Of six equal launches, the first pass records the second to the fourth, and the other the last three.
+fn passes_that_were_switched_at_other_launches_join_only_the_same_ones(case: &Case) -> Result<()> {
+    fs::write(case.path("in.yaml"), "jobs:\n- kernel_trace: true\n- pmc: [SQ_INSTS_VALU]\n")?;
+    for passes in [TWO_LISTS, "-i in.yaml"] {
+        let flags = format!("--start-paused {passes} --strict");
+        let finished = case.script("mi300x", &flags, "8 on 8 8 8 off 8 8 / 8 8 8 on 8 8 8")?;
+        assert_eq!(has_second(case)?, [false, false, true], "{}", finished.stderr);
+        assert_says(
+            &finished.stderr,
+            "2 of 3 dispatches have empty cells, since recording was paused",
+        );
+        assert_says(
+            &finished.stderr,
+            "later passes recorded 2 dispatches that the first launched while",
+        );
+        assert!(!finished.status.success() && case.run_json()?["complete"] == false);
+    }
+    Ok(())
+}
+
+fn the_program_s_own_pauses_join_the_same_launches_or_say_why_not(case: &Case) -> Result<()> {
+    let flags = "--selected-regions --replay-mode application --pmc GRBM_COUNT GRBM_GUI_ACTIVE GRBM_CP_BUSY";
+    for (steps, expected, said) in [
+        ("8 resume 8 8 pause 8", [3, 3], None),
+        (
+            "8 resume 8 8 pause 8 / 8 8 resume 8 8",
+            [2, 3],
+            Some("1 of 2 dispatches have empty cells"),
+        ),
+        (
+            "8 8 8 resume 8 8 / 8 resume 8 8",
+            [3, 3],
+            Some("joined by their order outside those pauses"),
+        ),
+    ] {
+        let stderr = case.script("mi300x", flags, steps)?.stderr;
+        let table = case.table("out/run_counters.csv")?;
+        let names = || flags.split(' ').filter(|word| word.starts_with("GRBM"));
+        let filled =
+            table.rows.iter().map(|row| names().filter(|it| !row.text(it).is_empty()).count());
+        assert_eq!(Vec::from_iter(filled), expected, "{steps}");
+        assert!(
+            said.map_or(!stderr.contains("rocprof-rs: warning"), |it| stderr.contains(it)),
+            "{stderr}"
+        );
+    }
     Ok(())
 }
 

@@ -1,10 +1,11 @@
 //! Calls, markers, copies and allocations.
 
 use std::collections::HashMap;
+use std::fs;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Row, Run, assert_says};
+use crate::rig::{Case, Row, Run, assert_says, skip};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     markers_of_either_library_keep_their_text,
@@ -15,11 +16,19 @@ pub const TESTS: &[crate::Test] = crate::tests![
     scratch_memory_is_freed_with_its_queue,
     a_host_callback_may_wait_for_a_copy,
 ];
-pub const BACKEND_TESTS: &[crate::Test] =
-    crate::tests![libraries_are_traced_through_their_tables_or_named_as_missing];
+pub const BACKEND_TESTS: &[crate::Test] = crate::tests![
+    libraries_are_traced_through_their_tables_or_named_as_missing,
+    roctx_that_is_looked_up_in_a_library_is_traced_and_heeded,
+];
 pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     only_what_is_asked_for_is_traced,
     ranges_rename_kernels,
+    python_s_ctypes_reaches_roctx,
+    other_lookups_find_what_they_do_unprofiled,
+    two_roctx_libraries_each_keep_their_own_ranges,
+    a_range_that_is_never_closed_has_a_row_and_a_warning,
+    a_range_around_a_restart_of_the_runtime_has_one_row,
+    only_a_library_that_is_loaded_is_named_as_untraced,
     exceptions_and_forks_pass_through_traced_calls
 ];
 
@@ -72,6 +81,126 @@ fn ranges_rename_kernels(case: &Case) -> Result<()> {
         [&outer, &inner, &outer, "work", "work", "work"]
     );
     assert_eq!(case.table("out/run_kernel_stats.csv")?.column("Name"), ["work", &outer, &inner]);
+    Ok(())
+}
+
+fn markers(case: &Case) -> Result<Vec<String>> {
+    let table = case.table("out/run_marker_api_trace.csv")?;
+    Ok(table.column("Function").into_iter().map(str::to_owned).collect())
+}
+
+fn roctx_that_is_looked_up_in_a_library_is_traced_and_heeded(case: &Case) -> Result<()> {
+    for library in case.roctx_libraries()? {
+        let open = format!("open={}", library.display());
+        let steps = format!(
+            "{open} push=solve 1 start=halo push=inner pop stop pop 2 close {open} mark=again"
+        );
+        let finished = case.script(
+            "mi300x",
+            "--marker-trace --kernel-trace --kernel-rename --strict",
+            &steps,
+        )?;
+        assert!(finished.status.success(), "{}", finished.stderr);
+        assert_eq!(finished.stdout, "0 1 1 0 ");
+        assert_eq!(markers(case)?, ["inner", "halo", "solve", "again"]);
+        assert_eq!(
+            case.table("out/run_kernel_trace.csv")?.column("Kernel_Name"),
+            ["solve", "work"]
+        );
+        // libroctx64 has no functions that pause.
+        if library.ends_with("librocprofiler-sdk-roctx.so") {
+            case.script("mi300x", "--selected-regions", &format!("{open} 1 resume 2 pause 3"))?;
+            assert_eq!(case.workgroups()?, [2]);
+        }
+    }
+    Ok(())
+}
+
+fn python_s_ctypes_reaches_roctx(case: &Case) -> Result<()> {
+    let python = xtask::process::which("python3").ok_or_else(|| skip("needs Python"))?;
+    let code = "import ctypes, sys; hsa, roctx = map(ctypes.CDLL, sys.argv[1:]); hsa.hsa_init(); \
+                roctx.roctxRangePushA(b'step'); roctx.roctxMarkA(b'loss'); roctx.roctxRangePop()";
+    let (hsa, roctx) =
+        (case.runtime.library("libhsa-runtime64.so").unwrap(), case.roctx_libraries()?);
+    case.profiling("mi300x", "--marker-trace", &python, &[&"-c", &code, &hsa, &roctx[0]])?
+        .succeed()?;
+    assert_eq!(markers(case)?, ["loss", "step"]);
+    Ok(())
+}
+
+fn other_lookups_find_what_they_do_unprofiled(case: &Case) -> Result<()> {
+    let (app, plugin) = (case.app("dlopen.c")?, case.app("lookups_plugin.c")?);
+    let roctx = &case.roctx_libraries()?[0];
+    let plain = case.command("", &app)?.arg(&plugin).env("ROCTX", roctx).succeed()?.stdout;
+    assert_says(&plain, &format!("run: {}, no error", plugin.display()));
+    assert_says(&plain, "undefined symbol: roctxProfilerPause");
+    let mut profiled = case.profiling("", "--marker-trace", &app, &[&plugin])?;
+    assert_eq!(profiled.env("ROCTX", roctx).succeed()?.stdout, plain);
+    Ok(())
+}
+
+/// Both number their ranges from 1, and each counts its own depth. Wheels bring such copies.
+fn two_roctx_libraries_each_keep_their_own_ranges(case: &Case) -> Result<()> {
+    for copy in ["one.so", "two.so"] {
+        fs::copy(&case.roctx_libraries()?[0], case.path(copy))?;
+    }
+    let steps = "1 open=./one.so start=a push=b open=./two.so start=c push=d pop stop pop stop";
+    assert_eq!(case.script("mi300x", "--marker-trace", steps)?.stdout, "0 0 0 0 ");
+    assert_eq!(markers(case)?, ["d", "a", "b", "c"]);
+    Ok(())
+}
+
+fn a_range_that_is_never_closed_has_a_row_and_a_warning(case: &Case) -> Result<()> {
+    for ending in ["", "kill"] {
+        let steps = format!(
+            "push=main push=setup pop 1 start=halo thread=worker push=step 2 mark=last {ending}"
+        );
+        let said =
+            case.script("mi300x", "--marker-trace -f csv json rocpd pftrace", &steps)?.stderr;
+        assert_says(
+            &said,
+            "4 ROCTx ranges were not closed, such as \"main\", \"halo\", \"worker\"",
+        );
+        assert_eq!(markers(case)?, ["setup", "last", "step", "worker", "halo", "main"]);
+        let spans =
+            Vec::from_iter(case.table("out/run_marker_api_trace.csv")?.rows.iter().map(span));
+        let (last, end) = (spans[1][1], spans[5][1]);
+        assert!(
+            spans[2..].iter().all(|it| it[0] < last && it[1] == end) && spans[5][0] <= spans[0][0]
+        );
+        assert_eq!(end.cmp(&last), ending.is_empty().cmp(&false));
+    }
+    case.script("mi300x", "--marker-trace", "push=alone 1")?;
+    assert_eq!(markers(case)?, ["alone"]);
+    Ok(())
+}
+
+fn a_range_around_a_restart_of_the_runtime_has_one_row(case: &Case) -> Result<()> {
+    let said = case.count("mi300x", "--marker-trace", "restarting_marked.cpp", &[])?;
+    assert_eq!(markers(case)?, ["left", "around"]);
+    assert_says(&said, "the ROCTx range \"left\" was not closed");
+    Ok(())
+}
+
+fn only_a_library_that_is_loaded_is_named_as_untraced(case: &Case) -> Result<()> {
+    fs::copy(case.app("lookups_plugin.c")?, case.path("librccl.so.1"))?;
+    let rccl = ["there is no trace of RCCL: only the sdk backend sees those calls"];
+    for (flags, steps, warnings) in [
+        ("-r", "1", &[][..]),
+        ("-s", "1", &[]),
+        ("--hip-trace", "1", &[]),
+        ("-r", "open=./librccl.so.1 1 kill", &rccl),
+        ("-r", "1 open=./librccl.so.1", &rccl),
+    ] {
+        case.script("mi300x", flags, steps)?;
+        let run = case.run_json()?;
+        let said = run["warnings"].as_array().unwrap().iter().filter_map(|it| it.as_str());
+        assert_eq!(
+            Vec::from_iter(said.filter(|it| it.contains("no trace"))),
+            warnings,
+            "{flags} {steps}"
+        );
+    }
     Ok(())
 }
 
@@ -206,9 +335,10 @@ fn libraries_are_traced_through_their_tables_or_named_as_missing(case: &Case) ->
         ["__hipRegisterFatBinary"]
     );
     assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["axpy"]);
+    assert!(!said.contains("no trace of rocJPEG"), "{said}");
     if case.stack.backend() == "hsa" {
         assert_eq!(
-            said.matches("there is no trace of RCCL, rocJPEG: only the sdk backend").count(),
+            said.matches("there is no trace of RCCL: only the sdk backend").count(),
             1,
             "{said}"
         );

@@ -45,6 +45,7 @@ fn owner(addresses: &[usize]) -> Option<PathBuf> {
 /// They are what their name says, and if they are those of a ROCr that is starting, no other thread is calling it.
 pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
     let Some(&first) = tables.addresses.first() else { return false };
+    trace::libraries::offered(tables.name);
     lock(&WAITING).retain(|waiting| waiting.addresses != tables.addresses);
     if let Some(api) = rocm::hip::Api::registered_as(tables.name) {
         // SAFETY: the caller's promise.

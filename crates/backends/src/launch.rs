@@ -7,7 +7,15 @@ use std::{env, process};
 
 use shard::{Domain, Rank, Request, Settings};
 
-use crate::window::Window;
+use crate::window::{Pause, Window};
+
+#[derive(Clone, Copy)]
+pub enum Fate {
+    Recorded,
+    /// It only adds to its kernel's [`crate::skips::Skips`].
+    Skipped(Pause),
+    Ignored,
+}
 
 pub struct Launch {
     pub folder: PathBuf,
@@ -68,7 +76,19 @@ impl Launch {
 
     /// Whether a dispatch that is launched now gets records.
     pub fn records_dispatches(&self) -> bool {
-        !self.is_guest && self.request.records_dispatches() && self.window.is_open()
+        matches!(self.fate(), Fate::Recorded)
+    }
+
+    /// What becomes of a dispatch that is launched now.
+    pub fn fate(&self) -> Fate {
+        if self.is_guest || !self.request.records_dispatches() {
+            return Fate::Ignored;
+        }
+        match self.window.pause() {
+            None => Fate::Recorded,
+            Some(pause) if self.request.pass.has_others => Fate::Skipped(pause),
+            Some(_) => Fate::Ignored,
+        }
     }
 }
 

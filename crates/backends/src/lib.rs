@@ -21,9 +21,11 @@ mod recorder;
 mod rocr;
 mod sdk;
 mod selection;
+mod skips;
 mod threads;
 mod times;
 mod trace;
+mod turns;
 mod window;
 
 use std::panic::{self, AssertUnwindSafe};

@@ -1,4 +1,4 @@
-//! The ROCTx ranges that are open, and recording them when they end.
+//! The ROCTx ranges that are open, and recording them as they begin and end.
 //!
 //! ROCTx's own functions take no lock, so a program may `fork` in a signal handler that interrupts one. `fork` takes our locks
 //! and the allocator's. So whatever locks or allocates here does so with signals blocked.
@@ -47,6 +47,14 @@ struct Stack {
     texts: Vec<u8>,
 }
 
+/// Each library numbers the ranges that it starts by itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RangeId {
+    /// An address that stands for the library.
+    pub library: usize,
+    pub id: u64,
+}
+
 struct Started {
     is_selected: bool,
     traced: Option<(Open, Vec<u8>)>,
@@ -60,7 +68,7 @@ thread_local! {
 }
 
 /// These belong to the whole process.
-static STARTED: Forkable<BTreeMap<u64, Started>> = Forkable::new(BTreeMap::new());
+static STARTED: Forkable<BTreeMap<RangeId, Started>> = Forkable::new(BTreeMap::new());
 static STARTED_COUNT: AtomicUsize = AtomicUsize::new(0);
 static STARTED_AND_SELECTED: AtomicUsize = AtomicUsize::new(0);
 
@@ -73,6 +81,17 @@ fn is_selected(text: &[u8]) -> bool {
     without_signals(|| {
         let pattern = PATTERN.get_or_init(|| Regex::new(wanted).ok());
         pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
+    })
+}
+
+/// Whether ROCTx's calls make any difference to what is recorded.
+pub fn are_heeded() -> bool {
+    Launch::of_any_rank().is_some_and(|launch| {
+        let request = &launch.request;
+        launch.traces(Domain::Marker)
+            || request.renames_kernels
+            || request.window.selected_regions
+            || request.selection.range.is_some()
     })
 }
 
@@ -108,6 +127,9 @@ pub fn push(text: &[u8]) {
         }
         CURRENT.set(InRanges(label | u32::from(outer.is_selected() || is_selected(text))));
         let traced = kept.map(|_| (Open::enter(Domain::Marker), texts.len()));
+        if let Some((open, _)) = traced {
+            open.announce(What::Marker { kind: MarkerKind::ThreadRange, text: text.into() });
+        }
         ranges.push(Pushed { outer, traced });
         texts.extend_from_slice(kept.unwrap_or_default());
     });
@@ -129,18 +151,22 @@ pub fn pop() {
     });
 }
 
-pub fn start(id: u64, text: &[u8]) {
+pub fn start(id: RangeId, text: &[u8]) {
     let (is_selected, is_traced) = (is_selected(text), calls::is_recording(Domain::Marker));
     if is_selected || is_traced {
         STARTED_COUNT.fetch_add(1, Relaxed);
         STARTED_AND_SELECTED.fetch_add(is_selected.into(), Relaxed);
+        let (open, text) = (is_traced.then(|| Open::within(0)), cut(text));
+        if let Some(open) = open {
+            open.announce(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+        }
         let mut started = STARTED.lock();
-        let traced = is_traced.then(|| (Open::within(0), cut(text).to_vec()));
+        let traced = open.map(|open| (open, text.to_vec()));
         started.insert(id, Started { is_selected, traced });
     }
 }
 
-pub fn stop(id: u64) {
+pub fn stop(id: RangeId) {
     if STARTED_COUNT.load(Relaxed) == 0 {
         return;
     }

@@ -18,6 +18,8 @@ use crate::counts::Counts;
 use crate::launch::{Launch, complain};
 use crate::lock;
 use crate::selection::Selector;
+use crate::skips::AllSkips;
+use crate::trace::libraries::Untraced;
 
 /// More than this many different notices of one kind would be noise.
 const MAX_NOTICES: usize = 128;
@@ -27,6 +29,8 @@ pub struct Recorder {
     pub request: &'static Request,
     pub selector: Selector,
     pub counts: Counts,
+    pub skips: AllSkips,
+    pub untraced: Untraced,
     backend: Backend,
     pid: u32,
     shard: Arc<ShardWriter>,
@@ -81,6 +85,8 @@ impl Recorder {
             request: &launch.request,
             selector: Selector::new(&launch.request),
             counts: Counts::default(),
+            skips: AllSkips::default(),
+            untraced: Untraced::default(),
             backend,
             pid: process::id(),
             shard,

@@ -6,29 +6,29 @@ use std::thread;
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
-use shard::{DispatchId, Request};
+use shard::{Kernel, Queued, Request};
 
 use crate::rocr::SPINNING;
+use crate::turns::Turns;
 use crate::{lock, threads};
 
 /// Demangling recurses deeply, and the launching thread's stack may be small.
 const DEMANGLER_STACK: usize = 8 << 20;
 
-/// A kernel name's dispatches so far.
-#[derive(Default)]
+/// The dispatches so far of one loaded copy of a kernel. Each GPU has its own, and rocprofv3 numbers iterations so too.
 pub struct Tally {
     /// HIP's stream wait and write kernels. Such a kernel must not keep others off the GPU, so it is never counted.
     pub spins: bool,
-    is_included: bool,
+    /// Those of its name, unless that is not to be counted.
+    turns: Option<&'static Mutex<Turns>>,
     launched: AtomicU64,
-    counted: AtomicU64,
 }
 
 pub struct Selector {
     request: &'static Request,
     /// Each with whether a name must match it, or must not.
     patterns: Vec<(Regex, bool)>,
-    tallies: Mutex<FxHashMap<Vec<u8>, &'static Tally>>,
+    turns: Mutex<FxHashMap<Vec<u8>, Option<&'static Mutex<Turns>>>>,
 }
 
 impl Selector {
@@ -38,39 +38,33 @@ impl Selector {
         let patterns = both.into_iter().flat_map(|(list, wanted)| {
             list.iter().filter_map(move |text| Some((Regex::new(text).ok()?, wanted)))
         });
-        Self { request, patterns: patterns.collect(), tallies: Mutex::default() }
+        Self { request, patterns: patterns.collect(), turns: Mutex::default() }
     }
 
-    /// Copies of a kernel on several GPUs, or loaded again, share one tally.
-    pub fn tally(&self, symbol: &[u8]) -> &'static Tally {
+    /// For a kernel that runs for the first time since it was loaded.
+    pub fn tally(&self, Kernel { symbol, .. }: &Kernel) -> &'static Tally {
         const fn uncounted(spins: bool) -> Tally {
-            Tally {
-                spins,
-                is_included: false,
-                launched: AtomicU64::new(0),
-                counted: AtomicU64::new(0),
-            }
+            Tally { spins, turns: None, launched: AtomicU64::new(0) }
         }
         static UNCOUNTED: [Tally; 2] = [uncounted(false), uncounted(true)];
         let spins = symbol.starts_with(SPINNING);
-        if self.request.counters.is_empty() {
+        if spins || self.request.counters.is_empty() {
             return &UNCOUNTED[usize::from(spins)];
         }
-        lock(&self.tallies).entry(symbol.to_vec()).or_insert_with(|| {
-            Box::leak(Box::new(Tally {
-                spins,
-                is_included: !spins && self.includes(symbol),
-                ..Tally::default()
-            }))
-        })
+        let turns = *lock(&self.turns)
+            .entry(symbol.clone())
+            .or_insert_with(|| self.includes(symbol).then(|| &*Box::leak(Box::default())));
+        Box::leak(Box::new(Tally { turns, ..uncounted(false) }))
     }
 
     fn includes(&self, symbol: &[u8]) -> bool {
+        let selection = &self.request.selection;
         let test = || {
-            let name = self.request.selection.names.apply(symbol);
+            let (name, parts) = (selection.names.apply(symbol), &selection.kernels);
             self.patterns.iter().all(|(pattern, wanted)| pattern.is_match(&name) == *wanted)
+                && (parts.is_empty() || parts.iter().any(|part| name.contains(part)))
         };
-        self.patterns.is_empty()
+        !selection.tests_names()
             || thread::scope(|scope| {
                 let worker = threads::without_signals(|| {
                     thread::Builder::new().stack_size(DEMANGLER_STACK).spawn_scoped(scope, test)
@@ -83,20 +77,20 @@ impl Selector {
     pub fn choose(
         &self,
         tally: &Tally,
-        dispatch: DispatchId,
+        queued: &Queued,
         is_in_range: bool,
         groups: usize,
     ) -> Option<usize> {
-        let selection = &self.request.selection;
-        let iteration = tally.is_included.then(|| tally.launched.fetch_add(1, Relaxed) + 1)?;
-        let is_chosen = groups > 0
-            && (selection.iterations.is_empty()
-                || selection.iterations.iter().any(|range| range.contains(&iteration)))
-            && selection.dispatches.as_ref().is_none_or(|range| range.contains(&dispatch.0))
+        let (selection, turns) = (&self.request.selection, tally.turns?);
+        let is_chosen = selection.has_iteration(tally.launched.fetch_add(1, Relaxed) + 1)
+            && selection.has_dispatch(queued.dispatch)
             && (selection.range.is_none() || is_in_range);
-        is_chosen.then(|| {
-            (tally.counted.fetch_add(1, Relaxed) / self.request.turn.unwrap_or(1).max(1)) as usize
-                % groups
-        })
+        match groups {
+            0 => None,
+            1 => is_chosen.then_some(0),
+            _ => {
+                is_chosen.then(|| lock(turns).take(queued, groups, self.request.turn.unwrap_or(1)))
+            }
+        }
     }
 }

@@ -12,6 +12,15 @@ use shard::{Domain, Follower, Settings, Switches, Uncancellable};
 use crate::rocr::Rocr;
 use crate::{clock, ending, threads};
 
+/// Why nothing is being recorded.
+#[derive(Clone, Copy)]
+pub enum Pause {
+    /// Through ROCTx.
+    ByProgram,
+    /// By the collection periods or the control file.
+    BySwitch,
+}
+
 pub struct Window {
     /// Resumes less pauses. Above 0 is recording.
     regions: AtomicI64,
@@ -40,10 +49,17 @@ impl Window {
     }
 
     pub fn is_open(&self) -> bool {
+        self.pause().is_none()
+    }
+
+    pub fn pause(&self) -> Option<Pause> {
         if self.watched_in.load(Relaxed) == 0 {
             self.look_without_thread();
         }
-        self.regions.load(Relaxed) > 0 && self.switches.are_on(clock::now)
+        if self.regions.load(Relaxed) <= 0 {
+            return Some(Pause::ByProgram);
+        }
+        (!self.switches.are_on(clock::now)).then_some(Pause::BySwitch)
     }
 
     /// `roctxProfilerResume` or `roctxProfilerPause`.

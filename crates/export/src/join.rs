@@ -1,6 +1,6 @@
 //! Matching the dispatches of later passes with those of the first.
 //!
-//! Two match if they are the same occurrence of a kernel's name on a GPU, with the same code and shape.
+//! Two match if they are the same launch of a kernel's name on a GPU, with the same code and shape.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -8,11 +8,13 @@ use std::io;
 use anyhow::Context;
 
 use shard::{
-    Agent, CounterValues, Definitions, Dispatch, Dispatches, KernelId, NodeId, Queued, ShardReader,
+    Agent, Control, CounterValues, Definitions, Dispatch, Dispatches, KernelId, NodeId, Queued,
+    ShardReader,
 };
 
+use crate::alignment::{Alignment, InOtherPass, Launches};
 use crate::metrics::Reading;
-use crate::{Member, Recording};
+use crate::{Member, Problems, Recording};
 
 /// A GPU, and a number for a kernel's name.
 type Key = (NodeId, usize);
@@ -101,25 +103,95 @@ impl Names {
         ((queued.node, name), (code, queued.grid, queued.workgroup, queued.lds_bytes))
     }
 
-    /// The dispatches with each key, and how many of all have no end.
-    fn count(&self, source: &Source) -> io::Result<(HashMap<Key, u64>, u64)> {
-        let (mut counts, mut unfinished) = (HashMap::new(), 0);
+    /// The launches with each key, and how many of all have no end.
+    fn count(&self, source: &Source) -> io::Result<(HashMap<Key, Launches>, u64)> {
+        let (mut all, mut unfinished) = (HashMap::<Key, Launches>::new(), 0);
         for dispatch in source.shard.dispatches()? {
-            let Dispatch { queued, ended } = dispatch?;
-            *counts.entry(self.of(&queued).0).or_default() += 1;
+            let Dispatch { queued, ended, skipped } = dispatch?;
+            all.entry(self.of(&queued).0).or_default().add(skipped);
             unfinished += u64::from(ended.is_none());
         }
-        Ok((counts, unfinished))
+        for kernel in &source.definitions.kernels {
+            if let Some(in_all) = source.definitions.skipped.get(&kernel.id) {
+                all.entry((kernel.node, self.0[&kernel.id].0)).or_default().conclude(*in_all);
+            }
+        }
+        Ok((all, unfinished))
     }
 }
 
 type Launched = (u64, [u64; 3], [u32; 3], u32);
 
-/// One kernel name on one GPU in a later pass.
+/// What the passes of a recording do not have in common.
 #[derive(Default)]
+pub struct Gaps {
+    /// Rows whose launch some pass did not run with the same code and shape.
+    different: u64,
+    /// Rows whose launch fell in a pause of some pass.
+    paused: u64,
+    /// Later passes' dispatches that the first did not run, and those that fell in its pauses.
+    pub surplus: u64,
+    paused_in_first: u64,
+    is_shifted: bool,
+}
+
+/// What the later passes have of a dispatch of the first.
+#[derive(Default)]
+pub struct Found {
+    pub matches: usize,
+    /// The passes that ran it in a pause.
+    pauses: usize,
+}
+
+impl Gaps {
+    pub fn add_row(&mut self, found: &Found, later_passes: usize) {
+        self.paused += u64::from(found.pauses > 0);
+        self.different += u64::from(found.matches + found.pauses < later_passes);
+    }
+
+    pub fn state(&self, recording: &Recording, rows: u64, problems: &mut Problems) {
+        let Self { different, paused, surplus, paused_in_first, is_shifted } = *self;
+        let advice = "--multiplex needs only one run";
+        // Such shards are from a release that did not count the launches in pauses.
+        let has_uncounted_pauses = recording.passes().len() > 1
+            && recording.members.iter().any(|member| {
+                let request = &member.request;
+                !request.pass.has_others
+                    && (!request.window.periods.is_empty()
+                        || Control::was_ever_paused_at(&member.path.with_file_name("")))
+            });
+        let warnings = [
+            (different > 0).then(|| format!(
+                "{different} of {rows} dispatches have empty cells, since some pass did not run them with the same code and shape"
+            )),
+            (surplus > 0).then(|| format!(
+                "later passes ran {surplus} dispatches that the first did not; these have no rows"
+            )),
+            is_shifted.then(|| format!(
+                "the passes launched a kernel a different number of times while the program had paused recording, so its \
+                 dispatches are joined by their order outside those pauses, and may be different launches; {advice}"
+            )),
+            has_uncounted_pauses.then(|| {
+                "the passes were paused, and their shards do not say at which launches, so a row may join different launches".to_owned()
+            }),
+        ];
+        let losses = [
+            (paused > 0).then(|| format!(
+                "{paused} of {rows} dispatches have empty cells, since recording was paused when another pass launched them; {advice}"
+            )),
+            (paused_in_first > 0).then(|| format!(
+                "later passes recorded {paused_in_first} dispatches that the first launched while recording was paused; these have no rows"
+            )),
+        ];
+        problems.warnings.extend(warnings.into_iter().flatten());
+        problems.losses.extend(losses.into_iter().flatten());
+    }
+}
+
+/// One kernel name on one GPU in a later pass.
 struct Line {
-    /// How many more will be asked for and found. Knowing it keeps a search from reading the whole shard into memory.
-    to_come: u64,
+    /// Knowing what will be asked for and found keeps a search from reading the whole shard into memory.
+    alignment: Alignment,
     early: VecDeque<(Launched, Option<CounterValues<'static>>)>,
 }
 
@@ -133,25 +205,30 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// Moves to the match of a dispatch of the first pass. Returns whether it has one.
-    fn seek(&mut self, key: Key, launched: Launched) -> io::Result<bool> {
+    /// Moves to the match of a dispatch of the first pass. One of another code or shape was not run.
+    fn seek(&mut self, key: Key, launched: Launched) -> io::Result<InOtherPass> {
         self.current = None;
-        while self.lines.get(&key).is_some_and(|line| line.early.is_empty() && line.to_come > 0) {
-            let Some(Dispatch { queued, ended }) = self.dispatches.next().transpose()? else {
+        match self.lines.get_mut(&key).map(|line| line.alignment.first.step()) {
+            Some(InOtherPass::Recorded) => {}
+            other => return Ok(other.unwrap_or(InOtherPass::NotRun)),
+        }
+        while self.lines[&key].early.is_empty() {
+            let Some(Dispatch { queued, ended, .. }) = self.dispatches.next().transpose()? else {
                 break;
             };
             let (key, launched) = self.names.of(&queued);
-            if let Some(line) = self.lines.get_mut(&key).filter(|line| line.to_come > 0) {
-                line.to_come -= 1;
+            if let Some(line) = self.lines.get_mut(&key)
+                && line.alignment.later.step() == InOtherPass::Recorded
+            {
                 line.early.push_back((launched, ended.and_then(|ended| ended.counters)));
             }
         }
         let found = self.lines.get_mut(&key).and_then(|line| line.early.pop_front());
         let Some((_, values)) = found.filter(|(theirs, _)| *theirs == launched) else {
-            return Ok(false);
+            return Ok(InOtherPass::NotRun);
         };
         self.current = values;
-        Ok(true)
+        Ok(InOtherPass::Recorded)
     }
 }
 
@@ -159,30 +236,31 @@ impl Follower<'_> {
 pub struct Join<'a> {
     names: Names,
     followers: Vec<Follower<'a>>,
-    /// Dispatches of later passes beyond those that the first had.
-    pub surplus: u64,
-    /// Those that were not seen to end, and so have no values.
+    /// Their dispatches that were not seen to end, and so have no values.
     pub unfinished: u64,
 }
 
 impl<'a> Join<'a> {
-    pub fn new(first: &'a Source<'a>, later: &'a [Source<'a>]) -> io::Result<Self> {
+    pub fn new(
+        first: &'a Source<'a>,
+        later: &'a [Source<'a>],
+        gaps: &mut Gaps,
+    ) -> io::Result<Self> {
         let mut numbers = HashMap::new();
-        let mut join = Self {
-            names: Names::new(first, &mut numbers),
-            followers: Vec::new(),
-            surplus: 0,
-            unfinished: 0,
-        };
+        let mut join =
+            Self { names: Names::new(first, &mut numbers), followers: Vec::new(), unfinished: 0 };
         let wanted = if later.is_empty() { HashMap::new() } else { join.names.count(first)?.0 };
         for source in later {
             let names = Names::new(source, &mut numbers);
-            let (counts, unfinished) = names.count(source)?;
+            let (launches, unfinished) = names.count(source)?;
             join.unfinished += unfinished;
-            let lines = counts.into_iter().map(|(key, count)| {
-                let to_come = count.min(wanted.get(&key).copied().unwrap_or(0));
-                join.surplus += count - to_come;
-                (key, Line { to_come, early: VecDeque::new() })
+            let lines = launches.into_iter().map(|(key, launches)| {
+                let alignment =
+                    Alignment::of(wanted.get(&key).unwrap_or(&Launches::default()), &launches);
+                gaps.surplus += launches.recorded - alignment.later.ran_until;
+                gaps.paused_in_first += alignment.later.paused();
+                gaps.is_shifted |= alignment.is_shifted;
+                (key, Line { alignment, early: VecDeque::new() })
             });
             let (lines, dispatches) = (lines.collect(), source.shard.dispatches()?);
             join.followers.push(Follower { source, names, dispatches, lines, current: None });
@@ -190,14 +268,18 @@ impl<'a> Join<'a> {
         Ok(join)
     }
 
-    /// Takes each dispatch of the first pass in turn. Returns the number of later passes that have its match.
-    pub fn seek(&mut self, queued: &Queued) -> io::Result<usize> {
-        let mut matches = 0;
+    /// Takes each dispatch of the first pass in turn.
+    pub fn seek(&mut self, queued: &Queued) -> io::Result<Found> {
+        let mut found = Found::default();
         for follower in &mut self.followers {
             let (key, launched) = self.names.of(queued);
-            matches += usize::from(follower.seek(key, launched)?);
+            match follower.seek(key, launched)? {
+                InOtherPass::Recorded => found.matches += 1,
+                InOtherPass::Paused => found.pauses += 1,
+                InOtherPass::NotRun => {}
+            }
         }
-        Ok(matches)
+        Ok(found)
     }
 
     /// What the later passes read for that dispatch.

@@ -4,11 +4,13 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+mod alignment;
 mod batches;
 mod clocks;
 mod cores;
 mod csv;
 mod files;
+mod filters;
 mod groups;
 pub mod host;
 mod intervals;
@@ -16,6 +18,7 @@ mod join;
 mod json;
 mod kernels;
 mod launch;
+mod means;
 mod merge;
 mod metrics;
 pub mod numbers;
@@ -32,6 +35,7 @@ mod stats;
 mod stream;
 mod summary_tables;
 mod totals;
+mod unclosed;
 mod unfinished;
 
 pub use agents::AgentIndex;
@@ -42,6 +46,7 @@ pub use groups::Group;
 pub use intervals::{IntervalTotals, Sampled, Spread};
 pub use kernels::Kernel;
 pub use launch::Launch;
+pub use means::{LaunchShape, Means};
 pub use merge::{Format, Merged, Options, OtherFiles, merge, read};
 pub use metrics::Value;
 pub use problems::Problems;

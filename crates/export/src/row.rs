@@ -8,7 +8,7 @@ use crate::groups::RecordKind;
 use crate::host::Host;
 use crate::metrics::Measured;
 use crate::staging::Draft;
-use crate::{Kernel, Member, Sampled};
+use crate::{Kernel, LaunchShape, Member, Sampled};
 
 /// The process that rows and events are of.
 pub struct Scope<'a> {
@@ -78,6 +78,15 @@ impl<'a> Row<'a> {
 
     pub fn workgroup_size(&self) -> u32 {
         self.queued.workgroup.into_iter().fold(1, u32::saturating_mul)
+    }
+
+    pub fn workgroups(&self) -> u64 {
+        let along = self.queued.grid.iter().zip(self.queued.workgroup);
+        along.map(|(items, size)| items.div_ceil(size.max(1).into())).fold(1, u64::saturating_mul)
+    }
+
+    pub fn shape(&self) -> LaunchShape {
+        (self.workgroups(), self.workgroup_size(), self.queued.lds_bytes)
     }
 
     pub fn dynamic_lds_bytes(&self) -> Option<u32> {

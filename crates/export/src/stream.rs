@@ -6,17 +6,18 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use codeobj::Arch;
 use rustc_hash::FxHashMap;
-use shard::{Dispatch, Dispatches, Ended, KernelId, LabelId, Queued, What};
+use shard::{Dispatch, Dispatches, Ended, Event, KernelId, LabelId, Queued, Timestamp, What};
 
 use crate::host::Host;
-use crate::join::{Join, Source, pair_processes};
+use crate::join::{Gaps, Join, Source, pair_processes};
 use crate::kernels::Kernels;
 use crate::metrics::{Evaluator, Values};
 use crate::plausibility::Plausibility;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::stats::Stats;
+use crate::unclosed::Unclosed;
 use crate::unfinished::Unfinished;
-use crate::{Member, Merged, Options, Recording, batches, cores, groups};
+use crate::{Member, Merged, Options, Recording, batches, cores, filters, groups};
 
 /// Linux gives no process or thread an id as high.
 const ID_LIMIT: u64 = 1 << 22;
@@ -31,9 +32,10 @@ pub struct Stream<'a, 'b> {
     merged: Merged,
     plausibility: Plausibility,
     later_passes: usize,
-    /// Rows that some pass has no match for, and later passes' dispatches that have no row.
-    unmatched: u64,
-    surplus: u64,
+    gaps: Gaps,
+    unclosed: Unclosed,
+    /// The end of the present process's last dispatch, on its own clock.
+    last_end: Timestamp,
     /// The highest so far. Each process's follow those of the one before.
     last: Ids,
     /// For each process id so far, how many processes have had it.
@@ -89,8 +91,9 @@ impl<'a, 'b> Stream<'a, 'b> {
             },
             plausibility: Plausibility::default(),
             later_passes: recording.passes().len().saturating_sub(1),
-            unmatched: 0,
-            surplus: 0,
+            gaps: Gaps::default(),
+            unclosed: Unclosed::default(),
+            last_end: Timestamp(0),
             last: Ids::default(),
             pids: HashMap::new(),
             known: HashMap::new(),
@@ -118,7 +121,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             progress(bytes_done)?;
         }
         for member in left_over {
-            self.surplus += Source::open(member)?
+            self.gaps.surplus += Source::open(member)?
                 .shard
                 .dispatches()
                 .with_context(|| member.cannot_read())?
@@ -140,18 +143,11 @@ impl<'a, 'b> Stream<'a, 'b> {
                 "the counter samples of later passes are only under their own folders".to_owned(),
             );
         }
-        if self.unmatched > 0 {
-            warnings.insert(format!(
-                "{} of {} dispatches have empty cells, since some pass did not run them with the same code and shape",
-                self.unmatched, self.merged.totals.dispatches()
-            ));
-        }
-        if self.surplus > 0 {
-            warnings.insert(format!(
-                "later passes ran {} dispatches that the first did not; these have no rows",
-                self.surplus
-            ));
-        }
+        warnings.extend(self.unclosed.warning());
+        let Merged { totals, problems, .. } = &mut self.merged;
+        self.gaps.state(self.recording, totals.dispatches(), problems);
+        problems.losses.extend(totals.missed_turns(self.recording));
+        filters::check(self.recording, problems)?;
         Ok(self.merged)
     }
 
@@ -173,7 +169,7 @@ impl<'a, 'b> Stream<'a, 'b> {
         let has_any = || {
             Ok::<_, std::io::Error>(
                 first.shard.dispatches()?.next().is_some()
-                    || first.shard.events()?.next().is_some()
+                    || !first.shard.events()?.is_exhausted()
                     || member.request.device.is_some(),
             )
         };
@@ -241,13 +237,13 @@ impl<'a, 'b> Stream<'a, 'b> {
         let (mut unfinished, mut span) = (Unfinished::default(), [u64::MAX, 0]);
         let mut evaluator =
             Evaluator::new(&recording.counters, |agent, name| recording.formula(agent, name));
-        let mut join = Join::new(first, later).with_context(cannot_read)?;
+        let mut join = Join::new(first, later, &mut self.gaps).with_context(cannot_read)?;
 
         let mut dispatches = first.shard.dispatches().with_context(cannot_read)?;
         batches::for_each(&mut dispatches, |batch| {
             let (mut batch, position) = batch.with_context(cannot_read)?;
             let (mut numbered, mut bytes) = (Vec::with_capacity(batch.len()), 0);
-            for Dispatch { queued, ended } in &mut batch {
+            for Dispatch { queued, ended, .. } in &mut batch {
                 let kernel = *indexes.entry(queued.kernel).or_insert_with(|| {
                     let arch = scope
                         .agent(Some(queued.node))
@@ -262,16 +258,16 @@ impl<'a, 'b> Stream<'a, 'b> {
                     correlation: renumber(correlation, ids.correlation, &mut self.last.correlation),
                     queue: renumber(queued.queue.0.into(), ids.queue, &mut self.last.queue),
                 };
-                let matches = join.seek(queued).with_context(cannot_read)?;
+                let found = join.seek(queued).with_context(cannot_read)?;
                 let Some(ended) = ended else {
                     unfinished.add(queued, kernel);
                     continue;
                 };
-                self.unmatched += u64::from(matches < self.later_passes);
+                self.gaps.add_row(&found, self.later_passes);
                 span = [span[0].min(ended.start.0), span[1].max(ended.end().0)];
                 ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
                 let own = ended.counters.as_ref().and_then(|values| first.reading(values));
-                let values = (own.is_some() || matches > 0).then(|| {
+                let values = (own.is_some() || found.matches > 0).then(|| {
                     let readings: Vec<_> = own.into_iter().chain(join.readings()).collect();
                     evaluator.prepare(queued.node, || first.agent(queued.node), &readings)
                 });
@@ -286,7 +282,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             progress(position)
         })?;
 
-        self.surplus += join.surplus;
+        self.last_end = Timestamp(span[1]);
         if join.unfinished > 0 {
             self.merged.problems.losses.insert(format!(
                 "in later passes of {}, {} dispatches have no recorded end, so their cells are empty", member.describe(), join.unfinished
@@ -347,7 +343,7 @@ impl<'a, 'b> Stream<'a, 'b> {
     ) -> Result<()> {
         let cannot_read = || scope.member.cannot_read();
         let mut events = source.shard.events().with_context(cannot_read)?;
-        batches::for_each(&mut events, |batch| {
+        let mut take = |batch: batches::Batch<Event<'static>>| {
             let (mut batch, position) = batch.with_context(cannot_read)?;
             batch.iter_mut().for_each(|event| {
                 event.start.0 = event.start.0.saturating_add_signed(scope.member.clock_shift)
@@ -391,8 +387,12 @@ impl<'a, 'b> Stream<'a, 'b> {
                 all.iter().try_for_each(|traced| exporter.event(traced))
             })?;
             progress(position)
-        })?;
-        self.note_damage(scope.member, events.damaged_bytes());
+        };
+        batches::for_each(&mut events, &mut take)?;
+        let (position, damaged_bytes) = (events.bytes_read(), events.damaged_bytes());
+        let unclosed = self.unclosed.take(self.recording, scope.member, events, self.last_end)?;
+        take(Ok((unclosed, position)))?;
+        self.note_damage(scope.member, damaged_bytes);
         Ok(())
     }
 

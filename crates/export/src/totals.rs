@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::row::Row;
-use crate::{Group, Kernel};
+use crate::{Group, Kernel, Means, Recording};
+
+/// Counters that a message names.
+const NAMED_COUNTERS: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct KernelTotal {
@@ -12,8 +15,8 @@ pub struct KernelTotal {
     pub nanoseconds: u64,
     /// The most that any of its dispatches had, static and dynamic together.
     pub lds_bytes: u32,
-    /// By column: each counter's sum, and the number of dispatches that had a value.
-    pub counters: BTreeMap<usize, (f64, u64)>,
+    /// By column.
+    pub counters: Means<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -33,29 +36,44 @@ impl Totals {
         self.kernels.values().map(|total| total.calls).sum()
     }
 
+    /// Names the counters whose group never had its turn.
+    pub(crate) fn missed_turns(&self, recording: &Recording) -> Option<String> {
+        let columns = recording.counters.iter().enumerate();
+        let missed = columns.filter(|(column, _)| !self.coverage.contains_key(column));
+        let names = Vec::from_iter(missed.map(|(_, name)| name.as_str()));
+        let (named, rest) = names.split_at(names.len().min(NAMED_COUNTERS));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        (recording.is_multiplexed() && !self.coverage.is_empty() && !names.is_empty()).then(|| {
+            format!(
+                "no dispatch has a value of {}{more}: groups take turns over each kernel's dispatches, and no kernel ran \
+                 often enough where they could be counted; try --replay-mode application",
+                named.join(", ")
+            )
+        })
+    }
+
     pub(crate) fn add(&mut self, row: &Row<'_>) {
         let total = self.kernels.entry(row.kernel.id).or_insert_with(|| KernelTotal {
             kernel: row.kernel.clone(),
             calls: 0,
             nanoseconds: 0,
             lds_bytes: 0,
-            counters: BTreeMap::new(),
+            counters: Means::default(),
         });
         total.calls += 1;
         total.nanoseconds = total.nanoseconds.saturating_add(row.ended.nanoseconds);
         total.lds_bytes = total.lds_bytes.max(row.queued.lds_bytes);
+        if row.counters.is_empty() {
+            return;
+        }
+        let sums = total.counters.of(row.shape());
+        sums.calls += 1;
         for counter in row.counters {
             *self.coverage.entry(counter.column).or_default() += 1;
             if let Some(value) = counter.value.real() {
-                let (sum, count) = total.counters.entry(counter.column).or_default();
-                (*sum, *count) = (*sum + value, *count + 1);
+                sums.add(&counter.column, value);
             }
         }
-    }
-}
-
-impl KernelTotal {
-    pub fn mean(&self, column: usize) -> Option<f64> {
-        self.counters.get(&column).map(|(sum, count)| sum / *count as f64)
     }
 }

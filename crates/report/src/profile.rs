@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use export::{Kernel, Spread, Stat};
+use export::{Kernel, Means, Spread, Stat};
 
 use crate::host::Hosts;
 
@@ -73,8 +73,7 @@ pub(crate) struct KernelUse {
     pub scratch_bytes: u32,
     /// By workgroup size and LDS.
     pub shapes: BTreeMap<(u32, u32), Shape>,
-    /// Each one's sum, and the dispatches that have it.
-    pub counters: BTreeMap<String, (f64, u64)>,
+    pub counters: Means<String>,
     pub small_grids: SmallGrids,
 }
 
@@ -183,12 +182,17 @@ impl Profile {
         }
     }
 
-    pub(crate) fn add_counter(&mut self, kernel: usize, name: &str, value: f64) {
-        let counters = &mut self.kernels[kernel].counters;
-        match counters.get_mut(name) {
-            Some((sum, count)) => (*sum, *count) = (*sum + value, *count + 1),
-            None => drop(counters.insert(name.to_owned(), (value, 1))),
-        }
+    /// Adds values of a counted dispatch. A file may give them in several rows, of which one `is_first`.
+    pub(crate) fn add_counters(
+        &mut self,
+        dispatch: &Dispatch,
+        is_first: bool,
+        values: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
+    ) {
+        let shape = (dispatch.workgroups, dispatch.workgroup_size, dispatch.lds_bytes);
+        let sums = self.kernels[dispatch.kernel].counters.of(shape);
+        sums.calls += u64::from(is_first);
+        values.into_iter().for_each(|(name, value)| sums.add(name.as_ref(), value));
     }
 
     pub(crate) fn add_span(

@@ -135,8 +135,9 @@ impl KernelReport {
             next_step: occupancy.and_then(|it| it.next_step),
             counters: used
                 .counters
-                .iter()
-                .map(|(name, (sum, count))| (name.clone(), sum / *count as f64))
+                .all()
+                .into_iter()
+                .map(|(name, mean)| (name.clone(), mean))
                 .collect(),
             histogram: used
                 .histogram

@@ -85,6 +85,7 @@ pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, 
             .map_or_else(|| naming::of_run(&asked.flags.files, &asked.flags.command, job), Ok)?;
         plans.push(Plan::new(asked, passes, naming, job, started)?);
     }
+    relate_passes(&mut plans);
     let names: Vec<Name> = plans.iter().map(|plan| plan.naming.name.clone()).collect();
     for plan in &mut plans {
         plan.settings.part.iter_mut().for_each(|part| {
@@ -92,6 +93,24 @@ pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, 
         });
     }
     Ok(plans)
+}
+
+/// Tells each pass what follows from the invocation's others.
+fn relate_passes(plans: &mut [Plan]) {
+    let all: Vec<&Request> = plans.iter().flat_map(|plan| &plan.passes).collect();
+    let counted = all.iter().filter(|request| !request.counters.is_empty());
+    let (has_others, in_use) =
+        (all.len() > 1, Vec::from_iter(counted.map(|it| it.selection.clone())));
+    for plan in plans {
+        for request in plan.passes.iter_mut().chain([&mut plan.settings.request]) {
+            request.pass.has_others = has_others;
+            if request.counters.is_empty() {
+                in_use
+                    .iter()
+                    .for_each(|it| counting::drop_shared_filters(&mut request.selection, it));
+            }
+        }
+    }
 }
 
 impl Plan {
@@ -182,7 +201,7 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
             device,
             turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),
             selection: counting::selection(asked),
-            pass: Pass { index: first_pass + index, later: count - 1 - index },
+            pass: Pass { index: first_pass + index, later: count - 1 - index, has_others: false },
             backend: match flags.backend {
                 cli::Backend::Auto => None,
                 cli::Backend::Sdk => Some(Backend::Sdk),

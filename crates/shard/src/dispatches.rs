@@ -5,13 +5,15 @@ use std::collections::BinaryHeap;
 use std::io;
 
 use crate::reader::LaneReader;
-use crate::record::{DispatchId, Ended, Queued, Record};
+use crate::record::{DispatchId, Ended, Queued, Record, Skipped};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dispatch {
     pub queued: Queued,
     /// `None` if the process ended first.
     pub ended: Option<Ended<'static>>,
+    /// The launches of its kernel's name on its GPU that came between it and the last recorded one.
+    pub skipped: Skipped,
 }
 
 /// Ids ascend within each lane, so the records of the next dispatch are always at the lanes' heads.
@@ -60,7 +62,7 @@ impl<'a> Dispatches<'a> {
 
     fn try_next(&mut self) -> io::Result<Option<Dispatch>> {
         while let Some(&Reverse((id, _))) = self.order.peek() {
-            let (mut queued, mut ended) = (None, None);
+            let (mut queued, mut ended, mut skipped) = (None, None, Skipped::default());
             while let Some(&Reverse((_, lane))) =
                 self.order.peek().filter(|Reverse((head, _))| *head == id)
             {
@@ -68,12 +70,13 @@ impl<'a> Dispatches<'a> {
                 match self.advance(lane)? {
                     Some(Record::Queued(record)) => queued = Some(record),
                     Some(Record::Ended(record)) => ended = Some(record),
+                    Some(Record::Resumed(_, count)) => skipped = count,
                     _ => {}
                 }
             }
             if let Some(queued) = queued.filter(|_| id > self.last) {
                 self.last = id;
-                return Ok(Some(Dispatch { queued, ended }));
+                return Ok(Some(Dispatch { queued, ended, skipped }));
             }
             self.unmatched += 1;
         }

@@ -28,9 +28,11 @@ pub enum Field {
     LateError = 56,
     /// 1 while the file is a copy of the process's memory, and so may lack the newest records.
     Copied = 64,
+    /// When the process last came to an orderly end, on its boot clock. Early writers left 0.
+    FinishedAt = 72,
 }
 
-pub const HEADER_SIZE: usize = 72;
+pub const HEADER_SIZE: usize = 80;
 pub const AT_MAX_SIZE: u64 = u64::MAX;
 pub const RECORDING: u64 = 1;
 pub const PAUSED: u64 = 2;

@@ -13,7 +13,7 @@ use crate::format::{
 };
 use crate::host::HostRecord;
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
-use crate::{Dispatches, Domain, Events, Interval, LabelId, Picked};
+use crate::{Dispatches, Domain, Events, Interval, KernelId, LabelId, Picked, Skipped, Timestamp};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -56,6 +56,8 @@ impl std::fmt::Display for Stop {
 pub struct Status {
     /// Whether the process came to an orderly end. If not, it was killed or it still runs.
     pub finished: bool,
+    /// When it came to that end. `None` too if its writer does not say.
+    pub finished_at: Option<Timestamp>,
     pub lost_records: u64,
     pub stop: Option<Stop>,
     /// Bytes that were cut off the end of the file.
@@ -80,6 +82,8 @@ pub struct Definitions {
     pub operations: BTreeMap<Domain, Vec<String>>,
     pub labels: HashMap<LabelId, Vec<u8>>,
     pub threads: HashMap<u32, String>,
+    /// Under one kernel for each name and GPU. A process that was killed has none.
+    pub skipped: HashMap<KernelId, Skipped>,
 }
 
 /// Where records are: the file ranges of a lane's chunks, without their headers.
@@ -114,6 +118,8 @@ impl Status {
         let length = file.metadata()?.len();
         let status = Self {
             finished: field(Field::Finished) == 1,
+            finished_at: Some(Timestamp(field(Field::FinishedAt)))
+                .filter(|time| time.0 > 0 && field(Field::Finished) == 1),
             lost_records: field(Field::LostRecords),
             stop: match [Field::LateError, Field::WriteError].map(field) {
                 [0, 0] => None,
@@ -229,7 +235,10 @@ impl ShardReader {
                     Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
+                    Record::SkippedInAll(kernel, count) => drop(all.skipped.insert(kernel, count)),
                     Record::Queued(_)
+                    | Record::Resumed(..)
+                    | Record::Begun(_)
                     | Record::Ended(_)
                     | Record::Event(_)
                     | Record::Host(_)

@@ -60,15 +60,21 @@ pub enum Record<'a> {
     Thread(u32, String),
     Host(HostRecord),
     Interval(Interval<'a>),
+    /// A ROCTx range as it begins. If it ends, an [`Event`] with the same correlation id follows.
+    Begun(Event<'a>),
+    /// Comes with a dispatch: the launches of its kernel's name on its GPU since the last one that was recorded.
+    Resumed(DispatchId, Skipped),
+    /// All such launches of a kernel's name on its GPU so far.
+    SkippedInAll(KernelId, Skipped),
 }
 
 impl Record<'_> {
     /// The dispatch that this record is about.
     pub fn dispatch(&self) -> Option<DispatchId> {
         match self {
-            Self::Queued(Queued { dispatch, .. }) | Self::Ended(Ended { dispatch, .. }) => {
-                Some(*dispatch)
-            }
+            Self::Queued(Queued { dispatch, .. })
+            | Self::Ended(Ended { dispatch, .. })
+            | Self::Resumed(dispatch, _) => Some(*dispatch),
             _ => None,
         }
     }
@@ -258,6 +264,15 @@ pub struct Queued {
     /// That of the call which launched it, or 0 if nothing but kernels is traced.
     pub correlation: u64,
     pub label: Option<LabelId>,
+}
+
+/// Launches that have no records, because recording was paused. They are counted only where passes are joined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// In the pauses that the program makes through ROCTx.
+    pub by_program: u64,
+    /// Outside those, by the collection periods or the control file.
+    pub by_switch: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

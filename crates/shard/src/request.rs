@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use codeobj::NameStyle;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Domain, Period, RankSet};
+use crate::{Backend, DispatchId, Domain, Period, RankSet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -83,6 +83,8 @@ pub struct Pass {
     pub index: usize,
     /// How many are to follow in this launch.
     pub later: usize,
+    /// Whether the invocation has others, with whose dispatches this one's may be joined.
+    pub has_others: bool,
 }
 
 /// The counters on one kind of GPU.
@@ -121,13 +123,30 @@ pub struct Selection {
     /// A kernel's name must match each of these, and none of those to `exclude`.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    /// It must have one of these in it.
+    pub kernels: Vec<String>,
     pub names: NameStyle,
-    /// Among a process's dispatches of one kernel name, from 1.
+    /// Among the recorded dispatches of one loaded copy of a kernel, and so on one GPU, from 1.
     pub iterations: Vec<RangeInclusive<u64>>,
     /// Among all of a process's dispatches, from 1.
     pub dispatches: Option<RangeInclusive<u64>>,
     /// A ROCTx range that it is launched in must match this.
     pub range: Option<String>,
+}
+
+impl Selection {
+    /// Whether any test goes by a kernel's name.
+    pub fn tests_names(&self) -> bool {
+        !(self.include.is_empty() && self.exclude.is_empty() && self.kernels.is_empty())
+    }
+
+    pub fn has_iteration(&self, iteration: u64) -> bool {
+        self.iterations.is_empty() || self.iterations.iter().any(|it| it.contains(&iteration))
+    }
+
+    pub fn has_dispatch(&self, dispatch: DispatchId) -> bool {
+        self.dispatches.as_ref().is_none_or(|range| range.contains(&dispatch.0))
+    }
 }
 
 impl Request {

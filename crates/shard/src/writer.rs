@@ -162,6 +162,7 @@ impl ShardWriter {
 
     fn note_enders(&self) {
         self.publish(Field::LostRecords);
+        self.set(Field::FinishedAt, crate::clock::now().0);
         let is_ending = || self.enders.load(Ordering::SeqCst) > 0;
         let mut noted = None;
         // Another thread may have come or gone meanwhile, and have been first to write.

@@ -33,6 +33,7 @@ fn dispatch(id: u64) -> Dispatch {
             nanoseconds: id,
             counters: Some(CounterValues { layout: LayoutId(1), values }),
         }),
+        skipped: Skipped::default(),
     }
 }
 
@@ -40,7 +41,7 @@ fn dispatch(id: u64) -> Dispatch {
 fn write(path: &Path, count: u64) {
     let (shard, _definitions) = ShardWriter::create(path, None).unwrap();
     let mut lanes: Vec<Lane> = (0..6).map(|_| shard.lane()).collect();
-    for Dispatch { queued, ended } in (1..=count).map(dispatch) {
+    for Dispatch { queued, ended, .. } in (1..=count).map(dispatch) {
         let queue = queued.queue.0 as usize;
         lanes[2 * queue].append(&Record::Queued(queued));
         lanes[2 * queue + 1].append(&Record::Ended(ended.unwrap()));
@@ -65,7 +66,7 @@ fn after(damage: impl FnOnce(&mut Vec<u8>)) -> (usize, bool) {
     damage(&mut bytes);
     fs::write(&path, bytes).unwrap();
     let (found, noticed) = read(&path);
-    for Dispatch { queued, ended } in &found {
+    for Dispatch { queued, ended, .. } in &found {
         let written = dispatch(queued.dispatch.0);
         assert!(*queued == written.queued && (ended.is_none() || *ended == written.ended));
     }
@@ -79,9 +80,11 @@ fn lanes_of_many_chunks_join_into_the_order_of_dispatch() {
     let path = folder.path().join("a.shard");
     write(&path, 30_000);
     assert_eq!(read(&path), ((1..=30_000).map(dispatch).collect(), false));
+    let status = ShardReader::open(&path).unwrap().status;
+    assert!(status.finished_at.is_some_and(|time| time <= clock::now()));
     assert_eq!(
-        ShardReader::open(&path).unwrap().status,
-        Status { finished: true, ..Status::default() }
+        status,
+        Status { finished: true, finished_at: status.finished_at, ..Status::default() }
     );
 }
 

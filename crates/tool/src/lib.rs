@@ -3,6 +3,7 @@
 mod ending;
 mod exec;
 mod interpose;
+mod lookup;
 mod roctx;
 mod spawning;
 

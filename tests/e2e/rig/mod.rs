@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod formats;
 pub mod rocm10;
 mod run;
+mod scripted;
 mod sheets;
 mod steps;
 mod table;

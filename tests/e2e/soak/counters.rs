@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::flags::{Counting, Flags, Selection};
 use super::history::History;
+use super::kit::MODULE_KERNELS;
 use super::table_or_empty;
 use crate::rig::{Case, Ran, Table};
 
@@ -58,7 +59,7 @@ fn check_selection(
     trace: &Table,
     counted: &HashSet<u64>,
 ) -> Result<()> {
-    // For each process and name, the dispatches, and those of them that are counted.
+    // For each process, GPU and name, the dispatches, and those of them that are counted.
     let mut tallies: HashMap<_, (usize, usize)> = HashMap::new();
     for row in &trace.rows {
         let (ran, is_counted) = (Ran::of_row(row), counted.contains(&row.number("Dispatch_Id")));
@@ -79,13 +80,15 @@ fn check_selection(
             if is_counted { "there should be no" } else { "there are no" }
         );
         if is_selected.is_none() {
-            let tally = tallies.entry((history.process_of(&ran), ran.kernel)).or_default();
+            let tally = tallies.entry((history.process_of(&ran), ran.gpu, ran.kernel)).or_default();
             *tally = (tally.0 + 1, tally.1 + usize::from(is_counted));
         }
     }
     // Threads race for the iterations, so only their number is known.
     let Selection::Iterations(range) = selection else { return Ok(()) };
-    for ((process, kernel), (all, counted)) in tallies {
+    // Each load of a module numbers its own, and the log does not tell the loads apart.
+    tallies.retain(|(.., kernel), _| !MODULE_KERNELS.contains(&&**kernel));
+    for ((process, _, kernel), (all, counted)) in tallies {
         let expected = range.clone().filter(|iteration| *iteration <= all).count();
         let is_whole = history.program.processes[&process].ends_in_order();
         ensure!(

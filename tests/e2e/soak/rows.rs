@@ -48,6 +48,12 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
         let excused = usize::from(run["cpu_samples"]["lost"].as_u64().is_some_and(|lost| lost > 0));
         let losses = run["losses"].as_array().unwrap();
         ensure!(!losses.is_empty(), "run.json is not complete, and names no loss");
+        // A filter is drawn without regard to the program, and `counters` checks what it chose.
+        let filters = ["--kernel-", "--roctx-include", "groups take turns"];
+        let is_of_filter = |loss: &&Value| {
+            filters.iter().any(|it| loss.as_str().is_some_and(|loss| loss.contains(it)))
+        };
+        let excused = excused + losses.iter().filter(is_of_filter).count();
         ensure!(losses.len() <= excused || !program.ends_in_order(), "data was lost: {losses:?}");
     }
     check_processes(history, run)

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rocm::hip::{self, Api, Call, StreamUse, Table, Tracer};
-use shard::Domain;
+use shard::{Domain, NoticeKind};
 
 use super::streams;
 use crate::contained;
@@ -117,7 +117,12 @@ fn look_again_for_compiler_table(registered: &Registered) {
     wrap_compiler_table(registered.address_in_hip);
     if let Some(rocr) = Rocr::current().filter(|_| !super::is_wrapped(Api::Compiler)) {
         let calls = "the compiler's calls in libraries loaded after the first graph was launched";
-        trace::notice_missing(rocr.recorder, &[calls], "HIP had no table for them by then");
+        trace::notice_missing(
+            rocr.recorder,
+            NoticeKind::Warning,
+            calls,
+            "HIP had no table for them by then",
+        );
     }
 }
 

@@ -139,7 +139,10 @@ pub fn follow(rocr: &Rocr, is_starting: bool) {
 fn notice_what_is_missed(recorder: &Recorder, sees_first_calls: bool) {
     let cause = "this HIP was built without rocprofiler-register";
     if recorder.launch.traces(Domain::HipCompiler) {
-        trace::notice_missing(recorder, &["the __hipRegister calls"], cause);
+        // They come before `main` and launch nothing, so only one who traces the compiler's calls alone will miss them.
+        let is_among_others = recorder.launch.traces(Domain::HipRuntime);
+        let kind = if is_among_others { NoticeKind::Detail } else { NoticeKind::Warning };
+        trace::notice_missing(recorder, kind, "the __hipRegister calls", cause);
     }
     if is_traced(recorder.launch) && !sees_first_calls {
         let text = format!(

@@ -10,11 +10,13 @@ use shard::{Kernel, KernelId, NodeId, Record, Resources};
 use crate::lock;
 use crate::rocr::Rocr;
 use crate::selection::Tally;
+use crate::skips::Skips;
 
 #[derive(Clone, Copy)]
 pub struct Known {
     pub id: KernelId,
     pub tally: &'static Tally,
+    pub skips: Option<&'static Skips>,
     executable: Executable,
 }
 
@@ -52,7 +54,9 @@ impl Kernels {
         if kernel.symbol.is_empty() {
             kernel.symbol = format!("<unknown kernel at {address:#x}>").into_bytes();
         }
-        let known = Known { id, tally: rocr.recorder.selector.tally(&kernel.symbol), executable };
+        let (tally, skips) =
+            (rocr.recorder.selector.tally(&kernel), Skips::of(rocr.recorder, &kernel));
+        let known = Known { id, tally, skips, executable };
         table.symbols.push(kernel.symbol.clone());
         table.by_address.insert(address, known);
         rocr.recorder.define(&Record::Kernel(kernel));

@@ -14,6 +14,7 @@ use super::kernels::Known;
 use super::queue::{Admission, PENDING, Queue, Slot};
 use crate::counts::Counted;
 use crate::hip::streams;
+use crate::launch::Fate;
 use crate::rocr::cache::Cache;
 use crate::rocr::opaque;
 use crate::{clock, contained};
@@ -99,13 +100,17 @@ impl Launcher {
     fn prepare(&mut self, queue: &Queue, batch: &[Packet], first_index: u64) {
         self.packets.clear();
         let recorder = queue.session.recorder;
-        let is_recording = recorder.launch.records_dispatches();
+        let fate = recorder.launch.fate();
+        let is_recording = matches!(fate, Fate::Recorded);
         let is_following = is_recording || recorder.launch.is_guest || !queue.counting.is_empty();
         let recorded_at = is_recording.then(clock::now);
         let mut has_opaque_packets = false;
         for (index, packet) in (first_index..).zip(batch) {
             let kind = packet.kind();
             has_opaque_packets |= matches!(kind, PacketKind::Pm4 | PacketKind::Unknown(_));
+            if let (Fate::Skipped(pause), PacketKind::Dispatch(dispatch)) = (fate, &kind) {
+                self.kernel(queue, dispatch).skips.inspect(|skips| skips.add(recorder, pause));
+            }
             match kind {
                 PacketKind::Dispatch(dispatch) if is_following => {
                     self.add_dispatch(queue, packet, &dispatch, index, recorded_at);
@@ -125,6 +130,13 @@ impl Launcher {
         }
     }
 
+    fn kernel(&mut self, queue: &Queue, dispatch: &Dispatch) -> Known {
+        let (session, address) = (queue.session, dispatch.kernel_object);
+        self.kernels.get(&session.kernels.generation, address, || {
+            session.kernels.identify(session, queue.gpu.node_id(), address)
+        })
+    }
+
     /// Notes a dispatch, and returns its id and the group of events to count it with.
     fn note(
         &mut self,
@@ -135,7 +147,7 @@ impl Launcher {
     ) -> (DispatchId, Option<usize>) {
         let (recorder, origin) = (queue.session.recorder, queue.origins.of(index));
         let id = recorder.next_dispatch();
-        self.lane.append(&Record::Queued(Queued {
+        let queued = Queued {
             dispatch: id,
             kernel: kernel.id,
             node: queue.gpu.node_id(),
@@ -150,16 +162,11 @@ impl Launcher {
             scratch_bytes: dispatch.scratch_bytes,
             correlation: origin.correlation(recorder.request),
             label: origin.ranges.label(),
-        }));
-        (
-            id,
-            recorder.selector.choose(
-                kernel.tally,
-                id,
-                origin.ranges.is_selected(),
-                queue.counting.len(),
-            ),
-        )
+        };
+        kernel.skips.inspect(|skips| skips.record(id, &mut self.lane));
+        self.lane.append(&Record::Queued(queued));
+        let (is_in_range, groups) = (origin.ranges.is_selected(), queue.counting.len());
+        (id, recorder.selector.choose(kernel.tally, &queued, is_in_range, groups))
     }
 
     /// `recorded_at` is the time of the launch, if the dispatch is to be recorded.
@@ -171,11 +178,7 @@ impl Launcher {
         index: u64,
         recorded_at: Option<Timestamp>,
     ) {
-        let session = queue.session;
-        let (node, address) = (queue.gpu.node_id(), dispatch.kernel_object);
-        let kernel = self.kernels.get(&session.kernels.generation, address, || {
-            session.kernels.identify(session, node, address)
-        });
+        let (session, kernel) = (queue.session, self.kernel(queue, dispatch));
         let (id, group) = recorded_at.map(|_| self.note(queue, dispatch, kernel, index)).unzip();
 
         let Some(signal) = self.take_signal(queue) else {

@@ -64,9 +64,12 @@ impl Deref for Session {
 /// # Safety
 /// No other thread is calling ROCr.
 pub unsafe fn start(table: &mut ApiTable, rocr: &'static Rocr) -> Result<(), String> {
-    let untraced: Vec<&str> =
-        trace::libraries(rocr.recorder.request).map(|(.., name)| name).collect();
-    trace::notice_missing(rocr.recorder, &untraced, "only the sdk backend sees those calls");
+    let untraced = trace::libraries::wanted(rocr.recorder.request).collect();
+    rocr.recorder.untraced.set(
+        rocr.recorder,
+        untraced,
+        "only the sdk backend sees those calls".into(),
+    );
     let products = rocr.gpus()?.iter().map(|gpu| &gpu.agent).map(|it| Product {
         gpu_id: it.gpu_id.into(),
         name: &it.product_name,

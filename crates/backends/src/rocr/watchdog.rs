@@ -55,6 +55,8 @@ impl Watchdog {
             self.state_removal(rocr);
             if asked > self.totals_stated.load(Ordering::Relaxed) {
                 rocr.recorder.counts.state_totals(rocr.recorder);
+                rocr.recorder.skips.record_totals(rocr.recorder);
+                rocr.recorder.untraced.look(rocr.recorder);
                 self.totals_stated.store(asked, Ordering::Release);
             }
         }
@@ -84,7 +86,12 @@ impl Watchdog {
 
     /// Waits, for a bounded time, until whatever is left to state has been stated. Safe in a signal handler.
     pub fn settle(&self, rocr: &Rocr) {
-        let has_news = || self.has_removal_to_state() || rocr.recorder.counts.have_grown();
+        let has_news = || {
+            self.has_removal_to_state()
+                || rocr.recorder.counts.have_grown()
+                || rocr.recorder.skips.have_grown()
+                || rocr.recorder.untraced.are_awaited()
+        };
         if let Some(thread) = self.thread.get().filter(|_| rocr.is_live() && has_news()) {
             let request = self.totals_asked.fetch_add(1, Ordering::AcqRel) + 1;
             thread.unpark();

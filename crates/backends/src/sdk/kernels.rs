@@ -11,11 +11,13 @@ use crate::lock;
 use crate::recorder::Recorder;
 use crate::rocr::Rocr;
 use crate::selection::Tally;
+use crate::skips::Skips;
 
 #[derive(Clone, Copy)]
 pub struct Known {
     pub id: KernelId,
     pub tally: &'static Tally,
+    pub skips: Option<&'static Skips>,
 }
 
 /// Both maps go by the SDK's id, which is never reused.
@@ -69,7 +71,11 @@ impl Kernels {
             // The descriptor is better: the SDK does not split gfx950's registers, or hash the code.
             rocr.and_then(|rocr| rocr.inspect(object, &mut kernel));
         }
-        let known = Known { id, tally: recorder.selector.tally(&kernel.symbol) };
+        let known = Known {
+            id,
+            tally: recorder.selector.tally(&kernel),
+            skips: Skips::of(recorder, &kernel),
+        };
         table.count += 1;
         table.recorded.insert(theirs, known);
         recorder.define(&Record::Kernel(kernel));

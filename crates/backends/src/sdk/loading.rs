@@ -102,7 +102,10 @@ pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
     let joined = if counting { can_count() } else { Ok(()) }
         .and_then(|()| {
             threads::without_signals(|| {
-                sdk.join(counting, trace::libraries(request).map(|(_, name, _)| name).collect())
+                sdk.join(
+                    counting,
+                    trace::libraries::wanted(request).map(|it| it.sdk_name).collect(),
+                )
             })
         })
         .map_err(|cause| format!("{} cannot be used: {cause}", sdk.path.display()))?;

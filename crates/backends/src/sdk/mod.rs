@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 use shard::{NodeId, NoticeKind, Queued};
 
 use crate::hip::streams;
+use crate::launch::Fate;
 use crate::patience::Patience;
 use crate::recorder::{Product, Recorder};
 use crate::rocr::Rocr;
@@ -73,17 +74,13 @@ pub fn start(
         recorder.notice(NoticeKind::Warning, format!("{text}: {cause}"));
     }
     let mut unknown = Vec::new();
-    for (domain, theirs, name) in trace::libraries(recorder.request) {
-        match sdk.operations(theirs) {
-            Ok(names) => journal::name_operations(domain, names),
-            Err(_) => unknown.push(name),
+    for library in trace::libraries::wanted(recorder.request) {
+        match sdk.operations(library.sdk_name) {
+            Ok(names) => journal::name_operations(library.domain, names),
+            Err(_) => unknown.push(library),
         }
     }
-    trace::notice_missing(
-        recorder,
-        &unknown,
-        &format!("rocprofiler-sdk {} is too old", sdk.version),
-    );
+    recorder.untraced.set(recorder, unknown, format!("rocprofiler-sdk {} is too old", sdk.version));
     let (kernels, queues, in_flight, patience, is_ending) = Default::default();
     let session = Session {
         recorder,
@@ -194,8 +191,15 @@ impl Client for Session {
         };
         let guarded = guard::next_origin();
         let origin = guarded.unwrap_or_else(unguarded);
-        if !self.recorder.launch.records_dispatches() {
-            return;
+        let identify = || {
+            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel)
+        };
+        match self.recorder.launch.fate() {
+            Fate::Recorded => {}
+            Fate::Skipped(pause) => {
+                return identify().skips.into_iter().for_each(|it| it.add(self.recorder, pause));
+            }
+            Fate::Ignored => return,
         }
         let queue = self.queue(dispatch);
         if guarded.is_none() && lock(&queue).has_had_another_thread(thread) {
@@ -203,8 +207,7 @@ impl Client for Session {
                         doorbell, so Thread_Id, Stream_Id and ranges may be another thread's; --backend hsa has the true ones";
             self.recorder.notice(NoticeKind::Warning, text.to_owned());
         }
-        let kernel =
-            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel);
+        let kernel = identify();
         let stream = origin.stream.map(streams::id);
         self.in_flight.fetch_add(1, Ordering::Relaxed);
         let groups = gpu.groups(self.recorder).len();
@@ -213,7 +216,7 @@ impl Client for Session {
                         counting, so a wait for a later kernel never ends; --backend hsa lets it";
             self.recorder.notice(NoticeKind::Warning, text.to_owned());
         }
-        lock(&queue).add(self.recorder, dispatch.id, |id, queue| {
+        lock(&queue).add(self.recorder, dispatch.id, kernel.skips, |id, queue| {
             let queued = Queued {
                 dispatch: id,
                 kernel: kernel.id,
@@ -232,7 +235,7 @@ impl Client for Session {
                 queued,
                 self.recorder.selector.choose(
                     kernel.tally,
-                    id,
+                    &queued,
                     origin.ranges.is_selected(),
                     groups,
                 ),
@@ -269,15 +272,15 @@ impl Client for Session {
     }
 
     fn entered(&self, library: usize, _: u32) {
-        trace::libraries(self.recorder.request)
+        trace::libraries::wanted(self.recorder.request)
             .nth(library)
-            .inspect(|(domain, ..)| calls::entered(*domain));
+            .inspect(|it| calls::entered(it.domain));
     }
 
     fn returned(&self, library: usize, operation: u32) {
-        trace::libraries(self.recorder.request)
+        trace::libraries::wanted(self.recorder.request)
             .nth(library)
-            .inspect(|(domain, ..)| calls::returned(*domain, operation));
+            .inspect(|it| calls::returned(it.domain, operation));
     }
 
     fn misfit(&self, misfit: Misfit) {

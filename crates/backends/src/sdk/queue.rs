@@ -6,6 +6,7 @@ use shard::{CounterValues, DispatchId, Ended, Lane, QueueId, Queued, Record, Tim
 
 use crate::clock;
 use crate::recorder::Recorder;
+use crate::skips::Skips;
 use crate::times::Checker;
 
 pub struct Flight {
@@ -49,6 +50,7 @@ impl Queue {
         &mut self,
         recorder: &Recorder,
         theirs: u64,
+        skips: Option<&Skips>,
         record: impl FnOnce(DispatchId, QueueId) -> (Queued, Option<usize>),
     ) {
         let [launches, _] =
@@ -56,6 +58,7 @@ impl Queue {
         // Taken after the lanes, so that it is above every id in them.
         let ours = recorder.next_dispatch();
         let (queued, group) = record(ours, self.id);
+        skips.inspect(|skips| skips.record(ours, launches));
         launches.append(&Record::Queued(queued));
         self.flights.push_back(Flight {
             theirs,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use shard::{Domain, Event, Timestamp, What};
+use shard::{Domain, Event, Record, Timestamp, What};
 
 use super::journal;
 use crate::clock;
@@ -126,17 +126,26 @@ impl Open {
         self.record(self.start, self.start, what);
     }
 
+    /// Records that a range has begun, so that it has a row even if it never ends.
+    pub fn announce(self, what: What<'_>) {
+        journal::write(Record::Begun(self.event(self.start, self.start, what)));
+    }
+
     pub fn record(self, start: Timestamp, end: Timestamp, what: What<'_>) {
+        journal::write(Record::Event(self.event(start, end, what)));
+    }
+
+    fn event(self, start: Timestamp, end: Timestamp, what: What<'_>) -> Event<'_> {
         let Self { thread, correlation, parent, .. } = self;
         let parent_distance = if parent == 0 { 0 } else { correlation.saturating_sub(parent) };
-        journal::write(Event {
+        Event {
             thread,
             correlation,
             parent_distance,
             start,
             nanoseconds: end.0.saturating_sub(start.0),
             what,
-        });
+        }
     }
 }
 

@@ -1,29 +1,25 @@
 //! Where events go: each thread's own lane, or memory until a GPU runtime has started.
 
-use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use shard::{Domain, Event, LabelId, Lane, NoticeKind, Operations, Record, What};
+use shard::{Domain, LabelId, Lane, Operations, Record};
 
+use super::waiting::Waiting;
 use crate::forks::Forkable;
 use crate::recorder::Recorder;
 use crate::rocr::origins;
 use crate::threads::BlockedSignals;
-
-/// Most processes never start a runtime, so what waits for one is bounded.
-const MOST_WAITING_BYTES: usize = 16 << 20;
 
 /// Null until a runtime has started in this very process.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(null_mut());
 static STOCK: Forkable<Stock> = Forkable::new(Stock {
     definitions: Vec::new(),
     labels: BTreeMap::new(),
-    waiting: Vec::new(),
-    waiting_bytes: 0,
+    waiting: Waiting::new(),
     pid: 0,
 });
 
@@ -31,9 +27,7 @@ struct Stock {
     /// Every shard needs them, also that of a forked child.
     definitions: Vec<Record<'static>>,
     labels: BTreeMap<Vec<u8>, LabelId>,
-    waiting: Vec<Event<'static>>,
-    /// With those that found no room.
-    waiting_bytes: usize,
+    waiting: Waiting,
     /// The process whose events wait.
     pid: u32,
 }
@@ -76,7 +70,7 @@ fn follow_forks() {
 impl Stock {
     fn drop_a_parent_s_events(&mut self) {
         if std::mem::replace(&mut self.pid, std::process::id()) != self.pid {
-            (self.waiting, self.waiting_bytes) = Default::default();
+            self.waiting = Waiting::new();
         }
     }
 
@@ -92,20 +86,7 @@ pub fn open(recorder: &'static Recorder) {
     let mut stock = STOCK.lock();
     stock.drop_a_parent_s_events();
     stock.definitions.iter().for_each(|record| recorder.define(record));
-    if !stock.waiting.is_empty() {
-        let mut lane = recorder.take_event_lane();
-        std::mem::take(&mut stock.waiting)
-            .into_iter()
-            .for_each(|event| lane.append(&Record::Event(event)));
-        recorder.return_event_lane(lane);
-    }
-    if std::mem::take(&mut stock.waiting_bytes) > MOST_WAITING_BYTES {
-        let text = format!(
-            "of the markers and calls before the GPU runtime started, only the first {} MiB were kept",
-            MOST_WAITING_BYTES >> 20
-        );
-        recorder.notice(NoticeKind::Loss, text);
-    }
+    std::mem::replace(&mut stock.waiting, Waiting::new()).write(recorder);
     RECORDER.store(std::ptr::from_ref(recorder).cast_mut(), Ordering::Release);
 }
 
@@ -123,11 +104,11 @@ pub fn label(text: &[u8]) -> LabelId {
     })
 }
 
-pub fn write(event: Event<'_>) {
-    let Some(recorder) = recorder() else { return keep(event) };
+/// `record` is an event, or the beginning of a range.
+pub fn write(record: Record<'_>) {
+    let Some(recorder) = recorder() else { return keep(record) };
     // A thread's first event allocates, and a `fork` in a signal handler would wait for the allocator's lock.
     let _blocked = (!HAS_WRITTEN.replace(true)).then(BlockedSignals::new);
-    let record = Record::Event(event);
     let through_own = OWN.try_with(|own| {
         let mut own = own.try_borrow_mut().ok()?;
         if !own.0.as_ref().is_some_and(|(owner, _)| std::ptr::eq(*owner, recorder)) {
@@ -147,32 +128,14 @@ pub fn write(event: Event<'_>) {
 }
 
 #[cold]
-fn keep(event: Event<'_>) {
+fn keep(record: Record<'_>) {
     let _blocked = BlockedSignals::new();
     follow_forks();
     let mut stock = STOCK.lock();
     if recorder().is_some() {
         drop(stock);
-        return write(event);
+        return write(record);
     }
     stock.drop_a_parent_s_events();
-    let (what, bytes) = match event.what {
-        What::Call { domain, operation } => (What::Call { domain, operation }, 0),
-        What::Marker { kind, ref text } => {
-            (What::Marker { kind, text: Cow::Owned(text.to_vec()) }, text.len())
-        }
-        _ => return,
-    };
-    stock.waiting_bytes += size_of::<Event>() + bytes;
-    if stock.waiting_bytes <= MOST_WAITING_BYTES {
-        let Event { thread, correlation, parent_distance, start, nanoseconds, .. } = event;
-        stock.waiting.push(Event {
-            thread,
-            correlation,
-            parent_distance,
-            start,
-            nanoseconds,
-            what,
-        });
-    }
+    stock.waiting.add(record);
 }

@@ -5,11 +5,13 @@ pub mod calls;
 mod copies;
 pub mod in_flight;
 pub mod journal;
+pub mod libraries;
 mod memory;
 mod owners;
 mod scratch;
 mod stack;
 pub mod tables;
+mod waiting;
 
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -26,12 +28,6 @@ const HSA: [(Api, Domain); 4] = [
     (Api::Amd, Domain::HsaAmd),
     (Api::Image, Domain::HsaImage),
     (Api::Finalizer, Domain::HsaFinalizer),
-];
-/// The libraries that only the SDK can trace, with its names for them and ours.
-const LIBRARIES: [(Domain, &str, &str); 3] = [
-    (Domain::Rccl, "RCCL_API", "RCCL"),
-    (Domain::RocDecode, "ROCDECODE_API", "rocDecode"),
-    (Domain::RocJpeg, "ROCJPEG_API", "rocJPEG"),
 ];
 
 /// What the hooks in ROCr's tables share. It is never freed.
@@ -60,20 +56,8 @@ impl Hooked {
     }
 }
 
-/// Those that were asked for.
-pub fn libraries(
-    request: &shard::Request,
-) -> impl Iterator<Item = (Domain, &'static str, &'static str)> {
-    LIBRARIES.into_iter().filter(|(domain, ..)| request.domains.contains(domain))
-}
-
-pub fn notice_missing(recorder: &Recorder, names: &[&str], cause: &str) {
-    if !names.is_empty() {
-        recorder.notice(
-            NoticeKind::Warning,
-            format!("there is no trace of {}: {cause}", names.join(", ")),
-        );
-    }
+pub fn notice_missing(recorder: &Recorder, kind: NoticeKind, calls: &str, cause: &str) {
+    recorder.notice(kind, format!("there is no trace of {calls}: {cause}"));
 }
 
 /// Whether any trace is asked for that comes from our hooks in ROCr's tables.

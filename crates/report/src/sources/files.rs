@@ -193,14 +193,22 @@ impl Reader {
         }))
     }
 
-    fn counters(&mut self, sheet: &Sheet, at: &Columns, kernel: usize) -> Result<()> {
-        if let Some(value) = sheet.real(at.value)? {
-            self.profile.add_counter(kernel, &sheet.text(at.counter), value);
-        }
+    fn counters(
+        &mut self,
+        sheet: &Sheet,
+        at: &Columns,
+        kernel: usize,
+        is_first: bool,
+    ) -> Result<()> {
+        let mut values =
+            Vec::from_iter(sheet.real(at.value)?.map(|it| (sheet.text(at.counter), it)));
         for column in at.wide.clone().unwrap_or_default() {
-            if let Some(value) = sheet.real(Some(column))? {
-                self.profile.add_counter(kernel, &sheet.headers[column], value);
-            }
+            values.extend(
+                sheet.real(Some(column))?.map(|it| (sheet.headers[column].as_str().into(), it)),
+            );
+        }
+        if at.counter.is_some() || !values.is_empty() {
+            self.profile.add_counters(&at.dispatch(sheet, kernel, 0)?, is_first, values);
         }
         Ok(())
     }
@@ -231,12 +239,12 @@ impl Reader {
             let (lane, arch) = places[&place];
             let figures = sheet.whole(at.kernel_id)?.and_then(|id| exact.get(&id).copied());
             let kernel = self.kernel_of_row(&sheet, &at, arch, figures.unwrap_or_default())?;
-            self.counters(&sheet, &at, kernel)?;
             let identity = at
                 .counter
                 .map(|_| [at.dispatch_id, at.owner.pid].map(|column| sheet.bytes(column).to_vec()));
             let is_repeat = identity.is_some() && identity == last_dispatch;
             last_dispatch = identity;
+            self.counters(&sheet, &at, kernel, !is_repeat)?;
             if gives_times && !is_repeat {
                 self.profile.add_dispatch(&at.dispatch(&sheet, kernel, lane)?);
             }

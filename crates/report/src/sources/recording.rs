@@ -99,25 +99,20 @@ impl Exporter for Reader<'_> {
             row.queued,
             self.lane(row.scope, LaneKind::Queue, Some(row.queued.node), row.queue_id),
         );
-        let along = queued
-            .grid
-            .iter()
-            .zip(queued.workgroup)
-            .map(|(items, size)| items.div_ceil(size.max(1).into()));
-        self.profile.add_dispatch(&Dispatch {
+        let dispatch = Dispatch {
             kernel,
             lane,
             thread: queued.thread.unwrap_or(0),
             times: Some([row.ended.start.0, row.ended.end().0]),
-            workgroups: along.fold(1, u64::saturating_mul),
+            workgroups: row.workgroups(),
             workgroup_size: row.workgroup_size(),
             lds_bytes: queued.lds_bytes,
             scratch_bytes: queued.scratch_bytes,
-        });
-        for (name, value) in
-            row.counters.iter().filter_map(|counter| Some((counter.name, counter.value.real()?)))
-        {
-            self.profile.add_counter(kernel, name, value);
+        };
+        self.profile.add_dispatch(&dispatch);
+        if !row.counters.is_empty() {
+            let values = row.counters.iter().filter_map(|it| Some((it.name, it.value.real()?)));
+            self.profile.add_counters(&dispatch, true, values);
         }
         Ok(())
     }

@@ -74,13 +74,9 @@ pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, 
 pub fn selection(job: &Job) -> Selection {
     let flags = &job.flags.counting;
     let given = |pattern: &Option<String>| pattern.clone().filter(|pattern| !pattern.is_empty());
-    let any_kernel =
-        job.asked.kernels.iter().map(|name| regex_lite::escape(name)).collect::<Vec<_>>().join("|");
     Selection {
-        include: [&flags.kernel_include_regex, &Some(any_kernel)]
-            .into_iter()
-            .filter_map(given)
-            .collect(),
+        include: given(&flags.kernel_include_regex).into_iter().collect(),
+        kernels: job.asked.kernels.clone(),
         exclude: given(&flags.kernel_exclude_regex).into_iter().collect(),
         names: job.flags.files.options().names,
         iterations: flags
@@ -91,4 +87,17 @@ pub fn selection(job: &Job) -> Selection {
         dispatches: job.asked.dispatches.clone(),
         range: given(&flags.roctx_include),
     }
+}
+
+/// Takes from a job without counters the filters that a job with counters has too, as each does those of the command line.
+pub fn drop_shared_filters(idle: &mut Selection, counting: &Selection) {
+    fn clear<T: Default + PartialEq>(own: &mut T, other: &T) {
+        if own == other {
+            *own = T::default();
+        }
+    }
+    clear(&mut idle.include, &counting.include);
+    clear(&mut idle.exclude, &counting.exclude);
+    clear(&mut idle.iterations, &counting.iterations);
+    clear(&mut idle.range, &counting.range);
 }

@@ -10,7 +10,7 @@ use super::{Detail, counter_table, host_table};
 use crate::listing::{self, counted};
 use crate::messages;
 
-pub const TOP_KERNELS: usize = 10;
+const TOP_KERNELS: usize = 10;
 const SHOWN_PROBLEMS: usize = 5;
 const SHOWN_COUNTERS: usize = 2;
 /// At more launches than this in each second of a process, the SDK's cost for each matters.
@@ -113,29 +113,33 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
         return String::new();
     }
     let all_time: f64 = kernels.iter().map(|total| total.nanoseconds as f64).sum();
-    let (top, rest) = kernels.split_at(kernels.len().min(TOP_KERNELS));
+    // A filter may have chosen kernels that took little time.
+    let mut top: Vec<(usize, &KernelTotal)> =
+        (1..).zip(kernels.iter().copied()).take(TOP_KERNELS).collect();
+    top.extend(counter_table::shown(kernels).into_iter().filter(|(place, _)| *place > TOP_KERNELS));
+    let rest = kernels.len() - top.len();
 
     let mut header = vec!["Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "LDS"];
     header.extend(shown.iter().map(String::as_str));
     header.push("Kernel");
 
     let mut rows: Vec<Vec<String>> =
-        top.iter().map(|total| figures(total, all_time, shown)).collect();
+        top.iter().map(|(_, total)| figures(total, all_time, shown)).collect();
     if numbers {
         header.insert(0, "#");
-        (1..).zip(&mut rows).for_each(|(number, row)| row.insert(0, format!("{number}")));
+        top.iter().zip(&mut rows).for_each(|((place, _), row)| row.insert(0, place.to_string()));
     }
-    let name = |index: usize, width| abbreviate(&top[index].kernel.name, width);
+    let name = |index: usize, width| abbreviate(&top[index].1.kernel.name, width);
     let mut text =
         format!("\n{}", listing::with_names(&header, rows, &console::Term::stderr(), name));
     let mut notes = Vec::new();
     if !shown.is_empty() {
         notes.push("Counters are means per call.".to_owned());
     }
-    if !rest.is_empty() {
+    if rest > 0 {
         notes.push(format!(
             "The files have {}.",
-            counted(rest.len() as u64, "more kernel", "more kernels")
+            counted(rest as u64, "more kernel", "more kernels")
         ));
     }
     if !notes.is_empty() {
@@ -159,7 +163,7 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
     ];
     cells.extend(registers.unwrap_or_else(|| ["-"; 3].map(String::from)));
     cells.push(total.lds_bytes.to_string());
-    cells.extend((0..counters.len()).map(|column| counter_table::mean(total, column)));
+    cells.extend(counter_table::means(total, counters.len()));
 
     cells
 }

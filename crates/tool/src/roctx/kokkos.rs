@@ -3,14 +3,17 @@
 use std::ffi::c_char;
 
 use backends::forks::Forkable;
+use backends::ranges::RangeId;
 use backends::{contained, ranges};
 
 use super::text;
 
 /// Sections' names, by their ids.
 static SECTIONS: Forkable<Vec<Vec<u8>>> = Forkable::new(Vec::new());
-/// Keeps sections apart from the ids of ROCTx's own ranges.
-const SECTION: u64 = 1 << 63;
+
+fn section(id: u32) -> RangeId {
+    RangeId { library: (&raw const SECTIONS).addr(), id: id.into() }
+}
 
 macro_rules! nesting {
     ($($begin:ident $end:ident;)*) => {$(
@@ -62,11 +65,11 @@ unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: *mu
 extern "C" fn kokkosp_start_profile_section(id: u32) {
     contained(|| {
         let name = SECTIONS.lock().get(id as usize).cloned();
-        name.map(|name| ranges::start(SECTION | u64::from(id), &name))
+        name.map(|name| ranges::start(section(id), &name))
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_stop_profile_section(id: u32) {
-    contained(|| ranges::stop(SECTION | u64::from(id)));
+    contained(|| ranges::stop(section(id)));
 }

@@ -1,16 +1,20 @@
 //! ROCTx ranges, from either of AMD's two libraries.
 //!
-//! A program that links one reaches our functions of the same names, which pass each call on. One that
-//! looks the SDK's library up at run time is reached through that library's table.
+//! A program that links one reaches our functions of the same names, which pass each call on. One that looks a
+//! function up in a library is given one of ours that passes calls on to that very function. What reaches the SDK's
+//! library in any other way comes through its table.
 
 mod kokkos;
+mod target;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use backends::ranges::RangeId;
 use backends::{contained, ranges};
 use rocm::{libraries, roctx};
+use target::{Target, library_of};
 
 thread_local! {
     /// Set while a call is being passed on, which may come back to us through the table.
@@ -26,53 +30,49 @@ unsafe fn text<'a>(message: *const c_char) -> &'a [u8] {
     if message.is_null() { b"" } else { unsafe { CStr::from_ptr(message) }.to_bytes() }
 }
 
-/// The library's own function, which may be in a scope that `RTLD_NEXT` does not search.
-fn original(name: &CStr, cache: &AtomicUsize) -> usize {
-    if cache.load(Relaxed) == 0 {
-        let in_library = |prefix: &&str| {
-            let library = libraries::load_for_good(
-                &libraries::loaded(prefix)?,
-                libc::RTLD_NOLOAD | libc::RTLD_LAZY,
-            )
-            .ok()?;
-            // SAFETY: only the function's address is taken, and the library stays.
-            unsafe { libraries::function::<usize>(&library, name.to_str().ok()?) }.ok()
-        };
-        // SAFETY: the name is a C string.
-        let next = Some(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize)
-            .filter(|address| *address != 0);
-        cache.store(
-            next.or_else(|| roctx::LIBRARIES.iter().find_map(in_library)).unwrap_or(0),
-            Relaxed,
-        );
+/// One of our functions that serve lookups, and what it passes its calls on to.
+type Front = (usize, &'static Target);
+
+/// One of our functions that passes its calls on to the one at `found`, which a program has looked up by this name.
+pub fn in_front_of(name: &CStr, found: usize) -> Option<usize> {
+    let (linked, fronts) = fronts(name).filter(|_| ranges::are_heeded())?;
+    if library_of(found) == library_of(linked) {
+        return None;
     }
-    cache.load(Relaxed)
+    // The library stays from now on. Each time that it came back at another address, it would use up a front.
+    if let Some(path) = libraries::containing(found) {
+        let _ = libraries::load_for_good(&path, libc::RTLD_NOLOAD | libc::RTLD_LAZY);
+    }
+    let front = fronts.into_iter().find(|(_, target)| target.claim(found));
+    // Past that many libraries, the calls are still recorded, and go on to the first one.
+    Some(front.map_or(linked, |(ours, _)| ours))
 }
 
 /// For each function: its place in the SDK library's tables, its result without a library, and our part.
 macro_rules! functions {
     ($($name:ident $symbol:literal @ $place:path: fn($($argument:ident: $type:ty),*) -> $result:ty,
-        alone $alone:expr, then |$outcome:pat_param| $ours:expr;)*) => {
+        alone $alone:expr, then |$outcome:pat_param, $next:pat_param| $ours:expr;)*) => {
         $(
             #[allow(non_snake_case, reason = "it is named for its function")]
             mod $name {
                 use super::*;
 
-                pub static IN_TABLE: AtomicUsize = AtomicUsize::new(0);
+                pub static IN_TABLE: Target = Target::new();
+                pub static LOOKED_UP: [Target; 4] = [const { Target::new() }; 4];
 
                 #[allow(unused_unsafe, clippy::unit_arg, reason = "the functions differ")]
-                unsafe fn through(next: usize, $($argument: $type),*) -> $result {
+                unsafe fn through(next: &Target, $($argument: $type),*) -> $result {
                     let is_first = !PASSING_ON.replace(true);
                     // SAFETY: it is the library's function of this name, and the arguments are the caller's.
                     let outcome: $result = unsafe {
-                        match std::mem::transmute::<usize, Option<unsafe extern "C" fn($($type),*) -> $result>>(next) {
+                        match std::mem::transmute::<usize, Option<unsafe extern "C" fn($($type),*) -> $result>>(next.address()) {
                             Some(next) => next($($argument),*),
                             None => $alone,
                         }
                     };
                     if is_first {
                         PASSING_ON.set(false);
-                        let $outcome = outcome;
+                        let ($outcome, $next) = (outcome, next);
                         // SAFETY: a message is null or a C string.
                         contained(|| unsafe { $ours });
                     }
@@ -81,17 +81,39 @@ macro_rules! functions {
 
                 #[unsafe(no_mangle)]
                 unsafe extern "C" fn $name($($argument: $type),*) -> $result {
-                    static NEXT: AtomicUsize = AtomicUsize::new(0);
                     // SAFETY: the caller's arguments, as they are.
-                    unsafe { through(contained(|| original($symbol, &NEXT)).unwrap_or(0), $($argument),*) }
+                    unsafe { linked($($argument),*) }
+                }
+
+                pub unsafe extern "C" fn linked($($argument: $type),*) -> $result {
+                    static NEXT: Target = Target::new();
+                    contained(|| NEXT.find($symbol));
+                    // SAFETY: the caller's arguments, as they are.
+                    unsafe { through(&NEXT, $($argument),*) }
+                }
+
+                pub unsafe extern "C" fn looked_up<const INDEX: usize>($($argument: $type),*) -> $result {
+                    // SAFETY: the caller's arguments, as they are.
+                    unsafe { through(&LOOKED_UP[INDEX], $($argument),*) }
                 }
 
                 pub unsafe extern "C" fn from_table($($argument: $type),*) -> $result {
                     // SAFETY: the caller's arguments, as they are.
-                    unsafe { through(IN_TABLE.load(Relaxed), $($argument),*) }
+                    unsafe { through(&IN_TABLE, $($argument),*) }
                 }
             }
         )*
+
+        /// Our function of this name for programs that link ROCTx, and those for programs that look it up.
+        fn fronts(name: &CStr) -> Option<(usize, [Front; 4])> {
+            $(if name == $symbol {
+                use $name::{LOOKED_UP, linked, looked_up};
+                let ours = [looked_up::<0>, looked_up::<1>, looked_up::<2>, looked_up::<3>];
+                let fronts = std::array::from_fn(|index| (ours[index] as usize, &LOOKED_UP[index]));
+                return Some((linked as *const () as usize, fronts));
+            })*
+            None
+        }
 
         /// Puts our functions into the tables of the SDK's ROCTx library.
         ///
@@ -99,8 +121,8 @@ macro_rules! functions {
         /// They are its tables, and it is still starting.
         pub unsafe fn follow(tables: &[usize]) {
             // SAFETY: the caller's promise.
-            $(if let Some(entry) = unsafe { $place.entry(tables) }.filter(|_| $name::IN_TABLE.load(Relaxed) == 0) {
-                $name::IN_TABLE.store(std::mem::replace(entry, $name::from_table as *const () as usize), Relaxed);
+            $(if let Some(entry) = unsafe { $place.entry(tables) }.filter(|entry| $name::IN_TABLE.claim(**entry)) {
+                *entry = $name::from_table as *const () as usize;
             })*
         }
     };
@@ -110,17 +132,17 @@ static STARTED: AtomicU64 = AtomicU64::new(0);
 
 functions! {
     roctxMarkA c"roctxMarkA" @ roctx::MARK: fn(message: *const c_char) -> (),
-        alone (), then |()| ranges::mark(text(message));
+        alone (), then |(), _| ranges::mark(text(message));
     roctxProfilerPause c"roctxProfilerPause" @ roctx::PAUSE: fn(thread: u64) -> c_int,
-        alone 0, then |_| ranges::switch(false);
+        alone 0, then |_, _| ranges::switch(false);
     roctxProfilerResume c"roctxProfilerResume" @ roctx::RESUME: fn(thread: u64) -> c_int,
-        alone 0, then |_| ranges::switch(true);
+        alone 0, then |_, _| ranges::switch(true);
     roctxRangePushA c"roctxRangePushA" @ roctx::PUSH: fn(message: *const c_char) -> c_int,
-        alone DEPTH.replace(DEPTH.get() + 1), then |_| ranges::push(text(message));
+        alone DEPTH.replace(DEPTH.get() + 1), then |_, _| ranges::push(text(message));
     roctxRangePop c"roctxRangePop" @ roctx::POP: fn() -> c_int,
-        alone DEPTH.replace((DEPTH.get() - 1).max(0)) - 1, then |_| ranges::pop();
+        alone DEPTH.replace((DEPTH.get() - 1).max(0)) - 1, then |_, _| ranges::pop();
     roctxRangeStartA c"roctxRangeStartA" @ roctx::START: fn(message: *const c_char) -> u64,
-        alone STARTED.fetch_add(1, Relaxed) + 1, then |id| ranges::start(id, text(message));
+        alone STARTED.fetch_add(1, Relaxed) + 1, then |id, next| ranges::start(RangeId { library: next.library(), id }, text(message));
     roctxRangeStop c"roctxRangeStop" @ roctx::STOP: fn(id: u64) -> (),
-        alone (), then |()| ranges::stop(id);
+        alone (), then |(), next| ranges::stop(RangeId { library: next.library(), id });
 }

@@ -133,7 +133,7 @@ impl Imported {
                         shard,
                         definitions,
                         request: Request {
-                            pass: Pass { index: pass, later: 0 },
+                            pass: Pass { index: pass, ..Pass::default() },
                             ..Request::default()
                         },
                         default_stream: 0,

@@ -1,0 +1,80 @@
+//! The markers and calls from before a GPU runtime has started, which wait in memory for a shard.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use shard::{Event, NoticeKind, Record, What};
+
+use crate::recorder::Recorder;
+
+/// Most processes never start a runtime, so what waits for one is bounded.
+const MOST_BYTES: usize = 16 << 20;
+
+pub struct Waiting {
+    /// The ranges that have not ended, by correlation id.
+    begun: BTreeMap<u64, Event<'static>>,
+    ended: Vec<Event<'static>>,
+    bytes: usize,
+    is_full: bool,
+}
+
+fn bytes_in(event: &Event) -> usize {
+    size_of::<Event>() + if let What::Marker { text, .. } = &event.what { text.len() } else { 0 }
+}
+
+impl Waiting {
+    pub const fn new() -> Self {
+        Self { begun: BTreeMap::new(), ended: Vec::new(), bytes: 0, is_full: false }
+    }
+
+    pub fn add(&mut self, record: Record<'_>) {
+        match record {
+            Record::Begun(event) => {
+                let kept = self.keep(event);
+                self.begun.extend(kept.map(|event| (event.correlation, event)));
+            }
+            Record::Event(event) => {
+                if matches!(event.what, What::Marker { .. }) {
+                    self.bytes -=
+                        self.begun.remove(&event.correlation).as_ref().map_or(0, bytes_in);
+                }
+                let kept = self.keep(event);
+                self.ended.extend(kept);
+            }
+            _ => {}
+        }
+    }
+
+    /// A copy that owns its text, if there is room for it.
+    fn keep(&mut self, event: Event<'_>) -> Option<Event<'static>> {
+        self.is_full |= self.bytes + bytes_in(&event) > MOST_BYTES;
+        let Event { thread, correlation, parent_distance, start, nanoseconds, what } = event;
+        let what = match what {
+            _ if self.is_full => return None,
+            What::Call { domain, operation } => What::Call { domain, operation },
+            What::Marker { kind, text } => {
+                What::Marker { kind, text: Cow::Owned(text.into_owned()) }
+            }
+            _ => return None,
+        };
+        let event = Event { thread, correlation, parent_distance, start, nanoseconds, what };
+        self.bytes += bytes_in(&event);
+        Some(event)
+    }
+
+    pub fn write(self, recorder: &Recorder) {
+        if self.bytes > 0 {
+            let mut lane = recorder.take_event_lane();
+            self.begun.into_values().for_each(|event| lane.append(&Record::Begun(event)));
+            self.ended.into_iter().for_each(|event| lane.append(&Record::Event(event)));
+            recorder.return_event_lane(lane);
+        }
+        if self.is_full {
+            let text = format!(
+                "of the markers and calls before the GPU runtime started, only the first {} MiB were kept",
+                MOST_BYTES >> 20
+            );
+            recorder.notice(NoticeKind::Loss, text);
+        }
+    }
+}
