@@ -17,7 +17,8 @@ int main(int, char** argv) {
   CHECK(hipDeviceSynchronize());
   if (how == "_exit") _exit(7);
   if (how == "exec") execlp("true", "true", nullptr);
-    if (how == "reraise") {
+  if (how == "idle") usleep(500'000), raise(SIGKILL);
+  if (how == "reraise") {
     signal(SIGTERM, [](int number) {
       signal(number, SIG_DFL);
       (void)!write(1, "cleaned up\n", 11);
@@ -35,7 +36,7 @@ int main(int, char** argv) {
     fclose(fopen(("ready-" + std::to_string(getpid())).c_str(), "w"));
     for (;;) pause();
   }
-if (how == "atexit") {
+  if (how == "atexit") {
     atexit([] {
       late<<<1, 64>>>();
       CHECK(hipDeviceSynchronize());

@@ -6,7 +6,8 @@ use crate::rig::{Case, Launches, Run, Table, assert_says};
 
 pub const TESTS: &[crate::Test] = crate::tests![
     each_kernel_gets_its_verdict_and_its_changes,
-    the_gate_fails_only_beyond_its_limit_and_the_noise
+    the_gate_fails_only_beyond_its_limit_and_the_noise,
+    more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one,
 ];
 
 const SOUND: Launches = Launches::SOUND;
@@ -84,5 +85,28 @@ fn the_gate_fails_only_beyond_its_limit_and_the_noise(case: &Case) -> Result<()>
     }
     assert_says(&case.refused("diff before after --fail-above much")?, "as in 5%");
     assert_says(&case.refused("diff before absent --fail-above 5%")?, "absent");
+    Ok(())
+}
+
+fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Result<()> {
+    let kernel = |name, calls, nanoseconds| Launches { name, calls, nanoseconds, ..SOUND };
+    let before = [
+        kernel("step", 677, 90_000),
+        kernel("__omp_offloading_fe00_1a2b_main_l10", 50, 1000),
+        kernel("__omp_offloading_fe00_1a2b_main_l14", 50, 7000),
+        kernel("_ZL5scalev.intern.1f2e.kd", 50, 3000),
+    ];
+    // Four lines have been added above the regions, and the second has become slower.
+    let after = [
+        kernel("step", 934, 90_000),
+        kernel("__omp_offloading_fe01_77c_main_l14", 50, 1000),
+        kernel("__omp_offloading_fe01_77c_main_l18", 50, 14_000),
+        kernel("scale()", 40, 3000),
+    ];
+    case.make_up("before", &before).and(case.make_up("after", &after))?;
+    let table =
+        Table::parse(case.offline("diff before after --format csv").succeed()?.stdout.as_bytes())?;
+    assert_eq!(table.column("Verdict"), ["more_calls", "slower", "fewer_calls", "noise"]);
+    assert_eq!(table.rows[1].real("Change_Percent"), 100.0);
     Ok(())
 }

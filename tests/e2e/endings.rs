@@ -45,6 +45,7 @@ const EXECS: [(&str, bool); 9] = [
 ];
 
 pub const SIGNAL_TESTS: &[crate::Test] = crate::tests![
+    a_kill_with_nothing_in_flight_is_stated,
     each_signal_arrives_once_whoever_it_was_sent_to,
     ctrl_c_on_a_terminal_arrives_once,
     ignored_and_blocked_signals_are_inherited,
@@ -353,5 +354,17 @@ fn ignored_and_blocked_signals_are_inherited(case: &Case) -> Result<()> {
         )
     };
     assert_eq!(state(&[case.built.profiler.as_ref(), "--".as_ref()])?, state(&[])?);
+    Ok(())
+}
+
+fn a_kill_with_nothing_in_flight_is_stated(case: &Case) -> Result<()> {
+    for (how, is_killed) in [("idle", true), ("return", false), ("_exit", false), ("exec", false)] {
+        let finished = case.profiling("mi300x", "", &case.app("ending.hip")?, &[&how])?.finish()?;
+        let (report, profile) =
+            (case.offline("report out").succeed()?.stdout, case.check(finished)?);
+        for text in [&profile.finished.stderr, &profile.run["warnings"].to_string(), &report] {
+            assert_eq!(text.contains("was killed or crashed"), is_killed, "{how}: {text}");
+        }
+    }
     Ok(())
 }

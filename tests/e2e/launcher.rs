@@ -14,7 +14,6 @@ pub const TESTS: &[crate::Test] = crate::tests![
     the_summary_is_one_screen_with_the_top_kernels_and_the_paths,
     naming_flags_change_names_and_agent_ids,
     placeholders_and_spaces_work_in_output_paths,
-    a_rerun_replaces_all_files_unless_it_recorded_nothing,
     stdin_stdout_and_the_exit_status_pass_through,
     a_program_that_cannot_run_gives_126_or_127,
     bad_requests_are_refused_before_the_application_starts,
@@ -125,41 +124,6 @@ fn placeholders_and_spaces_work_in_output_paths(case: &Case) -> Result<()> {
     let counters =
         case.table(&format!("my results: {pid}/shapes_77.2_r5_a_b_counter_collection.csv"))?;
     assert_eq!((counters.rows[0].number("Counter_Value"), counters.rows[0].number("Rank")), (7, 5));
-    Ok(())
-}
-
-fn a_rerun_replaces_all_files_unless_it_recorded_nothing(case: &Case) -> Result<()> {
-    case.profiler("mi300x", "--pmc SQ_WAVES -d out -o run --")?
-        .arg(case.app("shapes.hip")?)
-        .succeed()?;
-    assert_eq!(
-        case.list("out")?,
-        [
-            "run.shards",
-            "run_agent_info.csv",
-            "run_counter_collection.csv",
-            "run_counters.csv",
-            "run_kernels.csv",
-            "run_run.json"
-        ]
-    );
-    case.profiler("mi300x", "-d out -o run --")?.arg(case.app("shapes.hip")?).succeed()?;
-    let traced = [
-        "run.shards",
-        "run_agent_info.csv",
-        "run_kernel_trace.csv",
-        "run_kernels.csv",
-        "run_run.json",
-    ];
-    assert_eq!(case.list("out")?, traced);
-
-    let idle = case.profiler("mi300x", "--pmc SQ_WAVES -d out -o run -- true")?.succeed()?;
-    assert!(
-        idle.stderr.contains("nothing was recorded")
-            && idle.stderr.contains("no process started a GPU runtime")
-    );
-    assert_eq!(case.list("out")?, traced);
-    assert_eq!(case.launches()?.len(), 2);
     Ok(())
 }
 

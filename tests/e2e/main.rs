@@ -12,8 +12,10 @@ mod endings;
 mod event_sets;
 mod file_systems;
 mod findings;
+mod foreign_files;
 mod formats;
 mod gpu_models;
+mod input_keys;
 mod inputs;
 mod install;
 mod installations;
@@ -29,7 +31,9 @@ mod passes;
 mod processes;
 mod ranks;
 mod real_programs;
+mod registers;
 mod reports;
+mod reruns;
 mod resources;
 mod rig;
 mod rocm10;
@@ -39,6 +43,7 @@ mod selection;
 mod slurm;
 mod soak;
 mod survival;
+mod texts;
 mod traces;
 mod virtual_gpu;
 mod windows;
@@ -129,6 +134,11 @@ fn main() -> ExitCode {
         reports::TESTS,
         findings::TESTS,
         diffs::TESTS,
+        foreign_files::TESTS,
+        input_keys::TESTS,
+        registers::TESTS,
+        reruns::TESTS,
+        texts::TESTS,
         intervals::LAUNCHER_TESTS,
         event_sets::ONCE,
         sampling::HOST_TESTS,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use serde_json::json;
 use xtask::workspace;
 
 use crate::rig::{Case, Run, Table, wait_for};
@@ -71,8 +72,14 @@ fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) ->
 }
 
 fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Result<()> {
-    let said = case.count("mi300x", "--no-merge -f rocpd json --stats", "shapes.hip", &[])?;
+    let said = case.count(
+        "mi300x",
+        "--no-merge -f rocpd json --stats -S -u usec --summary-output-file sums",
+        "shapes.hip",
+        &[],
+    )?;
     case.offline(said.split_once("run: rocprof-rs ").unwrap().1).succeed()?;
+    assert!(fs::read_to_string(case.path("out/run_sums.txt"))?.contains("usec"));
     let exist = |ends: &[&str]| {
         Vec::from_iter(ends.iter().map(|end| case.path(&format!("out/run_{end}")).exists()))
     };
@@ -89,10 +96,12 @@ fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Resu
                 && fs::read(case.path("out/run_results.db"))? == database
         );
     }
-    // The files of an earlier launch do go.
+    assert_eq!(case.run_json()?["older_files"], json!([]));
     record(case)?;
     case.merge("out").succeed()?;
-    assert_eq!(exist(&ends), [false, false, false, true]);
+    let older =
+        ["run_kernel_stats.csv", "run_domain_stats.csv", "run_results.db", "run_results.json"];
+    assert_eq!(case.run_json()?["older_files"], json!([older]));
     Ok(())
 }
 

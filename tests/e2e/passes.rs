@@ -360,11 +360,7 @@ fn spelt_out_passes_have_folders_and_a_table_above_them(case: &Case) -> Result<(
             case.list("out")?,
             ["pass_1", "pass_2", "pass_3", "run_counters.csv", "run_run.json"]
         );
-        assert_eq!(
-            case.list("out/pass_3")?,
-            ["run.shards"],
-            "the earlier run's third pass is stale"
-        );
+        assert!(case.path("out/pass_3/run_counter_collection.csv").exists());
         assert_eq!(
             case.table("out/pass_2/run_counter_collection.csv")?.column("Counter_Name")[..3],
             ["GRBM_COUNT", "SQ_INSTS_VALU", "GRBM_COUNT"]

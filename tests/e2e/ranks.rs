@@ -8,6 +8,8 @@ use crate::rig::{Case, Finished, Run};
 pub const TESTS: &[crate::Test] = crate::tests![
     ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it,
     a_missing_rank_is_named_and_merges_again_when_it_joins_late,
+    strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow,
+    a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs,
     the_launch_time_in_a_name_is_the_same_on_every_rank,
     a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank,
     ranks_may_ask_for_different_counters,
@@ -47,7 +49,7 @@ fn ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it(
 }
 
 fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> Result<()> {
-    let script = "rank 0 -o run --strict --keep-shards=no -- $APP 1 1 && cp out/run_run.json early.json
+    let script = "rank 0 -o run --keep-shards=no -- $APP 1 1 && cp out/run_run.json early.json
                   rank 2 -o run --keep-shards=no -- true; rank 1 -o run --keep-shards=no -- $APP 1 2";
     let profile = case.check(ranks(case, "mi210", FLUX, script)?)?;
     let early: serde_json::Value =
@@ -60,6 +62,35 @@ fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> R
         (profile.trace.numbers("Rank"), case.path("out/run.shards").exists()),
         (vec![0, 1, 1], false)
     );
+    Ok(())
+}
+
+/// The first launch is made to look as if it began long ago.
+fn strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow(case: &Case) -> Result<()> {
+    let script = "rank 0 -o lost --strict -- sh -c '$APP 1 1; printf 2020-02-03T04:05:59Z > ${ROCPROF_RS_LAUNCH%/*}/started'; echo $?
+                  $0 merge --strict out/lost; echo $?
+                  $0 -d out -o %rank% --strict -- env RANK=0 WORLD_SIZE=2 $APP 1 1; echo $?
+                  { rank 0 -o run --strict -- $APP 1 1; echo $?; } &
+                  until test -e out/run_run.json; do sleep 0.02; done; rank 1 -o run -- true; rank 2 -o run -- true; wait";
+    assert_eq!(ranks(case, "mi210", FLUX, script)?.stdout, "125\n125\n125\n0\n");
+    Ok(())
+}
+
+fn a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs(case: &Case) -> Result<()> {
+    let script =
+        "rank 0 -o run0 -- $APP 1 1; rank 0 -o v0.3 -- $APP 1 1; rank 1 -o v0.3 -- $APP 1 1
+                  rank 1 -o v0.own01 -- true; rank 0 -o v0.own00 -- $APP 1 1";
+    // A launch that has recorded nothing stays until all its ranks have come.
+    ranks(case, "mi210", FLUX, script)?;
+    for (name, missing) in [("run0", json!([1, 2])), ("v0.3", json!([2])), ("v0.own00", json!([]))]
+    {
+        let run: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(case.path(&format!("out/{name}_run.json")))?)?;
+        assert!(
+            run["ranks"]["missing"] == missing && run["complete"] == (missing == json!([])),
+            "{name}: {run}"
+        );
+    }
     Ok(())
 }
 

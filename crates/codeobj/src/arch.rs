@@ -32,6 +32,31 @@ impl Arch {
     pub fn has_unified_registers(self) -> bool {
         self.major == 9 && (self.minor >= 4 || self.stepping == 10)
     }
+
+    /// What a wave with these takes of its register file. In a shared one, the AGPRs begin at a multiple of 4.
+    pub fn vector_registers(self, vgprs: u32, agprs: u32) -> u32 {
+        match self.has_unified_registers() && agprs > 0 {
+            true => vgprs.div_ceil(4).saturating_mul(4).saturating_add(agprs),
+            false => vgprs.max(agprs),
+        }
+    }
+
+    /// A descriptor states vector registers in multiples of this.
+    pub(crate) fn register_granule(self, wave_size: u32) -> u32 {
+        let of_wave64 = if (self.major, self.minor) >= (12, 5) { 8 } else { 4 };
+        if self.has_unified_registers() || wave_size == 32 { 2 * of_wave64 } else { of_wave64 }
+    }
+
+    /// The hardware gives a workgroup its LDS in multiples of this many bytes.
+    pub(crate) fn lds_granule(self) -> u32 {
+        match (self.major, self.minor) {
+            (9, 5) => 1280,
+            (9, _) | (10, ..3) => 512,
+            // A multiple of each size that LLVM has had for it.
+            (12, 5..) => 2048,
+            _ => 1024,
+        }
+    }
 }
 
 #[cfg(test)]

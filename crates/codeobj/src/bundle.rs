@@ -11,11 +11,11 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(COMPRESSED)
 }
 
-fn take<'a>(rest: &mut &'a [u8], length: u64) -> Result<&'a [u8], String> {
+pub(crate) fn take<'a>(rest: &mut &'a [u8], length: u64) -> Result<&'a [u8], String> {
     rest.split_off(..length as usize).ok_or_else(|| "an offload bundle is cut short".to_owned())
 }
 
-fn number(rest: &mut &[u8], width: u64) -> Result<u64, String> {
+pub(crate) fn number(rest: &mut &[u8], width: u64) -> Result<u64, String> {
     Ok(take(rest, width)?.iter().rfold(0, |number, byte| (number << 8) | u64::from(*byte)))
 }
 

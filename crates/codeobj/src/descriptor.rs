@@ -16,7 +16,7 @@ const WAVE32: u32 = 1 << 10;
 pub struct Descriptor([u8; Self::SIZE]);
 
 /// Registers that the GPU allocates: the kernel's use, rounded up to the architecture's granule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Registers {
     pub vgprs: u32,
     pub agprs: u32,
@@ -78,9 +78,8 @@ impl Descriptor {
             let vgprs = ((self.word(RSRC3) & 0x3f) + 1) * 4;
             return Registers { vgprs, agprs: (vector_granules * 8).saturating_sub(vgprs), sgprs };
         }
-        let wave64_granule = if (arch.major, arch.minor) >= (12, 5) { 8 } else { 4 };
-        let is_wave32 = self.word(PROPERTIES) & WAVE32 != 0;
-        let vgprs = vector_granules * wave64_granule * if is_wave32 { 2 } else { 1 };
+        let wave_size = if self.word(PROPERTIES) & WAVE32 != 0 { 32 } else { 64 };
+        let vgprs = vector_granules * arch.register_granule(wave_size);
         // gfx908 has a second file of AGPRs, and allocates the same number from both.
         let is_gfx908 = arch == Arch { major: 9, minor: 0, stepping: 8 };
         Registers { vgprs, agprs: if is_gfx908 { vgprs } else { 0 }, sgprs }

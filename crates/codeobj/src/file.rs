@@ -5,12 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SectionKind, elf};
 
-use crate::{Arch, Descriptor, Metadata, Needs, bundle, metadata};
+use crate::metadata::{self, target_in};
+use crate::{Arch, Descriptor, Metadata, Needs, bundle, offloading};
 
 pub const LARGEST_FILE: u64 = 16 << 30;
-const HOST_SECTION: &str = ".hip_fatbin";
+const HIP_SECTION: &str = ".hip_fatbin";
+const OPENMP_SECTION: &str = ".llvm.offloading";
 const BITCODE: &str =
-    "its device code is not compiled yet, as with -fgpu-rdc; give the linked program";
+    "its device code is not compiled yet, as with -fgpu-rdc or -fopenmp; give the linked program";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileKernel {
@@ -18,8 +20,6 @@ pub struct FileKernel {
     pub target: String,
     pub symbol: String,
     pub metadata: Metadata,
-    /// Without AGPRs.
-    pub vgprs: u32,
     /// Per work-item.
     pub scratch_bytes: u32,
     pub needs: Needs,
@@ -48,23 +48,30 @@ pub fn kernels_in(
         return Ok((kernels, targets));
     }
     let file = parse(bytes)?;
-    let is_unlinked =
-        |name: &str| name.starts_with("__CLANG_OFFLOAD_BUNDLE__") || name == ".llvm.offloading";
     if file.elf_header().e_machine(LE) == elf::EM_AMDGPU {
         visit("", bytes)?;
-    } else if let Some(section) = file.section_by_name(HOST_SECTION) {
-        bundle::visit_all(
-            section.data().map_err(|_| format!("its {HOST_SECTION} section is cut short"))?,
-            &mut visit,
-        )?;
-    } else if file.sections().any(|section| section.name().is_ok_and(is_unlinked)) {
-        return Err(BITCODE.to_owned());
     }
-    Ok((kernels, targets))
-}
-
-fn target_in(id: &str) -> Option<&str> {
-    id.find("-gfx").map(|start| &id[start + 1..])
+    let mut has_bitcode = false;
+    for section in file.sections() {
+        let name = section.name().unwrap_or_default();
+        let data = || section.data().map_err(|_| format!("its {name} section is cut short"));
+        match name {
+            HIP_SECTION => bundle::visit_all(data()?, &mut visit)?,
+            OPENMP_SECTION => {
+                for image in offloading::images(data()?)? {
+                    match parse(image).map(|file| file.elf_header().e_machine(LE)) {
+                        Ok(elf::EM_AMDGPU) => visit("", image)?,
+                        Ok(_) => {}
+                        Err(cause) if image.starts_with(&elf::ELFMAG) => return Err(cause),
+                        Err(_) if bundle::is_bundle(image) => bundle::visit_all(image, &mut visit)?,
+                        Err(cause) => has_bitcode |= cause == BITCODE,
+                    }
+                }
+            }
+            _ => has_bitcode |= name.starts_with("__CLANG_OFFLOAD_BUNDLE__"),
+        }
+    }
+    if has_bitcode && targets.is_empty() { Err(BITCODE.to_owned()) } else { Ok((kernels, targets)) }
 }
 
 fn parse(bytes: &[u8]) -> Result<ElfFile64<'_, LE>, String> {
@@ -105,7 +112,10 @@ fn code_object(bytes: &[u8], target: Option<&str>) -> Result<Vec<FileKernel>, St
             let arch = Arch::parse(target)
                 .ok_or_else(|| format!("its architecture, {target:?}, is not known"))?;
             kernels.extend(note.kernels.iter().map(|entry| {
-                let metadata = entry.metadata();
+                let descriptor = descriptor(entry.symbol);
+                let allocated = descriptor.map(|it| it.registers(arch));
+                let stated = entry.metadata(Some(arch), |_| allocated);
+                let metadata = allocated.map_or(stated, |it| stated.corrected(it, arch));
                 // From LLVM 20 on, a symbol has the count before it is rounded for the AGPRs that follow.
                 let unrounded = symbols
                     .get(&*format!("{}.num_vgpr", entry.symbol.trim_end_matches(".kd")))
@@ -113,22 +123,20 @@ fn code_object(bytes: &[u8], target: Option<&str>) -> Result<Vec<FileKernel>, St
                 let required = entry
                     .required_workgroup
                     .map(|sides| sides.into_iter().fold(1, u32::saturating_mul));
+                let vgprs = unrounded
+                    .filter(|count| metadata.agprs > 0 && *count <= metadata.vgprs(arch))
+                    .unwrap_or(metadata.vgprs(arch));
                 FileKernel {
                     target: target.to_owned(),
                     symbol: entry.symbol.to_owned(),
                     metadata,
-                    vgprs: unrounded
-                        .filter(|count| metadata.agprs > 0 && *count <= metadata.vgprs(arch))
-                        .unwrap_or(metadata.vgprs(arch)),
                     scratch_bytes: entry.scratch_bytes,
                     needs: Needs {
-                        arch,
-                        vector_registers: metadata.vector_registers,
-                        sgprs: metadata.sgprs,
+                        vgprs,
                         lds_bytes: entry.static_lds_bytes,
                         workgroup: required.map_or([1, entry.largest_workgroup], |size| [size; 2]),
-                        wave_size: metadata.wave_size,
-                        is_cu_mode: descriptor(entry.symbol).is_some_and(|it| it.is_cu_mode()),
+                        is_cu_mode: descriptor.is_some_and(|it| it.is_cu_mode()),
+                        ..Needs::new(arch, Some(metadata), allocated.unwrap_or_default())
                     },
                 }
             }));

@@ -1,12 +1,15 @@
 //! A code object as the loader lays it out in memory, where addresses are offsets.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, FileHeader64, Sym64};
 use object::read::ReadRef;
 use object::read::elf::{Dyn, FileHeader, GnuHashTable, ProgramHeader, Sym};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::{Descriptor, Metadata, metadata};
+use crate::{Arch, Descriptor, Metadata, metadata};
 
 pub struct LoadedImage<'a> {
     bytes: &'a [u8],
@@ -51,18 +54,34 @@ impl<'a> LoadedImage<'a> {
     }
 
     /// Each kernel's symbol and metadata. This reads all of it, which may be megabytes.
-    pub fn metadata(&self) -> impl Iterator<Item = (&'a [u8], Metadata)> {
-        let notes = self.notes.iter().flat_map(|bytes| metadata::parse(bytes)).flatten();
-        notes.flat_map(|note| note.kernels).map(|entry| (entry.symbol.as_bytes(), entry.metadata()))
+    pub fn metadata(&self) -> Vec<(&'a [u8], Metadata)> {
+        let addresses: LazyCell<HashMap<&[u8], u64>, _> = LazyCell::new(|| {
+            self.symbols.iter().filter_map(|it| Some((self.name(it)?, it.st_value(LE)))).collect()
+        });
+        let mut all = Vec::new();
+        for note in self.notes.iter().flat_map(|bytes| metadata::parse(bytes)).flatten() {
+            let arch = metadata::target_in(note.target).and_then(Arch::parse);
+            all.extend(note.kernels.iter().map(|entry| {
+                let symbol = entry.symbol.as_bytes();
+                let allocated = |arch| {
+                    let bytes = self.bytes.get(*addresses.get(symbol)? as usize..)?;
+                    Some(Descriptor::parse(bytes)?.registers(arch))
+                };
+                (symbol, entry.metadata(arch, allocated))
+            }));
+        }
+        all
+    }
+
+    fn name(&self, symbol: &Sym64<LE>) -> Option<&'a [u8]> {
+        let start = self.strings.checked_add(symbol.st_name(LE).into())?;
+        self.bytes.read_bytes_at_until(start..self.bytes.len() as u64, 0).ok()
     }
 
     /// The symbol of the descriptor at `address`, if it is exported. It ends in `.kd`.
     pub fn descriptor_symbol(&self, address: u64) -> Option<&'a [u8]> {
-        self.symbols.iter().filter(|symbol| symbol.st_value(LE) == address).find_map(|symbol| {
-            let start = self.strings.checked_add(symbol.st_name(LE).into())?;
-            let name = self.bytes.read_bytes_at_until(start..self.bytes.len() as u64, 0).ok()?;
-            name.ends_with(b".kd").then_some(name)
-        })
+        let there = self.symbols.iter().filter(|symbol| symbol.st_value(LE) == address);
+        there.filter_map(|symbol| self.name(symbol)).find(|name| name.ends_with(b".kd"))
     }
 
     /// A hash of the kernel's instructions and settings, the same in every process that loads it.

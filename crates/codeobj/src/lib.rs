@@ -8,7 +8,9 @@ mod file;
 mod image;
 mod metadata;
 mod names;
+mod next_step;
 mod occupancy;
+mod offloading;
 
 pub use arch::Arch;
 pub use descriptor::{Descriptor, Registers};

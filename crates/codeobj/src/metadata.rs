@@ -5,6 +5,8 @@ use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 use serde::{Deserialize, Serialize};
 
+use crate::{Arch, Needs, Registers};
+
 const OWNER: &[u8] = b"AMDGPU";
 const MESSAGE_PACK: u32 = 32;
 const DEEPEST: usize = 16;
@@ -23,12 +25,32 @@ pub struct Metadata {
 
 impl Metadata {
     /// Beside AGPRs, this is rounded up to 4.
-    pub fn vgprs(&self, arch: crate::Arch) -> u32 {
+    pub fn vgprs(&self, arch: Arch) -> u32 {
         if arch.has_unified_registers() {
             self.vector_registers.saturating_sub(self.agprs)
         } else {
             self.vector_registers
         }
+    }
+
+    /// Metadata that was written by hand may state fewer registers than the descriptor has, which is what the GPU goes by.
+    ///
+    /// The compiler also allocates more than a kernel uses, but only just enough to keep one more wave out.
+    pub fn corrected(self, allocated: Registers, arch: Arch) -> Self {
+        let is_padding = Needs::new(arch, Some(self), allocated).reserved_registers > 0;
+        if is_padding { self } else { self.with_all_of(allocated, arch) }
+    }
+
+    fn with_all_of(self, allocated: Registers, arch: Arch) -> Self {
+        let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
+        let is_understated = total.saturating_sub(self.vector_registers.max(1))
+            >= arch.register_granule(self.wave_size);
+        let vector_registers = if is_understated { total } else { self.vector_registers };
+        let agprs = match arch.has_unified_registers() && (is_understated || self.agprs == 0) {
+            true => vector_registers.saturating_sub(allocated.vgprs),
+            false => self.agprs,
+        };
+        Self { vector_registers, agprs, ..self }
     }
 }
 
@@ -48,8 +70,9 @@ pub(crate) struct Entry<'a> {
     pub required_workgroup: Option<[u32; 3]>,
     #[serde(rename = ".vgpr_count")]
     vector_registers: u32,
+    /// The compiler always states it where a GPU has AGPRs. Tensile does not.
     #[serde(rename = ".agpr_count")]
-    agprs: u32,
+    agprs: Option<u32>,
     #[serde(rename = ".sgpr_count")]
     sgprs: u32,
     #[serde(rename = ".vgpr_spill_count")]
@@ -61,11 +84,25 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    pub fn metadata(&self) -> Metadata {
-        let &Self { vector_registers, agprs, sgprs, vgpr_spills, sgpr_spills, wave_size, .. } =
-            self;
-        Metadata { vector_registers, agprs, sgprs, vgpr_spills, sgpr_spills, wave_size }
+    /// `allocated` gives the registers in its descriptor, and is called only if the entry leaves some out.
+    pub fn metadata(
+        &self,
+        arch: Option<Arch>,
+        allocated: impl FnOnce(Arch) -> Option<Registers>,
+    ) -> Metadata {
+        let &Self { vector_registers, sgprs, vgpr_spills, sgpr_spills, wave_size, .. } = self;
+        let agprs = self.agprs.unwrap_or(0);
+        let stated =
+            Metadata { vector_registers, agprs, sgprs, vgpr_spills, sgpr_spills, wave_size };
+        arch.filter(|arch| arch.has_unified_registers() && self.agprs.is_none())
+            .and_then(|arch| Some(stated.with_all_of(allocated(arch)?, arch)))
+            .unwrap_or(stated)
     }
+}
+
+/// The target in a bundle's id or a note, such as `gfx942:xnack-`.
+pub(crate) fn target_in(id: &str) -> Option<&str> {
+    id.find("-gfx").map(|start| &id[start + 1..])
 }
 
 #[derive(Default, Deserialize)]

@@ -15,6 +15,12 @@ const LITERALS: [(&str, &str); 5] = [
     ("(unsigned long long)", "ull"),
 ];
 
+/// The compiler adds one of these and a hash to a static kernel's symbol, to keep it apart from those of other files.
+const UNIQUE_SUFFIXES: [&str; 4] = [".intern.", ".static.", ".__uniq.", ".llvm."];
+/// Our demangler leaves the comma beside an empty pack of arguments.
+const EMPTY_PACKS: [(&str, &str); 6] =
+    [(", , ", ", "), (">, >", "> >"), (", >", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum NameStyle {
     #[default]
@@ -30,6 +36,8 @@ impl NameStyle {
         let symbol = String::from_utf8_lossy(symbol);
         let demangled = || {
             let function = symbol.strip_suffix(".kd").unwrap_or(&symbol);
+            let suffix = UNIQUE_SUFFIXES.iter().filter_map(|suffix| function.find(suffix)).min();
+            let function = &function[..suffix.unwrap_or(function.len())];
             demangle(function).unwrap_or_else(|| function.to_owned())
         };
         match self {
@@ -59,7 +67,11 @@ fn demangle(function: &str) -> Option<String> {
     symbol
         .structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(NESTING_LIMIT))
         .ok()?;
-    Some(LITERALS.iter().fold(name.0, |name, (cast, suffix)| respell_literals(&name, cast, suffix)))
+    let mut name = name.0;
+    while let Some((left, right)) = EMPTY_PACKS.iter().find(|(left, _)| name.contains(left)) {
+        name = name.replace(left, right);
+    }
+    Some(LITERALS.iter().fold(name, |name, (cast, suffix)| respell_literals(&name, cast, suffix)))
 }
 
 /// Turns `(unsigned int)4` into `4u`.
@@ -159,6 +171,28 @@ mod tests {
             NameStyle::Demangled.apply(b"_Z1kILj4ELln5ELm6EEvj.kd"),
             "void k<4u, -5l, 6ul>(unsigned int)"
         );
+    }
+
+    #[test]
+    fn an_empty_pack_leaves_no_comma() {
+        for (symbol, name) in [
+            ("_Z1kIfJEEvT_DpT0_", "void k<float>(float)"),
+            ("_Z1kI1AIiEJEJEEvv", "void k<A<int> >()"),
+            ("_Z1kIJEfEvDpT_T0_", "void k<float>(float)"),
+            ("_Z1kIiJEfEvT_DpT0_T1_", "void k<int, float>(int, float)"),
+        ] {
+            assert_eq!(NameStyle::Demangled.apply(symbol.as_bytes()), name);
+        }
+    }
+
+    #[test]
+    fn a_static_kernel_loses_the_hash_of_its_file() {
+        for suffix in [".intern.3f9a0c1de4b7", ".static.00ab", ".__uniq.1234.llvm.56"] {
+            let symbol = format!("_ZL5scalePf{suffix}.kd");
+            assert_eq!(NameStyle::Demangled.apply(symbol.as_bytes()), "scale(float*)");
+            assert_eq!(NameStyle::Truncated.apply(symbol.as_bytes()), "scale");
+            assert_eq!(NameStyle::Mangled.apply(symbol.as_bytes()), symbol);
+        }
     }
 
     #[test]

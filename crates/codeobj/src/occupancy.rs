@@ -1,13 +1,15 @@
 //! How many waves of a kernel fit on a SIMD, by the compiler's rules.
 
-use crate::Arch;
+use crate::{Arch, Metadata, Registers};
 
 /// What a kernel asks of a compute unit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Needs {
     pub arch: Arch,
-    /// All that a wave takes of its file, AGPRs too where they share it.
-    pub vector_registers: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+    /// The vector registers that the compiler has allocated to keep further waves out, or 0.
+    pub reserved_registers: u32,
     pub sgprs: u32,
     pub lds_bytes: u32,
     /// The smallest and the largest that it may be launched with, in work-items.
@@ -19,6 +21,8 @@ pub struct Needs {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limiter {
     Vgprs,
+    /// The kernel has asked for few waves.
+    Reservation,
     Sgprs,
     Lds,
     /// Whole workgroups must fit, and a compute unit has few barriers.
@@ -29,6 +33,7 @@ impl Limiter {
     pub fn name(self) -> &'static str {
         match self {
             Self::Vgprs => "VGPRs",
+            Self::Reservation => "amdgpu_waves_per_eu",
             Self::Sgprs => "SGPRs",
             Self::Lds => "LDS",
             Self::Workgroup => "workgroup size",
@@ -58,7 +63,34 @@ impl Occupancy {
 }
 
 impl Needs {
-    fn most_waves(&self) -> u32 {
+    /// Those of a kernel's registers, with no LDS and the smallest workgroup.
+    pub fn new(arch: Arch, metadata: Option<Metadata>, allocated: Registers) -> Self {
+        let wave_size = metadata.map_or(if arch.major > 9 { 32 } else { 64 }, |it| it.wave_size);
+        let needs = Self {
+            arch,
+            vgprs: metadata.map_or(allocated.vgprs, |it| it.vgprs(arch)),
+            agprs: metadata.map_or(allocated.agprs, |it| it.agprs),
+            reserved_registers: 0,
+            // An allocation of 112 may be for 97, which is no limit yet.
+            sgprs: metadata.map_or(allocated.sgprs.saturating_sub(15), |it| it.sgprs),
+            lds_bytes: 0,
+            workgroup: [1; 2],
+            wave_size,
+            is_cu_mode: false,
+        };
+        let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
+        let without_the_last = total.saturating_sub(arch.register_granule(wave_size));
+        let is_padding = without_the_last >= needs.vector_registers().max(1)
+            && needs.by_registers(without_the_last) > needs.by_registers(total);
+        Self { reserved_registers: if is_padding { total } else { 0 }, ..needs }
+    }
+
+    /// All that a wave uses of its file, AGPRs too where they share it.
+    pub fn vector_registers(&self) -> u32 {
+        self.arch.vector_registers(self.vgprs, self.agprs)
+    }
+
+    pub(crate) fn most_waves(&self) -> u32 {
         match (self.arch.major, self.arch.minor) {
             _ if self.arch.has_unified_registers() => 8,
             (9, _) => 10,
@@ -67,7 +99,15 @@ impl Needs {
         }
     }
 
-    fn by_vgprs(&self) -> u32 {
+    pub(crate) fn by_vgprs(&self) -> u32 {
+        self.by_registers(self.vector_registers())
+    }
+
+    pub(crate) fn by_reservation(&self) -> u32 {
+        self.by_registers(self.reserved_registers)
+    }
+
+    pub(crate) fn by_registers(&self, count: u32) -> u32 {
         let Arch { major, minor, stepping } = self.arch;
         let (file, granule) = match (major, minor, stepping) {
             _ if self.arch.has_unified_registers() => (512, 8),
@@ -78,11 +118,11 @@ impl Needs {
         };
         // Half as many lanes leave room for twice as many registers.
         let twice = if self.wave_size == 32 { 2 } else { 1 };
-        (twice * file / self.vector_registers.clamp(1, 1 << 16).next_multiple_of(twice * granule))
+        (twice * file / count.clamp(1, 1 << 16).next_multiple_of(twice * granule))
             .clamp(1, self.most_waves())
     }
 
-    fn by_sgprs(&self) -> u32 {
+    pub(crate) fn by_sgprs(&self) -> u32 {
         let waves = match self.sgprs {
             _ if self.arch.major > 9 => u32::MAX,
             ..=80 => 10,
@@ -93,19 +133,27 @@ impl Needs {
         waves.min(self.most_waves())
     }
 
-    /// The most that LDS and barriers allow at either end of the sizes of workgroup.
-    fn by_workgroups(&self) -> u32 {
-        // The SIMDs that share barriers and LDS. On RDNA, two compute units may work as one.
-        let (simds, barriers, lds) = match (self.arch.major, self.arch.minor) {
+    /// The SIMDs that share barriers and LDS, and how much they have of each. On RDNA, two compute units may work as one.
+    pub(crate) fn compute_unit(&self) -> (u32, u32, u32) {
+        match (self.arch.major, self.arch.minor) {
             (9, 5) => (4, 16, 160 << 10),
             (9, _) => (4, 16, 64 << 10),
             (12, 5) => (4, 16, 320 << 10),
             _ if self.is_cu_mode => (2, 16, 64 << 10),
             _ => (4, 32, 128 << 10),
-        };
+        }
+    }
+
+    pub(crate) fn waves_in(&self, workgroup: u32) -> u32 {
+        workgroup.clamp(1, 1024).div_ceil(self.wave_size.max(32))
+    }
+
+    /// The most that LDS and barriers allow at either end of the sizes of workgroup.
+    pub(crate) fn by_workgroups(&self) -> u32 {
+        let (simds, barriers, lds) = self.compute_unit();
         let (slots, by_lds) = (simds * self.most_waves(), lds / self.lds_bytes.max(1));
         let [(fewest, groups), (most, large_groups)] = self.workgroup.map(|size| {
-            let waves = size.clamp(1, 1024).div_ceil(self.wave_size.max(32));
+            let waves = self.waves_in(size);
             (waves, if waves == 1 { slots } else { (slots / waves).min(barriers) }.min(by_lds))
         });
         let waves = match most * large_groups >= fewest * groups {
@@ -116,14 +164,18 @@ impl Needs {
         waves.div_ceil(simds).clamp(1, self.most_waves())
     }
 
-    fn waves(&self) -> u32 {
-        self.by_vgprs().min(self.by_sgprs()).min(self.by_workgroups())
+    pub(crate) fn waves(&self) -> u32 {
+        self.by_vgprs().min(self.by_reservation()).min(self.by_sgprs()).min(self.by_workgroups())
     }
 
     /// `None` for an architecture whose limits are not known.
     pub fn occupancy(&self) -> Option<Occupancy> {
         if !matches!((self.arch.major, self.arch.minor), (9..=11, _) | (12, 0 | 5)) {
             return None;
+        }
+        // The compiler also reserves registers to match what LDS or the workgroup allows, and stops when they allow more.
+        if self.reserved_registers > 0 && self.by_reservation() == self.by_workgroups() {
+            return Self { reserved_registers: 0, ..*self }.occupancy();
         }
         let (waves, most) = (self.waves(), self.most_waves());
         let of_groups = if (Self { lds_bytes: 0, ..*self }).by_workgroups() > waves {
@@ -133,6 +185,7 @@ impl Needs {
         };
         let all = [
             (Limiter::Vgprs, self.by_vgprs()),
+            (Limiter::Reservation, self.by_reservation()),
             (Limiter::Sgprs, self.by_sgprs()),
             (of_groups, self.by_workgroups()),
         ];
@@ -141,33 +194,6 @@ impl Needs {
             .filter(|(_, limit)| *limit == waves && waves < most)
             .map(|(limiter, _)| limiter)
             .collect();
-        Some(Occupancy { waves, most, next_step: self.next_step(&limiters), limiters })
-    }
-
-    fn next_step(&self, limiters: &[Limiter]) -> Option<String> {
-        let (mut lighter, mut savings) = (*self, Vec::new());
-        for limiter in limiters {
-            type Lever = (fn(&mut Needs) -> &mut u32, fn(&Needs) -> u32, &'static str);
-            let (amount, limit, what): Lever = match limiter {
-                Limiter::Vgprs => (|needs| &mut needs.vector_registers, Self::by_vgprs, "VGPRs"),
-                Limiter::Sgprs => (|needs| &mut needs.sgprs, Self::by_sgprs, "SGPRs"),
-                Limiter::Lds => (|needs| &mut needs.lds_bytes, Self::by_workgroups, "bytes of LDS"),
-                Limiter::Workgroup => return None,
-            };
-            let (now, mut enough) = (*amount(&mut lighter), 0);
-            // The most that still allows another wave, by halving.
-            for bit in (0..32).rev() {
-                *amount(&mut lighter) = enough | (1 << bit);
-                enough |= u32::from(limit(&lighter) > self.waves()) << bit;
-            }
-            *amount(&mut lighter) = enough;
-            let saved = now.saturating_sub(enough);
-            savings.push(format!(
-                "{saved} fewer {}",
-                if saved == 1 { what.replacen('s', "", 1) } else { what.to_owned() }
-            ));
-        }
-        (!savings.is_empty())
-            .then(|| format!("{} gives {} waves", savings.join(" and "), lighter.waves()))
+        Some(Occupancy { waves, most, next_step: self.next_step(), limiters })
     }
 }

@@ -26,6 +26,7 @@ pub struct Journal {
     /// Each other event's.
     pub periods: Vec<u64>,
     pub tally: Tally,
+    hides_arguments: bool,
 }
 
 impl Journal {
@@ -34,13 +35,23 @@ impl Journal {
         symbols: mpsc::Sender<Work>,
         sampling: &CpuSampling,
         sees_kernel: bool,
+        hides_arguments: bool,
     ) -> Self {
         let (locations, stacks, tally) = Default::default();
         let [kernel, unsampled, runnable] = [StackId(0); 3];
         let terms = Terms { period: sampling.period(), sees_kernel, kernel, unsampled, runnable };
         let periods = sampling.events.iter().map(|(_, period)| *period).collect();
-        let mut journal =
-            Self { lane, symbols, locations, stacks, last_id: 0, terms, periods, tally };
+        let mut journal = Self {
+            lane,
+            symbols,
+            locations,
+            stacks,
+            last_id: 0,
+            terms,
+            periods,
+            tally,
+            hides_arguments,
+        };
         let markers = [KERNEL, Place::Marker("[unsampled]"), Place::Marker(WAITING_FOR_A_CPU)];
         let [kernel, unsampled, runnable] =
             markers.map(|marker| journal.call(None, marker, &mut Modules::default()));
@@ -48,7 +59,10 @@ impl Journal {
         journal
     }
 
-    pub fn write(&mut self, record: HostRecord) {
+    pub fn write(&mut self, mut record: HostRecord) {
+        if let (HostRecord::Command(_, words), true) = (&mut record, self.hides_arguments) {
+            *words = shard::without_arguments(words);
+        }
         self.lane.append(&Record::Host(record));
     }
 

@@ -63,7 +63,13 @@ impl Sampler {
             definitions,
         };
 
-        let journal = Journal::new(sampler.shard.event_lane(), work, sampling, perf.sees_kernel);
+        let journal = Journal::new(
+            sampler.shard.event_lane(),
+            work,
+            sampling,
+            perf.sees_kernel,
+            settings.request.hides_arguments,
+        );
         let (follower, shard) = (Follower::new(settings, launch), Arc::clone(&sampler.shard));
         let (switches, names, stop) = (
             Switches::new(settings, &follower),

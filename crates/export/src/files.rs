@@ -1,7 +1,6 @@
 //! The names of output files.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -63,6 +62,13 @@ kinds! {
     Run "_run.json",
 }
 
+impl Kind {
+    pub fn of_file(file: &Path) -> Option<Self> {
+        let ends_it = |kind: &Self| file.as_os_str().as_bytes().ends_with(kind.suffix().as_bytes());
+        Self::ALL.iter().copied().find(ends_it)
+    }
+}
+
 /// Where a recording goes: `DIR/NAME`, the common start of all its paths.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Output(pub PathBuf);
@@ -74,6 +80,13 @@ impl Output {
             .parent()
             .filter(|folder| folder.extension().is_some_and(|it| it == &SHARDS[1..]))?;
         Some(Self(shards.with_extension("")))
+    }
+
+    /// The name that an output file was written under.
+    pub fn of_file(file: &Path) -> Option<Self> {
+        let start =
+            file.as_os_str().as_bytes().strip_suffix(Kind::of_file(file)?.suffix().as_bytes())?;
+        Some(Self(OsString::from_vec(start.to_vec()).into()))
     }
 
     pub fn with_suffix(&self, suffix: &str) -> PathBuf {
@@ -93,16 +106,6 @@ impl Output {
 
     pub(crate) fn path(&self, kind: Kind) -> PathBuf {
         self.with_suffix(kind.suffix())
-    }
-
-    /// Removes its files if they are those of a spelt-out pass. The shards stay.
-    pub fn remove_if_part(&self) {
-        let run = fs::read(self.path(Kind::Run)).unwrap_or_default();
-        if serde_json::from_slice::<serde_json::Value>(&run)
-            .is_ok_and(|run| run["pass_folder"].is_string())
-        {
-            Kind::ALL.iter().for_each(|kind| drop(fs::remove_file(self.path(*kind))));
-        }
     }
 }
 

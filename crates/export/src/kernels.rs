@@ -25,6 +25,15 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// With its metadata held against what is allocated.
+    pub fn corrected(self) -> Self {
+        let metadata = self.metadata.map(|stated| match self.registers.zip(self.arch) {
+            Some((allocated, arch)) => stated.corrected(allocated, arch),
+            None => stated,
+        });
+        Self { metadata, ..self }
+    }
+
     /// The compiler's figures, or else what is allocated.
     pub fn exact_registers(&self) -> Option<Registers> {
         let exact = self.metadata.zip(self.arch).map(|(it, arch)| Registers {
@@ -46,20 +55,10 @@ impl Kernel {
             return None;
         }
         Some(Needs {
-            arch,
-            vector_registers: if arch.has_unified_registers() {
-                registers.vgprs.saturating_add(registers.agprs)
-            } else {
-                registers.vgprs.max(registers.agprs)
-            },
-            // An allocation of 112 may be for 97, which is no limit yet.
-            sgprs: self.metadata.map_or(registers.sgprs.saturating_sub(15), |it| it.sgprs),
             lds_bytes,
             workgroup: [workgroup; 2],
-            wave_size: self
-                .metadata
-                .map_or(if arch.major > 9 { 32 } else { 64 }, |it| it.wave_size),
             is_cu_mode: self.descriptor.is_some_and(|it| it.is_cu_mode()),
+            ..Needs::new(arch, self.metadata, self.registers.unwrap_or(registers))
         })
     }
 
@@ -100,7 +99,7 @@ impl Kernels {
                 ),
             };
             let (id, name) = (self.list.len() + 1, self.style.apply(symbol));
-            self.list.push(Kernel {
+            let kernel = Kernel {
                 id,
                 name,
                 symbol: symbol.clone(),
@@ -110,7 +109,8 @@ impl Kernels {
                 descriptor,
                 registers,
                 static_lds_bytes,
-            });
+            };
+            self.list.push(kernel.corrected());
             self.list.len() - 1
         })
     }

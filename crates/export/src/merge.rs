@@ -14,8 +14,8 @@ use crate::run_json::run_json;
 use crate::staging::Draft;
 use crate::stream::Stream;
 use crate::{
-    AgentIndex, IntervalTotals, NameStyle, Problems, Recording, Staging, Stats, SummaryTables,
-    Totals,
+    AgentIndex, IntervalTotals, NameStyle, Problems, Published, Recording, Staging, Stats,
+    SummaryTables, Totals, formulas,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,16 +37,18 @@ pub struct Options {
     /// Whether Perfetto's tracks are queues, and not streams.
     pub by_queue: bool,
     pub other_files: OtherFiles,
+    pub raw_csv: bool,
+    pub hides_arguments: bool,
 }
 
-/// What becomes of a name's files of the kinds that a merge does not write.
+/// What `run.json` is to say of a name's files of the kinds that a merge does not write. They all stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum OtherFiles {
     #[default]
-    Removed,
-    KeptIfOfSameLaunch,
-    /// With `run.json` too, since one of them may be what is being read.
-    Kept,
+    Older,
+    OlderUnlessOfSameLaunch,
+    /// `run.json` stays too, since one of them may be what is being read.
+    Unchanged,
 }
 
 impl Options {
@@ -67,6 +69,8 @@ pub struct Merged {
     /// Dispatches that were queued and not seen to end. They have no rows.
     pub unfinished: u64,
     pub problems: Problems,
+    /// The names of the files beside these that other runs have left, by run.
+    pub older_files: Vec<Vec<String>>,
     /// Whether nothing was lost and no rank is missing.
     pub is_complete: bool,
 }
@@ -85,16 +89,13 @@ pub fn merge(
         outcome => outcome?,
     };
     if !drafts.is_empty() {
-        let started = recording.settings.started;
-        let keeps_others = match options.other_files {
-            OtherFiles::Removed => false,
-            OtherFiles::KeptIfOfSameLaunch => staging.published_launch() == Some(started),
-            OtherFiles::Kept => true,
-        };
-        let Some(files) = staging.publish(drafts, started, keeps_others)? else {
+        let Some(files) = staging.publish(drafts, recording.settings.started)? else {
             return Ok(None);
         };
         merged.files = files;
+        if options.other_files != OtherFiles::Unchanged {
+            Published::forget_set_aside(staging.output);
+        }
     }
     Ok(Some(merged))
 }
@@ -193,7 +194,14 @@ fn draft(
     {
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
-    if options.other_files != OtherFiles::Kept {
+    if drafts.iter().any(|draft| draft.has_guards) {
+        merged.problems.warnings.insert(format!("in CSV files, {}", formulas::NOTICE));
+    }
+    if options.other_files != OtherFiles::Unchanged {
+        let written: Vec<_> = drafts.iter().map(|draft| draft.kind).collect();
+        let own = Some(recording.settings.started)
+            .filter(|_| options.other_files == OtherFiles::OlderUnlessOfSameLaunch);
+        merged.older_files = Published::left_beside(staging.output, &written, own);
         drafts.push(run_json(staging, recording, &merged)?);
     }
     Ok((merged, drafts))

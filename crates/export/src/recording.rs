@@ -15,8 +15,6 @@ use crate::agents::Agents;
 use crate::clocks::Clocks;
 use crate::{Launch, Problems, roster};
 
-/// A stray variable must not make the list of missing ranks endless.
-const LARGEST_WORLD: u32 = 1 << 20;
 const MOST_PASSES: usize = 1 << 12;
 
 /// A process that left a shard.
@@ -120,6 +118,7 @@ impl Recording {
         let first_pass = recording.hosts.iter().map(|host| host.request.pass.index).min();
         recording.hosts.retain(|host| Some(host.request.pass.index) == first_pass);
         recording.gather_requests(launches);
+        recording.note_abrupt_ends();
         recording
     }
 
@@ -208,33 +207,29 @@ impl Recording {
         Ok(groups.into_iter().collect())
     }
 
-    /// Notes the wanted ranks of which nothing was heard. One that ran and used no GPU is not missing.
-    pub fn find_missing_ranks(&mut self, launches: &[Launch]) {
-        let joined: Vec<Rank> =
-            launches.iter().flat_map(|launch| roster::joined(&launch.folder)).collect();
-        let world_of =
-            |ranks: &mut dyn Iterator<Item = Rank>| ranks.filter_map(|rank| rank.world_size).max();
-        let all = || self.members.iter().chain(&self.hosts);
-        let recorded = || self.members.iter().filter_map(Member::rank);
-        let world = world_of(&mut recorded()).or(world_of(&mut joined.iter().copied()));
-        let of_one_host =
-            all().zip(all().skip(1)).all(|(one, next)| one.hostname() == next.hostname());
-        if launches.len() == 1 && self.settings.name_is_partial && of_one_host {
-            return;
+    /// Removes the application's arguments, as if they had not been recorded.
+    pub fn hide_arguments(&mut self) {
+        self.settings.command = shard::without_arguments(&self.settings.command);
+        for process in self.members.iter_mut().flat_map(|member| &mut member.process) {
+            process.command = shard::without_arguments(&process.command);
         }
-        // Under torchrun, the launchers are ranks of another world than the processes.
-        let heard = recorded().chain(joined.into_iter().filter(|rank| rank.world_size == world));
-        let heard: BTreeSet<u32> = heard.map(|rank| rank.index).collect();
-        let is_missing = |rank: &u32| !heard.contains(rank) && self.settings.request.wants(*rank);
-        self.missing_ranks =
-            (0..world.unwrap_or(0).min(LARGEST_WORLD)).filter(is_missing).collect();
-        if !self.missing_ranks.is_empty() {
-            self.problems.warnings.insert(format!(
-                "of {} ranks, these are missing: {}. They ran without rocprof-rs or a GPU, or have not begun yet",
-                world.unwrap_or(0),
-                spell_ranges(&self.missing_ranks)
-            ));
+        for host in &mut self.hosts {
+            Arc::make_mut(&mut host.request).hides_arguments = true;
         }
+    }
+
+    /// A process that is killed with nothing in flight loses no record, but its recording is not that of a whole run.
+    fn note_abrupt_ends(&mut self) {
+        let is_abrupt = |member: &&Member| !member.status.finished && !member.is_running;
+        let mut abrupt = self.members.iter().filter(is_abrupt);
+        let Some(first) = abrupt.next() else { return };
+        let who = match abrupt.count() {
+            0 => first.describe(),
+            more => format!("each of {} processes, among them {},", more + 1, first.describe()),
+        };
+        self.problems.warnings.insert(format!(
+            "{who} was killed or crashed, so its recording ends before the program would have"
+        ));
     }
 
     pub fn bytes(&self) -> u64 {
@@ -348,13 +343,4 @@ impl Recording {
             losses.insert(format!("{who} {state}; what it does from now on is not in these files"));
         }
     }
-}
-
-/// Ascending numbers as `0-3,8`.
-fn spell_ranges(numbers: &[u32]) -> String {
-    let runs = numbers.chunk_by(|earlier, later| earlier + 1 == *later).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(",")
 }

@@ -17,6 +17,8 @@ const SCHEMA_VERSION: u32 = 1;
 struct Run<'a> {
     schema_version: u32,
     command: &'a [String],
+    started_ns: u64,
+    job: Option<&'a str>,
     backend: Option<String>,
     counters: &'a [String],
     coverage: BTreeMap<&'a str, u64>,
@@ -31,6 +33,7 @@ struct Run<'a> {
     events: BTreeMap<&'a str, u64>,
     counter_intervals: u64,
     cpu_samples: Option<CpuSamples>,
+    older_files: &'a [Vec<String>],
     losses: &'a BTreeSet<String>,
     warnings: &'a BTreeSet<String>,
     complete: bool,
@@ -93,6 +96,8 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
     let run = Run {
         schema_version: SCHEMA_VERSION,
         command: &recording.settings.command,
+        started_ns: recording.settings.started,
+        job: recording.settings.job.as_deref(),
         backend: recording.backend(),
         counters: &recording.counters,
         coverage: recording
@@ -129,6 +134,7 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
         counter_intervals: merged.intervals.count,
         cpu_samples: (!recording.hosts.is_empty())
             .then_some(CpuSamples { threads: merged.hosts.threads, tally: merged.hosts.tally }),
+        older_files: &merged.older_files,
         losses: &merged.problems.losses,
         warnings: &merged.problems.warnings,
         complete: merged.is_complete,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::Options;
 use crate::files::{Kind, Output};
 
 /// In a name's folder of shards. It has a folder for each merge.
@@ -20,7 +21,9 @@ const DECIDED: &str = "decided";
 const CLEARED: &str = "cleared";
 
 pub struct Staging<'a> {
-    output: &'a Output,
+    pub(crate) output: &'a Output,
+    /// Whether CSV files get no guards against formulas.
+    is_raw: bool,
     /// This merge's number, if the name has a folder of shards for merges to meet in.
     number: Option<u64>,
     drafts: PathBuf,
@@ -28,16 +31,17 @@ pub struct Staging<'a> {
 
 impl<'a> Staging<'a> {
     /// Takes the next number. Whatever is to be merged must be looked at after this.
-    pub fn open(output: &'a Output) -> Result<Self> {
+    pub fn open(output: &'a Output, options: &Options) -> Result<Self> {
+        let is_raw = options.raw_csv;
         let cannot_write = || format!("cannot write in {}", output.folder().display());
         if let Ok(number) = take_number(&output.shards().join(MERGES)) {
             let drafts = output.shards().join(MERGES).join(number.to_string()).join(DRAFTS);
             fs::create_dir(&drafts).with_context(cannot_write)?;
-            return Ok(Self { output, number: Some(number), drafts });
+            return Ok(Self { output, is_raw, number: Some(number), drafts });
         }
         fs::create_dir_all(output.folder()).with_context(cannot_write)?;
         let drafts = tempfile::Builder::new().prefix(".rocprof-rs-").tempdir_in(output.folder());
-        Ok(Self { output, number: None, drafts: drafts.with_context(cannot_write)?.keep() })
+        Ok(Self { output, is_raw, number: None, drafts: drafts.with_context(cannot_write)?.keep() })
     }
 
     fn of_merge(&self, number: u64) -> PathBuf {
@@ -62,7 +66,7 @@ impl<'a> Staging<'a> {
         let path = self.output.path(kind);
         let file =
             File::create(self.drafts.join(kind.suffix())).with_context(|| cannot_write(&path))?;
-        Ok(Draft { file, kind, path })
+        Ok(Draft { file, kind, path, is_raw: self.is_raw, has_guards: false })
     }
 
     /// Where a draft is, for a library that opens files itself.
@@ -75,12 +79,11 @@ impl<'a> Staging<'a> {
         tempfile::tempfile_in(&self.drafts)
     }
 
-    /// Puts the drafts in place, and removes the files of the other kinds. `None` if a later merge took over.
+    /// Puts the drafts in place. `None` if a later merge took over.
     pub(crate) fn publish(
         &self,
         drafts: Vec<Draft>,
         launch_started: u64,
-        keeps_others: bool,
     ) -> Result<Option<Vec<PathBuf>>> {
         let kinds: Vec<Kind> = drafts.into_iter().map(Draft::close).collect::<Result<_>>()?;
         if let Some(own) = self.number.map(|number| self.of_merge(number)) {
@@ -97,20 +100,14 @@ impl<'a> Staging<'a> {
             }
             let _ = fs::write(own.join(CLEARED), launch_started.to_string());
         }
-        for &kind in Kind::ALL.iter().filter(|kind| !keeps_others || kinds.contains(kind)) {
-            let (draft, path) = (self.drafts.join(kind.suffix()), self.output.path(kind));
-            // An outdated file is moved among the drafts, so that this too fails once they are gone.
-            let (from, to) = if kinds.contains(&kind) { (&draft, &path) } else { (&path, &draft) };
-            match fs::rename(from, to) {
+        for &kind in &kinds {
+            let path = self.output.path(kind);
+            match fs::rename(self.drafts.join(kind.suffix()), &path) {
                 Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
-                    ) =>
+                    if [ErrorKind::NotFound, ErrorKind::StaleNetworkFileHandle]
+                        .contains(&error.kind()) =>
                 {
-                    if kinds.contains(&kind) {
-                        return Ok(None);
-                    }
+                    return Ok(None);
                 }
                 outcome => outcome.with_context(|| cannot_write(&path))?,
             }
@@ -147,8 +144,11 @@ fn remove_drafts(drafts: &Path) {
 
 pub struct Draft {
     file: File,
-    kind: Kind,
+    pub kind: Kind,
     path: PathBuf,
+    /// These two are for CSV, where text may look like a formula.
+    pub is_raw: bool,
+    pub has_guards: bool,
 }
 
 impl Draft {

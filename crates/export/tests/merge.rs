@@ -81,7 +81,7 @@ impl Launch {
 
     fn merge(&self) -> Merged {
         let output = Output(self.0.path().join("run"));
-        self.merge_through(&Staging::open(&output).unwrap()).unwrap()
+        self.merge_through(&Staging::open(&output, &Options::default()).unwrap()).unwrap()
     }
 
     fn merge_through(&self, staging: &Staging) -> Option<Merged> {
@@ -152,7 +152,10 @@ fn an_older_merge_never_replaces_a_newer_one() {
     let output = Output(launch.0.path().join("run"));
     fs::create_dir(output.shards()).unwrap();
     let stale = launch.process("a", 0, &[("newer", 0)]);
-    let (older, newer) = (Staging::open(&output).unwrap(), Staging::open(&output).unwrap());
+    let (older, newer) = (
+        Staging::open(&output, &Options::default()).unwrap(),
+        Staging::open(&output, &Options::default()).unwrap(),
+    );
     assert!(launch.merge_through(&newer).is_some());
     fs::remove_file(stale).unwrap();
     launch.process("a", 1, &[("older", 0)]);
@@ -169,7 +172,8 @@ fn of_racing_merges_the_last_to_begin_has_its_files_in_place() {
         fs::create_dir(output.shards()).unwrap();
         std::thread::scope(|scope| {
             for processes in 1..=6 {
-                let (launch, staging) = (Launch::new(), Staging::open(&output).unwrap());
+                let (launch, staging) =
+                    (Launch::new(), Staging::open(&output, &Options::default()).unwrap());
                 (0..processes).for_each(|rank| {
                     drop(launch.process(&format!("host{rank}"), rank, &[("kernel", 0)]))
                 });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use codeobj::NameStyle;
 use serde::Serialize;
 
 use crate::{KernelReport, Report};
@@ -16,13 +17,30 @@ const FEW_CALLS: (u64, f64) = (3, 0.1);
 const GATE_SHARE: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Slower,
     Faster,
+    /// A call takes as long as it did.
+    MoreCalls,
+    FewerCalls,
     Noise,
     New,
     Vanished,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::MoreCalls => "more_calls",
+            Self::FewerCalls => "fewer_calls",
+            Self::Noise => "noise",
+            Self::New => "new",
+            Self::Vanished => "vanished",
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -55,23 +73,57 @@ fn variance(kernel: &KernelReport) -> f64 {
     kernel.stddev_ns.max(assumed).powi(2)
 }
 
-fn judge([before, after]: [f64; 2], variance: f64) -> (Verdict, Option<f64>) {
+fn judge([before, after]: [f64; 2], variance: f64, calls: [u64; 2]) -> (Verdict, Option<f64>) {
+    let noise = (STANDARD_ERRORS * variance.sqrt()).max(LEAST_CHANGE * before);
+    let more_calls = calls[1] as f64 - calls[0] as f64;
     let verdict = match after - before {
-        change
-            if change.abs() <= (STANDARD_ERRORS * variance.sqrt()).max(LEAST_CHANGE * before) =>
-        {
-            Verdict::Noise
-        }
-        change if change > 0.0 => Verdict::Slower,
-        _ => Verdict::Faster,
+        change if change > noise => Verdict::Slower,
+        change if change < -noise => Verdict::Faster,
+        _ if more_calls.abs() <= LEAST_CHANGE * calls[0] as f64 => Verdict::Noise,
+        _ if more_calls > 0.0 => Verdict::MoreCalls,
+        _ => Verdict::FewerCalls,
     };
     (verdict, (before > 0.0).then(|| 100.0 * (after - before) / before))
 }
 
+/// The function and the line of an OpenMP region. Its name also has its file's device and inode, which a rebuild changes.
+fn openmp_region(name: &str) -> Option<(&str, u32)> {
+    let place = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    let (function, line) = place.rsplit_once("_l")?;
+    Some((function, line.split(['_', '.']).next()?.parse().ok()?))
+}
+
+fn line_of(kernel: &KernelReport) -> Option<u32> {
+    Some(openmp_region(&kernel.name)?.1)
+}
+
+/// What stays of a kernel's name from one build to the next, whether or not it is mangled.
+fn lasting_name(kernel: &KernelReport) -> String {
+    match openmp_region(&kernel.name) {
+        Some((function, _)) => format!("a region of {function}"),
+        None => NameStyle::Demangled.apply(kernel.name.as_bytes()),
+    }
+}
+
 /// Pairs the variants of one name: those with the same code, then with the same shape, then the last of each side.
+///
+/// The regions of a function are paired in the order of their lines, unless some have come or gone.
 fn pair([mut before, mut after]: [Vec<&KernelReport>; 2]) -> Vec<[Option<&KernelReport>; 2]> {
-    let tests: [fn(&KernelReport, &KernelReport) -> bool; 5] = [
+    let has_lines = |side: &mut Vec<&KernelReport>| {
+        side.sort_by_key(|kernel| line_of(kernel));
+        side.iter().all(|it| line_of(it).is_some())
+            && side.is_sorted_by(|one, next| line_of(one) < line_of(next))
+    };
+    if before.len() == after.len() && has_lines(&mut before) && has_lines(&mut after) {
+        return before
+            .into_iter()
+            .zip(after)
+            .map(|(one, other)| [Some(one), Some(other)])
+            .collect();
+    }
+    let tests: [fn(&KernelReport, &KernelReport) -> bool; 6] = [
         |one, other| one.code_hash.is_some() && one.code_hash == other.code_hash,
+        |one, other| line_of(one).is_some() && line_of(one) == line_of(other),
         |one, other| {
             (one.workgroup_size, one.lds_bytes, one.vgprs, one.agprs)
                 == (other.workgroup_size, other.lds_bytes, other.vgprs, other.agprs)
@@ -107,29 +159,27 @@ fn pair([mut before, mut after]: [Vec<&KernelReport>; 2]) -> Vec<[Option<&Kernel
 
 impl<'a> Diff<'a> {
     pub fn new(before: &'a Report, after: &'a Report) -> Self {
-        let mut by_name: BTreeMap<&str, [Vec<&KernelReport>; 2]> = BTreeMap::new();
+        let mut by_name: BTreeMap<String, [Vec<&KernelReport>; 2]> = BTreeMap::new();
         for (side, report) in [before, after].into_iter().enumerate() {
-            report
-                .kernels
-                .iter()
-                .for_each(|kernel| by_name.entry(&kernel.name).or_default()[side].push(kernel));
+            report.kernels.iter().for_each(|kernel| {
+                by_name.entry(lasting_name(kernel)).or_default()[side].push(kernel)
+            });
         }
-        let change = |name, [before, after]: [Option<&'a KernelReport>; 2]| {
+        let change = |[before, after]: [Option<&'a KernelReport>; 2]| {
             let of_mean =
                 |kernel: &KernelReport| variance(kernel) / kernel.stat.calls.max(1) as f64;
             let (verdict, percent) = match (before, after) {
                 (Some(one), Some(other)) => {
-                    judge([one.mean_ns, other.mean_ns], of_mean(one) + of_mean(other))
+                    let variance = of_mean(one) + of_mean(other);
+                    judge([one.mean_ns, other.mean_ns], variance, [one.calls, other.calls])
                 }
                 (None, _) => (Verdict::New, None),
                 (_, None) => (Verdict::Vanished, None),
             };
+            let name = after.or(before).map_or("", |kernel| &kernel.name);
             Change { name, verdict, percent, before, after }
         };
-        let mut kernels: Vec<Change> = by_name
-            .into_iter()
-            .flat_map(|(name, sides)| pair(sides).into_iter().map(move |pair| change(name, pair)))
-            .collect();
+        let mut kernels: Vec<Change> = by_name.into_values().flat_map(pair).map(change).collect();
         kernels.sort_by_key(|change| std::cmp::Reverse(change.total_change().unsigned_abs()));
         let of_sum = before
             .kernels
@@ -137,8 +187,11 @@ impl<'a> Diff<'a> {
             .chain(&after.kernels)
             .map(|kernel| variance(kernel) * kernel.stat.calls as f64)
             .sum();
-        let (verdict, percent) =
-            judge([before.kernel_time_ns as f64, after.kernel_time_ns as f64], of_sum);
+        let (verdict, percent) = judge(
+            [before.kernel_time_ns as f64, after.kernel_time_ns as f64],
+            of_sum,
+            [before.dispatches, after.dispatches],
+        );
         Self {
             schema_version: SCHEMA_VERSION,
             before_ns: before.kernel_time_ns,

@@ -9,6 +9,8 @@ use crate::{KernelReport, Profile, Report};
 
 /// A finding must have this share of all kernel time at stake.
 const LEAST_SHARE: f64 = 0.02;
+/// Instructions can name no more, except on gfx1250.
+const MOST_VGPRS: u32 = 256;
 const NAME_WIDTH: usize = 60;
 
 #[derive(Serialize)]
@@ -74,12 +76,21 @@ pub fn all(profile: &Profile, report: &Report) -> Vec<Finding> {
 
 fn spills(kernel: &KernelReport) -> Option<Finding> {
     // SGPRs spill into VGPRs, which costs little, and VGPRs may go to free AGPRs.
-    let count = kernel.vgpr_spills.filter(|count| *count > 0 && kernel.scratch_bytes > 0)?;
+    let (count, bytes) = kernel
+        .vgpr_spills
+        .zip(kernel.scratch_bytes)
+        .filter(|(count, bytes)| *count.min(bytes) > 0)?;
     let evidence = format!(
-        "{count} VGPRs are spilled, and each work-item has {} bytes of scratch memory.",
-        kernel.scratch_bytes
+        "{count} VGPRs are spilled, and each work-item has {bytes} bytes of scratch memory."
     );
-    let advice = "Give it more registers with a smaller __launch_bounds__, or keep fewer values live: less unrolling, smaller tiles.";
+    let advice = match kernel.vgprs == Some(MOST_VGPRS) {
+        true => {
+            "It has all the VGPRs that a wave can have, so keep fewer values live: less unrolling, smaller tiles."
+        }
+        false => {
+            "Give it more registers with a smaller __launch_bounds__, or keep fewer values live: less unrolling, smaller tiles."
+        }
+    };
     finding("spills", "Register spills", kernel.total_ns as f64, evidence, advice)
 }
 
@@ -87,7 +98,7 @@ fn low_occupancy(kernel: &KernelReport, used: &KernelUse) -> Option<Finding> {
     let (waves, most) =
         kernel.occupancy.zip(kernel.max_occupancy).filter(|(waves, most)| 4 * waves <= *most)?;
     let time =
-        used.shapes.get(&(kernel.workgroup_size, kernel.lds_bytes))?.crowded_nanoseconds as f64;
+        used.shapes.get(&(kernel.workgroup_size?, kernel.lds_bytes?))?.crowded_nanoseconds as f64;
     let evidence = format!(
         "Only {waves} of {most} waves fit on a SIMD, limited by {}, and the grid has more.",
         kernel.limiter.as_ref()?

@@ -54,9 +54,10 @@ pub struct KernelReport {
     pub registers_are_exact: bool,
     pub vgpr_spills: Option<u32>,
     pub sgpr_spills: Option<u32>,
-    pub workgroup_size: u32,
-    pub lds_bytes: u32,
-    pub scratch_bytes: u32,
+    /// These three are not known from statistics alone.
+    pub workgroup_size: Option<u32>,
+    pub lds_bytes: Option<u32>,
+    pub scratch_bytes: Option<u32>,
     pub occupancy: Option<u32>,
     pub max_occupancy: Option<u32>,
     pub limiter: Option<String>,
@@ -101,13 +102,11 @@ pub struct RankReport {
 impl KernelReport {
     fn new(index: usize, used: &KernelUse, all: &Stat) -> Self {
         let (kernel, stat) = (&used.kernel, used.stat);
-        let (workgroup_size, lds_bytes) = used
-            .shapes
-            .iter()
-            .max_by_key(|(_, shape)| (shape.nanoseconds, shape.calls))
-            .map_or((0, 0), |(key, _)| *key);
-        let (registers, needs) =
-            (kernel.exact_registers(), kernel.needs(workgroup_size, lds_bytes));
+        let longest = used.shapes.iter().max_by_key(|(_, shape)| (shape.nanoseconds, shape.calls));
+        let shape = longest.map(|(key, _)| *key);
+        let (workgroup_size, lds_bytes) = shape.unzip();
+        let registers = kernel.exact_registers();
+        let needs = shape.and_then(|(workgroup, lds_bytes)| kernel.needs(workgroup, lds_bytes));
         let occupancy = needs.and_then(|needs| needs.occupancy());
         Self {
             name: kernel.name.clone(),
@@ -128,7 +127,7 @@ impl KernelReport {
             sgpr_spills: kernel.metadata.map(|it| it.sgpr_spills),
             workgroup_size,
             lds_bytes,
-            scratch_bytes: used.scratch_bytes,
+            scratch_bytes: shape.map(|_| used.scratch_bytes),
             occupancy: occupancy.as_ref().map(|it| it.waves),
             max_occupancy: occupancy.as_ref().map(|it| it.most),
             limiter: occupancy.as_ref().map(|it| it.limiter()),

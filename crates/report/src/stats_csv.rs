@@ -10,7 +10,7 @@ use crate::{KernelReport, Report};
 const OURS: [&str; 11] =
     ["Variants", "VGPRs", "AGPRs", "SGPRs", "VGPR_Spills", "Workgroup_Size", "LDS_Bytes", "Scratch_Bytes", "Occupancy", "Max_Occupancy", "Limiter"];
 
-pub fn stats_csv(report: &Report) -> Vec<u8> {
+pub fn stats_csv(report: &Report, is_raw: bool) -> Lines {
     let mut by_name: BTreeMap<&str, Vec<&KernelReport>> = BTreeMap::new();
     report.kernels.iter().for_each(|kernel| by_name.entry(&kernel.name).or_default().push(kernel));
     let mut names: Vec<(Stat, Vec<&KernelReport>)> = by_name
@@ -25,9 +25,9 @@ pub fn stats_csv(report: &Report) -> Vec<u8> {
         .flat_map(|kernel| kernel.counters.keys())
         .map(String::as_str)
         .collect();
-    let mut lines = Lines::default();
-    lines
-        .row(STATS_COLUMNS.into_iter().chain(OURS).chain(counters.iter().copied()).map(Cell::Text));
+    let mut lines = Lines::new(is_raw);
+    let columns = STATS_COLUMNS.into_iter().chain(OURS).chain(counters.iter().copied());
+    lines.row(columns.chain(["SGPR_Spills"]).map(Cell::Text));
     for (stat, variants) in &names {
         let (kernel, times) = (variants[0], stat.figures(&all));
         let first =
@@ -38,9 +38,9 @@ pub fn stats_csv(report: &Report) -> Vec<u8> {
             kernel.agprs,
             kernel.sgprs,
             kernel.vgpr_spills,
-            Some(kernel.workgroup_size),
-            Some(kernel.lds_bytes),
-            Some(kernel.scratch_bytes),
+            kernel.workgroup_size,
+            kernel.lds_bytes,
+            kernel.scratch_bytes,
             kernel.occupancy,
             kernel.max_occupancy,
         ];
@@ -55,8 +55,9 @@ pub fn stats_csv(report: &Report) -> Vec<u8> {
                 .chain(times)
                 .chain(figures.map(Cell::from))
                 .chain([kernel.limiter.as_deref().into()])
-                .chain(means),
+                .chain(means)
+                .chain([kernel.sgpr_spills.into()]),
         );
     }
-    lines.into_bytes()
+    lines
 }

@@ -61,7 +61,8 @@ pub fn warn_of_gaps(path: &Path, profile: &Profile) {
 /// The one run under a path.
 pub fn profile(path: &Path) -> Result<Profile, Failure> {
     let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
-    let source = match report::find(path).map_err(refuse)? {
+    let mut notes = Vec::new();
+    let source = match report::find(path, &mut notes).map_err(refuse)? {
         Source::Launches(launches) => {
             let launches = newest_of_each_name(launches);
             let runs: BTreeSet<_> = launches.iter().map(invocation).collect();
@@ -84,5 +85,7 @@ pub fn profile(path: &Path) -> Result<Profile, Failure> {
         }
         other => other,
     };
-    source.read().map_err(refuse)
+    let mut profile = source.read().map_err(refuse)?;
+    profile.notes.splice(..0, notes);
+    Ok(profile)
 }

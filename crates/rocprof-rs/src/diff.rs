@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use export::{Cell, Lines};
-use report::diff::{Change, Diff, Verdict};
+use report::diff::{Change, Diff};
 use report::units::{duration, figure};
 use report::{KernelReport, Report};
 
@@ -25,11 +25,14 @@ const FIGURES: [Figure; 8] = [
     ("VGPRs", "VGPRs", |kernel| kernel.vgprs.map(u64::from)),
     ("AGPRs", "AGPRs", |kernel| kernel.agprs.map(u64::from)),
     ("SGPRs", "SGPRs", |kernel| kernel.sgprs.map(u64::from)),
-    ("spills", "VGPR_Spills", |kernel| kernel.vgpr_spills.map(u64::from)),
-    ("LDS", "LDS_Bytes", |kernel| Some(kernel.lds_bytes.into())),
-    ("scratch", "Scratch_Bytes", |kernel| Some(kernel.scratch_bytes.into())),
+    ("VGPR spills", "VGPR_Spills", |kernel| kernel.vgpr_spills.map(u64::from)),
+    ("LDS", "LDS_Bytes", |kernel| kernel.lds_bytes.map(u64::from)),
+    ("scratch", "Scratch_Bytes", |kernel| kernel.scratch_bytes.map(u64::from)),
     ("waves per SIMD", "Occupancy", |kernel| kernel.occupancy.map(u64::from)),
 ];
+/// In CSV these follow the counters.
+const LAST_FIGURES: [Figure; 1] =
+    [("SGPR spills", "SGPR_Spills", |kernel| kernel.sgpr_spills.map(u64::from))];
 
 pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     let report = |path: &Path| {
@@ -48,8 +51,8 @@ pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     }
     let diff = Diff::new(&before, &after);
     match flags.format {
-        Format::Table => listing::write(screen(&diff))?,
-        Format::Csv => listing::write(csv(&diff))?,
+        Format::Table => listing::write_text(&screen(&diff))?,
+        Format::Csv => listing::write_csv(csv(&diff, flags.raw.raw_csv))?,
         Format::Json => listing::write(
             serde_json::to_string_pretty(&diff).map_err(anyhow::Error::from)? + "\n",
         )?,
@@ -57,10 +60,6 @@ pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     let regressions = flags.fail_above.map(|limit| diff.regressions(limit)).unwrap_or_default();
     regressions.iter().for_each(messages::error);
     Ok(ExitCode::from(u8::from(!regressions.is_empty())))
-}
-
-fn word(verdict: Verdict) -> String {
-    format!("{verdict:?}").to_lowercase()
 }
 
 /// What else differs, such as `VGPRs 64 -> 72`.
@@ -71,12 +70,14 @@ fn differences(change: &Change) -> Vec<String> {
         before.registers_are_exact == after.registers_are_exact || !name.ends_with("GPRs")
     };
     let figures =
-        FIGURES.iter().filter(|(name, ..)| is_comparable(name)).filter_map(|(name, _, value)| {
-            value(before)
-                .zip(value(after))
-                .filter(|(old, new)| old != new)
-                .map(|(old, new)| format!("{name} {old} -> {new}"))
-        });
+        FIGURES.iter().chain(&LAST_FIGURES).filter(|(name, ..)| is_comparable(name)).filter_map(
+            |(name, _, value)| {
+                value(before)
+                    .zip(value(after))
+                    .filter(|(old, new)| old != new)
+                    .map(|(old, new)| format!("{name} {old} -> {new}"))
+            },
+        );
     let counters = before.counters.iter().filter_map(|(name, old)| {
         let new = after
             .counters
@@ -98,7 +99,7 @@ fn screen(diff: &Diff) -> String {
             if change.total_change() > 0 { "+" } else { "" },
             duration(change.total_change() as f64)
         );
-        vec![total, before, after, percent(change.percent), word(change.verdict)]
+        vec![total, before, after, percent(change.percent), change.verdict.word().replace('_', " ")]
     };
     let name = |index: usize, width| {
         shown[index]
@@ -119,7 +120,7 @@ fn screen(diff: &Diff) -> String {
         duration(diff.before_ns as f64),
         duration(diff.after_ns as f64),
         percent(diff.percent),
-        word(diff.verdict),
+        diff.verdict.word().replace('_', " "),
         lines.next().unwrap_or_default()
     );
     for (line, others) in lines.zip(shown.iter().map(differences)) {
@@ -137,17 +138,18 @@ fn screen(diff: &Diff) -> String {
     text
 }
 
-fn csv(diff: &Diff) -> Vec<u8> {
+fn csv(diff: &Diff, is_raw: bool) -> Lines {
     let sides = || diff.kernels.iter().flat_map(|change| [change.before, change.after]).flatten();
     let counters: std::collections::BTreeSet<&str> =
         sides().flat_map(|kernel| kernel.counters.keys()).map(String::as_str).collect();
     let paired = ["Code_Hash", "TotalDurationNs", "AverageNs"]
         .into_iter()
         .chain(FIGURES.map(|(_, name, _)| name))
-        .chain(counters.iter().copied());
+        .chain(counters.iter().copied())
+        .chain(LAST_FIGURES.map(|(_, name, _)| name));
     let paired: Vec<String> =
         paired.flat_map(|name| ["Before", "After"].map(|side| format!("{name}_{side}"))).collect();
-    let mut lines = Lines::default();
+    let mut lines = Lines::new(is_raw);
     lines.row(
         ["Name", "Verdict", "Change_Percent"]
             .into_iter()
@@ -155,24 +157,24 @@ fn csv(diff: &Diff) -> Vec<u8> {
             .map(Cell::Text),
     );
     for change in &diff.kernels {
-        let (verdict, sides) = (word(change.verdict), [change.before, change.after]);
+        let (verdict, sides) = (change.verdict.word(), [change.before, change.after]);
         let mut cells = vec![
             Cell::Text(change.name),
-            Cell::Text(&verdict),
+            Cell::Text(verdict),
             change.percent.map(Cell::Real).into(),
         ];
         cells.extend(sides.map(|side| side.and_then(|it| it.code_hash.as_deref()).into()));
         cells.extend(sides.map(|side| side.map(|it| it.total_ns).into()));
         cells.extend(sides.map(|side| side.map(|it| Cell::Real(it.mean_ns)).into()));
-        cells.extend(
-            FIGURES.iter().flat_map(|(.., value)| sides.map(|side| side.and_then(value).into())),
-        );
+        let both = |(.., value): &Figure| sides.map(|side| Cell::from(side.and_then(value)));
+        cells.extend(FIGURES.iter().flat_map(both));
         cells.extend(counters.iter().flat_map(|name| {
             sides.map(|side| {
                 side.and_then(|it| it.counters.get(*name).copied()).map(Cell::Real).into()
             })
         }));
+        cells.extend(LAST_FIGURES.iter().flat_map(both));
         lines.row(cells);
     }
-    lines.into_bytes()
+    lines
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 
 use codeobj::{FileKernel, LARGEST_FILE, NameStyle, abbreviate};
+use export::formulas;
 use serde::Serialize;
 
-use crate::cli;
 use crate::failure::Failure;
-use crate::listing::{self, or_dash};
+use crate::listing::{self, Format, or_dash};
+use crate::{cli, messages};
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct Entry {
@@ -37,7 +38,7 @@ impl Entry {
             name: NameStyle::Demangled.apply(kernel.symbol.as_bytes()),
             symbol: kernel.symbol.trim_end_matches(".kd").to_owned(),
             arch: kernel.target,
-            vgprs: kernel.vgprs,
+            vgprs: kernel.needs.vgprs,
             agprs: metadata.agprs,
             sgprs: metadata.sgprs,
             vgpr_spills: metadata.vgpr_spills,
@@ -85,6 +86,13 @@ pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
     let mut entries: Vec<Entry> =
         kernels.into_iter().map(Entry::new).filter(|entry| seen.insert(entry.clone())).collect();
     entries.sort_by(|one, other| one.arch.cmp(&other.arch));
+    if flags.format == Format::Csv && !flags.raw.raw_csv {
+        let texts = entries.iter_mut().flat_map(|entry| [&mut entry.name, &mut entry.symbol]);
+        let formulas = texts.filter(|text| formulas::needs_guard(text.as_bytes()));
+        if formulas.map(|text| text.insert(0, '\'')).count() > 0 {
+            messages::warning(formulas::NOTICE);
+        }
+    }
     Ok(listing::print(flags.format, "kernels", &entries, || {
         let mut by_arch: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
         entries.iter().for_each(|entry| by_arch.entry(&entry.arch).or_default().push(entry));
@@ -99,14 +107,13 @@ pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
 fn table(entries: &[&Entry]) -> String {
     let row = |entry: &&Entry| {
         let figures = [
-            entry.vgprs,
-            entry.agprs,
-            entry.sgprs,
-            entry.vgpr_spills,
-            entry.static_lds_bytes,
-            entry.scratch_bytes,
-        ]
-        .map(|it| it.to_string());
+            entry.vgprs.to_string(),
+            entry.agprs.to_string(),
+            entry.sgprs.to_string(),
+            format!("{}/{}", entry.vgpr_spills, entry.sgpr_spills),
+            entry.static_lds_bytes.to_string(),
+            entry.scratch_bytes.to_string(),
+        ];
         let waves = or_dash(
             entry.occupancy.zip(entry.max_occupancy).map(|(waves, most)| format!("{waves}/{most}")),
         );
@@ -115,7 +122,8 @@ fn table(entries: &[&Entry]) -> String {
         );
         figures.into_iter().chain([waves, limit]).collect()
     };
-    let header = ["VGPR", "AGPR", "SGPR", "Spills", "LDS", "Scratch", "Waves", "Limit", "Kernel"];
+    let header =
+        ["VGPR", "AGPR", "SGPR", "Spills V/S", "LDS", "Scratch", "Waves", "Limit", "Kernel"];
     listing::with_names(
         &header,
         entries.iter().map(row).collect(),

@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use console::{Alignment, Term, measure_text_width, pad_str};
 use serde::Serialize;
 
+use crate::messages;
+
 /// For a log file.
 const DEFAULT_WIDTH: usize = 132;
 const SHORTEST_NAME: usize = 24;
@@ -103,7 +105,7 @@ pub fn print<T: Serialize>(
     table: impl FnOnce() -> String,
 ) -> Result<()> {
     let bytes = match format {
-        Format::Table => table().into_bytes(),
+        Format::Table => messages::printable(&table()).into_bytes(),
         Format::Json => (serde_json::to_string_pretty(&Listing {
             schema_version: 1,
             lists: [(name, items)].into(),
@@ -116,6 +118,17 @@ pub fn print<T: Serialize>(
         }
     };
     write(bytes)
+}
+
+pub fn write_text(text: &str) -> Result<()> {
+    write(messages::printable(text))
+}
+
+pub fn write_csv(lines: export::Lines) -> Result<()> {
+    if lines.has_guards {
+        messages::warning(export::formulas::NOTICE);
+    }
+    write(lines.into_bytes())
 }
 
 pub fn write(text: impl AsRef<[u8]>) -> Result<()> {

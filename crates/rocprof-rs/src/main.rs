@@ -80,8 +80,13 @@ fn profile(flags: &cli::Run, words: &[OsString]) -> Result<ExitCode, Failure> {
     }
     let is_a_later_rank = job.shared.as_ref().and(job.rank).is_some_and(|rank| rank.index > 0);
     let jobs = input::jobs(flags, words)?;
-    jobs.first().inspect(|job| messages::set_level(job.flags.files.log_level));
+    // From here on only the jobs' flags count, which have the input file's too.
+    let flags = &jobs[0].flags;
+    messages::set_level(flags.files.log_level);
     let is_dry = jobs.iter().any(|job| job.flags.counting.dry_run);
+    if jobs.iter().all(|it| plan::is_left_out(&it.flags, &job)) && !is_dry {
+        return Err(run::untouched(&flags.command));
+    }
     if flags.command.is_empty() && !is_dry {
         return Err(Failure::usage(
             "no application to run; put it after `--`, as in `rocprof-rs --pmc SQ_WAVES -- ./app`",

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 /// Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, clap::ValueEnum)]
@@ -19,20 +19,32 @@ pub enum Level {
     Trace,
 }
 
-static LEVEL: OnceLock<Level> = OnceLock::new();
+static LEVEL: AtomicU8 = AtomicU8::new(Level::Info as u8);
 
 pub fn set_level(level: Level) {
-    LEVEL.get_or_init(|| level);
+    LEVEL.store(level as u8, Ordering::Relaxed);
 }
 
 pub fn shows(level: Level) -> bool {
-    level <= LEVEL.get().copied().unwrap_or(Level::Info)
+    level as u8 <= LEVEL.load(Ordering::Relaxed)
+}
+
+/// With control characters spelt out, since names and paths could otherwise drive the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() && !"\n\t".contains(character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// One write, so that the lines of several ranks do not mix. A closed stderr must not cost the run.
 fn say(level: Level, text: &str) {
     if shows(level) {
-        let _ = io::stderr().write_all(text.as_bytes());
+        let _ = io::stderr().write_all(printable(text).as_bytes());
     }
 }
 

@@ -98,7 +98,10 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
     let numbers: Vec<u64> =
         text.split(|letter: char| !letter.is_ascii_digit()).flat_map(str::parse).collect();
     let has_pid = numbers.contains(&std::process::id().into());
-    let has_host = text.contains(&export::roster::this_host());
+    let has_host = text.match_indices(&export::roster::this_host()).any(|(start, host)| {
+        let around = [text[..start].chars().next_back(), text[start + host.len()..].chars().next()];
+        !around.into_iter().flatten().any(char::is_alphanumeric)
+    });
     if let Some(task) = job
         .array_task
         .as_ref()
@@ -106,11 +109,8 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
     {
         path.extend(format!("_{}", task.index).bytes());
     }
-    let has_rank =
-        path.contains(&RANK) || job.rank.is_some_and(|rank| numbers.contains(&rank.index.into()));
-    let is_partial =
-        job.shared.is_some() && flags.output_file.is_some() && (has_pid || has_host || has_rank)
-            || path.contains(&RANK);
+    let is_partial = job.shared.is_some() && flags.output_file.is_some() && (has_pid || has_host)
+        || path.contains(&RANK);
     Ok(Naming {
         written: [flags.output_directory.clone(), flags.output_file.clone()],
         depth: depth(template, &Placeholders::new(command, job, jiff::Timestamp::UNIX_EPOCH))?,

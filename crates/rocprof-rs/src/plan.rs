@@ -42,6 +42,8 @@ pub struct Plan {
 
     pub options: export::Options,
     pub summary_file: String,
+    /// For a hint to merge later.
+    pub merge_flags: Vec<String>,
     pub traces_kokkos: bool,
     /// False if CPU samples are all that was asked for in so many words.
     pub needs_gpu: bool,
@@ -140,11 +142,9 @@ impl Plan {
             needs_gpu,
             settings: Settings {
                 profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
-                command: flags
-                    .command
-                    .iter()
-                    .map(|word| word.to_string_lossy().into_owned())
-                    .collect(),
+                command: first.as_recorded(
+                    flags.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+                ),
                 started,
                 pass_started: started,
                 job: job.shared.as_ref().map(|shared| shared.id.clone()),
@@ -157,6 +157,7 @@ impl Plan {
             summarises: !name.is_by_rank()
                 || job.shared.as_ref().and(job.rank).is_none_or(|rank| rank.index == first_rank),
             options: flags.files.options(),
+            merge_flags: flags.files.for_merge(),
             preload: preload.collect::<Result<_, _>>()?,
             rocm_root: flags.rocm_root.as_deref().map(rocm_root).transpose()?,
             command: flags.command,
@@ -209,6 +210,7 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
             },
             ranks: flags.profile_mpi_ranks.clone(),
             max_size: flags.max_size,
+            hides_arguments: flags.files.hide_arguments,
             cpu: flags.sampling.request().filter(|_| index == 0),
         }
     };

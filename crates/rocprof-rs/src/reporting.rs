@@ -43,13 +43,16 @@ pub fn run(flags: &cli::Report) -> Result<(), Failure> {
         )));
     }
     let profile = choosing::profile(&flags.path)?;
-    let report = Report::new(&profile);
+    let mut report = Report::new(&profile);
+    if flags.hide_arguments {
+        report.command = shard::without_arguments(&report.command);
+    }
     match flags.format {
         _ if flags.html.as_deref().is_some_and(is_stdout) => {}
-        Format::Table => listing::write(screen(&report))?,
+        Format::Table => listing::write_text(&screen(&report))?,
         Format::Csv => {
             choosing::warn_of_gaps(&flags.path, &profile);
-            listing::write(report::stats_csv(&report))?
+            listing::write_csv(report::stats_csv(&report, flags.raw.raw_csv))?
         }
         Format::Json => listing::write(
             serde_json::to_string_pretty(&report).map_err(anyhow::Error::from)? + "\n",
@@ -76,20 +79,21 @@ fn kernel_table(kernels: &[KernelReport]) -> String {
             .into_iter()
             .enumerate()
             .map(|(index, cell)| or_dash(is_timed(index).then_some(cell)));
-        let figures =
-            [kernel.vgprs, kernel.agprs, kernel.sgprs, kernel.vgpr_spills, Some(kernel.lds_bytes)]
-                .map(or_dash);
+        let registers = [kernel.vgprs, kernel.agprs, kernel.sgprs].map(or_dash);
+        let spills = kernel.vgpr_spills.zip(kernel.sgpr_spills);
+        let spills = or_dash(spills.map(|(vector, scalar)| format!("{vector}/{scalar}")));
+        let memory = [kernel.lds_bytes, kernel.scratch_bytes].map(or_dash);
         let waves = or_dash(
             kernel
                 .occupancy
                 .zip(kernel.max_occupancy)
                 .map(|(waves, most)| format!("{waves}/{most}")),
         );
-        times.chain(figures).chain([waves]).collect()
+        times.chain(registers).chain([spills]).chain(memory).chain([waves]).collect()
     };
+    #[rustfmt::skip]
     let header = [
-        "Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "Spills", "LDS", "Waves",
-        "Kernel",
+        "Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "Spills V/S", "LDS", "Scratch", "Waves", "Kernel",
     ];
     listing::with_names(
         &header,

@@ -47,7 +47,9 @@ pub use record::*;
 pub use request::{
     CounterEvent, CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window,
 };
-pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
+pub use settings::{
+    LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE, without_arguments,
+};
 pub use settling::settle;
 pub use spool::{SPOOL_VARIABLE, Spools};
 pub use switches::Switches;

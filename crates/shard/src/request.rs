@@ -32,6 +32,9 @@ pub struct Request {
     pub max_size: Option<u64>,
     pub cpu: Option<CpuSampling>,
     pub device: Option<DeviceSampling>,
+    /// Whether commands are recorded without their arguments.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_arguments: bool,
 }
 
 /// Counters that are read for the whole GPU at intervals, in place of those for each dispatch.
@@ -150,6 +153,10 @@ impl Selection {
 }
 
 impl Request {
+    pub fn as_recorded(&self, command: Vec<String>) -> Vec<String> {
+        if self.hides_arguments { crate::without_arguments(&command) } else { command }
+    }
+
     /// It is stored as JSON, to which later versions can add.
     pub fn encode(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()

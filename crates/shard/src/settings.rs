@@ -48,6 +48,11 @@ pub struct Part {
     pub count: usize,
 }
 
+/// A command's program alone. A process may have written its whole title into the first word.
+pub fn without_arguments(command: &[String]) -> Vec<String> {
+    command.iter().take(1).flat_map(|word| word.split(' ').next()).map(str::to_owned).collect()
+}
+
 impl Settings {
     pub fn write(&self, file: &Path) -> io::Result<()> {
         std::fs::write(file, serde_json::to_vec_pretty(self)?)

@@ -91,13 +91,14 @@ impl ShardWriter {
         backend: Option<Backend>,
     ) -> io::Result<(Arc<Self>, Lane)> {
         let (started, started_unix) = clock::both();
+        let command = Vec::from_iter(std::env::args_os().map(|word| word.display().to_string()));
         let process = Process {
             pid: std::process::id(),
             parent_pid: std::os::unix::process::parent_id(),
             hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             rank: Rank::of_this_process(),
             program: std::env::current_exe().unwrap_or_default().display().to_string(),
-            command: std::env::args_os().map(|word| word.display().to_string()).collect(),
+            command: request.as_recorded(command),
             backend,
             started,
             started_unix,

@@ -27,6 +27,7 @@ impl Notes {
         let read = || {
             image
                 .metadata()
+                .into_iter()
                 .map(|(symbol, metadata)| (FxBuildHasher.hash_one(symbol), metadata))
                 .collect()
         };

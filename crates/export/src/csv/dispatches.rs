@@ -144,7 +144,7 @@ impl Repeated {
         let launch = Queued { dispatch: DispatchId(0), correlation: 0, ..*row.queued };
         let [before, between, after] = self.0.entry(launch).or_insert_with(|| {
             [&KERNEL_TRACE[..5], &KERNEL_TRACE[6..8], &KERNEL_TRACE[11..]].map(|columns| {
-                let mut text = Lines::default();
+                let mut text = Lines::new(table.lines.is_raw);
                 columns.iter().for_each(|column| text.cell(column.cell(row, None)));
                 text
             })

@@ -7,7 +7,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use crate::staging::Draft;
-use crate::{Value, numbers};
+use crate::{Value, formulas, numbers};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -59,10 +59,18 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
 }
 
 /// Rows as text.
-#[derive(Default)]
-pub struct Lines(Vec<u8>);
+pub struct Lines {
+    bytes: Vec<u8>,
+    /// Whether text stays as it is where it looks like a formula.
+    pub(crate) is_raw: bool,
+    pub has_guards: bool,
+}
 
 impl Lines {
+    pub fn new(is_raw: bool) -> Self {
+        Self { bytes: Vec::new(), is_raw, has_guards: false }
+    }
+
     pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
         for cell in cells {
             self.cell(cell);
@@ -72,7 +80,7 @@ impl Lines {
 
     #[inline(always)]
     pub fn cell(&mut self, cell: Cell<'_>) {
-        let out = &mut self.0;
+        let out = &mut self.bytes;
         match cell {
             Cell::Empty => {}
             Cell::Integer(digit @ ..10) => out.push(b'0' + digit as u8),
@@ -82,23 +90,28 @@ impl Lines {
             Cell::Number(number) => out.extend_from_slice(number.as_bytes()),
             Cell::Real(value) => drop(write!(out, "{value}")),
             Cell::Fixed(value) => fixed(out, value),
+            Cell::Text(text) if formulas::needs_guard(text.as_bytes()) && !self.is_raw => {
+                self.has_guards = true;
+                quoted(out, &format!("'{text}"))
+            }
             Cell::Text(text) => quoted(out, text),
         }
         out.push(b',');
     }
 
     pub fn extend(&mut self, cells: &Self) {
-        self.0.extend_from_slice(&cells.0);
+        self.bytes.extend_from_slice(&cells.bytes);
+        self.has_guards |= cells.has_guards;
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
-        self.0
+        self.bytes
     }
 
     /// After at least one cell.
     pub fn end_row(&mut self) {
-        self.0.pop();
-        self.0.push(b'\n');
+        self.bytes.pop();
+        self.bytes.push(b'\n');
     }
 }
 
@@ -127,7 +140,7 @@ pub struct Table {
 
 impl Table {
     pub fn new<'a>(draft: Draft, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut table = Self { draft, lines: Lines::default() };
+        let mut table = Self { lines: Lines::new(draft.is_raw), draft };
         table.row(columns.into_iter().map(Cell::Text))?;
         Ok(table)
     }
@@ -138,16 +151,17 @@ impl Table {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        if self.lines.0.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+        if self.lines.bytes.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.draft.write_all(&self.lines.0).with_context(|| self.draft.cannot_write())?;
-        self.lines.0.clear();
+        self.draft.write_all(&self.lines.bytes).with_context(|| self.draft.cannot_write())?;
+        self.lines.bytes.clear();
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Draft> {
+        self.draft.has_guards = self.lines.has_guards;
         self.flush().map(|()| self.draft)
     }
 }

@@ -101,7 +101,9 @@ impl<'a> Host<'a> {
                     threads.insert(task.id, thread);
                 }
                 HostRecord::Named(id, name) => threads.entry(id).or_default().name = name,
-                HostRecord::Command(id, words) => threads.entry(id).or_default().command = words,
+                HostRecord::Command(id, words) => {
+                    threads.entry(id).or_default().command = member.request.as_recorded(words)
+                }
                 HostRecord::Ended(id, time) => {
                     let thread = threads.entry(id).or_default();
                     thread.end = thread.end.max(shifted(time));

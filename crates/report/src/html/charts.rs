@@ -125,7 +125,8 @@ pub fn of_kernel(kernel: &KernelReport) -> Vec<String> {
         } else {
             ("VGPRs", 256)
         };
-        occupancy(needs, name, most, 4, |needs| &mut needs.vector_registers)
+        let as_vgprs = Needs { vgprs: needs.vector_registers(), agprs: 0, ..needs };
+        occupancy(as_vgprs, name, most, 4, |needs| &mut needs.vgprs)
     });
     let by_lds = kernel.needs.and_then(|needs| {
         occupancy(needs, "LDS bytes", 64 << 10, 512, |needs| &mut needs.lds_bytes)

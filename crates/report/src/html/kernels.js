@@ -9,7 +9,8 @@ const COLUMNS = [
   ["VGPRs", "vgprs", figure],
   ["AGPRs", "agprs", figure],
   ["SGPRs", "sgprs", figure],
-  ["Spills", "vgpr_spills", figure],
+  ["VGPR spills", "vgpr_spills", figure],
+  ["SGPR spills", "sgpr_spills", figure],
   ["LDS", "lds_bytes", figure],
   ["Scratch", "scratch_bytes", figure],
   ["Waves/SIMD", "occupancy", (waves, kernel) => (waves === null ? figure(waves) : `${waves} of ${kernel.max_occupancy}`)],
@@ -19,7 +20,8 @@ const opened = new Set();
 
 function details(kernel) {
   const spread = `From ${duration(kernel.min_ns)} to ${duration(kernel.max_ns)}, standard deviation ${duration(kernel.stddev_ns)}.`;
-  const facts = [spread, `Workgroups of ${kernel.workgroup_size}.`];
+  const facts = [spread];
+  if (kernel.workgroup_size !== null) facts.push(`Workgroups of ${kernel.workgroup_size}.`);
   if (kernel.limiter && kernel.limiter !== "none") facts.push(`Occupancy is limited by ${kernel.limiter}.`);
   if (kernel.next_step) facts.push(`${kernel.next_step}.`);
   if (kernel.vgprs !== null && !kernel.registers_are_exact) facts.push("Registers are as allocated.");

@@ -63,7 +63,8 @@ pub fn page(profile: &Profile, report: &Report) -> String {
     });
     let timeline = Timeline::new(profile);
     let data = json!({
-        "command": report.command.join(" ").chars().take(LONGEST_NAME).collect::<String>(),
+        // Arguments may hold secrets, and a page is what people send around.
+        "command": shard::without_arguments(&report.command).concat().chars().take(LONGEST_NAME).collect::<String>(),
         "dispatches": report.dispatches,
         "kernel_time_ns": report.kernel_time_ns,
         "kernel_count": report.kernels.len(),

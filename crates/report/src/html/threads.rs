@@ -114,7 +114,11 @@ impl Threads {
                     thread.hostname
                 ),
                 leader: rows.get(&thread.leader).copied().unwrap_or(rows[&index]),
-                command: about.command.join(" ").chars().take(300).collect(),
+                command: shard::without_arguments(&about.command)
+                    .concat()
+                    .chars()
+                    .take(300)
+                    .collect(),
                 depth,
                 parent: thread.parent.map(|parent| rows[&parent]),
                 spawned_at: thread.spawned_at.map(|node| nodes[node as usize]),

@@ -19,7 +19,7 @@ pub struct Owner {
 impl Owner {
     pub fn of(sheet: &Sheet) -> Self {
         let [host, pid, rank] =
-            ["Hostname", "Process_Id", "Rank"].map(|name| sheet.column(&[name]));
+            [&["Hostname"][..], &["Process_Id", "pid"], &["Rank"]].map(|names| sheet.column(names));
         Self { host, pid, rank }
     }
 }
@@ -38,10 +38,9 @@ pub struct Columns {
     /// Of a file with a row for each counter of a dispatch.
     pub counter: Column,
     pub value: Column,
-    /// The counters of our table that has a column for each.
+    /// The counters of a file that has a column for each.
     pub wide: Option<Range<usize>>,
-    start: Column,
-    end: Column,
+    pub times: [Column; 2],
     dynamic_lds: Column,
     scratch: Column,
     grid: [Column; 4],
@@ -49,34 +48,51 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// The later names of a column are those of the first rocprof.
     pub fn of(sheet: &Sheet) -> Result<Self> {
         let named = |name: &str| sheet.column(&[name]);
-        let sides =
-            |start: &str| ["", "_X", "_Y", "_Z"].map(|axis| named(&format!("{start}{axis}")));
+        let sides = |start: &str, old: &str| {
+            let [x, y, z] = ["X", "Y", "Z"].map(|axis| named(&format!("{start}_{axis}")));
+            [sheet.column(&[start, old]), x, y, z]
+        };
+        let wide = match named("obj") {
+            Some(last) => Some(last + 1..named("DispatchNs").unwrap_or(sheet.headers.len())),
+            None => named("DurationNs").map(|duration| duration + 1..sheet.headers.len()),
+        };
         Ok(Self {
-            name: sheet.need("Kernel_Name")?,
+            name: named("KernelName")
+                .map_or_else(|| sheet.need("Kernel_Name"), |it| Ok(Some(it)))?,
             owner: Owner::of(sheet),
-            agent: named("Agent_Id"),
-            queue: named("Queue_Id"),
-            dispatch_id: named("Dispatch_Id"),
+            agent: sheet.column(&["Agent_Id", "gpu-id"]),
+            queue: sheet.column(&["Queue_Id", "queue-id"]),
+            dispatch_id: sheet.column(&["Dispatch_Id", "Correlation_Id", "Index"]),
             kernel_id: named("Kernel_Id"),
-            vgprs: named("VGPR_Count"),
-            agprs: named("Accum_VGPR_Count"),
-            sgprs: named("SGPR_Count"),
-            static_lds: sheet.column(&["Static_LDS_Bytes", "LDS_Block_Size", "Group_Segment_Size"]),
+            vgprs: sheet.column(&["VGPR_Count", "arch_vgpr", "vgpr"]),
+            agprs: sheet.column(&["Accum_VGPR_Count", "accum_vgpr"]),
+            sgprs: sheet.column(&["SGPR_Count", "sgpr"]),
+            static_lds: sheet.column(&[
+                "Static_LDS_Bytes",
+                "LDS_Block_Size",
+                "Group_Segment_Size",
+                "lds",
+            ]),
             counter: named("Counter_Name"),
             value: named("Counter_Value"),
-            wide: named("DurationNs").map(|duration| duration + 1..sheet.headers.len()),
-            start: named("Start_Timestamp"),
-            end: named("End_Timestamp"),
+            wide: wide.filter(|columns| !columns.is_empty()),
+            times: [["Start_Timestamp", "BeginNs"], ["End_Timestamp", "EndNs"]]
+                .map(|it| sheet.column(&it)),
             dynamic_lds: named("Dynamic_LDS_Bytes"),
-            scratch: sheet.column(&["Scratch_Size", "Private_Segment_Size"]),
-            grid: sides("Grid_Size"),
-            workgroup: sides("Workgroup_Size"),
+            scratch: sheet.column(&["Scratch_Size", "Private_Segment_Size", "scr"]),
+            grid: sides("Grid_Size", "grd"),
+            workgroup: sides("Workgroup_Size", "wgr"),
         })
     }
 
-    /// The dispatch in the sheet's current row.
+    pub fn has_grid(&self) -> bool {
+        self.grid != [None; 4]
+    }
+
+    /// The dispatch in the sheet's current row, without its times.
     pub fn dispatch(&self, sheet: &Sheet, kernel: usize, lane: usize) -> Result<Dispatch> {
         let (mut workgroups, mut workgroup_size) = (1u64, 1u32);
         for (items, size) in self.grid.into_iter().zip(self.workgroup) {
@@ -90,7 +106,7 @@ impl Columns {
             thread: 0,
             kernel,
             lane,
-            times: sheet.whole(self.start)?.zip(sheet.whole(self.end)?).map(Into::into),
+            times: None,
             workgroups,
             workgroup_size,
             lds_bytes: bytes(self.static_lds)?.saturating_add(bytes(self.dynamic_lds)?),

@@ -1,4 +1,4 @@
-//! A profile from the CSV files of rocprof-rs, or of any rocprofv3 from ROCm 6.2 on.
+//! A profile from the CSV files of rocprof-rs, of any rocprofv3 from ROCm 6.2 on, or of the first rocprof.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -11,22 +11,18 @@ use super::columns::{Columns, Owner};
 use super::names::{KINDS, pass_of, sibling};
 use super::sheet::Sheet;
 use super::side_tables::{Agents, agent, agents, exact_figures};
+use super::sieve::{Flaw, Sieve};
 use crate::Profile;
-use crate::profile::{Gpu, KernelUse, LaneKind, Process};
-
-fn has_dispatches(sheet: &Sheet) -> bool {
-    sheet.column(&["Kernel_Name"]).is_some()
-        && sheet.column(&["Grid_Size", "Grid_Size_X"]).is_some()
-}
+use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
 
 /// The files with the dispatches of the run that `file` is from.
 pub fn run_of(file: &Path) -> Result<Vec<PathBuf>> {
     let siblings: Vec<PathBuf> = KINDS[..2].iter().filter_map(|kind| sibling(file, kind)).collect();
-    match has_dispatches(&Sheet::open(file)?) {
+    match Columns::of(&Sheet::open(file)?).is_ok_and(|columns| columns.has_grid()) {
         true if !siblings.iter().any(|path| path == file) => Ok(vec![file.to_owned()]),
         false if siblings.is_empty() => {
             bail!(
-                "{} has no Kernel_Name and Grid_Size columns; give a kernel_trace or counter_collection file, a rocpd file or a folder",
+                "{} has no Kernel_Name and Grid_Size columns; give a kernel_trace, counter_collection or kernel_stats file, a rocpd file or a folder",
                 file.display()
             )
         }
@@ -54,6 +50,7 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
             }
         }
     }
+    reader.profile.notes.extend(reader.sieve.notes());
     if reader.profile.gpus.iter().any(|gpu| gpu.compute_units.is_none()) {
         reader.profile.notes.push(
             "there is no agent_info.csv beside the file, so occupancy and grids are not judged"
@@ -66,6 +63,7 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
 #[derive(Default)]
 struct Reader {
     profile: Profile,
+    sieve: Sieve,
     /// By name, then by what tells variants apart.
     kernels: HashMap<String, Vec<([u64; 4], usize)>>,
     gpus: HashMap<String, usize>,
@@ -181,8 +179,10 @@ impl Reader {
         let variant = vgprs.map_or([0; 4], |vgprs| {
             [code_hash, vgprs.into(), agprs.into(), static_lds_bytes.unwrap_or(0).into()]
         });
-        Ok(self.kernel(&sheet.text(at.name), variant, || Kernel {
-            name: sheet.text(at.name).into_owned(),
+        let name = sheet.text(at.name);
+        let name = name.trim_end_matches(" [clone .kd]");
+        let kernel = || Kernel {
+            name: name.to_owned(),
             code_hash,
             // Before ROCm 6.4 there is no count of AGPRs, without which occupancy cannot be known.
             arch: arch.filter(|arch| at.agprs.is_some() || !arch.has_unified_registers()),
@@ -190,14 +190,15 @@ impl Reader {
             registers: vgprs.map(|vgprs| Registers { vgprs, agprs, sgprs }),
             static_lds_bytes,
             ..Kernel::default()
-        }))
+        };
+        Ok(self.kernel(name, variant, || kernel().corrected()))
     }
 
     fn counters(
         &mut self,
         sheet: &Sheet,
         at: &Columns,
-        kernel: usize,
+        dispatch: &Dispatch,
         is_first: bool,
     ) -> Result<()> {
         let mut values =
@@ -208,7 +209,7 @@ impl Reader {
             );
         }
         if at.counter.is_some() || !values.is_empty() {
-            self.profile.add_counters(&at.dispatch(sheet, kernel, 0)?, is_first, values);
+            self.profile.add_counters(dispatch, is_first, values);
         }
         Ok(())
     }
@@ -218,11 +219,15 @@ impl Reader {
         let at = Columns::of(&sheet)?;
         self.profile.is_serialised |= at.counter.is_some() || at.wide.is_some();
         let mut places: HashMap<Vec<u8>, (usize, Option<Arch>)> = HashMap::new();
-        let mut last_dispatch = None;
-        let (mut place, mut nameless) = (Vec::new(), 0);
+        let (mut place, pass) = (Vec::new(), pass_of(file));
+        // Without these, two dispatches could have the same row.
+        let has_identity = at.dispatch_id.or(at.times[0]).is_some();
         while sheet.advance()? {
-            if sheet.bytes(at.name).is_empty() {
-                nameless += 1;
+            if sheet.text(at.name).is_empty() {
+                self.sieve.note(Flaw::Nameless, &sheet);
+                continue;
+            }
+            if has_identity && self.sieve.is_repeat(&sheet, pass) {
                 continue;
             }
             place.clear();
@@ -239,21 +244,15 @@ impl Reader {
             let (lane, arch) = places[&place];
             let figures = sheet.whole(at.kernel_id)?.and_then(|id| exact.get(&id).copied());
             let kernel = self.kernel_of_row(&sheet, &at, arch, figures.unwrap_or_default())?;
-            let identity = at
-                .counter
-                .map(|_| [at.dispatch_id, at.owner.pid].map(|column| sheet.bytes(column).to_vec()));
-            let is_repeat = identity.is_some() && identity == last_dispatch;
-            last_dispatch = identity;
-            self.counters(&sheet, &at, kernel, !is_repeat)?;
-            if gives_times && !is_repeat {
-                self.profile.add_dispatch(&at.dispatch(&sheet, kernel, lane)?);
+            // A dispatch has a row for each counter, and a spreadsheet may have sorted them apart.
+            let identity = [at.dispatch_id, at.times[0]].map(|column| sheet.bytes(column));
+            let is_first = at.counter.is_none() || self.sieve.is_first((pass, lane, identity));
+            let dispatch = at.dispatch(&sheet, kernel, lane)?;
+            self.counters(&sheet, &at, &dispatch, is_first)?;
+            if gives_times && is_first {
+                let times = self.sieve.times(&sheet, at.times)?;
+                self.profile.add_dispatch(&Dispatch { times, ..dispatch });
             }
-        }
-        if nameless > 0 {
-            self.profile.notes.push(format!(
-                "rows without a Kernel_Name, such as totals, are left out: {nameless} of {}",
-                file.display()
-            ));
         }
         Ok(())
     }
@@ -272,10 +271,11 @@ impl Reader {
         ]
         .map(|name| sheet.column(&[name]));
         while sheet.advance()? {
-            let (process, times) = (
-                self.process(file, &sheet, &owner)?,
-                [sheet.whole(start)?.unwrap_or(0), sheet.whole(end)?.unwrap_or(0)],
-            );
+            if self.sieve.is_repeat(&sheet, None) {
+                continue;
+            }
+            let Some(times) = self.sieve.times(&sheet, [start, end])? else { continue };
+            let process = self.process(file, &sheet, &owner)?;
             let gpu = [to, from]
                 .into_iter()
                 .filter_map(|column| {

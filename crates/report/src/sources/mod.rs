@@ -3,14 +3,18 @@
 mod columns;
 mod files;
 mod names;
+mod numbers;
 mod recording;
+mod reruns;
 mod sheet;
 mod side_tables;
+mod sieve;
+mod statistics;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use export::{Imported, Launch};
 
 use crate::Profile;
@@ -19,12 +23,14 @@ use crate::Profile;
 const DEEPEST: usize = 6;
 /// A run's files differ only in these ends of their names.
 const CSV_ENDS: [&str; 2] = ["kernel_trace.csv", "counter_collection.csv"];
+const STATISTICS_END: &str = "kernel_stats.csv";
 
 pub enum Source {
     /// Perhaps of several runs, among which the caller chooses.
     Launches(Vec<Launch>),
     Databases(Vec<PathBuf>),
     Sheets(Vec<PathBuf>),
+    Statistics(Vec<PathBuf>),
 }
 
 fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
@@ -46,18 +52,33 @@ fn ends_with(path: &Path, end: &str) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(end.as_bytes())
 }
 
+fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Source> {
+    notes.extend(reruns::note_on(file));
+    if Imported::is_database(file) {
+        return Ok(Source::Databases(vec![file.to_owned()]));
+    }
+    if ends_with(file, STATISTICS_END) {
+        return Ok(Source::Statistics(vec![file.to_owned()]));
+    }
+    let sheets = files::run_of(file)?;
+    if !sheets.iter().any(|sheet| sheet == file) {
+        let [asked, read] = [file, &sheets[0]].map(Path::display);
+        notes.push(format!("{asked} has no dispatches, so this is the report of {read}"));
+    }
+    Ok(Source::Sheets(sheets))
+}
+
 /// Shards are preferred, since they hold the most. A path may also be the common start of a run's files.
-pub fn find(path: &Path) -> Result<Source> {
+///
+/// `notes` is told of what is passed over.
+pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     if path.is_file() && !ends_with(path, ".shard") {
-        return Ok(if Imported::is_database(path) {
-            Source::Databases(vec![path.to_owned()])
-        } else {
-            Source::Sheets(files::run_of(path)?)
-        });
+        return of_file(path, notes);
     }
     let mut launches = Launch::find(&[path.to_owned()]).unwrap_or_default();
     launches.retain(|launch| launch.shards().is_ok_and(|shards| !shards.is_empty()));
-    if !launches.is_empty() {
+    let names_shards = path.ancestors().any(|folder| ends_with(folder, ".shards"));
+    if launches.iter().any(|launch| names_shards || !reruns::is_outdated(launch)) {
         return Ok(Source::Launches(launches));
     }
     let named = |end: &&str| export::Output(path.to_owned()).with_suffix(&format!("_{end}"));
@@ -68,15 +89,29 @@ pub fn find(path: &Path) -> Result<Source> {
         search(path, 0, &mut found);
         found.sort();
     }
-    let (sheets, mut others): (Vec<PathBuf>, Vec<PathBuf>) =
-        found.into_iter().partition(|file| CSV_ENDS.iter().any(|end| ends_with(file, end)));
-    others.retain(|file| ends_with(file, ".db") && Imported::is_database(file));
-    ensure!(
-        !sheets.is_empty() || !others.is_empty(),
-        "there is no recording, kernel_trace.csv, counter_collection.csv or rocpd file under {}",
-        path.display()
+    let is_sheet = |file: &PathBuf| CSV_ENDS.iter().any(|end| ends_with(file, end));
+    let is_database = |file: &PathBuf| ends_with(file, ".db") && Imported::is_database(file);
+    let is_statistics = |file: &PathBuf| ends_with(file, STATISTICS_END);
+    found.retain(|file| is_sheet(file) || is_database(file) || is_statistics(file));
+    let older = reruns::take_older(&mut found);
+    notes.extend(
+        older.iter().chain(found.first().and_then(|it| reruns::note_on(it)).iter()).cloned(),
     );
-    Ok(if others.is_empty() { Source::Sheets(sheets) } else { Source::Databases(others) })
+    let all = |is_wanted: &dyn Fn(&PathBuf) -> bool| {
+        Some(Vec::from_iter(found.iter().filter(|it| is_wanted(it)).cloned()))
+            .filter(|all| !all.is_empty())
+    };
+    let source = all(&is_database)
+        .map(Source::Databases)
+        .or_else(|| all(&is_sheet).map(Source::Sheets))
+        .or_else(|| all(&is_statistics).map(Source::Statistics));
+    source.with_context(|| {
+        format!(
+            "there is no recording, kernel_trace.csv, counter_collection.csv or rocpd file under {}{}",
+            path.display(),
+            older.map(|older| format!("; {older}")).unwrap_or_default()
+        )
+    })
 }
 
 impl Source {
@@ -89,6 +124,7 @@ impl Source {
                 recording::read(&[Imported::read(passes)?.launch()])?
             }
             Self::Sheets(files) => files::read(files)?,
+            Self::Statistics(files) => statistics::read(files)?,
         };
         profile.sort_lanes();
         Ok(profile)

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use export::Published;
+
 #[rustfmt::skip]
 pub const KINDS: [&str; 11] = [
     "kernel_trace", "counter_collection", "counters", "kernels", "kernel_stats", "domain_stats", "agent_info", "memory_copy_trace",
@@ -12,7 +14,8 @@ pub const KINDS: [&str; 11] = [
 pub fn sibling(file: &Path, kind: &str) -> Option<PathBuf> {
     let stem = file.file_stem()?.to_str()?;
     let start = KINDS.iter().find_map(|own| stem.strip_suffix(own))?;
-    Some(file.with_file_name(format!("{start}{kind}.csv"))).filter(|path| path.is_file())
+    Some(file.with_file_name(format!("{start}{kind}.csv")))
+        .filter(|path| path.is_file() && Published::age_of(path) == Published::age_of(file))
 }
 
 /// The pass that a file is from, if the passes were spelt out.

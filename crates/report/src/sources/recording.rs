@@ -23,7 +23,7 @@ struct Reader<'a> {
 pub fn read(launches: &[Launch]) -> Result<Profile> {
     let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>>>()?.concat();
     let mut recording = Recording::open(launches, &shards, false);
-    recording.find_missing_ranks(launches);
+    recording.find_missing_ranks(launches, &[]);
     let first = recording
         .members
         .iter()

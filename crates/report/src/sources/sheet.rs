@@ -1,20 +1,35 @@
 //! A CSV file as rocprofv3 wrote it, or as a spreadsheet saved it again.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::numbers;
 
 const LONGEST_LINE: usize = 4 << 20;
+/// The header is looked for this far into a file.
+const LONGEST_TITLE: u64 = 64 << 10;
+const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
+/// The header of each kind of file has one of these.
+const KEY_COLUMNS: [&str; 5] =
+    ["Kernel_Name", "KernelName", "Start_Timestamp", "Node_Id", "TotalDurationNs"];
+const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 pub struct Sheet {
-    path: PathBuf,
+    pub path: PathBuf,
     reader: Reader<Box<dyn Read>>,
+    separator: u8,
     pub headers: Vec<String>,
     record: ByteRecord,
     lines_before: u64,
+    /// The file's own, once a number has needed it.
+    decimal_mark: OnceCell<Option<char>>,
 }
 
 /// Fails on a row that is too long, before it has taken the memory.
@@ -44,6 +59,44 @@ fn is_blank(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| b" \t\r\n,;\"".contains(byte))
 }
 
+/// A spreadsheet may have saved it in the Windows code page, and a web page gives it no-break spaces.
+fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    let bytes = export::formulas::unguarded(bytes.trim_ascii());
+    let text = str::from_utf8(bytes).map_or_else(
+        |_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0,
+        Into::into,
+    );
+    if text.is_ascii() { text } else { text.replace(NO_BREAK_SPACES, " ").trim().to_owned().into() }
+}
+
+/// Where files have been joined, a header begins with its file's byte-order mark.
+fn column_name(bytes: &[u8]) -> String {
+    text_of(bytes).trim_matches(['\u{feff}', '"', ' ']).to_owned()
+}
+
+fn column_names(record: &ByteRecord) -> Vec<String> {
+    let mut names: Vec<String> = record.iter().map(column_name).collect();
+    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+    names
+}
+
+fn is_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let names: Vec<String> = cells.map(column_name).filter(|name| !name.is_empty()).collect();
+    let is_key = |name: &String| KEY_COLUMNS.iter().any(|key| name.eq_ignore_ascii_case(key));
+    names.len() > 1 && names.iter().any(is_key)
+}
+
+/// The header, and the number of bytes before it. Those may be a title, or the line in which Excel names the separator.
+fn find_header(start: &[u8]) -> (usize, &[u8]) {
+    let lines = start
+        .split(|byte| b"\r\n".contains(byte))
+        .scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.len() + 1), line)));
+    let mut filled = lines.filter(|(_, line)| !is_blank(line));
+    let known =
+        filled.clone().find(|(_, line)| is_header(line.split(|it| SEPARATORS.contains(it))));
+    known.or(filled.next()).unwrap_or_default()
+}
+
 impl Sheet {
     pub fn open(path: &Path) -> Result<Self> {
         Self::try_open(path).with_context(|| format!("cannot read {}", path.display()))
@@ -54,32 +107,29 @@ impl Sheet {
             .strip_bom(true)
             .utf8_passthru(true)
             .build(File::open(path)?);
-        let mut text =
-            BufReader::with_capacity(1 << 16, Bounded { inner: decoded, since_newline: 0 });
-        let (mut first, mut lines_before) = (Vec::new(), 0);
-        // Excel may name the separator on a line of its own.
-        while text.read_until(b'\n', &mut first)? > 0
-            && (is_blank(&first) || first.starts_with(b"sep="))
-        {
-            first.clear();
-            lines_before += 1;
-        }
-        let header = first.split(|byte| *byte == b'\r').next().unwrap_or_default();
-        let separator = [b'\t', b';', b',']
+        let (mut text, mut start) = (Bounded { inner: decoded, since_newline: 0 }, Vec::new());
+        text.by_ref().take(LONGEST_TITLE).read_to_end(&mut start)?;
+        let (title_bytes, header) = find_header(&start);
+        let separator = SEPARATORS
             .into_iter()
             .max_by_key(|separator| header.iter().filter(|byte| *byte == separator).count())
             .unwrap_or(b',');
-        let whole: Box<dyn Read> = Box::new(std::io::Cursor::new(first).chain(text));
-        let mut reader =
-            ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(whole);
-        let mut headers: Vec<String> = reader
-            .byte_headers()?
-            .iter()
-            .map(|name| String::from_utf8_lossy(name).trim().trim_matches('"').to_owned())
-            .collect();
-        headers
-            .truncate(headers.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-        Ok(Self { path: path.to_owned(), reader, headers, record: ByteRecord::new(), lines_before })
+        let lines_before = start.drain(..title_bytes).filter(|byte| *byte == b'\n').count() as u64;
+        let whole: Box<dyn Read> = Box::new(std::io::Cursor::new(start).chain(text));
+        let mut reader = ReaderBuilder::new()
+            .delimiter(separator)
+            .flexible(true)
+            .buffer_capacity(1 << 16)
+            .from_reader(whole);
+        Ok(Self {
+            path: path.to_owned(),
+            headers: column_names(reader.byte_headers()?),
+            reader,
+            separator,
+            record: ByteRecord::new(),
+            lines_before,
+            decimal_mark: OnceCell::new(),
+        })
     }
 
     /// The first of these that it has. `rocpd convert` spells them in another letter case.
@@ -95,7 +145,8 @@ impl Sheet {
             .ok_or_else(|| anyhow!("{} has no {name} column", self.path.display()))
     }
 
-    fn place(&self) -> String {
+    /// The file and the line of the current row.
+    pub fn place(&self) -> String {
         format!(
             "{}:{}",
             self.path.display(),
@@ -112,6 +163,19 @@ impl Sheet {
         {
             if is_blank(self.record.as_slice()) {
                 continue;
+            }
+            // Each row of each kind of file has a number in it.
+            let has_number =
+                self.record.iter().any(|cell| cell.first().is_some_and(u8::is_ascii_digit));
+            if !has_number && is_header(self.record.iter()) {
+                let names = column_names(&self.record);
+                if names.join(",").eq_ignore_ascii_case(&self.headers.join(",")) {
+                    continue;
+                }
+                bail!(
+                    "{}: a header with other columns begins here. Only files of one kind and version can be joined",
+                    self.place()
+                );
             }
             if self.record.len() < self.headers.len()
                 || !self.record.iter().skip(self.headers.len()).all(is_blank)
@@ -132,13 +196,15 @@ impl Sheet {
         column.and_then(|column| self.record.get(column)).unwrap_or_default().trim_ascii()
     }
 
-    /// A spreadsheet may have saved it in the Windows code page.
-    pub fn text(&self, column: Option<usize>) -> std::borrow::Cow<'_, str> {
-        let bytes = self.bytes(column);
-        str::from_utf8(bytes).map_or_else(
-            |_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0,
-            Into::into,
-        )
+    pub fn text(&self, column: Option<usize>) -> Cow<'_, str> {
+        text_of(self.bytes(column))
+    }
+
+    /// A hash of all the cells in the current row.
+    pub fn fingerprint(&self) -> u64 {
+        let lengths =
+            self.record.iter().fold(0u64, |all, cell| all.rotate_left(7) ^ cell.len() as u64);
+        xxh3_64_with_seed(self.record.as_slice(), lengths)
     }
 
     fn refuse<T>(&self, column: Option<usize>, cause: &str) -> Result<T> {
@@ -159,18 +225,8 @@ impl Sheet {
         if text.contains(['e', 'E']) && self.real(column).is_ok() {
             return self.refuse(column, "which a spreadsheet has rounded; use the original file, or format the column as text before saving");
         }
-        let groups: Vec<&str> = text.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'']).collect();
-        let digits = match groups[..] {
-            [whole, fraction]
-                if fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0') =>
-            {
-                whole.to_owned()
-            }
-            _ if groups[1..].iter().all(|group| group.len() == 3) => groups.concat(),
-            _ => String::new(),
-        };
-        digits.parse().map_or_else(
-            |_| self.refuse(column, "which is not a whole number"),
+        numbers::whole(&text).map_or_else(
+            || self.refuse(column, "which is not a whole number"),
             |number| Ok(Some(number)),
         )
     }
@@ -180,22 +236,34 @@ impl Sheet {
     }
 
     pub fn real(&self, column: Option<usize>) -> Result<Option<f64>> {
-        let text = self.text(column).replace([' ', '\u{a0}', '\u{202f}', '\''], "");
-        // Of two kinds of mark, the last is the decimal one. One that comes twice groups thousands.
-        let decimal = text
-            .chars()
-            .rfind(|mark| ".,".contains(*mark))
-            .filter(|mark| text.matches(*mark).count() == 1);
-        let plain: String = text
-            .chars()
-            .filter_map(|it| {
-                if Some(it) == decimal { Some('.') } else { (!".,".contains(it)).then_some(it) }
-            })
-            .collect();
-        match plain.parse::<f64>() {
-            _ if plain.is_empty() => Ok(None),
-            Ok(value) => Ok(value.is_finite().then_some(value)),
-            Err(_) => self.refuse(column, "which is not a number"),
+        let text = self.text(column);
+        let mark = match numbers::decimal_mark(&text) {
+            None if numbers::whole(text.trim_start_matches(['-', '+'])).is_some()
+                && text.contains(['.', ',']) =>
+            {
+                *self.decimal_mark.get_or_init(|| self.find_decimal_mark())
+            }
+            own => own.or(Some('.')),
+        };
+        match mark.map(|mark| numbers::real(&text, mark)) {
+            _ if text.is_empty() => Ok(None),
+            Some(Some(value)) => Ok(value.is_finite().then_some(value)),
+            Some(None) => self.refuse(column, "which is not a number"),
+            None => self.refuse(column, "and no other number shows whether that mark is for thousands or decimals; save the file with more decimals, or with commas between its cells"),
         }
+    }
+
+    /// That of the first number which shows it. Else commas between the cells go with decimal points.
+    fn find_decimal_mark(&self) -> Option<char> {
+        let mut again = Self::open(&self.path).ok()?;
+        let is_name = |column: &usize| self.headers[*column].to_lowercase().ends_with("name");
+        let columns: Vec<usize> = (0..self.headers.len()).filter(|it| !is_name(it)).collect();
+        while again.advance().unwrap_or(false) {
+            let shown = columns.iter().find_map(|it| numbers::decimal_mark(&again.text(Some(*it))));
+            if shown.is_some() {
+                return shown;
+            }
+        }
+        (self.separator == b',').then_some('.')
     }
 }

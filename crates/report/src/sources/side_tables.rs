@@ -30,6 +30,10 @@ pub fn agents(beside: &Path) -> Result<Agents> {
     let mut counts: HashMap<(String, String), u32> = HashMap::new();
     while sheet.advance()? {
         let (host, kind) = (sheet.text(host).into_owned(), sheet.text(kind).into_owned());
+        // Each process has written the same agents, and their files may have been joined.
+        if absolute.contains_key(&(host.clone(), sheet.text(node).into_owned())) && node.is_some() {
+            continue;
+        }
         let count = counts.entry((host.clone(), kind.clone())).or_default();
         let label = format!(
             "GPU {count}{}{host} ({})",

@@ -59,6 +59,12 @@ pub struct Files {
         help_heading = "Output"
     )]
     pub agent_index: AgentIndex,
+    /// In CSV, put no apostrophe before text that a spreadsheet would take for a formula
+    #[arg(long, help_heading = "Output")]
+    raw_csv: bool,
+    /// Leave the application's arguments out of all files
+    #[arg(long, help_heading = "Output")]
+    pub hide_arguments: bool,
     /// How much to say on stderr
     #[arg(
         long,
@@ -74,7 +80,61 @@ pub struct Files {
     pub strict: bool,
 }
 
+fn word(value: impl ValueEnum) -> String {
+    value.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
+}
+
 impl Files {
+    /// The flags with which `merge` writes the same files. A recording knows its own name.
+    pub fn for_merge(&self) -> Vec<String> {
+        let Self {
+            output_directory: _,
+            output_file: _,
+            log_level: _,
+            output_format,
+            per_instance,
+            stats,
+            summary,
+            summary_per_domain,
+            summary_groups,
+            summary_output_file,
+            summary_units,
+            group_by_queue,
+            mangled_kernels,
+            truncate_kernels,
+            agent_index,
+            raw_csv,
+            hide_arguments,
+            strict,
+        } = self;
+        let switches = [
+            (mangled_kernels, "-M"),
+            (truncate_kernels, "-T"),
+            (stats, "--stats"),
+            (per_instance, "--per-instance"),
+            (group_by_queue, "--group-by-queue"),
+            (summary, "-S"),
+            (summary_per_domain, "-D"),
+            (raw_csv, "--raw-csv"),
+            (hide_arguments, "--hide-arguments"),
+            (strict, "--strict"),
+        ];
+        let values = [
+            ("-A", word(*agent_index), "relative"),
+            ("-u", word(*summary_units), "nsec"),
+            ("--summary-output-file", summary_output_file.clone(), "stderr"),
+            ("-f", Vec::from_iter(output_format.iter().copied().map(word)).join(","), "csv"),
+        ];
+        let groups = summary_groups.iter().map(|group| ("--summary-groups", group.clone(), ""));
+        let with_value = |(flag, value, _): (&str, String, _)| match value.starts_with('-') {
+            true => vec![format!("{flag}={value}")],
+            false => vec![flag.to_owned(), value],
+        };
+        let values = values.into_iter().chain(groups).filter(|(_, value, usual)| value != usual);
+        let switches = switches.into_iter().filter(|(is_on, _)| **is_on);
+        switches.map(|(_, flag)| flag.to_owned()).chain(values.flat_map(with_value)).collect()
+    }
+
     pub fn options(&self) -> export::Options {
         export::Options {
             formats: self.output_format.iter().filter_map(|format| format.ours()).collect(),
@@ -86,7 +146,9 @@ impl Files {
                 unit: Some(self.summary_units.about()),
             },
             by_queue: self.group_by_queue,
-            other_files: export::OtherFiles::Removed,
+            other_files: export::OtherFiles::Older,
+            raw_csv: self.raw_csv,
+            hides_arguments: self.hide_arguments,
             per_instance: self.per_instance,
             names: match (self.truncate_kernels, self.mangled_kernels) {
                 (true, _) => NameStyle::Truncated,

@@ -100,6 +100,11 @@ pub struct Report {
     /// Also write an interactive page that needs no other file
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// Leave the application's arguments out of the JSON; the page never has them
+    #[arg(long)]
+    pub hide_arguments: bool,
+    #[command(flatten)]
+    pub raw: RawCsv,
 }
 
 #[derive(Args)]
@@ -114,6 +119,15 @@ pub struct Diff {
     /// How to print it
     #[arg(long, default_value = "table")]
     pub format: Format,
+    #[command(flatten)]
+    pub raw: RawCsv,
+}
+
+#[derive(Args)]
+pub struct RawCsv {
+    /// In CSV, put no apostrophe before text that a spreadsheet would take for a formula
+    #[arg(long)]
+    pub raw_csv: bool,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -135,6 +149,8 @@ pub struct Kernels {
     /// How to print the list
     #[arg(long, default_value = "table")]
     pub format: Format,
+    #[command(flatten)]
+    pub raw: RawCsv,
 }
 
 #[derive(Args)]

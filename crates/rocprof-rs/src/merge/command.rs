@@ -95,9 +95,9 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         }
         let is_interrupted = || interrupts.was_pressed();
         let other_files = if launches.iter().any(is_imported) {
-            OtherFiles::Kept
+            OtherFiles::Unchanged
         } else {
-            OtherFiles::KeptIfOfSameLaunch
+            OtherFiles::OlderUnlessOfSameLaunch
         };
         let options = export::Options { other_files, ..flags.files.options() };
         let task = Task {
@@ -105,6 +105,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             name,
             options: &options,
             summary_file: &flags.files.summary_output_file,
+            flags: &flags.files.for_merge(),
             yields_to_later_launches: false,
             joins_parts: *joins_parts,
             detail: if !joins_parts && joined.contains(&launches[0].folder) {
@@ -116,7 +117,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         };
         let outcome = task.run()?;
         wrote_files |= outcome.wrote_files;
-        lost_data |= outcome.lost_data;
+        lost_data |= outcome.lost_data || outcome.lacks_ranks;
     }
     if !wrote_files {
         return Err(anyhow!("no files were written").into());

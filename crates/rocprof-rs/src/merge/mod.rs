@@ -12,9 +12,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use export::{
-    AgentIndex, Format, Launch, Merged, Name, NameStyle, Options, Output, Recording, Staging,
-};
+use export::{Launch, Merged, Name, Options, Output, Recording, Staging};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::listing;
@@ -39,6 +37,8 @@ pub struct Task<'a> {
     pub options: &'a Options,
     /// Where rocprofv3's summary tables go.
     pub summary_file: &'a str,
+    /// Those that ask `rocprof-rs merge` for the same files.
+    pub flags: &'a [String],
     /// Whether the launches are spelt-out passes, and the name the one above them.
     pub joins_parts: bool,
     /// Whether to leave the files of a later launch in place.
@@ -51,6 +51,8 @@ pub struct Task<'a> {
 pub struct Outcome {
     pub wrote_files: bool,
     pub lost_data: bool,
+    /// These may still come.
+    pub lacks_ranks: bool,
     /// Whether the files now hold all that the shards will ever hold.
     pub is_final: bool,
     /// Whether no process was recorded at all.
@@ -74,27 +76,10 @@ pub fn command_for<'a>(launches: impl IntoIterator<Item = &'a Path>) -> String {
     format!("rocprof-rs merge {}", launches.into_iter().map(word).collect::<Vec<_>>().join(" "))
 }
 
-/// The same, with the flags that give the files which a run was asked for.
-pub fn command_with<'a>(launches: impl IntoIterator<Item = &'a Path>, options: &Options) -> String {
-    let name = |format: &Format| match format {
-        Format::Csv => "csv",
-        Format::Rocpd => "rocpd",
-        Format::Perfetto => "pftrace",
-        Format::Json => "json",
-    };
-    let formats = format!(" -f {}", Vec::from_iter(options.formats.iter().map(name)).join(","));
-    let flags = [
-        (options.names == NameStyle::Mangled, " -M"),
-        (options.names == NameStyle::Truncated, " -T"),
-        (options.agent_index == AgentIndex::Absolute, " -A absolute"),
-        (options.agent_index == AgentIndex::TypeRelative, " -A type-relative"),
-        (options.stats, " --stats"),
-        (options.per_instance, " --per-instance"),
-        (options.by_queue, " --group-by-queue"),
-        (options.formats != [Format::Csv], &formats),
-    ];
-    command_for(launches)
-        + &String::from_iter(flags.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag)))
+/// The same, with flags.
+pub fn command_with<'a>(launches: impl IntoIterator<Item = &'a Path>, flags: &[String]) -> String {
+    let word = |flag: &String| format!(" {}", shlex::try_quote(flag).unwrap_or_default());
+    command_for(launches) + &String::from_iter(flags.iter().map(word))
 }
 
 impl Task<'_> {
@@ -103,18 +88,23 @@ impl Task<'_> {
         let mut outcome = Outcome { is_final: true, ..Outcome::default() };
         // The number that orders this merge among others is taken before the shards are listed.
         let whole = self.name.with(0);
-        let mut early = (!by_rank).then(|| Staging::open(&whole)).transpose()?;
+        let mut early = (!by_rank).then(|| Staging::open(&whole, self.options)).transpose()?;
         let groups = Recording::groups(self.launches, by_rank)?;
         for (index, (rank, shards)) in groups.iter().enumerate() {
             if shards.is_empty() {
                 return Ok(Outcome { is_empty: true, ..outcome });
             }
             let output = self.name.with(rank);
-            let own = early.is_none().then(|| Staging::open(&output)).transpose()?;
+            let own = early.is_none().then(|| Staging::open(&output, self.options)).transpose()?;
             let Some(staging) = own.or(early.take()) else { continue };
             let mut recording = Recording::open(self.launches, shards, self.joins_parts);
-            if !by_rank {
-                recording.find_missing_ranks(self.launches);
+            if index == 0 {
+                let ranks = groups.iter().filter(|_| by_rank).map(|(rank, _)| *rank);
+                recording.find_missing_ranks(self.launches, &Vec::from_iter(ranks));
+                outcome.lacks_ranks = !recording.missing_ranks.is_empty();
+            }
+            if self.options.hides_arguments {
+                recording.hide_arguments();
             }
             outcome.shard_bytes += recording.bytes();
             outcome.saw_gpu |= !recording.members.is_empty();
@@ -158,7 +148,7 @@ impl Task<'_> {
         };
         match self.summary_file.to_ascii_lowercase().as_str() {
             "stderr" | "" => messages::asked_for(&indented()),
-            "stdout" => listing::write(indented())?,
+            "stdout" => listing::write_text(&indented())?,
             _ => {
                 let path = output.with_suffix(&format!(
                     "_{}.txt",
@@ -188,7 +178,10 @@ impl Task<'_> {
         {
             messages::warning(format!(
                 "a later run has written files of this name, and they stay; for this run's: {} -o ANOTHER_NAME",
-                command_for(self.launches.iter().map(|launch| launch.folder.as_path()))
+                command_with(
+                    self.launches.iter().map(|launch| launch.folder.as_path()),
+                    self.flags
+                )
             ));
             return Ok(None);
         }
@@ -210,6 +203,14 @@ impl Task<'_> {
             Ok(())
         });
         bar.iter().for_each(ProgressBar::finish_and_clear);
+        match merged {
+            Ok(Some(_)) => {}
+            Ok(None) => messages::warning(
+                "a later merge of this name has taken over, so the files will be that one's",
+            ),
+            // What has filled the disk may be among them.
+            Err(_) => summary::print_problems(&recording.problems),
+        }
         merged
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use export::{Group, KernelTotal, Merged, Recording, abbreviate};
+use export::{Group, KernelTotal, Merged, Problems, Recording, abbreviate};
 use indicatif::HumanCount;
 use report::units::duration;
 
@@ -18,16 +18,24 @@ const BRISK_RATE: f64 = 5000.0;
 const BRISK_LAUNCHES: u64 = 10_000;
 
 pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
-    let files: String =
+    let mut files: String =
         merged.files.iter().map(|path| format!("Wrote {}\n", path.display())).collect();
+    if !merged.older_files.is_empty() {
+        files += &format!(
+            "Beside them, and from an older run: {}\n",
+            merged.older_files.concat().join(", ")
+        );
+    }
     if detail == Detail::Files {
         return messages::info(&files);
     }
     if merged.files.is_empty() || detail == Detail::Problems {
-        print_problems(merged);
+        print_problems(&merged.problems);
         if merged.files.is_empty() && detail == Detail::All && !recording.members.is_empty() {
             let is_limited = recording.settings.request.window != Default::default();
-            let cause = if is_limited {
+            let cause = if !merged.problems.losses.is_empty() {
+                "its records were lost, as stated above"
+            } else if is_limited {
                 "nothing ran while collection was on"
             } else {
                 "nothing that was asked for was seen"
@@ -45,7 +53,7 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         format!("\n{start}{}", host_table::table(&host, &console::Term::stderr()))
     });
     messages::info(&format!("{gpus}{}\n{files}", hosts.unwrap_or_default()));
-    print_problems(merged);
+    print_problems(&merged.problems);
 }
 
 fn of_gpus(recording: &Recording, merged: &Merged) -> String {
@@ -95,9 +103,8 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     text
 }
 
-fn print_problems(merged: &Merged) {
-    let problems: Vec<&String> =
-        merged.problems.losses.iter().chain(&merged.problems.warnings).collect();
+pub fn print_problems(problems: &Problems) {
+    let problems: Vec<&String> = problems.losses.iter().chain(&problems.warnings).collect();
     problems.iter().take(SHOWN_PROBLEMS).for_each(messages::warning);
     if problems.len() > SHOWN_PROBLEMS {
         messages::warning(format!(
@@ -153,7 +160,7 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
     let time = total.nanoseconds as f64;
     let registers = total
         .kernel
-        .registers
+        .exact_registers()
         .map(|it| [it.vgprs, it.agprs, it.sgprs].map(|count| count.to_string()));
     let mut cells = vec![
         duration(time),

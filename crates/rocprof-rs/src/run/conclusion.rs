@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::Result;
-use export::{Launch, Name};
+use export::{Launch, Name, Published};
 use indicatif::HumanBytes;
 use shard::Part;
 
@@ -39,6 +39,7 @@ fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Re
         name,
         options: &plan.options,
         summary_file: &plan.summary_file,
+        flags: &plan.merge_flags,
         joins_parts,
         yields_to_later_launches: true,
         detail: match (plan.summarises, is_joined_later) {
@@ -49,12 +50,16 @@ fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Re
         is_interrupted: &|| interrupts.was_pressed(),
     };
     task.run().inspect_err(|error| {
-        let by_hand = merge::command_with(
-            launches.iter().map(|launch| launch.folder.as_path()),
-            &plan.options,
-        );
+        if let Some(gone) = launches.iter().find(|launch| !launch.folder.exists()) {
+            return messages::error(format!(
+                "{error:#}; {} was removed during the run, with its shards",
+                gone.folder.display()
+            ));
+        }
+        let folders = launches.iter().map(|launch| launch.folder.as_path());
         messages::error(format!(
-            "{error:#}; the shards are kept, and this makes the files: {by_hand}"
+            "{error:#}; the shards are kept, and this makes the files: {}",
+            merge::command_with(folders, &plan.merge_flags)
         ));
     })
 }
@@ -67,9 +72,9 @@ impl<'a> Concluded<'a> {
         left_children: bool,
         has_failed: bool,
     ) -> Self {
-        let mut state = if !folder.leave(left_children) {
+        let mut state = if !folder.leave(plan, left_children) {
             if has_failed && plan.merges && folder.is_first_to("hinted") {
-                let by_hand = merge::command_with([folder.path.as_path()], &plan.options);
+                let by_hand = merge::command_with([folder.path.as_path()], &plan.merge_flags);
                 messages::warning(format!(
                     "the last rank to end writes the files; if that is killed first, run: {by_hand}"
                 ));
@@ -97,11 +102,29 @@ impl<'a> Concluded<'a> {
                 ));
             }
         }
+        let has_files = matches!(&state, State::Merged(outcome) if outcome.wrote_files);
+        let output = plan.recorded_under();
+        let is_older = |it: Published| it.is_older_than(&Launch::at(&folder.path).settings);
+        if !has_files
+            && !matches!(state, State::NotLast)
+            && plan.summarises
+            && Published::read(&output).is_some_and(is_older)
+        {
+            messages::warning(format!("the files {}_* are from an older run", output.0.display()));
+        }
         Self { plan, folder, state }
     }
 
     pub fn has_failed(&self) -> bool {
         matches!(self.state, State::Failed)
+    }
+
+    /// A rank that joins late merges again, and judges the whole.
+    fn has_lost_data(&self) -> bool {
+        let has_lost_ranks = |outcome: &Outcome| {
+            outcome.lacks_ranks && self.plan.strict && !self.folder.is_joined_by_all_soon(self.plan)
+        };
+        self.has_failed() || self.outcome().is_some_and(|it| it.lost_data || has_lost_ranks(it))
     }
 
     fn outcome(&self) -> Option<&Outcome> {
@@ -115,8 +138,7 @@ pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
     launches
         .iter()
         .for_each(|launch| by_name.entry(&launch.plan.naming.name).or_default().push(launch));
-    let mut lost_data =
-        launches.iter().any(|it| it.has_failed() || it.outcome().is_some_and(|it| it.lost_data));
+    let mut lost_data = launches.iter().any(Concluded::has_lost_data);
     for (name, parts) in by_name {
         let plan = parts[0].plan;
         let needs_join = plan.settings.part.is_some()
@@ -134,15 +156,16 @@ pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
             is_joined = joined.is_ok_and(|outcome| outcome.is_final);
         }
         if parts.iter().any(|part| part.outcome().is_some_and(|outcome| outcome.wrote_files)) {
-            remove_stale_parts(plan, plans);
+            name_older_parts(plan, plans);
         }
         tidy(&parts, is_joined);
     }
     lost_data
 }
 
-/// An earlier run of this name may have had other passes, and readers add up all the files that they find.
-fn remove_stale_parts(plan: &Plan, plans: &[Plan]) {
+/// An earlier run of this name may have had other passes, and other tools add up all the files that they find.
+fn name_older_parts(plan: &Plan, plans: &[Plan]) {
+    let mut older = Vec::new();
     let (depth, rank) = (plan.naming.depth, plan.job.rank.map_or(0, |rank| rank.index));
     let output = plan.naming.name.with(rank);
     let above =
@@ -157,8 +180,15 @@ fn remove_stale_parts(plan: &Plan, plans: &[Plan]) {
             .iter()
             .any(|plan| plan.settings.part.as_ref().is_some_and(|part| part.folder == folder));
         if !is_ours && (folder.starts_with("pmc_") || folder.starts_with("pass_")) {
-            plan.naming.name.inside(&Part { folder, depth, count: 0 }).with(rank).remove_if_part();
+            let output = plan.naming.name.inside(&Part { folder, depth, count: 0 }).with(rank);
+            if Published::read(&output).is_some_and(|it| it.pass_folder.is_some()) {
+                older.push(format!("{}_*", output.0.display()));
+            }
         }
+    }
+    older.sort();
+    if !older.is_empty() && plan.summarises {
+        messages::warning(format!("these passes are from an older run: {}", older.join(", ")));
     }
 }
 
@@ -185,7 +215,7 @@ fn tidy(parts: &[&Concluded], is_joined: bool) {
     if plan.summarises && !unmerged.is_empty() {
         messages::info(&format!(
             "rocprof-rs: recorded; for the files, run: {}\n",
-            merge::command_with(unmerged.into_iter().rev(), &plan.options)
+            merge::command_with(unmerged.into_iter().rev(), &plan.merge_flags)
         ));
     }
     if let Some(first) = kept.last().filter(|_| plan.summarises) {

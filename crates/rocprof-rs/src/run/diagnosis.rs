@@ -18,6 +18,9 @@ pub fn why_nothing(program: &OsStr, launch: &Path) -> String {
     if let Some(first) = Unrecorded::all(launch).first() {
         return format!("{first}; choose another folder with -d");
     }
+    if !launch.exists() {
+        return format!("{} was removed during the run", launch.display());
+    }
     // Then a process could not even have left word.
     if let Err(error) = tempfile::NamedTempFile::new_in(launch) {
         return format!(

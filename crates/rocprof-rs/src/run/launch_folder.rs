@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
+use std::time::Duration;
 use std::{io, process};
 
 use anyhow::{Context, Result};
@@ -16,6 +17,8 @@ use crate::{meeting, messages};
 
 /// A marker that some launcher left processes behind, which may still load the tool library.
 const CHILDREN: &str = "children";
+/// Under `--strict`, a rank that has not begun this long after the first is lost.
+const LATEST_RANK: Duration = Duration::from_secs(10);
 
 pub struct LaunchFolder {
     /// As the user would write it.
@@ -26,6 +29,7 @@ pub struct LaunchFolder {
     /// Where the folder's file system cannot map shards.
     pub spools: Option<Spools>,
     presence: Option<Presence>,
+    was_full_when_left: bool,
     /// The folders made for it, innermost first.
     created: Vec<PathBuf>,
 }
@@ -51,6 +55,7 @@ impl LaunchFolder {
                     path,
                     tool,
                     presence,
+                    was_full_when_left: false,
                     created: created.clone(),
                 })
             });
@@ -72,7 +77,9 @@ impl LaunchFolder {
     }
 
     /// Returns whether this was the last launcher, which is the one to merge.
-    pub fn leave(&mut self, left_children: bool) -> bool {
+    pub fn leave(&mut self, plan: &Plan, left_children: bool) -> bool {
+        self.was_full_when_left =
+            plan.strict && meeting::is_full(&self.path, &plan.settings.request);
         if left_children {
             let _ = fs::create_dir(self.path.join(CHILDREN));
         }
@@ -84,6 +91,26 @@ impl LaunchFolder {
             }
         }
         self.presence.take().is_none_or(|presence| presence.leave(&self.path))
+    }
+
+    /// Waits for ranks that may only be slow to start, which is until a while after the first did.
+    pub fn is_joined_by_all_soon(&self, plan: &Plan) -> bool {
+        let Some(rank) = plan.job.shared.as_ref().and(plan.job.rank) else { return false };
+        let (launch, started) = (Launch::at(&self.path), meeting::started(&self.path));
+        // Processes that these launchers started are not going to come.
+        if self.was_full_when_left {
+            return false;
+        }
+        loop {
+            let are_here = !self.path.exists()
+                || meeting::is_full(&self.path, &plan.settings.request)
+                || export::is_one_of_numbered_names(&launch, rank);
+            let age = started.map(|started| jiff::Timestamp::now().duration_since(started));
+            if are_here || age.is_none_or(|age| age.unsigned_abs() > LATEST_RANK) {
+                return are_here;
+            }
+            std::thread::sleep(LATEST_RANK / 50);
+        }
     }
 
     /// Whether this launcher is the first to ask, so that ranks do not all say the same.

@@ -51,7 +51,7 @@ pub fn run(plans: &[Plan]) -> Result<ExitCode, Failure> {
         let left_children = match passes.run(plan, &folder, &mut last) {
             Ok(left_children) => left_children,
             Err(failure) if last.is_none() => {
-                if folder.leave(false) {
+                if folder.leave(plan, false) {
                     folder.tidy(plan, false);
                 }
                 return Err(failure);

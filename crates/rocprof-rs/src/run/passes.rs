@@ -1,11 +1,13 @@
 //! Running the application once for each pass.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use anyhow::Context;
 use cpu::Sampler;
+use export::{Launch, Published};
 use nix::unistd::{Whence, lseek};
-use shard::Settings;
+use shard::{RankSet, Settings};
 
 use super::application::{Application, Ended};
 use super::launch_folder::LaunchFolder;
@@ -24,6 +26,18 @@ pub struct Passes {
     has_stopped: bool,
     /// Only one rank speaks for all.
     speaks: bool,
+}
+
+/// One launcher does it for each name.
+fn set_earlier_run_aside(plan: &Plan, folder: &LaunchFolder) {
+    let rank = plan.job.rank.map_or(0, |rank| rank.index);
+    let first_rank = plan.settings.request.ranks.as_ref().map_or(0, RankSet::lowest);
+    if rank == first_rank || plan.job.shared.is_none() || plan.settings.name_is_partial {
+        let launch = Launch::at(&folder.path).settings;
+        for name in BTreeSet::from([&plan.name, &plan.naming.name]) {
+            Published::set_aside(&name.with(rank), &launch);
+        }
+    }
 }
 
 impl Passes {
@@ -89,6 +103,9 @@ impl Passes {
             let application = Application::start(command, self.inherited).map_err(cannot_run)?;
             sampler.iter_mut().for_each(|sampler| sampler.follow(application.id()));
             self.begun += 1;
+            if pass == 0 {
+                set_earlier_run_aside(plan, folder);
+            }
             let ended = last.insert(application.wait().context("cannot wait for the application")?);
             self.has_stopped = !ended.status.success() || ended.was_signalled;
             left_children = ended.left_children;

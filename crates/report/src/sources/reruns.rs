@@ -1,0 +1,53 @@
+//! Keeping apart the runs that have written files under one name.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use export::{Launch, Name, Output, Published};
+use shard::Settings;
+
+use super::names::pass_of;
+
+/// Whether a later run of its name has written files. That run's shards may be gone.
+pub fn is_outdated(launch: &Launch) -> bool {
+    let Settings { started, job, .. } = &launch.settings;
+    let later =
+        |name: Option<Name>| Published::read(&name?.with(0)).filter(|it| it.started_ns > *started);
+    later(launch.name()).is_some()
+        || later(launch.name_above()).is_some_and(|it| !it.is_of_run(*started, job.as_ref()))
+}
+
+/// Says so if a file is not from the latest run of its name.
+pub fn note_on(file: &Path) -> Option<String> {
+    let published = Published::read(&Output::of_file(file)?)?;
+    (published.is_set_aside || Published::age_of(file) > 0)
+        .then(|| format!("{} is not from the latest run of its name", file.display()))
+}
+
+/// Removes the files of all but the latest run of each name, whose passes are in folders of their own. Returns a note on them.
+pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
+    let run_of = |file: &Path| {
+        let output = Output::of_file(file)?;
+        let name: PathBuf =
+            output.0.iter().filter(|part| pass_of(part.as_ref()).is_none()).collect();
+        Some((Output(name), Published::read(&output)?))
+    };
+    let mut latest: HashMap<PathBuf, Published> = HashMap::new();
+    for (name, own) in files.iter().filter_map(|file| run_of(file)) {
+        let known =
+            [latest.remove(&name.0), Published::read(&name), Some(own)].into_iter().flatten();
+        latest.extend(known.max_by_key(|it| it.started_ns).map(|published| (name.0, published)));
+    }
+    let is_older = |file: &mut PathBuf| {
+        Published::age_of(file) > 0
+            || run_of(file).is_some_and(|(name, own)| {
+                latest
+                    .get(&name.0)
+                    .is_some_and(|it| !it.is_of_run(own.started_ns, own.job.as_ref()))
+            })
+    };
+    let older: Vec<PathBuf> = files.extract_if(.., is_older).collect();
+    let more =
+        if older.len() > 1 { format!(" and {} more", older.len() - 1) } else { String::new() };
+    Some(format!("files of an older run are left out: {}{more}", older.first()?.display()))
+}
