@@ -1,6 +1,7 @@
 // scripted STEP... [/ STEP...]: takes the steps in turn. With a "/", every second run in a folder takes those after it.
 //   N             launches `work` with N workgroups, and waits for it
 //   others        launches twelve other kernels, each far longer
+//   lds=N         gives later launches of `work` that many bytes of dynamic LDS
 //   gpu=N         goes on with that GPU
 //   open=LIBRARY  opens it privately; ROCTx's functions are looked up in the last one that was opened
 //   close         closes that one
@@ -46,10 +47,12 @@ int main(int argc, char** argv) {
     is_second ? steps.erase(steps.begin(), slash + 1) : steps.erase(slash, steps.end());
   }
   std::vector<std::pair<void*, uint64_t>> started;
+  int lds_bytes = 0;
   for (auto& step : steps) {
     std::string name = step.substr(0, step.find('='));
     const char* text = step.c_str() + std::min(step.size(), name.size() + 1);
     if (name == "others") launch_others(std::make_integer_sequence<int, 12>());
+    else if (name == "lds") lds_bytes = atoi(text);
     else if (name == "gpu") CHECK(hipSetDevice(atoi(text)));
     else if (name == "open") REQUIRE(library = dlopen(text, RTLD_NOW));
     else if (name == "close") REQUIRE(dlclose(library) == 0);
@@ -66,7 +69,7 @@ int main(int argc, char** argv) {
     else if (name == "thread") std::thread([&] { call<int>("roctxRangePushA", text); }).join();
     else if (name == "sh") REQUIRE(system(text) == 0);
     else if (name == "kill") raise(SIGKILL);
-    else work<<<std::stoi(name), 64>>>();
+    else work<<<std::stoi(name), 64, lds_bytes>>>();
     if (name == "others" || isdigit(name[0])) CHECK(hipDeviceSynchronize());
   }
 }

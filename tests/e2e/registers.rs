@@ -13,6 +13,7 @@ use crate::rig::{Case, Run, assert_says, source};
 pub const TESTS: &[crate::Test] = crate::tests![
     agprs_that_the_metadata_leaves_out_come_from_the_descriptor,
     spills_of_sgprs_are_shown,
+    the_summary_and_the_report_show_the_lds_of_the_same_launches,
     following_the_next_step_gives_the_promised_waves,
 ];
 
@@ -78,6 +79,14 @@ fn spills_of_sgprs_are_shown(case: &Case) -> Result<()> {
         let text = case.offline(command).succeed()?.stdout;
         assert_eq!(cells(&text, "late", ["Spills V/S"]), [format!("0/{count}")]);
     }
+    Ok(())
+}
+
+fn the_summary_and_the_report_show_the_lds_of_the_same_launches(case: &Case) -> Result<()> {
+    let summary = case.script("mi300x", "", "lds=4096 1 lds=1024 50000 50000")?.stderr;
+    let report = case.offline("report out").succeed()?.stdout;
+    assert_eq!(cells(&summary, "work", ["LDS"]), ["1024"]);
+    assert_eq!(cells(&report, "work()", ["LDS"]), ["1024"]);
     Ok(())
 }
 

@@ -13,10 +13,17 @@ pub struct KernelTotal {
     pub kernel: Kernel,
     pub calls: u64,
     pub nanoseconds: u64,
-    /// The most that any of its dispatches had, static and dynamic together.
-    pub lds_bytes: u32,
+    /// The nanoseconds and the calls with each size of workgroup and of LDS.
+    shapes: BTreeMap<(u32, u32), (u64, u64)>,
     /// By column.
     pub counters: Means<usize>,
+}
+
+impl KernelTotal {
+    /// Static and dynamic together, of the launches that took most of its time. A report describes the same ones.
+    pub fn lds_bytes(&self) -> u32 {
+        self.shapes.iter().max_by_key(|(_, spent)| *spent).map_or(0, |((_, bytes), _)| *bytes)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -58,12 +65,13 @@ impl Totals {
             kernel: row.kernel.clone(),
             calls: 0,
             nanoseconds: 0,
-            lds_bytes: 0,
+            shapes: BTreeMap::new(),
             counters: Means::default(),
         });
         total.calls += 1;
         total.nanoseconds = total.nanoseconds.saturating_add(row.ended.nanoseconds);
-        total.lds_bytes = total.lds_bytes.max(row.queued.lds_bytes);
+        let shape = total.shapes.entry((row.workgroup_size(), row.queued.lds_bytes)).or_default();
+        *shape = (shape.0.saturating_add(row.ended.nanoseconds), shape.1 + 1);
         if row.counters.is_empty() {
             return;
         }

@@ -96,6 +96,12 @@ fn openmp_offload(case: &Case) -> Result<()> {
         Program::new(case, "mi300x", case.path("heat")).variable("OMP_TARGET_OFFLOAD", "mandatory");
     let profile = libraries.into_iter().fold(program, Program::libraries).compare()?;
     assert_eq!(calls(&profile, "__omp_offloading_"), 2 * 20);
+    let listed = case.json_of("kernels", "heat")?;
+    let names = listed["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    assert_eq!(
+        HashSet::<&str>::from_iter(names),
+        HashSet::from_iter(profile.trace.column("Kernel_Name"))
+    );
 
     // The runtime names the GPU for both ends of each copy. Its own small ones are left aside.
     let mut expected = vec![[8 << 20, 0, 1], [4 << 20, 0, 1]];
@@ -160,6 +166,11 @@ fn rocblas(case: &Case) -> Result<()> {
         .variable("ROCBLAS_TENSILE_LIBPATH", tensile.with_file_name(""))
         .compare()?;
     assert_eq!(calls(&profile, "Cijk_"), 2 + 10);
+
+    // Tensile's metadata has no count of AGPRs. The trace has what the descriptor allocates.
+    let allocated = profile.trace.of_kernel("Cijk_")[0].number("Accum_VGPR_Count");
+    let agprs = case.table("out/run_kernels.csv")?.of_kernel("Cijk_")[0].number("AGPRs");
+    assert!(agprs > 0 && agprs == allocated, "{agprs} of {allocated}");
     Ok(())
 }
 

@@ -169,7 +169,7 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
         duration(time / total.calls as f64),
     ];
     cells.extend(registers.unwrap_or_else(|| ["-"; 3].map(String::from)));
-    cells.push(total.lds_bytes.to_string());
+    cells.push(total.lds_bytes().to_string());
     cells.extend(counter_table::means(total, counters.len()));
 
     cells
