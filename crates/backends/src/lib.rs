@@ -22,6 +22,7 @@ mod rocr;
 mod sdk;
 mod selection;
 mod skips;
+mod thread_exit;
 mod threads;
 mod times;
 mod trace;

@@ -11,3 +11,6 @@ mod log;
 mod model;
 mod silicon;
 mod sysfs;
+// A real GPU does not wait for the dynamic loader either.
+#[path = "../../backends/src/thread_exit.rs"]
+mod thread_exit;
