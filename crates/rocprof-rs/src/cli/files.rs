@@ -123,7 +123,6 @@ impl Files {
             ("-A", word(*agent_index), "relative"),
             ("-u", word(*summary_units), "nsec"),
             ("--summary-output-file", summary_output_file.clone(), "stderr"),
-            ("-f", Vec::from_iter(output_format.iter().copied().map(word)).join(","), "csv"),
         ];
         let groups = summary_groups.iter().map(|group| ("--summary-groups", group.clone(), ""));
         let with_value = |(flag, value, _): (&str, String, _)| match value.starts_with('-') {
@@ -132,7 +131,14 @@ impl Files {
         };
         let values = values.into_iter().chain(groups).filter(|(_, value, usual)| value != usual);
         let switches = switches.into_iter().filter(|(is_on, _)| **is_on);
-        switches.map(|(_, flag)| flag.to_owned()).chain(values.flat_map(with_value)).collect()
+        let mut words: Vec<String> = switches.map(|(_, flag)| flag.to_owned()).collect();
+        words.extend(values.flat_map(with_value));
+        let formats: Vec<String> = output_format.iter().copied().map(word).collect();
+        if formats != ["csv"] {
+            words.push("-f".to_owned());
+            words.extend(formats);
+        }
+        words
     }
 
     pub fn options(&self) -> export::Options {
