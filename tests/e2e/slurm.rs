@@ -179,7 +179,8 @@ fn steps_get_names_of_their_own_and_a_plain_run_is_no_rank(case: &Case) -> Resul
 
 fn only_the_chosen_ranks_are_profiled(case: &Case) -> Result<()> {
     let script = "srun -N2 -n5 $PROFILE --profile-mpi-ranks 0-1,4 -d out -o run -- sh -c '$APP 1 1 >/dev/null; echo $SLURM_PROCID${ROCPROF_RS_LAUNCH+p}' | sort
-                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE --strict -o wrapped -- $APP 1 1; $APP 1 1' >/dev/null";
+                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE -o wrapped -- $APP 1 1; $APP 1 1' >/dev/null
+                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE --strict --profile-mpi-ranks 0 -o first -- $APP 1 1; $APP 1 1' >/dev/null";
     let finished = on_cluster(case, script)?;
     assert_eq!(finished.stdout, "0p\n1p\n2\n3\n4p\n");
     assert_eq!(
