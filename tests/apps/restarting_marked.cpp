@@ -1,4 +1,5 @@
-// Starts and shuts down the runtime twice, inside one range. Another begins in the first and is never closed.
+// restarting_marked CODE_OBJECT: starts the runtime three times, and each time runs a kernel and shuts it down.
+// One range is around all that. Another begins in the first round and is never closed.
 #include "hsa_app.h"
 
 extern "C" {
@@ -7,12 +8,16 @@ int roctxRangePop();
 uint64_t roctxRangeStartA(const char*);
 }
 
-int main() {
+int main(int, char** argv) {
   roctxRangePushA("around");
-  CHECK(hsa_init());
-  roctxRangeStartA("left");
-  CHECK(hsa_shut_down());
-  CHECK(hsa_init());
-  roctxRangePop();
-  CHECK(hsa_shut_down());
+  for (uint32_t round = 1; round <= 3; round++) {
+    Gpu gpu(argv[1]);
+    if (round == 1) roctxRangeStartA("left");
+    hsa_queue_t* queue = gpu.queue(64);
+    submit(queue, {gpu.dispatch(round)});
+    finish(queue);
+    CHECK(hsa_queue_destroy(queue));
+    if (round == 3) roctxRangePop();
+    CHECK(hsa_shut_down());
+  }
 }

@@ -15,6 +15,8 @@ pub const TESTS: &[crate::Test] = crate::tests![
     each_kind_of_launch_has_its_stream,
     hip_may_be_called_from_the_top_of_a_fibre_s_stack,
     a_handler_on_rocr_s_thread_may_wait_for_counted_kernels,
+    a_constructor_may_wait_for_a_kernel_inside_dlopen,
+    the_runtime_may_be_shut_down_and_started_again,
 ];
 
 /// The SDK holds later kernels up behind a long one, and has no thread of ours at its gates.
@@ -26,6 +28,7 @@ pub const HSA_TESTS: &[crate::Test] = crate::tests![
 
 pub const ONCE: &[crate::Test] = crate::tests![
     a_signal_handler_may_fork_in_the_midst_of_a_range,
+    another_tool_may_stand_in_front_of_dlsym,
     hip_s_calls_are_named_in_the_order_of_its_header,
     hip_and_the_sdk_are_kept_from_going_round_intercept_queues,
 ];
@@ -69,6 +72,43 @@ fn hip_may_be_called_from_the_top_of_a_fibre_s_stack(case: &Case) -> Result<()> 
     assert_eq!(profile.trace.of_kernel("from_fibre").len(), 1);
     let calls = case.table("out/run_hip_api_trace.csv")?;
     assert!(calls.column("Function").contains(&"hipDeviceSynchronize"));
+    Ok(())
+}
+
+fn a_constructor_may_wait_for_a_kernel_inside_dlopen(case: &Case) -> Result<()> {
+    let (app, plugin) = (case.app("dlopen.c")?, case.app("constructor_plugin.hip")?);
+    let module = case.module("gfx942", "first", 1)?;
+    let plain = case.command("mi300x", &app)?.arg(&plugin).env("MODULE", &module).succeed()?;
+    for flags in ["", "--pmc SQ_WAVES --kernel-include-regex first"] {
+        let mut command = case.profiling("mi300x", flags, &app, &[&plugin])?;
+        let profile = case.check(command.env("MODULE", &module).succeed()?)?;
+        assert_eq!(profile.finished.stdout, plain.stdout);
+        assert_eq!(profile.trace.of_kernel("first").len(), 1);
+    }
+    Ok(())
+}
+
+fn the_runtime_may_be_shut_down_and_started_again(case: &Case) -> Result<()> {
+    let (app, module) = (case.app("restarting_marked.cpp")?, case.module("gfx942", "first", 1)?);
+    for flags in ["--marker-trace", "--sys-trace --pmc SQ_WAVES"] {
+        let mut command = case.profiling("mi300x", flags, &app, &[&module])?;
+        let profile = case.check(command.env("VIRTUAL_GPU_DEBUG_FIRMWARE", "1").succeed()?)?;
+        assert_eq!(profile.trace.numbers("Grid_Size_X"), [64, 128, 192]);
+        let markers = case.table("out/run_marker_api_trace.csv")?;
+        assert_eq!(markers.column("Function"), ["left", "around"]);
+        assert_says(&profile.finished.stderr, "the ROCTx range \"left\" was not closed");
+        assert_says(&profile.finished.stderr, "from 1 process");
+    }
+    Ok(())
+}
+
+fn another_tool_may_stand_in_front_of_dlsym(case: &Case) -> Result<()> {
+    let tool = case.app("lookup_counter_plugin.c")?;
+    let flags = format!("--marker-trace --preload {}", tool.display());
+    // The shell that `system` starts goes through `exec`.
+    let finished = case.script("mi300x", &flags, "1 mark=seen sh=/bin/true")?;
+    assert!(finished.status.success(), "{}", finished.stderr);
+    assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["seen"]);
     Ok(())
 }
 

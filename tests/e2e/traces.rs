@@ -27,7 +27,6 @@ pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     other_lookups_find_what_they_do_unprofiled,
     two_roctx_libraries_each_keep_their_own_ranges,
     a_range_that_is_never_closed_has_a_row_and_a_warning,
-    a_range_around_a_restart_of_the_runtime_has_one_row,
     only_a_library_that_is_loaded_is_named_as_untraced,
     exceptions_and_forks_pass_through_traced_calls
 ];
@@ -147,6 +146,11 @@ fn two_roctx_libraries_each_keep_their_own_ranges(case: &Case) -> Result<()> {
     let steps = "1 open=./one.so start=a push=b open=./two.so start=c push=d pop stop pop stop";
     assert_eq!(case.script("mi300x", "--marker-trace", steps)?.stdout, "0 0 0 0 ");
     assert_eq!(markers(case)?, ["d", "a", "b", "c"]);
+
+    let library = case.roctx_libraries()?[0].display().to_string();
+    let steps = format!("1 start=early open={library} stop mark=later");
+    case.script("mi300x", "--marker-trace", &steps)?;
+    assert_eq!(markers(case)?, ["early", "later"]);
     Ok(())
 }
 
@@ -172,13 +176,6 @@ fn a_range_that_is_never_closed_has_a_row_and_a_warning(case: &Case) -> Result<(
     }
     case.script("mi300x", "--marker-trace", "push=alone 1")?;
     assert_eq!(markers(case)?, ["alone"]);
-    Ok(())
-}
-
-fn a_range_around_a_restart_of_the_runtime_has_one_row(case: &Case) -> Result<()> {
-    let said = case.count("mi300x", "--marker-trace", "restarting_marked.cpp", &[])?;
-    assert_eq!(markers(case)?, ["left", "around"]);
-    assert_says(&said, "the ROCTx range \"left\" was not closed");
     Ok(())
 }
 

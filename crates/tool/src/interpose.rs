@@ -15,17 +15,15 @@ impl Original {
 
     pub fn resolve(&self) -> usize {
         if self.address.load(Relaxed) == 0 {
-            // SAFETY: the names are C strings.
-            let address = unsafe {
-                // Before 2.36, glibc's `dlsym` finds the oldest version, and these two have changed.
-                match self.name.to_bytes().starts_with(b"posix_spawn") {
-                    true => {
-                        libc::dlvsym(libc::RTLD_NEXT, self.name.as_ptr(), c"GLIBC_2.15".as_ptr())
-                    }
-                    false => libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()),
-                }
+            // Before 2.36, glibc's `dlsym` finds the oldest version, and these two have changed.
+            let address = match self.name.to_bytes().starts_with(b"posix_spawn") {
+                // SAFETY: the names are C strings.
+                true => unsafe {
+                    libc::dlvsym(libc::RTLD_NEXT, self.name.as_ptr(), c"GLIBC_2.15".as_ptr()).addr()
+                },
+                false => crate::lookup::after_this_library(self.name),
             };
-            self.address.store(address as usize, Relaxed);
+            self.address.store(address, Relaxed);
         }
         self.address.load(Relaxed)
     }

@@ -39,19 +39,31 @@ unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
     if is_of_library && has(0) && has(1) && has(2) && has(3) && has(4) { of_roctx } else { next() }
 }
 
+/// glibc's own, for our own lookups. Another tool's would make `RTLD_NEXT` search from that tool on, and find us.
+fn glibc_s() -> Dlsym {
+    // SAFETY: the names are C strings. Every glibc for x86-64 has that version of `dlsym`, and this library links it.
+    unsafe {
+        let found = libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr());
+        std::mem::transmute::<*mut c_void, Dlsym>(found)
+    }
+}
+
+/// The address of `name` in the libraries that are searched after this one, or 0.
+pub fn after_this_library(name: &CStr) -> usize {
+    // SAFETY: the name is a C string.
+    let found = unsafe { glibc_s()(libc::RTLD_NEXT, name.as_ptr()) };
+    // glibc must be called and not jumped to, since it goes by the return address.
+    std::hint::black_box(found) as usize
+}
+
 /// The `dlsym` that the caller would have had without us. It need not be glibc's.
 pub fn next() -> Dlsym {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: the names are C strings. Every glibc for x86-64 has that version of `dlsym`, and this library links it.
-    unsafe {
-        if NEXT.load(Relaxed) == 0 {
-            let name = c"dlsym".as_ptr();
-            let glibc_s = libc::dlvsym(libc::RTLD_NEXT, name, c"GLIBC_2.2.5".as_ptr());
-            let next = std::mem::transmute::<*mut c_void, Dlsym>(glibc_s)(libc::RTLD_NEXT, name);
-            NEXT.store(next as usize, Relaxed);
-        }
-        std::mem::transmute::<usize, Dlsym>(NEXT.load(Relaxed))
+    if NEXT.load(Relaxed) == 0 {
+        NEXT.store(after_this_library(c"dlsym"), Relaxed);
     }
+    // SAFETY: glibc has a `dlsym`, if no library before it does.
+    unsafe { std::mem::transmute::<usize, Dlsym>(NEXT.load(Relaxed)) }
 }
 
 /// A function that the library lacks stays missing, with the loader's own error.

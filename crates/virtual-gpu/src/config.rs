@@ -21,6 +21,8 @@ pub struct Config {
     pub limiter: Option<Result<(), i32>>,
     /// The compute units of each shader array that the render nodes report, if any.
     pub cu_bitmap: Vec<u32>,
+    /// Only with it can ROCr start again after `hsa_shut_down`.
+    pub has_debug_firmware: bool,
     pub time_fault: TimeFault,
     /// Holds the topology and the log.
     pub folder: PathBuf,
@@ -69,7 +71,17 @@ fn read() -> Result<Config, String> {
         .flat_map(|word| u32::from_str_radix(word, 16))
         .collect();
     let time_fault = env::var("VIRTUAL_GPU_TIMES").unwrap_or_default().parse()?;
-    Ok(Config { gpus, hidden, lock, limiter, cu_bitmap, time_fault, folder: folder.into() })
+    let has_debug_firmware = env::var_os("VIRTUAL_GPU_DEBUG_FIRMWARE").is_some();
+    Ok(Config {
+        gpus,
+        hidden,
+        lock,
+        limiter,
+        cu_bitmap,
+        has_debug_firmware,
+        time_fault,
+        folder: folder.into(),
+    })
 }
 
 /// The driver's id for the GPU at `index`.

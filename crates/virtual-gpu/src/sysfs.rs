@@ -13,6 +13,7 @@ type Properties = Vec<(&'static str, u64)>;
 /// Doorbell type 2 and the SVM API among others; without the debug firmware bit, ROCr takes queue
 /// errors from the queue's own signal.
 const CAPABILITY: u64 = 202_383_360;
+const DEBUG_FIRMWARE: u64 = 1 << 29;
 const PCIE: u64 = 2;
 const XGMI: u64 = 11;
 
@@ -126,7 +127,10 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
             ("max_engine_clk_fcompute", model.megahertz),
             ("local_mem_size", 0),
             ("fw_version", model.firmware),
-            ("capability", CAPABILITY),
+            (
+                "capability",
+                CAPABILITY | if config::get().has_debug_firmware { DEBUG_FIRMWARE } else { 0 },
+            ),
             ("debug_prop", 0),
             ("sdma_fw_version", model.sdma_firmware),
             ("unique_id", 0x5650_0000_0000_0001 + index as u64),

@@ -123,7 +123,6 @@ impl Rocr {
 
     /// Fills in what the code object says of a kernel that is being dispatched. A symbol that it has stays.
     pub fn inspect(&self, address: u64, kernel: &mut Kernel) -> Option<Executable> {
-        self.recorder.untraced.look(self.recorder);
         // SAFETY: code stays loaded while it is being dispatched.
         let code = unsafe { self.loader.code_at(address) }?;
         let offset = address - code.base;

@@ -52,7 +52,7 @@ impl Library {
 
 /// The wanted libraries that the backend cannot trace, each with whether that has been said, and the cause.
 ///
-/// They are looked for at the start, at each new kernel and at the end. A thread of ours does not look meanwhile,
+/// They are looked for at the start, when one offers its table, and at the end. No thread looks meanwhile,
 /// since a child that is forked while it holds the loader's lock would find that lock taken for good.
 #[derive(Default)]
 pub struct Untraced(OnceLock<(Vec<(&'static Library, AtomicBool)>, String)>);

@@ -128,7 +128,13 @@ macro_rules! functions {
     };
 }
 
-static STARTED: AtomicU64 = AtomicU64::new(0);
+/// Marks the ids that we give out while there is no library. One may be loaded before their ranges are stopped.
+const OWN_ID: u64 = 1 << 62;
+static STARTED: AtomicU64 = AtomicU64::new(OWN_ID);
+
+fn range(next: &Target, id: u64) -> RangeId {
+    RangeId { library: if id & OWN_ID == 0 { next.library() } else { 0 }, id }
+}
 
 functions! {
     roctxMarkA c"roctxMarkA" @ roctx::MARK: fn(message: *const c_char) -> (),
@@ -142,7 +148,7 @@ functions! {
     roctxRangePop c"roctxRangePop" @ roctx::POP: fn() -> c_int,
         alone DEPTH.replace((DEPTH.get() - 1).max(0)) - 1, then |_, _| ranges::pop();
     roctxRangeStartA c"roctxRangeStartA" @ roctx::START: fn(message: *const c_char) -> u64,
-        alone STARTED.fetch_add(1, Relaxed) + 1, then |id, next| ranges::start(RangeId { library: next.library(), id }, text(message));
+        alone STARTED.fetch_add(1, Relaxed) + 1, then |id, next| ranges::start(range(next, id), text(message));
     roctxRangeStop c"roctxRangeStop" @ roctx::STOP: fn(id: u64) -> (),
-        alone (), then |(), next| ranges::stop(RangeId { library: next.library(), id });
+        alone (), then |(), next| ranges::stop(range(next, id));
 }

@@ -57,10 +57,11 @@ impl Target {
                 .filter(|address| *address != 0)
         };
         if self.address() == 0 {
-            // SAFETY: the name is a C string.
-            let next = Some(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize)
-                .filter(|address| *address != 0);
+            let next =
+                Some(crate::lookup::after_this_library(name)).filter(|address| *address != 0);
             self.claim(next.or_else(|| roctx::LIBRARIES.iter().find_map(in_library)).unwrap_or(0));
+            // SAFETY: it only takes the message of a failed lookup, which is not the application's.
+            unsafe { libc::dlerror() };
         }
     }
 }

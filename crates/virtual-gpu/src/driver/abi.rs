@@ -21,8 +21,8 @@ pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
 pub const PROFILER: u8 = 0x86;
 /// Requests that need no answer: memory policy, scratch address, tile configuration, trap handler,
-/// acquiring the VM, GWS and SVM.
-pub const ACCEPTED: [u8; 7] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1e, 0x20];
+/// acquiring the VM, GWS, SVM and enabling the runtime for debuggers.
+pub const ACCEPTED: [u8; 8] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1e, 0x20, 0x25];
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
