@@ -102,13 +102,14 @@ fn the_runtime_may_be_shut_down_and_started_again(case: &Case) -> Result<()> {
     Ok(())
 }
 
+/// The virtual GPU is left out, since its own lookups would go through that tool too.
 fn another_tool_may_stand_in_front_of_dlsym(case: &Case) -> Result<()> {
-    let tool = case.app("lookup_counter_plugin.c")?;
-    let flags = format!("--marker-trace --preload {}", tool.display());
-    // The shell that `system` starts goes through `exec`.
-    let finished = case.script("mi300x", &flags, "1 mark=seen sh=/bin/true")?;
-    assert!(finished.status.success(), "{}", finished.stderr);
-    assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["seen"]);
+    let mut command = case.offline("--marker-trace --preload");
+    command.arg(case.app("lookup_counter_plugin.c")?);
+    command.args(["--", "/bin/sh", "-c", "exec \"$@\"", "sh"]).arg(case.app("marker_only.c")?);
+    let mappings = command.arg(&case.roctx_libraries()?[0]).succeed()?.stdout;
+    assert_says(&mappings, "lookup_counter_plugin");
+    assert_says(&mappings, "librocprof-rs-tool.so");
     Ok(())
 }
 

@@ -172,8 +172,10 @@ pub fn on_unload() {
 /// # Safety
 /// As for [`on_tables`].
 unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
-    // Other clients get the tables only where they would without us.
-    let sdk_of_others = || sdk::loading::in_use().filter(|_| is_registered);
+    // Other clients get the tables only where they would without us. An SDK that has seen an earlier start of ROCr aborts
+    // at the next queue, so one that is there only for us does not get them again.
+    let is_due = || is_registered && (sdk::loading::is_shared() || !sdk::has_started());
+    let sdk_of_others = || sdk::loading::in_use().filter(|_| is_due());
     // SAFETY: the caller's promise.
     let table = unsafe { &mut *(tables.addresses[0] as *mut ApiTable) };
     let chosen = Launch::get().and_then(|launch| {

@@ -1,6 +1,7 @@
 //! What a run says when it ends: one screen with the top kernels, the problems and the files.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use export::{Group, KernelTotal, Merged, Problems, Recording, abbreviate};
 use indicatif::HumanCount;
@@ -58,16 +59,22 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
 
 fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     let passes = recording.passes();
-    let processes = recording
-        .members
-        .iter()
-        .filter(|member| Some(&member.request.pass.index) == passes.first());
+    // A process has a shard for each program that it executes, and for each start of its runtime.
+    let processes: BTreeSet<_> = (recording.members.iter())
+        .filter(|member| Some(&member.request.pass.index) == passes.first())
+        .map(|member| match &member.process {
+            Some(process) => {
+                Ok((&process.hostname, process.pid, process.rank.map(|rank| rank.index)))
+            }
+            None => Err(&member.path),
+        })
+        .collect();
     let totals = &merged.totals;
     let mut text = format!(
         "\nrocprof-rs: {} of {} from {}{}, {} backend\n",
         counted(totals.dispatches(), "dispatch", "dispatches"),
         counted(totals.kernels.len() as u64, "kernel", "kernels"),
-        counted(processes.count() as u64, "process", "processes"),
+        counted(processes.len() as u64, "process", "processes"),
         if passes.len() > 1 { format!(" in {} passes", passes.len()) } else { String::new() },
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
