@@ -4,27 +4,12 @@ use std::io;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use nix::sys::signal::{SigSet, SigmaskHow};
+pub use shard::BlockedSignals;
 
 use crate::contained;
 
 /// Between two tries of a thread's work.
 const PAUSE: Duration = Duration::from_millis(1);
-
-/// While this lives, the thread takes no signal. The threads that it starts meanwhile never do.
-pub struct BlockedSignals(Option<SigSet>);
-
-impl BlockedSignals {
-    pub fn new() -> Self {
-        Self(SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).ok())
-    }
-}
-
-impl Drop for BlockedSignals {
-    fn drop(&mut self) {
-        let _ = self.0.map(|mask| mask.thread_set_mask());
-    }
-}
 
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let _blocked = BlockedSignals::new();

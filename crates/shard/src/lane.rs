@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::chunk::Chunk;
 use crate::format::{self, ChunkHeader, FrameHeader, PAGE, SmallFrame};
 use crate::record::Record;
+use crate::threads::BlockedSignals;
 use crate::writer::ShardWriter;
 
 /// Chunks double from the first size to the last, so that short runs leave small files.
@@ -17,6 +18,7 @@ pub struct Lane {
     supply: Arc<LaneSupply>,
     chunk: Option<Chunk>,
     small: SmallFrame,
+    /// Room for the longest record so far.
     payload: Vec<u8>,
 }
 
@@ -40,7 +42,7 @@ impl Lane {
         let stock = Mutex::new(Stock { next: None, full: None, next_length: FIRST_CHUNK });
         let supply = Arc::new(LaneSupply { shard, lane, wanted: AtomicBool::new(false), stock });
         let chunk = supply.grow(&mut supply.stock(), 0);
-        Self { supply, chunk, small: [0; _], payload: Vec::with_capacity(256) }
+        Self { supply, chunk, small: [0; _], payload: vec![0; 256] }
     }
 
     pub fn supply(&self) -> Arc<LaneSupply> {
@@ -56,19 +58,29 @@ impl Lane {
     }
 
     /// For a long record, or the first of a chunk.
+    ///
+    /// It allocates only with signals blocked, since a `fork` in a handler would wait for the allocator's lock.
     #[cold]
     fn append_slowly(&mut self, record: &Record<'_>) {
-        self.payload.clear();
-        // Serialising into memory cannot fail.
-        let payload = postcard::to_extend(record, mem::take(&mut self.payload)).unwrap_or_default();
-        let head = FrameHeader::of(&payload);
-        if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), &payload) {
-            self.turn_over(head.as_bytes().len() + payload.len());
-            if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), &payload) {
+        let mut buffer = mem::take(&mut self.payload);
+        let length = match postcard::to_slice(record, &mut buffer) {
+            Ok(payload) => payload.len(),
+            Err(_) => {
+                let _blocked = BlockedSignals::new();
+                // Serialising into memory that grows cannot fail.
+                buffer = postcard::to_stdvec(record).unwrap_or_default();
+                buffer.len()
+            }
+        };
+        let payload = &buffer[..length];
+        let head = FrameHeader::of(payload);
+        if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), payload) {
+            self.turn_over(head.as_bytes().len() + length);
+            if !Self::commit(&mut self.chunk, &self.supply, head.as_bytes(), payload) {
                 self.supply.shard.count_lost_record();
             }
         }
-        self.payload = payload;
+        self.payload = buffer;
     }
 
     #[inline]
@@ -84,6 +96,7 @@ impl Lane {
 
     /// Moves on to a chunk with `needed` bytes of room: the one in stock, else a new one.
     fn turn_over(&mut self, needed: usize) {
+        let _blocked = self.supply.shard.takes_records().then(BlockedSignals::new);
         let mut stock = self.supply.stock();
         self.supply.wanted.store(false, Relaxed);
         let next = stock.next.take().filter(|chunk| chunk.room() >= needed);

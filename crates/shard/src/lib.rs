@@ -53,6 +53,6 @@ pub use settings::{
 pub use settling::settle;
 pub use spool::{SPOOL_VARIABLE, Spools};
 pub use switches::Switches;
-pub use threads::{Uncancellable, has_main_thread_ended};
+pub use threads::{BlockedSignals, Uncancellable, has_main_thread_ended};
 pub use unrecorded::Unrecorded;
 pub use writer::ShardWriter;

@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::{fs, process, thread};
 
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigSet, SigmaskHow};
 
 /// What the C library gives a thread under the usual `ulimit -s`.
 const USUAL_STACK: usize = 8 << 20;
@@ -33,6 +33,22 @@ impl Uncancellable {
 impl Drop for Uncancellable {
     fn drop(&mut self) {
         pthread_setcancelstate(self.0, &mut 0);
+    }
+}
+
+/// While this lives, the thread takes no signal. The threads that it starts meanwhile never do.
+pub struct BlockedSignals(Option<SigSet>);
+
+impl BlockedSignals {
+    #[allow(clippy::new_without_default, reason = "it has an effect")]
+    pub fn new() -> Self {
+        Self(SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).ok())
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        let _ = self.0.map(|mask| mask.thread_set_mask());
     }
 }
 

@@ -254,9 +254,13 @@ impl ShardWriter {
         file::write_field(&opened, field, value).and(file::close(opened))
     }
 
+    pub(crate) fn takes_records(&self) -> bool {
+        self.header.get(Field::WriteError) == 0 && self.is_sound()
+    }
+
     /// Adds a chunk to the file, with its page faults taken. After one failure the file stays as it is, at no further cost.
     pub(crate) fn grow(&self, lane: u32, length: usize) -> Option<Chunk> {
-        if length > MAX_CHUNK || self.header.get(Field::WriteError) != 0 || !self.is_sound() {
+        if length > MAX_CHUNK || !self.takes_records() {
             return None;
         }
         let _uncancellable = Uncancellable::begin();
