@@ -97,8 +97,12 @@ fn a_time_that_cannot_be_true_is_left_out_by_its_line(case: &Case) -> Result<()>
 fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
     case.make_up("run", &[Launches::SOUND])?;
     let header = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev";
-    let report =
-        report_of(case, "run/run_kernel_stats.csv", format!("{header}\nown,3,60,20,100,10,30,10"))?;
+    let report = report_of(
+        case,
+        "run/run_kernel_stats.csv",
+        format!("{header}\nown,3,60,20,100,10,30,10\nTotal,3,60,,,,,"),
+    )?;
+    assert_eq!(report["kernels"].as_array().unwrap().len(), 1);
     let kernel = &report["kernels"][0];
     assert!(
         kernel["name"] == "own" && kernel["calls"] == 3 && kernel["stddev_ns"] == 10.0,

@@ -235,7 +235,7 @@ impl Report {
             ),
             (
                 all.calls == 0 && report.dispatches > 0,
-                "the file has no timestamps, as ROCm 6.2's counter files do not",
+                "the file has no timestamps; ROCm 6.2's counter files lack them, as do the first rocprof's without --timestamp on",
             ),
         ];
         report.notes.extend(

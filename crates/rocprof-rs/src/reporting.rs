@@ -112,11 +112,14 @@ fn more(all: usize, shown: usize, what: &str) -> String {
 }
 
 fn screen(report: &Report) -> String {
+    let in_all = match report.kernel_time_ns {
+        0 => String::new(),
+        time => format!(", {} in all", duration(time as f64)),
+    };
     let mut text = format!(
-        "{} of {}, {} in all\n",
+        "{} of {}{in_all}\n",
         counted(report.dispatches, "dispatch", "dispatches"),
         counted(report.kernels.len() as u64, "kernel", "kernels"),
-        duration(report.kernel_time_ns as f64)
     );
     if !report.kernels.is_empty() {
         text += &format!(

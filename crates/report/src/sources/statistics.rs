@@ -11,6 +11,14 @@ use super::sieve::{Flaw, Sieve};
 use crate::Profile;
 use crate::profile::KernelUse;
 
+/// Whether the current row is one that a spreadsheet's user has added below the kernels. A kernel may be called `sum` too.
+fn is_total(sheet: &Sheet, name: Option<usize>, time: Option<usize>, above: u64) -> Result<bool> {
+    let name = sheet.text(name).to_lowercase();
+    let is_named_so =
+        ["total", "totals", "grand total", "sum"].contains(&name.trim_end_matches(':'));
+    Ok(is_named_so && sheet.whole(time)?.is_none_or(|time| time == above))
+}
+
 pub fn read(files: &[PathBuf]) -> Result<Profile> {
     let (mut profile, mut sieve) = (Profile::default(), Sieve::default());
     let mut kernels: HashMap<String, usize> = HashMap::new();
@@ -20,8 +28,9 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
             ["Name", "Calls", "TotalDurationNs", "MinNs", "MaxNs", "StdDev"]
                 .map(|it| sheet.need(it));
         let (name, deviation, figures) = (name?, deviation?, [calls?, total?, min?, max?]);
+        let mut time_so_far = 0u64;
         while sheet.advance()? {
-            if sheet.text(name).is_empty() {
+            if sheet.text(name).is_empty() || is_total(&sheet, name, figures[1], time_so_far)? {
                 sieve.note(Flaw::Nameless, &sheet);
                 continue;
             }
@@ -30,6 +39,7 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
             }
             let [calls, sum, min, max] = figures.map(|column| sheet.whole(column));
             let [calls, sum, min, max] = [calls?, sum?, min?, max?].map(|it| it.unwrap_or(0));
+            time_so_far = time_so_far.saturating_add(sum);
             let spread =
                 sheet.real(deviation)?.unwrap_or(0.0).powi(2) * calls.saturating_sub(1) as f64;
             let squares = (u128::from(sum).pow(2) / u128::from(calls.max(1)))
