@@ -24,8 +24,16 @@ pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
 
 fn a_copy_between_gpus_names_both(case: &Case) -> Result<()> {
     case.count("mi300x,mi300x", "--memory-copy-trace", "peers.hip", &[])?;
-    let expected: Vec<_> = (1..=12).map(|mib| [mib << 20, 2 - mib % 2, 1 + mib % 2]).collect();
-    assert_eq!(recorded(case)?, expected);
+    let copies = recorded(case)?;
+    for [bytes, from, to] in &copies {
+        let mib = bytes >> 20;
+        assert_eq!([*from, *to], [2 - mib % 2, 1 + mib % 2], "the copy of {mib} MiB");
+    }
+    assert!([1, 2].iter().all(|gpu| copies.iter().any(|[_, from, _]| from == gpu)));
+    // HIP makes the others with a kernel.
+    let kernels = case.truth()?.kernels;
+    let by_kernel = kernels.iter().filter(|(ran, ..)| ran.kernel.contains("copyBuffer")).count();
+    assert_eq!(copies.len() + by_kernel, 12);
     Ok(())
 }
 

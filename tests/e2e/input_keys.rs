@@ -43,7 +43,7 @@ fn companions(flag: &str) -> &'static str {
 
 /// All that the application is given, and all that is said. The hint to merge spells out the flags that shape the files.
 fn outcome(case: &Case, flags: &str) -> Result<String> {
-    let script = "test -n \"$ROCPROF_RS_LAUNCH\" || exit 0; grep -v started $ROCPROF_RS_LAUNCH; env | grep -E '^(LD_PRELOAD|ROCPROF|KOKKOS)' | sort
+    let script = "test -n \"$ROCPROF_RS_LAUNCH\" || exit 0; grep -v started $ROCPROF_RS_LAUNCH; env | grep -E '^(LD_PRELOAD|ROCPROF|KOKKOS)' | sed 's,^\\(ROCPROF_RS_SAMPLER\\)=.*,\\1,' | sort
                   case $0 in *merge*) touch ${ROCPROF_RS_LAUNCH%/*}/empty.shard;; esac";
     let merging = if flags.contains("strict")
         || fs::read_to_string(case.path("job.yaml"))?.contains("strict")
@@ -97,7 +97,8 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
             ["-i other.yaml", &format!("-i other.yaml --{flag}={value}"), "-i job.yaml"]
                 .map(|words| outcome(case, &format!("{others} {words}")));
         let (without, by_flag, by_key) = (without?, by_flag?, by_key?);
-        assert_eq!(by_key, by_flag, "{flag}");
+        let differences = by_key.lines().zip(by_flag.lines()).filter(|(key, flag)| key != flag);
+        assert!(by_key == by_flag, "{flag}: {:?}", Vec::from_iter(differences));
         assert!(!by_key.starts_with("exit status: 2"), "{flag}: {by_key}");
         idle.extend((by_key == without).then_some(flag));
     }

@@ -51,6 +51,7 @@ mod windows;
 use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Completion, Trial};
+use nix::sys::signal::{SigHandler, Signal};
 
 use rig::{Case, Skip, Stack};
 
@@ -79,6 +80,11 @@ fn trial(stack: Stack, (name, body): Test) -> Trial {
 fn main() -> ExitCode {
     if let Some(options) = xtask::soak::Options::received() {
         return soak::main(&options);
+    }
+    // A shell ignores these for a command in the background, and every program under test would inherit that.
+    for signal in [Signal::SIGINT, Signal::SIGQUIT] {
+        // SAFETY: no handler is installed.
+        let _ = unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) };
     }
     let everywhere = [
         dispatches::TESTS,

@@ -189,10 +189,11 @@ fn a_group_that_never_had_its_turn_is_a_loss(case: &Case) -> Result<()> {
 /// Of six equal launches, the first pass records the second to the fourth, and the other the last three.
 fn passes_that_were_switched_at_other_launches_join_only_the_same_ones(case: &Case) -> Result<()> {
     fs::write(case.path("in.yaml"), "jobs:\n- kernel_trace: true\n- pmc: [SQ_INSTS_VALU]\n")?;
-    for passes in [TWO_LISTS, "-i in.yaml"] {
+    // The table has a row for each dispatch with any counter.
+    for (passes, expected) in [(TWO_LISTS, &[false, false, true][..]), ("-i in.yaml", &[true])] {
         let flags = format!("--start-paused {passes} --strict");
         let finished = case.script("mi300x", &flags, "8 on 8 8 8 off 8 8 / 8 8 8 on 8 8 8")?;
-        assert_eq!(has_second(case)?, [false, false, true], "{}", finished.stderr);
+        assert_eq!(has_second(case)?, expected, "{}", finished.stderr);
         assert_says(
             &finished.stderr,
             "2 of 3 dispatches have empty cells, since recording was paused",

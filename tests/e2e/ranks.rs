@@ -72,7 +72,10 @@ fn strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow(case: &Case
                   $0 -d out -o %rank% --strict -- env RANK=0 WORLD_SIZE=2 $APP 1 1; echo $?
                   { rank 0 -o run --strict -- $APP 1 1; echo $?; } &
                   until test -e out/run_run.json; do sleep 0.02; done; rank 1 -o run -- true; rank 2 -o run -- true; wait";
-    assert_eq!(ranks(case, "mi210", FLUX, script)?.stdout, "125\n125\n125\n0\n");
+    let printed = ranks(case, "mi210", FLUX, script)?.stdout;
+    // The application's own lines have two numbers.
+    let statuses = Vec::from_iter(printed.lines().filter(|line| !line.contains(' ')));
+    assert_eq!(statuses, ["125", "125", "125", "0"]);
     Ok(())
 }
 

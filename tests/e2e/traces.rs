@@ -361,6 +361,7 @@ fn only_what_is_asked_for_is_traced(case: &Case) -> Result<()> {
             .filter_map(|name| name.strip_prefix("run_")?.strip_suffix("_trace.csv"))
             .collect();
         assert_eq!(written.join(" "), kinds, "{flags}");
+        fs::remove_dir_all(case.path("out"))?;
     }
     Ok(())
 }

@@ -228,7 +228,8 @@ impl Case {
         let (truth, trace, run) =
             (self.truth()?, self.table("out/run_kernel_trace.csv")?, self.run_json()?);
         assert!(run["complete"] == true, "{}", finished.stderr);
-        let counters = self.table("out/run_counter_collection.csv").ok();
+        let is_older = run["older_files"].to_string().contains("run_counter_collection.csv");
+        let counters = self.table("out/run_counter_collection.csv").ok().filter(|_| !is_older);
         truth.check(&trace, counters.as_ref());
         Ok(Profile { finished, truth, trace, counters: counters.unwrap_or_default(), run })
     }
