@@ -7,19 +7,19 @@ use crate::interpose::{Original, interpose};
 /// A thread's own destructors run before any of `atexit`, with which ROCm's libraries destroy what
 /// the last dispatches need.
 fn finish_when_main_returns() {
-    unsafe extern "C" {
-        fn __cxa_thread_atexit_impl(
-            destructor: extern "C" fn(),
-            data: usize,
-            library: *const (),
-        ) -> libc::c_int;
-    }
+    type Register = unsafe extern "C" fn(extern "C" fn(), usize, *const ()) -> libc::c_int;
     extern "C" fn at_exit() {
         finish();
         note_exit();
     }
-    // SAFETY: the destructor ignores its argument, and any address in this library names it.
-    unsafe { __cxa_thread_atexit_impl(at_exit, 0, finish as *const ()) };
+    // It must be glibc's. `exit` does not run what this library's own function of that name has registered.
+    let address = crate::lookup::after_this_library(c"__cxa_thread_atexit_impl");
+    // SAFETY: that is the function's type. The destructor ignores its argument, and any address in this library names it.
+    unsafe {
+        if let Some(register) = std::mem::transmute::<usize, Option<Register>>(address) {
+            register(at_exit, 0, finish as *const ());
+        }
+    }
 }
 
 /// Handlers run in the reverse of the order that they were registered in, and the program has not begun. So these come
