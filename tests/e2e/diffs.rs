@@ -108,5 +108,21 @@ fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Re
         Table::parse(case.offline("diff before after --format csv").succeed()?.stdout.as_bytes())?;
     assert_eq!(table.column("Verdict"), ["more_calls", "slower", "fewer_calls", "noise"]);
     assert_eq!(table.rows[1].real("Change_Percent"), 100.0);
+
+    // Two regions have changed places, and one is new.
+    let region =
+        |name, workgroups| Launches { name, workgroups, nanoseconds: 100 * workgroups, ..SOUND };
+    case.make_up(
+        "before",
+        &[region("__omp_offloading_1_2_f_l5", 10), region("__omp_offloading_1_2_f_l9", 900)],
+    )?;
+    let after = [
+        ("__omp_offloading_3_4_f_l5", 900),
+        ("__omp_offloading_3_4_f_l7", 40),
+        ("__omp_offloading_3_4_f_l9", 10),
+    ];
+    case.make_up("after", &after.map(|(name, workgroups)| region(name, workgroups)))?;
+    let printed = case.offline("diff before after --format csv").succeed()?.stdout;
+    assert_eq!(Table::parse(printed.as_bytes())?.column("Verdict"), ["new", "noise", "noise"]);
     Ok(())
 }

@@ -105,55 +105,73 @@ fn lasting_name(kernel: &KernelReport) -> String {
     }
 }
 
-/// Pairs the variants of one name: those with the same code, then with the same shape, then the last of each side.
-///
-/// The regions of a function are paired in the order of their lines, unless some have come or gone.
-fn pair([mut before, mut after]: [Vec<&KernelReport>; 2]) -> Vec<[Option<&KernelReport>; 2]> {
-    let has_lines = |side: &mut Vec<&KernelReport>| {
-        side.sort_by_key(|kernel| line_of(kernel));
-        side.iter().all(|it| line_of(it).is_some())
-            && side.is_sorted_by(|one, next| line_of(one) < line_of(next))
-    };
-    if before.len() == after.len() && has_lines(&mut before) && has_lines(&mut after) {
-        return before
-            .into_iter()
-            .zip(after)
-            .map(|(one, other)| [Some(one), Some(other)])
-            .collect();
-    }
-    let tests: [fn(&KernelReport, &KernelReport) -> bool; 6] = [
-        |one, other| one.code_hash.is_some() && one.code_hash == other.code_hash,
-        |one, other| line_of(one).is_some() && line_of(one) == line_of(other),
-        |one, other| {
-            (one.workgroup_size, one.lds_bytes, one.vgprs, one.agprs)
-                == (other.workgroup_size, other.lds_bytes, other.vgprs, other.agprs)
-        },
-        |one, other| (one.workgroup_size, one.lds_bytes) == (other.workgroup_size, other.lds_bytes),
-        |one, other| one.workgroup_size == other.workgroup_size,
-        |_, _| true,
-    ];
-    let mut pairs = Vec::new();
-    for is_same in tests {
-        // A pair is made only where neither has a second candidate.
-        let partner = |one: &KernelReport, before: &[&KernelReport], after: &[&KernelReport]| {
-            let mut found = (0..after.len()).filter(|index| is_same(one, after[*index]));
-            found.next().filter(|index| {
-                found.next().is_none()
-                    && before.iter().filter(|it| is_same(it, after[*index])).count() == 1
-            })
-        };
-        for index in (0..before.len()).rev() {
-            if let Some(other) = partner(before[index], &before, &after) {
-                pairs.push([Some(before.remove(index)), Some(after.remove(other))]);
+type Pair<'a> = [Option<&'a KernelReport>; 2];
+
+/// The variants of one name in two runs, as they are being paired.
+struct Pairing<'a> {
+    before: Vec<&'a KernelReport>,
+    after: Vec<&'a KernelReport>,
+    pairs: Vec<Pair<'a>>,
+}
+
+impl Pairing<'_> {
+    /// A pair is made only where neither has a second candidate.
+    fn by(&mut self, is_same: impl Fn(&KernelReport, &KernelReport) -> bool) {
+        for index in (0..self.before.len()).rev() {
+            let mut found =
+                (0..self.after.len()).filter(|at| is_same(self.before[index], self.after[*at]));
+            let (Some(other), None) = (found.next(), found.next()) else { continue };
+            if self.before.iter().filter(|it| is_same(it, self.after[other])).count() == 1 {
+                self.pairs.push([Some(self.before.remove(index)), Some(self.after.remove(other))]);
             }
         }
     }
-    pairs.extend(
-        before
-            .into_iter()
-            .map(|gone| [Some(gone), None])
-            .chain(after.into_iter().map(|new| [None, Some(new)])),
-    );
+
+    /// By their grids if one side has only grids of the other's, and then in the order of their lines if none has come or gone.
+    fn by_region(&mut self) {
+        let same_grid =
+            |one: &KernelReport, other: &KernelReport| one.most_workgroups == other.most_workgroups;
+        let has_all = |side: &[&KernelReport], others: &[&KernelReport]| {
+            others.iter().all(|other| side.iter().any(|one| same_grid(one, other)))
+        };
+        if has_all(&self.before, &self.after) || has_all(&self.after, &self.before) {
+            self.by(same_grid);
+        }
+        let has_distinct_lines = |side: &mut Vec<&KernelReport>| {
+            side.sort_by_key(|kernel| line_of(kernel));
+            side.is_sorted_by(|one, next| line_of(one) < line_of(next))
+        };
+        if self.before.len() == self.after.len()
+            && has_distinct_lines(&mut self.before)
+            && has_distinct_lines(&mut self.after)
+        {
+            let in_order = self.before.drain(..).zip(self.after.drain(..));
+            self.pairs.extend(in_order.map(|(one, other)| [Some(one), Some(other)]));
+        }
+        self.by(|one, other| line_of(one) == line_of(other));
+    }
+}
+
+/// Pairs the variants of one name: those with the same code, then with the same shape, then the last of each side.
+fn pair([before, after]: [Vec<&KernelReport>; 2]) -> Vec<Pair<'_>> {
+    let are_regions = before.iter().chain(&after).all(|kernel| line_of(kernel).is_some());
+    let mut pairing = Pairing { before, after, pairs: Vec::new() };
+    pairing.by(|one, other| one.code_hash.is_some() && one.code_hash == other.code_hash);
+    if are_regions {
+        pairing.by_region();
+    }
+    pairing.by(|one, other| {
+        (one.workgroup_size, one.lds_bytes, one.vgprs, one.agprs)
+            == (other.workgroup_size, other.lds_bytes, other.vgprs, other.agprs)
+    });
+    pairing.by(|one, other| {
+        (one.workgroup_size, one.lds_bytes) == (other.workgroup_size, other.lds_bytes)
+    });
+    pairing.by(|one, other| one.workgroup_size == other.workgroup_size);
+    pairing.by(|_, _| true);
+    let Pairing { before, after, mut pairs } = pairing;
+    pairs.extend(before.into_iter().map(|gone| [Some(gone), None]));
+    pairs.extend(after.into_iter().map(|new| [None, Some(new)]));
     pairs
 }
 

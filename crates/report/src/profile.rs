@@ -69,6 +69,7 @@ pub(crate) struct KernelUse {
     /// Its dispatches that have times.
     pub stat: Stat,
     pub untimed: u64,
+    pub most_workgroups: u64,
     pub histogram: BTreeMap<u32, u64>,
     pub scratch_bytes: u32,
     /// By workgroup size and LDS.
@@ -147,6 +148,7 @@ impl Profile {
 
     pub(crate) fn add_dispatch(&mut self, dispatch: &Dispatch) {
         let (kernel, lane) = (&mut self.kernels[dispatch.kernel], &mut self.lanes[dispatch.lane]);
+        kernel.most_workgroups = kernel.most_workgroups.max(dispatch.workgroups);
         kernel.scratch_bytes = kernel.scratch_bytes.max(dispatch.scratch_bytes);
         let shape = kernel.shapes.entry((dispatch.workgroup_size, dispatch.lds_bytes)).or_default();
         shape.calls += 1;

@@ -54,6 +54,8 @@ pub struct KernelReport {
     pub registers_are_exact: bool,
     pub vgpr_spills: Option<u32>,
     pub sgpr_spills: Option<u32>,
+    #[serde(skip)]
+    pub(crate) most_workgroups: u64,
     /// These three are not known from statistics alone.
     pub workgroup_size: Option<u32>,
     pub lds_bytes: Option<u32>,
@@ -125,6 +127,7 @@ impl KernelReport {
             registers_are_exact: kernel.metadata.is_some(),
             vgpr_spills: kernel.metadata.map(|it| it.vgpr_spills),
             sgpr_spills: kernel.metadata.map(|it| it.sgpr_spills),
+            most_workgroups: used.most_workgroups,
             workgroup_size,
             lds_bytes,
             scratch_bytes: shape.map(|_| used.scratch_bytes),
