@@ -45,6 +45,7 @@ const EXECS: [(&str, bool); 9] = [
 ];
 
 pub const SIGNAL_TESTS: &[crate::Test] = crate::tests![
+    a_killed_script_around_the_program_is_stated,
     a_kill_with_nothing_in_flight_is_stated,
     each_signal_arrives_once_whoever_it_was_sent_to,
     ctrl_c_on_a_terminal_arrives_once,
@@ -219,6 +220,17 @@ fn ctrl_c_does_not_wait_for_a_child_that_ignores_it(case: &Case) -> Result<()> {
             && finished.stderr.contains("is still running and recording")
     );
     assert_kept(case, &finished.stderr, 2)
+}
+
+fn a_killed_script_around_the_program_is_stated(case: &Case) -> Result<()> {
+    let (script, app) = ("$0; kill -SEGV $$", case.app("shapes.hip")?);
+    let said =
+        case.profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?.finish()?.stderr;
+    let (run, report) = (case.run_json()?, case.json_of("report", "out")?);
+    for text in [said, run["warnings"].to_string(), report["notes"].to_string()] {
+        assert_says(&text, "was killed by SIGSEGV");
+    }
+    Ok(())
 }
 
 fn on_hsa_queue(case: &Case, flags: &str, scenario: &str) -> Result<std::process::Command> {

@@ -36,6 +36,7 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
         format!("Kernels of run 7, by Kernel_Name and time\nExported;;\n\n{text}"),
         text.replace(' ', "\u{a0}").replace(",SQ_WAVES,", ",SQ_WAVES\u{a0},\u{a0}"),
         format!("{}\u{feff}{}", reordered(&[0, 1, 2]), reordered(&[0, 3, 4, 5, 6])),
+        format!("Rank 0\n{}Rank 1, later\n{}", reordered(&[0, 1, 2]), reordered(&[0, 3, 4, 5, 6])),
         reordered(&[0, 1, 3, 5, 2, 4, 6]),
     ] {
         assert_eq!(report_of(case, COUNTED, &copy)?, clean, "{copy}");
@@ -46,6 +47,19 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
 
     fs::write(case.path(COUNTED), format!("{text}Kernel_Name,Start_Timestamp\n"))?;
     assert_says(&case.refused("report run")?, ":8: a header with other columns begins here");
+
+    let indexed = reordered(&[1, 2, 3, 4, 5, 6, 1, 2]);
+    let indexed = indexed.lines().enumerate().map(|(index, line)| format!("{index},{line}\n"));
+    let indexed = format!(",{}{}", lines[0], String::from_iter(indexed));
+    assert_eq!(report_of(case, COUNTED, indexed)?["kernels"], clean["kernels"]);
+    for (copy, cause) in [
+        (reordered(&[1, 2, 0, 3]), "line 1 is a row, and comes before the header"),
+        (text.replace("1216", "many").replace('\n', "\r\n"), ":2: Counter_Value is \"many\""),
+        (format!("{text}the end\n"), ":8: the row has 1 fields"),
+    ] {
+        fs::write(case.path(COUNTED), copy)?;
+        assert_says(&case.refused("report run")?, cause);
+    }
     Ok(())
 }
 
@@ -91,6 +105,13 @@ fn a_time_that_cannot_be_true_is_left_out_by_its_line(case: &Case) -> Result<()>
         let said = case.offline("report run").succeed()?.stdout;
         assert_says(&said, &format!("{flaw} add no time: 1 of them, from {TRACE}:3"));
     }
+    let endless = text.replace("1000005000", &u64::MAX.to_string());
+    let from_boot = text.replace("1000003000,1000005000", "1,1613260291310");
+    for copy in [endless, from_boot] {
+        let report = report_of(case, TRACE, copy)?;
+        assert_eq!(report["kernel_time_ns"], 6000);
+        assert_says(&report["notes"].to_string(), "cannot be a time since boot");
+    }
     Ok(())
 }
 
@@ -103,6 +124,8 @@ fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
         format!("{header}\nown,3,60,20,100,10,30,10\nTotal,3,60,,,,,"),
     )?;
     assert_eq!(report["kernels"].as_array().unwrap().len(), 1);
+    fs::copy(case.path("run/run_kernel_stats.csv"), case.path("before.csv"))?;
+    assert_eq!(case.json_of("report", "before.csv")?["kernels"], report["kernels"]);
     let kernel = &report["kernels"][0];
     assert!(
         kernel["name"] == "own" && kernel["calls"] == 3 && kernel["stddev_ns"] == 10.0,

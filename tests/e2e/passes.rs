@@ -25,6 +25,8 @@ pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     passes_are_joined_by_rank,
     turns_fall_into_step_with_no_period_of_one_shape,
     a_group_that_never_had_its_turn_is_a_loss,
+    a_counter_that_missed_the_one_large_launch_has_no_mean,
+    passes_with_more_or_fewer_launches_warn_of_their_rows,
     the_program_s_own_pauses_join_the_same_launches_or_say_why_not,
     a_later_pass_s_unfinished_dispatches_are_a_loss,
     a_report_takes_times_from_the_first_pass_of_each_rank,
@@ -183,6 +185,26 @@ fn a_group_that_never_had_its_turn_is_a_loss(case: &Case) -> Result<()> {
     let finished = case.script("mi300x", &format!("--multiplex {TWO_LISTS} --strict"), "1")?;
     assert!(!finished.status.success());
     assert_says(&finished.stderr, "no dispatch has a value of SQ_INSTS_VALU:");
+    Ok(())
+}
+
+fn a_counter_that_missed_the_one_large_launch_has_no_mean(case: &Case) -> Result<()> {
+    let said = case.script("mi300x", &format!("--multiplex {TWO_LISTS}"), "1 1 1 1 996")?.stderr;
+    let report = case.json_of("report", "out")?;
+    assert_eq!(
+        report["kernels"][0]["counters"],
+        serde_json::json!({"SQ_INSTS_VALU": 200.0 * 26.0})
+    );
+    for text in [said, report["notes"].to_string()] {
+        assert_says(&text, "a counter has no mean where");
+    }
+    Ok(())
+}
+
+fn passes_with_more_or_fewer_launches_warn_of_their_rows(case: &Case) -> Result<()> {
+    let flags = format!("--roctx-include solve {TWO_LISTS}");
+    let said = case.script("mi300x", &flags, "8 push=solve 8 8 pop / push=solve 8 8 pop")?.stderr;
+    assert_says(&said, "a row may hold different launches");
     Ok(())
 }
 

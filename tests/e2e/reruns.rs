@@ -10,6 +10,8 @@ use crate::rig::{Case, Run, assert_says};
 pub const TESTS: &[crate::Test] = crate::tests![
     a_rerun_leaves_the_files_that_it_does_not_write_and_no_report_mixes_them_in,
     a_rerun_that_writes_nothing_leaves_no_run_json_of_an_earlier_one,
+    a_report_says_when_the_latest_run_recorded_nothing,
+    what_a_run_lost_is_said_of_its_files_too,
     a_shard_that_is_cut_short_is_named_as_the_cause,
     the_loser_of_two_merges_is_told_why,
 ];
@@ -78,6 +80,27 @@ fn a_rerun_that_writes_nothing_leaves_no_run_json_of_an_earlier_one(case: &Case)
         );
         let _ = fs::remove_dir(case.path("out/run_counter_collection.csv"));
     }
+    Ok(())
+}
+
+fn a_report_says_when_the_latest_run_recorded_nothing(case: &Case) -> Result<()> {
+    case.count("mi300x", "", "shapes.hip", &[])?;
+    let notes = || Ok::<_, anyhow::Error>(case.json_of("report", "out")?["notes"].to_string());
+    assert!(!notes()?.contains("latest run"));
+    case.profiler("mi300x", "-d out -o run -- false")?.finish()?;
+    assert_says(&notes()?, "is not from the latest run of its name");
+    Ok(())
+}
+
+fn what_a_run_lost_is_said_of_its_files_too(case: &Case) -> Result<()> {
+    case.count("mi300x", "--max-size 100K -f csv rocpd --stats", "threads.hip", &[&"1", &"5000"])?;
+    let run = case.run_json()?;
+    for file in ["kernel_trace.csv", "kernel_stats.csv", "results.db"] {
+        let report = case.json_of("report", format!("out/run_{file}"))?;
+        assert_eq!(report["notes"][0], run["losses"][0], "{file}");
+    }
+    let said = case.offline("diff out/run_kernel_trace.csv out/run_results.db").succeed()?.stderr;
+    assert_says(&said, run["losses"][0].as_str().unwrap());
     Ok(())
 }
 

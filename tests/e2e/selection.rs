@@ -109,6 +109,7 @@ fn a_filter_that_chooses_nothing_is_stated_and_fails_strict(case: &Case) -> Resu
             "3-4 matches no dispatch: the last iteration of any kernel on one GPU was 2",
         ),
         ("--pmc SQ_WAVES --roctx-include solve", "\"solve\" matches no ROCTx range"),
+        ("--pmc SQ_WAVES GRBM_COUNT:device=1", "no dispatch has a value of GRBM_COUNT"),
         ("--kernel-iteration-range 1", "--kernel-iteration-range 1 had no effect"),
         ("-i names.txt", "\"kernel: smooth\" matches no kernel"),
         ("-i range.txt", "\"range: 5:9\" matches no dispatch"),

@@ -23,6 +23,7 @@ pub const BACKEND_TESTS: &[crate::Test] = crate::tests![
 pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
     only_what_is_asked_for_is_traced,
     ranges_rename_kernels,
+    the_summary_keeps_a_renamed_kernel_apart_from_its_range,
     python_s_ctypes_reaches_roctx,
     other_lookups_find_what_they_do_unprofiled,
     two_roctx_libraries_each_keep_their_own_ranges,
@@ -80,6 +81,18 @@ fn ranges_rename_kernels(case: &Case) -> Result<()> {
         [&outer, &inner, &outer, "work", "work", "work"]
     );
     assert_eq!(case.table("out/run_kernel_stats.csv")?.column("Name"), ["work", &outer, &inner]);
+    Ok(())
+}
+
+fn the_summary_keeps_a_renamed_kernel_apart_from_its_range(case: &Case) -> Result<()> {
+    let flags = "--marker-trace --kernel-trace --kernel-rename --stats -S --summary-groups NONE";
+    let said = case.script("mi300x", flags, "push=solve 1 1 1 pop")?.stderr;
+    let rows = said.lines().map(|line| Vec::from_iter(line.split('|').map(str::trim)));
+    let mut rows =
+        Vec::from_iter(rows.filter(|row| row.get(1) == Some(&"solve")).map(|row| [row[2], row[3]]));
+    rows.sort();
+    assert_eq!(rows, [["KERNEL_DISPATCH", "3"], ["MARKER_API", "1"]]);
+    assert_says(&said, "--summary-groups \"NONE\" matches no trace");
     Ok(())
 }
 

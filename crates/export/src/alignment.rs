@@ -75,6 +75,11 @@ impl Side {
         self.ran_until - self.shared.iter().map(|shared| shared.end - shared.start).sum::<u64>()
     }
 
+    /// Before the first step: whether the other pass has recorded none of them.
+    pub fn shares_none(&self) -> bool {
+        self.shared.is_empty()
+    }
+
     pub fn step(&mut self) -> InOtherPass {
         let index = self.next;
         self.next += 1;

@@ -133,6 +133,8 @@ pub struct Gaps {
     pub surplus: u64,
     paused_in_first: u64,
     is_shifted: bool,
+    /// Whether two passes both launched a kernel, and not equally often.
+    is_uneven: bool,
 }
 
 /// What the later passes have of a dispatch of the first.
@@ -150,7 +152,7 @@ impl Gaps {
     }
 
     pub fn state(&self, recording: &Recording, rows: u64, problems: &mut Problems) {
-        let Self { different, paused, surplus, paused_in_first, is_shifted } = *self;
+        let Self { different, paused, surplus, paused_in_first, is_shifted, is_uneven } = *self;
         let advice = "--multiplex needs only one run";
         // Such shards are from a release that did not count the launches in pauses.
         let has_uncounted_pauses = recording.passes().len() > 1
@@ -170,6 +172,10 @@ impl Gaps {
             is_shifted.then(|| format!(
                 "the passes launched a kernel a different number of times while the program had paused recording, so its \
                  dispatches are joined by their order outside those pauses, and may be different launches; {advice}"
+            )),
+            (is_uneven && !is_shifted).then(|| format!(
+                "the passes launched a kernel a different number of times, so its dispatches are joined by their order, and a row \
+                 may hold different launches; {advice}"
             )),
             has_uncounted_pauses.then(|| {
                 "the passes were paused, and their shards do not say at which launches, so a row may join different launches".to_owned()
@@ -259,6 +265,10 @@ impl<'a> Join<'a> {
                     Alignment::of(wanted.get(&key).unwrap_or(&Launches::default()), &launches);
                 gaps.surplus += launches.recorded - alignment.later.ran_until;
                 gaps.paused_in_first += alignment.later.paused();
+                let in_first = wanted.get(&key).map_or(0, |it| it.recorded);
+                gaps.is_uneven |= !alignment.later.shares_none()
+                    && (alignment.later.ran_until < launches.recorded
+                        || alignment.first.ran_until < in_first);
                 gaps.is_shifted |= alignment.is_shifted;
                 (key, Line { alignment, early: VecDeque::new() })
             });

@@ -22,6 +22,8 @@ pub struct Published {
     pub started_ns: u64,
     pub job: Option<String>,
     pub pass_folder: Option<String>,
+    pub losses: Vec<String>,
+    pub warnings: Vec<String>,
     /// The names of each older run's files, from the latest run back.
     older_files: Vec<Vec<String>>,
     #[serde(skip)]

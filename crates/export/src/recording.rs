@@ -13,7 +13,7 @@ use shard::{
 
 use crate::agents::Agents;
 use crate::clocks::Clocks;
-use crate::{Launch, Problems, roster};
+use crate::{Killed, Launch, Problems, roster};
 
 const MOST_PASSES: usize = 1 << 12;
 
@@ -119,6 +119,7 @@ impl Recording {
         recording.hosts.retain(|host| Some(host.request.pass.index) == first_pass);
         recording.gather_requests(launches);
         recording.note_abrupt_ends();
+        recording.note_killed_applications(launches);
         recording
     }
 
@@ -229,6 +230,26 @@ impl Recording {
         };
         self.problems.warnings.insert(format!(
             "{who} was killed or crashed, so its recording ends before the program would have"
+        ));
+    }
+
+    /// For a script or a parent process that used no GPU, and for a rank that died before it did.
+    fn note_killed_applications(&mut self, launches: &[Launch]) {
+        let is_abrupt = |member: &&Member| !member.status.finished;
+        let stated: BTreeSet<(&str, u32)> = (self.members.iter().filter(is_abrupt))
+            .filter_map(|member| member.process.as_ref())
+            .map(|process| (process.hostname.as_str(), process.pid))
+            .collect();
+        let all = launches.iter().flat_map(|launch| Killed::all(&launch.folder));
+        let killed: BTreeSet<Killed> =
+            all.filter(|it| !stated.contains(&(it.host.as_str(), it.pid))).collect();
+        let Some(Killed { host, pid, signal }) = killed.first() else { return };
+        let others = match killed.len() - 1 {
+            0 => String::new(),
+            count => format!(", and signals killed those of {count} more launchers"),
+        };
+        self.problems.warnings.insert(format!(
+            "the application, process {pid} on {host}, was killed by {signal}{others}, so the recording may not be that of a whole run"
         ));
     }
 

@@ -146,8 +146,11 @@ impl<'a, 'b> Stream<'a, 'b> {
         warnings.extend(self.unclosed.warning());
         let Merged { totals, problems, .. } = &mut self.merged;
         self.gaps.state(self.recording, totals.dispatches(), problems);
-        problems.losses.extend(totals.missed_turns(self.recording));
         filters::check(self.recording, problems)?;
+        // Any other loss may be why a counter has no value.
+        if problems.losses.is_empty() || self.recording.is_multiplexed() {
+            problems.losses.extend(totals.missed_counters(self.recording));
+        }
         Ok(self.merged)
     }
 

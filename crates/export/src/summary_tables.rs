@@ -1,7 +1,5 @@
 //! The tables of `--summary` and its companions, in rocprofv3's layout.
 
-use std::collections::BTreeMap;
-
 use regex_lite::Regex;
 
 use crate::{Group, Stat, Stats, numbers};
@@ -21,18 +19,28 @@ pub struct SummaryTables {
 
 type Entries<'a> = (Group, Vec<(&'a str, &'a Stat)>);
 
+fn whole_name(pattern: &str) -> Option<Regex> {
+    Regex::new(&format!("^(?:{pattern})$")).ok()
+}
+
 impl SummaryTables {
     pub fn are_wanted(&self) -> bool {
         self.overall || self.per_group || !self.patterns.is_empty()
+    }
+
+    /// The patterns that match no group in `stats`.
+    pub fn unmatched(&self, stats: &Stats) -> impl Iterator<Item = &String> {
+        let names: Vec<&str> = stats.groups().map(|(group, _)| group.name()).collect();
+        self.patterns.iter().filter(move |pattern| {
+            !whole_name(pattern).is_some_and(|it| names.iter().any(|name| it.is_match(name)))
+        })
     }
 
     pub fn render(&self, stats: &Stats) -> String {
         let all: Vec<Entries> = stats.groups().collect();
         let mut choices: Vec<Vec<&Entries>> =
             all.iter().filter(|_| self.per_group).map(|entries| vec![entries]).collect();
-        for pattern in
-            self.patterns.iter().flat_map(|pattern| Regex::new(&format!("^(?:{pattern})$")))
-        {
+        for pattern in self.patterns.iter().flat_map(|pattern| whole_name(pattern)) {
             choices.push(all.iter().filter(|(group, _)| pattern.is_match(group.name())).collect());
         }
         let titled = |chosen: &Vec<&Entries>| {
@@ -47,14 +55,11 @@ impl SummaryTables {
         if groups.is_empty() {
             return String::new();
         }
-        let mut by_name: BTreeMap<&str, (Group, Stat)> = BTreeMap::new();
-        for (group, (name, stat)) in groups
-            .iter()
-            .flat_map(|(group, entries)| entries.iter().map(move |entry| (group, entry)))
-        {
-            by_name.entry(name).or_insert((*group, Stat::default())).1.join(stat);
-        }
-        let mut entries = Vec::from_iter(by_name);
+        // A kernel may have the name of the range that renamed it.
+        let mut entries: Vec<(&str, (Group, Stat))> = (groups.iter())
+            .flat_map(|(group, all)| all.iter().map(|(name, stat)| (*name, (*group, **stat))))
+            .collect();
+        entries.sort_by_key(|(name, _)| *name);
         entries.sort_by_key(|(_, (_, stat))| std::cmp::Reverse(stat.sum));
         let all = Stat::of_all(entries.iter().map(|(_, (_, stat))| stat));
 

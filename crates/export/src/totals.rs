@@ -43,21 +43,23 @@ impl Totals {
         self.kernels.values().map(|total| total.calls).sum()
     }
 
-    /// Names the counters whose group never had its turn.
-    pub(crate) fn missed_turns(&self, recording: &Recording) -> Option<String> {
+    /// Names the counters that no dispatch got, though others were counted.
+    pub(crate) fn missed_counters(&self, recording: &Recording) -> Option<String> {
         let columns = recording.counters.iter().enumerate();
         let missed = columns.filter(|(column, _)| !self.coverage.contains_key(column));
         let names = Vec::from_iter(missed.map(|(_, name)| name.as_str()));
         let (named, rest) = names.split_at(names.len().min(NAMED_COUNTERS));
         let more =
             if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        (recording.is_multiplexed() && !self.coverage.is_empty() && !names.is_empty()).then(|| {
-            format!(
-                "no dispatch has a value of {}{more}: groups take turns over each kernel's dispatches, and no kernel ran \
-                 often enough where they could be counted; try --replay-mode application",
-                named.join(", ")
-            )
-        })
+        let cause = match recording.is_multiplexed() {
+            true => {
+                "groups take turns over each kernel's dispatches, and no kernel ran often enough where they could be counted; \
+                 try --replay-mode application"
+            }
+            false => "no kernel was counted on a GPU that has it and that it was asked for on",
+        };
+        (!self.coverage.is_empty() && !names.is_empty())
+            .then(|| format!("no dispatch has a value of {}{more}: {cause}", named.join(", ")))
     }
 
     pub(crate) fn add(&mut self, row: &Row<'_>) {

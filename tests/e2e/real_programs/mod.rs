@@ -98,10 +98,8 @@ fn openmp_offload(case: &Case) -> Result<()> {
     assert_eq!(calls(&profile, "__omp_offloading_"), 2 * 20);
     let listed = case.json_of("kernels", "heat")?;
     let names = listed["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
-    assert_eq!(
-        HashSet::<&str>::from_iter(names),
-        HashSet::from_iter(profile.trace.column("Kernel_Name"))
-    );
+    let ran = profile.trace.column("Kernel_Name").into_iter().map(|it| it.trim_end_matches(".kd"));
+    assert_eq!(HashSet::<&str>::from_iter(names), HashSet::from_iter(ran));
 
     // The runtime names the GPU for both ends of each copy. Its own small ones are left aside.
     let mut expected = vec![[8 << 20, 0, 1], [4 << 20, 0, 1]];
@@ -134,6 +132,8 @@ fn with_rocrtst(case: &Case, tests: &str) -> Result<Profile> {
         .arguments([&format!("--gtest_filter={tests}"), "-i", "2"])
         .tree(&tree)
         .standing_in_for_smi(&file)?
+        // Each of its tests starts the runtime afresh.
+        .variable("VIRTUAL_GPU_DEBUG_FIRMWARE", "1")
         .variable("ROCRTST_KERNELS_PATH", file.with_file_name(""))
         .compare()
 }
@@ -167,10 +167,42 @@ fn rocblas(case: &Case) -> Result<()> {
         .compare()?;
     assert_eq!(calls(&profile, "Cijk_"), 2 + 10);
 
-    // Tensile's metadata has no count of AGPRs. The trace has what the descriptor allocates.
-    let allocated = profile.trace.of_kernel("Cijk_")[0].number("Accum_VGPR_Count");
-    let agprs = case.table("out/run_kernels.csv")?.of_kernel("Cijk_")[0].number("AGPRs");
-    assert!(agprs > 0 && agprs == allocated, "{agprs} of {allocated}");
+    // Tensile's metadata has no count of AGPRs, so the truth is LLVM's reading of the descriptors.
+    let code = tensile
+        .with_file_name("TensileLibrary_Type_SS_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx942.co");
+    let listed = case.json_of("kernels", &code)?;
+    let listed = listed["kernels"].as_array().unwrap();
+    let tool = |name: &str| case.rocm.compiler.command(&case.rocm.compiler.llvm.join(name));
+    tool("clang-offload-bundler")
+        .args([
+            "--unbundle",
+            "--type=o",
+            "--targets=hipv4-amdgcn-amd-amdhsa--gfx942",
+            "--output=plain.co",
+            "--input",
+        ])
+        .arg(&code)
+        .current_dir(case.path(""))
+        .succeed()?;
+    let descriptors = tool("llvm-objdump")
+        .args(["-D", "-j", ".rodata"])
+        .arg(case.path("plain.co"))
+        .succeed()?
+        .stdout;
+    let mut with_agprs = 0;
+    for descriptor in descriptors.split(".amdhsa_kernel ").skip(1) {
+        let after = |key: &str| descriptor.split(key).nth(1).unwrap().split_whitespace().next();
+        let [all, vgprs] = [".amdhsa_next_free_vgpr", ".amdhsa_accum_offset"]
+            .map(|key| after(key).unwrap().parse::<u64>().unwrap());
+        let symbol = descriptor.lines().next().unwrap();
+        let kernel = listed.iter().find(|it| it["symbol"] == symbol).unwrap();
+        // Fewer than 8 may be only the allocation's rounding.
+        if all - vgprs >= 8 {
+            assert_eq!([&kernel["vgprs"], &kernel["agprs"]], [vgprs, all - vgprs], "{symbol}");
+            with_agprs += 1;
+        }
+    }
+    assert!(with_agprs > 100, "{with_agprs}");
     Ok(())
 }
 

@@ -14,7 +14,7 @@ mod statistics;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use export::{Imported, Launch};
 
 use crate::Profile;
@@ -57,7 +57,7 @@ fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Source> {
     if Imported::is_database(file) {
         return Ok(Source::Databases(vec![file.to_owned()]));
     }
-    if ends_with(file, STATISTICS_END) {
+    if ends_with(file, STATISTICS_END) || statistics::is_renamed(file) {
         return Ok(Source::Statistics(vec![file.to_owned()]));
     }
     let sheets = files::run_of(file)?;
@@ -75,10 +75,18 @@ pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     if path.is_file() && !ends_with(path, ".shard") {
         return of_file(path, notes);
     }
+    ensure!(
+        path.is_dir() || path.is_file() || !path.exists(),
+        "{} is a pipe or a device, and the input is read more than once; save it to a file",
+        path.display()
+    );
     let mut launches = Launch::find(&[path.to_owned()]).unwrap_or_default();
     launches.retain(|launch| launch.shards().is_ok_and(|shards| !shards.is_empty()));
     let names_shards = path.ancestors().any(|folder| ends_with(folder, ".shards"));
     if launches.iter().any(|launch| names_shards || !reruns::is_outdated(launch)) {
+        // Of several launches of one name, the caller takes the newest.
+        let newest = launches.iter().max_by_key(|launch| launch.settings.started);
+        notes.extend(newest.and_then(reruns::note_on_launch));
         return Ok(Source::Launches(launches));
     }
     let named = |end: &&str| export::Output(path.to_owned()).with_suffix(&format!("_{end}"));
@@ -126,6 +134,12 @@ impl Source {
             Self::Sheets(files) => files::read(files)?,
             Self::Statistics(files) => statistics::read(files)?,
         };
+        if let Self::Databases(files) | Self::Sheets(files) | Self::Statistics(files) = self {
+            profile.notes.splice(..0, reruns::problems_of(files));
+        }
+        if profile.kernels.iter().any(|kernel| kernel.counters.withholds_any()) {
+            profile.notes.push(export::WITHHELD_MEANS.to_owned());
+        }
         profile.sort_lanes();
         Ok(profile)
     }

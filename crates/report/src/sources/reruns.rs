@@ -1,6 +1,6 @@
 //! Keeping apart the runs that have written files under one name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use export::{Launch, Name, Output, Published};
@@ -22,6 +22,32 @@ pub fn note_on(file: &Path) -> Option<String> {
     let published = Published::read(&Output::of_file(file)?)?;
     (published.is_set_aside || Published::age_of(file) > 0)
         .then(|| format!("{} is not from the latest run of its name", file.display()))
+}
+
+/// Says so if a later run of a launch's name has begun and written nothing.
+pub fn note_on_launch(launch: &Launch) -> Option<String> {
+    let output = launch.name()?.with(0);
+    let published = Published::read(&output)?;
+    (published.is_set_aside && published.started_ns == launch.settings.started).then(|| {
+        format!(
+            "{} is not from the latest run of its name, which recorded nothing",
+            launch.folder.display()
+        )
+    })
+}
+
+/// What the `run.json` beside these files says that their runs have lost, and its warnings.
+pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
+    let current = files.iter().filter(|file| Published::age_of(file) == 0);
+    let outputs: BTreeSet<Output> = current.filter_map(|file| Output::of_file(file)).collect();
+    let (mut losses, mut warnings) = (BTreeSet::new(), BTreeSet::new());
+    for published in outputs.iter().filter_map(Published::read) {
+        losses.extend(published.losses);
+        warnings.extend(published.warnings);
+    }
+    // The readers have undone those guards.
+    warnings.retain(|warning| !warning.ends_with(export::formulas::NOTICE));
+    losses.into_iter().chain(warnings).collect()
 }
 
 /// Removes the files of all but the latest run of each name, whose passes are in folders of their own. Returns a note on them.

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::numbers;
@@ -114,10 +114,25 @@ impl Sheet {
             .into_iter()
             .max_by_key(|separator| header.iter().filter(|byte| *byte == separator).count())
             .unwrap_or(b',');
+        let fields = |line: &[u8]| line.iter().filter(|byte| **byte == separator).count();
+        let is_row = |line: &[u8]| {
+            fields(line) >= fields(header).max(3)
+                && line.iter().filter(|it| it.is_ascii_digit()).count() > fields(header)
+        };
+        if let Some(index) = start[..title_bytes].split(|byte| *byte == b'\n').position(is_row) {
+            bail!(
+                "line {} is a row, and comes before the header, as after sorting the lines; move the header to the top",
+                index + 1
+            );
+        }
+        // The reader counts lines right only if it takes a carriage return for a part of the row.
+        let terminator =
+            if start.contains(&b'\n') { Terminator::Any(b'\n') } else { Terminator::CRLF };
         let lines_before = start.drain(..title_bytes).filter(|byte| *byte == b'\n').count() as u64;
         let whole: Box<dyn Read> = Box::new(std::io::Cursor::new(start).chain(text));
         let mut reader = ReaderBuilder::new()
             .delimiter(separator)
+            .terminator(terminator)
             .flexible(true)
             .buffer_capacity(1 << 16)
             .from_reader(whole);
@@ -156,6 +171,8 @@ impl Sheet {
 
     /// Moves to the next row that has anything in it.
     pub fn advance(&mut self) -> Result<bool> {
+        // What is wrong with a line of text, unless it turns out to be the title of a file that was joined on.
+        let mut unless_title = None;
         while self
             .reader
             .read_byte_record(&mut self.record)
@@ -170,6 +187,7 @@ impl Sheet {
             if !has_number && is_header(self.record.iter()) {
                 let names = column_names(&self.record);
                 if names.join(",").eq_ignore_ascii_case(&self.headers.join(",")) {
+                    unless_title = None;
                     continue;
                 }
                 bail!(
@@ -180,16 +198,22 @@ impl Sheet {
             if self.record.len() < self.headers.len()
                 || !self.record.iter().skip(self.headers.len()).all(is_blank)
             {
-                bail!(
-                    "{}: the row has {} fields and the header {}. The file is cut short, or a name has a quote or separator that was not escaped",
+                let misfit = anyhow!(
+                    "{}: the row has {} fields and the header {}. The file is cut short, two files were joined without a line break, \
+                     or a name has a quote or separator that was not escaped",
                     self.place(),
                     self.record.len(),
                     self.headers.len()
                 );
+                if has_number && self.record.len() > 2 {
+                    return Err(unless_title.unwrap_or(misfit));
+                }
+                unless_title.get_or_insert(misfit);
+                continue;
             }
-            return Ok(true);
+            return unless_title.map_or(Ok(true), Err);
         }
-        Ok(false)
+        unless_title.map_or(Ok(false), Err)
     }
 
     pub fn bytes(&self, column: Option<usize>) -> &[u8] {
@@ -200,11 +224,11 @@ impl Sheet {
         text_of(self.bytes(column))
     }
 
-    /// A hash of all the cells in the current row.
+    /// A hash of the cells in the current row, without an index that pandas has added.
     pub fn fingerprint(&self) -> u64 {
-        let lengths =
-            self.record.iter().fold(0u64, |all, cell| all.rotate_left(7) ^ cell.len() as u64);
-        xxh3_64_with_seed(self.record.as_slice(), lengths)
+        let is_named = |name: &String| !name.is_empty() && !name.starts_with("Unnamed: ");
+        let cells = self.record.iter().zip(&self.headers).filter(|(_, name)| is_named(name));
+        cells.fold(0, |hash, (cell, _)| xxh3_64_with_seed(cell.trim_ascii(), hash))
     }
 
     fn refuse<T>(&self, column: Option<usize>, cause: &str) -> Result<T> {

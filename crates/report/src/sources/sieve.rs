@@ -14,6 +14,7 @@ pub enum Flaw {
     Repeated,
     NoTime,
     EndsBeforeStart,
+    ImpossibleTime,
 }
 
 #[derive(Default)]
@@ -21,6 +22,12 @@ pub struct Sieve {
     seen: FxHashSet<u64>,
     /// The first row with each, and how many have it.
     flaws: BTreeMap<Flaw, (String, u64)>,
+}
+
+/// Times count from the host's boot. No kernel begins in its first second and lasts a minute, and none ends centuries later.
+fn is_impossible(start: u64, end: u64) -> bool {
+    const SECOND: u64 = 1_000_000_000;
+    start < SECOND && end > 60 * SECOND || end > i64::MAX as u64
 }
 
 impl Sieve {
@@ -51,6 +58,9 @@ impl Sieve {
     ) -> Result<Option<[u64; 2]>> {
         match [sheet.whole(columns[0])?, sheet.whole(columns[1])?] {
             _ if columns == [None; 2] => {}
+            [Some(start @ 1..), Some(end)] if is_impossible(start, end) => {
+                self.note(Flaw::ImpossibleTime, sheet)
+            }
             [Some(start @ 1..), Some(end)] if start <= end => return Ok(Some([start, end])),
             [Some(1..), Some(1..)] => self.note(Flaw::EndsBeforeStart, sheet),
             _ => self.note(Flaw::NoTime, sheet),
@@ -65,6 +75,9 @@ impl Sieve {
                 Flaw::Repeated => "rows that repeat an earlier one are left out",
                 Flaw::NoTime => "rows whose start or end is 0 or empty add no time",
                 Flaw::EndsBeforeStart => "rows that end before they start add no time",
+                Flaw::ImpossibleTime => {
+                    "rows whose start or end cannot be a time since boot add no time"
+                }
             };
             format!("{what}: {count} of them, from {first}")
         })

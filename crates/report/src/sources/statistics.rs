@@ -1,7 +1,7 @@
 //! A profile from `kernel_stats.csv` files, which have only the totals of each name.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use export::{Kernel, Stat};
@@ -17,6 +17,17 @@ fn is_total(sheet: &Sheet, name: Option<usize>, time: Option<usize>, above: u64)
     let is_named_so =
         ["total", "totals", "grand total", "sum"].contains(&name.trim_end_matches(':'));
     Ok(is_named_so && sheet.whole(time)?.is_none_or(|time| time == above))
+}
+
+/// Whether a file has the columns of statistics, and a name that does not say of what.
+pub fn is_renamed(file: &Path) -> bool {
+    let has_columns = |sheet: Sheet| {
+        ["Name", "Calls", "TotalDurationNs"].iter().all(|name| sheet.need(name).is_ok())
+    };
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_of_other_trace =
+        ["api_stats", "memory_", "domain_stats"].iter().any(|kind| name.contains(kind));
+    !is_of_other_trace && Sheet::open(file).is_ok_and(has_columns)
 }
 
 pub fn read(files: &[PathBuf]) -> Result<Profile> {

@@ -74,6 +74,9 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
         }
         notes.push(note);
     }
+    if kernels.iter().any(|total| total.counters.withholds_any()) {
+        notes.push(format!("Note: {}.", export::WITHHELD_MEANS));
+    }
     format!("\n{}{}\n", listing::align(&header, &rows), notes.join("\n"))
 }
 

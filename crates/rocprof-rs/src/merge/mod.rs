@@ -132,6 +132,12 @@ impl Task<'_> {
         let is_wanted = self.options.summary_tables.are_wanted()
             && !self.joins_parts
             && !merged.files.is_empty();
+        for pattern in merged.stats.iter().flat_map(|it| self.options.summary_tables.unmatched(it))
+        {
+            messages::warning(format!(
+                "--summary-groups \"{pattern}\" matches no trace that was recorded"
+            ));
+        }
         let Some(tables) = merged
             .stats
             .as_ref()

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Context;
 use cpu::Sampler;
-use export::{Launch, Published};
+use export::{Killed, Launch, Published};
+use nix::sys::signal::Signal;
 use nix::unistd::{Whence, lseek};
 use shard::{RankSet, Settings};
 
@@ -106,7 +108,13 @@ impl Passes {
             if pass == 0 {
                 set_earlier_run_aside(plan, folder);
             }
+            let pid = application.id();
             let ended = last.insert(application.wait().context("cannot wait for the application")?);
+            if let Some(signal) = ended.status.signal() {
+                let name = Signal::try_from(signal)
+                    .map_or(format!("signal {signal}"), |it| it.to_string());
+                Killed::leave(&folder.path, pid, &name);
+            }
             self.has_stopped = !ended.status.success() || ended.was_signalled;
             left_children = ended.left_children;
         }
