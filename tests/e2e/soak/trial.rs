@@ -1,6 +1,7 @@
 //! Running one seed's program plain and profiled, and judging the outcome.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
@@ -24,12 +25,14 @@ use crate::rig::{Case, Finished, Run, wait_for};
 const LOST_DATA: i32 = 125;
 /// Millions of kernels, which is more than any program has.
 const MOST_LOG_BYTES: u64 = 500 << 20;
+/// How often a program that has crashed when profiled is run plain again, to see whether it does so by itself.
+const PLAIN_RERUNS: usize = 20;
 
 pub enum Outcome {
     Passed {
         dispatches: usize,
     },
-    /// The program is at fault, or ROCm, or the virtual GPU. It was not profiled.
+    /// The program is at fault, or ROCm, or the virtual GPU.
     FailedUnprofiled(String),
     Failed(String),
 }
@@ -69,7 +72,26 @@ impl<'a> Trial<'a> {
         fs::remove_file(self.case.path("notes"))?;
         Ok(match caught(|| self.run_profiled(&plain)) {
             Ok(dispatches) => Outcome::Passed { dispatches },
-            Err(error) => Outcome::Failed(self.report(&error)?),
+            Err(error) => {
+                let report = self.report(&error)?;
+                let signal = error.downcast_ref::<WrongEnd>().and_then(|end| end.status.signal());
+                match signal.filter(|signal| self.dies_unprofiled_of(*signal)) {
+                    Some(_) => {
+                        Outcome::FailedUnprofiled(format!("as did a later plain run, {report}"))
+                    }
+                    None => Outcome::Failed(report),
+                }
+            }
+        })
+    }
+
+    /// ROCm has races of its own, which one plain run may have missed.
+    fn dies_unprofiled_of(&self, signal: i32) -> bool {
+        (0..PLAIN_RERUNS).any(|_| {
+            let _ = fs::remove_file(self.case.path("notes"));
+            let error = caught(|| self.run_plain()).err();
+            let end = error.as_ref().and_then(|error| error.downcast_ref::<WrongEnd>());
+            end.is_some_and(|end| end.status.signal() == Some(signal))
         })
     }
 
@@ -184,21 +206,30 @@ impl<'a> Trial<'a> {
     }
 }
 
+#[derive(Debug)]
+struct WrongEnd {
+    status: ExitStatus,
+    expected: ExitStatus,
+    first_lines: String,
+}
+
+impl fmt::Display for WrongEnd {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { status, expected, first_lines } = self;
+        write!(out, "the run ended with {status}, not {expected}, and first said: {first_lines}")
+    }
+}
+
+impl std::error::Error for WrongEnd {}
+
 fn ensure_status(finished: &Finished, expected: ExitStatus) -> Result<()> {
     let parts = |status: ExitStatus| (status.code(), status.signal());
-    ensure!(
-        parts(finished.status) == parts(expected),
-        "the run ended with {}, not {expected}, and first said: {}",
-        finished.status,
-        finished
-            .stderr
-            .lines()
-            .filter(|line| !line.is_empty())
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(" | ")
-    );
-    Ok(())
+    if parts(finished.status) == parts(expected) {
+        return Ok(());
+    }
+    let lines = finished.stderr.lines().filter(|line| !line.is_empty());
+    let first_lines = Vec::from_iter(lines.take(2)).join(" | ");
+    Err(WrongEnd { status: finished.status, expected, first_lines }.into())
 }
 
 /// Processes race to write their lines, so the order is free.
