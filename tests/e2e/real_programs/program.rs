@@ -77,6 +77,14 @@ impl<'a> Program<'a> {
         command.envs(self.variables.iter().cloned()).succeed()
     }
 
+    fn keep_for_reading(&self, flags: &str, text: &str) -> Result<()> {
+        let folder = workspace::target().join("real-programs").join(self.case.stack.name());
+        fs::create_dir_all(&folder)?;
+        let program = self.file.file_name().unwrap_or_default().display();
+        let mode = if flags == COUNTED { "counted" } else { "traced" };
+        Ok(fs::write(folder.join(format!("{program}-{mode}.txt")), text)?)
+    }
+
     /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the same kernels, and
     /// the rows must be those of the log. Returns the traced run, whose files are in `out`.
     pub fn compare(&self) -> Result<Profile> {
@@ -92,6 +100,7 @@ impl<'a> Program<'a> {
             assert_eq!(profile.run["backend"], case.stack.backend());
             let report = case.offline("report out/run.shards").succeed()?;
             assert!(!report.stdout.is_empty(), "{}", report.stderr);
+            self.keep_for_reading(flags, &(profile.finished.stderr.clone() + &report.stdout))?;
             Ok(profile)
         };
         assert!(!profile(COUNTED)?.counters.rows.is_empty());
