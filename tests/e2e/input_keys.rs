@@ -92,7 +92,7 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
         )?;
         let others = companions(flag);
         // A file with counters names a folder for its pass, so all three runs have one.
-        fs::write(case.path("other.yaml"), "jobs: [{hsa_trace: false}]")?;
+        fs::write(case.path("other.yaml"), "jobs: [{kokkos_trace: false}]")?;
         let [without, by_flag, by_key] =
             ["-i other.yaml", &format!("-i other.yaml --{flag}={value}"), "-i job.yaml"]
                 .map(|words| outcome(case, &format!("{others} {words}")));

@@ -181,9 +181,9 @@ fn following_the_next_step_gives_the_promised_waves(case: &Case) -> Result<()> {
                 continue;
             };
             let kernel = kernels.get_mut(name).unwrap();
-            // The code is the same with or without an attribute that asks for just what LDS allows.
+            // The code is the same with or without an attribute that asks for just what the kernel has anyway.
             let is_hidden = kernel.most_waves.map(u64::from) == entry["occupancy"].as_u64()
-                && entry["limiter"].as_str().is_some_and(|limiter| limiter.contains("LDS"));
+                && !step.contains("amdgpu_waves_per_eu");
             kernel.most_waves = kernel.most_waves.filter(|_| !is_hidden);
             let (before, waves) = (*kernel, kernel.follow(step)?);
             assert!(u64::from(waves) > entry["occupancy"].as_u64().unwrap(), "{entry}");
