@@ -174,7 +174,7 @@ impl Needs {
             return None;
         }
         // The compiler also reserves registers to match what LDS or the workgroup allows, and stops when they allow more.
-        if self.reserved_registers > 0 && self.by_reservation() == self.by_workgroups() {
+        if self.reserved_registers > 0 && self.by_reservation() >= self.by_workgroups() {
             return Self { reserved_registers: 0, ..*self }.occupancy();
         }
         let (waves, most) = (self.waves(), self.most_waves());
