@@ -27,7 +27,9 @@ const VALUES: [(&str, &str); 29] = [
 /// What a flag has no effect without.
 fn companions(flag: &str) -> &'static str {
     match flag {
-        "replay-mode" | "multiplex" | "dry-run" => "--pmc SQ_WAVES",
+        "kernel-trace" => "--hip-trace",
+        "replay-mode" => "--pmc GRBM_COUNT GRBM_GUI_ACTIVE GRBM_CP_BUSY",
+        "multiplex" | "dry-run" => "--pmc SQ_WAVES",
         "pmc-group-interval" => "--multiplex --preset lds",
         "extra-counters" | "skip-unknown-counters" => "--dry-run --pmc SQ_WAVES TWICE",
         "collection-period-unit" => "-P 0:1:1",
@@ -102,6 +104,16 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
         assert!(!by_key.starts_with("exit status: 2"), "{flag}: {by_key}");
         idle.extend((by_key == without).then_some(flag));
     }
-    assert_eq!(idle, [""; 0]);
+    // These two show only in a run that records something.
+    assert_eq!(idle, ["keep-shards", "no-merge"]);
+    for (key, has_files, has_shards) in
+        [("keep_shards: 'no'", true, false), ("no_merge: true", false, true)]
+    {
+        let _ = fs::remove_dir_all(case.path("out"));
+        fs::write(case.path("job.yaml"), format!("jobs: [{{{key}}}]"))?;
+        case.count("mi300x", "-i job.yaml", "shapes.hip", &[])?;
+        let found = ["out/run_run.json", "out/run.shards"].map(|name| case.path(name).exists());
+        assert_eq!(found, [has_files, has_shards], "{key}");
+    }
     Ok(())
 }
