@@ -27,6 +27,7 @@ mod listings;
 mod losses;
 mod merging;
 mod metrics;
+mod multiplexing;
 mod passes;
 mod processes;
 mod ranks;
@@ -108,6 +109,7 @@ fn main() -> ExitCode {
         disks::TESTS,
         merging::KILL_TESTS,
         metrics::TESTS,
+        multiplexing::TESTS,
         passes::TESTS,
         selection::TESTS,
         sampling::TESTS,
@@ -132,6 +134,7 @@ fn main() -> ExitCode {
         merging::TESTS,
         ranks::TESTS,
         metrics::LAUNCHER_TESTS,
+        multiplexing::LAUNCHER_TESTS,
         passes::LAUNCHER_TESTS,
         inputs::TESTS,
         traces::LAUNCHER_TESTS,

@@ -13,7 +13,7 @@ use shard::{
 
 use crate::agents::Agents;
 use crate::clocks::Clocks;
-use crate::{Killed, Launch, Problems, roster};
+use crate::{Launch, Problems, roster};
 
 const MOST_PASSES: usize = 1 << 12;
 
@@ -217,40 +217,6 @@ impl Recording {
         for host in &mut self.hosts {
             Arc::make_mut(&mut host.request).hides_arguments = true;
         }
-    }
-
-    /// A process that is killed with nothing in flight loses no record, but its recording is not that of a whole run.
-    fn note_abrupt_ends(&mut self) {
-        let is_abrupt = |member: &&Member| !member.status.finished && !member.is_running;
-        let mut abrupt = self.members.iter().filter(is_abrupt);
-        let Some(first) = abrupt.next() else { return };
-        let who = match abrupt.count() {
-            0 => first.describe(),
-            more => format!("each of {} processes, among them {},", more + 1, first.describe()),
-        };
-        self.problems.warnings.insert(format!(
-            "{who} was killed or crashed, so its recording ends before the program would have"
-        ));
-    }
-
-    /// For a script or a parent process that used no GPU, and for a rank that died before it did.
-    fn note_killed_applications(&mut self, launches: &[Launch]) {
-        let is_abrupt = |member: &&Member| !member.status.finished;
-        let stated: BTreeSet<(&str, u32)> = (self.members.iter().filter(is_abrupt))
-            .filter_map(|member| member.process.as_ref())
-            .map(|process| (process.hostname.as_str(), process.pid))
-            .collect();
-        let all = launches.iter().flat_map(|launch| Killed::all(&launch.folder));
-        let killed: BTreeSet<Killed> =
-            all.filter(|it| !stated.contains(&(it.host.as_str(), it.pid))).collect();
-        let Some(Killed { host, pid, signal }) = killed.first() else { return };
-        let others = match killed.len() - 1 {
-            0 => String::new(),
-            count => format!(", and signals killed those of {count} more launchers"),
-        };
-        self.problems.warnings.insert(format!(
-            "the application, process {pid} on {host}, was killed by {signal}{others}, so the recording may not be that of a whole run"
-        ));
     }
 
     pub fn bytes(&self) -> u64 {
