@@ -97,7 +97,8 @@ impl<'a> Program<'a> {
                 case.check(self.run(case.profiling(self.gpus, flags, &self.file, &[])?)?)?;
             assert_eq!(words(&profile.finished.stdout), words(&plain.stdout), "{flags}");
             assert_eq!(launches(&profile.truth), launched, "{flags}");
-            assert_eq!(profile.run["backend"], case.stack.backend());
+            // The `hsa` backend takes over when a program starts the runtime again.
+            assert_eq!(profile.run["processes"][0]["backend"], case.stack.backend());
             let report = case.offline("report out/run.shards").succeed()?;
             assert!(!report.stdout.is_empty(), "{}", report.stderr);
             self.keep_for_reading(flags, &(profile.finished.stderr.clone() + &report.stdout))?;
