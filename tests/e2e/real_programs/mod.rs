@@ -147,6 +147,9 @@ fn rocrtst(case: &Case) -> Result<()> {
 
 fn rocrtst_s_batches_of_100_000(case: &Case) -> Result<()> {
     is_large(case)?;
+    if case.stack.backend() == "sdk" {
+        return Err(skip("the SDK takes longer than a test may to count so many queued kernels"));
+    }
     let profile = with_rocrtst(case, "*.AQL_Dispatch_Time_Multi_Interrupt")?;
     assert_says(&profile.finished.stdout, "[  PASSED  ] 1 test");
     assert!(profile.trace.rows.len() >= 200_000);
