@@ -2,15 +2,14 @@
 const MOST_ROWS = 500;
 const COLUMNS = [
   ["Kernel", "short", String],
-  ["Time", "total_ns", duration],
+  ["Time", "total_ns", (time) => duration(time)],
   ["Share", "percent", (share) => `${share.toFixed(1)}%`],
   ["Calls", "calls", figure],
-  ["Mean", "mean_ns", duration],
+  ["Mean", "mean_ns", (time) => duration(time)],
   ["VGPRs", "vgprs", figure],
   ["AGPRs", "agprs", figure],
   ["SGPRs", "sgprs", figure],
-  ["VGPR spills", "vgpr_spills", figure],
-  ["SGPR spills", "sgpr_spills", figure],
+  ["Spills V/S", "vgpr_spills", (spills, kernel) => (spills === null ? figure(spills) : `${spills}/${kernel.sgpr_spills}`)],
   ["LDS", "lds_bytes", figure],
   ["Scratch", "scratch_bytes", figure],
   ["Waves/SIMD", "occupancy", (waves, kernel) => (waves === null ? figure(waves) : `${waves} of ${kernel.max_occupancy}`)],
@@ -37,7 +36,7 @@ function details(kernel) {
 }
 
 function kernelRows(kernel) {
-  const row = element("tr", "kernel", ...COLUMNS.map(([, key, show]) => element("td", "", key === "occupancy" ? show(kernel[key], kernel) : show(kernel[key]))));
+  const row = element("tr", "kernel", ...COLUMNS.map(([, key, show]) => element("td", "", show(kernel[key], kernel))));
   row.tabIndex = 0;
   row.setAttribute("aria-expanded", opened.has(kernel));
   row.onclick = () => {
