@@ -1,39 +1,18 @@
 //! Stating that a process was killed or crashed.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::path::Path;
+
+use shard::MarkerFiles;
 
 use crate::{Launch, Member, Recording, roster};
 
-/// It is only a file's name, which fits on a full disk too.
-const SUFFIX: &str = ".killed";
+/// Their values are the names of signals, such as `SIGSEGV`.
+const FILES: MarkerFiles = MarkerFiles(".killed");
 
-/// The word that a launcher leaves when a signal has killed its application, which need not have had a shard.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Killed {
-    host: String,
-    pid: u32,
-    signal: String,
-}
-
-impl Killed {
-    /// `signal` is a name such as `SIGSEGV`.
-    pub fn leave(launch: &Path, pid: u32, signal: &str) {
-        let _ = File::create_new(
-            launch.join(format!("{}-{pid}-{signal}{SUFFIX}", roster::this_host())),
-        );
-    }
-
-    fn all(launch: &Path) -> impl Iterator<Item = Self> + use<> {
-        let parse = |entry: fs::DirEntry| {
-            let name = entry.file_name();
-            let (process, signal) = name.to_str()?.strip_suffix(SUFFIX)?.rsplit_once('-')?;
-            let (host, pid) = process.rsplit_once('-')?;
-            Some(Self { host: host.to_owned(), pid: pid.parse().ok()?, signal: signal.to_owned() })
-        };
-        fs::read_dir(launch).into_iter().flatten().flatten().filter_map(parse)
-    }
+/// For a launcher whose application a signal has killed. The application need not have had a shard.
+pub fn mark_killed(launch: &Path, pid: u32, signal: &str) {
+    FILES.create(launch, &roster::this_host(), pid, signal);
 }
 
 impl Recording {
@@ -58,10 +37,10 @@ impl Recording {
             .filter_map(|member| member.process.as_ref())
             .map(|process| (process.hostname.as_str(), process.pid))
             .collect();
-        let all = launches.iter().flat_map(|launch| Killed::all(&launch.folder));
-        let killed: BTreeSet<Killed> =
-            all.filter(|it| !stated.contains(&(it.host.as_str(), it.pid))).collect();
-        let Some(Killed { host, pid, signal }) = killed.first() else { return };
+        let all = launches.iter().flat_map(|launch| FILES.list(&launch.folder));
+        let killed: BTreeSet<_> =
+            all.filter(|(host, pid, _)| !stated.contains(&(host.as_str(), *pid))).collect();
+        let Some((host, pid, signal)) = killed.first() else { return };
         let others = match killed.len() - 1 {
             0 => String::new(),
             count => format!(", and signals killed those of {count} more launchers"),

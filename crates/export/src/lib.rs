@@ -49,7 +49,7 @@ pub use files::{Name, Output};
 pub use groups::Group;
 pub use intervals::{IntervalTotals, Sampled, Spread};
 pub use kernels::Kernel;
-pub use killed::Killed;
+pub use killed::mark_killed;
 pub use launch::Launch;
 pub use means::{LaunchShape, Means, WITHHELD as WITHHELD_MEANS};
 pub use merge::{Format, Merged, Options, OtherFiles, merge, read};

@@ -1,12 +1,11 @@
-//! The word that a process leaves when it cannot have a shard. It is only a file's name, which fits on a full disk too.
+//! The word that a process leaves when it cannot have a shard.
 
 use std::fmt;
-use std::fs::{self, File};
 use std::path::Path;
 
-use crate::Stop;
+use crate::{MarkerFiles, Stop};
 
-const SUFFIX: &str = ".unrecorded";
+const FILES: MarkerFiles = MarkerFiles(".unrecorded");
 
 pub struct Unrecorded {
     pub(crate) host: String,
@@ -16,22 +15,15 @@ pub struct Unrecorded {
 
 impl Unrecorded {
     pub(crate) fn leave(&self, launch: &Path) {
-        let Self { host, pid, errno } = self;
-        let _ = File::create_new(launch.join(format!("{host}-{pid}-{errno}{SUFFIX}")));
+        FILES.create(launch, &self.host, self.pid, self.errno);
     }
 
     /// Those of a launch, by host and process.
     pub fn all(launch: &Path) -> Vec<Self> {
-        let parse = |entry: fs::DirEntry| {
-            let name = entry.file_name();
-            let (process, errno) = name.to_str()?.strip_suffix(SUFFIX)?.rsplit_once('-')?;
-            let (host, pid) = process.rsplit_once('-')?;
-            Some(Self { host: host.to_owned(), pid: pid.parse().ok()?, errno: errno.parse().ok()? })
+        let parse = |(host, pid, errno): (_, _, String)| {
+            Some(Self { host, pid, errno: errno.parse().ok()? })
         };
-        let mut all =
-            Vec::from_iter(fs::read_dir(launch).into_iter().flatten().flatten().filter_map(parse));
-        all.sort_by(|one, other| (&one.host, one.pid).cmp(&(&other.host, other.pid)));
-        all
+        FILES.list(launch).into_iter().filter_map(parse).collect()
     }
 }
 

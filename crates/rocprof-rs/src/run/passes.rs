@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Context;
 use cpu::Sampler;
-use export::{Killed, Launch, Published};
+use export::{Launch, Published};
 use nix::sys::signal::Signal;
 use nix::unistd::{Whence, lseek};
 use shard::{RankSet, Settings};
@@ -113,7 +113,7 @@ impl Passes {
             if let Some(signal) = ended.status.signal() {
                 let name = Signal::try_from(signal)
                     .map_or(format!("signal {signal}"), |it| it.to_string());
-                Killed::leave(&folder.path, pid, &name);
+                export::mark_killed(&folder.path, pid, &name);
             }
             self.has_stopped = !ended.status.success() || ended.was_signalled;
             left_children = ended.left_children;
