@@ -36,7 +36,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let library = target_folder.join(target).join("tool/librocprof_tool.so");
     println!("cargo::rustc-env=TOOL_LIBRARY={}", library.display());
-    for source in SOURCES.into_iter().chain(["../Cargo.toml", "../Cargo.lock"]) {
+    for source in SOURCES
+        .into_iter()
+        .chain(["../Cargo.toml", "../Cargo.lock"])
+    {
         println!("cargo::rerun-if-changed={}", crates.join(source).display());
     }
     Ok(())

@@ -55,7 +55,9 @@ fn private_copy(case: &Case, wanted: fn(&str) -> bool) -> Result<std::ffi::OsStr
             fs::copy(entry.path(), folder.join(name))?;
         }
     }
-    Ok(std::env::join_paths([&folder].into_iter().chain(&case.runtime.library_path[1..]))?)
+    Ok(std::env::join_paths(
+        [&folder].into_iter().chain(&case.runtime.library_path[1..]),
+    )?)
 }
 
 fn as_in_a_wheel(name: &str) -> bool {
@@ -63,21 +65,45 @@ fn as_in_a_wheel(name: &str) -> bool {
 }
 
 fn both_backends_write_the_same_files(case: &Case) -> Result<()> {
-    let of_the_run = ["Process_Id", "Thread_Id", "Start_Timestamp", "End_Timestamp", "Queue_Id"];
-    let apps = [case.app("shapes.hip")?, case.app("registers.hip")?, case.app("graph.hip")?];
+    let of_the_run = [
+        "Process_Id",
+        "Thread_Id",
+        "Start_Timestamp",
+        "End_Timestamp",
+        "Queue_Id",
+    ];
+    let apps = [
+        case.app("shapes.hip")?,
+        case.app("registers.hip")?,
+        case.app("graph.hip")?,
+    ];
     let files = |backend: &str| -> Result<Vec<Table>> {
         let flags = format!("--pmc SQ_WAVES GRBM_COUNT TCC_HIT TA_TA_BUSY --backend {backend}");
         let profile = case.profile(
             "mi300x,mi210",
             &flags,
             "sh".as_ref(),
-            &[&"-c", &"$0; HIP_VISIBLE_DEVICES=1 $1; $2 20 2", &apps[0], &apps[1], &apps[2]],
+            &[
+                &"-c",
+                &"$0; HIP_VISIBLE_DEVICES=1 $1; $2 20 2",
+                &apps[0],
+                &apps[1],
+                &apps[2],
+            ],
         )?;
         assert_eq!(profile.run["backend"], backend);
-        Ok(vec![profile.trace, profile.counters, case.table("out/run_agent_info.csv")?])
+        Ok(vec![
+            profile.trace,
+            profile.counters,
+            case.table("out/run_agent_info.csv")?,
+        ])
     };
     for (hsa, sdk) in files("hsa")?.iter().zip(&files("sdk")?) {
-        for column in hsa.columns.iter().filter(|column| !of_the_run.contains(&column.as_str())) {
+        for column in hsa
+            .columns
+            .iter()
+            .filter(|column| !of_the_run.contains(&column.as_str()))
+        {
             assert_eq!(hsa.column(column), sdk.column(column), "{column}");
         }
     }
@@ -88,7 +114,10 @@ fn auto_takes_the_sdk_only_with_a_reason_and_says_it(case: &Case) -> Result<()> 
     needs_amd_s_build(case)?;
     let runs = [
         ("", None),
-        ("--hip-trace --hsa-trace --memory-copy-trace --marker-trace", None),
+        (
+            "--hip-trace --hsa-trace --memory-copy-trace --marker-trace",
+            None,
+        ),
         ("--pmc GRBM_COUNT --pmc-interval 10ms", None),
         ("--pmc SQ_WAVES", Some("dispatches are counted")),
         ("--rccl-trace", Some("only it can trace RCCL")),
@@ -97,8 +126,15 @@ fn auto_takes_the_sdk_only_with_a_reason_and_says_it(case: &Case) -> Result<()> 
         let flags = format!("{flags} --backend auto");
         let mut command = case.profiling("mi300x", &flags, &case.app("shapes.hip")?, &[])?;
         let said = command.env_remove("ROCM_PATH").succeed()?.stderr;
-        assert_eq!(case.run_json()?["backend"], reason.map_or("hsa", |_| "sdk"), "{flags}");
-        let because = format!("The backend is rocprofiler-sdk because {}", reason.unwrap_or(""));
+        assert_eq!(
+            case.run_json()?["backend"],
+            reason.map_or("hsa", |_| "sdk"),
+            "{flags}"
+        );
+        let because = format!(
+            "The backend is rocprofiler-sdk because {}",
+            reason.unwrap_or("")
+        );
         assert_eq!(said.contains(&because), reason.is_some(), "{flags}: {said}");
     }
     Ok(())
@@ -119,12 +155,19 @@ fn hsa_on_amd_s_build_never_loads_the_sdk(case: &Case) -> Result<()> {
 fn a_runtime_that_brings_no_sdk_gets_hsa_though_another_rocm_has_one(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
     let path = private_copy(case, as_in_a_wheel)?;
-    let profile = shapes(case, "auto", |command| _ = command.env("LD_LIBRARY_PATH", path))?;
+    let profile = shapes(case, "auto", |command| {
+        _ = command.env("LD_LIBRARY_PATH", path)
+    })?;
     assert_eq!(
         (&profile.run["backend"], &profile.run["warnings"]),
         (&"hsa".into(), &serde_json::json!([]))
     );
-    assert!(profile.finished.stderr.contains("there is no librocprofiler-sdk.so for"));
+    assert!(
+        profile
+            .finished
+            .stderr
+            .contains("there is no librocprofiler-sdk.so for")
+    );
     Ok(())
 }
 
@@ -133,11 +176,20 @@ fn a_runtime_without_rocprofiler_register_gets_hsa(case: &Case) -> Result<()> {
         return Err(skip("needs Debian's ROCr"));
     }
     let path = std::env::join_paths(
-        case.runtime.library_path.iter().cycle().skip(1).take(case.runtime.library_path.len()),
+        case.runtime
+            .library_path
+            .iter()
+            .cycle()
+            .skip(1)
+            .take(case.runtime.library_path.len()),
     )?;
-    let auto = shapes(case, "auto", |command| _ = command.env("LD_LIBRARY_PATH", &path))?;
+    let auto = shapes(case, "auto", |command| {
+        _ = command.env("LD_LIBRARY_PATH", &path)
+    })?;
     assert!(auto.run["backend"] == "hsa" && auto.finished.stderr.contains("does not offer itself"));
-    let asked = shapes(case, "sdk", |command| _ = command.env("LD_LIBRARY_PATH", &path))?;
+    let asked = shapes(case, "sdk", |command| {
+        _ = command.env("LD_LIBRARY_PATH", &path)
+    })?;
     assert_eq!(asked.run["backend"], "sdk");
     Ok(())
 }
@@ -146,7 +198,10 @@ fn a_runtime_without_rocprofiler_register_gets_hsa(case: &Case) -> Result<()> {
 fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
     let mount = "mount -t tmpfs none /opt && mkdir -p /opt/rocm/lib && echo other > /opt/rocm/lib/librocprofiler-sdk.so.1";
-    let can_mount = Command::new("unshare").args(["-rm", "sh", "-c", mount]).succeed().is_ok();
+    let can_mount = Command::new("unshare")
+        .args(["-rm", "sh", "-c", mount])
+        .succeed()
+        .is_ok();
     if !can_mount || case.runtime.root.starts_with("/opt") {
         return Err(skip("needs mount namespaces, and a ROCm outside /opt"));
     }
@@ -157,15 +212,26 @@ fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result
         "unshare".as_ref(),
         &[&"-rm", &"sh", &"-c", &script, &case.app("shapes.hip")?],
     )?;
-    let used = PathBuf::from(profile.run["versions"]["libraries"]["sdk"][0].as_str().unwrap());
+    let used = PathBuf::from(
+        profile.run["versions"]["libraries"]["sdk"][0]
+            .as_str()
+            .unwrap(),
+    );
     assert!(used.starts_with(case.runtime.root.canonicalize()?));
     Ok(())
 }
 
 fn an_sdk_of_another_major_version_is_refused_by_name(case: &Case) -> Result<()> {
     let is_old = case.runtime.library("librocprofiler-sdk.so.0").is_some();
-    let other = if is_old { &case.rocm.runtime } else { rocm_6_3()? };
-    let (app, module) = (case.app("hsa_queues.cpp")?, case.module("gfx942", "first", 1)?);
+    let other = if is_old {
+        &case.rocm.runtime
+    } else {
+        rocm_6_3()?
+    };
+    let (app, module) = (
+        case.app("hsa_queues.cpp")?,
+        case.module("gfx942", "first", 1)?,
+    );
     let mut command = case.profiling("mi300x", "", &app, &[&module, &"overlap"])?;
     command.env(
         "LD_LIBRARY_PATH",
@@ -185,24 +251,39 @@ fn an_sdk_without_its_definitions_is_not_asked_to_count(case: &Case) -> Result<(
     let path = private_copy(case, |name| {
         name.starts_with("libhsa") || name.starts_with("librocprofiler")
     })?;
-    let profile = shapes(case, "sdk", |command| _ = command.env("LD_LIBRARY_PATH", path))?;
+    let profile = shapes(case, "sdk", |command| {
+        _ = command.env("LD_LIBRARY_PATH", path)
+    })?;
     assert!(
         profile.run["backend"] == "hsa"
-            && profile.finished.stderr.contains("counter definitions are not in")
+            && profile
+                .finished
+                .stderr
+                .contains("counter definitions are not in")
     );
     Ok(())
 }
 
 /// Debian's package has aqlprofile by its versioned name only, and ROCr opens the other. aqlprofile would abort.
 fn an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian || case.runtime.library("librocprofiler-sdk.so.1.0.0").is_none() {
+    if !case.rocm.from_debian
+        || case
+            .runtime
+            .library("librocprofiler-sdk.so.1.0.0")
+            .is_none()
+    {
         return Err(skip("needs Debian's aqlprofile and SDK 1.0"));
     }
     let path = private_copy(case, |name| !name.contains("aqlprofile"))?;
     std::os::unix::fs::symlink(case.runtime.root.join("share"), case.path("private/share"))?;
-    let profile = shapes(case, "sdk", |command| _ = command.env("LD_LIBRARY_PATH", path))?;
+    let profile = shapes(case, "sdk", |command| {
+        _ = command.env("LD_LIBRARY_PATH", path)
+    })?;
     let said = &profile.finished.stderr;
-    assert!(profile.run["backend"] == "hsa" && said.contains("cannot open aqlprofile"), "{said}");
+    assert!(
+        profile.run["backend"] == "hsa" && said.contains("cannot open aqlprofile"),
+        "{said}"
+    );
     Ok(())
 }
 
@@ -211,8 +292,10 @@ fn a_process_that_never_uses_the_gpu_never_loads_the_sdk(case: &Case) -> Result<
         .runtime
         .library("librocprofiler-sdk-roctx.so")
         .ok_or_else(|| skip("needs the SDK's ROCTx"))?;
-    let maps =
-        case.profiling("mi300x", "", &case.app("marker_only.c")?, &[&roctx])?.succeed()?.stdout;
+    let maps = case
+        .profiling("mi300x", "", &case.app("marker_only.c")?, &[&roctx])?
+        .succeed()?
+        .stdout;
     assert!(maps.contains("librocprofiler-register") && !maps.contains("librocprofiler-sdk.so"));
     assert_eq!(case.list("")?, [""; 0]);
     Ok(())
@@ -222,8 +305,9 @@ fn the_application_s_own_sdk_client_still_sees_every_dispatch(case: &Case) -> Re
     needs_amd_s_build(case)?;
     let client = case.app("client_plugin.c")?;
     for (asked, taken) in [("auto", "sdk"), ("hsa", "hsa")] {
-        let profile =
-            shapes(case, asked, |command| _ = command.env("ROCP_TOOL_LIBRARIES", &client))?;
+        let profile = shapes(case, asked, |command| {
+            _ = command.env("ROCP_TOOL_LIBRARIES", &client)
+        })?;
         let expected = format!("the client saw {}\n", profile.truth.kernels.len());
         assert!(
             profile.run["backend"] == taken && profile.finished.stdout.contains(&expected),
@@ -238,10 +322,16 @@ fn the_application_s_own_sdk_client_still_sees_every_dispatch(case: &Case) -> Re
 fn a_client_without_an_sdk_aborts_only_unprofiled(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
     let (path, app) = (private_copy(case, as_in_a_wheel)?, case.app("shapes.hip")?);
-    let (client, script) = (case.app("client_plugin.c")?, "LD_PRELOAD=$LD_PRELOAD:$0 exec $1");
+    let (client, script) = (
+        case.app("client_plugin.c")?,
+        "LD_PRELOAD=$LD_PRELOAD:$0 exec $1",
+    );
     let mut alone = case.command("mi300x", "sh".as_ref())?;
-    let alone =
-        alone.args(["-c", script]).args([&client, &app]).env("LD_LIBRARY_PATH", &path).finish()?;
+    let alone = alone
+        .args(["-c", script])
+        .args([&client, &app])
+        .env("LD_LIBRARY_PATH", &path)
+        .finish()?;
     assert_eq!(alone.status.signal(), Some(6), "{}", alone.stderr);
     let mut command = case.profiling(
         "mi300x",
@@ -249,7 +339,11 @@ fn a_client_without_an_sdk_aborts_only_unprofiled(case: &Case) -> Result<()> {
         "sh".as_ref(),
         &[&"-c", &script, &client, &app],
     )?;
-    assert_eq!(case.check(command.env("LD_LIBRARY_PATH", &path).succeed()?)?.run["backend"], "hsa");
+    assert_eq!(
+        case.check(command.env("LD_LIBRARY_PATH", &path).succeed()?)?
+            .run["backend"],
+        "hsa"
+    );
     Ok(())
 }
 
@@ -258,10 +352,14 @@ fn the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk(case: &Case) -> Result<()> 
     needs_amd_s_build(case)?;
     let (tool, app) = (case.app("client_plugin.c")?, case.app("shapes.hip")?);
     let mut alone = case.command("mi300x", &app)?;
-    let alone =
-        alone.env("HSA_TOOLS_LIB", &tool).env("ROCPROFILER_REGISTER_FORCE_LOAD", "1").succeed()?;
+    let alone = alone
+        .env("HSA_TOOLS_LIB", &tool)
+        .env("ROCPROFILER_REGISTER_FORCE_LOAD", "1")
+        .succeed()?;
     assert!(!alone.stdout.contains("OnLoad"));
-    let profile = shapes(case, "auto", |command| _ = command.env("HSA_TOOLS_LIB", &tool))?;
+    let profile = shapes(case, "auto", |command| {
+        _ = command.env("HSA_TOOLS_LIB", &tool)
+    })?;
     assert!(
         profile.run["backend"] == "sdk"
             && profile.finished.stdout.matches("OnLoad was called").count() == 1
@@ -270,10 +368,14 @@ fn the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk(case: &Case) -> Result<()> 
 }
 
 fn counters_are_listed_as_the_sdk_describes_them(case: &Case) -> Result<()> {
-    let listed = case.profiler("mi300x,mi210,mi300x", "list-counters --format csv")?.succeed()?;
+    let listed = case
+        .profiler("mi300x,mi210,mi300x", "list-counters --format csv")?
+        .succeed()?;
     let ours = Table::parse(listed.stdout.as_bytes())?;
     let find = |arch: &str, name: &str| {
-        ours.rows.iter().find(|row| row.text("arch") == arch && row.text("name") == name)
+        ours.rows
+            .iter()
+            .find(|row| row.text("arch") == arch && row.text("name") == name)
     };
     let utilisation = find("gfx90a", "GPU_UTIL").unwrap();
     assert!(
@@ -284,10 +386,18 @@ fn counters_are_listed_as_the_sdk_describes_them(case: &Case) -> Result<()> {
         find("gfx942", "SQ_WAVES").map(|row| (row.text("block"), row.text("gpus"))),
         Some(("SQ", "0 2"))
     );
-    if case.runtime.library("librocprofiler-sdk.so.1.0.0").is_some() {
+    if case
+        .runtime
+        .library("librocprofiler-sdk.so.1.0.0")
+        .is_some()
+    {
         assert_eq!(find("gfx942", "TCC_HIT").unwrap().number("instances"), 128);
         let theirs = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
-        for line in theirs.lines().skip(1).filter(|line| !line.contains("\tconstant\t")) {
+        for line in theirs
+            .lines()
+            .skip(1)
+            .filter(|line| !line.contains("\tconstant\t"))
+        {
             let cells: Vec<&str> = line.split('\t').collect();
             let row = find("gfx942", cells[0]).unwrap_or_else(|| panic!("{line}"));
             assert_eq!(
@@ -308,8 +418,10 @@ fn the_summary_says_when_hsa_would_be_lighter(case: &Case) -> Result<()> {
             &case.app("threads.hip")?,
             &[&"1", &launches],
         )?;
-        let (starts, ends) =
-            (profile.trace.numbers("Start_Timestamp"), profile.trace.numbers("End_Timestamp"));
+        let (starts, ends) = (
+            profile.trace.numbers("Start_Timestamp"),
+            profile.trace.numbers("End_Timestamp"),
+        );
         let rate = 1e9 * starts.len() as f64
             / (ends.iter().max().unwrap() - starts.iter().min().unwrap()) as f64;
         let matters = backend == "sdk" && starts.len() >= 10_000 && rate >= 5000.0;

@@ -4,8 +4,10 @@ use anyhow::Result;
 
 use crate::rig::{Case, Run};
 
-pub const TESTS: &[crate::Test] =
-    crate::tests![a_copy_between_gpus_names_both, a_copy_s_ends_are_the_owners_of_its_memory];
+pub const TESTS: &[crate::Test] = crate::tests![
+    a_copy_between_gpus_names_both,
+    a_copy_s_ends_are_the_owners_of_its_memory
+];
 
 /// Each copy's bytes, and the agents of its source and destination: 0 is the host. Its direction must follow from them.
 pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
@@ -16,7 +18,10 @@ pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
         let agent = |column| row.text(column).trim_start_matches("Agent ").parse::<u64>();
         let (from, to) = (agent("Source_Agent_Id")?, agent("Destination_Agent_Id")?);
         let [source, destination] = [from, to].map(|it| if it == 0 { "HOST" } else { "DEVICE" });
-        assert_eq!(row.text("Direction"), format!("MEMORY_COPY_{source}_TO_{destination}"));
+        assert_eq!(
+            row.text("Direction"),
+            format!("MEMORY_COPY_{source}_TO_{destination}")
+        );
         copies.push([row.number("Bytes"), from, to]);
     }
     Ok(copies)
@@ -27,22 +32,40 @@ fn a_copy_between_gpus_names_both(case: &Case) -> Result<()> {
     let copies = recorded(case)?;
     for [bytes, from, to] in &copies {
         let mib = bytes >> 20;
-        assert_eq!([*from, *to], [2 - mib % 2, 1 + mib % 2], "the copy of {mib} MiB");
+        assert_eq!(
+            [*from, *to],
+            [2 - mib % 2, 1 + mib % 2],
+            "the copy of {mib} MiB"
+        );
     }
-    assert!([1, 2].iter().all(|gpu| copies.iter().any(|[_, from, _]| from == gpu)));
+    assert!(
+        [1, 2]
+            .iter()
+            .all(|gpu| copies.iter().any(|[_, from, _]| from == gpu))
+    );
     // HIP makes the others with a kernel.
     let kernels = case.truth()?.kernels;
-    let by_kernel = kernels.iter().filter(|(ran, ..)| ran.kernel.contains("copyBuffer")).count();
+    let by_kernel = kernels
+        .iter()
+        .filter(|(ran, ..)| ran.kernel.contains("copyBuffer"))
+        .count();
     assert_eq!(copies.len() + by_kernel, 12);
     Ok(())
 }
 
 fn a_copy_s_ends_are_the_owners_of_its_memory(case: &Case) -> Result<()> {
     let app = case.app("owners.cpp")?;
-    let printed =
-        case.profiling("mi300x,mi300x", "--memory-copy-trace", &app, &[])?.succeed()?.stdout;
-    let lines = recorded(case)?.into_iter().map(|[bytes, from, to]| format!("{bytes} {from} {to}"));
-    assert_eq!(lines.collect::<Vec<_>>(), printed.lines().collect::<Vec<_>>());
+    let printed = case
+        .profiling("mi300x,mi300x", "--memory-copy-trace", &app, &[])?
+        .succeed()?
+        .stdout;
+    let lines = recorded(case)?
+        .into_iter()
+        .map(|[bytes, from, to]| format!("{bytes} {from} {to}"));
+    assert_eq!(
+        lines.collect::<Vec<_>>(),
+        printed.lines().collect::<Vec<_>>()
+    );
     assert_eq!(printed.lines().count(), 22);
     Ok(())
 }

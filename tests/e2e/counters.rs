@@ -40,7 +40,9 @@ pub fn modelled(waves: u64, block: u64, event: u64, [xccs, engines, instances]: 
             (0..instances).map(move |instance| 1000 * xcc + 100 * engine + instance)
         })
     });
-    positions.map(|position| waves * (1000 * block + event) + position).sum()
+    positions
+        .map(|position| waves * (1000 * block + event) + position)
+        .sum()
 }
 
 /// Event numbers are from AMD's definitions, and the MI300X's dimensions from rocprofv3's list.
@@ -85,7 +87,9 @@ fn a_full_pass_gives_each_counter_its_own_value(case: &Case) -> Result<()> {
 }
 
 fn a_stream_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
-    let trace = case.profile("mi300x", "--pmc SQ_WAVES", &case.app("waits.hip")?, &[])?.trace;
+    let trace = case
+        .profile("mi300x", "--pmc SQ_WAVES", &case.app("waits.hip")?, &[])?
+        .trace;
     let (waiter, releaser) = (trace.of_kernel("waiter")[0], trace.of_kernel("releaser")[0]);
     assert!(waiter.number("Dispatch_Id") < releaser.number("Dispatch_Id"));
     assert!(waiter.number("Start_Timestamp") > releaser.number("End_Timestamp"));
@@ -94,7 +98,13 @@ fn a_stream_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
 
 /// Unprofiled, the 4,000 dispatches fit the ring. With counter packets they do not.
 fn the_gpu_may_wait_for_a_host_that_is_far_ahead(case: &Case) -> Result<()> {
-    assert_eq!(on_hsa_queue(case, "--pmc SQ_WAVES", "held")?.trace.rows.len(), 4000);
+    assert_eq!(
+        on_hsa_queue(case, "--pmc SQ_WAVES", "held")?
+            .trace
+            .rows
+            .len(),
+        4000
+    );
     Ok(())
 }
 
@@ -103,15 +113,23 @@ fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -
         return Err(skip("needs a machine without aqlprofile"));
     }
     let mut command = case.profiler("mi300x", "--pmc SQ_WAVES -M -d out -o run --")?;
-    let finished = command.arg(case.app("shapes.hip")?).env_remove("ROCM_PATH").succeed()?;
+    let finished = command
+        .arg(case.app("shapes.hip")?)
+        .env_remove("ROCM_PATH")
+        .succeed()?;
     assert!(
         finished.stderr.contains("traced without counters")
             && finished.stderr.contains("install hsa-amd-aqlprofile"),
         "{}",
         finished.stderr
     );
-    case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
-    assert!(case.table("out/run_counter_collection.csv")?.rows.is_empty());
+    case.truth()?
+        .check(&case.table("out/run_kernel_trace.csv")?, None);
+    assert!(
+        case.table("out/run_counter_collection.csv")?
+            .rows
+            .is_empty()
+    );
     assert_eq!(case.run_json()?["complete"], false);
     Ok(())
 }
@@ -120,19 +138,34 @@ fn where_aqlprofile_refuses_kernels_are_still_traced(case: &Case) -> Result<()> 
     let refusing = case.path("libhsa-amd-aqlprofile64.so.1");
     std::fs::copy(case.app("refusing_aqlprofile_plugin.c")?, &refusing)?;
     let flags = format!("--pmc SQ_WAVES --preload {}", refusing.display());
-    let said = case.profiling("mi300x", &flags, &case.app("shapes.hip")?, &[])?.succeed()?.stderr;
-    assert_says(&said, "kernels on gfx942 were traced without counters: aqlprofile");
-    case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
+    let said = case
+        .profiling("mi300x", &flags, &case.app("shapes.hip")?, &[])?
+        .succeed()?
+        .stderr;
+    assert_says(
+        &said,
+        "kernels on gfx942 were traced without counters: aqlprofile",
+    );
+    case.truth()?
+        .check(&case.table("out/run_kernel_trace.csv")?, None);
     assert_eq!(case.run_json()?["complete"], false);
     Ok(())
 }
 
 fn one_gpu_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
     if case.runtime.library("librocprofiler-sdk.so.0").is_some() {
-        return Err(skip("before 1.0, the SDK runs one kernel at a time on all GPUs together"));
+        return Err(skip(
+            "before 1.0, the SDK runs one kernel at a time on all GPUs together",
+        ));
     }
-    let trace =
-        case.profile("mi210,mi210", "--pmc SQ_WAVES", &case.app("collective.hip")?, &[])?.trace;
+    let trace = case
+        .profile(
+            "mi210,mi210",
+            "--pmc SQ_WAVES",
+            &case.app("collective.hip")?,
+            &[],
+        )?
+        .trace;
     assert!(
         trace.of_kernel("first")[0].number("Start_Timestamp")
             > trace.of_kernel("second")[0].number("End_Timestamp")

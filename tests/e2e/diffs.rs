@@ -24,8 +24,11 @@ fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
         vgprs: workgroup_size / 4,
         ..named("triton", nanoseconds)
     };
-    let noisy =
-        |nanoseconds| Launches { jitter: 100_000, calls: 10, ..named("noisy", nanoseconds) };
+    let noisy = |nanoseconds| Launches {
+        jitter: 100_000,
+        calls: 10,
+        ..named("noisy", nanoseconds)
+    };
     case.make_up(
         "before",
         &[
@@ -44,12 +47,26 @@ fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
     };
     case.make_up(
         "after",
-        &[tuned, named("fresh", 2000), noisy(110_000), variant(128, 90_000), variant(64, 100_000)],
+        &[
+            tuned,
+            named("fresh", 2000),
+            noisy(110_000),
+            variant(128, 90_000),
+            variant(64, 100_000),
+        ],
     )?;
 
-    let table =
-        Table::parse(case.offline("diff before after --format csv").succeed()?.stdout.as_bytes())?;
-    let verdicts: Vec<_> = table.column("Name").into_iter().zip(table.column("Verdict")).collect();
+    let table = Table::parse(
+        case.offline("diff before after --format csv")
+            .succeed()?
+            .stdout
+            .as_bytes(),
+    )?;
+    let verdicts: Vec<_> = table
+        .column("Name")
+        .into_iter()
+        .zip(table.column("Verdict"))
+        .collect();
     assert_eq!(
         verdicts,
         [
@@ -61,35 +78,98 @@ fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
             ("triton", "noise")
         ]
     );
-    assert_eq!([0, 1].map(|index| table.rows[index].real("Change_Percent")), [-75.0, 900.0]);
+    assert_eq!(
+        [0, 1].map(|index| table.rows[index].real("Change_Percent")),
+        [-75.0, 900.0]
+    );
     assert_says(
         &case.offline("diff before after").succeed()?.stdout,
         "VGPRs 32 -> 128, LDS 0 -> 1024, waves per SIMD 8 -> 4, SQ_WAVES 10 -> 20",
     );
-    assert_eq!(case.json_of("diff before", "after")?["kernels"][0]["after"]["vgprs"], 128);
+    assert_eq!(
+        case.json_of("diff before", "after")?["kernels"][0]["after"]["vgprs"],
+        128
+    );
     Ok(())
 }
 
 fn the_gate_fails_only_beyond_its_limit_and_the_noise(case: &Case) -> Result<()> {
-    let noisy = Launches { jitter: 400_000, calls: 4, ..SOUND };
+    let noisy = Launches {
+        jitter: 400_000,
+        calls: 4,
+        ..SOUND
+    };
     for (before, after, status) in [
-        (SOUND, Launches { nanoseconds: 530_000, ..SOUND }, 1),
-        (SOUND, Launches { calls: 300, ..SOUND }, 1),
-        (SOUND, Launches { nanoseconds: 520_000, ..SOUND }, 0),
-        (SOUND, Launches { nanoseconds: 100_000, ..SOUND }, 0),
-        (noisy, Launches { nanoseconds: 600_000, ..noisy }, 0),
+        (
+            SOUND,
+            Launches {
+                nanoseconds: 530_000,
+                ..SOUND
+            },
+            1,
+        ),
+        (
+            SOUND,
+            Launches {
+                calls: 300,
+                ..SOUND
+            },
+            1,
+        ),
+        (
+            SOUND,
+            Launches {
+                nanoseconds: 520_000,
+                ..SOUND
+            },
+            0,
+        ),
+        (
+            SOUND,
+            Launches {
+                nanoseconds: 100_000,
+                ..SOUND
+            },
+            0,
+        ),
+        (
+            noisy,
+            Launches {
+                nanoseconds: 600_000,
+                ..noisy
+            },
+            0,
+        ),
     ] {
-        case.make_up("before", &[before]).and(case.make_up("after", &[after]))?;
+        case.make_up("before", &[before])
+            .and(case.make_up("after", &[after]))?;
         let finished = case.offline("diff before after --fail-above 5%").finish()?;
-        assert_eq!(finished.status.code(), Some(status), "{}{}", finished.stdout, finished.stderr);
+        assert_eq!(
+            finished.status.code(),
+            Some(status),
+            "{}{}",
+            finished.stdout,
+            finished.stderr
+        );
     }
-    assert_says(&case.refused("diff before after --fail-above much")?, "as in 5%");
-    assert_says(&case.refused("diff before absent --fail-above 5%")?, "absent");
+    assert_says(
+        &case.refused("diff before after --fail-above much")?,
+        "as in 5%",
+    );
+    assert_says(
+        &case.refused("diff before absent --fail-above 5%")?,
+        "absent",
+    );
     Ok(())
 }
 
 fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Result<()> {
-    let kernel = |name, calls, nanoseconds| Launches { name, calls, nanoseconds, ..SOUND };
+    let kernel = |name, calls, nanoseconds| Launches {
+        name,
+        calls,
+        nanoseconds,
+        ..SOUND
+    };
     let before = [
         kernel("step", 677, 90_000),
         kernel("__omp_offloading_fe00_1a2b_main_l10", 50, 1000),
@@ -103,26 +183,50 @@ fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Re
         kernel("__omp_offloading_fe01_77c_main_l18", 50, 14_000),
         kernel("scale()", 40, 3000),
     ];
-    case.make_up("before", &before).and(case.make_up("after", &after))?;
-    let table =
-        Table::parse(case.offline("diff before after --format csv").succeed()?.stdout.as_bytes())?;
-    assert_eq!(table.column("Verdict"), ["more_calls", "slower", "fewer_calls", "noise"]);
+    case.make_up("before", &before)
+        .and(case.make_up("after", &after))?;
+    let table = Table::parse(
+        case.offline("diff before after --format csv")
+            .succeed()?
+            .stdout
+            .as_bytes(),
+    )?;
+    assert_eq!(
+        table.column("Verdict"),
+        ["more_calls", "slower", "fewer_calls", "noise"]
+    );
     assert_eq!(table.rows[1].real("Change_Percent"), 100.0);
 
     // Two regions have changed places, and one is new.
-    let region =
-        |name, workgroups| Launches { name, workgroups, nanoseconds: 100 * workgroups, ..SOUND };
+    let region = |name, workgroups| Launches {
+        name,
+        workgroups,
+        nanoseconds: 100 * workgroups,
+        ..SOUND
+    };
     case.make_up(
         "before",
-        &[region("__omp_offloading_1_2_f_l5", 10), region("__omp_offloading_1_2_f_l9", 900)],
+        &[
+            region("__omp_offloading_1_2_f_l5", 10),
+            region("__omp_offloading_1_2_f_l9", 900),
+        ],
     )?;
     let after = [
         ("__omp_offloading_3_4_f_l5", 900),
         ("__omp_offloading_3_4_f_l7", 40),
         ("__omp_offloading_3_4_f_l9", 10),
     ];
-    case.make_up("after", &after.map(|(name, workgroups)| region(name, workgroups)))?;
-    let printed = case.offline("diff before after --format csv").succeed()?.stdout;
-    assert_eq!(Table::parse(printed.as_bytes())?.column("Verdict"), ["new", "noise", "noise"]);
+    case.make_up(
+        "after",
+        &after.map(|(name, workgroups)| region(name, workgroups)),
+    )?;
+    let printed = case
+        .offline("diff before after --format csv")
+        .succeed()?
+        .stdout;
+    assert_eq!(
+        Table::parse(printed.as_bytes())?.column("Verdict"),
+        ["new", "noise", "noise"]
+    );
     Ok(())
 }

@@ -46,7 +46,11 @@ fn shapes_lds_and_scratch_are_those_of_the_launch(case: &Case) -> Result<()> {
             .collect();
         assert_eq!(
             shapes,
-            [([448, 1, 1], [64, 1, 1]), ([195, 1, 1], [65, 1, 1]), ([40, 16, 9], [8, 4, 3])]
+            [
+                ([448, 1, 1], [64, 1, 1]),
+                ([195, 1, 1], [65, 1, 1]),
+                ([40, 16, 9], [8, 4, 3])
+            ]
         );
         let columns = ["Static_LDS_Bytes", "Dynamic_LDS_Bytes", "LDS_Block_Size"];
         let lds: Vec<_> = profile
@@ -58,7 +62,13 @@ fn shapes_lds_and_scratch_are_those_of_the_launch(case: &Case) -> Result<()> {
         assert_eq!(lds, [[1200, 0, 1536], [1200, 2048, 1536]]);
         assert!(profile.trace.of_kernel("with_scratch")[0].number("Scratch_Size") >= 2000);
         assert_eq!(profile.trace.of_kernel("__amd_rocclr_fillBuffer").len(), 1);
-        assert!(profile.trace.column("Stream_Id").iter().all(|stream| *stream == "0"));
+        assert!(
+            profile
+                .trace
+                .column("Stream_Id")
+                .iter()
+                .all(|stream| *stream == "0")
+        );
     }
     Ok(())
 }
@@ -67,8 +77,12 @@ fn shapes_lds_and_scratch_are_those_of_the_launch(case: &Case) -> Result<()> {
 fn threads_that_share_queues_keep_their_thread_and_stream(case: &Case) -> Result<()> {
     for mode in MODES {
         let profile = case.profile("mi300x", mode, &case.app("threads.hip")?, &[&"12", &"1000"])?;
-        let tids: HashMap<&str, &str> =
-            profile.finished.stdout.lines().filter_map(|line| line.split_once(' ')).collect();
+        let tids: HashMap<&str, &str> = profile
+            .finished
+            .stdout
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
         assert_eq!(profile.trace.rows.len(), 12_000);
         for row in &profile.trace.rows {
             let thread = row.number("Workgroup_Size_X") / 64 - 1;
@@ -81,13 +95,28 @@ fn threads_that_share_queues_keep_their_thread_and_stream(case: &Case) -> Result
 
 fn eight_gpus_of_two_models_are_told_apart(case: &Case) -> Result<()> {
     let gpus = ["mi300x,mi210"; 4].join(",");
-    let profile =
-        case.profile(&gpus, "--pmc SQ_WAVES", &case.app("threads.hip")?, &[&"8", &"100"])?;
+    let profile = case.profile(
+        &gpus,
+        "--pmc SQ_WAVES",
+        &case.app("threads.hip")?,
+        &[&"8", &"100"],
+    )?;
     for row in &profile.trace.rows {
-        assert_eq!(row.text("Agent_Id"), format!("Agent {}", row.number("Workgroup_Size_X") / 64));
+        assert_eq!(
+            row.text("Agent_Id"),
+            format!("Agent {}", row.number("Workgroup_Size_X") / 64)
+        );
     }
     // One kernel name, compiled for two architectures.
-    assert_eq!(profile.trace.numbers("Kernel_Id").into_iter().collect::<HashSet<_>>().len(), 2);
+    assert_eq!(
+        profile
+            .trace
+            .numbers("Kernel_Id")
+            .into_iter()
+            .collect::<HashSet<_>>()
+            .len(),
+        2
+    );
     assert_eq!(
         case.table("out/run_agent_info.csv")?.column("Name")[1..],
         ["gfx942", "gfx90a"].repeat(4)
@@ -96,10 +125,20 @@ fn eight_gpus_of_two_models_are_told_apart(case: &Case) -> Result<()> {
 }
 
 fn a_hidden_gpu_does_not_renumber_the_others(case: &Case) -> Result<()> {
-    let mut command =
-        case.profiling("mi210,mi210,mi210", "--pmc SQ_WAVES", &case.app("shapes.hip")?, &[])?;
+    let mut command = case.profiling(
+        "mi210,mi210,mi210",
+        "--pmc SQ_WAVES",
+        &case.app("shapes.hip")?,
+        &[],
+    )?;
     let profile = case.check(command.env("ROCR_VISIBLE_DEVICES", "2").succeed()?)?;
-    assert!(profile.trace.column("Agent_Id").iter().all(|agent| *agent == "Agent 3"));
+    assert!(
+        profile
+            .trace
+            .column("Agent_Id")
+            .iter()
+            .all(|agent| *agent == "Agent 3")
+    );
     assert_eq!(
         case.table("out/run_agent_info.csv")?.column("Product_Name")[1..],
         ["AMD Instinct MI210 (virtual)"; 3]
@@ -110,8 +149,12 @@ fn a_hidden_gpu_does_not_renumber_the_others(case: &Case) -> Result<()> {
 /// A hardware ring holds at most 16,384 packets.
 fn the_host_may_run_far_ahead_across_ring_wraps(case: &Case) -> Result<()> {
     for mode in MODES {
-        let profile =
-            case.profile("mi300x", mode, &case.app("threads.hip")?, &[&"2", &"20000", &"ahead"])?;
+        let profile = case.profile(
+            "mi300x",
+            mode,
+            &case.app("threads.hip")?,
+            &[&"2", &"20000", &"ahead"],
+        )?;
         assert_eq!(profile.trace.rows.len(), 40_002);
     }
     Ok(())
@@ -122,7 +165,12 @@ fn graph_replays_are_complete(case: &Case) -> Result<()> {
         let profile = case.profile("mi300x", mode, &case.app("graph.hip")?, &[&"5000", &"10"])?;
         let nodes = profile.trace.of_kernel("node");
         let expected = (0..50_000).map(|index| 64 * (1 + index % 50));
-        assert!(nodes.iter().map(|row| row.number("Grid_Size_X")).eq(expected));
+        assert!(
+            nodes
+                .iter()
+                .map(|row| row.number("Grid_Size_X"))
+                .eq(expected)
+        );
         assert!(nodes.iter().all(|row| row.text("Stream_Id") == "1"));
     }
     Ok(())
@@ -140,7 +188,10 @@ pub fn on_hsa_queue(case: &Case, mode: &str, scenario: &str) -> Result<crate::ri
 fn batches_of_up_to_a_whole_ring_are_complete(case: &Case) -> Result<()> {
     for mode in MODES {
         let submitted: usize = (0..100).map(|round| 1 + round * 7 % 64).sum();
-        assert_eq!(on_hsa_queue(case, mode, "batches")?.trace.rows.len(), submitted);
+        assert_eq!(
+            on_hsa_queue(case, mode, "batches")?.trace.rows.len(),
+            submitted
+        );
     }
     Ok(())
 }
@@ -184,10 +235,17 @@ fn the_application_reads_true_times_from_its_own_signals(case: &Case) -> Result<
 }
 
 fn short_lived_queues_leave_a_small_shard(case: &Case) -> Result<()> {
-    assert_eq!(on_hsa_queue(case, "--pmc SQ_WAVES", "queues")?.trace.rows.len(), 200);
+    assert_eq!(
+        on_hsa_queue(case, "--pmc SQ_WAVES", "queues")?
+            .trace
+            .rows
+            .len(),
+        200
+    );
     let launch = case.launches()?.remove(0);
-    let bytes: u64 =
-        std::fs::read_dir(launch)?.map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
+    let bytes: u64 = std::fs::read_dir(launch)?
+        .map(|entry| entry.unwrap().metadata().unwrap().len())
+        .sum();
     // Two new lanes for each queue would take 6 MB.
     assert!(bytes < 1 << 20, "{bytes} bytes");
     Ok(())
@@ -203,8 +261,11 @@ fn reloaded_code_keeps_its_own_name_and_id(case: &Case) -> Result<()> {
         &case.app("reload.hip")?,
         &[&small?, &"first", &other?, &"second", &large?, &"first"],
     )?;
-    let launched =
-        profile.trace.rows.iter().filter(|row| !row.text("Kernel_Name").contains("rocclr"));
+    let launched = profile
+        .trace
+        .rows
+        .iter()
+        .filter(|row| !row.text("Kernel_Name").contains("rocclr"));
     let kinds: HashSet<_> = launched
         .map(|row| {
             (
@@ -215,14 +276,27 @@ fn reloaded_code_keeps_its_own_name_and_id(case: &Case) -> Result<()> {
             )
         })
         .collect();
-    let without_id: HashSet<_> =
-        kinds.iter().map(|(groups, name, lds, _)| (*groups, *name, *lds)).collect();
+    let without_id: HashSet<_> = kinds
+        .iter()
+        .map(|(groups, name, lds, _)| (*groups, *name, *lds))
+        .collect();
     assert_eq!(
         without_id,
-        HashSet::from([(1, "first.kd", 4), (3, "second.kd", 4), (5, "first.kd", 2000)])
+        HashSet::from([
+            (1, "first.kd", 4),
+            (3, "second.kd", 4),
+            (5, "first.kd", 2000)
+        ])
     );
     assert_eq!(
-        (kinds.len(), kinds.iter().map(|kind| kind.3).collect::<HashSet<_>>().len()),
+        (
+            kinds.len(),
+            kinds
+                .iter()
+                .map(|kind| kind.3)
+                .collect::<HashSet<_>>()
+                .len()
+        ),
         (3, 3)
     );
     Ok(())
@@ -286,9 +360,20 @@ fn the_application_s_own_hip_tracer_works_beside_ours(case: &Case) -> Result<()>
     let profile = case.profile("mi300x", "", &case.app("tracer.hip")?, &[])?;
     assert_eq!(profile.finished.stdout, "3\n");
     assert_eq!(profile.trace.column("Stream_Id"), ["1"; 6]);
-    let traced = case.profile("mi300x", "--hip-runtime-trace", &case.app("tracer.hip")?, &[])?;
+    let traced = case.profile(
+        "mi300x",
+        "--hip-runtime-trace",
+        &case.app("tracer.hip")?,
+        &[],
+    )?;
     let calls = case.table("out/run_hip_api_trace.csv")?;
-    let launches = calls.column("Function").into_iter().filter(|it| *it == "hipLaunchKernel");
-    assert_eq!((traced.finished.stdout.as_str(), launches.count()), ("3\n", 6));
+    let launches = calls
+        .column("Function")
+        .into_iter()
+        .filter(|it| *it == "hipLaunchKernel");
+    assert_eq!(
+        (traced.finished.stdout.as_str(), launches.count()),
+        ("3\n", 6)
+    );
     Ok(())
 }

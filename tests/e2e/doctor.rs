@@ -20,30 +20,44 @@ fn checks(command: &mut Command, topic: &str) -> Result<(Option<i32>, Vec<Value>
     let report: Value = serde_json::from_str(&finished.stdout)?;
     let all = report["checks"].as_array().unwrap();
     assert!(
-        all.iter().all(|check| (check["status"] == "ok") == check["remedy"].is_null()),
+        all.iter()
+            .all(|check| (check["status"] == "ok") == check["remedy"].is_null()),
         "{report:#}"
     );
     assert_eq!(report["ok"], finished.status.success());
     Ok((
         finished.status.code(),
-        all.iter().filter(|check| check["topic"] == topic).cloned().collect(),
+        all.iter()
+            .filter(|check| check["topic"] == topic)
+            .cloned()
+            .collect(),
     ))
 }
 
 fn the_self_test_counts_waves_on_each_gpu(case: &Case) -> Result<()> {
     let (status, tests) = checks(
-        case.profiler("mi300x,mi210", "doctor")?.env("ROCPROF_OUTPUT_FORMAT", "rocpd"),
+        case.profiler("mi300x,mi210", "doctor")?
+            .env("ROCPROF_OUTPUT_FORMAT", "rocpd"),
         "self-test",
     )?;
     assert_eq!(status, Some(0), "{tests:#?}");
     for (ran, _, waves) in case.truth()?.kernels {
         let subject = format!("GPU {}, {}", ran.gpu, case.stack.backend());
-        let test = tests.iter().find(|test| test["subject"] == subject).unwrap();
-        assert_eq!(test["finding"], format!("SQ_WAVES is {waves} for a grid of {waves} waves"));
+        let test = tests
+            .iter()
+            .find(|test| test["subject"] == subject)
+            .unwrap();
+        assert_eq!(
+            test["finding"],
+            format!("SQ_WAVES is {waves} for a grid of {waves} waves")
+        );
     }
     assert!(tests.len() >= 2);
     assert!(
-        case.profiler("mi210", "doctor")?.succeed()?.stdout.ends_with("rocprof-rs works here.\n")
+        case.profiler("mi210", "doctor")?
+            .succeed()?
+            .stdout
+            .ends_with("rocprof-rs works here.\n")
     );
     Ok(())
 }
@@ -62,8 +76,11 @@ fn a_machine_without_rocm_fails_with_a_remedy(case: &Case) -> Result<()> {
     if !case.rocm.from_debian {
         return Err(skip("needs a machine without ROCm"));
     }
-    let (status, rocm) =
-        checks(case.profiler("mi210", "doctor")?.env_remove("LD_LIBRARY_PATH"), "rocm")?;
+    let (status, rocm) = checks(
+        case.profiler("mi210", "doctor")?
+            .env_remove("LD_LIBRARY_PATH"),
+        "rocm",
+    )?;
     assert!(
         status == Some(1)
             && rocm[0]["subject"] == "HIP"
@@ -74,7 +91,8 @@ fn a_machine_without_rocm_fails_with_a_remedy(case: &Case) -> Result<()> {
 
 fn a_hidden_gpu_is_named_as_untested(case: &Case) -> Result<()> {
     let (status, tests) = checks(
-        case.profiler("mi210,mi210", "doctor")?.env("HIP_VISIBLE_DEVICES", "1"),
+        case.profiler("mi210,mi210", "doctor")?
+            .env("HIP_VISIBLE_DEVICES", "1"),
         "self-test",
     )?;
     assert!(

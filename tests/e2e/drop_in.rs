@@ -40,12 +40,15 @@ fn rows(
     columns: &[&String],
     is_left_out: impl Fn(&str) -> bool,
 ) -> Vec<Vec<String>> {
-    let rows = table
-        .rows
-        .iter()
-        .map(|row| columns.iter().map(|column| row.text(column).to_owned()).collect::<Vec<_>>());
-    let mut rows: Vec<_> =
-        rows.filter(|cells| !cells.iter().any(|cell| is_left_out(cell))).collect();
+    let rows = table.rows.iter().map(|row| {
+        columns
+            .iter()
+            .map(|column| row.text(column).to_owned())
+            .collect::<Vec<_>>()
+    });
+    let mut rows: Vec<_> = rows
+        .filter(|cells| !cells.iter().any(|cell| is_left_out(cell)))
+        .collect();
     rows.sort();
     rows
 }
@@ -64,21 +67,33 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
     let said = case
         .profiler(
             "mi300x",
-            &format!("{FLAGS} --backend {} --log-level trace -o trace --", case.stack.backend()),
+            &format!(
+                "{FLAGS} --backend {} --log-level trace -o trace --",
+                case.stack.backend()
+            ),
         )?
         .arg(&sample)
         .succeed()?
         .stderr;
     let is_the_same_hip = installed.is_some()
         || case.runtime.library("libamdhip64.so.7").is_some() && case.rocm.from_debian;
-    for kind in ["kernel", "hip_api", "hsa_api", "marker_api", "memory_copy", "memory_allocation"] {
+    for kind in [
+        "kernel",
+        "hip_api",
+        "hsa_api",
+        "marker_api",
+        "memory_copy",
+        "memory_allocation",
+    ] {
         if !is_the_same_hip && ["hsa_api", "memory_allocation"].contains(&kind) {
             continue;
         }
         for name in ["trace", "stats"].map(|file| format!("trace_{kind}_{file}.csv")) {
             let fresh = Some(case.path("theirs").join(&name)).filter(|path| path.exists());
-            let (ours, theirs) =
-                (case.table(&name)?, Table::read(fresh.as_ref().unwrap_or(&kept.join(&name)))?);
+            let (ours, theirs) = (
+                case.table(&name)?,
+                Table::read(fresh.as_ref().unwrap_or(&kept.join(&name)))?,
+            );
             assert!(ours.columns.starts_with(&theirs.columns), "{name}");
             // It sees streams only in a HIP that it can trace.
             let has_streams =
@@ -96,8 +111,10 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
                     || cell.starts_with("__hipRegister")
                         && said.contains("no trace of the __hipRegister")
             };
-            let (ours, theirs) =
-                (rows(&ours, &columns, is_left_out), rows(&theirs, &columns, is_left_out));
+            let (ours, theirs) = (
+                rows(&ours, &columns, is_left_out),
+                rows(&theirs, &columns, is_left_out),
+            );
             let difference = |one: &[Vec<String>], other: &[Vec<String>]| {
                 let count = |rows: &[Vec<String>], row: &Vec<String>| {
                     rows.iter().filter(|it| *it == row).count()
@@ -121,7 +138,9 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
 /// Kernels take the same time in every run on the virtual GPU.
 fn statistics_have_rocprofv3_s_figures_and_formats(case: &Case) -> Result<()> {
     let flags = "--kernel-trace --stats -S -D --summary-groups KERNEL.* NONE --summary-output-file summary -o run --";
-    case.profiler("mi300x", flags)?.arg(case.sample()?).succeed()?;
+    case.profiler("mi300x", flags)?
+        .arg(case.sample()?)
+        .succeed()?;
     for kind in ["kernel_stats", "domain_stats"] {
         let theirs = reference(&format!("rocprofv3/kernel/kernel_{kind}.csv"))?;
         assert_eq!(
@@ -133,7 +152,10 @@ fn statistics_have_rocprofv3_s_figures_and_formats(case: &Case) -> Result<()> {
         fs::read_to_string(case.path("run_summary.txt"))?,
         fs::read_to_string(reference("rocprofv3/trace/trace_summary.txt")?)?,
     );
-    let titles: Vec<&str> = ours.lines().filter(|line| line.starts_with("ROCPROFV3")).collect();
+    let titles: Vec<&str> = ours
+        .lines()
+        .filter(|line| line.starts_with("ROCPROFV3"))
+        .collect();
     assert_eq!(
         titles,
         [
@@ -156,7 +178,10 @@ fn statistics_have_rocprofv3_s_figures_and_formats(case: &Case) -> Result<()> {
     expected[3] = format!(" {:13.6} ", 100.0 * 25500.0 / 29500.0);
     assert_eq!(cells(&ours, "add(float"), expected);
 
-    let printed = case.merge("run -S -u usec --summary-output-file stdout").succeed()?.stdout;
+    let printed = case
+        .merge("run -S -u usec --summary-output-file stdout")
+        .succeed()?
+        .stdout;
     assert!(
         printed.contains("    | add(float")
             && printed.contains("DURATION (usec)")
@@ -176,8 +201,15 @@ fn a_link_called_rocprofv3_takes_its_variables_and_needless_flags(case: &Case) -
         ("ROCPROF_PRELOAD", ""),
     ]);
     let flags = "--kernel-trace --perfetto-buffer-size 2048 --disable-signal-handlers --minimum-output-data=1 --att=no -T yes --";
-    command.args(flags.split(' ')).arg(case.app("shapes.hip")?).succeed()?;
-    assert_eq!(case.table("there/that_kernel_trace.csv")?.column("Kernel_Name")[0], "plain");
+    command
+        .args(flags.split(' '))
+        .arg(case.app("shapes.hip")?)
+        .succeed()?;
+    assert_eq!(
+        case.table("there/that_kernel_trace.csv")?
+            .column("Kernel_Name")[0],
+        "plain"
+    );
     assert!(case.path("there/that_results.json").exists());
     Ok(())
 }
@@ -211,14 +243,17 @@ fn the_migration_page_has_every_flag(_: &Case) -> Result<()> {
         .unwrap()
         .replace(",\n  ", ",");
     let mut count = 0;
-    for listed in section
-        .split("--")
-        .skip(1)
-        .map(|rest| rest.split(|it: char| it.is_whitespace() || "/=`".contains(it)).next().unwrap())
-    {
+    for listed in section.split("--").skip(1).map(|rest| {
+        rest.split(|it: char| it.is_whitespace() || "/=`".contains(it))
+            .next()
+            .unwrap()
+    }) {
         let (before, rest) = listed.split_once('{').unwrap_or((listed, "}"));
         let (choices, after) = rest.split_once('}').unwrap();
-        for flag in choices.split(',').map(|choice| format!("{before}{choice}{after}")) {
+        for flag in choices
+            .split(',')
+            .map(|choice| format!("{before}{choice}{after}"))
+        {
             assert_says(&page, &format!("`--{}`", flag.trim_end_matches([',', '.'])));
             count += 1;
         }

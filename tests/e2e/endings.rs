@@ -59,9 +59,15 @@ fn pid(child: &Child) -> Pid {
 /// Checks the files of `processes` of ending.hip that died with a kernel running.
 pub fn assert_kept(case: &Case, said: &str, processes: usize) -> Result<()> {
     let trace = case.table("out/run_kernel_trace.csv")?;
-    case.truth()?.check(&trace, case.table("out/run_counter_collection.csv").ok().as_ref());
+    case.truth()?.check(
+        &trace,
+        case.table("out/run_counter_collection.csv").ok().as_ref(),
+    );
     assert_eq!(trace.rows.len(), 100 * processes);
-    assert!(said.contains("1 dispatch with no recorded end; in flight: _Z7endlessv"), "{said}");
+    assert!(
+        said.contains("1 dispatch with no recorded end; in flight: _Z7endlessv"),
+        "{said}"
+    );
     let run = case.run_json()?;
     assert!(
         run["complete"] == false
@@ -72,12 +78,16 @@ pub fn assert_kept(case: &Case, said: &str, processes: usize) -> Result<()> {
 }
 
 fn the_last_dispatches_survive_exit_and_exec(case: &Case) -> Result<()> {
-    for (how, status, dispatches) in
-        [("return", 3, 100), ("_exit", 7, 100), ("exec", 0, 100), ("atexit", 3, 101)]
-    {
+    for (how, status, dispatches) in [
+        ("return", 3, 100),
+        ("_exit", 7, 100),
+        ("exec", 0, 100),
+        ("atexit", 3, 101),
+    ] {
         for mode in MODES {
             let profile = case.check(
-                case.profiling("mi300x", mode, &case.app("ending.hip")?, &[&how])?.finish()?,
+                case.profiling("mi300x", mode, &case.app("ending.hip")?, &[&how])?
+                    .finish()?,
             )?;
             assert_eq!(
                 (profile.finished.status.code(), profile.trace.rows.len()),
@@ -91,25 +101,41 @@ fn the_last_dispatches_survive_exit_and_exec(case: &Case) -> Result<()> {
 
 fn a_process_that_goes_on_after_an_ending_is_not_finished(case: &Case) -> Result<()> {
     let assert_runs = |after: &str| {
-        assert_says(&case.merge("out").succeed()?.stderr, "is still running and recording");
+        assert_says(
+            &case.merge("out").succeed()?.stderr,
+            "is still running and recording",
+        );
         assert_eq!(case.run_json()?["complete"], false, "{after}");
         anyhow::Ok(())
     };
     let finished = || {
         let run = case.run_json()?;
         let processes = run["processes"].as_array().into_iter().flatten();
-        anyhow::Ok(Vec::from_iter(processes.map(|process| process["finished"] == true)))
+        anyhow::Ok(Vec::from_iter(
+            processes.map(|process| process["finished"] == true),
+        ))
     };
     case.steps("", "--marker-trace", |steps| {
         steps.take("kernel")?;
-        for ending in EXECS.map(|(exec, _)| exec).into_iter().chain(["kernel shut_down"]) {
+        for ending in EXECS
+            .map(|(exec, _)| exec)
+            .into_iter()
+            .chain(["kernel shut_down"])
+        {
             steps.take(ending)?;
             assert_runs(ending)?;
         }
         steps.send("mark kill")
     })?;
-    assert_eq!((case.workgroups()?, finished()?), (vec![1, 11], vec![false]));
-    assert_eq!(case.table("out/run_marker_api_trace.csv")?.column("Function"), ["a step"]);
+    assert_eq!(
+        (case.workgroups()?, finished()?),
+        (vec![1, 11], vec![false])
+    );
+    assert_eq!(
+        case.table("out/run_marker_api_trace.csv")?
+            .column("Function"),
+        ["a step"]
+    );
     for ending in ["exit", "quick_exit"] {
         let ended = case.steps("", "", |steps| {
             steps.take(&format!("kernel {ending}"))?;
@@ -117,7 +143,11 @@ fn a_process_that_goes_on_after_an_ending_is_not_finished(case: &Case) -> Result
             steps.send("kernel")
         })?;
         case.check(ended)?;
-        assert_eq!((case.workgroups()?, finished()?), (vec![1, 3], vec![true]), "{ending}");
+        assert_eq!(
+            (case.workgroups()?, finished()?),
+            (vec![1, 3], vec![true]),
+            "{ending}"
+        );
     }
     Ok(())
 }
@@ -126,8 +156,16 @@ fn each_exec_passes_its_arguments_on_and_finishes_the_shard(case: &Case) -> Resu
     for (exec, takes_environment) in EXECS {
         let profile =
             case.check(case.steps("", "", |steps| steps.send(&format!("kernel {exec}!")))?)?;
-        let word = if takes_environment { "given" } else { "inherited" };
-        assert_eq!(profile.finished.stdout, format!("1 2 3 4 5 {word}\n"), "{exec}");
+        let word = if takes_environment {
+            "given"
+        } else {
+            "inherited"
+        };
+        assert_eq!(
+            profile.finished.stdout,
+            format!("1 2 3 4 5 {word}\n"),
+            "{exec}"
+        );
         assert_eq!(profile.run["processes"][0]["finished"], true, "{exec}");
     }
     Ok(())
@@ -136,12 +174,17 @@ fn each_exec_passes_its_arguments_on_and_finishes_the_shard(case: &Case) -> Resu
 /// POSIX makes none of them a cancellation point.
 fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()> {
     let after = |step: &str| {
-        case.steps("", "--marker-trace", |steps| steps.send(&format!("kernel cancel {step}")))
+        case.steps("", "--marker-trace", |steps| {
+            steps.send(&format!("kernel cancel {step}"))
+        })
     };
     assert_eq!(after("_exit")?.status.code(), Some(7));
     assert_eq!(after("execl!")?.stdout, "1 2 3 4 5 inherited\n");
     case.check(after("marks")?)?;
-    assert_eq!(case.table("out/run_marker_api_trace.csv")?.rows.len(), 50_000);
+    assert_eq!(
+        case.table("out/run_marker_api_trace.csv")?.rows.len(),
+        50_000
+    );
     Ok(())
 }
 
@@ -154,7 +197,13 @@ fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) 
         let is_ours = |task: fs::DirEntry| {
             fs::read(task.path().join("comm")).is_ok_and(|it| it == b"rocprof-rs\n")
         };
-        let has_ours = || fs::read_dir(&tasks).into_iter().flatten().flatten().any(is_ours);
+        let has_ours = || {
+            fs::read_dir(&tasks)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(is_ours)
+        };
         assert!(has_ours());
         steps.send("pthread_exit")?;
         wait_for("our threads to end", || (!has_ours()).then_some(()))?;
@@ -164,11 +213,18 @@ fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) 
 }
 
 fn a_fatal_signal_keeps_what_ended_and_names_what_was_running(case: &Case) -> Result<()> {
-    for (how, signal) in
-        [("kill", Signal::SIGKILL), ("abort", Signal::SIGABRT), ("segv", Signal::SIGSEGV)]
-    {
+    for (how, signal) in [
+        ("kill", Signal::SIGKILL),
+        ("abort", Signal::SIGABRT),
+        ("segv", Signal::SIGSEGV),
+    ] {
         let finished = case
-            .profiling("mi300x", "--pmc SQ_WAVES --strict", &case.app("ending.hip")?, &[&how])?
+            .profiling(
+                "mi300x",
+                "--pmc SQ_WAVES --strict",
+                &case.app("ending.hip")?,
+                &[&how],
+            )?
             .finish()?;
         assert_eq!(finished.status.signal(), Some(signal as i32));
         assert_kept(case, &finished.stderr, 1)?;
@@ -224,10 +280,16 @@ fn ctrl_c_does_not_wait_for_a_child_that_ignores_it(case: &Case) -> Result<()> {
 
 fn a_killed_script_around_the_program_is_stated(case: &Case) -> Result<()> {
     let (script, app) = ("$0; kill -SEGV $$", case.app("shapes.hip")?);
-    let said =
-        case.profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?.finish()?.stderr;
+    let said = case
+        .profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?
+        .finish()?
+        .stderr;
     let (run, report) = (case.run_json()?, case.json_of("report", "out")?);
-    for text in [said, run["warnings"].to_string(), report["notes"].to_string()] {
+    for text in [
+        said,
+        run["warnings"].to_string(),
+        report["notes"].to_string(),
+    ] {
         assert_says(&text, "was killed by SIGSEGV");
     }
     Ok(())
@@ -243,9 +305,15 @@ fn on_hsa_queue(case: &Case, flags: &str, scenario: &str) -> Result<std::process
 }
 
 fn assert_first_ended_and_second_is_named(case: &Case, finished: &Finished) -> Result<()> {
-    assert_eq!(case.table("out/run_kernel_trace.csv")?.numbers("Grid_Size_X"), [7 * 64]);
+    assert_eq!(
+        case.table("out/run_kernel_trace.csv")?
+            .numbers("Grid_Size_X"),
+        [7 * 64]
+    );
     assert!(
-        finished.stderr.contains("1 dispatch with no recorded end; in flight: first"),
+        finished
+            .stderr
+            .contains("1 dispatch with no recorded end; in flight: first"),
         "{}",
         finished.stderr
     );
@@ -265,7 +333,12 @@ fn exit_is_bounded_when_a_kernel_never_ends(case: &Case) -> Result<()> {
 /// ROCr aborts the application.
 fn a_gpu_fault_names_its_kernel(case: &Case) -> Result<()> {
     let finished = on_hsa_queue(case, "", "fault")?.finish()?;
-    assert_eq!(finished.status.signal(), Some(Signal::SIGABRT as i32), "{}", finished.stderr);
+    assert_eq!(
+        finished.status.signal(),
+        Some(Signal::SIGABRT as i32),
+        "{}",
+        finished.stderr
+    );
     assert_first_ended_and_second_is_named(case, &finished)
 }
 
@@ -273,7 +346,10 @@ fn a_queue_that_cannot_be_wrapped_runs_unrecorded_and_strict_fails_the_run(
     case: &Case,
 ) -> Result<()> {
     for (strict, status) in [("", 0), ("--strict", 125)] {
-        let flags = format!("{strict} --preload {}", case.app("refusing_plugin.c")?.display());
+        let flags = format!(
+            "{strict} --preload {}",
+            case.app("refusing_plugin.c")?.display()
+        );
         // So that ROCr starts that tool before it turns to us.
         let finished = on_hsa_queue(case, &flags, "overlap")?
             .env("ROCPROFILER_REGISTER_ENABLED", "0")
@@ -295,15 +371,19 @@ fn a_queue_that_cannot_be_wrapped_runs_unrecorded_and_strict_fails_the_run(
 
 fn a_killed_launcher_takes_the_application_along_and_merge_has_the_run(case: &Case) -> Result<()> {
     let mut application = Vec::new();
-    case.profiling("mi300x", "--pmc SQ_WAVES", &case.app("ending.hip")?, &[&"wait"])?.finish_with(
-        |child| {
-            application = case.wait_until_ready(1)?;
-            let running = case.merge("-M out").succeed()?;
-            assert!(running.stderr.contains("is still running and recording"));
-            assert_kept(case, &running.stderr, 1)?;
-            Ok(child.kill()?)
-        },
-    )?;
+    case.profiling(
+        "mi300x",
+        "--pmc SQ_WAVES",
+        &case.app("ending.hip")?,
+        &[&"wait"],
+    )?
+    .finish_with(|child| {
+        application = case.wait_until_ready(1)?;
+        let running = case.merge("-M out").succeed()?;
+        assert!(running.stderr.contains("is still running and recording"));
+        assert_kept(case, &running.stderr, 1)?;
+        Ok(child.kill()?)
+    })?;
     wait_for("the application to die", || {
         fs::read_link(format!("/proc/{}/exe", application[0])).err()
     })?;
@@ -313,25 +393,32 @@ fn a_killed_launcher_takes_the_application_along_and_merge_has_the_run(case: &Ca
 }
 
 fn each_signal_arrives_once_whoever_it_was_sent_to(case: &Case) -> Result<()> {
-    let finished = case.profiling("", "", &case.app("signals.c")?, &[])?.finish_with(|child| {
-        wait_for("the application", || case.path("ready").exists().then_some(()))?;
-        let children =
-            || fs::read_to_string(format!("/proc/{0}/task/{0}/children", child.id())).ok();
-        let children = wait_for("both children", || {
-            children().filter(|list| list.split_whitespace().count() == 2)
+    let finished = case
+        .profiling("", "", &case.app("signals.c")?, &[])?
+        .finish_with(|child| {
+            wait_for("the application", || {
+                case.path("ready").exists().then_some(())
+            })?;
+            let children =
+                || fs::read_to_string(format!("/proc/{0}/task/{0}/children", child.id())).ok();
+            let children = wait_for("both children", || {
+                children().filter(|list| list.split_whitespace().count() == 2)
+            })?;
+            kill(pid(child), Signal::SIGTERM)?;
+            killpg(pid(child), Signal::SIGINT)?;
+            // To each process in turn, as SLURM does.
+            for process in [child.id().to_string().as_str()]
+                .into_iter()
+                .chain(children.split_whitespace())
+            {
+                kill(Pid::from_raw(process.parse()?), Signal::SIGUSR1)?;
+            }
+            let realtime = format!("kill -s RTMIN+1 {0}; kill -s RTMIN+1 -- -{0}", child.id());
+            std::process::Command::new("bash")
+                .args(["-c", &realtime])
+                .succeed()?;
+            Ok(fs::write(case.path("done"), "")?)
         })?;
-        kill(pid(child), Signal::SIGTERM)?;
-        killpg(pid(child), Signal::SIGINT)?;
-        // To each process in turn, as SLURM does.
-        for process in
-            [child.id().to_string().as_str()].into_iter().chain(children.split_whitespace())
-        {
-            kill(Pid::from_raw(process.parse()?), Signal::SIGUSR1)?;
-        }
-        let realtime = format!("kill -s RTMIN+1 {0}; kill -s RTMIN+1 -- -{0}", child.id());
-        std::process::Command::new("bash").args(["-c", &realtime]).succeed()?;
-        Ok(fs::write(case.path("done"), "")?)
-    })?;
     assert_eq!(
         (finished.status.code(), &*finished.stdout),
         (Some(0), "INT 1 USR1 1 TERM 1 RT 2\n")
@@ -347,35 +434,68 @@ fn ctrl_c_on_a_terminal_arrives_once(case: &Case) -> Result<()> {
         case.built.profiler.display(),
         case.app("signals.c")?.display()
     );
-    let finished =
-        case.command("", &terminal)?.args(["-qec", &line, "/dev/null"]).finish_with(|child| {
-            wait_for("the application", || case.path("ready").exists().then_some(()))?;
+    let finished = case
+        .command("", &terminal)?
+        .args(["-qec", &line, "/dev/null"])
+        .finish_with(|child| {
+            wait_for("the application", || {
+                case.path("ready").exists().then_some(())
+            })?;
             child.stdin.as_ref().unwrap().write_all(b"\x03")?;
             Ok(fs::write(case.path("done"), "")?)
         })?;
-    assert!(finished.stdout.contains("INT 1 USR1 0 TERM 0 RT 0"), "{}", finished.stdout);
+    assert!(
+        finished.stdout.contains("INT 1 USR1 0 TERM 0 RT 0"),
+        "{}",
+        finished.stdout
+    );
     Ok(())
 }
 
 fn ignored_and_blocked_signals_are_inherited(case: &Case) -> Result<()> {
     let state = |through: &[&std::ffi::OsStr]| {
         let mut command = case.command("", "env".as_ref())?;
-        command.args(["--ignore-signal=PIPE,HUP,CHLD", "--block-signal=USR2"]).args(through);
+        command
+            .args(["--ignore-signal=PIPE,HUP,CHLD", "--block-signal=USR2"])
+            .args(through);
         Ok::<_, anyhow::Error>(
-            command.args(["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"]).succeed()?.stdout,
+            command
+                .args(["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"])
+                .succeed()?
+                .stdout,
         )
     };
-    assert_eq!(state(&[case.built.profiler.as_ref(), "--".as_ref()])?, state(&[])?);
+    assert_eq!(
+        state(&[case.built.profiler.as_ref(), "--".as_ref()])?,
+        state(&[])?
+    );
     Ok(())
 }
 
 fn a_kill_with_nothing_in_flight_is_stated(case: &Case) -> Result<()> {
-    for (how, is_killed) in [("idle", true), ("return", false), ("_exit", false), ("exec", false)] {
-        let finished = case.profiling("mi300x", "", &case.app("ending.hip")?, &[&how])?.finish()?;
-        let (report, profile) =
-            (case.offline("report out").succeed()?.stdout, case.check(finished)?);
-        for text in [&profile.finished.stderr, &profile.run["warnings"].to_string(), &report] {
-            assert_eq!(text.contains("was killed or crashed"), is_killed, "{how}: {text}");
+    for (how, is_killed) in [
+        ("idle", true),
+        ("return", false),
+        ("_exit", false),
+        ("exec", false),
+    ] {
+        let finished = case
+            .profiling("mi300x", "", &case.app("ending.hip")?, &[&how])?
+            .finish()?;
+        let (report, profile) = (
+            case.offline("report out").succeed()?.stdout,
+            case.check(finished)?,
+        );
+        for text in [
+            &profile.finished.stderr,
+            &profile.run["warnings"].to_string(),
+            &report,
+        ] {
+            assert_eq!(
+                text.contains("was killed or crashed"),
+                is_killed,
+                "{how}: {text}"
+            );
         }
     }
     Ok(())

@@ -42,12 +42,18 @@ fn run(case: &Case, gpus: &str, name: &str) -> Result<()> {
         command.arg(name).succeed()?;
         let truth = case.truth()?;
         assert_eq!(
-            if ["sampling", "two_gpus"].contains(&name) { truth.of_whole_gpus() } else { truth }
-                .mistakes,
+            if ["sampling", "two_gpus"].contains(&name) {
+                truth.of_whole_gpus()
+            } else {
+                truth
+            }
+            .mistakes,
             [""; 0]
         );
     }
-    case.truth()?.of_whole_gpus().check(&case.table("out/run_kernel_trace.csv")?, None);
+    case.truth()?
+        .of_whole_gpus()
+        .check(&case.table("out/run_kernel_trace.csv")?, None);
     assert_eq!(case.run_json()?["backend"], case.stack.backend());
     Ok(())
 }
@@ -76,7 +82,11 @@ fn a_device_that_is_taken_is_an_error(case: &Case) -> Result<()> {
     let app = case.app("counting_sets.hip")?;
     let second = format!("{} start true", app.display());
     assert_says(
-        &case.command("mi300x", &app)?.args(["start", &second]).succeed()?.stdout,
+        &case
+            .command("mi300x", &app)?
+            .args(["start", &second])
+            .succeed()?
+            .stdout,
         "in use by another event set or rocprof-rs",
     );
     assert_says(
@@ -89,7 +99,10 @@ fn a_device_that_is_taken_is_an_error(case: &Case) -> Result<()> {
         "in use by another profiler",
     );
     assert_says(
-        &case.profiling("mi300x", "--pmc SQ_WAVES", &app, &[&"start", &"true"])?.finish()?.stdout,
+        &case
+            .profiling("mi300x", "--pmc SQ_WAVES", &app, &[&"start", &"true"])?
+            .finish()?
+            .stdout,
         "in use by rocprof-rs --pmc",
     );
     Ok(())
@@ -100,7 +113,13 @@ fn with_library(case: &Case, program: &Path, folder: &Path) -> Result<Command> {
     let mut command = case.command("mi300x", program)?;
     command.env(
         "LD_LIBRARY_PATH",
-        std::env::join_paths(case.runtime.library_path.iter().map(AsRef::as_ref).chain([folder]))?,
+        std::env::join_paths(
+            case.runtime
+                .library_path
+                .iter()
+                .map(AsRef::as_ref)
+                .chain([folder]),
+        )?,
     );
     Ok(command)
 }
@@ -114,20 +133,35 @@ fn the_manual_s_programs_work_with_the_package(case: &Case) -> Result<()> {
         case.unpacked_package()?,
         fs::read_to_string(workspace::root().join("docs/event-sets.md"))?,
     );
-    let example =
-        |language: &str| Some(page.split_once(&format!("```{language}\n"))?.1.split_once("```")?.0);
+    let example = |language: &str| {
+        Some(
+            page.split_once(&format!("```{language}\n"))?
+                .1
+                .split_once("```")?
+                .0,
+        )
+    };
     fs::write(case.path("waves.c"), example("c").context("there is no C")?)?;
-    fs::write(case.path("waves.py"), example("python").context("there is no Python")?)?;
+    fs::write(
+        case.path("waves.py"),
+        example("python").context("there is no Python")?,
+    )?;
     let mut cc = Command::new("cc");
     cc.args("-Wall -Werror -D__HIP_PLATFORM_AMD__ waves.c -o waves -lrocprof_rs_eventset -Wl,--allow-shlib-undefined -idirafter".split(' '));
-    cc.arg(case.runtime.root.join("include")).args(case.runtime.library("libamdhip64.so"));
+    cc.arg(case.runtime.root.join("include"))
+        .args(case.runtime.library("libamdhip64.so"));
     cc.env("CPATH", package.join("include"))
         .env("LIBRARY_PATH", package.join("lib"))
         .current_dir(case.path(""))
         .succeed()?;
-    for (program, script) in [(case.path("waves"), None), ("python3".into(), Some("waves.py"))] {
-        let printed =
-            with_library(case, &program, &package.join("lib"))?.args(script).succeed()?.stdout;
+    for (program, script) in [
+        (case.path("waves"), None),
+        ("python3".into(), Some("waves.py")),
+    ] {
+        let printed = with_library(case, &program, &package.join("lib"))?
+            .args(script)
+            .succeed()?
+            .stdout;
         assert_eq!(printed, format!("{} waves\n", last_waves(case)?));
     }
     assert!(package.join("share/rocprof-rs/rust/src/lib.rs").is_file());
@@ -139,8 +173,9 @@ fn the_rust_interface_gives_the_log_s_waves(case: &Case) -> Result<()> {
         workspace::cargo().args("build --locked -p rocprof-rs-events --example fill".split(' ')),
     )?;
     let program = workspace::target().join("debug/examples/fill");
-    let printed =
-        with_library(case, &program, &case.built.event_sets.with_file_name(""))?.succeed()?.stdout;
+    let printed = with_library(case, &program, &case.built.event_sets.with_file_name(""))?
+        .succeed()?
+        .stdout;
     assert_eq!(
         printed,
         format!(
@@ -167,9 +202,18 @@ print(sets.rocprof_rs_open(0, (c_char_p * 1)(b'SQ_WAVES'), c_size_t(1), byref(c_
             "6 b'the GPU runtime started without",
         ),
     ] {
-        let mut python =
-            with_library(case, "python3".as_ref(), &case.built.event_sets.with_file_name(""))?;
-        assert_says(&python.args(["-c", &format!("{before}\n{open}")]).succeed()?.stdout, message);
+        let mut python = with_library(
+            case,
+            "python3".as_ref(),
+            &case.built.event_sets.with_file_name(""),
+        )?;
+        assert_says(
+            &python
+                .args(["-c", &format!("{before}\n{open}")])
+                .succeed()?
+                .stdout,
+            message,
+        );
     }
     Ok(())
 }
@@ -179,7 +223,10 @@ fn the_driver_s_lock_is_kept_between_regions(case: &Case) -> Result<()> {
         .arg("sampling")
         .env("VIRTUAL_GPU_LOCK", "granted")
         .succeed()?;
-    assert_eq!(case.truth()?.requests, ["lock:0,count:1", "lock:1,count:1", "lock:0,count:0"]);
+    assert_eq!(
+        case.truth()?.requests,
+        ["lock:0,count:1", "lock:1,count:1", "lock:0,count:0"]
+    );
     Ok(())
 }
 
@@ -195,7 +242,12 @@ fn under_rocprofv3_a_set_samples_and_does_not_intercept(case: &Case) -> Result<(
             .finish()
     };
     let sampled = under_peer("sampling")?;
-    assert!(sampled.status.success(), "{}{}", sampled.stdout, sampled.stderr);
+    assert!(
+        sampled.status.success(),
+        "{}{}",
+        sampled.stdout,
+        sampled.stderr
+    );
     assert_says(&under_peer("graph")?.stdout, "so a set cannot intercept");
     Ok(())
 }

@@ -37,23 +37,76 @@ fn expect(case: &Case, run: &[Launches], expected: &[(&str, u64)]) -> Result<()>
 
 fn low_occupancy_needs_a_grid_that_could_use_more(case: &Case) -> Result<()> {
     expect(case, &[SOUND], &[])?;
-    expect(case, &[Launches { vgprs: 256, workgroups: 304, ..SOUND }], &[])?;
-    expect(case, &[Launches { vgprs: 256, ..SOUND }], &[("low_occupancy", 75)])?;
-    assert_says(&case.offline("report run").succeed()?.stdout, "Try: 88 fewer VGPRs gives 3 waves");
+    expect(
+        case,
+        &[Launches {
+            vgprs: 256,
+            workgroups: 304,
+            ..SOUND
+        }],
+        &[],
+    )?;
+    expect(
+        case,
+        &[Launches {
+            vgprs: 256,
+            ..SOUND
+        }],
+        &[("low_occupancy", 75)],
+    )?;
+    assert_says(
+        &case.offline("report run").succeed()?.stdout,
+        "Try: 88 fewer VGPRs gives 3 waves",
+    );
     Ok(())
 }
 
 fn a_small_grid_needs_kernels_long_enough_to_gain(case: &Case) -> Result<()> {
-    expect(case, &[Launches { workgroups: 76, ..SOUND }], &[("small_grid", 75)])?;
-    expect(case, &[Launches { workgroups: 304, ..SOUND }], &[])?;
-    expect(case, &[Launches { workgroups: 76, nanoseconds: 9000, gap: 0, ..SOUND }], &[])
+    expect(
+        case,
+        &[Launches {
+            workgroups: 76,
+            ..SOUND
+        }],
+        &[("small_grid", 75)],
+    )?;
+    expect(
+        case,
+        &[Launches {
+            workgroups: 304,
+            ..SOUND
+        }],
+        &[],
+    )?;
+    expect(
+        case,
+        &[Launches {
+            workgroups: 76,
+            nanoseconds: 9000,
+            gap: 0,
+            ..SOUND
+        }],
+        &[],
+    )
 }
 
 fn launch_gaps_are_not_judged_while_counting(case: &Case) -> Result<()> {
-    let brief = Launches { nanoseconds: 3000, gap: 10_000, calls: 1001, ..SOUND };
+    let brief = Launches {
+        nanoseconds: 3000,
+        gap: 10_000,
+        calls: 1001,
+        ..SOUND
+    };
     expect(case, &[brief], &[("launch_bound", 10)])?;
     expect(case, &[Launches { gap: 500, ..brief }], &[])?;
-    expect(case, &[Launches { counters: &[("SQ_WAVES", 1.0)], ..brief }], &[])?;
+    expect(
+        case,
+        &[Launches {
+            counters: &[("SQ_WAVES", 1.0)],
+            ..brief
+        }],
+        &[],
+    )?;
     assert!(case.json_of("report", "run")?["gpus"][0]["idle_ns"].is_null());
     Ok(())
 }
@@ -65,21 +118,63 @@ fn bank_conflicts_need_a_tenth_of_the_cycles(case: &Case) -> Result<()> {
         &with(&[("SQ_LDS_BANK_CONFLICT", 4e5), ("SQ_LDS_IDX_ACTIVE", 1e6)]),
         &[("lds_conflicts", 40)],
     )?;
-    expect(case, &with(&[("SQ_LDS_BANK_CONFLICT", 5e4), ("SQ_LDS_IDX_ACTIVE", 1e6)]), &[])?;
-    expect(case, &with(&[("SQ_LDS_BANK_CONFLICT", 0.0), ("SQ_LDS_IDX_ACTIVE", 0.0)]), &[])?;
+    expect(
+        case,
+        &with(&[("SQ_LDS_BANK_CONFLICT", 5e4), ("SQ_LDS_IDX_ACTIVE", 1e6)]),
+        &[],
+    )?;
+    expect(
+        case,
+        &with(&[("SQ_LDS_BANK_CONFLICT", 0.0), ("SQ_LDS_IDX_ACTIVE", 0.0)]),
+        &[],
+    )?;
     expect(case, &with(&[("SQ_LDS_BANK_CONFLICT", 4e5)]), &[])
 }
 
 fn cache_misses_need_enough_requests(case: &Case) -> Result<()> {
     let with = |counters| [Launches { counters, ..SOUND }];
-    expect(case, &with(&[("TCC_HIT_sum", 1e5), ("TCC_MISS_sum", 9e5)]), &[("cache_misses", 90)])?;
-    expect(case, &with(&[("TCC_HIT_sum", 9e5), ("TCC_MISS_sum", 1e5)]), &[])?;
-    expect(case, &with(&[("TCC_HIT_sum", 1.0), ("TCC_MISS_sum", 9.0)]), &[])
+    expect(
+        case,
+        &with(&[("TCC_HIT_sum", 1e5), ("TCC_MISS_sum", 9e5)]),
+        &[("cache_misses", 90)],
+    )?;
+    expect(
+        case,
+        &with(&[("TCC_HIT_sum", 9e5), ("TCC_MISS_sum", 1e5)]),
+        &[],
+    )?;
+    expect(
+        case,
+        &with(&[("TCC_HIT_sum", 1.0), ("TCC_MISS_sum", 9.0)]),
+        &[],
+    )
 }
 
 fn ranks_are_compared(case: &Case) -> Result<()> {
-    expect(case, &[SOUND, Launches { rank: 1, calls: 210, ..SOUND }], &[])?;
-    expect(case, &[SOUND, Launches { rank: 1, calls: 400, ..SOUND }], &[("imbalance", 100)])?;
+    expect(
+        case,
+        &[
+            SOUND,
+            Launches {
+                rank: 1,
+                calls: 210,
+                ..SOUND
+            },
+        ],
+        &[],
+    )?;
+    expect(
+        case,
+        &[
+            SOUND,
+            Launches {
+                rank: 1,
+                calls: 400,
+                ..SOUND
+            },
+        ],
+        &[("imbalance", 100)],
+    )?;
     assert_says(
         &case.offline("report run").succeed()?.stdout,
         "from 100.0 ms (rank 0) to 200.0 ms (rank 1)",
@@ -89,12 +184,28 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
 
 fn they_are_ranked_by_the_time_at_stake(case: &Case) -> Result<()> {
     let (narrow, heavy) = (
-        Launches { name: "narrow", workgroups: 152, ..SOUND },
-        Launches { name: "heavy", vgprs: 256, ..SOUND },
+        Launches {
+            name: "narrow",
+            workgroups: 152,
+            ..SOUND
+        },
+        Launches {
+            name: "heavy",
+            vgprs: 256,
+            ..SOUND
+        },
     );
     expect(
         case,
-        &[narrow, heavy, Launches { name: "rare", calls: 1, ..heavy }],
+        &[
+            narrow,
+            heavy,
+            Launches {
+                name: "rare",
+                calls: 1,
+                ..heavy
+            },
+        ],
         &[("low_occupancy", 75), ("small_grid", 50)],
     )
 }

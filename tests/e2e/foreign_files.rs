@@ -27,34 +27,72 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
     let counters = &[("SQ_WAVES", 1216.0), ("L2CacheHit", 12.5)];
     case.make_up(
         "run",
-        &[Launches { name: "void k(int, int)", calls: 3, counters, ..Launches::SOUND }],
+        &[Launches {
+            name: "void k(int, int)",
+            calls: 3,
+            counters,
+            ..Launches::SOUND
+        }],
     )?;
-    let (text, clean) = (fs::read_to_string(case.path(COUNTED))?, case.json_of("report", COUNTED)?);
+    let (text, clean) = (
+        fs::read_to_string(case.path(COUNTED))?,
+        case.json_of("report", COUNTED)?,
+    );
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let reordered = |order: &[usize]| String::from_iter(order.iter().map(|index| lines[*index]));
     for copy in [
         format!("Kernels of run 7, by Kernel_Name and time\nExported;;\n\n{text}"),
-        text.replace(' ', "\u{a0}").replace(",SQ_WAVES,", ",SQ_WAVES\u{a0},\u{a0}"),
-        format!("{}\u{feff}{}", reordered(&[0, 1, 2]), reordered(&[0, 3, 4, 5, 6])),
-        format!("Rank 0\n{}Rank 1, later\n{}", reordered(&[0, 1, 2]), reordered(&[0, 3, 4, 5, 6])),
+        text.replace(' ', "\u{a0}")
+            .replace(",SQ_WAVES,", ",SQ_WAVES\u{a0},\u{a0}"),
+        format!(
+            "{}\u{feff}{}",
+            reordered(&[0, 1, 2]),
+            reordered(&[0, 3, 4, 5, 6])
+        ),
+        format!(
+            "Rank 0\n{}Rank 1, later\n{}",
+            reordered(&[0, 1, 2]),
+            reordered(&[0, 3, 4, 5, 6])
+        ),
         reordered(&[0, 1, 3, 5, 2, 4, 6]),
     ] {
         assert_eq!(report_of(case, COUNTED, &copy)?, clean, "{copy}");
     }
     let twice = report_of(case, COUNTED, reordered(&[0, 1, 2, 3, 4, 5, 6, 1, 2]))?;
     assert_eq!(twice["kernels"], clean["kernels"]);
-    assert_says(&twice["notes"].to_string(), &format!("are left out: 2 of them, from {COUNTED}:8"));
+    assert_says(
+        &twice["notes"].to_string(),
+        &format!("are left out: 2 of them, from {COUNTED}:8"),
+    );
 
-    fs::write(case.path(COUNTED), format!("{text}Kernel_Name,Start_Timestamp\n"))?;
-    assert_says(&case.refused("report run")?, ":8: a header with other columns begins here");
+    fs::write(
+        case.path(COUNTED),
+        format!("{text}Kernel_Name,Start_Timestamp\n"),
+    )?;
+    assert_says(
+        &case.refused("report run")?,
+        ":8: a header with other columns begins here",
+    );
 
     let indexed = reordered(&[1, 2, 3, 4, 5, 6, 1, 2]);
-    let indexed = indexed.lines().enumerate().map(|(index, line)| format!("{index},{line}\n"));
+    let indexed = indexed
+        .lines()
+        .enumerate()
+        .map(|(index, line)| format!("{index},{line}\n"));
     let indexed = format!(",{}{}", lines[0], String::from_iter(indexed));
-    assert_eq!(report_of(case, COUNTED, indexed)?["kernels"], clean["kernels"]);
+    assert_eq!(
+        report_of(case, COUNTED, indexed)?["kernels"],
+        clean["kernels"]
+    );
     for (copy, cause) in [
-        (reordered(&[1, 2, 0, 3]), "line 1 is a row, and comes before the header"),
-        (text.replace("1216", "many").replace('\n', "\r\n"), ":2: Counter_Value is \"many\""),
+        (
+            reordered(&[1, 2, 0, 3]),
+            "line 1 is a row, and comes before the header",
+        ),
+        (
+            text.replace("1216", "many").replace('\n', "\r\n"),
+            ":2: Counter_Value is \"many\"",
+        ),
         (format!("{text}the end\n"), ":8: the row has 1 fields"),
     ] {
         fs::write(case.path(COUNTED), copy)?;
@@ -70,7 +108,10 @@ fn a_mark_between_digits_is_read_as_the_file_uses_it(case: &Case) -> Result<()> 
             "1|k|64|A|\"{0}\"",
             "1|k|64|B|\"{1}\"",
         ];
-        rows.join("\n").replace('|', separator).replace("{0}", values[0]).replace("{1}", values[1])
+        rows.join("\n")
+            .replace('|', separator)
+            .replace("{0}", values[0])
+            .replace("{1}", values[1])
     };
     for (separator, values, first) in [
         (",", ["1,216", "3"], 1216.0),
@@ -81,7 +122,10 @@ fn a_mark_between_digits_is_read_as_the_file_uses_it(case: &Case) -> Result<()> 
         (";", ["1,216", "1.000.000"], 1.216),
     ] {
         let report = report_of(case, "counters.csv", file(separator, values))?;
-        assert_eq!(report["kernels"][0]["counters"]["A"], first, "{separator} {values:?}");
+        assert_eq!(
+            report["kernels"][0]["counters"]["A"], first,
+            "{separator} {values:?}"
+        );
     }
     fs::write(case.path("counters.csv"), file(";", ["1,216", "3"]))?;
     assert_says(
@@ -92,18 +136,35 @@ fn a_mark_between_digits_is_read_as_the_file_uses_it(case: &Case) -> Result<()> 
 }
 
 fn a_time_that_cannot_be_true_is_left_out_by_its_line(case: &Case) -> Result<()> {
-    case.make_up("run", &[Launches { calls: 4, nanoseconds: 2000, gap: 1000, ..Launches::SOUND }])?;
+    case.make_up(
+        "run",
+        &[Launches {
+            calls: 4,
+            nanoseconds: 2000,
+            gap: 1000,
+            ..Launches::SOUND
+        }],
+    )?;
     let text = fs::read_to_string(case.path(TRACE))?;
-    for (start, flaw) in
-        [("0", "is 0 or empty"), ("", "is 0 or empty"), ("1000009000", "end before they start")]
-    {
+    for (start, flaw) in [
+        ("0", "is 0 or empty"),
+        ("", "is 0 or empty"),
+        ("1000009000", "end before they start"),
+    ] {
         let report = report_of(case, TRACE, text.replace("1000003000", start))?;
         assert_eq!(
-            [&report["dispatches"], &report["kernel_time_ns"], &report["kernels"][0]["min_ns"]],
+            [
+                &report["dispatches"],
+                &report["kernel_time_ns"],
+                &report["kernels"][0]["min_ns"]
+            ],
             [4, 6000, 2000]
         );
         let said = case.offline("report run").succeed()?.stdout;
-        assert_says(&said, &format!("{flaw} add no time: 1 of them, from {TRACE}:3"));
+        assert_says(
+            &said,
+            &format!("{flaw} add no time: 1 of them, from {TRACE}:3"),
+        );
     }
     let endless = text.replace("1000005000", &u64::MAX.to_string());
     let from_boot = text.replace("1000003000,1000005000", "1,1613260291310");
@@ -124,22 +185,35 @@ fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
         format!("{header}\nown,3,60,20,100,10,30,10\nTotal,3,60,,,,,"),
     )?;
     assert_eq!(report["kernels"].as_array().unwrap().len(), 1);
-    fs::copy(case.path("run/run_kernel_stats.csv"), case.path("before.csv"))?;
-    assert_eq!(case.json_of("report", "before.csv")?["kernels"], report["kernels"]);
+    fs::copy(
+        case.path("run/run_kernel_stats.csv"),
+        case.path("before.csv"),
+    )?;
+    assert_eq!(
+        case.json_of("report", "before.csv")?["kernels"],
+        report["kernels"]
+    );
     let kernel = &report["kernels"][0];
     assert!(
         kernel["name"] == "own" && kernel["calls"] == 3 && kernel["stddev_ns"] == 10.0,
         "{kernel}"
     );
     assert!(kernel["lds_bytes"].is_null());
-    let said = case.offline("report run/run_agent_info.csv").succeed()?.stdout;
+    let said = case
+        .offline("report run/run_agent_info.csv")
+        .succeed()?
+        .stdout;
     assert_says(
         &said,
         &format!("run_agent_info.csv has no dispatches, so this is the report of {TRACE}"),
     );
 
     let real = reference("real-gpus/flydsl-gfx950-flash/discover_kernel_stats.csv")?;
-    let ours = case.offline("report --format csv").arg(&real).succeed()?.stdout;
+    let ours = case
+        .offline("report --format csv")
+        .arg(&real)
+        .succeed()?
+        .stdout;
     let [ours, theirs] = [Table::parse(ours.as_bytes())?, Table::read(&real)?];
     for column in ["Calls", "TotalDurationNs", "AverageNs", "MinNs", "MaxNs"] {
         assert_eq!(ours.column(column)[..5], theirs.column(column)[..5]);

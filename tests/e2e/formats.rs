@@ -36,7 +36,13 @@ fn kernel_spans(case: &Case) -> Result<Vec<Span>> {
 }
 
 fn slices(case: &Case) -> Result<Vec<Span>> {
-    Ok(sorted(perfetto(case)?.slices.into_iter().map(|(span, _)| span).collect()))
+    Ok(sorted(
+        perfetto(case)?
+            .slices
+            .into_iter()
+            .map(|(span, _)| span)
+            .collect(),
+    ))
 }
 
 fn kernels_that_overlap_on_a_queue_keep_their_own_ends(case: &Case) -> Result<()> {
@@ -58,13 +64,24 @@ fn long_and_awkward_kernel_names_stay_whole(case: &Case) -> Result<()> {
     let backend = case.stack.backend();
     let flags = format!("--backend {backend} -f csv rocpd json pftrace -d out -o run --");
     let mut command = case.profiler("mi300x", &flags)?;
-    command.arg(case.app("reload.hip")?).args(["long.co", &mangled, "quoted.co", quoted]);
+    command
+        .arg(case.app("reload.hip")?)
+        .args(["long.co", &mangled, "quoted.co", quoted]);
     let said = command.succeed()?.stderr;
-    assert!(said.contains("scale") && said.lines().all(|line| line.len() < 300), "{said}");
+    assert!(
+        said.contains("scale") && said.lines().all(|line| line.len() < 300),
+        "{said}"
+    );
 
     let spans = kernel_spans(case)?;
-    let names = spans.iter().map(|span| &*span.0).filter(|name| !name.contains("rocclr"));
-    assert_eq!(BTreeSet::from_iter(names), [quoted, &format!("scale(_Float16*, {long})")].into());
+    let names = spans
+        .iter()
+        .map(|span| &*span.0)
+        .filter(|name| !name.contains("rocclr"));
+    assert_eq!(
+        BTreeSet::from_iter(names),
+        [quoted, &format!("scale(_Float16*, {long})")].into()
+    );
     let process = &json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0];
     for others in [of_rocpd(case)?, of_json(process), slices(case)?] {
         assert_eq!(sorted(others), spans);
@@ -85,24 +102,41 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
     )?;
     command.arg("$0 $1 && $2 && $3").args(apps).succeed()?;
     let mut expected: Vec<Span> = Vec::new();
-    let files: Vec<String> =
-        case.list("out")?.into_iter().filter(|name| name.ends_with("_trace.csv")).collect();
+    let files: Vec<String> = case
+        .list("out")?
+        .into_iter()
+        .filter(|name| name.ends_with("_trace.csv"))
+        .collect();
     assert_eq!(files.len(), 7);
-    for table in files.iter().map(|name| case.table(&format!("out/{name}")).unwrap()) {
+    for table in files
+        .iter()
+        .map(|name| case.table(&format!("out/{name}")).unwrap())
+    {
         let name = ["Kernel_Name", "Function", "Direction", "Operation"]
             .into_iter()
             .find(|name| table.columns.iter().any(|it| it == name))
             .unwrap();
         expected.extend(table.rows.iter().map(|row| {
-            (row.text(name).to_owned(), row.number("Start_Timestamp"), row.number("End_Timestamp"))
+            (
+                row.text(name).to_owned(),
+                row.number("Start_Timestamp"),
+                row.number("End_Timestamp"),
+            )
         }));
     }
     expected.sort();
-    assert!(marker_texts().iter().all(|text| expected.iter().any(|(name, ..)| name == text)));
+    assert!(
+        marker_texts()
+            .iter()
+            .all(|text| expected.iter().any(|(name, ..)| name == text))
+    );
 
     let (trace, processes) = (
         perfetto(case)?,
-        json(case, "out/run_results.json")?["rocprofiler-sdk-tool"].as_array().unwrap().clone(),
+        json(case, "out/run_results.json")?["rocprofiler-sdk-tool"]
+            .as_array()
+            .unwrap()
+            .clone(),
     );
     let slices = trace.slices.iter().map(|(span, _)| span.clone()).collect();
     for (format, mut spans) in [
@@ -111,19 +145,35 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
         ("perfetto", slices),
     ] {
         spans.sort();
-        assert_eq!(spans.iter().zip(&expected).find(|(one, other)| one != other), None, "{format}");
+        assert_eq!(
+            spans
+                .iter()
+                .zip(&expected)
+                .find(|(one, other)| one != other),
+            None,
+            "{format}"
+        );
         assert_eq!(spans.len(), expected.len(), "{format}");
     }
 
-    let waves: Vec<f64> =
-        case.table("out/run_counters.csv")?.rows.iter().map(|row| row.real("SQ_WAVES")).collect();
+    let waves: Vec<f64> = case
+        .table("out/run_counters.csv")?
+        .rows
+        .iter()
+        .map(|row| row.real("SQ_WAVES"))
+        .collect();
     assert_eq!(
-        query::<f64>(case, "SELECT value FROM counters_collection ORDER BY dispatch_id")?,
+        query::<f64>(
+            case,
+            "SELECT value FROM counters_collection ORDER BY dispatch_id"
+        )?,
         waves
     );
-    let counted = processes
-        .iter()
-        .flat_map(|process| process["callback_records"]["counter_collection"].as_array().unwrap());
+    let counted = processes.iter().flat_map(|process| {
+        process["callback_records"]["counter_collection"]
+            .as_array()
+            .unwrap()
+    });
     let sum = |record: &Value| {
         record["records"]
             .as_array()
@@ -158,19 +208,35 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
 }
 
 fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()> {
-    case.count("mi300x", "-r --pmc SQ_WAVES -f csv pftrace", "copies.hip", &[])?;
+    case.count(
+        "mi300x",
+        "-r --pmc SQ_WAVES -f csv pftrace",
+        "copies.hip",
+        &[],
+    )?;
     let (trace, counters) = (perfetto(case)?, case.table("out/run_counters.csv")?);
     let pulse = |row: &crate::rig::Row, value: f64| {
-        [(row.number("Start_Timestamp"), value), (row.number("End_Timestamp"), 0.0)]
+        [
+            (row.number("Start_Timestamp"), value),
+            (row.number("End_Timestamp"), 0.0),
+        ]
     };
     assert_eq!(
         trace.counters["GPU 0 SQ_WAVES"],
-        counters.rows.iter().flat_map(|row| pulse(row, row.real("SQ_WAVES"))).collect::<Vec<_>>()
+        counters
+            .rows
+            .iter()
+            .flat_map(|row| pulse(row, row.real("SQ_WAVES")))
+            .collect::<Vec<_>>()
     );
 
     let copies = case.table("out/run_memory_copy_trace.csv")?;
-    let uploads: Vec<_> =
-        copies.rows.iter().step_by(2).flat_map(|row| pulse(row, 4194304.0)).collect();
+    let uploads: Vec<_> = copies
+        .rows
+        .iter()
+        .step_by(2)
+        .flat_map(|row| pulse(row, 4194304.0))
+        .collect();
     assert_eq!(
         trace.counters["GPU 0 bytes being copied in"],
         [&[(uploads[0].0, 0.0)], &uploads[..]].concat()
@@ -179,17 +245,26 @@ fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()>
     let (mut held, mut expected) = (HashMap::new(), Vec::new());
     for row in &case.table("out/run_memory_allocation_trace.csv")?.rows {
         let has_changed = match row.text("Agent_Id") {
-            "Agent 1" => held.insert(row.text("Address"), row.real("Allocation_Size")).is_none(),
+            "Agent 1" => held
+                .insert(row.text("Address"), row.real("Allocation_Size"))
+                .is_none(),
             _ => held.remove(row.text("Address")).is_some(),
         };
         expected.extend(
             (has_changed && expected.is_empty()).then(|| (row.number("Start_Timestamp"), 0.0)),
         );
         expected.extend(has_changed.then(|| {
-            (row.number("End_Timestamp"), held.values().fold(0.0, |sum, bytes| sum + bytes))
+            (
+                row.number("End_Timestamp"),
+                held.values().fold(0.0, |sum, bytes| sum + bytes),
+            )
         }));
     }
-    assert!(expected.windows(2).any(|pair| pair[0].1 - pair[1].1 == 4194304.0));
+    assert!(
+        expected
+            .windows(2)
+            .any(|pair| pair[0].1 - pair[1].1 == 4194304.0)
+    );
     assert_eq!(trace.counters["GPU 0 allocated memory"], expected);
     Ok(())
 }
@@ -198,16 +273,34 @@ fn a_trace_without_memory_events_has_no_such_tracks(case: &Case) -> Result<()> {
     case.count("mi300x", "-f pftrace", "shapes.hip", &[])?;
     assert_eq!(
         case.list("out")?,
-        ["run.shards", "run_kernels.csv", "run_results.pftrace", "run_run.json"]
+        [
+            "run.shards",
+            "run_kernels.csv",
+            "run_results.pftrace",
+            "run_run.json"
+        ]
     );
     let trace = perfetto(case)?;
-    let arguments = trace.slices[4].1["debugAnnotations"].as_array().unwrap().iter();
+    let arguments = trace.slices[4].1["debugAnnotations"]
+        .as_array()
+        .unwrap()
+        .iter();
     let arguments: HashMap<&str, u64> = arguments
-        .map(|it| (&*trace.arguments[it["nameIid"].as_str().unwrap()], number(&it["uintValue"])))
+        .map(|it| {
+            (
+                &*trace.arguments[it["nameIid"].as_str().unwrap()],
+                number(&it["uintValue"]),
+            )
+        })
         .collect();
     assert_eq!(
-        ["grid_x", "workgroup_x", "LDS_Block_Size", "Dynamic_LDS_Bytes"]
-            .map(|name| arguments[name]),
+        [
+            "grid_x",
+            "workgroup_x",
+            "LDS_Block_Size",
+            "Dynamic_LDS_Bytes"
+        ]
+        .map(|name| arguments[name]),
         [512, 256, 1536, 2048]
     );
     assert!(trace.counters.is_empty() && arguments["VGPR_Count"] > 0);
@@ -229,7 +322,10 @@ fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
     let suffix =
         query::<String>(case, "SELECT value FROM rocpd_metadata WHERE tag = 'uuid'")?.remove(0);
     let columns = |name: &str| {
-        query::<String>(case, &format!("SELECT name FROM pragma_table_info('{name}')"))
+        query::<String>(
+            case,
+            &format!("SELECT name FROM pragma_table_info('{name}')"),
+        )
     };
     for (name, table) in theirs["tables"].as_object().unwrap() {
         let expected: Vec<&str> = table["columns"]
@@ -238,19 +334,34 @@ fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
             .iter()
             .map(|column| column[0].as_str().unwrap())
             .collect();
-        assert_eq!(columns(&format!("{}{suffix}", &name[..name.len() - suffix.len()]))?, expected);
+        assert_eq!(
+            columns(&format!("{}{suffix}", &name[..name.len() - suffix.len()]))?,
+            expected
+        );
     }
     for (name, view) in theirs["views"].as_object().unwrap() {
         assert_eq!(Value::from(columns(name)?), view["columns"], "{name}");
-        let rows = query::<i64>(case, &format!("SELECT count(*) FROM (SELECT * FROM {name})"))?[0];
-        if ["processes", "samples", "kernels", "memory_copies", "top_kernels", "busy"]
-            .contains(&name.as_str())
+        let rows = query::<i64>(
+            case,
+            &format!("SELECT count(*) FROM (SELECT * FROM {name})"),
+        )?[0];
+        if [
+            "processes",
+            "samples",
+            "kernels",
+            "memory_copies",
+            "top_kernels",
+            "busy",
+        ]
+        .contains(&name.as_str())
         {
             assert_eq!(rows, view["row_count"], "{name}");
         }
     }
-    let (ours, kernels) =
-        (Connection::open(case.path("out/run_results.db"))?, &theirs["views"]["kernels"]);
+    let (ours, kernels) = (
+        Connection::open(case.path("out/run_results.db"))?,
+        &theirs["views"]["kernels"],
+    );
     for column in "name category duration grid_x workgroup_y lds_size vgpr_count accum_vgpr_count sgpr_count static_lds_size agent_abs_index stream_id".split(' ') {
         let index = kernels["columns"].as_array().unwrap().iter().position(|it| it == column).unwrap();
         let found: String = ours.query_one(&format!("SELECT json_group_array({column}) FROM (SELECT * FROM kernels ORDER BY id)"), [], |row| row.get(0))?;
@@ -278,8 +389,10 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
             .take(),
         )
     };
-    let (theirs, counted) =
-        (read("rocprofv3/trace/trace_results.json")?, read("rocprofv3/pmc/pmc_results.json")?);
+    let (theirs, counted) = (
+        read("rocprofv3/trace/trace_results.json")?,
+        read("rocprofv3/pmc/pmc_results.json")?,
+    );
     profile_sample(case, "-s --stats --pmc SQ_WAVES GRBM_COUNT -f json")?;
     let ours = json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0].take();
     for key in theirs.as_object().unwrap().keys() {
@@ -292,9 +405,13 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
             .unwrap()
             .retain(|key, _| key != "uuid" && key != "runtime_visibility");
         assert_has_keys(&ours["agents"][agent], &wanted, "agents");
-        for key in
-            ["capability", "fw_version", "workgroup_max_dim", "grid_max_size", "grid_max_dim"]
-        {
+        for key in [
+            "capability",
+            "fw_version",
+            "workgroup_max_dim",
+            "grid_max_size",
+            "grid_max_dim",
+        ] {
             assert_eq!(ours["agents"][agent][key], wanted[key], "{key}");
         }
     }
@@ -325,7 +442,9 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
 /// A shell script, in which `$0` is the profiler. Each process may have 128 MiB, and 30 s of a CPU.
 fn capped(case: &Case, script: &str) -> Command {
     let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("ulimit -d 131072; ulimit -t 30; {script}"));
+    shell
+        .arg("-c")
+        .arg(format!("ulimit -d 131072; ulimit -t 30; {script}"));
     shell.arg(&case.built.profiler).current_dir(case.path(""));
     shell
 }
@@ -345,15 +464,26 @@ fn multiply(case: &Case, table: &str, count: u32, changes: &str) -> Result<()> {
 
 /// A look at every stream for each row would be a billion looks in each table.
 fn many_streams_in_rocpd_add_to_the_cost_and_do_not_multiply_it(case: &Case) -> Result<()> {
-    case.count("mi300x", "--kernel-trace --memory-copy-trace -f rocpd", "copies.hip", &[])?;
+    case.count(
+        "mi300x",
+        "--kernel-trace --memory-copy-trace -f rocpd",
+        "copies.hip",
+        &[],
+    )?;
     // The default stream comes last, and its id is not 0.
     let name = "name = iif(n = 200000, 'Default Stream', 'Stream')";
     multiply(case, "info_stream", 200_000, name)?;
     let suffix =
         query::<String>(case, "SELECT value FROM rocpd_metadata WHERE tag = 'uuid'")?.remove(0);
-    Connection::open(case.path("out/run_results.db"))?
-        .execute_batch(&format!("DELETE FROM rocpd_info_stream{suffix} WHERE id < 1000"))?;
-    multiply(case, "kernel_dispatch", 5000, "dispatch_id = 1000 + n, stream_id = 201000 + n")?;
+    Connection::open(case.path("out/run_results.db"))?.execute_batch(&format!(
+        "DELETE FROM rocpd_info_stream{suffix} WHERE id < 1000"
+    ))?;
+    multiply(
+        case,
+        "kernel_dispatch",
+        5000,
+        "dispatch_id = 1000 + n, stream_id = 201000 + n",
+    )?;
     multiply(case, "memory_copy", 5000, "stream_id = 201000 + n")?;
     capped(case, "$0 merge out/run_results.db -f csv -o again").succeed()?;
     for file in ["again_kernel_trace.csv", "again_memory_copy_trace.csv"] {
@@ -367,21 +497,35 @@ fn many_names_and_a_long_one_cost_little_in_json_and_the_summary(case: &Case) ->
     case.count("mi300x", "--kernel-trace -f rocpd", "shapes.hip", &[])?;
     let name = "kernel_name = 'k' || iif(n = 1, hex(zeroblob(50000)), n)";
     multiply(case, "info_kernel_symbol", 20_000, name)?;
-    multiply(case, "kernel_dispatch", 20_000, "dispatch_id = 1000 + n, kernel_id = 1000 + n")?;
+    multiply(
+        case,
+        "kernel_dispatch",
+        20_000,
+        "dispatch_id = 1000 + n, kernel_id = 1000 + n",
+    )?;
     let script =
         "$0 merge out/run_results.db -f json --stats -S --summary-output-file stdout -o again";
     let printed = capped(case, script).succeed()?.stdout;
-    let rows =
-        Vec::from_iter(printed.lines().map(str::trim).filter(|line| line.starts_with("| k")));
+    let rows = Vec::from_iter(
+        printed
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with("| k")),
+    );
     let (long, short): (Vec<&str>, Vec<&str>) = rows.iter().partition(|line| line.len() > 200);
     assert_eq!((long.len(), short.len()), (1, 19_999));
-    assert_says(long[0], &format!("| k{} | KERNEL_DISPATCH |", "0".repeat(100_000)));
+    assert_says(
+        long[0],
+        &format!("| k{} | KERNEL_DISPATCH |", "0".repeat(100_000)),
+    );
 
     let process = &json(case, "again_results.json")?["rocprofiler-sdk-tool"][0];
     let (stats, dispatches) = (&process["summary"][0]["stats"], of_json(process));
     assert_eq!(stats["count"], dispatches.len());
     let mut sums: HashMap<&str, u64> = HashMap::new();
-    dispatches.iter().for_each(|(name, start, end)| *sums.entry(name).or_default() += end - start);
+    dispatches
+        .iter()
+        .for_each(|(name, start, end)| *sums.entry(name).or_default() += end - start);
     let operations = stats["operations"].as_array().unwrap().iter();
     let found = operations.map(|it| (it["key"].as_str().unwrap(), number(&it["value"]["sum"])));
     assert!(sums.len() > 20_000 && HashMap::from_iter(found) == sums);
@@ -400,7 +544,10 @@ fn the_page_can_go_to_a_pipe_or_a_device(case: &Case) -> Result<()> {
     }
     let full = capped(case, "$0 report out --html /dev/full").finish()?;
     assert_eq!(full.status.code(), Some(125));
-    assert_says(&full.stderr, "cannot write /dev/full: No space left on device");
+    assert_says(
+        &full.stderr,
+        "cannot write /dev/full: No space left on device",
+    );
 
     // It takes no room on the disk.
     fs::File::create(case.path("data"))?.set_len(1 << 30)?;

@@ -21,11 +21,23 @@ pub const BACKEND_TESTS: &[crate::Test] =
 
 /// The value of the metric that `listing` has under `name`, where other names have these values or else 0.
 fn evaluate(listing: &mut Command, name: &str, values: &[(&str, f64)]) -> Result<f64> {
-    let table = Table::parse(listing.args(["--format", "csv"]).succeed()?.stdout.as_bytes())?;
-    let row = table.rows.iter().find(|row| row.text("name") == name).unwrap();
+    let table = Table::parse(
+        listing
+            .args(["--format", "csv"])
+            .succeed()?
+            .stdout
+            .as_bytes(),
+    )?;
+    let row = table
+        .rows
+        .iter()
+        .find(|row| row.text("name") == name)
+        .unwrap();
     assert_eq!(row.text("kind"), "derived", "{row:?}");
     let shape = |name: &str| {
-        let given = values.iter().find(|(known, _)| *known == name.trim_end_matches("_sum"));
+        let given = values
+            .iter()
+            .find(|(known, _)| *known == name.trim_end_matches("_sum"));
         Some(Shape::Constant(given.map_or(0.0, |(_, value)| *value)))
     };
     let expression = Expr::parse(row.text("expression")).unwrap();
@@ -44,12 +56,17 @@ const GFX950_READS: [(&str, f64); 5] = [
 fn gfx950_s_fetch_size_has_its_128_byte_reads(case: &Case) -> Result<()> {
     let mut listing = case.offline("list-counters --arch gfx950");
     assert_eq!(evaluate(&mut listing, "FETCH_SIZE", &GFX950_READS)?, 1029.0);
-    let gpu =
-        [("nodes/0/properties", "simd_count 1024\nsimd_per_cu 4\ngfx_target_version 90500\n")];
+    let gpu = [(
+        "nodes/0/properties",
+        "simd_count 1024\nsimd_per_cu 4\ngfx_target_version 90500\n",
+    )];
     let mut plan = on_topology(case, "--preset memory --dry-run", gpu)?;
     let plan = plan.env_remove("LD_LIBRARY_PATH").succeed()?.stdout;
     assert_says(&plan, "gfx950 (GPU 0): 1 pass");
-    assert_says(&plan, "TCC_EA0_RDREQ_32B TCC_EA0_RDREQ_64B TCC_EA0_RDREQ_128B");
+    assert_says(
+        &plan,
+        "TCC_EA0_RDREQ_32B TCC_EA0_RDREQ_64B TCC_EA0_RDREQ_128B",
+    );
     Ok(())
 }
 
@@ -58,19 +75,36 @@ fn formulas_that_amd_has_corrected_are_put_right_in_installed_files(case: &Case)
     fs::create_dir_all(case.path("rocm/lib"))?;
     fs::create_dir(case.path("rocm/share"))?;
     std::os::unix::fs::symlink(&old, case.path("rocm/share/rocprofiler-sdk"))?;
-    let gfx942 = [("TCC_EA0_RDREQ", 3.0), ("TCC_BUBBLE", 1.0), ("GRBM_GUI_ACTIVE", 1.0)];
+    let gfx942 = [
+        ("TCC_EA0_RDREQ", 3.0),
+        ("TCC_BUBBLE", 1.0),
+        ("GRBM_GUI_ACTIVE", 1.0),
+    ];
     for (arch, name, values, expected) in [
         ("gfx950", "FETCH_SIZE", &GFX950_READS[..], 1029.0),
         ("gfx950", "BANDWIDTH_EA", &GFX950_READS, 1028.0),
         ("gfx942", "BANDWIDTH_EA", &gfx942, 256.0),
-        ("gfx1201", "FETCH_SIZE", &[("GL2C_EA_RDREQ_256B", 4096.0)], 1024.0),
+        (
+            "gfx1201",
+            "FETCH_SIZE",
+            &[("GL2C_EA_RDREQ_256B", 4096.0)],
+            1024.0,
+        ),
     ] {
         let mut listing = case.offline(&format!("list-counters --arch {arch} --rocm-root rocm"));
-        assert_eq!(evaluate(&mut listing, name, values)?, expected, "{name} on {arch}");
+        assert_eq!(
+            evaluate(&mut listing, name, values)?,
+            expected,
+            "{name} on {arch}"
+        );
     }
     // What the user defines stays as it is written.
     let mut listing = case.offline("list-counters --arch gfx950 -E");
-    let own = evaluate(listing.arg(old.join("counter_defs.yaml")), "FETCH_SIZE", &GFX950_READS)?;
+    let own = evaluate(
+        listing.arg(old.join("counter_defs.yaml")),
+        "FETCH_SIZE",
+        &GFX950_READS,
+    )?;
     assert_eq!(own, 517.0);
     Ok(())
 }
@@ -88,22 +122,33 @@ fn define(case: &Case, arch: &str, counters: &[(String, &str, u32)]) -> Result<(
 
 /// The limits are those of aqlprofile's gfx12_block_info.h.
 fn gfx1250_s_blocks_are_packed_to_their_limits(case: &Case) -> Result<()> {
-    let limits = [("GLARBA", 4), ("GLARBC", 4), ("GRBMA", 2), ("GC_NHTTLB", 16), ("GC_CANE", 1)];
+    let limits = [
+        ("GLARBA", 4),
+        ("GLARBC", 4),
+        ("GRBMA", 2),
+        ("GC_NHTTLB", 16),
+        ("GC_CANE", 1),
+    ];
     let counters: Vec<_> = (limits.iter())
         .flat_map(|(block, slots)| (0..*slots).map(move |it| (format!("{block}_{it}"), *block, it)))
         .collect();
     define(case, "gfx1250", &counters)?;
-    let gpu =
-        [("nodes/0/properties", "simd_count 1024\nsimd_per_cu 4\ngfx_target_version 120500\n")];
+    let gpu = [(
+        "nodes/0/properties",
+        "simd_count 1024\nsimd_per_cu 4\ngfx_target_version 120500\n",
+    )];
     let mut plan = on_topology(case, "--dry-run -E extra.yaml --pmc", gpu)?;
-    plan.args(counters.iter().map(|(name, ..)| name)).env_remove("LD_LIBRARY_PATH");
+    plan.args(counters.iter().map(|(name, ..)| name))
+        .env_remove("LD_LIBRARY_PATH");
     let plan = plan.succeed()?.stdout;
     assert_says(&plan, "gfx1250 (GPU 0): 1 pass\n");
     let plan = plan.split_whitespace().collect::<Vec<_>>().join(" ");
     limits
         .iter()
         .for_each(|(block, slots)| assert_says(&plan, &format!("{block} {slots}/{slots}")));
-    let listed = case.offline("list-counters -E extra.yaml --arch gfx1250-strict").succeed()?;
+    let listed = case
+        .offline("list-counters -E extra.yaml --arch gfx1250-strict")
+        .succeed()?;
     assert_says(&listed.stdout, "GLARBC_3");
     Ok(())
 }
@@ -115,11 +160,21 @@ fn a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so(case: &Case
     fs::create_dir_all(case.path("rocm/lib"))?;
     Command::new("cc")
         .args(["-shared", "-fPIC", "-Wl,--no-as-needed"])
-        .args([source("radeon_aqlprofile_plugin.c"), real.ok_or_else(|| skip("needs aqlprofile"))?])
+        .args([
+            source("radeon_aqlprofile_plugin.c"),
+            real.ok_or_else(|| skip("needs aqlprofile"))?,
+        ])
         .arg("-o")
         .arg(&stand_in)
         .succeed()?;
-    define(case, "gfx1151", &[("SQ_WAVES".into(), "SQ", 4), ("GRBM_COUNT".into(), "GRBM", 0)])?;
+    define(
+        case,
+        "gfx1151",
+        &[
+            ("SQ_WAVES".into(), "SQ", 4),
+            ("GRBM_COUNT".into(), "GRBM", 0),
+        ],
+    )?;
     let count = |counter: &str, first_array: &str, takes_bitmap: bool| {
         let flags = format!(
             "-E extra.yaml --pmc {counter} --rocm-root rocm --preload {}",
@@ -131,20 +186,38 @@ fn a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so(case: &Case
         let properties = fs::read_to_string(&file)?.replace("version 90010", "version 110501");
         fs::write(file, properties)?;
         command.env("HSA_OVERRIDE_GFX_VERSION", "9.0.10");
-        command.env("VIRTUAL_GPU_CU_BITMAP", format!("{first_array}{}", ",ff".repeat(7)));
-        let said = command.envs(takes_bitmap.then_some(("TAKES_BITMAP", "1"))).succeed()?.stderr;
-        assert!(!case.table("out/run_counter_collection.csv")?.rows.is_empty(), "{said}");
+        command.env(
+            "VIRTUAL_GPU_CU_BITMAP",
+            format!("{first_array}{}", ",ff".repeat(7)),
+        );
+        let said = command
+            .envs(takes_bitmap.then_some(("TAKES_BITMAP", "1")))
+            .succeed()?
+            .stderr;
+        assert!(
+            !case
+                .table("out/run_counter_collection.csv")?
+                .rows
+                .is_empty(),
+            "{said}"
+        );
         anyhow::Ok(said.contains("SQ counters on gfx1151 may be too low or too high"))
     };
     assert!(count("SQ_WAVES", "33f", false)?, "a gap");
     assert!(count("SQ_WAVES", "3f", false)?, "a shorter array");
     assert!(!count("SQ_WAVES", "ff", false)?, "nothing is disabled");
     assert!(!count("GRBM_COUNT", "33f", false)?, "another block");
-    assert!(!count("SQ_WAVES", "33f", true)?, "aqlprofile has the bitmap");
+    assert!(
+        !count("SQ_WAVES", "33f", true)?,
+        "aqlprofile has the bitmap"
+    );
     // The launcher registers it to describe the block and to rehearse, and then the application does.
     let bitmaps = fs::read_to_string(case.path("bitmaps.txt"))?;
     assert!(bitmaps.lines().count() > 2, "{bitmaps}");
-    assert!(bitmaps.lines().all(|line| line == "gfx1151 33f ff ff"), "{bitmaps}");
+    assert!(
+        bitmaps.lines().all(|line| line == "gfx1151 33f ff ff"),
+        "{bitmaps}"
+    );
     Ok(())
 }
 
@@ -157,14 +230,21 @@ fn the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so(case: &Case)
         let mut command = case.profiling("mi300x", flags, &case.app("shapes.hip")?, &[])?;
         let profile = case.check(command.env("VIRTUAL_GPU_LIMITER", limiter).succeed()?)?;
         let requests = &profile.truth.requests;
-        assert_eq!(requests.iter().any(|it| it == "limiter:0"), is_asked, "{requests:?}");
+        assert_eq!(
+            requests.iter().any(|it| it == "limiter:0"),
+            is_asked,
+            "{requests:?}"
+        );
         let warnings = profile.run["warnings"].to_string();
         assert_eq!(warnings.contains("Peak Tops Limiter"), warns, "{warnings}");
     }
     let mut doctor = case.profiler("mi300x", "doctor")?;
     let said = doctor.env("VIRTUAL_GPU_LIMITER", "on").succeed()?.stdout;
     assert_says(&said, "GPU 0, Peak Tops Limiter");
-    assert_says(&said, "echo disabled > /sys/bus/pci/devices/0000:10:00.0/ptl/ptl_enable");
+    assert_says(
+        &said,
+        "echo disabled > /sys/bus/pci/devices/0000:10:00.0/ptl/ptl_enable",
+    );
     Ok(())
 }
 
@@ -172,11 +252,20 @@ fn the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so(case: &Case)
 fn the_limiter_stays_off_after_the_driver_s_lock_is_given_back(case: &Case) -> Result<()> {
     case.command("mi300x", &case.app("counting_sets.hip")?)?
         .arg("sampling")
-        .envs([("VIRTUAL_GPU_LOCK", "granted"), ("VIRTUAL_GPU_LIMITER", "on")])
+        .envs([
+            ("VIRTUAL_GPU_LOCK", "granted"),
+            ("VIRTUAL_GPU_LIMITER", "on"),
+        ])
         .succeed()?;
     assert_eq!(
         case.truth()?.requests,
-        ["lock:0,count:1", "limiter:0", "lock:1,count:1", "lock:0,count:0", "limiter:0"]
+        [
+            "lock:0,count:1",
+            "limiter:0",
+            "lock:1,count:1",
+            "lock:0,count:0",
+            "limiter:0"
+        ]
     );
     Ok(())
 }

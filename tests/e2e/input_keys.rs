@@ -59,13 +59,18 @@ fn outcome(case: &Case, flags: &str) -> Result<String> {
         .args([script, merging])
         .envs([("FLUX_JOB_SIZE", "1"), ("FLUX_TASK_RANK", "0")])
         .finish()?;
-    let text = format!("{}\n{}{}", finished.status, finished.stdout, finished.stderr);
+    let text = format!(
+        "{}\n{}{}",
+        finished.status, finished.stdout, finished.stderr
+    );
     // Paths have times and process ids.
     let without_digits = |word: &str| match word.contains('/') {
         true => word.replace(|it: char| it.is_ascii_digit(), ""),
         false => word.to_owned(),
     };
-    Ok(String::from_iter(text.split_inclusive([' ', '\n']).map(without_digits)))
+    Ok(String::from_iter(
+        text.split_inclusive([' ', '\n']).map(without_digits),
+    ))
 }
 
 fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
@@ -86,8 +91,10 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
     assert!(flags.len() > 60, "{flags:?}");
     let mut idle = Vec::new();
     for flag in flags {
-        let value =
-            VALUES.iter().find(|(name, _)| *name == flag).map_or("true", |(_, value)| value);
+        let value = VALUES
+            .iter()
+            .find(|(name, _)| *name == flag)
+            .map_or("true", |(_, value)| value);
         fs::write(
             case.path("job.yaml"),
             format!("jobs: [{{{}: '{value}'}}]", flag.replace('-', "_")),
@@ -95,20 +102,31 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
         let others = companions(flag);
         // A file with counters names a folder for its pass, so all three runs have one.
         fs::write(case.path("other.yaml"), "jobs: [{kokkos_trace: false}]")?;
-        let [without, by_flag, by_key] =
-            ["-i other.yaml", &format!("-i other.yaml --{flag}={value}"), "-i job.yaml"]
-                .map(|words| outcome(case, &format!("{others} {words}")));
+        let [without, by_flag, by_key] = [
+            "-i other.yaml",
+            &format!("-i other.yaml --{flag}={value}"),
+            "-i job.yaml",
+        ]
+        .map(|words| outcome(case, &format!("{others} {words}")));
         let (without, by_flag, by_key) = (without?, by_flag?, by_key?);
-        let differences = by_key.lines().zip(by_flag.lines()).filter(|(key, flag)| key != flag);
-        assert!(by_key == by_flag, "{flag}: {:?}", Vec::from_iter(differences));
+        let differences = by_key
+            .lines()
+            .zip(by_flag.lines())
+            .filter(|(key, flag)| key != flag);
+        assert!(
+            by_key == by_flag,
+            "{flag}: {:?}",
+            Vec::from_iter(differences)
+        );
         assert!(!by_key.starts_with("exit status: 2"), "{flag}: {by_key}");
         idle.extend((by_key == without).then_some(flag));
     }
     // These two show only in a run that records something.
     assert_eq!(idle, ["keep-shards", "no-merge"]);
-    for (key, has_files, has_shards) in
-        [("keep_shards: 'no'", true, false), ("no_merge: true", false, true)]
-    {
+    for (key, has_files, has_shards) in [
+        ("keep_shards: 'no'", true, false),
+        ("no_merge: true", false, true),
+    ] {
         let _ = fs::remove_dir_all(case.path("out"));
         fs::write(case.path("job.yaml"), format!("jobs: [{{{key}}}]"))?;
         case.count("mi300x", "-i job.yaml", "shapes.hip", &[])?;

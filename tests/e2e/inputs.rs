@@ -17,18 +17,42 @@ pub const TESTS: &[crate::Test] = crate::tests![
 ];
 
 fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
-    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 0\nrange: 2 : 8\nkernel: \"bet\" gamma\n")?;
+    fs::write(
+        case.path("in.txt"),
+        "pmc: SQ_WAVES\ngpu: 0\nrange: 2 : 8\nkernel: \"bet\" gamma\n",
+    )?;
     case.count("mi300x,mi210", "-i in.txt", "rounds.hip", &[])?;
     assert_eq!(counted(case, "out/run_counters.csv")?, [21, 31, 41]);
-    assert_eq!(case.table("out/pmc_1/run_counter_collection.csv")?.rows.len(), 3);
-    fs::write(case.path("in.txt"), "pmc: SQ_WAVES\nrange: 0:1\nkernel: alpha\n")?;
-    case.count("mi300x", "-i in.txt --kernel-iteration-range [2-3]", "rounds.hip", &[])?;
-    assert_eq!(counted(case, "out/run_counters.csv")?, [20, 30], "the flag replaces the line");
+    assert_eq!(
+        case.table("out/pmc_1/run_counter_collection.csv")?
+            .rows
+            .len(),
+        3
+    );
+    fs::write(
+        case.path("in.txt"),
+        "pmc: SQ_WAVES\nrange: 0:1\nkernel: alpha\n",
+    )?;
+    case.count(
+        "mi300x",
+        "-i in.txt --kernel-iteration-range [2-3]",
+        "rounds.hip",
+        &[],
+    )?;
+    assert_eq!(
+        counted(case, "out/run_counters.csv")?,
+        [20, 30],
+        "the flag replaces the line"
+    );
     fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 1\n")?;
     case.count("mi300x,mi210", "-i in.txt", "each_gpu.hip", &[])?;
     let table = case.table("out/run_counters.csv")?;
     assert!(
-        !table.rows.is_empty() && table.column("Agent_Id").iter().all(|agent| *agent == "Agent 2")
+        !table.rows.is_empty()
+            && table
+                .column("Agent_Id")
+                .iter()
+                .all(|agent| *agent == "Agent 2")
     );
     Ok(())
 }
@@ -44,7 +68,9 @@ fn a_gpu_line_takes_spans_and_gpus_that_are_not_here(case: &Case) -> Result<()> 
         ("3 4 5", &["3"]),
     ] {
         fs::write(case.path("in.txt"), format!("pmc: SQ_WAVES\ngpu: {line}\n"))?;
-        let finished = case.profiler(&["mi300x"; 4].join(","), "--dry-run -i in.txt")?.succeed()?;
+        let finished = case
+            .profiler(&["mi300x"; 4].join(","), "--dry-run -i in.txt")?
+            .succeed()?;
         let gpus = finished
             .stdout
             .lines()
@@ -81,7 +107,12 @@ fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
         case.path("out/pass_2/run_kernel_trace.csv").exists()
             && !case.path("out/pass_1/run_kernel_trace.csv").exists()
     );
-    case.count("mi300x", "-i in.yaml --kernel-iteration-range 2", "rounds.hip", &[])?;
+    case.count(
+        "mi300x",
+        "-i in.yaml --kernel-iteration-range 2",
+        "rounds.hip",
+        &[],
+    )?;
     assert_eq!(
         counted(case, "out/pass_1/run_counters.csv")?,
         [20],
@@ -92,7 +123,10 @@ fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
 
 fn plan(case: &Case, name: &str, content: &[u8]) -> Result<String> {
     fs::write(case.path(name), content)?;
-    Ok(case.profiler("mi300x", &format!("--dry-run -i {name}"))?.succeed()?.stdout)
+    Ok(case
+        .profiler("mi300x", &format!("--dry-run -i {name}"))?
+        .succeed()?
+        .stdout)
 }
 
 fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<()> {
@@ -101,8 +135,10 @@ fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<(
     ["pmc_1/", "SQ_WAVES", "GRBM_COUNT", "pmc_2/", "TCC_HIT"]
         .iter()
         .for_each(|part| assert_says(&clean, part));
-    let utf16: Vec<u8> =
-        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for content in [
         &utf16[..],
         b"\xef\xbb\xbfpmc: SQ_WAVES GRBM_COUNT\r\npmc: TCC_HIT_sum",
@@ -124,30 +160,63 @@ fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<(
             "{\n// why\n\t\"jobs\": [{\"pmc\":[\"SQ_WAVES\",\"GRBM_COUNT\",], \"kernel_exclude_regex\": \"\", \"output_directory\": null},\n{\"pmc\": \"TCC_HIT_sum\"},],}",
         ),
     ] {
-        assert_eq!(plan(case, name, content.as_bytes())?, clean.replace("pmc_", "pass_"), "{name}");
+        assert_eq!(
+            plan(case, name, content.as_bytes())?,
+            clean.replace("pmc_", "pass_"),
+            "{name}"
+        );
     }
     Ok(())
 }
 
 fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
-    let aliases: String =
-        (0..30).map(|level| format!("k{}: &k{0} [*k{level}, *k{level}]\n", level + 1)).collect();
+    let aliases: String = (0..30)
+        .map(|level| format!("k{}: &k{0} [*k{level}, *k{level}]\n", level + 1))
+        .collect();
     for (name, content, message) in [
-        ("a.txt", "pmc: SQ_WAVES\nSQ_CYCLES\n", "a.txt:2: a line starts with pmc:"),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\nSQ_CYCLES\n",
+            "a.txt:2: a line starts with pmc:",
+        ),
         ("a.txt", "# nothing\n", "no pmc: line names a counter"),
-        ("a.txt", "pmc: SQ_WAVES\nrange: 5:2\n", "a.txt:2: \"5:2\" is not a range"),
-        ("a.txt", "pmc: SQ_WAVES\ngpu: 3\n", "device 3 is out of range"),
-        ("a.txt", "pmc: SQ_WAVES\ngpu: 1:\n", "device 1 is out of range"),
-        ("a.txt", "pmc: SQ_WAVES\ngpu: 1:0\n", "a.txt:2: \"1:0\" is not a list of GPUs"),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\nrange: 5:2\n",
+            "a.txt:2: \"5:2\" is not a range",
+        ),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\ngpu: 3\n",
+            "device 3 is out of range",
+        ),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\ngpu: 1:\n",
+            "device 1 is out of range",
+        ),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\ngpu: 1:0\n",
+            "a.txt:2: \"1:0\" is not a list of GPUs",
+        ),
         ("a.txt", "pmc: SQ_WAVES\ngpu: -1\n", "is not a list of GPUs"),
-        ("a.txt", "pmc: SQ_WAVES\ngpu: 0:4000000000\n", "is not a list of GPUs from 0 to 127"),
+        (
+            "a.txt",
+            "pmc: SQ_WAVES\ngpu: 0:4000000000\n",
+            "is not a list of GPUs from 0 to 127",
+        ),
         ("a.txt", "\npmc: TCC_HIT[x]\n", "a.txt:2: TCC_HIT[x]"),
         (
             "a.txt",
             &"pmc: SQ_WAVES\n".repeat(300),
             "a.txt:257: there are more than the limit of 256 passes",
         ),
-        ("a.txt", &"#".repeat(5 << 20), "larger than the limit of 4 MiB"),
+        (
+            "a.txt",
+            &"#".repeat(5 << 20),
+            "larger than the limit of 4 MiB",
+        ),
         (
             "a.yaml",
             "jobs:\n- pmc: [SQ_WAVES]\n  kernel_trce: true\n",
@@ -158,16 +227,32 @@ fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
             "jobs:\n- advanced_thread_trace: true\n",
             "a.yaml:2: advanced_thread_trace: --advanced-thread-trace: rocprof-rs does not support thread trace",
         ),
-        ("a.yaml", "jobs:\n- kernel_trace: perhaps\n", "a.yaml:2: kernel_trace: invalid value"),
+        (
+            "a.yaml",
+            "jobs:\n- kernel_trace: perhaps\n",
+            "a.yaml:2: kernel_trace: invalid value",
+        ),
         (
             "a.yaml",
             "jobs:\n- pmc: [A]\n  pmc_groups: [[B]]\n",
             "a.yaml:3: a job has either pmc or pmc_groups",
         ),
         ("a.yaml", "pmc: [SQ_WAVES]\n", "a.yaml:1: jobs is missing"),
-        ("a.yaml", &format!("k0: &k0 x\n{aliases}"), "more than the limit of 500000 values"),
-        ("a.json", "{\"jobs\": [\n{\"pmc\": [\"SQ_WAVES\"}\n", "a.json:2: "),
-        ("a.json", &format!("{{\"jobs\":{}", "[".repeat(100_000)), "limit"),
+        (
+            "a.yaml",
+            &format!("k0: &k0 x\n{aliases}"),
+            "more than the limit of 500000 values",
+        ),
+        (
+            "a.json",
+            "{\"jobs\": [\n{\"pmc\": [\"SQ_WAVES\"}\n",
+            "a.json:2: ",
+        ),
+        (
+            "a.json",
+            &format!("{{\"jobs\":{}", "[".repeat(100_000)),
+            "limit",
+        ),
     ] {
         fs::write(case.path(name), content)?;
         assert_says(&case.refusal("mi300x", &format!("-i {name}"))?, message);
@@ -179,7 +264,10 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     let input = |name: &str| {
         Ok::<_, anyhow::Error>(reference(&format!("inputs/{name}"))?.display().to_string())
     };
-    let said = case.refusal("mi300x", &format!("-i {}", input("some_unknown_counters.txt")?))?;
+    let said = case.refusal(
+        "mi300x",
+        &format!("-i {}", input("some_unknown_counters.txt")?),
+    )?;
     for line in [
         ":19: unknown counter TCC_EA_RDREQ_32B_sum",
         ":20: unknown counter TCC_EA_WRREQ_64B_sum",
@@ -189,17 +277,34 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     }
     case.count(
         "mi300x",
-        &format!("-i {} --skip-unknown-counters", input("some_unknown_counters.txt")?),
+        &format!(
+            "-i {} --skip-unknown-counters",
+            input("some_unknown_counters.txt")?
+        ),
         "shapes.hip",
         &[],
     )?;
-    assert_eq!(case.run_json()?["counters"].as_array().unwrap().len(), 15 - 3);
+    assert_eq!(
+        case.run_json()?["counters"].as_array().unwrap().len(),
+        15 - 3
+    );
 
-    case.count("mi300x", &format!("-i {}", input("multiplex.yml")?), "rounds.hip", &[])?;
+    case.count(
+        "mi300x",
+        &format!("-i {}", input("multiplex.yml")?),
+        "rounds.hip",
+        &[],
+    )?;
     let table = case.table("out/run_counter_collection.csv")?;
-    let names: Vec<&str> =
-        table.of_kernel("beta").iter().map(|row| row.text("Counter_Name")).collect();
-    assert_eq!(names, ["GRBM_COUNT", "SQ_WAVES", "GRBM_GUI_ACTIVE"].repeat(3));
+    let names: Vec<&str> = table
+        .of_kernel("beta")
+        .iter()
+        .map(|row| row.text("Counter_Name"))
+        .collect();
+    assert_eq!(
+        names,
+        ["GRBM_COUNT", "SQ_WAVES", "GRBM_GUI_ACTIVE"].repeat(3)
+    );
 
     case.count(
         "mi300x",
@@ -208,11 +313,17 @@ fn real_input_files_work(case: &Case) -> Result<()> {
         &[],
     )?;
     // A kernel of 2 us at 2,100 MHz, on 304 compute units.
-    assert_eq!(case.table("out/run_counters.csv")?.rows[0].number("TEST_YAML_LOAD"), 4200 * 304);
+    assert_eq!(
+        case.table("out/run_counters.csv")?.rows[0].number("TEST_YAML_LOAD"),
+        4200 * 304
+    );
 
-    case.profiler("mi300x", &format!("-i {} -d jobs --", input("kernel_filtering.json")?))?
-        .arg(case.app("named.hip")?)
-        .succeed()?;
+    case.profiler(
+        "mi300x",
+        &format!("-i {} -d jobs --", input("kernel_filtering.json")?),
+    )?
+    .arg(case.app("named.hip")?)
+    .succeed()?;
     let names = |pass: u32| {
         Ok::<_, anyhow::Error>(
             case.table(&format!("jobs/pass_{pass}/out_counter_collection.csv"))?
@@ -222,16 +333,25 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     };
     assert_eq!(
         [names(1)?, names(4)?],
-        ["divide_kernel divide_kernel", "divide_kernel divide_kernel divide_kernel"]
+        [
+            "divide_kernel divide_kernel",
+            "divide_kernel divide_kernel divide_kernel"
+        ]
     );
     assert!(case.path("jobs/pass_2/out_results.json").exists());
 
     let mut command =
         case.profiler("mi210", &format!("-i {} -o run --", input("v1_range.txt")?))?;
     command
-        .env("ROCPROFILER_METRICS_PATH", reference("counter-definitions")?)
+        .env(
+            "ROCPROFILER_METRICS_PATH",
+            reference("counter-definitions")?,
+        )
         .arg(case.app("shapes.hip")?)
         .succeed()?;
-    assert_eq!(case.table("pmc_1/run_counter_collection.csv")?.rows.len(), 2 * 28);
+    assert_eq!(
+        case.table("pmc_1/run_counter_collection.csv")?.rows.len(),
+        2 * 28
+    );
     Ok(())
 }

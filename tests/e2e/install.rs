@@ -19,8 +19,10 @@ pub const TESTS: &[crate::Test] = crate::tests![
 fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
     process::which("git").ok_or_else(|| skip("needs git"))?;
     // The paths are the same in each run, so that Cargo builds our dependencies only once.
-    let (scratch, kept) =
-        (workspace::target().join("install"), workspace::target().join("install-cache"));
+    let (scratch, kept) = (
+        workspace::target().join("install"),
+        workspace::target().join("install-cache"),
+    );
     let [checkout, home, build] = ["checkout", "cargo", "target"].map(|name| scratch.join(name));
     if scratch.exists() {
         fs::remove_dir_all(&scratch)?;
@@ -50,7 +52,9 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
         .context("no home")?;
     fs::create_dir(&home)?;
-    for name in ["registry", "config.toml"].into_iter().filter(|name| real_home.join(name).exists())
+    for name in ["registry", "config.toml"]
+        .into_iter()
+        .filter(|name| real_home.join(name).exists())
     {
         symlink(real_home.join(name), home.join(name))?;
     }
@@ -72,7 +76,10 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
         ("CARGO_PROFILE_TOOL_LTO", "off"),
     ]);
     process::output(
-        cargo.env("CARGO_HOME", &home).env("CARGO_TARGET_DIR", &build).current_dir(&scratch),
+        cargo
+            .env("CARGO_HOME", &home)
+            .env("CARGO_TARGET_DIR", &build)
+            .current_dir(&scratch),
     )?;
     // Nothing is left where the build had it.
     fs::rename(&build, &kept)?;
@@ -88,9 +95,13 @@ fn forget_our_packages(build: &Path) -> Result<()> {
         process::output(workspace::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let mut clean = workspace::cargo();
-    clean.args(["clean", "--locked", "--release"]).env("CARGO_TARGET_DIR", build);
+    clean
+        .args(["clean", "--locked", "--release"])
+        .env("CARGO_TARGET_DIR", build);
     for package in metadata["packages"].as_array().context("no packages")? {
-        clean.arg("--package").arg(package["name"].as_str().context("no name")?);
+        clean
+            .arg("--package")
+            .arg(package["name"].as_str().context("no name")?);
     }
     process::output(&mut clean).map(drop)
 }
@@ -105,11 +116,18 @@ fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<
     let complete = "source share/bash-completion/completions/rocprof-rs; COMP_WORDS=(rocprof-rs list-c); COMP_CWORD=1
                     $(complete -p rocprof-rs | grep -o '_rocprof[a-z_-]*') rocprof-rs list-c rocprof-rs; echo $COMPREPLY";
     assert_eq!(
-        Command::new("bash").args(["-c", complete]).current_dir(&root).succeed()?.stdout,
+        Command::new("bash")
+            .args(["-c", complete])
+            .current_dir(&root)
+            .succeed()?
+            .stdout,
         "list-counters\n"
     );
     assert_says(
-        &read(concat!("modulefiles/rocprof-rs/", env!("CARGO_PKG_VERSION")))?,
+        &read(concat!(
+            "modulefiles/rocprof-rs/",
+            env!("CARGO_PKG_VERSION")
+        ))?,
         "prepend-path PATH",
     );
     do_the_main_job(case, &root.join("bin/rocprof-rs"))
@@ -134,6 +152,12 @@ fn do_the_main_job(case: &Case, profiler: &Path) -> Result<()> {
     command
         .args("--pmc SQ_WAVES --kernel-trace -M -d out -o run --".split(' '))
         .arg(case.app("demo.hip")?);
-    assert_eq!(case.check(command.succeed()?)?.counters.of_kernel("smooth").len(), 10);
+    assert_eq!(
+        case.check(command.succeed()?)?
+            .counters
+            .of_kernel("smooth")
+            .len(),
+        10
+    );
     Ok(())
 }

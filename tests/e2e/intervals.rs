@@ -26,7 +26,11 @@ fn sample(
     lock: &str,
 ) -> Result<(String, Truth)> {
     let mut command = case.profiling(gpus, flags, &case.app("paced.hip")?, &[])?;
-    let said = command.args(arguments.split(' ')).env("VIRTUAL_GPU_LOCK", lock).succeed()?.stderr;
+    let said = command
+        .args(arguments.split(' '))
+        .env("VIRTUAL_GPU_LOCK", lock)
+        .succeed()?
+        .stderr;
     let truth = case.truth()?.of_whole_gpus();
     truth.check(&case.table("out/run_kernel_trace.csv")?, None);
     assert_eq!(case.run_json()?["complete"], true, "{said}");
@@ -34,7 +38,11 @@ fn sample(
 }
 
 fn rows_of<'a>(samples: &'a Table, counter: &str) -> Vec<&'a Row> {
-    samples.rows.iter().filter(|row| row.text("Counter_Name") == counter).collect()
+    samples
+        .rows
+        .iter()
+        .filter(|row| row.text("Counter_Name") == counter)
+        .collect()
 }
 
 fn samples_add_up_to_the_waves_and_kernels_still_overlap(case: &Case) -> Result<()> {
@@ -60,7 +68,10 @@ fn samples_add_up_to_the_waves_and_kernels_still_overlap(case: &Case) -> Result<
                 Vec::from_iter(truth.kernels.iter().filter(|(ran, ..)| ran.gpu == gpu)),
             );
             assert_eq!(
-                waves.iter().map(|row| row.number("Counter_Value")).sum::<u64>(),
+                waves
+                    .iter()
+                    .map(|row| row.number("Counter_Value"))
+                    .sum::<u64>(),
                 ran.iter().map(|(.., waves)| waves).sum::<u64>()
             );
             assert!(
@@ -73,11 +84,15 @@ fn samples_add_up_to_the_waves_and_kernels_still_overlap(case: &Case) -> Result<
             let mut counted = 0;
             for row in &waves {
                 counted += row.number("Counter_Value");
-                let ended = ran.iter().filter(|(ran, ..)| ran.end <= row.number("End_Timestamp"));
+                let ended = ran
+                    .iter()
+                    .filter(|(ran, ..)| ran.end <= row.number("End_Timestamp"));
                 assert!(counted <= ended.map(|(.., waves)| waves).sum(), "{row:?}");
             }
-            for ((hits, misses), rate) in
-                of_gpu("TCC_HIT").into_iter().zip(of_gpu("TCC_MISS")).zip(of_gpu("L2CacheHit"))
+            for ((hits, misses), rate) in of_gpu("TCC_HIT")
+                .into_iter()
+                .zip(of_gpu("TCC_MISS"))
+                .zip(of_gpu("L2CacheHit"))
             {
                 match [hits, misses].map(|row| row.real("Counter_Value")) {
                     [0.0, 0.0] => assert_eq!(rate.text("Counter_Value"), ""),
@@ -107,8 +122,10 @@ fn ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over(case: &Case) 
         &[&"-c", &script, &case.app("paced.hip")?],
     )?
     .succeed()?;
-    let (samples, trace) =
-        (case.table("out/run_counter_samples.csv")?, case.table("out/run_kernel_trace.csv")?);
+    let (samples, trace) = (
+        case.table("out/run_counter_samples.csv")?,
+        case.table("out/run_kernel_trace.csv")?,
+    );
     let by_start: BTreeMap<u64, u64> = samples
         .rows
         .iter()
@@ -116,12 +133,19 @@ fn ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over(case: &Case) 
         .collect();
     assert!(
         by_start.len() == samples.rows.len()
-            && by_start.values().zip(by_start.keys().skip(1)).all(|(end, next)| end <= next)
+            && by_start
+                .values()
+                .zip(by_start.keys().skip(1))
+                .all(|(end, next)| end <= next)
     );
     // From the first kernel to the last.
     assert!(
         by_start.keys().next().copied()
-            < trace.numbers("End_Timestamp").into_iter().max().map(|last| last - 1_000_000_000)
+            < trace
+                .numbers("End_Timestamp")
+                .into_iter()
+                .max()
+                .map(|last| last - 1_000_000_000)
     );
     assert!(by_start.values().max().copied() > trace.numbers("End_Timestamp").into_iter().max());
     assert_eq!(case.truth()?.of_whole_gpus().mistakes, [""; 0]);
@@ -133,12 +157,24 @@ fn the_driver_s_lock_is_asked_for_and_a_refusal_is_only_a_warning(case: &Case) -
     for (answer, requests, warning) in [
         ("granted", &[clock, lock, unlock][..], None),
         ("denied", &[clock, lock], Some("needs CAP_PERFMON")),
-        ("busy", &[clock, lock], Some("another profiler has locked the GPU")),
+        (
+            "busy",
+            &[clock, lock],
+            Some("another profiler has locked the GPU"),
+        ),
     ] {
-        let (said, truth) =
-            sample(case, "mi300x", "--pmc-interval 1s --pmc SQ_WAVES", "2", answer)?;
+        let (said, truth) = sample(
+            case,
+            "mi300x",
+            "--pmc-interval 1s --pmc SQ_WAVES",
+            "2",
+            answer,
+        )?;
         assert_eq!(truth.requests, requests);
-        assert!(warning.map_or(!said.contains("warning"), |text| said.contains(text)), "{said}");
+        assert!(
+            warning.map_or(!said.contains("warning"), |text| said.contains(text)),
+            "{said}"
+        );
         assert_eq!(
             case.table("out/run_counter_samples.csv")?
                 .rows
@@ -152,10 +188,19 @@ fn the_driver_s_lock_is_asked_for_and_a_refusal_is_only_a_warning(case: &Case) -
 }
 
 fn perfetto_and_the_page_have_the_samples(case: &Case) -> Result<()> {
-    let truth =
-        sample(case, "mi300x", "--pmc-interval 20ms --pmc SQ_WAVES -f csv pftrace", "100", "")?.1;
+    let truth = sample(
+        case,
+        "mi300x",
+        "--pmc-interval 20ms --pmc SQ_WAVES -f csv pftrace",
+        "100",
+        "",
+    )?
+    .1;
     let waves: u64 = truth.kernels.iter().map(|(.., waves)| waves).sum();
-    assert_eq!(case.json_of("report", "out")?["counter_samples"]["SQ_WAVES"]["sum"], waves as f64);
+    assert_eq!(
+        case.json_of("report", "out")?["counter_samples"]["SQ_WAVES"]["sum"],
+        waves as f64
+    );
     let in_perfetto = case.python(
         "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 packets = Trace.FromString(open('out/run_results.pftrace', 'rb').read()).packet
@@ -178,7 +223,10 @@ fn what_cannot_be_sampled_is_refused(case: &Case) -> Result<()> {
         ),
         ("10ms --pmc SQ_WAVES --multiplex", "cannot be used with"),
     ] {
-        assert_says(&case.refusal("mi300x", &format!("--pmc-interval {flags}"))?, message);
+        assert_says(
+            &case.refusal("mi300x", &format!("--pmc-interval {flags}"))?,
+            message,
+        );
     }
     Ok(())
 }

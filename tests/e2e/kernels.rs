@@ -31,8 +31,11 @@ fn generate(arch: &str) -> Result<String> {
         } else {
             256
         };
-        let mut uses =
-            format!("\"v{}\", \"s{}\"", random.u32(..budget >> (index % 3)), random.u32(40..100));
+        let mut uses = format!(
+            "\"v{}\", \"s{}\"",
+            random.u32(..budget >> (index % 3)),
+            random.u32(40..100)
+        );
         if arch.starts_with("gfx9") && size <= 256 && index % 4 == 0 {
             write!(uses, ", \"a{}\"", random.u32(..256))?;
         }
@@ -43,9 +46,14 @@ fn generate(arch: &str) -> Result<String> {
         };
         let words = 1 + random.u32(..lds_words >> (index % 7));
         // gfx1250 has 1,024 VGPRs, and assembly can name only 256. Values that are loaded early take up the rest.
-        let (size, held) =
-            if arch == "gfx1250" && index < 5 { (64, 260 + 80 * index) } else { (size, 0) };
-        let loads: String = (0..held).map(|it| format!("int x{it} = tile[0];")).collect();
+        let (size, held) = if arch == "gfx1250" && index < 5 {
+            (64, 260 + 80 * index)
+        } else {
+            (size, 0)
+        };
+        let loads: String = (0..held)
+            .map(|it| format!("int x{it} = tile[0];"))
+            .collect();
         let stores: String = (0..held).map(|it| format!("tile[0] = x{it};")).collect();
         writeln!(
             source,
@@ -59,7 +67,9 @@ fn generate(arch: &str) -> Result<String> {
 fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()> {
     let (source, mut wrong, mut steps) =
         (case.path("range.hip").display().to_string(), Vec::new(), 0);
-    for arch in ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"] {
+    for arch in [
+        "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250",
+    ] {
         fs::write(&source, generate(arch)?)?;
         let report = compiler_report(case, &source, arch, &[])?;
         case.compile_device_code(&source, &case.path("code"), arch, &[])?;
@@ -110,9 +120,13 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
         listed(case, "--arch gfx942", case.app("registers.hip")?)?,
     );
     assert_eq!(expected.as_array().unwrap().len(), 7);
-    for flags in
-        ["-c", "-shared -fPIC", "-c --offload-compress", "--genco", "--genco --offload-compress"]
-    {
+    for flags in [
+        "-c",
+        "-shared -fPIC",
+        "-c --offload-compress",
+        "--genco",
+        "--genco --offload-compress",
+    ] {
         case.rocm.compiler.build(
             &source,
             &case.path("file"),
@@ -121,11 +135,18 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
         )?;
         assert_eq!(listed(case, "--arch GFX942", "file")?, expected, "{flags}");
         assert_eq!(
-            fs::read(case.path("file"))?.windows(4).any(|bytes| bytes == b"CCOB"),
+            fs::read(case.path("file"))?
+                .windows(4)
+                .any(|bytes| bytes == b"CCOB"),
             flags.contains("compress")
         );
     }
-    let csv = Table::parse(case.offline("kernels file --format csv").succeed()?.stdout.as_bytes())?;
+    let csv = Table::parse(
+        case.offline("kernels file --format csv")
+            .succeed()?
+            .stdout
+            .as_bytes(),
+    )?;
     assert_eq!(csv.column("arch"), [["gfx1100"; 7], ["gfx942"; 7]].concat());
     assert_says(
         &case.refused("kernels file --arch gfx90a")?,
@@ -147,7 +168,10 @@ fn targets_that_this_compiler_lacks_have_the_limits_of_their_kin(case: &Case) ->
             // The name in the metadata keeps its length, at the cost of the triple before it.
             let (old, new) = (format!("amdgcn-amd-amdhsa--{kin}"), format!("--{target}"));
             let (new, mut renamed) = (format!("{new:x>0$}", old.len()), code.clone());
-            let at = code.windows(old.len()).position(|it| it == old.as_bytes()).unwrap();
+            let at = code
+                .windows(old.len())
+                .position(|it| it == old.as_bytes())
+                .unwrap();
             renamed[at..][..old.len()].copy_from_slice(new.as_bytes());
             fs::write(case.path("renamed"), renamed)?;
             let kernels = listed(case, &format!("--arch {target}"), "renamed")?;
@@ -169,17 +193,27 @@ fn rocrand_s_library_is_read(case: &Case) -> Result<()> {
     let kernels = kernels["kernels"].as_array().unwrap();
     assert!(
         kernels.len() > 100
-            && kernels.iter().any(|kernel| kernel["name"].as_str().unwrap().contains("xorwow"))
+            && kernels
+                .iter()
+                .any(|kernel| kernel["name"].as_str().unwrap().contains("xorwow"))
     );
-    assert!(kernels.iter().all(|kernel| (1..=8).contains(&kernel["occupancy"].as_u64().unwrap())));
+    assert!(
+        kernels
+            .iter()
+            .all(|kernel| (1..=8).contains(&kernel["occupancy"].as_u64().unwrap()))
+    );
     Ok(())
 }
 
 fn damaged_and_oversized_files_are_refused(case: &Case) -> Result<()> {
     let code = fs::read(case.module("gfx942", "late", 1)?)?;
-    let bomb =
-        [&b"CCOB\x03\0\x01\0"[..], &40u64.to_le_bytes(), &(1u64 << 40).to_le_bytes(), &[0; 16]]
-            .concat();
+    let bomb = [
+        &b"CCOB\x03\0\x01\0"[..],
+        &40u64.to_le_bytes(),
+        &(1u64 << 40).to_le_bytes(),
+        &[0; 16],
+    ]
+    .concat();
     for (bytes, cause) in [
         (&b""[..], "neither an ELF file"),
         (b"text", "neither an ELF file"),
@@ -198,20 +232,31 @@ fn damaged_and_oversized_files_are_refused(case: &Case) -> Result<()> {
     let outcomes = (0..3000).map(|_| {
         let mut damaged = code.clone();
         (0..4).for_each(|_| damaged[random.usize(..code.len())] = random.u8(..));
-        codeobj::kernels_in(&damaged, None)
-            .map(|(kernels, _)| kernels.iter().for_each(|kernel| drop(kernel.needs.occupancy())))
+        codeobj::kernels_in(&damaged, None).map(|(kernels, _)| {
+            kernels
+                .iter()
+                .for_each(|kernel| drop(kernel.needs.occupancy()))
+        })
     });
     assert!(outcomes.filter(Result::is_err).count() > 100);
     Ok(())
 }
 
 fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) -> Result<()> {
-    let (app, module) = (case.app("spilling.hip")?, case.module("gfx942", "late", 100)?);
+    let (app, module) = (
+        case.app("spilling.hip")?,
+        case.module("gfx942", "late", 100)?,
+    );
     case.profile("mi300x", "", &app, &[&module])?;
     let table = case.table("out/run_kernels.csv")?;
-    let in_files = [listed(case, "--arch gfx942", app)?, listed(case, "", module)?];
-    let in_files: Vec<&Value> =
-        in_files.iter().flat_map(|kernels| kernels.as_array().unwrap()).collect();
+    let in_files = [
+        listed(case, "--arch gfx942", app)?,
+        listed(case, "", module)?,
+    ];
+    let in_files: Vec<&Value> = in_files
+        .iter()
+        .flat_map(|kernels| kernels.as_array().unwrap())
+        .collect();
     for row in &table.rows {
         let kernel = in_files
             .iter()
@@ -226,7 +271,11 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
             "Static_LDS_Bytes",
             "Scratch_Bytes",
         ] {
-            assert_eq!(kernel[column.to_lowercase()], row.number(column), "{column} of {row:?}");
+            assert_eq!(
+                kernel[column.to_lowercase()],
+                row.number(column),
+                "{column} of {row:?}"
+            );
         }
     }
     // Two workgroups of four waves have all 64 KiB of a compute unit's LDS.
@@ -234,16 +283,27 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
         .of_kernel("indexes")
         .iter()
         .map(|row| {
-            ["Workgroup_Size", "Dynamic_LDS_Bytes", "Occupancy", "Limiter"]
-                .map(|column| row.text(column))
+            [
+                "Workgroup_Size",
+                "Dynamic_LDS_Bytes",
+                "Occupancy",
+                "Limiter",
+            ]
+            .map(|column| row.text(column))
         })
         .collect();
-    assert_eq!(shapes, [["256", "32768", "2", "LDS"], ["1024", "0", "8", "none"]]);
+    assert_eq!(
+        shapes,
+        [["256", "32768", "2", "LDS"], ["1024", "0", "8", "none"]]
+    );
     assert!(table.rows.len() == 4 && table.of_kernel("spills")[0].number("VGPR_Spills") > 50);
 
     let report = case.json_of("report", "out")?;
-    let spilling =
-        report["findings"].as_array().unwrap().iter().filter(|finding| finding["kind"] == "spills");
+    let spilling = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["kind"] == "spills");
     assert_eq!(
         Vec::from_iter(spilling.map(|finding| &finding["title"])),
         ["Register spills: spills(float volatile*)"]

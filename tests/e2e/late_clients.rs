@@ -38,12 +38,25 @@ fn check(case: &Case, backend: &str, loading: &str) -> Result<()> {
         assert_eq!(on_gpu.numbers("Allocation_Size"), sizes, "{sdk:?}");
 
         let mut scratch = table("scratch_memory")?;
-        scratch.rows.retain(|row| row.text("Operation") == "SCRATCH_MEMORY_ALLOC");
-        assert_eq!((scratch.rows.len(), profile.trace.rows.len()), (3, 3), "{sdk:?}");
+        scratch
+            .rows
+            .retain(|row| row.text("Operation") == "SCRATCH_MEMORY_ALLOC");
+        assert_eq!(
+            (scratch.rows.len(), profile.trace.rows.len()),
+            (3, 3),
+            "{sdk:?}"
+        );
 
-        for (kind, function) in [("hsa_api", "hsa_status_string"), ("hip_api", "hipLaunchKernel")] {
+        for (kind, function) in [
+            ("hsa_api", "hsa_status_string"),
+            ("hip_api", "hipLaunchKernel"),
+        ] {
             let calls = table(kind)?;
-            let count = calls.column("Function").iter().filter(|it| **it == function).count();
+            let count = calls
+                .column("Function")
+                .iter()
+                .filter(|it| **it == function)
+                .count();
             assert_eq!(count, 3, "{sdk:?}: {function}");
         }
     }

@@ -28,19 +28,37 @@ pub const TESTS: &[crate::Test] = crate::tests![
 /// Unless this is false, a newer SDK compares `ROCPROFILER_REGISTER_LIBRARY` with its own path, and may abort.
 fn the_sdk_is_told_not_to_check_the_registration_variable(case: &Case) -> Result<()> {
     let switch = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
-    for inherited in [&[][..], &[(switch, "1"), ("ROCPROFILER_REGISTER_LIBRARY", "/other/sdk.so")]]
-    {
+    for inherited in [
+        &[][..],
+        &[
+            (switch, "1"),
+            ("ROCPROFILER_REGISTER_LIBRARY", "/other/sdk.so"),
+        ],
+    ] {
         let mut command = case.profiler("mi300x", &format!("-- printenv {switch}"))?;
-        assert_eq!(command.envs(inherited.iter().copied()).succeed()?.stdout, "0\n");
+        assert_eq!(
+            command.envs(inherited.iter().copied()).succeed()?.stdout,
+            "0\n"
+        );
     }
     Ok(())
 }
 
 fn with_no_flags_it_traces_into_a_folder_named_for_the_host(case: &Case) -> Result<()> {
-    let pid = case.profiler("mi300x", "--")?.arg(case.app("shapes.hip")?).succeed()?.pid;
+    let pid = case
+        .profiler("mi300x", "--")?
+        .arg(case.app("shapes.hip")?)
+        .succeed()?
+        .pid;
     let host = gethostname()?.display().to_string();
-    let expected = [".shards", "_agent_info.csv", "_kernel_trace.csv", "_kernels.csv", "_run.json"]
-        .map(|suffix| format!("{pid}{suffix}"));
+    let expected = [
+        ".shards",
+        "_agent_info.csv",
+        "_kernel_trace.csv",
+        "_kernels.csv",
+        "_run.json",
+    ]
+    .map(|suffix| format!("{pid}{suffix}"));
     assert_eq!(case.list(&host)?, expected);
     let trace = case.table(&format!("{host}/{pid}_kernel_trace.csv"))?;
     assert_eq!(
@@ -62,8 +80,11 @@ fn the_summary_is_one_screen_with_the_top_kernels_and_the_paths(case: &Case) -> 
         .arg(script)
         .args(apps)
         .succeed()?;
-    let summary: Vec<&str> =
-        finished.stderr.lines().skip_while(|line| !line.starts_with("rocprof-rs:")).collect();
+    let summary: Vec<&str> = finished
+        .stderr
+        .lines()
+        .skip_while(|line| !line.starts_with("rocprof-rs:"))
+        .collect();
     assert!(
         summary.len() <= 24 && summary[0].contains("from 3 processes, hsa backend"),
         "{summary:#?}"
@@ -76,7 +97,9 @@ fn the_summary_is_one_screen_with_the_top_kernels_and_the_paths(case: &Case) -> 
     );
     assert!(
         finished.stderr.contains("more kernels")
-            && finished.stderr.contains("Wrote out/run_counter_collection.csv")
+            && finished
+                .stderr
+                .contains("Wrote out/run_counter_collection.csv")
     );
     assert_eq!(finished.stdout, "shapes done\n10 sweeps done\n");
 
@@ -90,18 +113,28 @@ fn the_summary_is_one_screen_with_the_top_kernels_and_the_paths(case: &Case) -> 
 
 fn naming_flags_change_names_and_agent_ids(case: &Case) -> Result<()> {
     for (flags, name, agent) in [
-        ("-f csv --backend hsa", "void sum_rows<256>(float*, float const*)", "Agent 2"),
+        (
+            "-f csv --backend hsa",
+            "void sum_rows<256>(float*, float const*)",
+            "Agent 2",
+        ),
         ("-T -A type-relative", "sum_rows", "GPU 1"),
         ("-M -A absolute", "_Z8sum_rowsILi256EEvPfPKf.kd", "Agent 3"),
     ] {
         let mut command = case.profiler("mi210,mi210,mi210", &format!("{flags} -o run --"))?;
         // As a job's cgroup does, hide the first GPU. ROCr then numbers the other two 0 and 1.
-        command.env("VIRTUAL_GPU_HIDDEN", "0").env("ROCR_VISIBLE_DEVICES", "1");
+        command
+            .env("VIRTUAL_GPU_HIDDEN", "0")
+            .env("ROCR_VISIBLE_DEVICES", "1");
         command.arg(case.app("demo.hip")?).succeed()?;
         let trace = case.table("run_kernel_trace.csv")?;
         let last = trace.rows.last().unwrap();
         assert_eq!(
-            (last.text("Kernel_Name"), last.text("Agent_Id"), last.text("Gpu_Pci")),
+            (
+                last.text("Kernel_Name"),
+                last.text("Agent_Id"),
+                last.text("Gpu_Pci")
+            ),
             (name, agent, "0000:30:00.0")
         );
     }
@@ -109,9 +142,13 @@ fn naming_flags_change_names_and_agent_ids(case: &Case) -> Result<()> {
 }
 
 fn placeholders_and_spaces_work_in_output_paths(case: &Case) -> Result<()> {
-    let mut command =
-        case.profiler("mi300x", "--pmc SQ_WAVES -o %tag%_%job%.%step%_r%rank%_%env{TRIAL}% -d")?;
-    command.args(["my results: %p", "--"]).arg(case.app("shapes.hip")?);
+    let mut command = case.profiler(
+        "mi300x",
+        "--pmc SQ_WAVES -o %tag%_%job%.%step%_r%rank%_%env{TRIAL}% -d",
+    )?;
+    command
+        .args(["my results: %p", "--"])
+        .arg(case.app("shapes.hip")?);
     let pid = command
         .envs([
             ("SLURM_JOB_ID", "77"),
@@ -121,9 +158,16 @@ fn placeholders_and_spaces_work_in_output_paths(case: &Case) -> Result<()> {
         ])
         .succeed()?
         .pid;
-    let counters =
-        case.table(&format!("my results: {pid}/shapes_77.2_r5_a_b_counter_collection.csv"))?;
-    assert_eq!((counters.rows[0].number("Counter_Value"), counters.rows[0].number("Rank")), (7, 5));
+    let counters = case.table(&format!(
+        "my results: {pid}/shapes_77.2_r5_a_b_counter_collection.csv"
+    ))?;
+    assert_eq!(
+        (
+            counters.rows[0].number("Counter_Value"),
+            counters.rows[0].number("Rank")
+        ),
+        (7, 5)
+    );
     Ok(())
 }
 
@@ -132,21 +176,33 @@ fn stdin_stdout_and_the_exit_status_pass_through(case: &Case) -> Result<()> {
     let finished = command
         .arg("tr a-z A-Z; exit 42")
         .finish_with(|child| Ok(child.stdin.as_ref().unwrap().write_all(b"quiet")?))?;
-    assert_eq!((finished.status.code(), &*finished.stdout), (Some(42), "QUIET"));
-    assert!(finished.stderr.contains("no GPU is visible"), "{}", finished.stderr);
+    assert_eq!(
+        (finished.status.code(), &*finished.stdout),
+        (Some(42), "QUIET")
+    );
+    assert!(
+        finished.stderr.contains("no GPU is visible"),
+        "{}",
+        finished.stderr
+    );
     assert_eq!(case.list("")?, [""; 0]);
     Ok(())
 }
 
 fn a_program_that_cannot_run_gives_126_or_127(case: &Case) -> Result<()> {
     fs::write(case.path("data"), "")?;
-    for (program, status, cause) in
-        [("./missing", 127, "No such file"), ("./data", 126, "Permission denied")]
-    {
-        let finished = case.profiler("mi300x", &format!("-- {program}"))?.finish()?;
+    for (program, status, cause) in [
+        ("./missing", 127, "No such file"),
+        ("./data", 126, "Permission denied"),
+    ] {
+        let finished = case
+            .profiler("mi300x", &format!("-- {program}"))?
+            .finish()?;
         assert_eq!(finished.status.code(), Some(status));
         assert!(
-            finished.stderr.contains(&format!("cannot run {program}: {cause}")),
+            finished
+                .stderr
+                .contains(&format!("cannot run {program}: {cause}")),
             "{}",
             finished.stderr
         );
@@ -157,23 +213,40 @@ fn a_program_that_cannot_run_gives_126_or_127(case: &Case) -> Result<()> {
 
 fn bad_requests_are_refused_before_the_application_starts(case: &Case) -> Result<()> {
     for (flags, message) in [
-        ("--pmc SQ_WAVE", "unknown counter SQ_WAVE on gfx942; did you mean SQ_WAVES?"),
+        (
+            "--pmc SQ_WAVE",
+            "unknown counter SQ_WAVE on gfx942; did you mean SQ_WAVES?",
+        ),
         ("--pmc TCC_EA_RDREQ", "did you mean TCC_EA0_RDREQ"),
-        ("--pmc GRBM_COUNT,GRBM_GUI_ACTIVE,GRBM_CP_BUSY", "at most 2 GRBM counters"),
+        (
+            "--pmc GRBM_COUNT,GRBM_GUI_ACTIVE,GRBM_CP_BUSY",
+            "at most 2 GRBM counters",
+        ),
         ("--pmc ,", "--pmc names no counter"),
         ("-f otf2", "does not support OTF2"),
         ("-o %host%", "unknown placeholder %host%"),
         ("-o out/", "names no file"),
-        ("--preload ./missing.so", "--preload ./missing.so: No such file"),
+        (
+            "--preload ./missing.so",
+            "--preload ./missing.so: No such file",
+        ),
         ("--profile-mpi-ranks 3-1", "not a rank or a rising range"),
         ("--max-size 1", "at least 64K"),
         ("--rocm-root /missing", "--rocm-root /missing: No such file"),
     ] {
-        let finished = case.profiler("mi300x", &format!("{flags} -- touch started"))?.finish()?;
+        let finished = case
+            .profiler("mi300x", &format!("{flags} -- touch started"))?
+            .finish()?;
         assert_eq!(finished.status.code(), Some(2), "{flags}");
-        assert!(finished.stderr.contains(message), "{flags}: {}", finished.stderr);
+        assert!(
+            finished.stderr.contains(message),
+            "{flags}: {}",
+            finished.stderr
+        );
     }
-    let finished = case.profiler("mi300x", "--pmc SQ_WAVES touch started")?.finish()?;
+    let finished = case
+        .profiler("mi300x", "--pmc SQ_WAVES touch started")?
+        .finish()?;
     assert!(finished.status.code() == Some(2) && finished.stderr.contains("put it after `--`"));
     assert_eq!(case.list("")?, [""; 0]);
     Ok(())
@@ -181,10 +254,14 @@ fn bad_requests_are_refused_before_the_application_starts(case: &Case) -> Result
 
 fn an_unusable_output_folder_gives_125(case: &Case) -> Result<()> {
     fs::write(case.path("file"), "")?;
-    let finished = case.profiler("mi300x", "-d file/out -o run -- touch started")?.finish()?;
+    let finished = case
+        .profiler("mi300x", "-d file/out -o run -- touch started")?
+        .finish()?;
     assert_eq!(finished.status.code(), Some(125));
     assert!(
-        finished.stderr.contains("cannot create file/out/run.shards")
+        finished
+            .stderr
+            .contains("cannot create file/out/run.shards")
             && finished.stderr.contains("Not a directory")
     );
     assert_eq!(case.list("")?, ["file"]);
@@ -193,20 +270,44 @@ fn an_unusable_output_folder_gives_125(case: &Case) -> Result<()> {
 
 fn the_user_s_preloads_come_first_and_are_kept(case: &Case) -> Result<()> {
     let finished = case
-        .profiler("mi300x", "--preload libm.so.6 libdl.so.2 -- printenv LD_PRELOAD")?
+        .profiler(
+            "mi300x",
+            "--preload libm.so.6 libdl.so.2 -- printenv LD_PRELOAD",
+        )?
         .succeed()?;
-    let names: Vec<&str> =
-        finished.stdout.trim().split(':').filter_map(|path| path.rsplit('/').next()).collect();
-    assert_eq!(names, ["libm.so.6", "libdl.so.2", "libvirtual_gpu.so", "librocprof-rs-tool.so"]);
+    let names: Vec<&str> = finished
+        .stdout
+        .trim()
+        .split(':')
+        .filter_map(|path| path.rsplit('/').next())
+        .collect();
+    assert_eq!(
+        names,
+        [
+            "libm.so.6",
+            "libdl.so.2",
+            "libvirtual_gpu.so",
+            "librocprof-rs-tool.so"
+        ]
+    );
     Ok(())
 }
 
 fn a_child_that_outlives_the_application_is_not_waited_for(case: &Case) -> Result<()> {
     let script = "$0; (until test -e go; do sleep 0.05; done; /bin/true 2>errors; touch gone) &";
-    case.profile("mi300x", "", "sh".as_ref(), &[&"-c", &script, &case.app("shapes.hip")?])?;
+    case.profile(
+        "mi300x",
+        "",
+        "sh".as_ref(),
+        &[&"-c", &script, &case.app("shapes.hip")?],
+    )?;
     fs::write(case.path("go"), "")?;
     wait_for("the child", || case.path("gone").exists().then_some(()))?;
-    assert_eq!(fs::read_to_string(case.path("errors"))?, "", "the tool library must stay for it");
+    assert_eq!(
+        fs::read_to_string(case.path("errors"))?,
+        "",
+        "the tool library must stay for it"
+    );
     Ok(())
 }
 
@@ -216,9 +317,14 @@ fn a_long_merge_shows_a_progress_bar_on_a_terminal(case: &Case) -> Result<()> {
         xtask::process::which("script").ok_or_else(|| skip("needs script, from util-linux"))?;
     let app = case.app("threads.hip")?;
     let copies = "cd \"${ROCPROF_RS_LAUNCH%/*}\"; set -- *.shard; for i in $(seq 400); do ln $1 $i.shard; done";
-    fs::write(case.path("app"), format!("'{}' 1 10000; {copies}", app.display()))?;
-    let line =
-        format!("stty cols 100 rows 30; '{}' -o run -- sh app", case.built.profiler.display());
+    fs::write(
+        case.path("app"),
+        format!("'{}' 1 10000; {copies}", app.display()),
+    )?;
+    let line = format!(
+        "stty cols 100 rows 30; '{}' -o run -- sh app",
+        case.built.profiler.display()
+    );
     let finished = case
         .command("mi300x", &terminal)?
         .args(["-qec", &line, "/dev/null"])
@@ -234,13 +340,25 @@ fn a_long_merge_shows_a_progress_bar_on_a_terminal(case: &Case) -> Result<()> {
 }
 
 fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Case) -> Result<()> {
-    case.profiler("", "-- sh -c")?.arg("cp \"${LD_PRELOAD##*:}\" tool.so").succeed()?;
-    let dynamic = Command::new("readelf").arg("-d").arg(case.path("tool.so")).succeed()?.stdout;
+    case.profiler("", "-- sh -c")?
+        .arg("cp \"${LD_PRELOAD##*:}\" tool.so")
+        .succeed()?;
+    let dynamic = Command::new("readelf")
+        .arg("-d")
+        .arg(case.path("tool.so"))
+        .succeed()?
+        .stdout;
     for needed in dynamic.lines().filter(|line| line.contains("NEEDED")) {
         assert!(
-            ["libc.so", "libgcc_s.so", "ld-linux", "libdl.so", "libpthread.so"]
-                .iter()
-                .any(|name| needed.contains(name)),
+            [
+                "libc.so",
+                "libgcc_s.so",
+                "ld-linux",
+                "libdl.so",
+                "libpthread.so"
+            ]
+            .iter()
+            .any(|name| needed.contains(name)),
             "{needed}"
         );
     }

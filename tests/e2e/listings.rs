@@ -20,14 +20,20 @@ pub const TESTS: &[crate::Test] = crate::tests![
 ];
 
 fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
-    let table = case.profiler("mi300x,mi210", "list-agents")?.succeed()?.stdout;
+    let table = case
+        .profiler("mi300x,mi210", "list-agents")?
+        .succeed()?
+        .stdout;
     let last: Vec<&str> = table.lines().last().unwrap().split_whitespace().collect();
     assert_eq!(
         last.join(" "),
         "GPU 1 2 0000:20:00.0 104 1 64 64 1700 gfx90a, AMD Instinct MI210 (virtual)"
     );
     let json: serde_json::Value = serde_json::from_str(
-        &case.profiler("mi300x", "list-agents --format json")?.succeed()?.stdout,
+        &case
+            .profiler("mi300x", "list-agents --format json")?
+            .succeed()?
+            .stdout,
     )?;
     assert_eq!(json["schema_version"], 1);
     let json = &json["agents"];
@@ -47,8 +53,10 @@ pub fn on_topology<'a>(
     let command = case.profiler("", flags)?;
     fs::create_dir(case.machine().join("sys"))?;
     for (name, text) in files {
-        let path =
-            case.machine().join("sys/kfd/topology").join(name.trim_start_matches("topology/"));
+        let path = case
+            .machine()
+            .join("sys/kfd/topology")
+            .join(name.trim_start_matches("topology/"));
         fs::create_dir_all(path.with_file_name(""))?;
         fs::write(path, text)?;
     }
@@ -63,9 +71,14 @@ fn real_topologies_are_read(case: &Case) -> Result<()> {
         ("mi308", "gfx942", 32, "20"),
     ] {
         let dump = fs::read_to_string(reference(&format!("real-gpus/kfd-topology/{file}.txt"))?)?;
-        let files = dump.split("==> ").filter_map(|part| part.split_once(" <==\n"));
+        let files = dump
+            .split("==> ")
+            .filter_map(|part| part.split_once(" <==\n"));
         let agents = Table::parse(
-            on_topology(case, "list-agents --format csv", files)?.succeed()?.stdout.as_bytes(),
+            on_topology(case, "list-agents --format csv", files)?
+                .succeed()?
+                .stdout
+                .as_bytes(),
         )?;
         assert_eq!(
             agents.column("type"),
@@ -75,7 +88,11 @@ fn real_topologies_are_read(case: &Case) -> Result<()> {
         assert!(agents.numbers("node").is_sorted());
         for (index, gpu) in (0..).zip(&agents.rows[2..]) {
             assert_eq!(
-                (gpu.number("index"), gpu.text("name"), gpu.text("compute_units")),
+                (
+                    gpu.number("index"),
+                    gpu.text("name"),
+                    gpu.text("compute_units")
+                ),
                 (index, arch, compute_units),
                 "{file}"
             );
@@ -99,12 +116,16 @@ fn without_a_topology_the_message_names_the_cause_and_the_way_out(case: &Case) -
             finished.stderr
         );
     }
-    let radeon =
-        [("nodes/0/properties", "simd_count 192\nsimd_per_cu 2\ngfx_target_version 110000\n")];
+    let radeon = [(
+        "nodes/0/properties",
+        "simd_count 192\nsimd_per_cu 2\ngfx_target_version 110000\n",
+    )];
     let finished = on_topology(case, "--pmc SQ_WAVES -- true", radeon)?.finish()?;
     assert!(
         finished.status.code() == Some(2)
-            && finished.stderr.contains("no counters are known for gfx1100")
+            && finished
+                .stderr
+                .contains("no counters are known for gfx1100")
     );
     Ok(())
 }
@@ -113,14 +134,20 @@ fn without_a_topology_the_message_names_the_cause_and_the_way_out(case: &Case) -
 fn list_avail_has_rocprofv3_s_layout_and_dimensions(case: &Case) -> Result<()> {
     let mut command = case.profiler("mi300x", "-L")?;
     let ours = command
-        .env("ROCPROFILER_METRICS_PATH", reference("counter-definitions")?)
+        .env(
+            "ROCPROFILER_METRICS_PATH",
+            reference("counter-definitions")?,
+        )
         .succeed()?
         .stdout;
     let theirs = fs::read_to_string(reference("rocprofv3/list-avail-excerpt.txt")?)?;
     assert!(ours.starts_with("GPU:0\nName:gfx942\n"));
     assert!(
         ours.contains(
-            theirs.split("\n\n\n").find(|entry| entry.contains("\tGRBM_COUNT\n")).unwrap()
+            theirs
+                .split("\n\n\n")
+                .find(|entry| entry.contains("\tGRBM_COUNT\n"))
+                .unwrap()
         )
     );
     let table = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
@@ -133,14 +160,23 @@ fn list_avail_has_rocprofv3_s_layout_and_dimensions(case: &Case) -> Result<()> {
         let entry = ours
             .split("\n\n\n")
             .find(|entry| entry.contains(&format!("Counter_Name        :\t{}\n", cells[0])));
-        assert!(entry.is_some_and(|entry| entry.ends_with(cells[3])), "{cells:?} {entry:?}");
+        assert!(
+            entry.is_some_and(|entry| entry.ends_with(cells[3])),
+            "{cells:?} {entry:?}"
+        );
     }
     Ok(())
 }
 
 fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -> Result<()> {
-    let table = case.profiler("mi300x,mi210,mi300x", "list-counters rdreq_32")?.succeed()?.stdout;
-    let starts: Vec<&str> = table.lines().filter_map(|line| line.split("  ").next()).collect();
+    let table = case
+        .profiler("mi300x,mi210,mi300x", "list-counters rdreq_32")?
+        .succeed()?
+        .stdout;
+    let starts: Vec<&str> = table
+        .lines()
+        .filter_map(|line| line.split("  ").next())
+        .collect();
     assert_eq!(
         starts,
         [
@@ -155,11 +191,24 @@ fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -
             "TCC_EA_RDREQ_32B_sum"
         ]
     );
-    let described = on_topology(case, "list-counters conflicts --arch gfx950 --format csv", [])?
-        .succeed()?
-        .stdout;
-    assert_eq!(Table::parse(described.as_bytes())?.column("name"), ["SQ_LDS_BANK_CONFLICT"]);
-    assert_eq!(case.profiler("", "list-counters --arch gfx1")?.finish()?.status.code(), Some(2));
+    let described = on_topology(
+        case,
+        "list-counters conflicts --arch gfx950 --format csv",
+        [],
+    )?
+    .succeed()?
+    .stdout;
+    assert_eq!(
+        Table::parse(described.as_bytes())?.column("name"),
+        ["SQ_LDS_BANK_CONFLICT"]
+    );
+    assert_eq!(
+        case.profiler("", "list-counters --arch gfx1")?
+            .finish()?
+            .status
+            .code(),
+        Some(2)
+    );
     Ok(())
 }
 
@@ -180,22 +229,30 @@ fn amd_events(yaml: &str) -> HashMap<(String, String), (String, String)> {
                     )
                 }));
             }
-            _ => {
-                architectures.extend(line.strip_prefix("- ").filter(|item| item.starts_with("gfx")))
-            }
+            _ => architectures.extend(
+                line.strip_prefix("- ")
+                    .filter(|item| item.starts_with("gfx")),
+            ),
         }
     }
     events
 }
 
 fn built_in_events_are_those_of_amd_s_definitions(case: &Case) -> Result<()> {
-    let amd = amd_events(&fs::read_to_string(reference("counter-definitions/counter_defs.yaml")?)?);
+    let amd = amd_events(&fs::read_to_string(reference(
+        "counter-definitions/counter_defs.yaml",
+    )?)?);
     for arch in ["gfx90a", "gfx942", "gfx950"] {
-        let listed =
-            case.profiler("", &format!("list-counters --format csv --arch {arch}"))?.succeed()?;
+        let listed = case
+            .profiler("", &format!("list-counters --format csv --arch {arch}"))?
+            .succeed()?;
         let counters = Table::parse(listed.stdout.as_bytes())?;
         assert!(counters.rows.len() > 100);
-        for row in counters.rows.iter().filter(|row| row.text("kind") == "hardware") {
+        for row in counters
+            .rows
+            .iter()
+            .filter(|row| row.text("kind") == "hardware")
+        {
             let ours = (row.text("block").to_owned(), row.text("event").to_owned());
             assert_eq!(
                 Some(&ours),
@@ -212,19 +269,31 @@ fn all_that_amd_defines_for_three_architectures_is_built_in(case: &Case) -> Resu
     for arch in ["gfx90a", "gfx942", "gfx950"] {
         let list = |definitions: &std::ffi::OsStr| {
             let mut command = case.offline(&format!("list-counters --format csv --arch {arch}"));
-            let listed = command.env("ROCPROFILER_METRICS_PATH", definitions).succeed()?;
+            let listed = command
+                .env("ROCPROFILER_METRICS_PATH", definitions)
+                .succeed()?;
             let facts = |row: &Row| {
                 ["name", "kind", "block", "event", "expression"]
                     .map(|it| row.text(it).replace(' ', ""))
             };
             let table = Table::parse(listed.stdout.as_bytes())?;
-            assert!(!table.column("kind").contains(&"faulty"), "{}", listed.stderr);
+            assert!(
+                !table.column("kind").contains(&"faulty"),
+                "{}",
+                listed.stderr
+            );
             anyhow::Ok(Vec::from_iter(table.rows.iter().map(facts)))
         };
         // A file that defines nothing hides any that is installed.
         fs::write(case.path("counter_defs.yaml"), "schema-version: 1\n")?;
         let (ours, theirs) = (list(case.path("").as_os_str())?, list(folder.as_os_str())?);
-        assert_eq!(ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs), None, "{arch}");
+        assert_eq!(
+            ours.iter()
+                .zip(&theirs)
+                .find(|(ours, theirs)| ours != theirs),
+            None,
+            "{arch}"
+        );
         assert!(ours.len() == theirs.len() && ours.len() > 400, "{arch}");
     }
     Ok(())
@@ -235,8 +304,15 @@ fn a_very_long_name_does_not_widen_other_rows(case: &Case) -> Result<()> {
     let definition =
         format!("{name}:\n  architectures:\n    gfx942:\n      expression: SQ_WAVES\n");
     fs::write(case.path("long.yaml"), definition)?;
-    let listed = case.offline("list-counters --arch gfx942 -E long.yaml").succeed()?.stdout;
+    let listed = case
+        .offline("list-counters --arch gfx942 -E long.yaml")
+        .succeed()?
+        .stdout;
     let long = Vec::from_iter(listed.lines().filter(|line| line.len() > 1000));
-    assert!(long.len() == 1 && long[0].starts_with(&name), "{} long lines", long.len());
+    assert!(
+        long.len() == 1 && long[0].starts_with(&name),
+        "{} long lines",
+        long.len()
+    );
     Ok(())
 }

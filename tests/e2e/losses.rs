@@ -25,13 +25,20 @@ const DATA_WAS_LOST: i32 = 125;
 
 /// Checks that run.json is not complete, and that a line of the summary has `cause` and the number `count`.
 fn assert_stated(case: &Case, said: &str, cause: &str, count: Option<usize>) -> Result<()> {
-    let run = case.run_json().with_context(|| format!("there is no run.json:\n{said}"))?;
+    let run = case
+        .run_json()
+        .with_context(|| format!("there is no run.json:\n{said}"))?;
     let has_count = |line: &str| {
         let mut words = line.split(|it: char| !it.is_alphanumeric());
         count.is_none_or(|count| words.any(|word| word == count.to_string()))
     };
-    let is_named = said.lines().any(|line| line.contains(cause) && has_count(line));
-    assert!(run["complete"] == false && is_named, "expected {cause:?} {count:?}:\n{said}");
+    let is_named = said
+        .lines()
+        .any(|line| line.contains(cause) && has_count(line));
+    assert!(
+        run["complete"] == false && is_named,
+        "expected {cause:?} {count:?}:\n{said}"
+    );
     Ok(())
 }
 
@@ -46,9 +53,18 @@ fn assert_loss(
     let printed = program.unprofiled()?.succeed()?.stdout;
     let ran = case.truth()?.kernels.len();
     let strict = program.profiling((way.0, "--strict"))?.finish()?;
-    assert_eq!(strict.status.code(), Some(DATA_WAS_LOST), "{way:?}: {}", strict.stderr);
+    assert_eq!(
+        strict.status.code(),
+        Some(DATA_WAS_LOST),
+        "{way:?}: {}",
+        strict.stderr
+    );
     let finished = program.profiling(way)?.succeed()?;
-    assert_eq!((finished.stdout, case.truth()?.kernels.len()), (printed, ran), "{way:?}");
+    assert_eq!(
+        (finished.stdout, case.truth()?.kernels.len()),
+        (printed, ran),
+        "{way:?}"
+    );
     assert_stated(case, &finished.stderr, cause, count).with_context(|| format!("{way:?}"))
 }
 
@@ -71,18 +87,26 @@ fn a_queue_that_is_not_followed_is_a_loss_after_a_kill(case: &Case) -> Result<()
 fn a_table_longer_than_any_known_is_a_loss(case: &Case) -> Result<()> {
     let program = Program::app(case, "priorities.hip", &[])?.with("ROCM10_STAND_IN", "long-table");
     assert_loss(case, &program, (None, "--hsa-trace"), "newer than", None)?;
-    case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
+    case.truth()?
+        .check(&case.table("out/run_kernel_trace.csv")?, None);
     Ok(())
 }
 
 fn auto_takes_the_sdk_for_a_table_longer_than_any_known(case: &Case) -> Result<()> {
     for (table, backend) in [("", "hsa"), ("long-table", "sdk")] {
         let program = Program::app(case, "priorities.hip", &[])?.with("ROCM10_STAND_IN", table);
-        let said =
-            program.profiling((Some(Sdk::Intercepting), "--backend auto"))?.succeed()?.stderr;
-        assert_eq!(case.run_json().with_context(|| said.clone())?["backend"], backend, "{said}");
+        let said = program
+            .profiling((Some(Sdk::Intercepting), "--backend auto"))?
+            .succeed()?
+            .stderr;
+        assert_eq!(
+            case.run_json().with_context(|| said.clone())?["backend"],
+            backend,
+            "{said}"
+        );
         assert_eq!(said.contains("newer than"), backend == "sdk", "{said}");
-        case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
+        case.truth()?
+            .check(&case.table("out/run_kernel_trace.csv")?, None);
     }
     Ok(())
 }
@@ -110,8 +134,15 @@ fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
     for fault in ["unwritten", "reversed", "future", "past"] {
         let program =
             Program::app(case, "threads.hip", &["1", "3880"])?.with("VIRTUAL_GPU_TIMES", fault);
-        let finished = program.profiling((None, "--strict --hip-runtime-trace"))?.finish()?;
-        assert_eq!(finished.status.code(), Some(DATA_WAS_LOST), "{fault}: {}", finished.stderr);
+        let finished = program
+            .profiling((None, "--strict --hip-runtime-trace"))?
+            .finish()?;
+        assert_eq!(
+            finished.status.code(),
+            Some(DATA_WAS_LOST),
+            "{fault}: {}",
+            finished.stderr
+        );
         assert_stated(case, &finished.stderr, "times", Some(spoiled)).context(fault)?;
 
         let (truth, trace) = (case.truth()?, case.table("out/run_kernel_trace.csv")?);
@@ -121,13 +152,23 @@ fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
             .into_iter()
             .zip(calls.numbers("Start_Timestamp"))
             .collect();
-        assert_eq!((trace.rows.len(), truth.kernels.len()), (40 * 97, 40 * 97), "{fault}");
+        assert_eq!(
+            (trace.rows.len(), truth.kernels.len()),
+            (40 * 97, 40 * 97),
+            "{fault}"
+        );
         for (row, (ran, _, waves)) in trace.rows.iter().zip(&truth.kernels) {
             let [start, end] = ["Start_Timestamp", "End_Timestamp"].map(|it| row.number(it));
             let launch = launched[&row.number("Correlation_Id")];
             // The false times are 5 s off.
-            assert!([launch, start, end, ran.end + 4_000_000_000].is_sorted(), "{fault}: {row:?}");
-            assert!(waves % 5 == 0 || [start, end] == [ran.start, ran.end], "{fault}: {row:?}");
+            assert!(
+                [launch, start, end, ran.end + 4_000_000_000].is_sorted(),
+                "{fault}: {row:?}"
+            );
+            assert!(
+                waves % 5 == 0 || [start, end] == [ran.start, ran.end],
+                "{fault}: {row:?}"
+            );
         }
     }
     Ok(())
@@ -137,7 +178,8 @@ fn the_application_s_own_pm4_packets_are_a_loss(case: &Case) -> Result<()> {
     let program = Program::hsa(case, "own_pm4")?;
     for way in [HSA, (None, "--pmc SQ_WAVES"), INTERCEPTING] {
         assert_loss(case, &program, way, "PM4", Some(37))?;
-        case.truth()?.check(&case.table("out/run_kernel_trace.csv")?, None);
+        case.truth()?
+            .check(&case.table("out/run_kernel_trace.csv")?, None);
     }
     Ok(())
 }

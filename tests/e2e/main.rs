@@ -69,12 +69,14 @@ macro_rules! tests {
 
 fn trial(stack: Stack, (name, body): Test) -> Trial {
     let name = format!("{}::{}", stack.name(), name.trim_start_matches("e2e::"));
-    Trial::ignorable_test(name, move || match Case::new(stack).and_then(|case| body(&case)) {
-        Ok(()) => Ok(Completion::Completed),
-        Err(error) => match error.downcast::<Skip>() {
-            Ok(Skip(reason)) => Ok(Completion::ignored_with(format!("skipped: {reason}"))),
-            Err(error) => Err(format!("{error:?}").into()),
-        },
+    Trial::ignorable_test(name, move || {
+        match Case::new(stack).and_then(|case| body(&case)) {
+            Ok(()) => Ok(Completion::Completed),
+            Err(error) => match error.downcast::<Skip>() {
+                Ok(Skip(reason)) => Ok(Completion::ignored_with(format!("skipped: {reason}"))),
+                Err(error) => Err(format!("{error:?}").into()),
+            },
+        }
     })
 }
 
@@ -99,7 +101,11 @@ fn main() -> ExitCode {
         event_sets::TESTS,
         soak::TESTS,
     ];
-    let on_hsa = [dispatches::HSA_TESTS, counters::HSA_TESTS, survival::HSA_TESTS];
+    let on_hsa = [
+        dispatches::HSA_TESTS,
+        counters::HSA_TESTS,
+        survival::HSA_TESTS,
+    ];
     let on_each_backend = [
         resources::TESTS,
         kernels::TESTS,
@@ -168,14 +174,27 @@ fn main() -> ExitCode {
             Stack::Sdk => [
                 &everywhere[..],
                 &on_each_backend,
-                &[backends::TESTS, metrics::SDK_TESTS, reports::SDK_TESTS, event_sets::SDK_TESTS],
+                &[
+                    backends::TESTS,
+                    metrics::SDK_TESTS,
+                    reports::SDK_TESTS,
+                    event_sets::SDK_TESTS,
+                ],
             ]
             .concat(),
             Stack::Rocm10 => {
-                vec![&rocm10::SHARED, rocm10::TESTS, losses::TESTS, late_clients::TESTS]
+                vec![
+                    &rocm10::SHARED,
+                    rocm10::TESTS,
+                    losses::TESTS,
+                    late_clients::TESTS,
+                ]
             }
         };
-        groups.concat().into_iter().map(move |test| trial(stack, test))
+        groups
+            .concat()
+            .into_iter()
+            .map(move |test| trial(stack, test))
     });
     let mut arguments = Arguments::from_args();
     // Each test keeps several threads busy.

@@ -28,13 +28,23 @@ pub const KILL_TESTS: &[crate::Test] =
 /// Records shapes.hip without merging, and returns its shard.
 fn record(case: &Case) -> Result<PathBuf> {
     let said = case
-        .profiling("mi300x", "--pmc SQ_WAVES --no-merge", &case.app("shapes.hip")?, &[])?
+        .profiling(
+            "mi300x",
+            "--pmc SQ_WAVES --no-merge",
+            &case.app("shapes.hip")?,
+            &[],
+        )?
         .succeed()?
         .stderr;
-    assert!(said.contains("for the files, run: rocprof-rs merge out/run.shards/"), "{said}");
+    assert!(
+        said.contains("for the files, run: rocprof-rs merge out/run.shards/"),
+        "{said}"
+    );
     let mut files =
         fs::read_dir(case.launches()?.last().unwrap())?.map(|entry| entry.unwrap().path());
-    Ok(files.find(|path| path.extension().is_some_and(|it| it == "shard")).unwrap())
+    Ok(files
+        .find(|path| path.extension().is_some_and(|it| it == "shard"))
+        .unwrap())
 }
 
 fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) -> Result<()> {
@@ -52,10 +62,20 @@ fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) ->
         case.check(case.merge(&format!("-M --strict {paths}")).succeed()?)?;
         fs::remove_file(case.path("out/run_kernel_trace.csv"))?;
     }
-    case.check(case.merge("-M .").current_dir(launch.to_string()).succeed()?)?;
+    case.check(
+        case.merge("-M .")
+            .current_dir(launch.to_string())
+            .succeed()?,
+    )?;
     case.merge("out -T -A type-relative -d other").succeed()?;
-    let first = case.table("other/run_counter_collection.csv")?.rows.remove(0);
-    assert_eq!([first.text("Kernel_Name"), first.text("Agent_Id")], ["plain", "GPU 0"]);
+    let first = case
+        .table("other/run_counter_collection.csv")?
+        .rows
+        .remove(0);
+    assert_eq!(
+        [first.text("Kernel_Name"), first.text("Agent_Id")],
+        ["plain", "GPU 0"]
+    );
     for (paths, message) in [
         ("other", "there is no shard under other"),
         ("absent", "cannot read absent"),
@@ -78,12 +98,21 @@ fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Resu
         "shapes.hip",
         &[],
     )?;
-    case.offline(said.split_once("run: rocprof-rs ").unwrap().1).succeed()?;
+    case.offline(said.split_once("run: rocprof-rs ").unwrap().1)
+        .succeed()?;
     assert!(fs::read_to_string(case.path("out/run_sums.txt"))?.contains("usec"));
     let exist = |ends: &[&str]| {
-        Vec::from_iter(ends.iter().map(|end| case.path(&format!("out/run_{end}")).exists()))
+        Vec::from_iter(
+            ends.iter()
+                .map(|end| case.path(&format!("out/run_{end}")).exists()),
+        )
     };
-    let ends = ["results.db", "results.json", "kernel_stats.csv", "kernel_trace.csv"];
+    let ends = [
+        "results.db",
+        "results.json",
+        "kernel_stats.csv",
+        "kernel_trace.csv",
+    ];
     assert_eq!(exist(&ends), [true, true, true, false]);
     case.merge("out --stats=no").succeed()?;
     assert_eq!(exist(&ends), [true; 4]);
@@ -99,8 +128,12 @@ fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Resu
     assert_eq!(case.run_json()?["older_files"], json!([]));
     record(case)?;
     case.merge("out").succeed()?;
-    let older =
-        ["run_kernel_stats.csv", "run_domain_stats.csv", "run_results.db", "run_results.json"];
+    let older = [
+        "run_kernel_stats.csv",
+        "run_domain_stats.csv",
+        "run_results.db",
+        "run_results.json",
+    ];
     assert_eq!(case.run_json()?["older_files"], json!([older]));
     Ok(())
 }
@@ -123,15 +156,20 @@ fn a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused(case: &Cas
     let shard = record(case)?;
     let mut bytes = fs::read(&shard)?;
     // A byte of the first record in the last chunk, which holds the dispatches' ends.
-    let last_chunk =
-        bytes.chunks(4096).rposition(|page| page.starts_with(b"CHNK") && page[16] != 0).unwrap();
+    let last_chunk = bytes
+        .chunks(4096)
+        .rposition(|page| page.starts_with(b"CHNK") && page[16] != 0)
+        .unwrap();
     bytes[4096 * last_chunk + 24] ^= 1;
     fs::write(&shard, &bytes)?;
     bytes[8] = 2;
     fs::write(shard.with_file_name("future.shard"), &bytes)?;
     let merged = case.merge("out --strict").finish()?;
     assert_eq!(
-        (merged.status.code(), case.table("out/run_kernel_trace.csv")?.rows.len()),
+        (
+            merged.status.code(),
+            case.table("out/run_kernel_trace.csv")?.rows.len()
+        ),
         (Some(125), case.truth()?.kernels.len() - 1)
     );
     for message in [
@@ -165,11 +203,17 @@ fn it_merges_4096_shards_with_256_descriptors(case: &Case) -> Result<()> {
 
 fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<()> {
     let copies = "$0 1 10000; (cd ${ROCPROF_RS_LAUNCH%/*}; set -- *.shard; for i in $(seq 2000); do ln $1 $i.shard; done); kill -INT 0";
-    let mut command =
-        case.profiling("mi300x", "", "sh".as_ref(), &[&"-c", &copies, &case.app("threads.hip")?])?;
+    let mut command = case.profiling(
+        "mi300x",
+        "",
+        "sh".as_ref(),
+        &[&"-c", &copies, &case.app("threads.hip")?],
+    )?;
     let finished = command.finish_with(|child| {
         wait_for("the merge", || {
-            case.path("out/run.shards/.merges/0/drafts").exists().then_some(())
+            case.path("out/run.shards/.merges/0/drafts")
+                .exists()
+                .then_some(())
         })?;
         Ok(killpg(Pid::from_raw(child.id() as i32), Signal::SIGINT)?)
     })?;
@@ -186,9 +230,14 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
 fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> Result<()> {
     for (name, files) in [("format-1", 9), ("format-1-sampled", 5)] {
         let fixture = workspace::root().join("tests/fixtures").join(name);
-        case.merge(&format!("-d out -o {name}")).arg(fixture.join("launch")).succeed()?;
-        let stored =
-            Vec::from_iter(fs::read_dir(&fixture)?.flatten().filter(|it| it.path().is_file()));
+        case.merge(&format!("-d out -o {name}"))
+            .arg(fixture.join("launch"))
+            .succeed()?;
+        let stored = Vec::from_iter(
+            fs::read_dir(&fixture)?
+                .flatten()
+                .filter(|it| it.path().is_file()),
+        );
         assert_eq!(stored.len(), files);
         for file in stored {
             let made = case.path(&format!("out/{name}_{}", file.file_name().display()));
@@ -197,9 +246,16 @@ fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> R
                 continue;
             }
             let (then, now) = (Table::read(&file.path())?, Table::read(&made)?);
-            assert!(now.columns.starts_with(&then.columns) && !then.rows.is_empty(), "{made:?}");
+            assert!(
+                now.columns.starts_with(&then.columns) && !then.rows.is_empty(),
+                "{made:?}"
+            );
             for column in &then.columns {
-                assert_eq!(now.column(column), then.column(column), "{column} of {made:?}");
+                assert_eq!(
+                    now.column(column),
+                    then.column(column),
+                    "{column} of {made:?}"
+                );
             }
         }
     }
@@ -208,7 +264,10 @@ fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> R
 
 /// The application writes a byte for each dispatch that its queue has taken, which is then committed.
 fn two_hundred_kills_lose_no_committed_record_and_leave_no_half_file(case: &Case) -> Result<()> {
-    let (app, module) = (case.app("hsa_queues.cpp")?, case.module("gfx90a", "first", 1)?);
+    let (app, module) = (
+        case.app("hsa_queues.cpp")?,
+        case.module("gfx90a", "first", 1)?,
+    );
     let run = || case.profiling("mi210", "", &app, &[&module, &"tell"]);
     run()?.succeed()?;
     let began = Instant::now();
@@ -216,8 +275,13 @@ fn two_hundred_kills_lose_no_committed_record_and_leave_no_half_file(case: &Case
     let (whole_run, mut random) = (began.elapsed(), fastrand::Rng::with_seed(4));
     let mut cut_short = 0;
     for _ in 0..200 {
-        fs::remove_dir_all(case.path("out"))
-            .or_else(|error| if case.path("out").exists() { Err(error) } else { Ok(()) })?;
+        fs::remove_dir_all(case.path("out")).or_else(|error| {
+            if case.path("out").exists() {
+                Err(error)
+            } else {
+                Ok(())
+            }
+        })?;
         let delay: Duration = whole_run.mul_f64(1.1 * random.f64());
         let finished = run()?.finish_with(|child| {
             std::thread::sleep(delay);

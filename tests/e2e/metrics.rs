@@ -72,7 +72,9 @@ fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
             assert_eq!(rows.len(), count, "{name}");
             assert_eq!(
                 dispatch.number(name),
-                rows.iter().map(|row| row.number("Counter_Value")).sum::<u64>()
+                rows.iter()
+                    .map(|row| row.number("Counter_Value"))
+                    .sum::<u64>()
             );
         }
     }
@@ -119,16 +121,26 @@ fn define(case: &Case, metrics: &[(&str, &str)]) -> Result<String> {
     fs::write(case.path("extra.yaml"), text)?;
     Ok(format!(
         "-E extra.yaml --pmc {}",
-        metrics.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(",")
+        metrics
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(",")
     ))
 }
 
 fn the_user_s_metrics_are_worked_out(case: &Case) -> Result<()> {
     let metrics = [
         ("PER_CU", "reduce(SQ_WAVES,sum)/(simd_count/simd_per_cu)"),
-        ("PICKED", "select(TCC_HIT,[DIMENSION_XCC=[2],DIMENSION_INSTANCE=[5]])"),
+        (
+            "PICKED",
+            "select(TCC_HIT,[DIMENSION_XCC=[2],DIMENSION_INSTANCE=[5]])",
+        ),
         ("SPREAD", "reduce(TCC_HIT,max)-reduce(TCC_HIT,min)"),
-        ("MEAN", "reduce(reduce(TCC_HIT,sum,[DIMENSION_INSTANCE]),avr)"),
+        (
+            "MEAN",
+            "reduce(reduce(TCC_HIT,sum,[DIMENSION_INSTANCE]),avr)",
+        ),
         ("LEVEL", "reduce(accumulate(SQ_LEVEL_WAVES,HIGH_RES),sum)"),
         ("RISKY", "1/(reduce(SQ_WAVES,sum)-7)"),
     ];
@@ -136,13 +148,23 @@ fn the_user_s_metrics_are_worked_out(case: &Case) -> Result<()> {
     let table = case.table("out/run_counters.csv")?;
     for (row, waves) in table.rows.iter().zip([7, 6, 120]) {
         assert_eq!(row.real("PER_CU"), waves as f64 / 304.0);
-        let expected =
-            [waves * 1017 + 2005, 7015, modelled(waves, 1, 17, [8, 1, 16]) / 8, waves * 5 * 40];
-        assert_eq!(["PICKED", "SPREAD", "MEAN", "LEVEL"].map(|name| row.number(name)), expected);
+        let expected = [
+            waves * 1017 + 2005,
+            7015,
+            modelled(waves, 1, 17, [8, 1, 16]) / 8,
+            waves * 5 * 40,
+        ];
+        assert_eq!(
+            ["PICKED", "SPREAD", "MEAN", "LEVEL"].map(|name| row.number(name)),
+            expected
+        );
     }
     assert_eq!(table.column("RISKY")[..2], ["", "-1"]);
     let long = case.table("out/run_counter_collection.csv")?;
-    assert_eq!(long.column("Counter_Value")[2..5], ["2.30263158e-02", "9124.000000", ""]);
+    assert_eq!(
+        long.column("Counter_Value")[2..5],
+        ["2.30263158e-02", "9124.000000", ""]
+    );
 
     // The shards hold the expressions.
     fs::remove_file(case.path("extra.yaml"))?;
@@ -164,13 +186,26 @@ fn dead_values_and_a_shared_gpu_get_warnings(case: &Case) -> Result<()> {
     assert_says(&said, "every value of NOTHING is 0 on GPU 0000:10:00.0");
     let mut command = case.profiler(
         "mi300x",
-        &format!("--pmc SQ_WAVES -o run --backend {} -- sh -c", case.stack.backend()),
+        &format!(
+            "--pmc SQ_WAVES -o run --backend {} -- sh -c",
+            case.stack.backend()
+        ),
     )?;
-    let in_turn =
-        command.args(["$0; $0".as_ref(), case.app("shapes.hip")?.as_os_str()]).succeed()?;
-    assert!(!in_turn.stderr.contains("rocprof-rs: warning"), "{}", in_turn.stderr);
+    let in_turn = command
+        .args(["$0; $0".as_ref(), case.app("shapes.hip")?.as_os_str()])
+        .succeed()?;
+    assert!(
+        !in_turn.stderr.contains("rocprof-rs: warning"),
+        "{}",
+        in_turn.stderr
+    );
     assert_says(
-        &case.count("mi300x", "--pmc SQ_WAVES", "around.hip", &[&case.app("shapes.hip")?])?,
+        &case.count(
+            "mi300x",
+            "--pmc SQ_WAVES",
+            "around.hip",
+            &[&case.app("shapes.hip")?],
+        )?,
         "at the same time",
     );
     Ok(())
@@ -180,7 +215,11 @@ fn dead_values_and_a_shared_gpu_get_warnings(case: &Case) -> Result<()> {
 fn assert_per_wave(case: &Case, file: &str, expected: &[(&str, u64)]) -> Result<()> {
     let table = case.table(file)?;
     for (name, each) in expected {
-        assert_eq!(table.numbers(name)[..3], [7, 6, 120].map(|waves| waves * each), "{name}");
+        assert_eq!(
+            table.numbers(name)[..3],
+            [7, 6, 120].map(|waves| waves * each),
+            "{name}"
+        );
     }
     Ok(())
 }
@@ -197,12 +236,27 @@ fn a_level_and_its_sum_take_two_slots_and_keep_their_own_values(case: &Case) -> 
         ("SQ_WAVE_CYCLES", 79),
         ("OVER_TIME", 5 * 40),
     ];
-    define(case, &[("OVER_TIME", "accumulate(SQ_LEVEL_WAVES,HIGH_RES)")])?;
-    let flags = format!("-E extra.yaml --pmc {}", full.map(|(name, _)| name).join(" "));
+    define(
+        case,
+        &[("OVER_TIME", "accumulate(SQ_LEVEL_WAVES,HIGH_RES)")],
+    )?;
+    let flags = format!(
+        "-E extra.yaml --pmc {}",
+        full.map(|(name, _)| name).join(" ")
+    );
     case.count("mi300x", &flags, "shapes.hip", &[])?;
     assert_per_wave(case, "out/run_counters.csv", &full)?;
-    assert_says(&case.profiler("mi300x", &format!("--dry-run {flags}"))?.succeed()?.stdout, "8/8");
-    assert_says(&case.refusal("mi300x", &format!("{flags} SQ_INSTS_LDS"))?, "need 2 passes");
+    assert_says(
+        &case
+            .profiler("mi300x", &format!("--dry-run {flags}"))?
+            .succeed()?
+            .stdout,
+        "8/8",
+    );
+    assert_says(
+        &case.refusal("mi300x", &format!("{flags} SQ_INSTS_LDS"))?,
+        "need 2 passes",
+    );
     Ok(())
 }
 
@@ -229,9 +283,15 @@ fn the_metrics_of_amd_s_tutorials_need_no_definitions_file(case: &Case) -> Resul
         ("VALUBusy", 100.0 * 7.0 * 104.0 / 304.0 / 4200.0),
         ("SALUBusy", 100.0 * 7.0 * 117.0 / 304.0 / 4200.0),
         ("VALUUtilization", 100.0 * 118.0 / (104.0 * 64.0)),
-        ("MemUnitStalled", 100.0 * (7.0 * 2006.0 + 7310.0) / 4200.0 / 32.0),
+        (
+            "MemUnitStalled",
+            100.0 * (7.0 * 2006.0 + 7310.0) / 4200.0 / 32.0,
+        ),
         ("LDSBankConflict", 100.0 * 7.0 * 126.0 / 4200.0 / 304.0),
-        ("FetchSize", (64.0 * (reads(56) + reads(38)) - 32.0 * reads(39)) / 1024.0),
+        (
+            "FetchSize",
+            (64.0 * (reads(56) + reads(38)) - 32.0 * reads(39)) / 1024.0,
+        ),
     ];
     let flags = format!("--pmc {}", expected.map(|(name, _)| name).join(" "));
     case.count("mi300x", &flags, "shapes.hip", &[])?;
@@ -250,11 +310,25 @@ fn an_unknown_counter_s_message_names_the_definitions_file(case: &Case) -> Resul
     define(case, &[("MINE", "SQ_WAVES")])?;
     fs::rename(case.path("extra.yaml"), case.path("counter_defs.yaml"))?;
     let mut command = case.profiler("mi300x", "--pmc LDSInsts -- true")?;
-    let said = command.env("ROCPROFILER_METRICS_PATH", case.path("")).finish()?.stderr;
-    assert_says(&said, "unknown counter LDSInsts on gfx942 (known on gfx90a)");
-    assert_says(&said, &format!("definitions file {}", case.path("counter_defs.yaml").display()));
+    let said = command
+        .env("ROCPROFILER_METRICS_PATH", case.path(""))
+        .finish()?
+        .stderr;
+    assert_says(
+        &said,
+        "unknown counter LDSInsts on gfx942 (known on gfx90a)",
+    );
+    assert_says(
+        &said,
+        &format!(
+            "definitions file {}",
+            case.path("counter_defs.yaml").display()
+        ),
+    );
     let said = case.refusal("mi300x", "--pmc MINE")?;
-    ["definitions file", "-E FILE"].iter().for_each(|part| assert_says(&said, part));
+    ["definitions file", "-E FILE"]
+        .iter()
+        .for_each(|part| assert_says(&said, part));
     Ok(())
 }
 
@@ -267,21 +341,37 @@ fn metrics_agree_with_rocprofv3(case: &Case) -> Result<()> {
         case,
         &[
             ("BY_XCC", "reduce(TCC_HIT,max,[DIMENSION_INSTANCE])"),
-            ("PICKED", "select(TCC_MISS,[DIMENSION_XCC=[6],DIMENSION_INSTANCE=[4]])"),
+            (
+                "PICKED",
+                "select(TCC_MISS,[DIMENSION_XCC=[6],DIMENSION_INSTANCE=[4]])",
+            ),
             ("SCALED", "(TCC_HIT+TCC_MISS)*2/simd_count"),
         ],
     )?;
     let amd = "GPU_UTIL OccupancyPercent MeanOccupancyPerCU VALUBusy SALUBusy MfmaUtil TCC_HIT_sum TA_BUSY_avr TA_BUSY_max TA_BUSY_min TCP_GATE_EN1_sum";
-    let (flags, app) = (format!("{} {amd}", mine.replace(',', " ")), case.app("shapes.hip")?);
+    let (flags, app) = (
+        format!("{} {amd}", mine.replace(',', " ")),
+        case.app("shapes.hip")?,
+    );
     case.command("mi300x", &rocprofv3)?
         .args(format!("{flags} -f csv -o theirs --").split(' '))
         .arg(&app)
         .succeed()?;
     let mut theirs = case.table("theirs_counter_collection.csv")?;
-    theirs.rows.sort_by_key(|row| (row.number("Dispatch_Id"), row.text("Counter_Name").to_owned()));
+    theirs.rows.sort_by_key(|row| {
+        (
+            row.number("Dispatch_Id"),
+            row.text("Counter_Name").to_owned(),
+        )
+    });
     assert_eq!(theirs.rows.len(), 8 * 14);
     for backend in ["sdk", "hsa"] {
-        case.count("mi300x", &format!("{flags} --backend {backend}"), "shapes.hip", &[])?;
+        case.count(
+            "mi300x",
+            &format!("{flags} --backend {backend}"),
+            "shapes.hip",
+            &[],
+        )?;
         let ours = case.table("out/run_counter_collection.csv")?;
         assert_eq!(ours.column("Counter_Name"), theirs.column("Counter_Name"));
         assert_eq!(ours.column("Counter_Value"), theirs.column("Counter_Value"));
@@ -290,14 +380,36 @@ fn metrics_agree_with_rocprofv3(case: &Case) -> Result<()> {
 }
 
 fn what_is_out_of_range_or_circular_is_refused(case: &Case) -> Result<()> {
-    define(case, &[("HEN", "EGG+1"), ("EGG", "HEN*2"), ("UNEVEN", "TCC_HIT+SQ_WAVES")])?;
+    define(
+        case,
+        &[
+            ("HEN", "EGG+1"),
+            ("EGG", "HEN*2"),
+            ("UNEVEN", "TCC_HIT+SQ_WAVES"),
+        ],
+    )?;
     for (flags, message) in [
-        ("--pmc TCC_HIT[128]", "instance 128 is out of range; it has 0 to 127"),
-        ("--pmc TCC_HIT:xcc=8", "DIMENSION_XCC 8 is out of range; it has 0 to 7"),
-        ("--pmc SQ_WAVES:device=1", "device 1 is out of range; this machine has 0 to 0"),
+        (
+            "--pmc TCC_HIT[128]",
+            "instance 128 is out of range; it has 0 to 127",
+        ),
+        (
+            "--pmc TCC_HIT:xcc=8",
+            "DIMENSION_XCC 8 is out of range; it has 0 to 7",
+        ),
+        (
+            "--pmc SQ_WAVES:device=1",
+            "device 1 is out of range; this machine has 0 to 0",
+        ),
         ("--pmc SQ_WAVES:gpu=1", "gpu is not a qualifier"),
-        ("-E extra.yaml --pmc HEN", "defined in a circle: HEN -> EGG -> HEN"),
-        ("-E extra.yaml --pmc UNEVEN", "128 values on its left and 32 on its right"),
+        (
+            "-E extra.yaml --pmc HEN",
+            "defined in a circle: HEN -> EGG -> HEN",
+        ),
+        (
+            "-E extra.yaml --pmc UNEVEN",
+            "128 values on its left and 32 on its right",
+        ),
         (
             "--pmc GRBM_COUNT SQ_ACCUM_PREV",
             "the SQ counter that is named before it, and there is none",
@@ -310,9 +422,18 @@ fn what_is_out_of_range_or_circular_is_refused(case: &Case) -> Result<()> {
             "--pmc MeanOccupancyPerCU MeanOccupancyPerActiveCU",
             "cannot count accumulate(SQ_LEVEL_WAVES,LOW_RES) beside accumulate(SQ_LEVEL_WAVES,HIGH_RES)",
         ),
-        ("-E missing.yaml --pmc SQ_WAVES", "missing.yaml: No such file"),
-        ("--pmc SQ_WAVES --kernel-include-regex (", "--kernel-include-regex"),
-        ("--pmc SQ_WAVES --kernel-iteration-range [3-1]", "counted from 1"),
+        (
+            "-E missing.yaml --pmc SQ_WAVES",
+            "missing.yaml: No such file",
+        ),
+        (
+            "--pmc SQ_WAVES --kernel-include-regex (",
+            "--kernel-include-regex",
+        ),
+        (
+            "--pmc SQ_WAVES --kernel-iteration-range [3-1]",
+            "counted from 1",
+        ),
     ] {
         assert_says(&case.refusal("mi300x", flags)?, message);
     }
@@ -336,18 +457,30 @@ fn all_of_amd_s_definitions_resolve_or_are_named(case: &Case) -> Result<()> {
             case.profiler("", &format!("list-counters --format csv --arch {arch}"))?;
         let listed = command.env("ROCPROFILER_METRICS_PATH", &folder).succeed()?;
         let table = Table::parse(listed.stdout.as_bytes())?;
-        let faulty: Vec<_> = table.rows.iter().filter(|row| row.text("kind") == "faulty").collect();
+        let faulty: Vec<_> = table
+            .rows
+            .iter()
+            .filter(|row| row.text("kind") == "faulty")
+            .collect();
         // The file names a few twice for one architecture.
         assert!(
             table.rows.len() + 5 >= mentions.iter().filter(|it| **it == arch).count(),
             "{arch}"
         );
         for row in &faulty {
-            let missing =
-                row.text("fault").strip_prefix("it needs ").and_then(|rest| rest.split(',').next());
-            assert!(missing.is_some_and(|name| !table.column("name").contains(&name)), "{row:?}");
+            let missing = row
+                .text("fault")
+                .strip_prefix("it needs ")
+                .and_then(|rest| rest.split(',').next());
+            assert!(
+                missing.is_some_and(|name| !table.column("name").contains(&name)),
+                "{row:?}"
+            );
         }
-        faulty.iter().take(1).for_each(|row| assert_says(&listed.stderr, row.text("name")));
+        faulty
+            .iter()
+            .take(1)
+            .for_each(|row| assert_says(&listed.stderr, row.text("name")));
     }
     Ok(())
 }
@@ -368,13 +501,22 @@ fn readers_from_pypi_take_our_files(case: &Case) -> Result<()> {
          first = load_units('out/run_counters.csv')[0]\n\
          print(first.name, first.metrics['duration_us'], round(first.metrics['l2_hit_rate'], 3))",
     )?;
-    let (hits, misses) =
-        (modelled(7, 1, 17, [8, 1, 16]) as f64, modelled(7, 1, 19, [8, 1, 16]) as f64);
+    let (hits, misses) = (
+        modelled(7, 1, 17, [8, 1, 16]) as f64,
+        modelled(7, 1, 19, [8, 1, 16]) as f64,
+    );
     let truth = case.truth()?.kernels;
-    let waves: u64 = truth[..truth.len() / 2].iter().map(|(.., waves)| waves).sum();
+    let waves: u64 = truth[..truth.len() / 2]
+        .iter()
+        .map(|(.., waves)| waves)
+        .sum();
     assert_eq!(
         printed,
-        format!("{waves}.0 {}\nplain 2.0 {:.3}\n", truth.len() / 2, 100.0 * hits / (hits + misses))
+        format!(
+            "{waves}.0 {}\nplain 2.0 {:.3}\n",
+            truth.len() / 2,
+            100.0 * hits / (hits + misses)
+        )
     );
     Ok(())
 }

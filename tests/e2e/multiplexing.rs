@@ -64,11 +64,28 @@ fn each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls(
     assert_eq!(large, [false, true, false]);
     // A workgroup is one wave, and a launch has 40 of them on average.
     for (name, mean) in [("SQ_WAVES", 40), ("SQ_INSTS_VALU", 40 * 26)] {
-        let line = finished.stderr.lines().find(|line| line.starts_with(name)).unwrap();
-        assert_eq!(line.split_whitespace().nth(2), Some(&*mean.to_string()), "{line}");
-        for file in [".shards", "_results.db", "_counters.csv", "_counter_collection.csv"] {
+        let line = finished
+            .stderr
+            .lines()
+            .find(|line| line.starts_with(name))
+            .unwrap();
+        assert_eq!(
+            line.split_whitespace().nth(2),
+            Some(&*mean.to_string()),
+            "{line}"
+        );
+        for file in [
+            ".shards",
+            "_results.db",
+            "_counters.csv",
+            "_counter_collection.csv",
+        ] {
             let report = case.json_of("report", format!("out/run{file}"))?;
-            assert_eq!(report["kernels"][0]["counters"][name], f64::from(mean), "{file}");
+            assert_eq!(
+                report["kernels"][0]["counters"][name],
+                f64::from(mean),
+                "{file}"
+            );
         }
     }
     Ok(())
@@ -80,12 +97,19 @@ fn turns_fall_into_step_with_no_period_of_one_shape(case: &Case) -> Result<()> {
         let flags = format!("--multiplex {TWO_LISTS} --pmc-group-interval {length}");
         case.script("mi300x", &flags, &"1 ".repeat(160 * length))?;
         let has_second = has_second(case)?;
-        assert!(has_second.chunks(length).all(|turn| turn.iter().all(|it| *it == turn[0])));
+        assert!(
+            has_second
+                .chunks(length)
+                .all(|turn| turn.iter().all(|it| *it == turn[0]))
+        );
         let turns = Vec::from_iter(has_second.into_iter().step_by(length));
         assert!(turns.len() == 160 && turns.chunks(2).all(|round| round[0] != round[1]));
         for (period, place) in (1..=8).flat_map(|period| (0..period).map(move |it| (period, it))) {
             let own = Vec::from_iter(turns[place..].iter().step_by(period));
-            assert!(own.contains(&&true) && own.contains(&&false), "{place} of {period}");
+            assert!(
+                own.contains(&&true) && own.contains(&&false),
+                "{place} of {period}"
+            );
         }
     }
     Ok(())
@@ -94,12 +118,17 @@ fn turns_fall_into_step_with_no_period_of_one_shape(case: &Case) -> Result<()> {
 fn a_group_that_never_had_its_turn_is_a_loss(case: &Case) -> Result<()> {
     let finished = case.script("mi300x", &format!("--multiplex {TWO_LISTS} --strict"), "1")?;
     assert!(!finished.status.success());
-    assert_says(&finished.stderr, "no dispatch has a value of SQ_INSTS_VALU:");
+    assert_says(
+        &finished.stderr,
+        "no dispatch has a value of SQ_INSTS_VALU:",
+    );
     Ok(())
 }
 
 fn a_counter_that_missed_the_one_large_launch_has_no_mean(case: &Case) -> Result<()> {
-    let said = case.script("mi300x", &format!("--multiplex {TWO_LISTS}"), "1 1 1 1 996")?.stderr;
+    let said = case
+        .script("mi300x", &format!("--multiplex {TWO_LISTS}"), "1 1 1 1 996")?
+        .stderr;
     let report = case.json_of("report", "out")?;
     assert_eq!(
         report["kernels"][0]["counters"],

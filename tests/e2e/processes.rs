@@ -22,7 +22,10 @@ fn hip_opened_with_dlopen_is_recorded(case: &Case) -> Result<()> {
         &case.app("dlopen.c")?,
         &[&case.app("plugin.hip")?],
     )?;
-    assert_eq!(profile.counters.of_kernel("from_plugin")[0].number("Counter_Value"), 22);
+    assert_eq!(
+        profile.counters.of_kernel("from_plugin")[0].number("Counter_Value"),
+        22
+    );
     Ok(())
 }
 
@@ -30,8 +33,19 @@ fn workers_forked_without_exec_are_all_recorded(case: &Case) -> Result<()> {
     for mode in MODES {
         let profile = case.profile("mi300x", mode, &case.app("workers.hip")?, &[])?;
         assert_eq!(profile.trace.rows.len(), 1 + 2 + 3 + 4 + 5);
-        assert_eq!(profile.trace.column("Thread_Id"), profile.trace.column("Process_Id"));
-        assert_eq!(profile.trace.column("Kernel_Id").into_iter().collect::<HashSet<_>>().len(), 1);
+        assert_eq!(
+            profile.trace.column("Thread_Id"),
+            profile.trace.column("Process_Id")
+        );
+        assert_eq!(
+            profile
+                .trace
+                .column("Kernel_Id")
+                .into_iter()
+                .collect::<HashSet<_>>()
+                .len(),
+            1
+        );
         // The children that never used the GPU left nothing.
         assert_eq!(profile.run["processes"].as_array().unwrap().len(), 4);
     }
@@ -47,14 +61,20 @@ fn processes_under_a_shell_merge_in_rank_order(case: &Case) -> Result<()> {
         &[&"-c", &script, &case.app("threads.hip")?],
     )?;
     assert_eq!(profile.trace.numbers("Rank"), [0, 0, 1, 1, 1, 3]);
-    assert_eq!(profile.run["ranks"], serde_json::json!({"seen": [0, 1, 2, 3], "missing": []}));
+    assert_eq!(
+        profile.run["ranks"],
+        serde_json::json!({"seen": [0, 1, 2, 3], "missing": []})
+    );
     Ok(())
 }
 
 fn children_forked_while_threads_launch_leave_the_shard_alone(case: &Case) -> Result<()> {
     let profile = case.profile("mi300x", "", &case.app("forking.hip")?, &[])?;
     assert_eq!(
-        (profile.trace.rows.len(), profile.run["processes"].as_array().unwrap().len()),
+        (
+            profile.trace.rows.len(),
+            profile.run["processes"].as_array().unwrap().len()
+        ),
         (20_000, 1)
     );
     Ok(())
@@ -74,7 +94,10 @@ fn a_second_rocprof_rs_takes_over_and_says_so(case: &Case) -> Result<()> {
     ]);
     let profile = case.check(command.arg(case.app("shapes.hip")?).succeed()?)?;
     assert!(
-        profile.finished.stderr.contains("runs under another rocprof-rs")
+        profile
+            .finished
+            .stderr
+            .contains("runs under another rocprof-rs")
             && !case.path("outer").exists()
     );
     Ok(())

@@ -57,9 +57,17 @@ fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> R
     assert!(
         early["ranks"] == json!({"seen": [0], "missing": [1, 2]}) && early["complete"] == false
     );
-    assert!(profile.finished.stderr.contains("of 3 ranks, these are missing: 1-2."));
+    assert!(
+        profile
+            .finished
+            .stderr
+            .contains("of 3 ranks, these are missing: 1-2.")
+    );
     assert_eq!(
-        (profile.trace.numbers("Rank"), case.path("out/run.shards").exists()),
+        (
+            profile.trace.numbers("Rank"),
+            case.path("out/run.shards").exists()
+        ),
         (vec![0, 1, 1], false)
     );
     Ok(())
@@ -85,8 +93,11 @@ fn a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs(case: &Case) -> R
                   rank 1 -o v0.own01 -- true; rank 0 -o v0.own00 -- $APP 1 1";
     // A launch that has recorded nothing stays until all its ranks have come.
     ranks(case, "mi210", FLUX, script)?;
-    for (name, missing) in [("run0", json!([1, 2])), ("v0.3", json!([2])), ("v0.own00", json!([]))]
-    {
+    for (name, missing) in [
+        ("run0", json!([1, 2])),
+        ("v0.3", json!([2])),
+        ("v0.own00", json!([])),
+    ] {
         let run: serde_json::Value =
             serde_json::from_slice(&std::fs::read(case.path(&format!("out/{name}_run.json")))?)?;
         assert!(
@@ -102,7 +113,11 @@ fn the_launch_time_in_a_name_is_the_same_on_every_rank(case: &Case) -> Result<()
     let script = "export TZ=UTC; rank 0 -o %launch_time%/run -- true; echo 2020-02-03T04:05:59Z | tr -d '\n' > $(echo out/.rocprof-rs-*/started)
                   rank 1 -o %launch_time%/run -- $APP 1 1; rank 2 -o %launch_time%/run -- $APP 1 1";
     ranks(case, "mi210", FLUX, script)?;
-    assert_eq!(case.table("out/2020-02-03_04.05/run_kernel_trace.csv")?.numbers("Rank"), [1, 2]);
+    assert_eq!(
+        case.table("out/2020-02-03_04.05/run_kernel_trace.csv")?
+            .numbers("Rank"),
+        [1, 2]
+    );
     assert!(case.list("out")?.iter().all(|name| !name.starts_with('.')));
     Ok(())
 }
@@ -113,7 +128,12 @@ fn a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank(
     let srun =
         "RANK=0 WORLD_SIZE=2 SLURM_JOB_ID=7 SLURM_STEP_ID=4 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID";
     let script = "for r in 0 1; do rank $r -- $APP 1 $((r + 1)); done; mv out/7.4/* out";
-    assert_eq!(case.check(ranks(case, "mi210", srun, script)?)?.trace.numbers("Rank"), [0, 1, 1]);
+    assert_eq!(
+        case.check(ranks(case, "mi210", srun, script)?)?
+            .trace
+            .numbers("Rank"),
+        [0, 1, 1]
+    );
     Ok(())
 }
 
@@ -121,16 +141,25 @@ fn ranks_may_ask_for_different_counters(case: &Case) -> Result<()> {
     let script = "rank 0 -o run --pmc SQ_WAVES -- $APP 1 1; rank 1 -o run --pmc TCC_HIT -- $APP 1 1; rank 2 -o run -- $APP 1 1";
     ranks(case, "mi210", FLUX, script)?;
     assert_eq!(
-        case.table("out/run_counter_collection.csv")?.column("Counter_Name"),
+        case.table("out/run_counter_collection.csv")?
+            .column("Counter_Name"),
         ["SQ_WAVES", "TCC_HIT"]
     );
-    assert_eq!(case.table("out/run_kernel_trace.csv")?.numbers("Rank"), [0, 1, 2]);
+    assert_eq!(
+        case.table("out/run_kernel_trace.csv")?.numbers("Rank"),
+        [0, 1, 2]
+    );
     Ok(())
 }
 
 fn a_launcher_that_is_killed_does_not_keep_the_others_from_merging(case: &Case) -> Result<()> {
     let script = "rank 0 -o run -- sh -c '$APP 1 1; kill -KILL $PPID'; rank 1 -o run -- $APP 1 1; rank 2 -o run -- $APP 1 1";
-    assert_eq!(case.check(ranks(case, "mi210", FLUX, script)?)?.trace.numbers("Rank"), [0, 1, 2]);
+    assert_eq!(
+        case.check(ranks(case, "mi210", FLUX, script)?)?
+            .trace
+            .numbers("Rank"),
+        [0, 1, 2]
+    );
     Ok(())
 }
 
@@ -138,9 +167,15 @@ fn a_launch_that_ends_after_a_later_one_leaves_that_one_s_files(case: &Case) -> 
     let script = "$0 -d out -o run -- sh -c '$APP 1 1; touch began; until test -e out/run_run.json; do sleep 0.02; done' &
                   until test -e began; do sleep 0.02; done; $0 -d out -o run -- $APP 1 5; wait";
     let said = ranks(case, "mi210", "", script)?.stderr;
-    assert!(said.contains("a later run has written files of this name, and they stay"), "{said}");
+    assert!(
+        said.contains("a later run has written files of this name, and they stay"),
+        "{said}"
+    );
     assert_eq!(
-        (case.table("out/run_kernel_trace.csv")?.rows.len(), case.launches()?.len()),
+        (
+            case.table("out/run_kernel_trace.csv")?.rows.len(),
+            case.launches()?.len()
+        ),
         (5, 2)
     );
     Ok(())
@@ -151,7 +186,10 @@ fn a_gpu_keeps_its_identity_whichever_ranks_can_see_it(case: &Case) -> Result<()
     let script = "VIRTUAL_GPU_HIDDEN=0,1 rank 0 -o run -- $APP 1 1; VIRTUAL_GPU_HIDDEN=1,2 rank 1 -o run -- $APP 1 1
                   VIRTUAL_GPU_HIDDEN=0 ROCR_VISIBLE_DEVICES=0 rank 2 -o run -- $APP 1 1";
     let profile = case.check(ranks(case, "mi210,mi210,mi210", FLUX, script)?)?;
-    assert_eq!(profile.trace.column("Gpu_Pci"), ["0000:30:00.0", "0000:10:00.0", "0000:20:00.0"]);
+    assert_eq!(
+        profile.trace.column("Gpu_Pci"),
+        ["0000:30:00.0", "0000:10:00.0", "0000:20:00.0"]
+    );
     assert_eq!(case.table("out/run_agent_info.csv")?.rows.len(), 4);
     Ok(())
 }
@@ -162,6 +200,9 @@ fn a_name_with_the_rank_gives_each_process_s_rank_its_own_files(case: &Case) -> 
                           mv out moved; rm moved/*/*.csv; $0 merge moved");
     ranks(case, "mi210", "", &script)?;
     assert_eq!(case.list("moved")?, ["1", "2", "all"]);
-    assert_eq!(case.table("moved/2/run_kernel_trace.csv")?.numbers("Rank"), [2, 2, 2]);
+    assert_eq!(
+        case.table("moved/2/run_kernel_trace.csv")?.numbers("Rank"),
+        [2, 2, 2]
+    );
     Ok(())
 }

@@ -26,7 +26,10 @@ fn assert_same(ours: &Table, theirs: &Table, columns: &[String]) {
 }
 
 fn statistics_equal_rocprofv3_s_own(case: &Case) -> Result<()> {
-    for run in ["real-gpus/flydsl-gfx950-flash/discover", "rocprofv3/kernel/kernel"] {
+    for run in [
+        "real-gpus/flydsl-gfx950-flash/discover",
+        "rocprofv3/kernel/kernel",
+    ] {
         let mut theirs = Table::read(&reference(&format!("{run}_kernel_stats.csv"))?)?;
         let mut ours = Table::parse(
             case.offline("report --format csv")
@@ -36,7 +39,10 @@ fn statistics_equal_rocprofv3_s_own(case: &Case) -> Result<()> {
                 .as_bytes(),
         )?;
         assert!(ours.columns.starts_with(&theirs.columns));
-        assert_eq!(ours.column("TotalDurationNs"), theirs.column("TotalDurationNs"));
+        assert_eq!(
+            ours.column("TotalDurationNs"),
+            theirs.column("TotalDurationNs")
+        );
         // rocprofv3 leaves the order of equal times to chance.
         [&mut ours, &mut theirs]
             .into_iter()
@@ -51,7 +57,10 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
         ("amd-docs-6.2", "/counter_collection.csv"),
         ("csc-training/kernel_trace.csv", ""),
         ("hipkittens-gfx950", "/hit_rate_counter_collection.csv"),
-        ("pawsey-pmc", "/pmc_1/node_name/2761102_counter_collection.csv"),
+        (
+            "pawsey-pmc",
+            "/pmc_1/node_name/2761102_counter_collection.csv",
+        ),
         ("pawsey-trace/", "output_kernel_trace.csv"),
     ] {
         let (report, table) = (
@@ -59,7 +68,11 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
             Table::read(&reference(&format!("real-gpus/{path}{file}"))?)?,
         );
         let has = |column: &str| table.columns.iter().any(|it| it == column);
-        let key = if has("Dispatch_Id") { "Dispatch_Id" } else { "Correlation_Id" };
+        let key = if has("Dispatch_Id") {
+            "Dispatch_Id"
+        } else {
+            "Correlation_Id"
+        };
         let time = |row: &crate::rig::Row| {
             if has("End_Timestamp") {
                 row.number("End_Timestamp") - row.number("Start_Timestamp")
@@ -67,8 +80,11 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
                 0
             }
         };
-        let dispatches: std::collections::HashMap<_, _> =
-            table.rows.iter().map(|row| (row.text(key), time(row))).collect();
+        let dispatches: std::collections::HashMap<_, _> = table
+            .rows
+            .iter()
+            .map(|row| (row.text(key), time(row)))
+            .collect();
         assert_eq!(
             [&report["dispatches"], &report["kernel_time_ns"]],
             [dispatches.len() as u64, dispatches.values().sum()],
@@ -79,10 +95,19 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
 }
 
 fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
-    case.count("mi300x", "-r --pmc SQ_WAVES L2CacheHit -f csv rocpd", "copies.hip", &[])?;
+    case.count(
+        "mi300x",
+        "-r --pmc SQ_WAVES L2CacheHit -f csv rocpd",
+        "copies.hip",
+        &[],
+    )?;
     let whole = case.json_of("report", "out")?;
     assert_eq!(
-        [&whole["dispatches"], &whole["copies"][0]["bytes"], &whole["copies"][1]["bytes"]],
+        [
+            &whole["dispatches"],
+            &whole["copies"][0]["bytes"],
+            &whole["copies"][1]["bytes"]
+        ],
         [20, 40 << 20, 80 << 20]
     );
     assert_eq!(whole["kernels"][0]["counters"]["SQ_WAVES"], 1.0);
@@ -105,7 +130,8 @@ fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
             assert_eq!(report.pointer(key), whole.pointer(key), "{key} of {path}");
         }
     }
-    case.merge("out/run_results.db -f csv -T -d again -o run").succeed()?;
+    case.merge("out/run_results.db -f csv -T -d again -o run")
+        .succeed()?;
     for kind in [
         "kernel_trace",
         "counter_collection",
@@ -115,7 +141,11 @@ fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
         "memory_allocation_trace",
     ] {
         let first = case.table(&format!("out/run_{kind}.csv"))?;
-        assert_same(&case.table(&format!("again/run_{kind}.csv"))?, &first, &first.columns);
+        assert_same(
+            &case.table(&format!("again/run_{kind}.csv"))?,
+            &first,
+            &first.columns,
+        );
     }
     let before = case.list("out")?;
     case.merge("out/run_results.db").succeed()?;
@@ -129,7 +159,8 @@ fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
         .args("--kernel-trace --pmc SQ_WAVES -f csv rocpd -d theirs -o run --".split(' '))
         .arg(case.app("shapes.hip")?)
         .succeed()?;
-    case.merge("theirs/run_results.db -f csv -d ours").succeed()?;
+    case.merge("theirs/run_results.db -f csv -d ours")
+        .succeed()?;
     for kind in ["kernel_trace", "counter_collection"] {
         let (ours, mut theirs) = (
             case.table(&format!("ours/run_{kind}.csv"))?,
@@ -138,7 +169,10 @@ fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
         theirs.rows.sort_by_key(|row| row.number("Dispatch_Id"));
         theirs.columns.retain(|column| column != "Kernel_Id");
         assert_same(&ours, &theirs, &theirs.columns);
-        assert_eq!(ours.of_kernel("with_lds")[0].number("Static_LDS_Bytes"), 1200);
+        assert_eq!(
+            ours.of_kernel("with_lds")[0].number("Static_LDS_Bytes"),
+            1200
+        );
     }
     Ok(())
 }
@@ -153,8 +187,10 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
             ..Launches::SOUND
         }],
     )?;
-    let (path, clean) =
-        (case.path("run/run_counter_collection.csv"), case.json_of("report", "run")?);
+    let (path, clean) = (
+        case.path("run/run_counter_collection.csv"),
+        case.json_of("report", "run")?,
+    );
     let text = fs::read_to_string(&path)?;
     let european = text.replace(',', ";").replace('.', ",");
     let utf16 = format!("\u{feff}{}", text.replace(',', "\t"))
@@ -169,16 +205,32 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
     ];
     for bytes in copies.map(String::into_bytes).into_iter().chain([utf16]) {
         fs::write(&path, &bytes)?;
-        assert_eq!(case.json_of("report", "run")?, clean, "{}", String::from_utf8_lossy(&bytes));
+        assert_eq!(
+            case.json_of("report", "run")?,
+            clean,
+            "{}",
+            String::from_utf8_lossy(&bytes)
+        );
     }
-    let totals = text.lines().next().unwrap().split(',').map(|name| match name.contains("_Name") {
-        true => "",
-        false => "3000",
-    });
-    fs::write(&path, format!("{text}{}\n", Vec::from_iter(totals).join(",")))?;
+    let totals = text
+        .lines()
+        .next()
+        .unwrap()
+        .split(',')
+        .map(|name| match name.contains("_Name") {
+            true => "",
+            false => "3000",
+        });
+    fs::write(
+        &path,
+        format!("{text}{}\n", Vec::from_iter(totals).join(",")),
+    )?;
     assert_eq!(case.json_of("report", "run")?["kernels"], clean["kernels"]);
     for command in ["report run --format csv", "diff run run"] {
-        assert_says(&case.offline(command).succeed()?.stderr, "such as totals, are left out: 1 of");
+        assert_says(
+            &case.offline(command).succeed()?.stderr,
+            "such as totals, are left out: 1 of",
+        );
     }
     for (spoilt, cause) in [
         (
@@ -208,7 +260,9 @@ fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
         &case.refused("report out")?,
         "holds 2 runs; name one, such as out/one or out/other",
     );
-    let finished = case.offline("report out/one --html out/one_kernel_trace.csv").finish()?;
+    let finished = case
+        .offline("report out/one --html out/one_kernel_trace.csv")
+        .finish()?;
     assert!(
         finished.status.code() == Some(2) && case.table("out/one_kernel_trace.csv")?.rows.len() > 5
     );
@@ -225,14 +279,21 @@ fn a_pause_is_not_idle_time(case: &Case) -> Result<()> {
         &[&case.roctx_libraries()?[0]],
     )?;
     assert!(!is_judged()?);
-    for (between, judged) in [("true", true), ("$1 control stop out; $1 control start out", false)]
-    {
+    for (between, judged) in [
+        ("true", true),
+        ("$1 control stop out; $1 control start out", false),
+    ] {
         let script = format!("$0; {between}; $0");
         case.profiling(
             "mi300x",
             "",
             "sh".as_ref(),
-            &[&"-c", &script, &case.app("shapes.hip")?, &case.built.profiler],
+            &[
+                &"-c",
+                &script,
+                &case.app("shapes.hip")?,
+                &case.built.profiler,
+            ],
         )?
         .succeed()?;
         assert_eq!(is_judged()?, judged);
@@ -248,7 +309,13 @@ fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
             vgprs: 256,
             ..Launches::SOUND
         },
-        Launches { name: "scale", calls: 900, nanoseconds: 5000, rank: 1, ..Launches::SOUND },
+        Launches {
+            name: "scale",
+            calls: 900,
+            nanoseconds: 5000,
+            rank: 1,
+            ..Launches::SOUND
+        },
         Launches {
             name: hostile,
             calls: 2,
@@ -259,18 +326,33 @@ fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
     ];
     case.make_up(
         "run",
-        &kernels.map(|kernel| Launches { counters: &[("SQ_WAVES", 40_000.0)], ..kernel }),
+        &kernels.map(|kernel| Launches {
+            counters: &[("SQ_WAVES", 40_000.0)],
+            ..kernel
+        }),
     )?;
     case.offline("report run --html page.html").succeed()?;
     case.browse("kernels.cjs", "page.html")
 }
 
 fn the_page_of_a_long_run_is_aggregated(case: &Case) -> Result<()> {
-    case.make_up("run", &[0, 1].map(|rank| Launches { calls: 300_000, rank, ..Launches::SOUND }))?;
+    case.make_up(
+        "run",
+        &[0, 1].map(|rank| Launches {
+            calls: 300_000,
+            rank,
+            ..Launches::SOUND
+        }),
+    )?;
     case.offline("report run --html page.html").succeed()?;
     let page = fs::read_to_string(case.path("page.html"))?;
     let data: serde_json::Value = serde_json::from_str(
-        page.split("id=\"data\">").nth(1).unwrap().split("</script>").next().unwrap(),
+        page.split("id=\"data\">")
+            .nth(1)
+            .unwrap()
+            .split("</script>")
+            .next()
+            .unwrap(),
     )?;
     let boxes = data["timeline"]["lanes"]
         .as_array()

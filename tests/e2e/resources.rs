@@ -22,7 +22,12 @@ pub fn compiler_report(
     arch: &str,
     flags: &[&str],
 ) -> Result<HashMap<String, HashMap<String, u32>>> {
-    case.compile_device_code(source, &case.path("assembly"), arch, &[flags, &["-S"]].concat())?;
+    case.compile_device_code(
+        source,
+        &case.path("assembly"),
+        arch,
+        &[flags, &["-S"]].concat(),
+    )?;
     let mut kernels: HashMap<String, HashMap<String, u32>> = HashMap::new();
     let mut kernel = "";
     let assembly = fs::read_to_string(case.path("assembly"))?;
@@ -44,10 +49,16 @@ pub fn compiler_report(
 ///
 /// Where LDS limits a kernel's occupancy anyway, the compiler asks for more registers than it uses.
 fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Registers, u32) {
-    let (vector, sgprs) =
-        (report["NumVGPRsForWavesPerEU"], report["NumSGPRsForWavesPerEU"].next_multiple_of(16));
+    let (vector, sgprs) = (
+        report["NumVGPRsForWavesPerEU"],
+        report["NumSGPRsForWavesPerEU"].next_multiple_of(16),
+    );
     let registers = match arch {
-        "gfx906" => Registers { vgprs: vector.next_multiple_of(4), agprs: 0, sgprs },
+        "gfx906" => Registers {
+            vgprs: vector.next_multiple_of(4),
+            agprs: 0,
+            sgprs,
+        },
         "gfx908" => Registers {
             vgprs: vector.next_multiple_of(4),
             agprs: vector.next_multiple_of(4),
@@ -55,9 +66,17 @@ fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Regis
         },
         "gfx90a" | "gfx942" | "gfx950" => {
             let vgprs = report["NumVgprs"].next_multiple_of(4);
-            Registers { vgprs, agprs: vector.next_multiple_of(8) - vgprs, sgprs }
+            Registers {
+                vgprs,
+                agprs: vector.next_multiple_of(8) - vgprs,
+                sgprs,
+            }
         }
-        "gfx1250" => Registers { vgprs: vector.next_multiple_of(16), agprs: 0, sgprs: 128 },
+        "gfx1250" => Registers {
+            vgprs: vector.next_multiple_of(16),
+            agprs: 0,
+            sgprs: 128,
+        },
         _ => Registers {
             vgprs: vector.next_multiple_of(if wave64 { 4 } else { 8 }),
             agprs: 0,
@@ -74,15 +93,28 @@ fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Regis
 fn a_profile_s_registers_and_lds_are_the_compiler_s(case: &Case) -> Result<()> {
     for (gpu, arch) in [("mi300x", "gfx942"), ("mi210", "gfx90a")] {
         let report = compiler_report(case, "registers.hip", arch, &[])?;
-        let trace = case.profile(gpu, "", &case.app("registers.hip")?, &[])?.trace;
+        let trace = case
+            .profile(gpu, "", &case.app("registers.hip")?, &[])?
+            .trace;
         assert_eq!(trace.rows.len(), 7);
         for row in &trace.rows {
             let used = &report[row.text("Kernel_Name").trim_end_matches(".kd")];
-            let [vgprs, agprs, sgprs, lds] =
-                ["VGPR_Count", "Accum_VGPR_Count", "SGPR_Count", "Static_LDS_Bytes"]
-                    .map(|column| row.number(column) as u32);
+            let [vgprs, agprs, sgprs, lds] = [
+                "VGPR_Count",
+                "Accum_VGPR_Count",
+                "SGPR_Count",
+                "Static_LDS_Bytes",
+            ]
+            .map(|column| row.number(column) as u32);
             assert_eq!(
-                (Registers { vgprs, agprs, sgprs }, lds),
+                (
+                    Registers {
+                        vgprs,
+                        agprs,
+                        sgprs
+                    },
+                    lds
+                ),
                 allocation(arch, true, used),
                 "{row:?}"
             );
@@ -98,7 +130,11 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
         .into_iter()
         .flat_map(|arch| [(arch, false), (arch, true)]);
     for (arch, wave64) in cdna.into_iter().chain(rdna).chain([("gfx1250", false)]) {
-        let flag = if wave64 { "-mwavefrontsize64" } else { "-mno-wavefrontsize64" };
+        let flag = if wave64 {
+            "-mwavefrontsize64"
+        } else {
+            "-mno-wavefrontsize64"
+        };
         let report = compiler_report(case, "registers.hip", arch, &[flag])?;
         case.compile_device_code("registers.hip", &case.path("code"), arch, &[flag])?;
         let bytes = fs::read(case.path("code"))?;
@@ -108,8 +144,10 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
             let section = elf.section_by_index(symbol.section_index().unwrap())?;
             let descriptor =
                 Descriptor::parse(section.data_range(symbol.address(), 64)?.unwrap()).unwrap();
-            let found =
-                (descriptor.registers(Arch::parse(arch).unwrap()), descriptor.static_lds_bytes());
+            let found = (
+                descriptor.registers(Arch::parse(arch).unwrap()),
+                descriptor.static_lds_bytes(),
+            );
             assert_eq!(
                 found,
                 allocation(arch, wave64, used),
@@ -122,12 +160,22 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
 
 /// rocprofv3 demangles with libstdc++, whose demangler `c++filt` shares.
 pub fn assert_demangled_as_gnu_does<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    let symbols: Vec<&str> =
-        symbols.into_iter().map(|symbol| symbol.trim_end_matches(".kd")).collect();
-    let gnu = Command::new("c++filt").arg("--no-verbose").args(&symbols).succeed()?.stdout;
+    let symbols: Vec<&str> = symbols
+        .into_iter()
+        .map(|symbol| symbol.trim_end_matches(".kd"))
+        .collect();
+    let gnu = Command::new("c++filt")
+        .arg("--no-verbose")
+        .args(&symbols)
+        .succeed()?
+        .stdout;
     assert_eq!(gnu.lines().count(), symbols.len());
     for (symbol, expected) in symbols.iter().zip(gnu.lines()) {
-        assert_eq!(NameStyle::Demangled.apply(symbol.as_bytes()), expected, "{symbol}");
+        assert_eq!(
+            NameStyle::Demangled.apply(symbol.as_bytes()),
+            expected,
+            "{symbol}"
+        );
     }
     Ok(())
 }

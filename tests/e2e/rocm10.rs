@@ -30,7 +30,13 @@ pub const TESTS: &[Test] = crate::tests![
 
 /// The tests of other modules that also run on the stand-in.
 pub static SHARED: LazyLock<Vec<Test>> = LazyLock::new(|| {
-    let all = [dispatches::TESTS, event_sets::TESTS, intervals::TESTS, traces::TESTS].concat();
+    let all = [
+        dispatches::TESTS,
+        event_sets::TESTS,
+        intervals::TESTS,
+        traces::TESTS,
+    ]
+    .concat();
     let find = |name| *all.iter().find(|test| test.0.ends_with(name)).expect(name);
     Vec::from(
         [
@@ -66,13 +72,23 @@ impl<'a> Program<'a> {
     /// One of tests/apps.
     pub fn app(case: &'a Case, name: &str, arguments: &[&str]) -> Result<Self> {
         let arguments = arguments.iter().map(PathBuf::from).collect();
-        Ok(Self { case, path: case.app(name)?, arguments, variables: Vec::new() })
+        Ok(Self {
+            case,
+            path: case.app(name)?,
+            arguments,
+            variables: Vec::new(),
+        })
     }
 
     /// One of tests/rocm10/programs.
     pub fn hsa(case: &'a Case, name: &str) -> Result<Self> {
         let arguments = vec![case.module("gfx942", "first", 1)?];
-        Ok(Self { case, path: case.rocm_10_program(name)?, arguments, variables: Vec::new() })
+        Ok(Self {
+            case,
+            path: case.rocm_10_program(name)?,
+            arguments,
+            variables: Vec::new(),
+        })
     }
 
     pub fn with(mut self, variable: &'a str, value: &'a (impl AsRef<OsStr> + ?Sized)) -> Self {
@@ -81,7 +97,9 @@ impl<'a> Program<'a> {
     }
 
     fn completed(&self, mut command: Command) -> Command {
-        command.args(&self.arguments).envs(self.variables.iter().copied());
+        command
+            .args(&self.arguments)
+            .envs(self.variables.iter().copied());
         command
     }
 
@@ -100,24 +118,36 @@ impl<'a> Program<'a> {
         let flags = format!("{flags} {}", if chooses { "--backend sdk" } else { "" });
         let mut command = if sdk == Some(Sdk::Inline) {
             let inline = "ROCPROFILER_QUEUE_INTERPOSITION=1";
-            self.case.profiling("mi300x", &flags, "env".as_ref(), &[&inline, &self.path])?
+            self.case
+                .profiling("mi300x", &flags, "env".as_ref(), &[&inline, &self.path])?
         } else {
             self.case.profiling("mi300x", &flags, &self.path, &[])?
         };
-        sdk.map(|sdk| self.case.add_sdk(&mut command, sdk)).transpose()?;
+        sdk.map(|sdk| self.case.add_sdk(&mut command, sdk))
+            .transpose()?;
         Ok(self.completed(command))
     }
 
     /// Profiles it. The files must agree with the log, and there must be no warning.
     pub fn profile(&self, way: Way<'_>) -> Result<Profile> {
-        let finished = self.profiling(way)?.succeed().with_context(|| format!("{way:?}"))?;
+        let finished = self
+            .profiling(way)?
+            .succeed()
+            .with_context(|| format!("{way:?}"))?;
         assert!(self.case.run_json().is_ok(), "{way:?}: {}", finished.stderr);
         let profile = self.case.check(finished)?;
         let backend = if way.0.is_some() { "sdk" } else { "hsa" };
         let is_as_asked = way.1.contains("--backend") || profile.run["backend"] == backend;
         let is_quiet = profile.run["warnings"] == serde_json::json!([]);
-        assert!(is_as_asked && is_quiet, "{way:?}: {}", profile.finished.stderr);
-        assert_eq!(profile.counters.rows.is_empty(), !way.1.contains("--pmc SQ_WAVES"));
+        assert!(
+            is_as_asked && is_quiet,
+            "{way:?}: {}",
+            profile.finished.stderr
+        );
+        assert_eq!(
+            profile.counters.rows.is_empty(),
+            !way.1.contains("--pmc SQ_WAVES")
+        );
         Ok(profile)
     }
 }
@@ -126,15 +156,27 @@ impl<'a> Program<'a> {
 fn scheduling(truth: &Truth) -> BTreeMap<u64, (String, String)> {
     let of_queue = |queue| {
         let settings = &truth.queues[queue];
-        let mask = settings.get("cu_mask").map_or("ffffffff,ffffffff", String::as_str);
-        (settings["priority"].clone(), mask.split(',').take(2).collect::<Vec<_>>().join(","))
+        let mask = settings
+            .get("cu_mask")
+            .map_or("ffffffff,ffffffff", String::as_str);
+        (
+            settings["priority"].clone(),
+            mask.split(',').take(2).collect::<Vec<_>>().join(","),
+        )
     };
-    truth.kernels.iter().map(|(_, queue, waves)| (*waves, of_queue(queue))).collect()
+    truth
+        .kernels
+        .iter()
+        .map(|(_, queue, waves)| (*waves, of_queue(queue)))
+        .collect()
 }
 
 fn compile(case: &Case, file: &str, headers: &Path) -> Result<()> {
     let mut command = case.cxx();
-    command.args(["-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-I"]).arg(headers).arg(source(file));
+    command
+        .args(["-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-I"])
+        .arg(headers)
+        .arg(source(file));
     command.succeed().map(drop)
 }
 
@@ -147,7 +189,9 @@ fn the_stand_in_has_the_layouts_of_rocm_10_s_headers(case: &Case) -> Result<()> 
 fn the_stand_in_has_the_layouts_of_the_sdk_s_headers(case: &Case) -> Result<()> {
     let root = sdk_root()?;
     if !root.join("lib/librocprofiler-sdk.so.1").exists() || !root.join("include/hsakmt").exists() {
-        return Err(skip("needs the headers of rocprofiler-sdk 1.x and hsakmt under ROCM_PATH"));
+        return Err(skip(
+            "needs the headers of rocprofiler-sdk 1.x and hsakmt under ROCM_PATH",
+        ));
     }
     compile(case, "sdk_layouts.cpp", &root.join("include"))
 }
@@ -156,10 +200,17 @@ fn check_hip_s_streams(case: &Case, ways: &[Way<'_>]) -> Result<()> {
     let program = Program::app(case, "priorities.hip", &[])?;
     let expected = scheduling(&program.alone()?.1);
     // The thunk's numbers for normal, low and high.
-    assert_eq!([1, 2, 3].map(|waves| expected[&waves].0.as_str()), ["7", "0", "b"]);
+    assert_eq!(
+        [1, 2, 3].map(|waves| expected[&waves].0.as_str()),
+        ["7", "0", "b"]
+    );
     assert_eq!(expected[&4].1, "ff00ff,f");
     for way in ways {
-        assert_eq!(scheduling(&program.profile(*way)?.truth), expected, "{way:?}");
+        assert_eq!(
+            scheduling(&program.profile(*way)?.truth),
+            expected,
+            "{way:?}"
+        );
     }
     Ok(())
 }
@@ -171,12 +222,21 @@ fn hip_s_streams_keep_their_priority_and_mask(case: &Case) -> Result<()> {
 fn check_described_queues(case: &Case, ways: &[Way<'_>]) -> Result<()> {
     let program = Program::hsa(case, "described_queues")?;
     let (printed, truth) = program.alone()?;
-    let statuses = printed.strip_suffix("3 3 3 3\n").context("the flags were changed")?;
-    assert_eq!(scheduling(&truth)[&3], ("b".to_owned(), "ff00ff,f".to_owned()));
+    let statuses = printed
+        .strip_suffix("3 3 3 3\n")
+        .context("the flags were changed")?;
+    assert_eq!(
+        scheduling(&truth)[&3],
+        ("b".to_owned(), "ff00ff,f".to_owned())
+    );
     for way in ways {
         let profile = program.profile(*way)?;
         // The flags must tell that the rings are in system memory.
-        assert_eq!(profile.finished.stdout, format!("{statuses}0 0 0 0\n"), "{way:?}");
+        assert_eq!(
+            profile.finished.stdout,
+            format!("{statuses}0 0 0 0\n"),
+            "{way:?}"
+        );
         assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{way:?}");
     }
     Ok(())
@@ -195,13 +255,25 @@ fn a_real_sdk_counts_on_described_queues(case: &Case) -> Result<()> {
 fn counted_queues_are_recorded_and_shared_as_unprofiled(case: &Case) -> Result<()> {
     let program = Program::hsa(case, "counted_queues")?.with("GPU_MAX_HW_QUEUES", "2");
     let (printed, truth) = program.alone()?;
-    assert!(printed.starts_with("0:3 1:2 0:3 1:2 0:3 2:3 3:2 "), "{printed}");
+    assert!(
+        printed.starts_with("0:3 1:2 0:3 1:2 0:3 2:3 3:2 "),
+        "{printed}"
+    );
     for way in [HSA, COUNTING, INTERCEPTING] {
         let profile = program.profile(way)?;
         assert_eq!(profile.finished.stdout, printed, "{way:?}");
         assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{way:?}");
-        let used: HashSet<u64> = profile.truth.kernels.iter().map(|(_, queue, _)| *queue).collect();
-        assert_eq!((profile.trace.rows.len(), used.len()), (16, 3 * 2), "{way:?}");
+        let used: HashSet<u64> = profile
+            .truth
+            .kernels
+            .iter()
+            .map(|(_, queue, _)| *queue)
+            .collect();
+        assert_eq!(
+            (profile.trace.rows.len(), used.len()),
+            (16, 3 * 2),
+            "{way:?}"
+        );
     }
     Ok(())
 }
@@ -225,12 +297,20 @@ fn each_entry_of_a_batch_copy_has_a_row(case: &Case) -> Result<()> {
     expected.extend([(7, across), (7, down)]);
     expected.extend((8..=10).flat_map(|kib| [(kib, down), (kib, up)]));
     for sdk in [None, Some(Sdk::Intercepting)] {
-        let kernel = program.profile((sdk, "--memory-copy-trace"))?.truth.kernels.remove(0).0;
+        let kernel = program
+            .profile((sdk, "--memory-copy-trace"))?
+            .truth
+            .kernels
+            .remove(0)
+            .0;
         let copies = case.table("out/run_memory_copy_trace.csv")?;
         let mut found = Vec::new();
         for row in &copies.rows {
             let [start, end] = ["Start_Timestamp", "End_Timestamp"].map(|it| row.number(it));
-            assert!([kernel.end, start, end, kernel.end + 150_000_000_000].is_sorted(), "{row:?}");
+            assert!(
+                [kernel.end, start, end, kernel.end + 150_000_000_000].is_sorted(),
+                "{row:?}"
+            );
             let direction = row.text("Direction").trim_start_matches("MEMORY_COPY_");
             found.push((row.number("Bytes") / 1024, direction));
         }
@@ -243,11 +323,21 @@ fn each_entry_of_a_batch_copy_has_a_row(case: &Case) -> Result<()> {
 fn the_new_calls_are_traced_by_name(case: &Case) -> Result<()> {
     let program = Program::hsa(case, "new_calls")?;
     let (printed, _) = program.alone()?;
-    let names: Vec<&str> = printed.lines().filter_map(|line| line.split(' ').next()).collect();
+    let names: Vec<&str> = printed
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .collect();
     assert_eq!(names.len(), 91 - 76);
     for sdk in [None, Some(Sdk::Inline)] {
-        assert_eq!(program.profile((sdk, "--hsa-amd-trace"))?.finished.stdout, printed);
-        assert_eq!(case.table("out/run_hsa_api_trace.csv")?.column("Function"), names, "{sdk:?}");
+        assert_eq!(
+            program.profile((sdk, "--hsa-amd-trace"))?.finished.stdout,
+            printed
+        );
+        assert_eq!(
+            case.table("out/run_hsa_api_trace.csv")?.column("Function"),
+            names,
+            "{sdk:?}"
+        );
     }
     Ok(())
 }
@@ -269,7 +359,10 @@ fn an_sdk_without_intercept_queues_gets_no_spare_ones(case: &Case) -> Result<()>
         let needed = program.alone()?.1.queues.len();
         let made = program.profile(INLINE)?.truth.queues.len();
         // It may take one to learn that the SDK wants none.
-        assert!(made <= needed + 1, "{hip}: {made} queues were made, for {needed}");
+        assert!(
+            made <= needed + 1,
+            "{hip}: {made} queues were made, for {needed}"
+        );
     }
     Ok(())
 }
@@ -278,7 +371,11 @@ fn a_cooperative_launch_ends_cleanly_under_an_sdk(case: &Case) -> Result<()> {
     for hip in HIP_VERSIONS {
         let program = Program::app(case, "cooperative.hip", &[])?.with("ROCM10_STAND_IN", hip);
         for way in [INLINE, INTERCEPTING] {
-            assert_eq!(program.profile(way)?.trace.of_kernel("together").len(), 3, "{hip} {way:?}");
+            assert_eq!(
+                program.profile(way)?.trace.of_kernel("together").len(),
+                3,
+                "{hip} {way:?}"
+            );
         }
     }
     Ok(())
@@ -287,10 +384,15 @@ fn a_cooperative_launch_ends_cleanly_under_an_sdk(case: &Case) -> Result<()> {
 fn auto_samples_intervals_through_hsa(case: &Case) -> Result<()> {
     let flags = "--backend auto --pmc-interval 10ms --pmc SQ_WAVES";
     let program = Program::app(case, "paced.hip", &["20"])?;
-    let said = program.profiling((Some(Sdk::Inline), flags))?.succeed()?.stderr;
+    let said = program
+        .profiling((Some(Sdk::Inline), flags))?
+        .succeed()?
+        .stderr;
     let run = case.run_json().with_context(|| said.clone())?;
     assert!(run["backend"] == "hsa" && run["complete"] == true, "{said}");
-    let sampled = case.table("out/run_counter_samples.csv")?.numbers("Counter_Value");
+    let sampled = case
+        .table("out/run_counter_samples.csv")?
+        .numbers("Counter_Value");
     let waves = case.truth()?.kernels.into_iter().map(|(.., waves)| waves);
     assert_eq!(sampled.into_iter().sum::<u64>(), waves.sum::<u64>());
     Ok(())

@@ -45,15 +45,27 @@ impl Folded {
             })
         };
         let text = fs::read_to_string(case.path(&format!("out/run_{kind}.folded")))?;
-        Ok(Self(text.lines().map(line).collect::<Option<_>>().context("a line has no weight")?))
+        Ok(Self(
+            text.lines()
+                .map(line)
+                .collect::<Option<_>>()
+                .context("a line has no weight")?,
+        ))
     }
 
     /// Of the stacks that have these pieces in this order.
     fn weight(&self, pieces: &[&str]) -> f64 {
         let has = |stack: &str| {
-            pieces.iter().try_fold(stack, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
+            pieces
+                .iter()
+                .try_fold(stack, |rest, piece| Some(rest.split_once(piece)?.1))
+                .is_some()
         };
-        self.0.iter().filter(|(stack, _)| has(stack)).map(|(_, weight)| weight).sum()
+        self.0
+            .iter()
+            .filter(|(stack, _)| has(stack))
+            .map(|(_, weight)| weight)
+            .sum()
     }
 }
 
@@ -70,11 +82,18 @@ pub fn needs_perf_events() -> Result<()> {
 /// Builds a program or library without frame pointers, in the working folder.
 fn build(case: &Case, source: &str) -> Result<()> {
     needs_perf_events()?;
-    let (name, source) = (source.split('.').next().unwrap(), crate::rig::source(source));
+    let (name, source) = (
+        source.split('.').next().unwrap(),
+        crate::rig::source(source),
+    );
     let mut cc = Command::new("cc");
     cc.args("-O2 -g -fomit-frame-pointer -fPIC -pthread".split(' '))
         .args(name.ends_with("plugin").then_some("-shared"));
-    cc.arg(source).args(["-ldl", "-o"]).arg(case.path(name)).succeed().map(drop)
+    cc.arg(source)
+        .args(["-ldl", "-o"])
+        .arg(case.path(name))
+        .succeed()
+        .map(drop)
 }
 
 /// With no ROCm and no GPU.
@@ -86,21 +105,50 @@ fn sampler(case: &Case, words: &str) -> Command {
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64, what: &str) {
-    assert!((found - expected).abs() <= 0.1 * expected, "{what}: {found} in place of {expected}");
+    assert!(
+        (found - expected).abs() <= 0.1 * expected,
+        "{what}: {found} in place of {expected}"
+    );
 }
 
 fn check_split(case: &Case, finished: &Finished) -> Result<()> {
-    let truth: Vec<f64> =
-        finished.stdout.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-    let (on, off) = (Folded::read(case, "on_cpu")?, Folded::read(case, "off_cpu")?);
-    assert_near(on.weight(&["split;worker;", ";work;compute"]), truth[0], "computing");
-    assert_near(off.weight(&["split;worker;", ";work;doze;", "nanosleep"]), truth[1], "sleeping");
-    assert_near(off.weight(&["split;worker;", ";work;contend;"]), truth[2], "waiting");
+    let truth: Vec<f64> = finished
+        .stdout
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<_, _>>()?;
+    let (on, off) = (
+        Folded::read(case, "on_cpu")?,
+        Folded::read(case, "off_cpu")?,
+    );
+    assert_near(
+        on.weight(&["split;worker;", ";work;compute"]),
+        truth[0],
+        "computing",
+    );
+    assert_near(
+        off.weight(&["split;worker;", ";work;doze;", "nanosleep"]),
+        truth[1],
+        "sleeping",
+    );
+    assert_near(
+        off.weight(&["split;worker;", ";work;contend;"]),
+        truth[2],
+        "waiting",
+    );
     assert!(off.weight(&[";contend;pthread_mutex_lock"]) > 0.7 * truth[2]);
     assert!(on.weight(&[";compute;inlined_sum"]) > 0.7 * truth[0]);
-    assert_eq!(off.weight(&["doze;", "doze;"]) + on.weight(&["[truncated];"]), 0.0, "{:?}", off.0);
+    assert_eq!(
+        off.weight(&["doze;", "doze;"]) + on.weight(&["[truncated];"]),
+        0.0,
+        "{:?}",
+        off.0
+    );
     assert_says(&finished.stderr, "inlined_sum (split.c:22)");
-    assert_says(&finished.stderr, "pthread_mutex_lock, called from contend (split.c:43)");
+    assert_says(
+        &finished.stderr,
+        "pthread_mutex_lock, called from contend (split.c:43)",
+    );
 
     let threads = case.table("out/run_threads.csv")?;
     assert_eq!(threads.column("Thread_Name"), ["split", "worker"]);
@@ -111,7 +159,10 @@ fn check_split(case: &Case, finished: &Finished) -> Result<()> {
         );
     }
     for (folded, column) in [(on, "OnCpuNs"), (off, "OffCpuNs")] {
-        assert_eq!(folded.weight(&[]), threads.numbers(column).iter().sum::<u64>() as f64);
+        assert_eq!(
+            folded.weight(&[]),
+            threads.numbers(column).iter().sum::<u64>() as f64
+        );
     }
     Ok(())
 }
@@ -167,15 +218,31 @@ fn stacks_are_whole_through_signals_plugins_compiled_code_and_children(case: &Ca
     let on = Folded::read(case, "on_cpu")?;
     for pieces in [
         &["spawner;_start;", ";main;start_child;in_child;spin"][..],
-        &["spawner;_start;", ";main;interrupted;", ";[signal];handler;spin"],
-        &["spawner;_start;", ";main;in_plugin;enter;int late::call<3>(void (*)());spin"],
-        &["spawner;_start;", ";main;in_compiled_code;py::step:<b>:/a b.py;spin"],
+        &[
+            "spawner;_start;",
+            ";main;interrupted;",
+            ";[signal];handler;spin",
+        ],
+        &[
+            "spawner;_start;",
+            ";main;in_plugin;enter;int late::call<3>(void (*)());spin",
+        ],
+        &[
+            "spawner;_start;",
+            ";main;in_compiled_code;py::step:<b>:/a b.py;spin",
+        ],
         &["spawner;[truncated];too_deep;too_deep;", ";spin"],
     ] {
         // Each computes for 80 ms.
-        assert!((60e6..100e6).contains(&on.weight(pieces)), "{pieces:?} in {:?}", on.0);
+        assert!(
+            (60e6..100e6).contains(&on.weight(pieces)),
+            "{pieces:?} in {:?}",
+            on.0
+        );
     }
-    let truncated = case.run_json()?["cpu_samples"]["truncated"].as_u64().unwrap();
+    let truncated = case.run_json()?["cpu_samples"]["truncated"]
+        .as_u64()
+        .unwrap();
     assert!((12..=24).contains(&truncated), "{said}");
     assert_says(&said, &format!("{truncated} truncated; 0 lost"));
 
@@ -192,13 +259,23 @@ fn the_spawn_tree_has_parents_commands_and_stacks(case: &Case) -> Result<()> {
     let pid = run_spawner(case)?.stdout.trim().to_owned();
     let threads = case.table("out/run_threads.csv")?;
     let (ids, own) = (threads.column("Thread_Id"), "./spawner ./late_plugin");
-    assert_eq!(threads.column("Thread_Name"), ["spawner", "a \"starter\"", "true", "spawner"]);
+    assert_eq!(
+        threads.column("Thread_Name"),
+        ["spawner", "a \"starter\"", "true", "spawner"]
+    );
     assert_eq!(threads.column("Process_Id"), [&pid, &pid, ids[2], ids[3]]);
     assert_eq!(threads.column("Parent_Thread_Id"), ["", &pid, ids[1], &pid]);
-    assert_eq!(threads.column("Command"), [own, own, "true 'two words'", own]);
+    assert_eq!(
+        threads.column("Command"),
+        [own, own, "true 'two words'", own]
+    );
     let stacks = threads.column("Spawn_Stack");
-    let ends =
-        ["", ";main;pthread_create", ";start_program;posix_spawnp", ";main;start_child;fork"];
+    let ends = [
+        "",
+        ";main;pthread_create",
+        ";start_program;posix_spawnp",
+        ";main;start_child;fork",
+    ];
     assert!(
         stacks
             .iter()
@@ -265,7 +342,10 @@ fn page_faults_are_sampled_where_they_happen(case: &Case) -> Result<()> {
     );
     for (flags, message) in [
         ("--cpu-event faults", "the events are page-faults,"),
-        ("--cpu-event cycles/0", "the number of events for each sample"),
+        (
+            "--cpu-event cycles/0",
+            "the number of events for each sample",
+        ),
         ("--cpu-frequency 0", "1..=10000"),
     ] {
         assert_says(&case.refusal("", flags)?, message);
@@ -282,7 +362,10 @@ fn forbidden_perf_events_are_named_before_the_start(case: &Case) -> Result<()> {
         .current_dir(case.path(""))
         .finish()?;
     assert_says(&finished.stderr, "kernel.perf_event_paranoid is");
-    assert_eq!((finished.status.code(), case.list("")?), (Some(125), vec!["no_perf".to_owned()]));
+    assert_eq!(
+        (finished.status.code(), case.list("")?),
+        (Some(125), vec!["no_perf".to_owned()])
+    );
     Ok(())
 }
 
@@ -295,7 +378,13 @@ fn a_killed_launcher_leaves_its_samples(case: &Case) -> Result<()> {
         )
     };
     sampler(case, "-- ./split 1 20000").finish_with(|launcher| {
-        wait_for("samples", || case.merge("out").finish().ok().and(has_all()).filter(|has| *has))?;
+        wait_for("samples", || {
+            case.merge("out")
+                .finish()
+                .ok()
+                .and(has_all())
+                .filter(|has| *has)
+        })?;
         Ok(kill(Pid::from_raw(launcher.id() as i32), Signal::SIGKILL)?)
     })?;
     fs::remove_file(case.path("out/run_on_cpu.folded"))?;
@@ -306,8 +395,14 @@ fn a_killed_launcher_leaves_its_samples(case: &Case) -> Result<()> {
 
 fn a_collection_period_limits_the_samples(case: &Case) -> Result<()> {
     needs_perf_events()?;
-    let said = sampler(case, "--kernel-trace -P 0.5:0.5:1 -- sleep 1.3").succeed()?.stderr;
-    assert_near(Folded::read(case, "off_cpu")?.weight(&["sleep;", "nanosleep"]), 5e8, "sleeping");
+    let said = sampler(case, "--kernel-trace -P 0.5:0.5:1 -- sleep 1.3")
+        .succeed()?
+        .stderr;
+    assert_near(
+        Folded::read(case, "off_cpu")?.weight(&["sleep;", "nanosleep"]),
+        5e8,
+        "sleeping",
+    );
     assert_says(&said, "only the host was recorded");
     Ok(())
 }
@@ -348,8 +443,13 @@ fn a_launcher_locks_a_bounded_amount_of_memory_on_a_large_node(case: &Case) -> R
 
 fn starve(case: &Case, flags: &str, arguments: [&str; 2]) -> Result<()> {
     needs_perf_events()?;
-    case.profile("mi300x", flags, &case.app("starved_marked.hip")?, &[&arguments[0], &arguments[1]])
-        .map(drop)
+    case.profile(
+        "mi300x",
+        flags,
+        &case.app("starved_marked.hip")?,
+        &[&arguments[0], &arguments[1]],
+    )
+    .map(drop)
 }
 
 fn samples_lie_in_their_ranges_and_explain_an_idle_gpu(case: &Case) -> Result<()> {
@@ -365,13 +465,22 @@ fn samples_lie_in_their_ranges_and_explain_an_idle_gpu(case: &Case) -> Result<()
     };
     starve(case, "", ["10", "10"])?;
     assert_eq!(finding()?, None);
-    assert_says(&case.offline("report out").succeed()?.stdout, "a run with --cpu-sample");
+    assert_says(
+        &case.offline("report out").succeed()?.stdout,
+        "a run with --cpu-sample",
+    );
     starve(case, "--cpu-sample", ["5", "0"])?;
     assert_eq!(finding()?, None);
 
-    starve(case, "--cpu-sample --marker-trace -f csv rocpd pftrace", ["20", "10"])?;
-    let evidence =
-        finding()?.context("there is no finding")?["evidence"].as_str().unwrap().to_owned();
+    starve(
+        case,
+        "--cpu-sample --marker-trace -f csv rocpd pftrace",
+        ["20", "10"],
+    )?;
+    let evidence = finding()?.context("there is no finding")?["evidence"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let (running, waiting) = (
         evidence.find("running in prepare_batch"),
         evidence.find("waiting in usleep, called from read_batch"),
@@ -407,7 +516,9 @@ fn the_page_has_the_spawn_tree_and_flame_graphs(case: &Case) -> Result<()> {
 fn off_the_cpu_on_the_page(case: &Case, began: u64) -> Result<Vec<[u64; 2]>> {
     case.offline("report out --html page.html").succeed()?;
     let page = fs::read_to_string(case.path("page.html"))?;
-    let data = page.split_once(r#"id="data">"#).and_then(|(_, rest)| rest.split_once("</script>"));
+    let data = page
+        .split_once(r#"id="data">"#)
+        .and_then(|(_, rest)| rest.split_once("</script>"));
     let data: serde_json::Value = serde_json::from_str(data.context("the page has no data")?.0)?;
     let thread = &data["sampled"]["threads"][0];
     let (mut start, mut off) = (began - number(&thread["start"]), Vec::new());
@@ -420,7 +531,9 @@ fn off_the_cpu_on_the_page(case: &Case, began: u64) -> Result<Vec<[u64; 2]>> {
 
 fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
     build(case, "preempted.c")?;
-    let printed = sampler(case, "--strict -f csv rocpd pftrace -- ./preempted").succeed()?.stdout;
+    let printed = sampler(case, "--strict -f csv rocpd pftrace -- ./preempted")
+        .succeed()?
+        .stdout;
     let moments: Vec<u64> = printed.lines().map(str::parse).collect::<Result<_, _>>()?;
     let threads = case.table("out/run_threads.csv")?;
     let busy = &threads.rows[0];
@@ -429,8 +542,10 @@ fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
          WHERE s.category LIKE 'OFF_CPU%' AND s.tid = {} ORDER BY s.timestamp",
         busy.number("Thread_Id")
     ))?;
-    let off: Vec<[u64; 2]> =
-        in_rocpd.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
+    let off: Vec<[u64; 2]> = in_rocpd
+        .iter()
+        .map(|row| serde_json::from_str(row))
+        .collect::<Result<_, _>>()?;
     let on_the_page = off_the_cpu_on_the_page(case, busy.number("Start_Timestamp"))?;
     for stretches in [&on_the_page, &off] {
         let has_moment = |[start, end]: &&[u64; 2]| {
@@ -440,9 +555,15 @@ fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
         let time: u64 = stretches.iter().map(|[start, end]| end - start).sum();
         assert_eq!(time, busy.number("OffCpuNs"));
     }
-    assert!(off.iter().any(|[start, end]| end - start < 1_000_000), "{off:?}");
+    assert!(
+        off.iter().any(|[start, end]| end - start < 1_000_000),
+        "{off:?}"
+    );
 
-    let slices = perfetto(case)?.slices.into_iter().map(|((_, start, end), _)| [start, end]);
+    let slices = perfetto(case)?
+        .slices
+        .into_iter()
+        .map(|((_, start, end), _)| [start, end]);
     let slices = BTreeSet::from_iter(slices);
     assert_eq!(off.iter().find(|stretch| !slices.contains(*stretch)), None);
     Ok(())

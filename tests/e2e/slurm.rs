@@ -34,8 +34,11 @@ fn on_cluster(case: &Case, script: &str) -> Result<Finished> {
                      finish() { while test -n \"$(squeue -h -j $1)\"; do sleep 0.1; done; cat log >&2; }
                      ready() { until test $(ls | grep -c ready-) -ge $1; do sleep 0.1; done; }";
     let mut command = case.on_cluster("mi210", &format!("{functions}\n{script}"))?;
-    for (name, app) in [("APP", "threads.hip"), ("ENDING", "ending.hip"), ("SIGNALS", "signals.c")]
-    {
+    for (name, app) in [
+        ("APP", "threads.hip"),
+        ("ENDING", "ending.hip"),
+        ("SIGNALS", "signals.c"),
+    ] {
         command.env(name, case.app(app)?);
     }
     command.succeed()
@@ -54,10 +57,23 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
         &format!("srun -n 64 $PROFILE --pmc SQ_WAVES -d out -o run -- sh -c '{rank}'"),
     )?
     .stderr;
-    assert_eq!(said.matches("192 dispatches of 1 kernel from 64 processes").count(), 1, "{said}");
+    assert_eq!(
+        said.matches("192 dispatches of 1 kernel from 64 processes")
+            .count(),
+        1,
+        "{said}"
+    );
     // The ranks share two GPUs, which may get a warning.
-    let others = said.lines().filter(|line| !line.contains("at the same time"));
-    assert_eq!(others.filter(|line| line.starts_with("rocprof-rs:")).count(), 1, "{said}");
+    let others = said
+        .lines()
+        .filter(|line| !line.contains("at the same time"));
+    assert_eq!(
+        others
+            .filter(|line| line.starts_with("rocprof-rs:"))
+            .count(),
+        1,
+        "{said}"
+    );
     assert_eq!(
         case.list("out")?,
         [
@@ -69,10 +85,21 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
             "run_run.json"
         ]
     );
-    let (counters, log) = (case.table("out/run_counter_collection.csv")?, case.truth()?.kernels);
-    assert!(counters.numbers("Rank").into_iter().eq((0..192).map(|row| row / 3)));
+    let (counters, log) = (
+        case.table("out/run_counter_collection.csv")?,
+        case.truth()?.kernels,
+    );
+    assert!(
+        counters
+            .numbers("Rank")
+            .into_iter()
+            .eq((0..192).map(|row| row / 3))
+    );
     assert_eq!(
-        (distinct(&counters, "Hostname"), &case.run_json()?["complete"]),
+        (
+            distinct(&counters, "Hostname"),
+            &case.run_json()?["complete"]
+        ),
         (["n1", "n2"].into(), &json!(true))
     );
     for row in &counters.rows {
@@ -86,9 +113,15 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
         } else {
             (on_its_host - BOOT_GAP, 100_000)
         };
-        assert!(row.number("Start_Timestamp").abs_diff(expected) <= error, "{row:?} {expected}");
+        assert!(
+            row.number("Start_Timestamp").abs_diff(expected) <= error,
+            "{row:?} {expected}"
+        );
     }
-    assert_eq!(case.table("out/run_agent_info.csv")?.column("Hostname"), ["n1", "n1", "n2", "n2"]);
+    assert_eq!(
+        case.table("out/run_agent_info.csv")?.column("Hostname"),
+        ["n1", "n1", "n2", "n2"]
+    );
     Ok(())
 }
 
@@ -102,7 +135,12 @@ fn the_launcher_may_be_inside_or_outside_mpirun_and_srun(case: &Case) -> Result<
                   $PROFILE -d 'a b' -o around_srun -- srun -N2 -n4 $APP 1 2; mv 'a b'/* out
                   finish $(batch -n4 job)";
     let said = on_cluster(case, script)?.stderr;
-    for (name, hosts) in [("inside", 1), ("outside", 1), ("around_srun", 2), ("in_a_job", 2)] {
+    for (name, hosts) in [
+        ("inside", 1),
+        ("outside", 1),
+        ("around_srun", 2),
+        ("in_a_job", 2),
+    ] {
         let trace = case
             .table(&format!("out/{name}_kernel_trace.csv"))
             .inspect_err(|_| eprintln!("{said}"))?;
@@ -116,12 +154,19 @@ fn the_launcher_may_be_inside_or_outside_mpirun_and_srun(case: &Case) -> Result<
 }
 
 fn assert_both_ranks_are_kept(case: &Case, said: &str) -> Result<()> {
-    let trace = case.table("out/run_kernel_trace.csv").inspect_err(|_| eprintln!("{said}"))?;
-    assert_eq!((trace.rows.len(), distinct(&trace, "Hostname").len()), (200, 2));
+    let trace = case
+        .table("out/run_kernel_trace.csv")
+        .inspect_err(|_| eprintln!("{said}"))?;
+    assert_eq!(
+        (trace.rows.len(), distinct(&trace, "Hostname").len()),
+        (200, 2)
+    );
     // srun drops what the tasks print once it is cancelled.
     let losses = case.run_json()?["losses"].to_string();
     assert_eq!(
-        losses.matches("1 dispatch with no recorded end; in flight: endless()").count(),
+        losses
+            .matches("1 dispatch with no recorded end; in flight: endless()")
+            .count(),
         2,
         "{losses}"
     );
@@ -153,13 +198,22 @@ fn the_documented_job_script_works(case: &Case) -> Result<()> {
     // This cluster's nodes do not advertise their GPUs.
     fs::write(
         case.path("job"),
-        script.lines().filter(|line| !line.contains("--gpus")).collect::<Vec<_>>().join("\n"),
+        script
+            .lines()
+            .filter(|line| !line.contains("--gpus"))
+            .collect::<Vec<_>>()
+            .join("\n"),
     )?;
     let script = "ln -s $ROCPROF_RS rocprof-rs; printf '#!/bin/sh\n$APP 1 1' > app; chmod +x app
                   job=$(PATH=$PWD:$PATH batch job); finish $job; echo $job";
     let job = on_cluster(case, script)?.stdout;
     assert_eq!(
-        case.table(&format!("profile/{}/run_counter_collection.csv", job.trim()))?.rows.len(),
+        case.table(&format!(
+            "profile/{}/run_counter_collection.csv",
+            job.trim()
+        ))?
+        .rows
+        .len(),
         16
     );
     Ok(())
@@ -167,11 +221,16 @@ fn the_documented_job_script_works(case: &Case) -> Result<()> {
 
 fn steps_get_names_of_their_own_and_a_plain_run_is_no_rank(case: &Case) -> Result<()> {
     let job = "$PROFILE -o plain -- $APP 1 1; for n in 1 2; do srun --overlap $PROFILE -- $APP 1 $n & done; wait";
-    let id =
-        on_cluster(case, &format!("job=$(batch --wrap '{job}'); finish $job; echo $job"))?.stdout;
+    let id = on_cluster(
+        case,
+        &format!("job=$(batch --wrap '{job}'); finish $job; echo $job"),
+    )?
+    .stdout;
     assert_eq!(case.table("plain_kernel_trace.csv")?.column("Rank"), [""]);
     let ranks = [0, 1].map(|step| {
-        case.table(&format!("{}.{step}/run_kernel_trace.csv", id.trim())).unwrap().numbers("Rank")
+        case.table(&format!("{}.{step}/run_kernel_trace.csv", id.trim()))
+            .unwrap()
+            .numbers("Rank")
     });
     assert_eq!(BTreeSet::from(ranks), [vec![0, 1], vec![0, 0, 1, 1]].into());
     Ok(())
@@ -184,34 +243,57 @@ fn only_the_chosen_ranks_are_profiled(case: &Case) -> Result<()> {
     let finished = on_cluster(case, script)?;
     assert_eq!(finished.stdout, "0p\n1p\n2\n3\n4p\n");
     assert_eq!(
-        (case.run_json()?["ranks"].clone(), &case.run_json()?["complete"]),
+        (
+            case.run_json()?["ranks"].clone(),
+            &case.run_json()?["complete"]
+        ),
         (json!({"seen": [0, 1, 4], "missing": []}), &json!(true))
     );
     assert!(
         case.table("wrapped_kernel_trace.csv")?.numbers("Rank") == [0]
-            && finished.stderr.contains("of 3 ranks, these are missing: 1-2")
+            && finished
+                .stderr
+                .contains("of 3 ranks, these are missing: 1-2")
     );
     Ok(())
 }
 
 fn per_rank_recordings_merge_into_one_later(case: &Case) -> Result<()> {
-    let said = on_cluster(case, "srun -N2 -n3 $PROFILE -d each -o run_%rank% -- $APP 1 2")?.stderr;
+    let said = on_cluster(
+        case,
+        "srun -N2 -n3 $PROFILE -d each -o run_%rank% -- $APP 1 2",
+    )?
+    .stderr;
     assert_eq!(said.matches("rocprof-rs:").count(), 1, "{said}");
-    assert_eq!(case.table("each/run_2_kernel_trace.csv")?.numbers("Rank"), [2, 2]);
+    assert_eq!(
+        case.table("each/run_2_kernel_trace.csv")?.numbers("Rank"),
+        [2, 2]
+    );
     case.merge("each -d out -o run --strict").succeed()?;
-    assert_eq!(case.table("out/run_kernel_trace.csv")?.numbers("Rank"), [0, 0, 1, 1, 2, 2]);
+    assert_eq!(
+        case.table("out/run_kernel_trace.csv")?.numbers("Rank"),
+        [0, 0, 1, 1, 2, 2]
+    );
     Ok(())
 }
 
 fn the_tasks_of_an_array_never_share_a_name(case: &Case) -> Result<()> {
     let job = "$PROFILE -d out -o run -- $APP 1 1; $PROFILE -d out -o own%array_task% -- $APP 1 1; $PROFILE -d out -o shell$SLURM_ARRAY_TASK_ID -- $APP 1 1";
-    on_cluster(case, &format!("finish $(batch --array=701-702 --wrap '{job}')"))?;
+    on_cluster(
+        case,
+        &format!("finish $(batch --array=701-702 --wrap '{job}')"),
+    )?;
     let names: Vec<String> = case
         .list("out")?
         .iter()
         .filter_map(|name| Some(name.strip_suffix("_run.json")?.to_owned()))
         .collect();
-    assert_eq!(names, ["own701", "own702", "run_701", "run_702", "shell701", "shell702"]);
+    assert_eq!(
+        names,
+        [
+            "own701", "own702", "run_701", "run_702", "shell701", "shell702"
+        ]
+    );
     Ok(())
 }
 
@@ -222,7 +304,10 @@ fn a_requeued_job_replaces_the_files_and_keeps_both_launches(case: &Case) -> Res
                           until test \"$(squeue -h -j $job -o %t)\" = PD; do sleep 0.1; done; sleep 3; scontrol update JobId=$job StartTime=now; finish $job");
     on_cluster(case, &script)?;
     assert_eq!(
-        (case.table("out/run_kernel_trace.csv")?.numbers("Rank"), case.launches()?.len()),
+        (
+            case.table("out/run_kernel_trace.csv")?.numbers("Rank"),
+            case.launches()?.len()
+        ),
         (vec![0, 0, 1, 1], 2)
     );
     Ok(())

@@ -14,8 +14,13 @@ pub const TESTS: &[crate::Test] = crate::tests![
 ];
 
 fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> {
-    let (texts, guarded) = (["=1+1", "'-x", "@a", "plain'"], ["'=1+1", "''-x", "'@a", "plain'"]);
-    let arguments = texts.each_ref().map(|text| text as &dyn AsRef<std::ffi::OsStr>);
+    let (texts, guarded) = (
+        ["=1+1", "'-x", "@a", "plain'"],
+        ["'=1+1", "''-x", "'@a", "plain'"],
+    );
+    let arguments = texts
+        .each_ref()
+        .map(|text| text as &dyn AsRef<std::ffi::OsStr>);
     let flags = "--kernel-trace --marker-trace --kernel-rename --stats";
     let said = case.count("mi300x", flags, "ranges_marked.hip", &arguments)?;
     assert_says(&said, "has an apostrophe before it; --raw-csv");
@@ -27,21 +32,33 @@ fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> 
     assert_eq!(columns(), [guarded.join(" "), guarded.join(" ")]);
 
     let report = case.json_of("report", "out/run_kernel_trace.csv")?;
-    assert!(
-        texts.iter().all(|text| report["kernels"]
+    assert!(texts.iter().all(|text| {
+        report["kernels"]
             .as_array()
             .unwrap()
             .iter()
-            .any(|it| it["name"] == *text))
-    );
+            .any(|it| it["name"] == *text)
+    }));
     for (flag, name) in [("", "'=1+1"), ("--raw-csv", "=1+1")] {
         for command in ["report out", "diff out out"] {
-            let finished = case.offline(&format!("{command} --format csv {flag}")).succeed()?;
-            assert!(Table::parse(finished.stdout.as_bytes())?.column("Name").contains(&name));
+            let finished = case
+                .offline(&format!("{command} --format csv {flag}"))
+                .succeed()?;
+            assert!(
+                Table::parse(finished.stdout.as_bytes())?
+                    .column("Name")
+                    .contains(&name)
+            );
             assert_eq!(finished.stderr.contains("apostrophe"), flag.is_empty());
         }
     }
-    assert!(!case.merge("out --raw-csv").succeed()?.stderr.contains("apostrophe"));
+    assert!(
+        !case
+            .merge("out --raw-csv")
+            .succeed()?
+            .stderr
+            .contains("apostrophe")
+    );
     assert_eq!(columns(), [texts.join(" "), texts.join(" ")]);
     Ok(())
 }
@@ -49,9 +66,15 @@ fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> 
 fn no_escape_in_a_name_reaches_the_terminal(case: &Case) -> Result<()> {
     let name = "a\x1b[2J\u{9b}b";
     let said = case.count("mi300x", &format!("-o {name}"), "shapes.hip", &[])?;
-    let report = case.offline(&format!("report out/{name}_agent_info.csv")).succeed()?.stdout;
+    let report = case
+        .offline(&format!("report out/{name}_agent_info.csv"))
+        .succeed()?
+        .stdout;
     for text in [said, report] {
-        assert!(text.contains("a\\u{1b}[2J") && !text.contains(['\x1b', '\u{9b}']), "{text:?}");
+        assert!(
+            text.contains("a\\u{1b}[2J") && !text.contains(['\x1b', '\u{9b}']),
+            "{text:?}"
+        );
     }
     assert!(case.path(&format!("out/{name}_run.json")).exists());
     Ok(())
@@ -64,7 +87,10 @@ fn arguments_stay_out_of_the_page_and_on_request_out_of_every_file(case: &Case) 
             .current_dir(case.path(folder))
             .finish()?;
         let mut ends = Vec::from_iter(
-            found.stdout.lines().map(|path| path.rsplit(['_', '.']).next().unwrap().to_owned()),
+            found
+                .stdout
+                .lines()
+                .map(|path| path.rsplit(['_', '.']).next().unwrap().to_owned()),
         );
         ends.sort();
         Ok::<_, anyhow::Error>(ends.join(" "))
@@ -75,15 +101,19 @@ fn arguments_stay_out_of_the_page_and_on_request_out_of_every_file(case: &Case) 
     assert_eq!(holders("out")?, "csv db json json json shard shard");
     for path in ["out", "out/run_results.db"] {
         let json = case
-            .offline(&format!("report {path} --html page.html --format json --hide-arguments"))
+            .offline(&format!(
+                "report {path} --html page.html --format json --hide-arguments"
+            ))
             .succeed()?
             .stdout;
-        case.offline(&format!("report {path} --html page.html")).succeed()?;
+        case.offline(&format!("report {path} --html page.html"))
+            .succeed()?;
         for text in [json, fs::read_to_string(case.path("page.html"))?] {
             assert!(text.contains("shapes") && !text.contains("hunter2"));
         }
     }
-    case.merge("out -d merged -f csv rocpd json pftrace --hide-arguments").succeed()?;
+    case.merge("out -d merged -f csv rocpd json pftrace --hide-arguments")
+        .succeed()?;
     case.count(
         "mi300x",
         &format!("{flags} -d hidden --hide-arguments"),

@@ -40,7 +40,11 @@ fn selected_regions_begin_paused(case: &Case) -> Result<()> {
 fn a_pause_with_a_counted_kernel_in_flight_blocks_nothing(case: &Case) -> Result<()> {
     let app = case.app("pausing_marked.hip")?;
     let flags = "--marker-trace --pmc SQ_WAVES --strict";
-    let attempts: usize = case.profiling("mi300x", flags, &app, &[])?.succeed()?.stdout.parse()?;
+    let attempts: usize = case
+        .profiling("mi300x", flags, &app, &[])?
+        .succeed()?
+        .stdout
+        .parse()?;
     assert_eq!(
         case.table("out/run_counters.csv")?.numbers("SQ_WAVES"),
         [100_000_000, 3].repeat(attempts)
@@ -64,16 +68,27 @@ fn collection_periods_are_on_one_clock(case: &Case) -> Result<()> {
     let [boot, wall] = [ClockId::CLOCK_BOOTTIME, ClockId::CLOCK_REALTIME]
         .map(|clock| std::time::Duration::from(clock_gettime(clock).unwrap()).as_nanos() as u64);
     let origin = settings["pass_started"].as_u64().unwrap() + boot - wall;
-    let (recorded, mut truth) =
-        (case.table("out/run_kernel_trace.csv")?.numbers("Start_Timestamp"), case.truth()?.kernels);
+    let (recorded, mut truth) = (
+        case.table("out/run_kernel_trace.csv")?
+            .numbers("Start_Timestamp"),
+        case.truth()?.kernels,
+    );
     truth.sort_by_key(|(ran, ..)| (ran.pid, ran.start));
     let mut checked = [0, 0];
-    for pair in truth.windows(2).filter(|pair| pair[0].0.pid == pair[1].0.pid) {
+    for pair in truth
+        .windows(2)
+        .filter(|pair| pair[0].0.pid == pair[1].0.pid)
+    {
         // It was launched between the end of the one before and its own start.
         let [earliest, latest] = [pair[0].0.end - 1_000_000, pair[1].0.start + 1_000_000]
             .map(|time| (time - origin) / 100_000_000);
         if earliest == latest {
-            assert_eq!(recorded.contains(&pair[1].0.start), latest % 2 == 1, "{:?}", pair[1]);
+            assert_eq!(
+                recorded.contains(&pair[1].0.start),
+                latest % 2 == 1,
+                "{:?}",
+                pair[1]
+            );
             checked[latest as usize % 2] += 1;
         }
     }
@@ -84,45 +99,62 @@ fn collection_periods_are_on_one_clock(case: &Case) -> Result<()> {
 fn control_switches_a_server_and_merge_gives_the_window(case: &Case) -> Result<()> {
     let control = |action: &str| {
         let mut command = std::process::Command::new(&case.built.profiler);
-        command.args(["control", action, "out"]).current_dir(case.path("")).finish()
+        command
+            .args(["control", action, "out"])
+            .current_dir(case.path(""))
+            .finish()
     };
-    case.profiling("mi300x", "--start-paused --hip-runtime-trace", &case.app("server.hip")?, &[])?
-        .finish_with(|launcher| {
-            let (mut input, mut served) = (launcher.stdin.take().unwrap(), 0);
-            let mut serve = |requests: usize| {
-                served += requests;
-                input.write_all(&vec![b'.'; requests])?;
-                wait_for("the server", || {
-                    case.list("")
-                        .ok()?
-                        .iter()
-                        .any(|name| name.starts_with(&format!("served-{served}-")))
-                        .then_some(())
-                })
-            };
-            serve(2)?;
-            assert!(control("start")?.status.success());
-            serve(3)?;
-            assert_says(&control("stop")?.stderr, "rocprof-rs merge");
-            serve(1)?;
-            case.merge("out --strict -T").succeed()?;
-            assert_eq!(case.workgroups()?, [3, 4, 5]);
-            assert_eq!(case.table("out/run_kernel_trace.csv")?.column("Kernel_Name"), ["serve"; 3]);
-            assert_eq!(
-                case.table("out/run_hip_api_trace.csv")?.column("Function"),
-                ["hipLaunchKernel", "hipDeviceSynchronize"].repeat(3)
-            );
-            control("start")?;
-            serve(1)
-        })?;
+    case.profiling(
+        "mi300x",
+        "--start-paused --hip-runtime-trace",
+        &case.app("server.hip")?,
+        &[],
+    )?
+    .finish_with(|launcher| {
+        let (mut input, mut served) = (launcher.stdin.take().unwrap(), 0);
+        let mut serve = |requests: usize| {
+            served += requests;
+            input.write_all(&vec![b'.'; requests])?;
+            wait_for("the server", || {
+                case.list("")
+                    .ok()?
+                    .iter()
+                    .any(|name| name.starts_with(&format!("served-{served}-")))
+                    .then_some(())
+            })
+        };
+        serve(2)?;
+        assert!(control("start")?.status.success());
+        serve(3)?;
+        assert_says(&control("stop")?.stderr, "rocprof-rs merge");
+        serve(1)?;
+        case.merge("out --strict -T").succeed()?;
+        assert_eq!(case.workgroups()?, [3, 4, 5]);
+        assert_eq!(
+            case.table("out/run_kernel_trace.csv")?
+                .column("Kernel_Name"),
+            ["serve"; 3]
+        );
+        assert_eq!(
+            case.table("out/run_hip_api_trace.csv")?.column("Function"),
+            ["hipLaunchKernel", "hipDeviceSynchronize"].repeat(3)
+        );
+        control("start")?;
+        serve(1)
+    })?;
     assert_eq!(case.workgroups()?, [3, 4, 5, 7]);
-    assert_says(&control("stop")?.stderr, "no recording is running under out");
+    assert_says(
+        &control("stop")?.stderr,
+        "no recording is running under out",
+    );
     Ok(())
 }
 
 /// Waits until the launch's one process says that it is paused, or that it is not. The manual gives the place.
 fn wait_for_switch(case: &Case, is_paused: bool) -> Result<()> {
-    let files = fs::read_dir(&case.launches()?[0])?.flatten().map(|entry| entry.path());
+    let files = fs::read_dir(&case.launches()?[0])?
+        .flatten()
+        .map(|entry| entry.path());
     let shards =
         Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "shard")));
     wait_for("the switch", || {
@@ -145,9 +177,10 @@ fn no_edit_of_the_control_file_harms_the_application_and_echo_switches_it(
         ("rm control; echo 1 > control", Some(false)),
         ("echo maybe > control", None),
     ];
-    for (file_system, edits, recorded) in
-        [("", &edits[..], &[1, 2, 5, 9, 10][..]), ("nfs", &edits[..5], &[1, 2, 5])]
-    {
+    for (file_system, edits, recorded) in [
+        ("", &edits[..], &[1, 2, 5, 9, 10][..]),
+        ("nfs", &edits[..5], &[1, 2, 5]),
+    ] {
         let finished = case.steps(file_system, "--strict", |steps| {
             steps.take("kernel")?;
             for (edit, switch) in edits {
@@ -180,9 +213,16 @@ fn a_process_that_has_not_switched_is_named_and_not_taken_for_paused(case: &Case
             fs::read_to_string(task.path().join("stat")).is_ok_and(|it| it.contains(") T "))
         };
         wait_for("the stop", || {
-            fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().all(has_stopped).then_some(())
+            fs::read_dir(format!("/proc/{pid}/task"))
+                .ok()?
+                .flatten()
+                .all(has_stopped)
+                .then_some(())
         })?;
-        let said = [case.offline("control stop out").succeed()?, case.merge("out").succeed()?];
+        let said = [
+            case.offline("control stop out").succeed()?,
+            case.merge("out").succeed()?,
+        ];
         kill(pid, Signal::SIGCONT)?;
         assert_says(&said[0].stderr, "1 of 1 processes have not switched");
         assert_says(&said[1].stderr, "is still running and recording");

@@ -18,7 +18,14 @@ pub fn runtime() -> Result<Option<Runtime>> {
         eprintln!("Fetching conda-forge's ROCm 6.3 into {}", folder.display());
         process::output(
             Command::new(micromamba)
-                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--root-prefix"])
+                .args([
+                    "create",
+                    "--yes",
+                    "--quiet",
+                    "--channel",
+                    "conda-forge",
+                    "--root-prefix",
+                ])
                 .arg(folder.join("mamba"))
                 .arg("--prefix")
                 .arg(folder.join("env"))
@@ -26,5 +33,8 @@ pub fn runtime() -> Result<Option<Runtime>> {
         )?;
         Ok(())
     })?;
-    Ok(Some(Runtime { root: folder.join("env"), library_path: vec![folder.join("env/lib")] }))
+    Ok(Some(Runtime {
+        root: folder.join("env"),
+        library_path: vec![folder.join("env/lib")],
+    }))
 }

@@ -18,7 +18,11 @@ pub struct Package {
 }
 
 pub fn pack() -> Result<Package> {
-    let Built { profiler, event_sets, .. } = workspace::build()?;
+    let Built {
+        profiler,
+        event_sets,
+        ..
+    } = workspace::build()?;
     let (name, scratch) = (format!("rocprof-rs-{VERSION}"), tempfile::tempdir()?);
     let root = scratch.path().join(&name);
     let copy = |from: PathBuf, to: &str| {
@@ -28,19 +32,35 @@ pub fn pack() -> Result<Package> {
     copy(profiler.clone(), "bin/rocprof-rs")?;
     copy(event_sets.clone(), "lib/librocprof_rs_eventset.so")?;
     let crates = workspace::root().join("crates");
-    copy(crates.join("eventset/include/rocprof_rs_eventset.h"), "include/rocprof_rs_eventset.h")?;
+    copy(
+        crates.join("eventset/include/rocprof_rs_eventset.h"),
+        "include/rocprof_rs_eventset.h",
+    )?;
     for file in ["Cargo.toml", "src/lib.rs", "examples/fill.rs"] {
-        copy(crates.join("eventset-rust").join(file), &format!("share/rocprof-rs/rust/{file}"))?;
+        copy(
+            crates.join("eventset-rust").join(file),
+            &format!("share/rocprof-rs/rust/{file}"),
+        )?;
     }
     copy(
         workspace::root().join("xtask/modulefile"),
         &format!("share/modulefiles/rocprof-rs/{VERSION}"),
     )?;
-    copy(workspace::root().join("README.md"), "share/doc/rocprof-rs/README.md")?;
+    copy(
+        workspace::root().join("README.md"),
+        "share/doc/rocprof-rs/README.md",
+    )?;
     for page in fs::read_dir(workspace::root().join("docs"))?.flatten() {
-        copy(page.path(), &format!("share/doc/rocprof-rs/docs/{}", page.file_name().display()))?;
+        copy(
+            page.path(),
+            &format!("share/doc/rocprof-rs/docs/{}", page.file_name().display()),
+        )?;
     }
-    process::run(Command::new(&profiler).arg("manuals").arg(root.join("share")))?;
+    process::run(
+        Command::new(&profiler)
+            .arg("manuals")
+            .arg(root.join("share")),
+    )?;
 
     let tarball = workspace::target().join(format!("dist/{name}-x86_64-linux.tar.gz"));
     fs::create_dir_all(tarball.with_file_name(""))?;
@@ -67,12 +87,15 @@ fn newest_glibc(bytes: &[u8]) -> Result<String> {
         else {
             continue;
         };
-        let Ok(Some((mut needs, link))) =
-            file.elf_section_table().gnu_verneed(file.endian(), &*embedded)
+        let Ok(Some((mut needs, link))) = file
+            .elf_section_table()
+            .gnu_verneed(file.endian(), &*embedded)
         else {
             continue;
         };
-        let strings = file.elf_section_table().strings(file.endian(), &*embedded, link)?;
+        let strings = file
+            .elf_section_table()
+            .strings(file.endian(), &*embedded, link)?;
         while let Some((_, mut versions)) = needs.next()? {
             while let Some(version) = versions.next()? {
                 let name = String::from_utf8_lossy(version.name(file.endian(), strings)?);
@@ -83,5 +106,8 @@ fn newest_glibc(bytes: &[u8]) -> Result<String> {
             }
         }
     }
-    Ok(format!("2.{}", newest.context("it names no version of glibc")?))
+    Ok(format!(
+        "2.{}",
+        newest.context("it names no version of glibc")?
+    ))
 }

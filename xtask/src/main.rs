@@ -53,7 +53,10 @@ fn main() -> Result<ExitCode> {
             );
         }
         Task::Bench(options) => bench::run(&options)?,
-        Task::Test { filter, real_programs } => process::run(
+        Task::Test {
+            filter,
+            real_programs,
+        } => process::run(
             workspace::cargo()
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])
                 .args(filter)
@@ -73,7 +76,11 @@ fn demo() -> Result<()> {
     let mut command = Command::new(&built.profiler);
     rocm.runtime.apply(&mut command)?;
 
-    let has_gpu = OpenOptions::new().read(true).write(true).open("/dev/kfd").is_ok();
+    let has_gpu = OpenOptions::new()
+        .read(true)
+        .write(true)
+        .open("/dev/kfd")
+        .is_ok();
     let state = tempfile::tempdir()?;
     if has_gpu {
         eprintln!("Running on this machine's GPU.");
@@ -86,10 +93,17 @@ fn demo() -> Result<()> {
     }
     let source = workspace::root().join("tests/apps/demo.hip");
     let arch = if has_gpu { "native" } else { "gfx942" };
-    rocm.compiler.build(&source, &folder.join("app"), &[arch], &[])?;
+    rocm.compiler
+        .build(&source, &folder.join("app"), &[arch], &[])?;
 
-    let arguments = ["--pmc", "SQ_WAVES", "-d", "out", "-o", "demo", "--", "./app"];
-    eprintln!("\n$ cd {}\n$ rocprof-rs {}", folder.display(), arguments.join(" "));
+    let arguments = [
+        "--pmc", "SQ_WAVES", "-d", "out", "-o", "demo", "--", "./app",
+    ];
+    eprintln!(
+        "\n$ cd {}\n$ rocprof-rs {}",
+        folder.display(),
+        arguments.join(" ")
+    );
     process::run(command.args(arguments).current_dir(folder))
 }
 
@@ -100,7 +114,11 @@ fn on_virtual_gpus(gpus: &str, words: &[OsString]) -> Result<ExitCode> {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let programs =
         [&built.profiler, &rocm.compiler.hipcc].map(|program| program.with_file_name(""));
-    let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited)))?;
+    let path = std::env::join_paths(
+        programs
+            .into_iter()
+            .chain(std::env::split_paths(&inherited)),
+    )?;
 
     let (program, arguments) = words.split_first().context("no command")?;
     let mut command = rocm.compiler.command(program.as_ref());
@@ -110,6 +128,10 @@ fn on_virtual_gpus(gpus: &str, words: &[OsString]) -> Result<ExitCode> {
         .env("HIPCC_LINK_FLAGS_APPEND", "-Wl,--allow-shlib-undefined");
     rocm.runtime.apply(&mut command)?;
     built.attach_virtual_gpus(&mut command, gpus, state.path());
-    let status = command.status().with_context(|| format!("cannot run {}", program.display()))?;
-    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {}", program.display()))?;
+    Ok(status
+        .code()
+        .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
 }

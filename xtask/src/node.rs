@@ -11,7 +11,9 @@ const PACKAGE: &str = "playwright-core@1.66.1";
 
 /// A folder for `NODE_PATH`, or `None` on a machine without npm.
 pub fn packages() -> Result<Option<PathBuf>> {
-    let Some(npm) = process::which("npm") else { return Ok(None) };
+    let Some(npm) = process::which("npm") else {
+        return Ok(None);
+    };
     let folder = cache::entry("node", PACKAGE, |folder| {
         eprintln!("Fetching Playwright into {}", folder.display());
         process::output(

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 /// Runs `command` with its output on the terminal.
 pub fn run(command: &mut Command) -> Result<()> {
     let name = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot run {name}"))?;
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {name}"))?;
     ensure!(status.success(), "{name} failed ({status})");
     Ok(())
 }
@@ -17,8 +19,10 @@ pub fn run(command: &mut Command) -> Result<()> {
 /// Runs `command` quietly and returns its standard output.
 pub fn output(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
-    let output =
-        command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {name}"))?;
     ensure!(
         output.status.success(),
         "{name} failed ({}):\n{}",

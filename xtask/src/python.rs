@@ -8,8 +8,12 @@ use anyhow::Result;
 use crate::{cache, process};
 
 /// Only their readers are used, and those need no more than this.
-const PACKAGES: [&str; 4] =
-    ["gpumem==0.1.4", "perfdigest-mcp==1.3.0", "perfetto==0.59.1", "protobuf"];
+const PACKAGES: [&str; 4] = [
+    "gpumem==0.1.4",
+    "perfdigest-mcp==1.3.0",
+    "perfetto==0.59.1",
+    "protobuf",
+];
 /// tinygrad, and what writes a model for llama.cpp.
 const PROGRAMS: [&str; 4] = ["tinygrad==0.14.0", "gguf==0.19.0", "numpy", "pyyaml"];
 
@@ -32,7 +36,9 @@ fn install(entry: &str, minor_version: u32, packages: &[&str]) -> Result<Option<
         eprintln!("Fetching Python packages into {}", folder.display());
         let mut pip = Command::new("python3");
         process::output(
-            pip.args("-m pip install --no-deps --target".split(' ')).arg(folder).args(packages),
+            pip.args("-m pip install --no-deps --target".split(' '))
+                .arg(folder)
+                .args(packages),
         )
         .map(drop)
     };

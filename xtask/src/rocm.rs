@@ -25,15 +25,26 @@ impl Rocm {
     fn installed() -> Option<Self> {
         let on_path = process::which("hipcc")
             .and_then(|hipcc| Some(fs::canonicalize(hipcc).ok()?.parent()?.parent()?.to_owned()));
-        let root = [env::var_os("ROCM_PATH").map(PathBuf::from), on_path, Some("/opt/rocm".into())]
-            .into_iter()
-            .flatten()
-            .find(|root| root.join("bin/hipcc").is_file())?;
+        let root = [
+            env::var_os("ROCM_PATH").map(PathBuf::from),
+            on_path,
+            Some("/opt/rocm".into()),
+        ]
+        .into_iter()
+        .flatten()
+        .find(|root| root.join("bin/hipcc").is_file())?;
         let llvm = process::output(Command::new(root.join("bin/hipconfig")).arg("--hipclangpath"))
             .map_or_else(|_| root.join("llvm/bin"), |path| path.trim().into());
         Some(Self {
-            compiler: Compiler { hipcc: root.join("bin/hipcc"), llvm, environment: Vec::new() },
-            runtime: Runtime { library_path: vec![root.join("lib")], root },
+            compiler: Compiler {
+                hipcc: root.join("bin/hipcc"),
+                llvm,
+                environment: Vec::new(),
+            },
+            runtime: Runtime {
+                library_path: vec![root.join("lib")],
+                root,
+            },
             from_debian: false,
         })
     }
@@ -93,7 +104,11 @@ impl Compiler {
     ) -> Result<()> {
         process::output(
             self.command(&self.hipcc)
-                .args(architectures.iter().map(|arch| format!("--offload-arch={arch}")))
+                .args(
+                    architectures
+                        .iter()
+                        .map(|arch| format!("--offload-arch={arch}")),
+                )
                 .args(["-O2", "-Wl,--allow-shlib-undefined"])
                 .arg(source)
                 .args(flags)

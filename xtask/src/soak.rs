@@ -20,7 +20,12 @@ pub struct Options {
     #[arg(long, value_name = "M", default_value_t = 10)]
     pub minutes: u32,
     /// Run only the program of --seed, this many times
-    #[arg(long, value_name = "TIMES", requires = "seed", conflicts_with = "minutes")]
+    #[arg(
+        long,
+        value_name = "TIMES",
+        requires = "seed",
+        conflicts_with = "minutes"
+    )]
     pub repeat: Option<u32>,
     /// What to run on, as the names of the end-to-end tests begin: rocm7, rocm6.3, sdk...
     #[arg(long, default_value = "rocm7")]
@@ -38,9 +43,21 @@ impl Options {
 /// Builds the end-to-end tests, and runs the soak with the arguments after this process's subcommand.
 pub fn start() -> Result<ExitCode> {
     let status = workspace::cargo()
-        .args(["test", "--locked", "--workspace", "--test", "e2e", "--", SWITCH])
+        .args([
+            "test",
+            "--locked",
+            "--workspace",
+            "--test",
+            "e2e",
+            "--",
+            SWITCH,
+        ])
         .args(env::args_os().skip(2))
         .status()
         .context("cannot run cargo")?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if status.success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

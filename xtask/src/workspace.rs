@@ -23,7 +23,9 @@ pub fn target() -> PathBuf {
 
 pub fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(root()).env("CARGO_TARGET_DIR", target());
+    command
+        .current_dir(root())
+        .env("CARGO_TARGET_DIR", target());
     command
 }
 
@@ -59,7 +61,11 @@ impl Built {
     /// Copies in `folder`, which later builds leave alone.
     pub fn copy_to(&self, folder: &Path) -> Result<Self> {
         let mut copies = self.clone();
-        for path in [&mut copies.profiler, &mut copies.event_sets, &mut copies.virtual_gpu] {
+        for path in [
+            &mut copies.profiler,
+            &mut copies.event_sets,
+            &mut copies.virtual_gpu,
+        ] {
             let copy = folder.join(path.file_name().unwrap_or_default());
             fs::copy(&path, &copy)?;
             *path = copy;

@@ -44,7 +44,9 @@ fn owner(addresses: &[usize]) -> Option<PathBuf> {
 /// # Safety
 /// They are what their name says, and if they are those of a ROCr that is starting, no other thread is calling it.
 pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
-    let Some(&first) = tables.addresses.first() else { return false };
+    let Some(&first) = tables.addresses.first() else {
+        return false;
+    };
     trace::libraries::offered(tables.name);
     lock(&WAITING).retain(|waiting| waiting.addresses != tables.addresses);
     if let Some(api) = rocm::hip::Api::registered_as(tables.name) {
@@ -70,9 +72,20 @@ pub unsafe fn on_tables(tables: Tables<'_>) -> bool {
             return forward(sdk, tables);
         }
     }
-    let Tables { name, version, instance, addresses } = tables;
+    let Tables {
+        name,
+        version,
+        instance,
+        addresses,
+    } = tables;
     let (name, owner, addresses) = (name.to_owned(), owner(addresses), addresses.to_vec());
-    lock(&WAITING).push(Waiting { name, version, instance, addresses, owner });
+    lock(&WAITING).push(Waiting {
+        name,
+        version,
+        instance,
+        addresses,
+        owner,
+    });
     true
 }
 
@@ -104,7 +117,15 @@ unsafe fn hand_over(sdk: Option<&Sdk>, tables: Tables<'_>, layers: Option<&Layer
     // SAFETY: the caller's promise, and a copy of ROCr's tables is what their name says too.
     unsafe {
         let give = |table: usize| {
-            sdk.is_some_and(|sdk| forward(sdk, Tables { addresses: &[table], ..tables }))
+            sdk.is_some_and(|sdk| {
+                forward(
+                    sdk,
+                    Tables {
+                        addresses: &[table],
+                        ..tables
+                    },
+                )
+            })
         };
         match layers {
             Some(layers) => layers.renew(give),
@@ -129,7 +150,17 @@ pub unsafe fn on_load(table: *mut ApiTable) -> bool {
     if !table.is_null() && !DECIDED.swap(true, Relaxed) {
         let addresses = &[table.expose_provenance()];
         // SAFETY: the caller's promise.
-        unsafe { start(Tables { name: c"hsa", version: 0, instance: 0, addresses }, false) };
+        unsafe {
+            start(
+                Tables {
+                    name: c"hsa",
+                    version: 0,
+                    instance: 0,
+                    addresses,
+                },
+                false,
+            )
+        };
     }
     // Not earlier: HIP may offer its table now, which rocprofiler-register would refuse in the midst of ROCr's offer.
     if let Some(rocr) = Rocr::current().filter(|rocr| rocr.is_live()) {
@@ -145,7 +176,10 @@ pub unsafe fn on_load(table: *mut ApiTable) -> bool {
 pub unsafe fn on_load_as_guest(table: *mut ApiTable) -> Result<(), String> {
     // SAFETY: the caller's promise.
     unsafe {
-        let original = table.as_ref().ok_or("it gave no function tables")?.duplicate();
+        let original = table
+            .as_ref()
+            .ok_or("it gave no function tables")?
+            .duplicate();
         let recorder = Recorder::of_guest().map_err(|error| error.to_string())?;
         let rocr = Rocr::start(&mut *table, recorder)?;
         hsa::start(&mut *table, rocr)?;
@@ -180,7 +214,11 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     let table = unsafe { &mut *(tables.addresses[0] as *mut ApiTable) };
     let chosen = Launch::get().and_then(|launch| {
         let choice = choice::choose(&launch.request, table, is_registered);
-        let backend = if choice.sdk.is_some() { Backend::Sdk } else { Backend::Hsa };
+        let backend = if choice.sdk.is_some() {
+            Backend::Sdk
+        } else {
+            Backend::Hsa
+        };
         Some((Recorder::start(launch, backend)?, choice))
     });
     let Some((recorder, choice)) = chosen else {
@@ -189,7 +227,10 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     };
     recorder.define_library("rocr", &table.runtime());
     trace::journal::open(recorder);
-    choice.notices.into_iter().for_each(|(kind, text)| recorder.notice(kind, text));
+    choice
+        .notices
+        .into_iter()
+        .for_each(|(kind, text)| recorder.notice(kind, text));
 
     if choice.sdk.is_none() {
         // SAFETY: the launcher has set the variable, so at most its value is replaced, which no reader is harmed by.
@@ -202,7 +243,9 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     let started = match choice.sdk {
         Some(context) => sdk::start(recorder, rocr.clone(), context),
         // SAFETY: as above.
-        None => rocr.clone().and_then(|rocr| unsafe { hsa::start(table, rocr) }),
+        None => rocr
+            .clone()
+            .and_then(|rocr| unsafe { hsa::start(table, rocr) }),
     };
     if let Err(cause) = started {
         let advice = recorder.other_backend_advice();
@@ -211,9 +254,14 @@ unsafe fn start(tables: Tables<'_>, is_registered: bool) -> bool {
     }
     ending::finish_at_exit();
 
-    let sdk = choice.sdk.map(|context| context.sdk()).or_else(sdk_of_others);
+    let sdk = choice
+        .sdk
+        .map(|context| context.sdk())
+        .or_else(sdk_of_others);
     // SAFETY: as above.
-    let layers = rocr.ok().map(|rocr| unsafe { Layers::new(rocr, table, original, sdk.is_some()) });
+    let layers = rocr
+        .ok()
+        .map(|rocr| unsafe { Layers::new(rocr, table, original, sdk.is_some()) });
     if layers.is_none() {
         trace::notice_unknown_tables(recorder);
     }

@@ -35,8 +35,15 @@ pub fn choose(request: &Request, table: &ApiTable, is_registered: bool) -> Choic
     let joined = is_wanted.then(|| join_sdk(request, table, is_registered));
     let mut notices = Vec::new();
     if let Some(Err(cause)) = &joined {
-        let kind = if request.backend.is_some() { NoticeKind::Warning } else { NoticeKind::Detail };
-        notices.push((kind, format!("the hsa backend was used in place of sdk: {cause}")));
+        let kind = if request.backend.is_some() {
+            NoticeKind::Warning
+        } else {
+            NoticeKind::Detail
+        };
+        notices.push((
+            kind,
+            format!("the hsa backend was used in place of sdk: {cause}"),
+        ));
     }
     let sdk = joined.and_then(Result::ok);
     // The SDK knows its own runtime's kernels. All else in ROCr is followed by our hooks.
@@ -51,7 +58,10 @@ pub fn choose(request: &Request, table: &ApiTable, is_registered: bool) -> Choic
         (Some(_), _) => None,
     };
     if let Some((novelty, consequence)) = novelty.zip(consequence) {
-        notices.push((NoticeKind::Loss, format!("{novelty}, so {consequence} a newer rocprof-rs")));
+        notices.push((
+            NoticeKind::Loss,
+            format!("{novelty}, so {consequence} a newer rocprof-rs"),
+        ));
     }
     Choice { sdk, notices }
 }
@@ -62,12 +72,19 @@ fn join_sdk(request: &Request, table: &ApiTable, is_registered: bool) -> Result<
         return Err("the SDK cannot follow a ROCr that starts a second time".to_owned());
     }
     if !is_registered && request.backend.is_none() {
-        return Err(format!("{} does not offer itself to rocprofiler-register", runtime.display()));
+        return Err(format!(
+            "{} does not offer itself to rocprofiler-register",
+            runtime.display()
+        ));
     }
     let sdk = sdk::loading::in_use()
         .map_or_else(|| sdk::loading::for_runtime(request, table, &runtime), Ok)?;
     check_fit(request, sdk)?;
-    let lacks_aqlprofile = || table.functions().is_ok_and(|hsa| !hsa.can_open_aqlprofile());
+    let lacks_aqlprofile = || {
+        table
+            .functions()
+            .is_ok_and(|hsa| !hsa.can_open_aqlprofile())
+    };
     if !request.counters.is_empty() && sdk.counts_through_rocr() && lacks_aqlprofile() {
         return Err(format!(
             "{} cannot open aqlprofile as libhsa-amd-aqlprofile64.so, and rocprofiler-sdk {} would abort the application",

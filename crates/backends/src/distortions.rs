@@ -16,7 +16,9 @@ pub fn lift_limiter(recorder: &Recorder, gpu: &topology::Agent) {
         return;
     }
     let lifted = match kfd::Profiler::open() {
-        Some(driver) => driver.lift_limiter(gpu.get("gpu_id") as u32).map_err(|it| it.to_string()),
+        Some(driver) => driver
+            .lift_limiter(gpu.get("gpu_id") as u32)
+            .map_err(|it| it.to_string()),
         None => Err("it has no request for profilers".to_owned()),
     };
     let address = gpu.pci_address().unwrap_or_default();

@@ -26,7 +26,10 @@ pub(crate) fn own_shard() -> Option<&'static ShardWriter> {
 /// Makes `shard` the one that ends with the process. That of a runtime which has shut down ends now.
 pub(crate) fn adopt(shard: &Arc<ShardWriter>) {
     let earlier = own_shard();
-    SHARD.store(Box::leak(Box::new((Arc::clone(shard), process::id()))), Ordering::Release);
+    SHARD.store(
+        Box::leak(Box::new((Arc::clone(shard), process::id()))),
+        Ordering::Release,
+    );
     earlier.into_iter().for_each(ShardWriter::finish);
 }
 
@@ -55,7 +58,9 @@ pub fn conclude() {
 
 /// Calls one of the `exec` family. If that returns, the process is recorded as before.
 pub fn around_exec(exec: impl FnOnce() -> libc::c_int) -> libc::c_int {
-    let Some(shard) = own_shard() else { return exec() };
+    let Some(shard) = own_shard() else {
+        return exec();
+    };
     let _uncancellable = Uncancellable::begin();
     finish();
     let (status, errno) = shard.finish_during(|| (exec(), nix::errno::Errno::last_raw()));

@@ -44,7 +44,11 @@ impl<T> Forkable<T> {
             libc::pthread_atfork(Some(before), Some(after), Some(after));
         });
         let no_fork = FORK.read().unwrap_or_else(PoisonError::into_inner);
-        Locked { value: crate::lock(&self.0), _no_fork: no_fork, _no_signals: no_signals }
+        Locked {
+            value: crate::lock(&self.0),
+            _no_fork: no_fork,
+            _no_signals: no_signals,
+        }
     }
 }
 

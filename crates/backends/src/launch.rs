@@ -39,10 +39,16 @@ impl Launch {
         static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
         let read = || {
             let file = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
-            let settings =
-                Settings::read(&file).inspect_err(|error| complain(&file, error)).ok()?;
+            let settings = Settings::read(&file)
+                .inspect_err(|error| complain(&file, error))
+                .ok()?;
             let folder = file.parent()?.to_owned();
-            let domains = settings.request.domains.iter().map(|domain| 1 << *domain as u32).sum();
+            let domains = settings
+                .request
+                .domains
+                .iter()
+                .map(|domain| 1 << *domain as u32)
+                .sum();
             Some(Self {
                 window: Window::new(&settings, &folder),
                 folder,
@@ -52,7 +58,9 @@ impl Launch {
             })
         };
         // Reading allocates, and may happen inside a marker that a signal handler's `fork` interrupts.
-        LAUNCH.get_or_init(|| crate::threads::without_signals(read)).as_ref()
+        LAUNCH
+            .get_or_init(|| crate::threads::without_signals(read))
+            .as_ref()
     }
 
     pub fn of_guest() -> Self {
@@ -95,5 +103,8 @@ impl Launch {
 /// With no shard, this is the only way left to say so.
 pub fn complain(folder: &Path, error: &io::Error) {
     let (pid, folder) = (process::id(), folder.display());
-    let _ = writeln!(io::stderr(), "rocprof-rs: process {pid} is not recorded: {folder}: {error}");
+    let _ = writeln!(
+        io::stderr(),
+        "rocprof-rs: process {pid} is not recorded: {folder}: {error}"
+    );
 }

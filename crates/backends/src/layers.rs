@@ -47,7 +47,12 @@ impl Layers {
             std::ptr::from_mut(copy).expose_provenance()
         });
         let real = std::ptr::from_ref(table).expose_provenance();
-        Box::leak(Box::new(Self { rocr, real, for_sdk, published: Mutex::new(None) }))
+        Box::leak(Box::new(Self {
+            rocr,
+            real,
+            for_sdk,
+            published: Mutex::new(None),
+        }))
     }
 
     pub fn are_of(&self, table: usize) -> bool {
@@ -76,7 +81,9 @@ impl Layers {
         if let Some(upper) = *published {
             // SAFETY: as above.
             let upper = unsafe { &*(upper as *const ApiTable) };
-            self.rocr.watchdog.renewing(|entries| entries.publish(upper));
+            self.rocr
+                .watchdog
+                .renewing(|entries| entries.publish(upper));
         }
         is_taken
     }

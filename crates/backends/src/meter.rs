@@ -46,13 +46,17 @@ impl Sums {
     /// `None` for a dispatch whose values are lost.
     pub fn add(&self, values: Option<&Vec<u64>>) {
         self.has_lost_one.fetch_or(values.is_none(), SeqCst);
-        values.into_iter().for_each(|values| accumulate(&mut lock(&self.values), values));
+        values
+            .into_iter()
+            .for_each(|values| accumulate(&mut lock(&self.values), values));
         self.in_flight.fetch_sub(1, SeqCst);
     }
 }
 
 fn accumulate(sums: &mut [u64], values: &[u64]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum = sum.saturating_add(*value));
+    sums.iter_mut()
+        .zip(values)
+        .for_each(|(sum, value)| *sum = sum.saturating_add(*value));
 }
 
 /// The meters that intercept, each with its thread, and the claim that they share.
@@ -137,7 +141,11 @@ impl Meter {
             .find(|gpu| gpu.node.type_index == device)
             .ok_or(format!("this process cannot use device {device}"))?;
         let is_spare = |(known, counting): &mut (_, &Counting)| {
-            *known == events && counting.sums.iter().all(|sums| sums.in_flight.load(SeqCst) == 0)
+            *known == events
+                && counting
+                    .sums
+                    .iter()
+                    .all(|sums| sums.in_flight.load(SeqCst) == 0)
         };
         let spare = lock(&gpu.meters.spare).extract_if(.., is_spare).next();
         let counting = match spare {
@@ -151,7 +159,16 @@ impl Meter {
             gpu.device(rocr, counting)?;
         }
         let sums = counting.sums.as_ref().ok_or("it has no sums".to_owned())?;
-        Ok(Self { rocr, gpu, mode, events, counting, sums, run: None, _locked: None })
+        Ok(Self {
+            rocr,
+            gpu,
+            mode,
+            events,
+            counting,
+            sums,
+            run: None,
+            _locked: None,
+        })
     }
 
     /// What each of its values is.
@@ -171,8 +188,11 @@ impl Meter {
     pub fn start(&mut self) -> Result<(), Fault> {
         self.check()?;
         let (users, device) = (&self.gpu.meters, self.gpu.node.type_index);
-        let busy =
-            |by: &str| Fault::Busy(format!("the counters of device {device} are in use by {by}"));
+        let busy = |by: &str| {
+            Fault::Busy(format!(
+                "the counters of device {device} are in use by {by}"
+            ))
+        };
         if Launch::get().is_some_and(|launch| {
             !launch.request.counters.is_empty() || launch.request.device.is_some()
         }) {

@@ -19,7 +19,10 @@ pub struct Patience {
 
 impl Patience {
     pub const fn new() -> Self {
-        Self { progress: AtomicU64::new(0), stalled_at: AtomicU64::new(0) }
+        Self {
+            progress: AtomicU64::new(0),
+            stalled_at: AtomicU64::new(0),
+        }
     }
 
     /// Notes that a dispatch has ended.
@@ -34,7 +37,13 @@ impl Patience {
         let (mut seen, mut since) = (progress(), began);
         while !done() && began.elapsed() < IN_ALL {
             let stalled_before = self.stalled_at.load(Relaxed) == seen;
-            if since.elapsed() > if stalled_before { ONCE_STALLED } else { WITHOUT_PROGRESS } {
+            if since.elapsed()
+                > if stalled_before {
+                    ONCE_STALLED
+                } else {
+                    WITHOUT_PROGRESS
+                }
+            {
                 return self.stalled_at.store(seen, Relaxed);
             }
             thread::sleep(POLL);

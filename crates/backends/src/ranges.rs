@@ -80,7 +80,9 @@ fn is_selected(text: &[u8]) -> bool {
     };
     without_signals(|| {
         let pattern = PATTERN.get_or_init(|| Regex::new(wanted).ok());
-        pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
+        pattern
+            .as_ref()
+            .is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
     })
 }
 
@@ -105,8 +107,10 @@ fn cut(text: &[u8]) -> &[u8] {
 
 pub fn mark(text: &[u8]) {
     if calls::is_recording(Domain::Marker) {
-        Open::within(0)
-            .instant(What::Marker { kind: MarkerKind::Mark, text: Cow::Borrowed(cut(text)) });
+        Open::within(0).instant(What::Marker {
+            kind: MarkerKind::Mark,
+            text: Cow::Borrowed(cut(text)),
+        });
     }
 }
 
@@ -114,7 +118,11 @@ pub fn push(text: &[u8]) {
     let (outer, text) = (CURRENT.get(), cut(text));
     let renames = Launch::of_any_rank().is_some_and(|launch| launch.request.renames_kernels)
         && !text.is_empty();
-    let label = if renames { (journal::label(text).0 + 1) << 1 } else { outer.0 & !1 };
+    let label = if renames {
+        (journal::label(text).0 + 1) << 1
+    } else {
+        outer.0 & !1
+    };
     if !HAS_PUSHED.replace(true) {
         let _ = without_signals(|| PUSHED.try_with(|_| ()));
     }
@@ -125,10 +133,15 @@ pub fn push(text: &[u8]) {
         if ranges.len() == ranges.capacity() || texts.len() + bytes > texts.capacity() {
             without_signals(|| (ranges.reserve(1), texts.reserve(bytes)));
         }
-        CURRENT.set(InRanges(label | u32::from(outer.is_selected() || is_selected(text))));
+        CURRENT.set(InRanges(
+            label | u32::from(outer.is_selected() || is_selected(text)),
+        ));
         let traced = kept.map(|_| (Open::enter(Domain::Marker), texts.len()));
         if let Some((open, _)) = traced {
-            open.announce(What::Marker { kind: MarkerKind::ThreadRange, text: text.into() });
+            open.announce(What::Marker {
+                kind: MarkerKind::ThreadRange,
+                text: text.into(),
+            });
         }
         ranges.push(Pushed { outer, traced });
         texts.extend_from_slice(kept.unwrap_or_default());
@@ -141,11 +154,16 @@ pub fn pop() {
     }
     let _ = PUSHED.try_with(|pushed| {
         let Stack { ranges, texts } = &mut *pushed.borrow_mut();
-        let Some(Pushed { outer, traced }) = ranges.pop() else { return };
+        let Some(Pushed { outer, traced }) = ranges.pop() else {
+            return;
+        };
         CURRENT.set(outer);
         if let Some((open, start)) = traced {
             let text = Cow::Borrowed(&texts[start..]);
-            open.leave(What::Marker { kind: MarkerKind::ThreadRange, text });
+            open.leave(What::Marker {
+                kind: MarkerKind::ThreadRange,
+                text,
+            });
             texts.truncate(start);
         }
     });
@@ -158,11 +176,20 @@ pub fn start(id: RangeId, text: &[u8]) {
         STARTED_AND_SELECTED.fetch_add(is_selected.into(), Relaxed);
         let (open, text) = (is_traced.then(|| Open::within(0)), cut(text));
         if let Some(open) = open {
-            open.announce(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+            open.announce(What::Marker {
+                kind: MarkerKind::ProcessRange,
+                text: text.into(),
+            });
         }
         let mut started = STARTED.lock();
         let traced = open.map(|open| (open, text.to_vec()));
-        started.insert(id, Started { is_selected, traced });
+        started.insert(
+            id,
+            Started {
+                is_selected,
+                traced,
+            },
+        );
     }
 }
 
@@ -171,18 +198,29 @@ pub fn stop(id: RangeId) {
         return;
     }
     without_signals(|| {
-        let Some(Started { is_selected, traced }) = STARTED.lock().remove(&id) else { return };
+        let Some(Started {
+            is_selected,
+            traced,
+        }) = STARTED.lock().remove(&id)
+        else {
+            return;
+        };
         STARTED_COUNT.fetch_sub(1, Relaxed);
         STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
         if let Some((open, text)) = traced {
-            open.finish(What::Marker { kind: MarkerKind::ProcessRange, text: text.into() });
+            open.finish(What::Marker {
+                kind: MarkerKind::ProcessRange,
+                text: text.into(),
+            });
         }
     });
 }
 
 /// `roctxProfilerResume` or `roctxProfilerPause`.
 pub fn switch(resumes: bool) {
-    let Some(launch) = Launch::of_any_rank() else { return };
+    let Some(launch) = Launch::of_any_rank() else {
+        return;
+    };
     let open = launch.traces(Domain::Marker).then(|| Open::within(0));
     launch.window.switch(resumes);
     if let Some(open) = open {
@@ -194,6 +232,9 @@ pub fn switch(resumes: bool) {
                 vec!["roctxProfilerPause".into(), "roctxProfilerResume".into()],
             )
         });
-        open.finish(What::Call { domain: Domain::MarkerControl, operation: resumes.into() });
+        open.finish(What::Call {
+            domain: Domain::MarkerControl,
+            operation: resumes.into(),
+        });
     }
 }

@@ -59,8 +59,9 @@ impl Recorder {
     /// Starts a shard. The recorder is never freed.
     pub fn start(launch: &'static Launch, backend: Backend) -> Option<&'static Self> {
         let created = ShardWriter::of_this_process(&launch.folder, &launch.request, Some(backend));
-        let (shard, definitions) =
-            created.inspect_err(|error| complain(&launch.folder, error)).ok()?;
+        let (shard, definitions) = created
+            .inspect_err(|error| complain(&launch.folder, error))
+            .ok()?;
         crate::ending::adopt(&shard);
         Some(Self::new(launch, backend, shard, definitions))
     }
@@ -69,7 +70,12 @@ impl Recorder {
     pub fn of_guest() -> io::Result<&'static Self> {
         let shard = ShardWriter::discarding()?;
         let launch = Box::leak(Box::new(Launch::of_guest()));
-        Ok(Self::new(launch, Backend::Hsa, Arc::clone(&shard), shard.lane()))
+        Ok(Self::new(
+            launch,
+            Backend::Hsa,
+            Arc::clone(&shard),
+            shard.lane(),
+        ))
     }
 
     fn new(
@@ -115,8 +121,15 @@ impl Recorder {
     }
 
     pub fn define_library(&self, name: &str, path: &Path) {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string();
-        self.define(&Record::Library(Library { name: name.to_owned(), path }));
+        let path = path
+            .canonicalize()
+            .unwrap_or_else(|_| path.to_owned())
+            .display()
+            .to_string();
+        self.define(&Record::Library(Library {
+            name: name.to_owned(),
+            path,
+        }));
     }
 
     /// Records every node of the topology, and returns them.
@@ -125,15 +138,18 @@ impl Recorder {
         let own =
             |node: &topology::Agent| products.iter().find(|it| it.gpu_id == node.get("gpu_id"));
         // ROCr says nothing of a GPU that is hidden from the application, but its twins stand in.
-        let models: Vec<_> =
-            nodes.iter().filter_map(|node| Some((node.get("device_id"), own(node)?))).collect();
+        let models: Vec<_> = nodes
+            .iter()
+            .filter_map(|node| Some((node.get("device_id"), own(node)?)))
+            .collect();
         for node in &mut nodes {
             let twin = models
                 .iter()
                 .find(|(device, _)| *device == node.get("device_id"))
                 .map(|(_, it)| *it);
             let product = own(node).or(twin).filter(|_| node.is_gpu);
-            node.properties.extend(product.map(|it| ("family_id".to_owned(), it.family_id.into())));
+            node.properties
+                .extend(product.map(|it| ("family_id".to_owned(), it.family_id.into())));
             let unnamed = if node.is_gpu { "" } else { &node.name };
             self.define_agent(node, product.map_or(unnamed, |it| it.name));
         }
@@ -205,7 +221,9 @@ impl Recorder {
 
     /// A lane for dispatches that have no id yet.
     pub fn take_lane(&self) -> Lane {
-        lock(&self.idle_lanes).pop().unwrap_or_else(|| self.new_lane())
+        lock(&self.idle_lanes)
+            .pop()
+            .unwrap_or_else(|| self.new_lane())
     }
 
     /// An empty lane, which takes any id.
@@ -218,7 +236,9 @@ impl Recorder {
     }
 
     pub fn take_event_lane(&self) -> Lane {
-        lock(&self.idle_event_lanes).pop().unwrap_or_else(|| self.shard.event_lane())
+        lock(&self.idle_event_lanes)
+            .pop()
+            .unwrap_or_else(|| self.shard.event_lane())
     }
 
     pub fn return_event_lane(&self, lane: Lane) {
@@ -231,11 +251,15 @@ fn note_panic(panic: &panic::PanicHookInfo<'_>) {
     let recorder = unsafe { CURRENT.load(Ordering::Acquire).as_ref() };
     static IS_NOTED: AtomicBool = AtomicBool::new(false);
     // This thread may be the one that holds the lock.
-    if let Some(Ok(mut lane)) =
-        recorder.filter(|it| it.belongs_to_this_process()).map(|it| it.definitions.try_lock())
+    if let Some(Ok(mut lane)) = recorder
+        .filter(|it| it.belongs_to_this_process())
+        .map(|it| it.definitions.try_lock())
         && !IS_NOTED.swap(true, Ordering::Relaxed)
     {
         let text = format!("the tool library has a bug, and dispatches may be missing: it {panic}");
-        lane.append(&Record::Notice(Notice { kind: NoticeKind::Loss, text }));
+        lane.append(&Record::Notice(Notice {
+            kind: NoticeKind::Loss,
+            text,
+        }));
     }
 }

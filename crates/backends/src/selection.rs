@@ -33,18 +33,30 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(request: &'static Request) -> Self {
-        let both = [(&request.selection.include, true), (&request.selection.exclude, false)];
+        let both = [
+            (&request.selection.include, true),
+            (&request.selection.exclude, false),
+        ];
         // The launcher has compiled them too.
         let patterns = both.into_iter().flat_map(|(list, wanted)| {
-            list.iter().filter_map(move |text| Some((Regex::new(text).ok()?, wanted)))
+            list.iter()
+                .filter_map(move |text| Some((Regex::new(text).ok()?, wanted)))
         });
-        Self { request, patterns: patterns.collect(), turns: Mutex::default() }
+        Self {
+            request,
+            patterns: patterns.collect(),
+            turns: Mutex::default(),
+        }
     }
 
     /// For a kernel that runs for the first time since it was loaded.
     pub fn tally(&self, Kernel { symbol, .. }: &Kernel) -> &'static Tally {
         const fn uncounted(spins: bool) -> Tally {
-            Tally { spins, turns: None, launched: AtomicU64::new(0) }
+            Tally {
+                spins,
+                turns: None,
+                launched: AtomicU64::new(0),
+            }
         }
         static UNCOUNTED: [Tally; 2] = [uncounted(false), uncounted(true)];
         let spins = symbol.starts_with(SPINNING);
@@ -54,20 +66,27 @@ impl Selector {
         let turns = *lock(&self.turns)
             .entry(symbol.clone())
             .or_insert_with(|| self.includes(symbol).then(|| &*Box::leak(Box::default())));
-        Box::leak(Box::new(Tally { turns, ..uncounted(false) }))
+        Box::leak(Box::new(Tally {
+            turns,
+            ..uncounted(false)
+        }))
     }
 
     fn includes(&self, symbol: &[u8]) -> bool {
         let selection = &self.request.selection;
         let test = || {
             let (name, parts) = (selection.names.apply(symbol), &selection.kernels);
-            self.patterns.iter().all(|(pattern, wanted)| pattern.is_match(&name) == *wanted)
+            self.patterns
+                .iter()
+                .all(|(pattern, wanted)| pattern.is_match(&name) == *wanted)
                 && (parts.is_empty() || parts.iter().any(|part| name.contains(part)))
         };
         !selection.tests_names()
             || thread::scope(|scope| {
                 let worker = threads::without_signals(|| {
-                    thread::Builder::new().stack_size(DEMANGLER_STACK).spawn_scoped(scope, test)
+                    thread::Builder::new()
+                        .stack_size(DEMANGLER_STACK)
+                        .spawn_scoped(scope, test)
                 });
                 worker.map_or_else(|_| test(), |worker| worker.join().unwrap_or(false))
             })

@@ -27,7 +27,10 @@ pub struct AllSkips {
 fn skipped(counts: &[AtomicU64; 2], read: impl Fn(&AtomicU64) -> u64) -> Skipped {
     let [by_program, by_switch] =
         [Pause::ByProgram, Pause::BySwitch].map(|it| &counts[it as usize]);
-    Skipped { by_program: read(by_program), by_switch: read(by_switch) }
+    Skipped {
+        by_program: read(by_program),
+        by_switch: read(by_switch),
+    }
 }
 
 impl Skips {
@@ -35,10 +38,16 @@ impl Skips {
     pub fn of(recorder: &Recorder, kernel: &Kernel) -> Option<&'static Self> {
         recorder.request.pass.has_others.then(|| {
             let mut by_name = lock(&recorder.skips.by_name);
-            *by_name.entry((kernel.node, kernel.symbol.clone())).or_insert_with(|| {
-                let (since_recorded, in_all) = Default::default();
-                Box::leak(Box::new(Self { kernel: kernel.id, since_recorded, in_all }))
-            })
+            *by_name
+                .entry((kernel.node, kernel.symbol.clone()))
+                .or_insert_with(|| {
+                    let (since_recorded, in_all) = Default::default();
+                    Box::leak(Box::new(Self {
+                        kernel: kernel.id,
+                        since_recorded,
+                        in_all,
+                    }))
+                })
         })
     }
 

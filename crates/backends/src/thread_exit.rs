@@ -33,11 +33,17 @@ unsafe extern "C" fn register(destructor: Destructor, object: *mut c_void) -> c_
         // SAFETY: `key` is valid for the write, and its values are only ever such lists.
         (unsafe { libc::pthread_key_create(&mut key, Some(run_all)) } == 0).then_some(key)
     };
-    let Some(key) = *KEY.get_or_init(create) else { return -1 };
+    let Some(key) = *KEY.get_or_init(create) else {
+        return -1;
+    };
     // SAFETY: the key is never deleted.
     unsafe {
         let earlier = libc::pthread_getspecific(key).cast();
-        let list = Box::into_raw(Box::new(Registered { destructor, object, earlier }));
+        let list = Box::into_raw(Box::new(Registered {
+            destructor,
+            object,
+            earlier,
+        }));
         libc::pthread_setspecific(key, list.cast())
     }
 }
@@ -48,7 +54,11 @@ unsafe extern "C" fn run_all(list: *mut c_void) {
     while !next.is_null() {
         // SAFETY: `register` made each entry, whose object is this thread's and has not been destroyed.
         unsafe {
-            let Registered { destructor, object, earlier } = *Box::from_raw(next);
+            let Registered {
+                destructor,
+                object,
+                earlier,
+            } = *Box::from_raw(next);
             destructor(object);
             next = earlier;
         }
@@ -74,6 +84,8 @@ fn each_thread_local_is_destroyed_once_as_its_thread_ends() {
         static SECOND: Counted = const { Counted(10) };
         static LATE: Counted = const { Counted(100) };
     }
-    std::thread::spawn(|| FIRST.with(|_| SECOND.with(|_| {}))).join().unwrap();
+    std::thread::spawn(|| FIRST.with(|_| SECOND.with(|_| {})))
+        .join()
+        .unwrap();
     assert_eq!(DESTROYED.load(SeqCst), 111);
 }

@@ -20,7 +20,9 @@ pub fn measured(ticks: [u64; 2], convert: impl FnOnce() -> Option<[u64; 2]>) -> 
         [0, _] | [_, 0] => Err(Counted::MissingTimes),
         [start, end] if end < start => Err(Counted::ReversedTimes),
         // ROCr may compare the clocks anew between the two conversions, and so reverse a very short span.
-        _ => convert().map(|[start, end]| [start.min(end), end]).ok_or(Counted::MissingTimes),
+        _ => convert()
+            .map(|[start, end]| [start.min(end), end])
+            .ok_or(Counted::MissingTimes),
     }
 }
 
@@ -56,9 +58,13 @@ impl Checker {
             Err(fault) => fault,
         };
         recorder.counts.add(recorder, fault);
-        let Ok([start, end]) = measured else { return (launched, 0) };
+        let Ok([start, end]) = measured else {
+            return (launched, 0);
+        };
         let now = clock::now().0;
-        let own = end.checked_sub(start).filter(|own| *own <= now.saturating_sub(launched.0));
+        let own = end
+            .checked_sub(start)
+            .filter(|own| *own <= now.saturating_sub(launched.0));
         match (own, fault) {
             (Some(own), Counted::FutureTimes) => (Timestamp(now - own), own),
             (Some(own), _) => (launched, own),

@@ -24,7 +24,12 @@ impl Turns {
     /// The group, of `groups`, for a dispatch. Each has `length` dispatches in its turn.
     pub fn take(&mut self, queued: &Queued, groups: usize, length: u64) -> usize {
         let (groups, length) = (groups as u64, length.max(1));
-        let shape = (queued.kernel, queued.grid, queued.workgroup, queued.lds_bytes);
+        let shape = (
+            queued.kernel,
+            queued.grid,
+            queued.workgroup,
+            queued.lds_bytes,
+        );
         if let Some((first, counted)) = self.shapes.get_mut(&shape) {
             let group = (*first + group_of(*counted / length, groups)) % groups;
             *counted += 1;
@@ -43,7 +48,10 @@ impl Turns {
 /// keep a launch with one group, and is the same in every run.
 fn group_of(turn: u64, groups: u64) -> u64 {
     let round = turn / groups;
-    let first =
-        if round < ROUNDS_IN_ORDER { 0 } else { fastrand::Rng::with_seed(round).u64(..groups) };
+    let first = if round < ROUNDS_IN_ORDER {
+        0
+    } else {
+        fastrand::Rng::with_seed(round).u64(..groups)
+    };
     (first + turn % groups) % groups
 }

@@ -66,11 +66,15 @@ impl Window {
     pub fn switch(&self, resumes: bool) {
         let step = if resumes { 1 } else { -1 };
         let next = |open: i64| {
-            Some(if self.counts_regions { (open + step).max(0) } else { resumes.into() })
+            Some(if self.counts_regions {
+                (open + step).max(0)
+            } else {
+                resumes.into()
+            })
         };
-        let _ = self
-            .regions
-            .fetch_update(Relaxed, Relaxed, |open| next(open).filter(|_| self.heeds_roctx));
+        let _ = self.regions.fetch_update(Relaxed, Relaxed, |open| {
+            next(open).filter(|_| self.heeds_roctx)
+        });
     }
 
     /// Follows the control file on a thread of its own, so that launching threads need only read memory.

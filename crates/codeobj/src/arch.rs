@@ -25,7 +25,11 @@ impl Arch {
         };
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
         let last_two = u32::from_str_radix(rest, 16).ok()?;
-        Some(Self { major: major.parse().ok()?, minor: last_two >> 4, stepping: last_two & 0xf })
+        Some(Self {
+            major: major.parse().ok()?,
+            minor: last_two >> 4,
+            stepping: last_two & 0xf,
+        })
     }
 
     /// From gfx90a on, CDNA keeps VGPRs and AGPRs in one register file.
@@ -43,8 +47,16 @@ impl Arch {
 
     /// A descriptor states vector registers in multiples of this.
     pub(crate) fn register_granule(self, wave_size: u32) -> u32 {
-        let of_wave64 = if (self.major, self.minor) >= (12, 5) { 8 } else { 4 };
-        if self.has_unified_registers() || wave_size == 32 { 2 * of_wave64 } else { of_wave64 }
+        let of_wave64 = if (self.major, self.minor) >= (12, 5) {
+            8
+        } else {
+            4
+        };
+        if self.has_unified_registers() || wave_size == 32 {
+            2 * of_wave64
+        } else {
+            of_wave64
+        }
     }
 
     /// The hardware gives a workgroup its LDS in multiples of this many bytes.
@@ -74,6 +86,14 @@ mod tests {
             [parts("gfx11-7-generic"), parts("gfx1171")],
             [Some((11, 7, 0)), Some((11, 7, 1))]
         );
-        assert_eq!([parts("gfx9"), parts("gfx90"), parts("sm_90"), parts("gfx9é")], [None; 4]);
+        assert_eq!(
+            [
+                parts("gfx9"),
+                parts("gfx90"),
+                parts("sm_90"),
+                parts("gfx9é")
+            ],
+            [None; 4]
+        );
     }
 }

@@ -12,11 +12,14 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn take<'a>(rest: &mut &'a [u8], length: u64) -> Result<&'a [u8], String> {
-    rest.split_off(..length as usize).ok_or_else(|| "an offload bundle is cut short".to_owned())
+    rest.split_off(..length as usize)
+        .ok_or_else(|| "an offload bundle is cut short".to_owned())
 }
 
 pub(crate) fn number(rest: &mut &[u8], width: u64) -> Result<u64, String> {
-    Ok(take(rest, width)?.iter().rfold(0, |number, byte| (number << 8) | u64::from(*byte)))
+    Ok(take(rest, width)?
+        .iter()
+        .rfold(0, |number, byte| (number << 8) | u64::from(*byte)))
 }
 
 /// Is given an entry's id, such as `hipv4-amdgcn-amd-amdhsa--gfx942`, and its bytes.
@@ -38,7 +41,9 @@ pub fn visit_all(mut bytes: &[u8], visit: &mut Visitor) -> Result<(), String> {
 
 /// Returns its length.
 fn plain(bytes: &[u8], visit: &mut Visitor) -> Result<usize, String> {
-    let mut rest = bytes.strip_prefix(MAGIC).ok_or("an offload bundle is damaged")?;
+    let mut rest = bytes
+        .strip_prefix(MAGIC)
+        .ok_or("an offload bundle is damaged")?;
     let (count, mut end) = (number(&mut rest, 8)?, 0);
     if count > MOST_ENTRIES {
         return Err(format!(
@@ -46,11 +51,17 @@ fn plain(bytes: &[u8], visit: &mut Visitor) -> Result<usize, String> {
         ));
     }
     for _ in 0..count {
-        let (offset, size, id_length) =
-            (number(&mut rest, 8)?, number(&mut rest, 8)?, number(&mut rest, 8)?);
+        let (offset, size, id_length) = (
+            number(&mut rest, 8)?,
+            number(&mut rest, 8)?,
+            number(&mut rest, 8)?,
+        );
         let id = String::from_utf8_lossy(take(&mut rest, id_length)?);
         if size > 0 {
-            visit(&id, take(&mut bytes.get(offset as usize..).unwrap_or_default(), size)?)?;
+            visit(
+                &id,
+                take(&mut bytes.get(offset as usize..).unwrap_or_default(), size)?,
+            )?;
             end = end.max((offset + size) as usize);
         }
     }
@@ -81,7 +92,9 @@ fn compressed(bytes: &[u8], visit: &mut Visitor) -> Result<usize, String> {
         format!("a compressed bundle is damaged: {error}")
     });
     let read = match method {
-        0 => flate2::bufread::ZlibDecoder::new(&mut rest).take(size + 1).read_to_end(&mut unpacked),
+        0 => flate2::bufread::ZlibDecoder::new(&mut rest)
+            .take(size + 1)
+            .read_to_end(&mut unpacked),
         1 => ruzstd::decoding::StreamingDecoder::new_with_max_window_size(
             &mut rest,
             LARGEST_UNPACKED,
@@ -99,5 +112,7 @@ fn compressed(bytes: &[u8], visit: &mut Visitor) -> Result<usize, String> {
         return Err(damaged(&"its size is not the one that it states"));
     }
     plain(&unpacked, visit)?;
-    Ok((bytes.len() - rest.len()).max(total.unwrap_or(0) as usize).min(bytes.len()))
+    Ok((bytes.len() - rest.len())
+        .max(total.unwrap_or(0) as usize)
+        .min(bytes.len()))
 }

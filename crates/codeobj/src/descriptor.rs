@@ -72,16 +72,36 @@ impl Descriptor {
     pub fn registers(&self, arch: Arch) -> Registers {
         let vector_granules = (self.word(RSRC1) & 0x3f) + 1;
         // Before gfx10, SGPRs are stated in eights and allocated in sixteens. Since then all waves get 128.
-        let sgprs =
-            if arch.major < 10 { (((self.word(RSRC1) >> 6) & 0xf) / 2 + 1) * 16 } else { 128 };
+        let sgprs = if arch.major < 10 {
+            (((self.word(RSRC1) >> 6) & 0xf) / 2 + 1) * 16
+        } else {
+            128
+        };
         if arch.has_unified_registers() {
             let vgprs = ((self.word(RSRC3) & 0x3f) + 1) * 4;
-            return Registers { vgprs, agprs: (vector_granules * 8).saturating_sub(vgprs), sgprs };
+            return Registers {
+                vgprs,
+                agprs: (vector_granules * 8).saturating_sub(vgprs),
+                sgprs,
+            };
         }
-        let wave_size = if self.word(PROPERTIES) & WAVE32 != 0 { 32 } else { 64 };
+        let wave_size = if self.word(PROPERTIES) & WAVE32 != 0 {
+            32
+        } else {
+            64
+        };
         let vgprs = vector_granules * arch.register_granule(wave_size);
         // gfx908 has a second file of AGPRs, and allocates the same number from both.
-        let is_gfx908 = arch == Arch { major: 9, minor: 0, stepping: 8 };
-        Registers { vgprs, agprs: if is_gfx908 { vgprs } else { 0 }, sgprs }
+        let is_gfx908 = arch
+            == Arch {
+                major: 9,
+                minor: 0,
+                stepping: 8,
+            };
+        Registers {
+            vgprs,
+            agprs: if is_gfx908 { vgprs } else { 0 },
+            sgprs,
+        }
     }
 }

@@ -54,7 +54,11 @@ pub fn kernels_in(
     let mut has_bitcode = false;
     for section in file.sections() {
         let name = section.name().unwrap_or_default();
-        let data = || section.data().map_err(|_| format!("its {name} section is cut short"));
+        let data = || {
+            section
+                .data()
+                .map_err(|_| format!("its {name} section is cut short"))
+        };
         match name {
             HIP_SECTION => bundle::visit_all(data()?, &mut visit)?,
             OPENMP_SECTION => {
@@ -71,7 +75,11 @@ pub fn kernels_in(
             _ => has_bitcode |= name.starts_with("__CLANG_OFFLOAD_BUNDLE__"),
         }
     }
-    if has_bitcode && targets.is_empty() { Err(BITCODE.to_owned()) } else { Ok((kernels, targets)) }
+    if has_bitcode && targets.is_empty() {
+        Err(BITCODE.to_owned())
+    } else {
+        Ok((kernels, targets))
+    }
 }
 
 fn parse(bytes: &[u8]) -> Result<ElfFile64<'_, LE>, String> {
@@ -104,7 +112,10 @@ fn code_object(bytes: &[u8], target: Option<&str>) -> Result<Vec<FileKernel>, St
         )
     };
     let mut kernels = Vec::new();
-    for section in file.sections().filter(|section| section.kind() == SectionKind::Note) {
+    for section in file
+        .sections()
+        .filter(|section| section.kind() == SectionKind::Note)
+    {
         for note in metadata::parse(section.data().map_err(|_| "a code object is cut short")?)? {
             let target = target_in(note.target)
                 .or(target)
@@ -118,7 +129,10 @@ fn code_object(bytes: &[u8], target: Option<&str>) -> Result<Vec<FileKernel>, St
                 let metadata = allocated.map_or(stated, |it| stated.corrected(it, arch));
                 // From LLVM 20 on, a symbol has the count before it is rounded for the AGPRs that follow.
                 let unrounded = symbols
-                    .get(&*format!("{}.num_vgpr", entry.symbol.trim_end_matches(".kd")))
+                    .get(&*format!(
+                        "{}.num_vgpr",
+                        entry.symbol.trim_end_matches(".kd")
+                    ))
                     .map(|symbol| symbol.address() as u32);
                 let required = entry
                     .required_workgroup

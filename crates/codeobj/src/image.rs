@@ -23,17 +23,31 @@ pub struct LoadedImage<'a> {
 impl<'a> LoadedImage<'a> {
     /// Finds the dynamic symbols. Section headers are not loaded, so it goes by the segments.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let segments = FileHeader64::<LE>::parse(bytes).ok()?.program_headers(LE, bytes).ok()?;
-        let dynamic = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC)?;
+        let segments = FileHeader64::<LE>::parse(bytes)
+            .ok()?
+            .program_headers(LE, bytes)
+            .ok()?;
+        let dynamic = segments
+            .iter()
+            .find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC)?;
         let count = dynamic.p_memsz(LE) as usize / size_of::<Dyn64<LE>>();
         let entries: &[Dyn64<LE>] = bytes.read_slice_at(dynamic.p_vaddr(LE), count).ok()?;
-        let table =
-            |tag| entries.iter().find(|entry| entry.d_tag(LE) == tag).map(|entry| entry.d_val(LE));
+        let table = |tag| {
+            entries
+                .iter()
+                .find(|entry| entry.d_tag(LE) == tag)
+                .map(|entry| entry.d_val(LE))
+        };
         let symbol_count = match table(elf::DT_HASH) {
-            Some(hash) => bytes.read_at::<object::U32<LE>>(hash.checked_add(4)?).ok()?.get(LE),
+            Some(hash) => bytes
+                .read_at::<object::U32<LE>>(hash.checked_add(4)?)
+                .ok()?
+                .get(LE),
             None => {
                 let hash = bytes.get(table(elf::DT_GNU_HASH)? as usize..)?;
-                GnuHashTable::<FileHeader64<LE>>::parse(LE, hash).ok()?.symbol_table_length(LE)?
+                GnuHashTable::<FileHeader64<LE>>::parse(LE, hash)
+                    .ok()?
+                    .symbol_table_length(LE)?
             }
         };
         let code_ends = segments
@@ -43,23 +57,43 @@ impl<'a> LoadedImage<'a> {
             })
             .map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)))
             .collect();
-        let symbols = bytes.read_slice_at(table(elf::DT_SYMTAB)?, symbol_count as usize).ok()?;
-        let notes = segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
+        let symbols = bytes
+            .read_slice_at(table(elf::DT_SYMTAB)?, symbol_count as usize)
+            .ok()?;
+        let notes = segments
+            .iter()
+            .filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
         let notes = notes
             .filter_map(|segment| {
-                bytes.read_bytes_at(segment.p_vaddr(LE), segment.p_filesz(LE)).ok()
+                bytes
+                    .read_bytes_at(segment.p_vaddr(LE), segment.p_filesz(LE))
+                    .ok()
             })
             .collect();
-        Some(Self { notes, bytes, symbols, strings: table(elf::DT_STRTAB)?, code_ends })
+        Some(Self {
+            notes,
+            bytes,
+            symbols,
+            strings: table(elf::DT_STRTAB)?,
+            code_ends,
+        })
     }
 
     /// Each kernel's symbol and metadata. This reads all of it, which may be megabytes.
     pub fn metadata(&self) -> Vec<(&'a [u8], Metadata)> {
         let addresses: LazyCell<HashMap<&[u8], u64>, _> = LazyCell::new(|| {
-            self.symbols.iter().filter_map(|it| Some((self.name(it)?, it.st_value(LE)))).collect()
+            self.symbols
+                .iter()
+                .filter_map(|it| Some((self.name(it)?, it.st_value(LE))))
+                .collect()
         });
         let mut all = Vec::new();
-        for note in self.notes.iter().flat_map(|bytes| metadata::parse(bytes)).flatten() {
+        for note in self
+            .notes
+            .iter()
+            .flat_map(|bytes| metadata::parse(bytes))
+            .flatten()
+        {
             let arch = metadata::target_in(note.target).and_then(Arch::parse);
             all.extend(note.kernels.iter().map(|entry| {
                 let symbol = entry.symbol.as_bytes();
@@ -75,13 +109,20 @@ impl<'a> LoadedImage<'a> {
 
     fn name(&self, symbol: &Sym64<LE>) -> Option<&'a [u8]> {
         let start = self.strings.checked_add(symbol.st_name(LE).into())?;
-        self.bytes.read_bytes_at_until(start..self.bytes.len() as u64, 0).ok()
+        self.bytes
+            .read_bytes_at_until(start..self.bytes.len() as u64, 0)
+            .ok()
     }
 
     /// The symbol of the descriptor at `address`, if it is exported. It ends in `.kd`.
     pub fn descriptor_symbol(&self, address: u64) -> Option<&'a [u8]> {
-        let there = self.symbols.iter().filter(|symbol| symbol.st_value(LE) == address);
-        there.filter_map(|symbol| self.name(symbol)).find(|name| name.ends_with(b".kd"))
+        let there = self
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.st_value(LE) == address);
+        there
+            .filter_map(|symbol| self.name(symbol))
+            .find(|name| name.ends_with(b".kd"))
     }
 
     /// A hash of the kernel's instructions and settings, the same in every process that loads it.
@@ -95,11 +136,19 @@ impl<'a> LoadedImage<'a> {
         // Kernels written in assembly often have no size. They run up to whatever follows.
         let next = || {
             let starts = self.symbols.iter().map(|symbol| symbol.st_value(LE));
-            starts.chain(self.code_ends.iter().copied()).filter(|start| *start > entry).min()
+            starts
+                .chain(self.code_ends.iter().copied())
+                .filter(|start| *start > entry)
+                .min()
         };
-        let end = sized.map(|symbol| entry.saturating_add(symbol.st_size(LE))).or_else(next)?;
+        let end = sized
+            .map(|symbol| entry.saturating_add(symbol.st_size(LE)))
+            .or_else(next)?;
         let mut hash = Xxh3::new();
-        descriptor.settings().iter().for_each(|part| hash.update(part));
+        descriptor
+            .settings()
+            .iter()
+            .for_each(|part| hash.update(part));
         hash.update(self.bytes.get(entry as usize..end as usize)?);
         Some(hash.digest())
     }

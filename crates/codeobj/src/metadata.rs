@@ -38,19 +38,31 @@ impl Metadata {
     /// The compiler also allocates more than a kernel uses, but only just enough to keep one more wave out.
     pub fn corrected(self, allocated: Registers, arch: Arch) -> Self {
         let is_padding = Needs::new(arch, Some(self), allocated).reserved_registers > 0;
-        if is_padding { self } else { self.with_all_of(allocated, arch) }
+        if is_padding {
+            self
+        } else {
+            self.with_all_of(allocated, arch)
+        }
     }
 
     fn with_all_of(self, allocated: Registers, arch: Arch) -> Self {
         let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
         let is_understated = total.saturating_sub(self.vector_registers.max(1))
             >= arch.register_granule(self.wave_size);
-        let vector_registers = if is_understated { total } else { self.vector_registers };
+        let vector_registers = if is_understated {
+            total
+        } else {
+            self.vector_registers
+        };
         let agprs = match arch.has_unified_registers() && (is_understated || self.agprs == 0) {
             true => vector_registers.saturating_sub(allocated.vgprs),
             false => self.agprs,
         };
-        Self { vector_registers, agprs, ..self }
+        Self {
+            vector_registers,
+            agprs,
+            ..self
+        }
     }
 }
 
@@ -90,10 +102,23 @@ impl Entry<'_> {
         arch: Option<Arch>,
         allocated: impl FnOnce(Arch) -> Option<Registers>,
     ) -> Metadata {
-        let &Self { vector_registers, sgprs, vgpr_spills, sgpr_spills, wave_size, .. } = self;
+        let &Self {
+            vector_registers,
+            sgprs,
+            vgpr_spills,
+            sgpr_spills,
+            wave_size,
+            ..
+        } = self;
         let agprs = self.agprs.unwrap_or(0);
-        let stated =
-            Metadata { vector_registers, agprs, sgprs, vgpr_spills, sgpr_spills, wave_size };
+        let stated = Metadata {
+            vector_registers,
+            agprs,
+            sgprs,
+            vgpr_spills,
+            sgpr_spills,
+            wave_size,
+        };
         arch.filter(|arch| arch.has_unified_registers() && self.agprs.is_none())
             .and_then(|arch| Some(stated.with_all_of(allocated(arch)?, arch)))
             .unwrap_or(stated)

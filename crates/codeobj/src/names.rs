@@ -18,8 +18,14 @@ const LITERALS: [(&str, &str); 5] = [
 /// The compiler adds one of these and a hash to a static kernel's symbol, to keep it apart from those of other files.
 const UNIQUE_SUFFIXES: [&str; 4] = [".intern.", ".static.", ".__uniq.", ".llvm."];
 /// Our demangler leaves the comma beside an empty pack of arguments.
-const EMPTY_PACKS: [(&str, &str); 6] =
-    [(", , ", ", "), (">, >", "> >"), (", >", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")];
+const EMPTY_PACKS: [(&str, &str); 6] = [
+    (", , ", ", "),
+    (">, >", "> >"),
+    (", >", ">"),
+    (", )", ")"),
+    ("<, ", "<"),
+    ("(, ", "("),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum NameStyle {
@@ -36,7 +42,10 @@ impl NameStyle {
         let symbol = String::from_utf8_lossy(symbol);
         let demangled = || {
             let function = symbol.strip_suffix(".kd").unwrap_or(&symbol);
-            let suffix = UNIQUE_SUFFIXES.iter().filter_map(|suffix| function.find(suffix)).min();
+            let suffix = UNIQUE_SUFFIXES
+                .iter()
+                .filter_map(|suffix| function.find(suffix))
+                .min();
             let function = &function[..suffix.unwrap_or(function.len())];
             demangle(function).unwrap_or_else(|| function.to_owned())
         };
@@ -53,25 +62,36 @@ struct Bounded(String);
 impl std::fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > LONGEST_NAME { Err(std::fmt::Error) } else { Ok(()) }
+        if self.0.len() > LONGEST_NAME {
+            Err(std::fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }
 
 fn demangle(function: &str) -> Option<String> {
     // Anything else would be read as a type, and a C kernel called `f` would become `float`.
     function.strip_prefix("_Z")?;
-    let symbol =
-        Symbol::new_with_options(function, &ParseOptions::default().recursion_limit(NESTING_LIMIT))
-            .ok()?;
+    let symbol = Symbol::new_with_options(
+        function,
+        &ParseOptions::default().recursion_limit(NESTING_LIMIT),
+    )
+    .ok()?;
     let mut name = Bounded(String::new());
     symbol
-        .structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(NESTING_LIMIT))
+        .structured_demangle(
+            &mut name,
+            &DemangleOptions::new().recursion_limit(NESTING_LIMIT),
+        )
         .ok()?;
     let mut name = name.0;
     while let Some((left, right)) = EMPTY_PACKS.iter().find(|(left, _)| name.contains(left)) {
         name = name.replace(left, right);
     }
-    Some(LITERALS.iter().fold(name, |name, (cast, suffix)| respell_literals(&name, cast, suffix)))
+    Some(LITERALS.iter().fold(name, |name, (cast, suffix)| {
+        respell_literals(&name, cast, suffix)
+    }))
 }
 
 /// Turns `(unsigned int)4` into `4u`.
@@ -102,7 +122,10 @@ fn truncate(name: &str) -> &str {
         }
         was_inside || depth > 0 || character == ' '
     });
-    head.rsplit([' ', ':']).next().filter(|own| !own.is_empty()).unwrap_or(name)
+    head.rsplit([' ', ':'])
+        .next()
+        .filter(|own| !own.is_empty())
+        .unwrap_or(name)
 }
 
 /// Shortens a name to `width` characters, giving up first what is in brackets.
@@ -110,15 +133,24 @@ pub fn abbreviate(name: &str, width: usize) -> String {
     let fits = |text: &str| text.chars().count() <= width;
     let name: String = name
         .chars()
-        .map(|character| if character.is_control() { '?' } else { character })
+        .map(|character| {
+            if character.is_control() {
+                '?'
+            } else {
+                character
+            }
+        })
         .collect();
     if fits(&name) {
         return name;
     }
     let mut outline = String::new();
     let mut depth = 0usize;
-    for character in
-        name.strip_prefix("void ").unwrap_or(&name).replace("(anonymous namespace)::", "").chars()
+    for character in name
+        .strip_prefix("void ")
+        .unwrap_or(&name)
+        .replace("(anonymous namespace)::", "")
+        .chars()
     {
         if matches!(character, ')' | '>') {
             depth = depth.saturating_sub(1);
@@ -139,7 +171,10 @@ pub fn abbreviate(name: &str, width: usize) -> String {
     if fits(rest) {
         rest.to_owned()
     } else {
-        rest.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+        rest.chars()
+            .take(width.saturating_sub(1))
+            .chain(['…'])
+            .collect()
     }
 }
 
@@ -151,7 +186,10 @@ mod tests {
 
     #[test]
     fn each_style_spells_a_name_as_rocprofv3_does() {
-        assert_eq!(NameStyle::Demangled.apply(TILES), "void reverse_tiles<float, 128>(float*)");
+        assert_eq!(
+            NameStyle::Demangled.apply(TILES),
+            "void reverse_tiles<float, 128>(float*)"
+        );
         assert_eq!(NameStyle::Truncated.apply(TILES), "reverse_tiles");
         assert_eq!(NameStyle::Mangled.apply(TILES).as_bytes(), TILES);
         assert_eq!(
@@ -166,7 +204,10 @@ mod tests {
             NameStyle::Demangled.apply(b"_Z5scalePDF16_DF16b.kd"),
             "scale(_Float16*, std::bfloat16_t)"
         );
-        assert_eq!(NameStyle::Demangled.apply(b"_Z1k1AIS_IS_IiEEE.kd"), "k(A<A<A<int> > >)");
+        assert_eq!(
+            NameStyle::Demangled.apply(b"_Z1k1AIS_IS_IiEEE.kd"),
+            "k(A<A<A<int> > >)"
+        );
         assert_eq!(
             NameStyle::Demangled.apply(b"_Z1kILj4ELln5ELm6EEvj.kd"),
             "void k<4u, -5l, 6ul>(unsigned int)"
@@ -187,9 +228,16 @@ mod tests {
 
     #[test]
     fn a_static_kernel_loses_the_hash_of_its_file() {
-        for suffix in [".intern.3f9a0c1de4b7", ".static.00ab", ".__uniq.1234.llvm.56"] {
+        for suffix in [
+            ".intern.3f9a0c1de4b7",
+            ".static.00ab",
+            ".__uniq.1234.llvm.56",
+        ] {
             let symbol = format!("_ZL5scalePf{suffix}.kd");
-            assert_eq!(NameStyle::Demangled.apply(symbol.as_bytes()), "scale(float*)");
+            assert_eq!(
+                NameStyle::Demangled.apply(symbol.as_bytes()),
+                "scale(float*)"
+            );
             assert_eq!(NameStyle::Truncated.apply(symbol.as_bytes()), "scale");
             assert_eq!(NameStyle::Mangled.apply(symbol.as_bytes()), symbol);
         }
@@ -197,8 +245,16 @@ mod tests {
 
     #[test]
     fn names_that_are_not_mangled_stay_as_they_are() {
-        for name in ["f", "triton_poi_fused_0", "_Znot_a_mangling!", "<unknown kernel at 0x10>"] {
-            assert_eq!(NameStyle::Demangled.apply(format!("{name}.kd").as_bytes()), name);
+        for name in [
+            "f",
+            "triton_poi_fused_0",
+            "_Znot_a_mangling!",
+            "<unknown kernel at 0x10>",
+        ] {
+            assert_eq!(
+                NameStyle::Demangled.apply(format!("{name}.kd").as_bytes()),
+                name
+            );
             assert_eq!(NameStyle::Truncated.apply(name.as_bytes()), name);
         }
     }

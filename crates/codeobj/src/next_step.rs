@@ -6,7 +6,9 @@ use crate::Needs;
 fn most_that(now: u32, fits: impl Fn(u32) -> bool) -> u32 {
     let more = |found: u32, bit: u32| found | 1 << bit;
     (0..u32::BITS).rev().fold(0, |found, bit| {
-        Some(more(found, bit)).filter(|amount| *amount <= now && fits(*amount)).unwrap_or(found)
+        Some(more(found, bit))
+            .filter(|amount| *amount <= now && fits(*amount))
+            .unwrap_or(found)
     })
 }
 
@@ -19,7 +21,9 @@ impl Needs {
             vgprs,
             agprs,
             reserved_registers: 0,
-            sgprs: most_that(self.sgprs, |sgprs| Self { sgprs, ..*self }.by_sgprs() >= wanted),
+            sgprs: most_that(self.sgprs, |sgprs| {
+                Self { sgprs, ..*self }.by_sgprs() >= wanted
+            }),
             lds_bytes: most_that(self.lds_bytes, |lds_bytes| {
                 Self { lds_bytes, ..*self }.as_allocated().by_workgroups() >= wanted
             }),
@@ -39,7 +43,10 @@ impl Needs {
                 _ => format!("{saved} fewer {what}"),
             })
             .collect();
-        let waves = lighter.as_allocated().waves().min(self.by_reservation().max(wanted));
+        let waves = lighter
+            .as_allocated()
+            .waves()
+            .min(self.by_reservation().max(wanted));
         if self.by_reservation() < wanted {
             changes.push(format!("a maximum of {waves} in amdgpu_waves_per_eu"));
         }
@@ -49,7 +56,10 @@ impl Needs {
     /// The compiler's figure does not round LDS up, but the hardware does.
     fn as_allocated(&self) -> Self {
         let granule = self.arch.lds_granule();
-        Self { lds_bytes: self.lds_bytes.div_ceil(granule).saturating_mul(granule), ..*self }
+        Self {
+            lds_bytes: self.lds_bytes.div_ceil(granule).saturating_mul(granule),
+            ..*self
+        }
     }
 
     /// Where the size of a workgroup is fixed, more room helps only if a whole one more fits.
@@ -72,7 +82,12 @@ impl Needs {
             return [beside_all, self.agprs];
         }
         let in_proportion = u64::from(self.vgprs) * u64::from(room) / u64::from(total);
-        let vgprs = (in_proportion as u32).next_multiple_of(4).clamp(4, room.max(4));
-        [vgprs.min(self.vgprs), room.saturating_sub(vgprs).min(self.agprs)]
+        let vgprs = (in_proportion as u32)
+            .next_multiple_of(4)
+            .clamp(4, room.max(4));
+        [
+            vgprs.min(self.vgprs),
+            room.saturating_sub(vgprs).min(self.agprs),
+        ]
     }
 }

@@ -57,7 +57,11 @@ impl Occupancy {
         if self.limiters.is_empty() {
             "none".to_owned()
         } else {
-            self.limiters.iter().map(|it| it.name()).collect::<Vec<_>>().join(" and ")
+            self.limiters
+                .iter()
+                .map(|it| it.name())
+                .collect::<Vec<_>>()
+                .join(" and ")
         }
     }
 }
@@ -82,7 +86,10 @@ impl Needs {
         let without_the_last = total.saturating_sub(arch.register_granule(wave_size));
         let is_padding = without_the_last >= needs.vector_registers().max(1)
             && needs.by_registers(without_the_last) > needs.by_registers(total);
-        Self { reserved_registers: if is_padding { total } else { 0 }, ..needs }
+        Self {
+            reserved_registers: if is_padding { total } else { 0 },
+            ..needs
+        }
     }
 
     /// All that a wave uses of its file, AGPRs too where they share it.
@@ -108,7 +115,11 @@ impl Needs {
     }
 
     pub(crate) fn by_registers(&self, count: u32) -> u32 {
-        let Arch { major, minor, stepping } = self.arch;
+        let Arch {
+            major,
+            minor,
+            stepping,
+        } = self.arch;
         let (file, granule) = match (major, minor, stepping) {
             _ if self.arch.has_unified_registers() => (512, 8),
             (9, ..) => (256, 4),
@@ -154,7 +165,15 @@ impl Needs {
         let (slots, by_lds) = (simds * self.most_waves(), lds / self.lds_bytes.max(1));
         let [(fewest, groups), (most, large_groups)] = self.workgroup.map(|size| {
             let waves = self.waves_in(size);
-            (waves, if waves == 1 { slots } else { (slots / waves).min(barriers) }.min(by_lds))
+            (
+                waves,
+                if waves == 1 {
+                    slots
+                } else {
+                    (slots / waves).min(barriers)
+                }
+                .min(by_lds),
+            )
         });
         let waves = match most * large_groups >= fewest * groups {
             true => most * large_groups,
@@ -165,20 +184,36 @@ impl Needs {
     }
 
     pub(crate) fn waves(&self) -> u32 {
-        self.by_vgprs().min(self.by_reservation()).min(self.by_sgprs()).min(self.by_workgroups())
+        self.by_vgprs()
+            .min(self.by_reservation())
+            .min(self.by_sgprs())
+            .min(self.by_workgroups())
     }
 
     /// `None` for an architecture whose limits are not known.
     pub fn occupancy(&self) -> Option<Occupancy> {
-        if !matches!((self.arch.major, self.arch.minor), (9..=11, _) | (12, 0 | 5)) {
+        if !matches!(
+            (self.arch.major, self.arch.minor),
+            (9..=11, _) | (12, 0 | 5)
+        ) {
             return None;
         }
         // The compiler also reserves registers to match what LDS or the workgroup allows, and stops when they allow more.
         if self.reserved_registers > 0 && self.by_reservation() >= self.by_workgroups() {
-            return Self { reserved_registers: 0, ..*self }.occupancy();
+            return Self {
+                reserved_registers: 0,
+                ..*self
+            }
+            .occupancy();
         }
         let (waves, most) = (self.waves(), self.most_waves());
-        let of_groups = if (Self { lds_bytes: 0, ..*self }).by_workgroups() > waves {
+        let of_groups = if (Self {
+            lds_bytes: 0,
+            ..*self
+        })
+        .by_workgroups()
+            > waves
+        {
             Limiter::Lds
         } else {
             Limiter::Workgroup
@@ -194,6 +229,11 @@ impl Needs {
             .filter(|(_, limit)| *limit == waves && waves < most)
             .map(|(limiter, _)| limiter)
             .collect();
-        Some(Occupancy { waves, most, next_step: self.next_step(), limiters })
+        Some(Occupancy {
+            waves,
+            most,
+            next_step: self.next_step(),
+            limiters,
+        })
     }
 }

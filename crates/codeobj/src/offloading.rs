@@ -13,7 +13,9 @@ pub fn images(mut bytes: &[u8]) -> Result<Vec<&[u8]>, String> {
     let mut images = Vec::new();
     while let Some(start) = bytes.iter().position(|byte| *byte != 0) {
         bytes = &bytes[start..];
-        let mut header = bytes.strip_prefix(MAGIC).ok_or("an offload binary is damaged")?;
+        let mut header = bytes
+            .strip_prefix(MAGIC)
+            .ok_or("an offload binary is damaged")?;
         let (version, size) = (number(&mut header, 4)?, number(&mut header, 8)?);
         let (offset, size_or_count) = (number(&mut header, 8)?, number(&mut header, 8)?);
         let count = match version {
@@ -30,7 +32,10 @@ pub fn images(mut bytes: &[u8]) -> Result<Vec<&[u8]>, String> {
         let mut entries = from(offset);
         for _ in 0..count {
             let mut place = &take(&mut entries, ENTRY_BYTES)?[IMAGE_PLACE as usize..];
-            images.push(take(&mut from(number(&mut place, 8)?), number(&mut place, 8)?)?);
+            images.push(take(
+                &mut from(number(&mut place, 8)?),
+                number(&mut place, 8)?,
+            )?);
         }
     }
     Ok(images)

@@ -38,16 +38,35 @@ pub fn definitions(arch: &str) -> Vec<Definition> {
     let Some(column) = ARCHITECTURES.iter().position(|known| *known == arch) else {
         return Vec::new();
     };
-    let rows =
-        |table: &'static str| table.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>());
+    let rows = |table: &'static str| {
+        table
+            .lines()
+            .skip(1)
+            .map(|row| row.split('\t').collect::<Vec<_>>())
+    };
     let mut all = Vec::new();
     let mut add = |name: &str, source, description: &str| {
-        all.push(Definition { name: name.to_owned(), source, description: description.to_owned() });
+        all.push(Definition {
+            name: name.to_owned(),
+            source,
+            description: description.to_owned(),
+        });
     };
     for row in rows(HARDWARE) {
-        let [name, block, events @ .., description] = row.as_slice() else { continue };
-        let Some(Ok(event)) = events.get(column).map(|event| event.parse()) else { continue };
-        add(name, Source::Hardware { block: (*block).to_owned(), event }, description);
+        let [name, block, events @ .., description] = row.as_slice() else {
+            continue;
+        };
+        let Some(Ok(event)) = events.get(column).map(|event| event.parse()) else {
+            continue;
+        };
+        add(
+            name,
+            Source::Hardware {
+                block: (*block).to_owned(),
+                event,
+            },
+            description,
+        );
         if SUMMED.contains(block) {
             add(
                 &format!("{name}_sum"),

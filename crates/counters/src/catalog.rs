@@ -57,14 +57,25 @@ impl Library {
     }
 
     pub fn catalog(&self, arch: &str) -> Result<Catalog, String> {
-        let mut catalog =
-            Catalog { arch: arch.to_owned(), definitions: Vec::new(), by_name: HashMap::new() };
-        let from_files = self.files.iter().filter_map(|file| file.get(arch)).flatten().cloned();
+        let mut catalog = Catalog {
+            arch: arch.to_owned(),
+            definitions: Vec::new(),
+            by_name: HashMap::new(),
+        };
+        let from_files = self
+            .files
+            .iter()
+            .filter_map(|file| file.get(arch))
+            .flatten()
+            .cloned();
         for definition in from_files.chain(builtin::definitions(arch)) {
-            catalog.by_name.entry(definition.name.clone()).or_insert_with(|| {
-                catalog.definitions.push(definition);
-                catalog.definitions.len() - 1
-            });
+            catalog
+                .by_name
+                .entry(definition.name.clone())
+                .or_insert_with(|| {
+                    catalog.definitions.push(definition);
+                    catalog.definitions.len() - 1
+                });
         }
         if catalog.definitions.is_empty() {
             let known = Vec::from_iter(self.architectures()).join(", ");
@@ -130,18 +141,28 @@ pub struct Catalog {
 
 impl Catalog {
     fn exactly(&self, name: &str) -> Option<&Definition> {
-        self.by_name.get(name).map(|index| &self.definitions[*index])
+        self.by_name
+            .get(name)
+            .map(|index| &self.definitions[*index])
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.definitions.iter().map(|definition| definition.name.as_str()).chain(CONSTANTS)
+        self.definitions
+            .iter()
+            .map(|definition| definition.name.as_str())
+            .chain(CONSTANTS)
     }
 
     /// A name as the catalog spells it. Letter case counts only where two names differ in nothing else.
     pub fn spelling(&self, name: &str) -> Option<&str> {
-        let alike: Vec<&str> =
-            self.names().filter(|known| known.eq_ignore_ascii_case(name)).collect();
-        alike.iter().copied().find(|known| *known == name || alike.len() == 1)
+        let alike: Vec<&str> = self
+            .names()
+            .filter(|known| known.eq_ignore_ascii_case(name))
+            .collect();
+        alike
+            .iter()
+            .copied()
+            .find(|known| *known == name || alike.len() == 1)
     }
 
     /// The error says why the definition is faulty.
@@ -152,11 +173,20 @@ impl Catalog {
     /// A name, or an `accumulate` of one.
     pub(crate) fn resolve_leaf(&self, leaf: &Expr) -> Result<Metric, String> {
         let (path, events) = Default::default();
-        let mut resolver = Resolver { catalog: self, path, events, names: 0, last_of_sq: None };
+        let mut resolver = Resolver {
+            catalog: self,
+            path,
+            events,
+            names: 0,
+            last_of_sq: None,
+        };
         let expression = resolver.leaf(leaf)?;
         // The merge reads it from text.
         Expr::parse(&expression.to_string())?;
-        Ok(Metric { expression, events: resolver.events })
+        Ok(Metric {
+            expression,
+            events: resolver.events,
+        })
     }
 }
 
@@ -173,9 +203,12 @@ struct Resolver<'a> {
 ///
 /// Slots do not follow the order of a request, so these stand for `accumulate` of the SQ counter that is named before them.
 pub(crate) fn accumulator(name: &str) -> Option<Resolution> {
-    [("SQ_ACCUM_PREV", Resolution::Low), ("SQ_ACCUM_PREV_HIRES", Resolution::High)]
-        .into_iter()
-        .find_map(|(known, resolution)| known.eq_ignore_ascii_case(name).then_some(resolution))
+    [
+        ("SQ_ACCUM_PREV", Resolution::Low),
+        ("SQ_ACCUM_PREV_HIRES", Resolution::High),
+    ]
+    .into_iter()
+    .find_map(|(known, resolution)| known.eq_ignore_ascii_case(name).then_some(resolution))
 }
 
 impl Resolver<'_> {
@@ -200,7 +233,10 @@ impl Resolver<'_> {
             return self.leaf(&Expr::Accumulate(level.to_owned(), resolution));
         }
         let catalog = self.catalog;
-        match catalog.exactly(name).map(|it| (it.name.as_str(), &it.source)) {
+        match catalog
+            .exactly(name)
+            .map(|it| (it.name.as_str(), &it.source))
+        {
             Some((own_name, source @ Source::Hardware { block, event }))
                 if accumulate.is_none() || block == "SQ" =>
             {
@@ -222,12 +258,13 @@ impl Resolver<'_> {
                 });
                 Ok(leaf)
             }
-            _ if accumulate.is_some() => {
-                Err(format!("accumulate takes only SQ counters, and {name} is not one"))
-            }
-            Some((name, Source::Derived(_))) if self.path.contains(&name) => {
-                Err(format!("it is defined in a circle: {} -> {name}", self.path.join(" -> ")))
-            }
+            _ if accumulate.is_some() => Err(format!(
+                "accumulate takes only SQ counters, and {name} is not one"
+            )),
+            Some((name, Source::Derived(_))) if self.path.contains(&name) => Err(format!(
+                "it is defined in a circle: {} -> {name}",
+                self.path.join(" -> ")
+            )),
             Some((name, Source::Derived(text))) => {
                 let parsed = Expr::parse(text)
                     .map_err(|cause| format!("in the expression of {name}, {cause}"))?;
@@ -241,7 +278,10 @@ impl Resolver<'_> {
             }
             Some((_, Source::Faulty(cause))) => Err(cause.clone()),
             _ if CONSTANTS.contains(&name.as_str()) => Ok(leaf.clone()),
-            _ => Err(format!("it needs {name}, which {} does not have", catalog.arch)),
+            _ => Err(format!(
+                "it needs {name}, which {} does not have",
+                catalog.arch
+            )),
         }
     }
 }
@@ -251,7 +291,10 @@ pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a 
     let name = name.to_ascii_uppercase();
     let mut near: Vec<(f64, &str)> = known
         .map(|known| {
-            (strsim::normalized_damerau_levenshtein(&name, &known.to_ascii_uppercase()), known)
+            (
+                strsim::normalized_damerau_levenshtein(&name, &known.to_ascii_uppercase()),
+                known,
+            )
         })
         .filter(|(likeness, known)| *likeness >= 0.6 || known.contains(&name))
         .collect();

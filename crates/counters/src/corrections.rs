@@ -44,7 +44,12 @@ const CORRECTIONS: [Correction; 4] = [
         architectures: &["gfx12", "gfx1200", "gfx1201"],
         is_wrong: |old| !old.contains("256B"),
         expression: "(GL2C_EA_RDREQ_32B_sum*32+GL2C_EA_RDREQ_64B_sum*64+GL2C_EA_RDREQ_128B_sum*128+reduce(GL2C_EA_RDREQ_256B,sum)*256)/1024",
-        needs: Some(("GL2C_EA_RDREQ_256B", "GL2C", 149, "256-byte reads from L2 to memory")),
+        needs: Some((
+            "GL2C_EA_RDREQ_256B",
+            "GL2C",
+            149,
+            "256-byte reads from L2 to memory",
+        )),
     },
 ];
 
@@ -53,7 +58,9 @@ pub fn apply(all: &mut Definitions) {
     for (arch, definitions) in all.iter_mut() {
         definitions.retain(|it| {
             !matches!(&it.source, Source::Derived(text) if text.contains("SQ_ACCUM_PREV"))
-                || !builtin::definitions(arch).iter().any(|ours| ours.name == it.name)
+                || !builtin::definitions(arch)
+                    .iter()
+                    .any(|ours| ours.name == it.name)
         });
     }
     for correction in &CORRECTIONS {
@@ -63,14 +70,21 @@ pub fn apply(all: &mut Definitions) {
                     if (correction.is_wrong)(&text.split_whitespace().collect::<String>()))
         };
         for arch in correction.architectures {
-            let Some(definitions) = all.get_mut(*arch) else { continue };
-            let Some(wrong) = definitions.iter_mut().find(is_wrong) else { continue };
+            let Some(definitions) = all.get_mut(*arch) else {
+                continue;
+            };
+            let Some(wrong) = definitions.iter_mut().find(is_wrong) else {
+                continue;
+            };
             wrong.source = Source::Derived(correction.expression.to_owned());
             // The first definition of a name counts, so the file's own would stay.
             definitions.extend(correction.needs.map(|(name, block, event, description)| {
                 Definition {
                     name: name.to_owned(),
-                    source: Source::Hardware { block: block.to_owned(), event },
+                    source: Source::Hardware {
+                        block: block.to_owned(),
+                        event,
+                    },
                     description: description.to_owned(),
                 }
             }));

@@ -35,20 +35,26 @@ pub fn read(file: &Path) -> Result<Definitions, Fault> {
             document::read_text(&file.with_file_name("derived_counters.xml")).unwrap_or_default();
         return Ok(from_xml(&[text, derived]));
     }
-    Node::parse(&text).and_then(|root| from_yaml(&root)).map_err(|fault| Fault::at(file, fault))
+    Node::parse(&text)
+        .and_then(|root| from_yaml(&root))
+        .map_err(|fault| Fault::at(file, fault))
 }
 
 fn source(block: Option<&str>, event: Option<&str>, expression: Option<&str>) -> Source {
     let number = |text: &str| {
-        text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16))
+        text.strip_prefix("0x")
+            .map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16))
     };
-    let is_identifier =
-        |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let is_identifier = |text: &str| {
+        text.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    };
     match (expression, block, event.map(number)) {
         (Some(expression), ..) => Source::Derived(expression.to_owned()),
-        (None, Some(block), Some(Ok(event))) if is_identifier(block) => {
-            Source::Hardware { block: block.to_ascii_uppercase(), event }
-        }
+        (None, Some(block), Some(Ok(event))) if is_identifier(block) => Source::Hardware {
+            block: block.to_ascii_uppercase(),
+            event,
+        },
         _ => Source::Faulty(
             "it has neither an expression nor a block with an event number".to_owned(),
         ),
@@ -59,20 +65,28 @@ fn from_yaml(root: &Node) -> Result<Definitions, LineFault> {
     let mut all = Definitions::new();
     let mut add = |name: &str, counter: &Node, arch: &str, body: &Node| {
         let field = |node: &Node, key: &str| {
-            Ok::<_, LineFault>(node.get(key)?.map(Node::text).transpose()?.map(str::to_owned))
+            Ok::<_, LineFault>(
+                node.get(key)?
+                    .map(Node::text)
+                    .transpose()?
+                    .map(str::to_owned),
+            )
         };
-        let description =
-            field(body, "description")?.or(field(counter, "description")?).unwrap_or_default();
+        let description = field(body, "description")?
+            .or(field(counter, "description")?)
+            .unwrap_or_default();
         let source = source(
             field(body, "block")?.as_deref(),
             field(body, "event")?.as_deref(),
             field(body, "expression")?.as_deref(),
         );
-        all.entry(arch.to_ascii_lowercase()).or_default().push(Definition {
-            name: name.to_owned(),
-            source,
-            description,
-        });
+        all.entry(arch.to_ascii_lowercase())
+            .or_default()
+            .push(Definition {
+                name: name.to_owned(),
+                source,
+                description,
+            });
         Ok::<_, LineFault>(())
     };
     if let Some(sdk) = root.get("rocprofiler-sdk")? {
@@ -86,7 +100,10 @@ fn from_yaml(root: &Node) -> Result<Definitions, LineFault> {
         return Ok(all);
     }
     // ROCm 6.3 and 6.4 have the names as keys, and a key such as `gfx90a/gfx942` for each definition.
-    for (name, counter) in root.entries()?.into_iter().filter(|(name, _)| *name != "schema-version")
+    for (name, counter) in root
+        .entries()?
+        .into_iter()
+        .filter(|(name, _)| *name != "schema-version")
     {
         let Ok(Some(architectures)) = counter.get("architectures") else {
             return counter.fault(format!(
@@ -94,7 +111,8 @@ fn from_yaml(root: &Node) -> Result<Definitions, LineFault> {
             ));
         };
         for (list, body) in architectures.entries()? {
-            list.split('/').try_for_each(|arch| add(name, counter, arch.trim(), body))?;
+            list.split('/')
+                .try_for_each(|arch| add(name, counter, arch.trim(), body))?;
         }
     }
     Ok(all)
@@ -102,14 +120,21 @@ fn from_yaml(root: &Node) -> Result<Definitions, LineFault> {
 
 /// ROCm 6.2's files look like XML, but have bare attribute values. A section may extend another.
 fn from_xml(files: &[String]) -> Definitions {
-    let patterns =
-        [r#"<(\w+)((?:"[^"]*"|[^>"])*)>"#, r#"(\w+)=(?:"([^"]*)"|([^\s>]+))"#].map(Regex::new);
-    let [Ok(tag), Ok(attribute)] = patterns else { return Definitions::new() };
+    let patterns = [
+        r#"<(\w+)((?:"[^"]*"|[^>"])*)>"#,
+        r#"(\w+)=(?:"([^"]*)"|([^\s>]+))"#,
+    ]
+    .map(Regex::new);
+    let [Ok(tag), Ok(attribute)] = patterns else {
+        return Definitions::new();
+    };
     let mut all = Definitions::new();
     for text in files {
         let (mut sections, mut current) = (Definitions::new(), String::new());
-        let text: String =
-            text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
+        let text: String = text
+            .split_inclusive('\n')
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .collect();
         for found in tag.captures_iter(&text) {
             let pairs = attribute.captures_iter(found.get(2).map_or("", |it| it.as_str()));
             let values: BTreeMap<&str, &str> = pairs
@@ -124,13 +149,19 @@ fn from_xml(files: &[String]) -> Definitions {
                 let source = source(value("block"), value("event"), value("expr"));
                 let description = value("descr").unwrap_or_default().to_owned();
                 // In front, since the first of a name counts and a section overrides its base.
-                sections
-                    .entry(current.clone())
-                    .or_default()
-                    .insert(0, Definition { name: name.to_owned(), source, description });
+                sections.entry(current.clone()).or_default().insert(
+                    0,
+                    Definition {
+                        name: name.to_owned(),
+                        source,
+                        description,
+                    },
+                );
             }
         }
-        for (arch, definitions) in sections.into_iter().filter(|(arch, _)| arch.starts_with("gfx"))
+        for (arch, definitions) in sections
+            .into_iter()
+            .filter(|(arch, _)| arch.starts_with("gfx"))
         {
             all.entry(arch).or_default().extend(definitions);
         }

@@ -35,11 +35,19 @@ pub type LineFault = (usize, String);
 
 impl Fault {
     pub fn at(file: &Path, (line, cause): LineFault) -> Self {
-        Self { file: file.to_owned(), line: Some(line), cause }
+        Self {
+            file: file.to_owned(),
+            line: Some(line),
+            cause,
+        }
     }
 
     pub fn of(file: &Path, cause: impl ToString) -> Self {
-        Self { file: file.to_owned(), line: None, cause: cause.to_string() }
+        Self {
+            file: file.to_owned(),
+            line: None,
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -98,7 +106,10 @@ impl Node {
         for event in Parser::new_from_str(&text) {
             let (event, span) =
                 event.map_err(|error| (error.marker().line(), error.info().to_owned()))?;
-            let node = |value| Node { line: span.start.line(), value };
+            let node = |value| Node {
+                line: span.start.line(),
+                value,
+            };
             let (finished, anchor, before) = match event {
                 Event::SequenceStart(anchor, ..) | Event::MappingStart(anchor, ..) => {
                     if open.len() == DEEPEST {
@@ -115,9 +126,9 @@ impl Node {
                     open.push((node(kind(Vec::new())), anchor, count));
                     continue;
                 }
-                Event::SequenceEnd | Event::MappingEnd => {
-                    open.pop().ok_or((span.start.line(), "a bracket too many".to_owned()))?
-                }
+                Event::SequenceEnd | Event::MappingEnd => open
+                    .pop()
+                    .ok_or((span.start.line(), "a bracket too many".to_owned()))?,
                 Event::Scalar(text, style, anchor, _) => {
                     let is_null = style == ScalarStyle::Plain
                         && ["~", "null", "Null", "NULL"].contains(&&*text);
@@ -125,7 +136,11 @@ impl Node {
                     let before = count;
                     count += text.len() / 64;
                     (
-                        node(Value::Text(if is_null { String::new() } else { text.into_owned() })),
+                        node(Value::Text(if is_null {
+                            String::new()
+                        } else {
+                            text.into_owned()
+                        })),
                         anchor,
                         before,
                     )
@@ -151,9 +166,13 @@ impl Node {
                 anchored.insert(anchor, (finished.clone(), count - before));
             }
             match open.last_mut() {
-                Some((Node { value: Value::List(items) | Value::Map(items), .. }, ..)) => {
-                    items.push(finished)
-                }
+                Some((
+                    Node {
+                        value: Value::List(items) | Value::Map(items),
+                        ..
+                    },
+                    ..,
+                )) => items.push(finished),
                 _ if finished.is_empty() => {}
                 _ if root.is_some() => {
                     return Err((finished.line, "a second document begins here".to_owned()));
@@ -231,7 +250,8 @@ impl Node {
     }
 
     pub fn need(&self, key: &str) -> Result<&Self, LineFault> {
-        self.get(key)?.map_or_else(|| self.fault(format!("{key} is missing")), Ok)
+        self.get(key)?
+            .map_or_else(|| self.fault(format!("{key} is missing")), Ok)
     }
 }
 
@@ -241,10 +261,18 @@ mod tests {
 
     #[test]
     fn deep_nesting_and_an_explosion_of_aliases_are_refused() {
-        assert!(Node::parse(&"[".repeat(100_000)).unwrap_err().1.contains("limit"));
+        assert!(
+            Node::parse(&"[".repeat(100_000))
+                .unwrap_err()
+                .1
+                .contains("limit")
+        );
         let laughs: String = (1..12)
             .map(|level| {
-                format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))
+                format!(
+                    "a{level}: &a{level} [{}]\n",
+                    format!("*a{},", level - 1).repeat(9)
+                )
             })
             .collect();
         assert!(
@@ -260,7 +288,11 @@ mod tests {
         let root = Node::parse("{\n\t// note\n\t\"a\":\t[\"x\", null,],\n\t\"b\":1,\n}").unwrap();
         let list = root.need("a").unwrap();
         assert_eq!(
-            (list.line, list.items()[0].text().unwrap(), list.items()[1].is_empty()),
+            (
+                list.line,
+                list.items()[0].text().unwrap(),
+                list.items()[1].is_empty()
+            ),
             (3, "x", true)
         );
         assert_eq!(root.need("b").unwrap().text().unwrap(), "1");

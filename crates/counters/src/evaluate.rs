@@ -52,23 +52,33 @@ impl Program {
         expression: &Expr,
         shape_of: &impl Fn(&str) -> Option<Shape>,
     ) -> Result<Self, Option<String>> {
-        let scalar =
-            |value: f64| Self { step: Step::Constant(value), positions: vec![Position::default()] };
+        let scalar = |value: f64| Self {
+            step: Step::Constant(value),
+            positions: vec![Position::default()],
+        };
         match expression {
             Expr::Number(number) => Ok(scalar(*number)),
             Expr::Name(_) | Expr::Accumulate(..) => match shape_of(&expression.to_string()) {
                 Some(Shape::Constant(value)) => Ok(scalar(value)),
-                Some(Shape::Real(index)) => Ok(Self { step: Step::Real(index), ..scalar(0.0) }),
+                Some(Shape::Real(index)) => Ok(Self {
+                    step: Step::Real(index),
+                    ..scalar(0.0)
+                }),
                 Some(Shape::Counter(mut instances)) if !instances.is_empty() => {
                     instances.sort_unstable();
                     let (positions, indexes) = instances.into_iter().unzip();
-                    Ok(Self { step: Step::Gather(indexes), positions })
+                    Ok(Self {
+                        step: Step::Gather(indexes),
+                        positions,
+                    })
                 }
                 _ => Err(None),
             },
             Expr::Binary(operator, left, right) => {
-                let (left, right) =
-                    (Self::compile(left, shape_of)?, Self::compile(right, shape_of)?);
+                let (left, right) = (
+                    Self::compile(left, shape_of)?,
+                    Self::compile(right, shape_of)?,
+                );
                 let positions = match (left.positions.len(), right.positions.len()) {
                     (lefts, rights) if rights == 1 || lefts == rights => left.positions,
                     (1, _) => right.positions,
@@ -93,7 +103,10 @@ impl Program {
                     groups.entry(kept).or_default().push(index);
                 }
                 let (positions, groups) = groups.into_iter().unzip();
-                Ok(Self { step: Step::Fold(Box::new(of.step), *how, groups), positions })
+                Ok(Self {
+                    step: Step::Fold(Box::new(of.step), *how, groups),
+                    positions,
+                })
             }
             Expr::Select(of, picks) => {
                 let of = Self::compile(of, shape_of)?;
@@ -117,7 +130,9 @@ impl Program {
                         .all(|(axis, wanted)| wanted.contains(&position[*axis].unwrap_or(0)))
                 });
                 for (axis, _) in picks.iter().filter(|(_, wanted)| wanted.len() == 1) {
-                    kept.positions.iter_mut().for_each(|position| position[*axis] = None);
+                    kept.positions
+                        .iter_mut()
+                        .for_each(|position| position[*axis] = None);
                 }
                 Some(kept)
                     .filter(|kept| !kept.positions.is_empty())
@@ -141,13 +156,22 @@ impl Program {
             .into_iter()
             .enumerate()
             .filter(|(index, position)| wanted(*index, position));
-        let (groups, positions) = kept.map(|(index, position)| (vec![index], position)).unzip();
-        Self { step: Step::Fold(Box::new(self.step), Reduction::Sum, groups), positions }
+        let (groups, positions) = kept
+            .map(|(index, position)| (vec![index], position))
+            .unzip();
+        Self {
+            step: Step::Fold(Box::new(self.step), Reduction::Sum, groups),
+            positions,
+        }
     }
 
     /// The indexes of its values, if it is a hardware counter as it was read.
     pub fn as_counts(&self) -> Option<&[usize]> {
-        if let Step::Gather(indexes) = &self.step { Some(indexes) } else { None }
+        if let Step::Gather(indexes) = &self.step {
+            Some(indexes)
+        } else {
+            None
+        }
     }
 
     /// A result for each position. Where it divides by zero, that is NaN.
@@ -161,7 +185,11 @@ impl Step {
         match self {
             Self::Constant(value) => vec![*value],
             Self::Real(index) => {
-                vec![values.get(*index).map_or(f64::NAN, |bits| f64::from_bits(*bits))]
+                vec![
+                    values
+                        .get(*index)
+                        .map_or(f64::NAN, |bits| f64::from_bits(*bits)),
+                ]
             }
             Self::Gather(indexes) => indexes
                 .iter()
@@ -169,8 +197,11 @@ impl Step {
                 .collect(),
             Self::Binary(operator, left, right) => {
                 let (left, right) = (left.run(values), right.run(values));
-                let pairs =
-                    left.iter().cycle().zip(right.iter().cycle()).take(left.len().max(right.len()));
+                let pairs = left
+                    .iter()
+                    .cycle()
+                    .zip(right.iter().cycle())
+                    .take(left.len().max(right.len()));
                 let apply = |(left, right): (&f64, &f64)| match operator {
                     '+' => left + right,
                     '-' => left - right,
@@ -208,7 +239,10 @@ mod tests {
             "A" => Some(Shape::Counter(
                 (0..6)
                     .map(|at| {
-                        ([Some(at / 3), None, None, None, None, Some(at % 3)], 5 - at as usize)
+                        (
+                            [Some(at / 3), None, None, None, None, Some(at % 3)],
+                            5 - at as usize,
+                        )
                     })
                     .collect(),
             )),
@@ -223,10 +257,16 @@ mod tests {
     fn operators_go_by_instance_and_reductions_by_dimension() {
         for (text, expected) in [
             ("simd_count-A*A/2", &[9.5, 8.0, 5.5, 2.0, -2.5, -8.0][..]),
-            ("reduce(A,sum)+reduce(A,avr)*reduce(A,max)-reduce(A,min)", &[41.0]),
+            (
+                "reduce(A,sum)+reduce(A,avr)*reduce(A,max)-reduce(A,min)",
+                &[41.0],
+            ),
             ("reduce(A,sum,[DIMENSION_XCC])", &[5.0, 7.0, 9.0]),
             ("reduce(A,max,[DIMENSION_INSTANCE])", &[3.0, 6.0]),
-            ("select(A,[DIMENSION_XCC=[1],DIMENSION_INSTANCE=[0,2]])", &[4.0, 6.0]),
+            (
+                "select(A,[DIMENSION_XCC=[1],DIMENSION_INSTANCE=[0,2]])",
+                &[4.0, 6.0],
+            ),
             ("instance(A,4)", &[5.0]),
         ] {
             assert_eq!(results(text).unwrap(), expected, "{text}");

@@ -49,8 +49,15 @@ pub enum Expr {
 pub fn dimension(name: &str) -> Result<usize, String> {
     let bare = name.to_ascii_uppercase();
     let bare = bare.trim_start_matches("DIMENSION_");
-    let found = DIMENSIONS.iter().position(|known| known.trim_start_matches("DIMENSION_") == bare);
-    found.ok_or_else(|| format!("{name} is not a dimension; there are {}", DIMENSIONS.join(", ")))
+    let found = DIMENSIONS
+        .iter()
+        .position(|known| known.trim_start_matches("DIMENSION_") == bare);
+    found.ok_or_else(|| {
+        format!(
+            "{name} is not a dimension; there are {}",
+            DIMENSIONS.join(", ")
+        )
+    })
 }
 
 impl Expr {
@@ -58,7 +65,10 @@ impl Expr {
         if text.len() > LONGEST {
             return Err(format!("it is longer than the limit of {LONGEST} bytes"));
         }
-        let mut parser = Parser { rest: text, depth: 0 };
+        let mut parser = Parser {
+            rest: text,
+            depth: 0,
+        };
         let expression = parser.sum()?;
         if parser.rest.trim().is_empty() || parser.eat("//") {
             Ok(expression)
@@ -110,9 +120,15 @@ impl fmt::Display for Expr {
                 }
             }
             Self::Reduce(of, how, over) => {
-                let how =
-                    REDUCTIONS.iter().find(|(_, known)| known == how).map_or("", |(name, _)| name);
-                let over = list(over.iter().map(|axis| DIMENSIONS[*axis].to_owned()).collect());
+                let how = REDUCTIONS
+                    .iter()
+                    .find(|(_, known)| known == how)
+                    .map_or("", |(name, _)| name);
+                let over = list(
+                    over.iter()
+                        .map(|axis| DIMENSIONS[*axis].to_owned())
+                        .collect(),
+                );
                 if over.is_empty() {
                     write!(out, "reduce({of},{how})")
                 } else {
@@ -127,7 +143,11 @@ impl fmt::Display for Expr {
                         list(at.iter().map(u32::to_string).collect())
                     )
                 };
-                write!(out, "select({of},[{}])", list(picks.iter().map(pick).collect()))
+                write!(
+                    out,
+                    "select({of},[{}])",
+                    list(picks.iter().map(pick).collect())
+                )
             }
             Self::Instance(of, number) => write!(out, "instance({of},{number})"),
         }
@@ -148,11 +168,19 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .trim_start()
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn need(&mut self, token: &str) -> Result<(), String> {
-        if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            self.expected(&format!("`{token}`"))
+        }
     }
 
     /// A name or a number.
@@ -177,7 +205,8 @@ impl<'a> Parser<'a> {
 
     fn index(&mut self) -> Result<u32, String> {
         let word = self.word()?;
-        word.parse().map_err(|_| format!("{word} is not a position"))
+        word.parse()
+            .map_err(|_| format!("{word} is not a position"))
     }
 
     fn list<T>(
@@ -194,7 +223,11 @@ impl<'a> Parser<'a> {
 
     fn deeper(&mut self, levels: usize) -> Result<(), String> {
         self.depth += levels;
-        if self.depth > DEEPEST { Err("it nests deeper than the limit".to_owned()) } else { Ok(()) }
+        if self.depth > DEEPEST {
+            Err("it nests deeper than the limit".to_owned())
+        } else {
+            Ok(())
+        }
     }
 
     fn chain(
@@ -204,8 +237,9 @@ impl<'a> Parser<'a> {
     ) -> Result<Expr, String> {
         let (depth, mut left) = (self.depth, operand(self)?);
         while !self.rest.trim_start().starts_with("//")
-            && let Some(operator) =
-                operators.into_iter().find(|operator| self.eat(operator.encode_utf8(&mut [0; 4])))
+            && let Some(operator) = operators
+                .into_iter()
+                .find(|operator| self.eat(operator.encode_utf8(&mut [0; 4])))
         {
             self.deeper(1)?;
             left = Expr::Binary(operator, Box::new(left), Box::new(operand(self)?));
@@ -225,12 +259,21 @@ impl<'a> Parser<'a> {
     fn factor(&mut self) -> Result<Expr, String> {
         if self.eat("-") {
             self.deeper(10)?;
-            return Ok(Expr::Binary('-', Box::new(Expr::Number(0.0)), Box::new(self.factor()?)));
+            return Ok(Expr::Binary(
+                '-',
+                Box::new(Expr::Number(0.0)),
+                Box::new(self.factor()?),
+            ));
         }
         let function = if self.eat("(") { "" } else { self.word()? };
         if function.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
-            let number = function.parse().ok().filter(|number: &f64| number.is_finite());
-            return number.map(Expr::Number).ok_or_else(|| format!("{function} is not a number"));
+            let number = function
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite());
+            return number
+                .map(Expr::Number)
+                .ok_or_else(|| format!("{function} is not a number"));
         }
         if !function.is_empty() && !self.eat("(") {
             return Ok(Expr::Name(function.to_owned()));
@@ -239,7 +282,8 @@ impl<'a> Parser<'a> {
         let called = if function.is_empty() {
             of
         } else {
-            self.need(",").and_then(|()| self.call(function, Box::new(of)))?
+            self.need(",")
+                .and_then(|()| self.call(function, Box::new(of)))?
         };
         self.need(")").map(|()| called)
     }
@@ -274,7 +318,9 @@ impl<'a> Parser<'a> {
                 "NONE" => Ok(*of),
                 "LOW_RES" => Ok(Expr::Accumulate(name.clone(), Resolution::Low)),
                 "HIGH_RES" => Ok(Expr::Accumulate(name.clone(), Resolution::High)),
-                other => Err(format!("accumulate takes HIGH_RES, LOW_RES or NONE, not {other}")),
+                other => Err(format!(
+                    "accumulate takes HIGH_RES, LOW_RES or NONE, not {other}"
+                )),
             },
             ("accumulate", _) => Err("accumulate takes a counter's name".to_owned()),
             _ => Err(format!(

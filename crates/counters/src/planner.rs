@@ -18,7 +18,9 @@ type Events<'a> = BTreeSet<&'a Event>;
 pub fn slots_taken<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<&'a str, usize> {
     let (mut blocks, mut before) = (BTreeMap::new(), None);
     for event in events {
-        let is_new = !before.replace(event).is_some_and(|before| event.has_source_of(before));
+        let is_new = !before
+            .replace(event)
+            .is_some_and(|before| event.has_source_of(before));
         *blocks.entry(event.block.as_str()).or_default() +=
             usize::from(is_new) + usize::from(event.accumulate.is_some());
     }
@@ -30,12 +32,15 @@ pub fn accumulated_twice<'a>(
     events: impl IntoIterator<Item = &'a Event>,
 ) -> Option<[&'a Event; 2]> {
     let mut before = None;
-    events.into_iter().filter(|event| event.accumulate.is_some()).find_map(|event| {
-        before
-            .replace(event)
-            .filter(|before| event.has_source_of(before))
-            .map(|before| [before, event])
-    })
+    events
+        .into_iter()
+        .filter(|event| event.accumulate.is_some())
+        .find_map(|event| {
+            before
+                .replace(event)
+                .filter(|before| event.has_source_of(before))
+                .map(|before| [before, event])
+        })
 }
 
 struct Packer<'a, F> {
@@ -48,13 +53,16 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
     fn fits(&self, pass: &Events<'a>, unit: &Events<'a>) -> bool {
         let all = || pass.union(unit).copied();
         accumulated_twice(all()).is_none()
-            && slots_taken(all()).iter().all(|(block, used)| *used <= (self.slots)(block))
+            && slots_taken(all())
+                .iter()
+                .all(|(block, used)| *used <= (self.slots)(block))
     }
 
     /// The passes that `unit` could join, the one that shares most with it first.
     fn choices(&self, passes: &[Events<'a>], unit: &Events<'a>) -> Vec<usize> {
-        let mut choices: Vec<usize> =
-            (0..passes.len()).filter(|index| self.fits(&passes[*index], unit)).collect();
+        let mut choices: Vec<usize> = (0..passes.len())
+            .filter(|index| self.fits(&passes[*index], unit))
+            .collect();
         choices.sort_by_cached_key(|index| {
             let is_shared =
                 |event: &&&Event| passes[*index].iter().any(|it| it.has_source_of(event));
@@ -83,10 +91,21 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
         {
             next += 1;
         }
-        let Some(unit) = self.units.get(next) else { return true };
-        let first_empty = passes.iter().position(BTreeSet::is_empty).unwrap_or(passes.len());
-        for index in self.choices(passes, unit).into_iter().filter(|index| *index <= first_empty) {
-            let Some(left) = effort.checked_sub(1) else { break };
+        let Some(unit) = self.units.get(next) else {
+            return true;
+        };
+        let first_empty = passes
+            .iter()
+            .position(BTreeSet::is_empty)
+            .unwrap_or(passes.len());
+        for index in self
+            .choices(passes, unit)
+            .into_iter()
+            .filter(|index| *index <= first_empty)
+        {
+            let Some(left) = effort.checked_sub(1) else {
+                break;
+            };
             *effort = left;
             let before = passes[index].clone();
             passes[index].extend(unit);
@@ -101,19 +120,31 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
 
 /// Passes that hold every event of these metrics, where a block counts `slots(block)` at once.
 pub fn pack(metrics: &[&BTreeSet<Event>], slots: impl Fn(&str) -> usize) -> Vec<BTreeSet<Event>> {
-    let mut packer = Packer { slots, units: Vec::new() };
-    for events in
-        metrics.iter().map(|metric| Events::from_iter(*metric)).filter(|events| !events.is_empty())
+    let mut packer = Packer {
+        slots,
+        units: Vec::new(),
+    };
+    for events in metrics
+        .iter()
+        .map(|metric| Events::from_iter(*metric))
+        .filter(|events| !events.is_empty())
     {
         let is_whole = packer.fits(&Events::new(), &events);
         packer.units.extend(if is_whole {
             vec![events]
         } else {
-            events.into_iter().map(|event| Events::from([event])).collect()
+            events
+                .into_iter()
+                .map(|event| Events::from([event]))
+                .collect()
         });
     }
     packer.units.sort_by_key(|unit| {
-        Reverse(slots_taken(unit.iter().copied()).into_values().sum::<usize>())
+        Reverse(
+            slots_taken(unit.iter().copied())
+                .into_values()
+                .sum::<usize>(),
+        )
     });
     let all: Events = packer.units.iter().flatten().copied().collect();
     let fewest = slots_taken(all)
@@ -154,7 +185,11 @@ mod tests {
         let accumulate = (block == 0 && number >= 20).then_some(Resolution::High);
         Event {
             block: BLOCKS[block].0.into(),
-            number: if accumulate.is_some() { number - 20 } else { number },
+            number: if accumulate.is_some() {
+                number - 20
+            } else {
+                number
+            },
             accumulate,
             name: format!("{block}.{number}"),
         }
@@ -168,7 +203,9 @@ mod tests {
     }
 
     fn is_legal(events: &BTreeSet<Event>) -> bool {
-        BLOCKS.iter().all(|(block, slots)| used(events, block) <= *slots)
+        BLOCKS
+            .iter()
+            .all(|(block, slots)| used(events, block) <= *slots)
     }
 
     fn metrics(
@@ -194,7 +231,11 @@ mod tests {
                     .filter(move |(index, _)| choice / count.pow(*index) % count == pass)
             };
             (0..count).all(|pass| {
-                is_legal(&in_pass(pass).flat_map(|(_, events)| events.clone()).collect())
+                is_legal(
+                    &in_pass(pass)
+                        .flat_map(|(_, events)| events.clone())
+                        .collect(),
+                )
             })
         })
     }
@@ -206,8 +247,14 @@ mod tests {
         assert_eq!(plan(&singles(&[0, 20, 4, 5, 6, 7, 8, 9])).len(), 1);
         assert_eq!(plan(&singles(&[1, 20, 4, 5, 6, 7, 8, 9])).len(), 2);
         assert_eq!(plan(&singles(&[0, 1, 2, 3, 20, 21, 22, 23])).len(), 1);
-        let low = Event { accumulate: Some(Resolution::Low), ..event((0, 20)) };
-        assert_eq!(plan(&[singles(&[0, 20]), vec![[low].into()]].concat()).len(), 2);
+        let low = Event {
+            accumulate: Some(Resolution::Low),
+            ..event((0, 20))
+        };
+        assert_eq!(
+            plan(&[singles(&[0, 20]), vec![[low].into()]].concat()).len(),
+            2
+        );
     }
 
     proptest! {

@@ -43,14 +43,23 @@ mod tests {
     fn each_preset_resolves_and_fits_one_pass_on_each_architecture() {
         for arch in ARCHITECTURES {
             let catalog = Library::default().catalog(arch).unwrap();
-            for preset in [Preset::Waves, Preset::Memory, Preset::Cache, Preset::Lds, Preset::Mfma]
-            {
+            for preset in [
+                Preset::Waves,
+                Preset::Memory,
+                Preset::Cache,
+                Preset::Lds,
+                Preset::Mfma,
+            ] {
                 let events: Vec<_> = preset
                     .counters(arch)
                     .split(' ')
                     .map(|name| catalog.resolve(name).unwrap().events)
                     .collect();
-                assert_eq!(pack(&Vec::from_iter(&events), slots).len(), 1, "{preset:?} on {arch}");
+                assert_eq!(
+                    pack(&Vec::from_iter(&events), slots).len(),
+                    1,
+                    "{preset:?} on {arch}"
+                );
             }
         }
     }

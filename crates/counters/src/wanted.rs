@@ -35,18 +35,25 @@ impl Wanted {
             ));
         }
         Self::parse_bare(
-            PREFIXES.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text),
+            PREFIXES
+                .iter()
+                .find_map(|prefix| text.strip_prefix(prefix))
+                .unwrap_or(text),
         )
         .map_err(|cause| format!("{}: {cause}", text.escape_debug()))
     }
 
     fn parse_bare(text: &str) -> Result<Self, String> {
         let number = |text: &str| {
-            text.parse::<u32>().map_err(|_| format!("{text:?} is not an index from 0"))
+            text.parse::<u32>()
+                .map_err(|_| format!("{text:?} is not an index from 0"))
         };
         let mut parts = text.split(':');
         let first = parts.next().unwrap_or_default();
-        let (name, index) = first.strip_suffix(']').and_then(|rest| rest.split_once('[')).unzip();
+        let (name, index) = first
+            .strip_suffix(']')
+            .and_then(|rest| rest.split_once('['))
+            .unzip();
         let mut wanted = Self {
             name: name.unwrap_or(first).to_owned(),
             instance: index.map(number).transpose()?,
@@ -77,7 +84,10 @@ impl Wanted {
         let is_level = |other: &&Self| {
             other.name.to_ascii_uppercase().starts_with("SQ")
                 && accumulator(&other.name).is_none()
-                && other.device.zip(self.device).is_none_or(|(theirs, ours)| theirs == ours)
+                && other
+                    .device
+                    .zip(self.device)
+                    .is_none_or(|(theirs, ours)| theirs == ours)
         };
         let level = accumulator(&self.name).and_then(|_| earlier.rev().find(is_level));
         self.level = level.map(|level| level.name.to_ascii_uppercase());
@@ -87,18 +97,18 @@ impl Wanted {
     /// Its name in files, which has no device since each row names its own, and its metric. `None` if it is unknown.
     pub fn resolve(&self, catalog: &Catalog) -> Option<(String, Result<Metric, String>)> {
         // A file of definitions may itself have a name such as `TCC_HIT[3]`.
-        let indexed =
-            self.instance.and_then(|index| catalog.spelling(&format!("{}[{index}]", self.name)));
+        let indexed = self
+            .instance
+            .and_then(|index| catalog.spelling(&format!("{}[{index}]", self.name)));
         let name = indexed.or_else(|| catalog.spelling(&self.name))?;
         let mut column = name.to_owned();
         let mut metric = match (accumulator(name), &self.level) {
             (Some(resolution), Some(level)) => {
                 catalog.resolve_leaf(&Expr::Accumulate(level.clone(), resolution))
             }
-            (Some(_), None) => {
-                Err("it adds up the SQ counter that is named before it, and there is none"
-                    .to_owned())
-            }
+            (Some(_), None) => Err(
+                "it adds up the SQ counter that is named before it, and there is none".to_owned(),
+            ),
             (None, _) => catalog.resolve(name),
         };
         let mut narrow = |by: &dyn Fn(Box<Expr>) -> Expr| {
@@ -109,7 +119,9 @@ impl Wanted {
         if !self.positions.is_empty() {
             narrow(&|of| Expr::Select(of, self.positions.clone()));
             column.extend(
-                self.positions.iter().map(|(axis, at)| format!(":{}={}", DIMENSIONS[*axis], at[0])),
+                self.positions
+                    .iter()
+                    .map(|(axis, at)| format!(":{}={}", DIMENSIONS[*axis], at[0])),
             );
         }
         if let Some(index) = self.instance.filter(|_| indexed.is_none()) {
@@ -141,9 +153,15 @@ mod tests {
             "rocm:::TCC_HIT:device=1:instance=3",
             "TCC_HIT[3]:device=0",
         ] {
-            assert_eq!(resolved(text), ("TCC_HIT[3]".into(), "instance(TCC_HIT,3)".into()));
+            assert_eq!(
+                resolved(text),
+                ("TCC_HIT[3]".into(), "instance(TCC_HIT,3)".into())
+            );
         }
-        assert_eq!(resolved("rocp_sdk:::SQ_WAVES:xcc=2").0, "SQ_WAVES:DIMENSION_XCC=2");
+        assert_eq!(
+            resolved("rocp_sdk:::SQ_WAVES:xcc=2").0,
+            "SQ_WAVES:DIMENSION_XCC=2"
+        );
     }
 
     #[test]

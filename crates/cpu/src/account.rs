@@ -86,7 +86,11 @@ impl Account {
     fn enter(&mut self, time: u64, state: State, is_switch_in: bool) {
         self.count(time, is_switch_in);
         self.sightings.retain(|(seen, _)| *seen > self.counted);
-        self.looks = if self.sightings.is_empty() { 0 } else { self.looks };
+        self.looks = if self.sightings.is_empty() {
+            0
+        } else {
+            self.looks
+        };
         (self.state, self.entered) = (state, self.counted);
     }
 
@@ -116,7 +120,8 @@ impl Account {
         } else {
             self.looks.saturating_add(1)
         };
-        self.sightings.extend(sighting.map(|(time, stack, _)| (time, stack)));
+        self.sightings
+            .extend(sighting.map(|(time, stack, _)| (time, stack)));
     }
 
     /// Charges all of its time so far, as at its end.
@@ -168,11 +173,14 @@ impl Account {
         let has_room = self.timed < FIRST_BRIEF + (self.counted - self.timed_since) / BRIEF;
         if is_exact && (elapsed >= BRIEF || has_room) {
             self.timed += u64::from(elapsed < BRIEF);
-            return self.charges.push((Activity::Blocked, self.counted, elapsed, stack));
+            return self
+                .charges
+                .push((Activity::Blocked, self.counted, elapsed, stack));
         }
         let sum = self.brief.remove(&stack).map_or(0, |(sum, _)| sum) + elapsed;
         if sum >= self.terms.period {
-            self.charges.push((Activity::BlockedBriefly, self.counted, sum, stack));
+            self.charges
+                .push((Activity::BlockedBriefly, self.counted, sum, stack));
         } else {
             self.brief.insert(stack, (sum, self.counted));
         }
@@ -201,8 +209,13 @@ fn charges_add_up_to_the_time_in_each_state() {
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
         let [kernel, unsampled, runnable] = [0, 1, 2].map(StackId);
-        let terms =
-            Terms { period: 5_000_000, sees_kernel: random.bool(), kernel, unsampled, runnable };
+        let terms = Terms {
+            period: 5_000_000,
+            sees_kernel: random.bool(),
+            kernel,
+            unsampled,
+            runnable,
+        };
         let (mut account, mut time, mut is_on, mut expected) =
             (Account::new(terms, State::Running, 0), 0, true, [0, 0]);
         // Every other thread has had its share of brief stretches, and more.
@@ -242,7 +255,13 @@ fn charges_add_up_to_the_time_in_each_state() {
 #[test]
 fn brief_stretches_have_their_own_times_up_to_a_bound() {
     let [kernel, unsampled, runnable] = [0, 1, 2].map(StackId);
-    let terms = Terms { period: 5_000_000, sees_kernel: true, kernel, unsampled, runnable };
+    let terms = Terms {
+        period: 5_000_000,
+        sees_kernel: true,
+        kernel,
+        unsampled,
+        runnable,
+    };
     let mut account = Account::new(terms, State::Running, 0);
     // For three seconds, it is preempted for the last 4 of every 10 microseconds.
     for end in (1..=300_000).map(|turn| turn * 10_000) {
@@ -250,18 +269,39 @@ fn brief_stretches_have_their_own_times_up_to_a_bound() {
         account.switch(end, State::Running);
     }
     account.settle(3_000_000_000);
-    let of = |activity| account.charges.iter().filter(move |charge| charge.0 == activity);
-    let first = of(Activity::Blocked).take(200_000).map(|charge| (charge.1, charge.2));
+    let of = |activity| {
+        account
+            .charges
+            .iter()
+            .filter(move |charge| charge.0 == activity)
+    };
+    let first = of(Activity::Blocked)
+        .take(200_000)
+        .map(|charge| (charge.1, charge.2));
     assert!(first.eq((1..=200_000).map(|turn| (turn * 10_000, 4000))));
     assert_eq!(of(Activity::Blocked).count(), 203_000);
-    assert_eq!(of(Activity::BlockedBriefly).map(|charge| charge.2).sum::<u64>(), 97_000 * 4000);
+    assert_eq!(
+        of(Activity::BlockedBriefly)
+            .map(|charge| charge.2)
+            .sum::<u64>(),
+        97_000 * 4000
+    );
 }
 
 #[test]
 fn a_stretch_whose_end_was_lost_gets_no_times() {
     let [kernel, unsampled, runnable] = [0, 1, 2].map(StackId);
-    let terms = Terms { period: 5_000_000, sees_kernel: true, kernel, unsampled, runnable };
+    let terms = Terms {
+        period: 5_000_000,
+        sees_kernel: true,
+        kernel,
+        unsampled,
+        runnable,
+    };
     let mut account = Account::new(terms, State::Runnable, 0);
     account.sample(8_000_000, StackId(3));
-    assert_eq!(account.charges, [(Activity::BlockedBriefly, 8_000_000, 8_000_000, runnable)]);
+    assert_eq!(
+        account.charges,
+        [(Activity::BlockedBriefly, 8_000_000, 8_000_000, runnable)]
+    );
 }

@@ -26,10 +26,15 @@ pub struct Remote {
 impl Remote {
     /// The bytes from an address to the end of its piece.
     fn bytes(&mut self, address: u64) -> Option<&[u8]> {
-        let piece =
-            self.pieces.entry(address - address % PIECE as u64).or_insert_with_key(|start| {
+        let piece = self
+            .pieces
+            .entry(address - address % PIECE as u64)
+            .or_insert_with_key(|start| {
                 let mut bytes = Box::new([0; PIECE]);
-                self.file.read_exact_at(&mut *bytes, *start).ok().map(|()| bytes)
+                self.file
+                    .read_exact_at(&mut *bytes, *start)
+                    .ok()
+                    .map(|()| bytes)
             });
         Some(&piece.as_ref()?[address as usize % PIECE..])
     }
@@ -69,7 +74,9 @@ pub fn look(pid: u32, tid: u32) -> io::Result<Option<Look>> {
         pieces: FxHashMap::default(),
     };
     // The innermost frames change first. The outer ones can be read later.
-    [0, PIECE as u64].into_iter().for_each(|offset| _ = memory.bytes(sp.wrapping_add(offset)));
+    [0, PIECE as u64]
+        .into_iter()
+        .for_each(|offset| _ = memory.bytes(sp.wrapping_add(offset)));
     Ok((read()? == line).then_some(Look {
         time,
         registers: Registers { ip, sp, bp: None },

@@ -24,15 +24,25 @@ pub fn words(bytes: &[u8]) -> Vec<String> {
     let words = bytes
         .split_inclusive(|byte| *byte == 0)
         .map(|word| word.strip_suffix(&[0]).unwrap_or(word));
-    words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+    words
+        .map(|word| String::from_utf8_lossy(word).into_owned())
+        .collect()
 }
 
 impl Inbox {
     pub fn open() -> io::Result<Self> {
-        let name = format!("rocprof-rs-{}-{:016x}", std::process::id(), fastrand::u64(..));
+        let name = format!(
+            "rocprof-rs-{}-{:016x}",
+            std::process::id(),
+            fastrand::u64(..)
+        );
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
         listener.set_nonblocking(true)?;
-        Ok(Self { name, listener, open: Vec::new() })
+        Ok(Self {
+            name,
+            listener,
+            open: Vec::new(),
+        })
     }
 
     /// Adds the messages that have arrived whole.
@@ -59,10 +69,29 @@ impl Inbox {
 }
 
 fn decode(pid: u32, message: &[u8]) -> Option<Record> {
-    let (Header { tid, time, ip, sp, bp }, body) = Header::decode(message)?;
+    let (
+        Header {
+            tid,
+            time,
+            ip,
+            sp,
+            bp,
+        },
+        body,
+    ) = Header::decode(message)?;
     let what = match ip {
         0 => What::Command(words(body)),
-        _ => What::Spawning(Box::new(Snapshot { ip, sp, bp, stack: body.to_vec() })),
+        _ => What::Spawning(Box::new(Snapshot {
+            ip,
+            sp,
+            bp,
+            stack: body.to_vec(),
+        })),
     };
-    Some(Record { time, pid, tid: tid as u32, what })
+    Some(Record {
+        time,
+        pid,
+        tid: tid as u32,
+        what,
+    })
 }

@@ -39,7 +39,13 @@ impl Journal {
     ) -> Self {
         let (locations, stacks, tally) = Default::default();
         let [kernel, unsampled, runnable] = [StackId(0); 3];
-        let terms = Terms { period: sampling.period(), sees_kernel, kernel, unsampled, runnable };
+        let terms = Terms {
+            period: sampling.period(),
+            sees_kernel,
+            kernel,
+            unsampled,
+            runnable,
+        };
         let periods = sampling.events.iter().map(|(_, period)| *period).collect();
         let mut journal = Self {
             lane,
@@ -52,10 +58,19 @@ impl Journal {
             tally,
             hides_arguments,
         };
-        let markers = [KERNEL, Place::Marker("[unsampled]"), Place::Marker(WAITING_FOR_A_CPU)];
+        let markers = [
+            KERNEL,
+            Place::Marker("[unsampled]"),
+            Place::Marker(WAITING_FOR_A_CPU),
+        ];
         let [kernel, unsampled, runnable] =
             markers.map(|marker| journal.call(None, marker, &mut Modules::default()));
-        journal.terms = Terms { kernel, unsampled, runnable, ..terms };
+        journal.terms = Terms {
+            kernel,
+            unsampled,
+            runnable,
+            ..terms
+        };
         journal
     }
 
@@ -71,26 +86,44 @@ impl Journal {
             self.stacks.clear();
             self.locations.clear();
         }
-        self.tally += Tally { stacks: 1, truncated: (!stack.is_whole).into(), lost: 0 };
+        self.tally += Tally {
+            stacks: 1,
+            truncated: (!stack.is_whole).into(),
+            lost: 0,
+        };
         let root = (!stack.is_whole).then_some(Place::Marker("[truncated]"));
         let places = root.into_iter().chain(stack.places.iter().rev().copied());
         places
-            .fold(None, |caller, place| Some(self.call(caller, place, modules)))
+            .fold(None, |caller, place| {
+                Some(self.call(caller, place, modules))
+            })
             .unwrap_or(self.terms.unsampled)
     }
 
     fn call(&mut self, caller: Option<StackId>, place: Place, modules: &mut Modules) -> StackId {
         let location = *self.locations.entry(place).or_insert_with(|| {
             self.last_id += 1;
-            let module = if let Place::File(id, _) = place { Some(modules.get(id)) } else { None };
+            let module = if let Place::File(id, _) = place {
+                Some(modules.get(id))
+            } else {
+                None
+            };
             let module = module.map(|module| (module.path.clone(), module.file.take()));
-            let _ = self.symbols.send(Work { id: LocationId(self.last_id), place, module });
+            let _ = self.symbols.send(Work {
+                id: LocationId(self.last_id),
+                place,
+                module,
+            });
             LocationId(self.last_id)
         });
         *self.stacks.entry((caller, location)).or_insert_with(|| {
             self.last_id += 1;
             let id = StackId(self.last_id);
-            self.lane.append(&Record::Host(HostRecord::Stack { id, caller, location }));
+            self.lane.append(&Record::Host(HostRecord::Stack {
+                id,
+                caller,
+                location,
+            }));
             id
         })
     }

@@ -47,8 +47,15 @@ pub struct Sampler {
 impl Sampler {
     /// The signals that its threads must not take have to be blocked.
     pub fn new(launch: &Path, settings: &Settings) -> Result<Self> {
-        let sampling = settings.request.cpu.as_ref().context("no sampling was asked for")?;
-        let (perf, inbox) = (Perf::open(sampling)?, Inbox::open().context("cannot open a socket")?);
+        let sampling = settings
+            .request
+            .cpu
+            .as_ref()
+            .context("no sampling was asked for")?;
+        let (perf, inbox) = (
+            Perf::open(sampling)?,
+            Inbox::open().context("cannot open a socket")?,
+        );
         let (shard, definitions) = ShardWriter::of_this_process(launch, &settings.request, None)
             .with_context(|| format!("cannot write in {}", launch.display()))?;
         let ((root, root_out), (rounds, rounds_out), (work, work_out)) =
@@ -92,8 +99,10 @@ impl Sampler {
     }
 
     fn spawn(&mut self, work: impl FnOnce() -> Vec<Notice> + Send + 'static) -> Result<()> {
-        let thread =
-            thread::Builder::new().name("cpu-sample".into()).stack_size(16 << 20).spawn(work);
+        let thread = thread::Builder::new()
+            .name("cpu-sample".into())
+            .stack_size(16 << 20)
+            .spawn(work);
         self.threads.push(thread.context("cannot start a thread")?);
         Ok(())
     }
@@ -104,7 +113,10 @@ impl Sampler {
     }
 
     pub fn follow(&mut self, application: u32) {
-        self.has_begun |= self.root.take().is_some_and(|root| root.send(application).is_ok());
+        self.has_begun |= self
+            .root
+            .take()
+            .is_some_and(|root| root.send(application).is_ok());
     }
 }
 
@@ -113,7 +125,10 @@ impl Drop for Sampler {
     fn drop(&mut self) {
         self.root = None;
         self.stop.store(true, Ordering::Release);
-        self.threads.iter().take(1).for_each(|reader| reader.thread().unpark());
+        self.threads
+            .iter()
+            .take(1)
+            .for_each(|reader| reader.thread().unpark());
         for thread in self.threads.drain(..) {
             let bug = |_| {
                 vec![Notice {
@@ -127,6 +142,10 @@ impl Drop for Sampler {
                 .into_iter()
                 .for_each(|notice| self.definitions.append(&Record::Notice(notice)));
         }
-        if self.has_begun { self.shard.finish() } else { self.shard.discard() }
+        if self.has_begun {
+            self.shard.finish()
+        } else {
+            self.shard.discard()
+        }
     }
 }

@@ -66,23 +66,31 @@ pub struct Modules {
 
 impl Modules {
     pub fn map(&mut self, space: &mut Space, mapping: Mapping) {
-        let Mapping { addresses, offset, inode, path } = mapping;
+        let Mapping {
+            addresses,
+            offset,
+            inode,
+            path,
+        } = mapping;
         let name = path.as_os_str().as_encoded_bytes();
         let is_file = name.starts_with(b"/")
             && ![&b"//anon"[..], b"/memfd:", b"/dev/zero"]
                 .iter()
                 .any(|start| name.starts_with(start));
         let code = if is_file || name == VDSO.as_bytes() {
-            let id = *self.ids.entry((path, inode)).or_insert_with_key(|(path, _)| {
-                self.all.push(Module {
-                    path: path.clone(),
-                    inode,
-                    seen: SystemTime::now(),
-                    tables: None,
-                    file: None,
+            let id = *self
+                .ids
+                .entry((path, inode))
+                .or_insert_with_key(|(path, _)| {
+                    self.all.push(Module {
+                        path: path.clone(),
+                        inode,
+                        seen: SystemTime::now(),
+                        tables: None,
+                        file: None,
+                    });
+                    ModuleId(self.all.len() - 1)
                 });
-                ModuleId(self.all.len() - 1)
-            });
             Code::File(id, addresses.start.wrapping_sub(offset))
         } else {
             Code::Compiled
@@ -108,8 +116,10 @@ fn vdso() -> io::Result<File> {
         .map(|address| u64::from_str_radix(address, 16).unwrap_or(0));
     let mut image = vec![0; (end - start) as usize];
     File::open("/proc/self/mem")?.read_exact_at(&mut image, start)?;
-    let mut file =
-        File::from(nix::sys::memfd::memfd_create(c"vdso", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
+    let mut file = File::from(nix::sys::memfd::memfd_create(
+        c"vdso",
+        nix::sys::memfd::MFdFlags::MFD_CLOEXEC,
+    )?);
     file.write_all(&image).map(|()| file)
 }
 
@@ -118,7 +128,10 @@ impl Module {
         if self.tables.is_none() {
             self.file = self.open(pid);
             self.tables = self.file.as_ref().and_then(|file| {
-                Tables::read(file, self.is_called("libc.") || self.is_called("libpthread"))
+                Tables::read(
+                    file,
+                    self.is_called("libc.") || self.is_called("libpthread"),
+                )
             });
         }
         self.tables.get_or_insert_default()
@@ -138,7 +151,10 @@ impl Module {
     /// The address that the file's tables have for an offset in it, and its unwinder. `None` if it cannot be read.
     pub fn locate(&mut self, pid: u32, offset: u64) -> Option<(u64, &UnwinderX86_64<Arc<[u8]>>)> {
         let tables = self.tables(pid);
-        let (place, address) = tables.segments.iter().find(|(place, _)| place.contains(&offset))?;
+        let (place, address) = tables
+            .segments
+            .iter()
+            .find(|(place, _)| place.contains(&offset))?;
         Some((address.wrapping_add(offset - place.start), &tables.unwinder))
     }
 
@@ -150,7 +166,9 @@ impl Module {
         let entries = index.strip_prefix(&USUAL)?.get(8..)?.as_chunks::<8>().0;
         let start =
             |entry: &[u8; 8]| base.wrapping_add_signed((i64::from_le_bytes(*entry) as i32).into());
-        entries[..entries.partition_point(|entry| start(entry) <= address)].last().map(start)
+        entries[..entries.partition_point(|entry| start(entry) <= address)]
+            .last()
+            .map(start)
     }
 
     fn open(&self, pid: u32) -> Option<File> {
@@ -178,12 +196,18 @@ impl Tables {
         let cache = ReadCache::new(file);
         let elf = Elf::parse(&cache).ok()?;
         let range = |name: &str| {
-            elf.section_by_name(name).map(|it| it.address()..it.address().saturating_add(it.size()))
+            elf.section_by_name(name)
+                .map(|it| it.address()..it.address().saturating_add(it.size()))
         };
-        let data =
-            |name: &str| Some(Arc::from(elf.section_by_name(name)?.uncompressed_data().ok()?));
+        let data = |name: &str| {
+            Some(Arc::from(
+                elf.section_by_name(name)?.uncompressed_data().ok()?,
+            ))
+        };
         let (eh_frame, eh_frame_hdr) = (data(".eh_frame"), data(".eh_frame_hdr"));
-        let index = eh_frame_hdr.clone().zip(range(".eh_frame_hdr").map(|range| range.start));
+        let index = eh_frame_hdr
+            .clone()
+            .zip(range(".eh_frame_hdr").map(|range| range.start));
         let sections = ExplicitModuleSectionInfo {
             text_svma: range(".text"),
             got_svma: range(".got"),
@@ -195,13 +219,20 @@ impl Tables {
             ..Default::default()
         };
         let mut unwinder = UnwinderX86_64::new();
-        unwinder.add_module(framehop::Module::new(String::new(), 0..u32::MAX.into(), 0, sections));
+        unwinder.add_module(framehop::Module::new(
+            String::new(),
+            0..u32::MAX.into(),
+            0,
+            sections,
+        ));
         let segments = elf.segments().map(|segment| {
             let (start, length) = segment.file_range();
             (start..start.saturating_add(length), segment.address())
         });
-        let signal_return =
-            elf.section_by_name(".text").filter(|_| is_c_library).and_then(|text| {
+        let signal_return = elf
+            .section_by_name(".text")
+            .filter(|_| is_c_library)
+            .and_then(|text| {
                 let found = text
                     .data()
                     .ok()?
@@ -209,6 +240,11 @@ impl Tables {
                     .position(|code| code == SIGNAL_RETURN)?;
                 Some(text.file_range()?.0 + found as u64)
             });
-        Some(Self { segments: segments.collect(), unwinder, signal_return, index })
+        Some(Self {
+            segments: segments.collect(),
+            unwinder,
+            signal_return,
+            index,
+        })
     }
 }

@@ -57,8 +57,13 @@ fn cpus() -> io::Result<Vec<usize>> {
         let _ = sched_setaffinity(this_thread, &all);
         sched_getaffinity(this_thread)
     };
-    let allowed = std::thread::Builder::new().spawn(ask)?.join().unwrap_or(Err(Errno::EINVAL))?;
-    Ok((0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect())
+    let allowed = std::thread::Builder::new()
+        .spawn(ask)?
+        .join()
+        .unwrap_or(Err(Errno::EINVAL))?;
+    Ok((0..CpuSet::count())
+        .filter(|cpu| allowed.is_set(*cpu) == Ok(true))
+        .collect())
 }
 
 fn attributes(
@@ -90,7 +95,11 @@ fn attributes(
 
 /// The CPU clock, which also brings the news of threads, switches and mappings.
 fn clock(sampling: &CpuSampling, stack_bytes: u32, sees_kernel: bool) -> sys::perf_event_attr {
-    let event = (sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK.into(), sampling.period());
+    let event = (
+        sys::PERF_TYPE_SOFTWARE,
+        sys::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sampling.period(),
+    );
     let mut it = attributes(event, stack_bytes, sees_kernel);
     it.set_task(1);
     it.set_comm(1);
@@ -138,15 +147,22 @@ fn refusal(errno: Errno) -> anyhow::Error {
         }
         _ => "Linux 4.3 or later is needed".to_owned(),
     };
-    anyhow!("--cpu-sample cannot have perf events ({}): {cause}", errno.desc())
+    anyhow!(
+        "--cpu-sample cannot have perf events ({}): {cause}",
+        errno.desc()
+    )
 }
 
 impl Perf {
     pub fn open(sampling: &CpuSampling) -> Result<Self> {
         let cpus = cpus().context("cannot find this job's CPUs")?;
-        let sees_kernel =
-            cpus.first().is_some_and(|cpu| open(clock(sampling, 0, true), *cpu).is_ok());
-        for sizes in SIZES.into_iter().filter(|(ring, _)| cpus.len() * ring <= MOST_LOCKED) {
+        let sees_kernel = cpus
+            .first()
+            .is_some_and(|cpu| open(clock(sampling, 0, true), *cpu).is_ok());
+        for sizes in SIZES
+            .into_iter()
+            .filter(|(ring, _)| cpus.len() * ring <= MOST_LOCKED)
+        {
             if let Some(perf) = Self::with_sizes(sampling, &cpus, sizes, sees_kernel)? {
                 return Ok(perf);
             }
@@ -188,15 +204,22 @@ impl Perf {
             }
             all.push(leader);
         }
-        Ok(Some(Self { rings, others, sees_kernel, _events: all }))
+        Ok(Some(Self {
+            rings,
+            others,
+            sees_kernel,
+            _events: all,
+        }))
     }
 }
 
 impl Ring {
     /// Hands each new record to `take`, with its header.
     pub fn drain(&mut self, mut take: impl FnMut(&[u8])) {
-        let (page, size) =
-            (self.0.as_mut_ptr().cast::<sys::perf_event_mmap_page>(), self.0.len() - PAGE);
+        let (page, size) = (
+            self.0.as_mut_ptr().cast::<sys::perf_event_mmap_page>(),
+            self.0.len() - PAGE,
+        );
         // SAFETY: the mapping starts with that page, and the kernel uses both fields atomically.
         let (head, tail) = unsafe {
             (
@@ -212,8 +235,10 @@ impl Ring {
         while at < end {
             // Records are multiples of 8 bytes, so a header is never cut in two.
             let start = at as usize % size;
-            let length =
-                usize::from(u16::from_ne_bytes([6, 7].map(|index| bytes(start, 8)[index]))).max(8);
+            let length = usize::from(u16::from_ne_bytes(
+                [6, 7].map(|index| bytes(start, 8)[index]),
+            ))
+            .max(8);
             match (start + length).saturating_sub(size) {
                 0 => take(bytes(start, length)),
                 over => take(&[bytes(start, length - over), bytes(0, over)].concat()),

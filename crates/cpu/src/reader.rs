@@ -50,8 +50,11 @@ pub struct Reader {
 
 fn clock_shift() -> u64 {
     let read = |_| {
-        let (before, monotonic, after) =
-            (clock::now().0, ClockId::CLOCK_MONOTONIC.now(), clock::now().0);
+        let (before, monotonic, after) = (
+            clock::now().0,
+            ClockId::CLOCK_MONOTONIC.now(),
+            clock::now().0,
+        );
         (
             after - before,
             before
@@ -61,20 +64,39 @@ fn clock_shift() -> u64 {
     };
     // perf's clock ignores time namespaces.
     let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
-    let offset =
-        offsets.lines().find_map(|line| line.strip_prefix("monotonic")).unwrap_or_default();
+    let offset = offsets
+        .lines()
+        .find_map(|line| line.strip_prefix("monotonic"))
+        .unwrap_or_default();
     let offset = offset
         .split_whitespace()
         .flat_map(str::parse::<i64>)
-        .fold(0i64, |sum, part| sum.wrapping_mul(1_000_000_000).wrapping_add(part));
-    (0..5).map(read).min().map_or(0, |(_, shift)| shift).wrapping_add_signed(offset)
+        .fold(0i64, |sum, part| {
+            sum.wrapping_mul(1_000_000_000).wrapping_add(part)
+        });
+    (0..5)
+        .map(read)
+        .min()
+        .map_or(0, |(_, shift)| shift)
+        .wrapping_add_signed(offset)
 }
 
 impl Reader {
     pub fn new(perf: Perf, inbox: Inbox, sampling: &CpuSampling) -> Self {
-        let longest = if sampling.events.is_empty() { LONGEST_PAUSE } else { PAUSE_WITH_EVENTS };
+        let longest = if sampling.events.is_empty() {
+            LONGEST_PAUSE
+        } else {
+            PAUSE_WITH_EVENTS
+        };
         let pause = Duration::from_nanos(sampling.period()).min(longest);
-        Self { perf, inbox, pause, shift: clock_shift(), held: Vec::new(), waiting: Arc::default() }
+        Self {
+            perf,
+            inbox,
+            pause,
+            shift: clock_shift(),
+            held: Vec::new(),
+            waiting: Arc::default(),
+        }
     }
 
     pub fn run(mut self, stop: &AtomicBool, rounds: &mpsc::Sender<Round>) {
@@ -95,12 +117,17 @@ impl Reader {
         let (mut new, mut waiting) = (Vec::new(), self.waiting.load(Ordering::Relaxed));
         for ring in &mut self.perf.rings {
             ring.drain(|bytes| {
-                let Some(mut record) = Record::decode(bytes) else { return };
+                let Some(mut record) = Record::decode(bytes) else {
+                    return;
+                };
                 record.time = record.time.wrapping_add(self.shift);
                 let mut limit = 2 * MOST_WAITING;
                 if let What::Sampled { event, .. } = &mut record.what {
                     (*event, limit) = (
-                        self.perf.others.get(event).map_or(CLOCK, |index| u64::from(*index)),
+                        self.perf
+                            .others
+                            .get(event)
+                            .map_or(CLOCK, |index| u64::from(*index)),
                         MOST_WAITING,
                     );
                 }
@@ -109,8 +136,17 @@ impl Reader {
                         waiting += record.bytes();
                         new.push(record);
                     }
-                    (false, Some(Record { what: What::Lost(count), .. })) => *count += 1,
-                    (false, _) => new.push(Record { what: What::Lost(1), ..record }),
+                    (
+                        false,
+                        Some(Record {
+                            what: What::Lost(count),
+                            ..
+                        }),
+                    ) => *count += 1,
+                    (false, _) => new.push(Record {
+                        what: What::Lost(1),
+                        ..record
+                    }),
                 }
             });
         }
@@ -132,6 +168,12 @@ impl Reader {
         let records: Vec<Record> = self.held.drain(..ready).collect();
         let bytes = records.iter().map(Record::bytes).sum();
         self.waiting.fetch_add(bytes, Ordering::Relaxed);
-        Round { records, until, just_blocked, bytes, waiting: Arc::clone(&self.waiting) }
+        Round {
+            records,
+            until,
+            just_blocked,
+            bytes,
+            waiting: Arc::clone(&self.waiting),
+        }
     }
 }

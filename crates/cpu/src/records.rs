@@ -99,9 +99,10 @@ impl Record {
                 What::Switched(State::Runnable)
             }
             sys::PERF_RECORD_SWITCH => What::Switched(State::Blocked),
-            sys::PERF_RECORD_FORK => {
-                What::Spawned { pid: fields.halves()?.0, tid: fields.halves()?.0 }
-            }
+            sys::PERF_RECORD_FORK => What::Spawned {
+                pid: fields.halves()?.0,
+                tid: fields.halves()?.0,
+            },
             sys::PERF_RECORD_EXIT => {
                 (pid, tid) = (fields.halves()?.0, fields.halves()?.0);
                 What::Exited
@@ -115,16 +116,36 @@ impl Record {
                 }
             }
             sys::PERF_RECORD_MMAP2 => {
-                let [_ids, start, length, offset, _device, inode, _generation, _flags] =
-                    [(); 8].map(|()| fields.word());
-                let (addresses, path) =
-                    (start?..start?.checked_add(length?)?, OsStr::from_bytes(fields.text()).into());
-                What::Mapped(Box::new(Mapping { addresses, offset: offset?, inode: inode?, path }))
+                let [
+                    _ids,
+                    start,
+                    length,
+                    offset,
+                    _device,
+                    inode,
+                    _generation,
+                    _flags,
+                ] = [(); 8].map(|()| fields.word());
+                let (addresses, path) = (
+                    start?..start?.checked_add(length?)?,
+                    OsStr::from_bytes(fields.text()).into(),
+                );
+                What::Mapped(Box::new(Mapping {
+                    addresses,
+                    offset: offset?,
+                    inode: inode?,
+                    path,
+                }))
             }
             sys::PERF_RECORD_LOST => What::Lost(fields.word().and(fields.word())?),
             _ => return None,
         };
-        Some(Self { time, pid, tid, what })
+        Some(Self {
+            time,
+            pid,
+            tid,
+            what,
+        })
     }
 
     /// Of memory, roughly.
@@ -140,8 +161,15 @@ impl Record {
 
 fn sample(mut fields: Fields<'_>, is_in_kernel: bool) -> Option<Record> {
     let (event, (pid, tid), time) = (fields.word()?, fields.halves()?, fields.word()?);
-    fields.word().filter(|abi| *abi == u64::from(sys::PERF_SAMPLE_REGS_ABI_64))?;
-    let (bp, sp, ip, room) = (fields.word()?, fields.word()?, fields.word()?, fields.word()?);
+    fields
+        .word()
+        .filter(|abi| *abi == u64::from(sys::PERF_SAMPLE_REGS_ABI_64))?;
+    let (bp, sp, ip, room) = (
+        fields.word()?,
+        fields.word()?,
+        fields.word()?,
+        fields.word()?,
+    );
     let stack = fields.take(room as usize)?;
     let stack = stack.get(..fields.word().unwrap_or(0) as usize)?.to_vec();
     Some(Record {

@@ -76,7 +76,9 @@ impl Tracker {
             if clock::now().0.saturating_sub(now) < MOST_DELAY && self.is_recording {
                 self.look(std::mem::take(&mut round.just_blocked));
             }
-            std::mem::take(&mut round.records).into_iter().for_each(|record| self.take(record));
+            std::mem::take(&mut round.records)
+                .into_iter()
+                .for_each(|record| self.take(record));
             follower.look(Some(shard));
             self.switches.heed(&follower);
             if self.switches.are_on(|| Timestamp(now)) != self.is_recording {
@@ -93,9 +95,10 @@ impl Tracker {
         self.journal.write(HostRecord::Tally(self.journal.tally));
         let text = "some blocked threads' stacks could not be read, so their time is [unsampled]; that needs \
                     kernel.yama.ptrace_scope at 1 or less, and a process that is dumpable";
-        Vec::from_iter(
-            self.was_refused.then(|| Notice { kind: NoticeKind::Warning, text: text.to_owned() }),
-        )
+        Vec::from_iter(self.was_refused.then(|| Notice {
+            kind: NoticeKind::Warning,
+            text: text.to_owned(),
+        }))
     }
 
     fn tids(&self) -> Vec<u32> {
@@ -103,12 +106,16 @@ impl Tracker {
     }
 
     fn each_account(&mut self, change: impl Fn(&mut Account)) {
-        self.tids().into_iter().for_each(|tid| self.account(tid, &change));
+        self.tids()
+            .into_iter()
+            .for_each(|tid| self.account(tid, &change));
     }
 
     /// Changes a thread's account, and records what that charged.
     fn account(&mut self, tid: u32, change: impl FnOnce(&mut Account)) {
-        let Some(Thread { id, account, .. }) = self.threads.get_mut(&tid) else { return };
+        let Some(Thread { id, account, .. }) = self.threads.get_mut(&tid) else {
+            return;
+        };
         change(account);
         for (activity, time, weight, stack) in
             account.charges.drain(..).filter(|_| self.is_recording)
@@ -130,10 +137,15 @@ impl Tracker {
         let space = parent
             .as_ref()
             .and_then(|parent| Some(Rc::clone(&self.processes.get(&parent.pid)?.space)));
-        let (parent, spawned_at) = parent.map(|parent| (parent.id, parent.spawning.take())).unzip();
+        let (parent, spawned_at) = parent
+            .map(|parent| (parent.id, parent.spawning.take()))
+            .unzip();
         self.processes
             .entry(pid)
-            .or_insert_with(|| Process { space: space.unwrap_or_default(), threads: 0 })
+            .or_insert_with(|| Process {
+                space: space.unwrap_or_default(),
+                threads: 0,
+            })
             .threads += 1;
         self.tasks += 1;
         let id = TaskId(self.tasks);
@@ -158,8 +170,11 @@ impl Tracker {
 
     fn end(&mut self, tid: u32, time: u64) {
         self.account(tid, |account| account.settle(time));
-        let Some(thread) = self.threads.remove(&tid) else { return };
-        self.journal.write(HostRecord::Ended(thread.id, Timestamp(time)));
+        let Some(thread) = self.threads.remove(&tid) else {
+            return;
+        };
+        self.journal
+            .write(HostRecord::Ended(thread.id, Timestamp(time)));
         if self.processes.get_mut(&thread.pid).is_some_and(|process| {
             process.threads -= 1;
             process.threads == 0
@@ -168,13 +183,25 @@ impl Tracker {
         }
     }
 
-    fn take(&mut self, Record { time, pid, tid, what }: Record) {
+    fn take(
+        &mut self,
+        Record {
+            time,
+            pid,
+            tid,
+            what,
+        }: Record,
+    ) {
         if let What::Lost(count) = what {
             return self.journal.tally.lost += count;
         }
         // The launcher's other children have the events too. The tool library's ids may be of another namespace.
         let is_from_kernel = !matches!(what, What::Spawning(_) | What::Command(_));
-        if self.threads.get(&tid).is_none_or(|thread| thread.pid != pid) {
+        if self
+            .threads
+            .get(&tid)
+            .is_none_or(|thread| thread.pid != pid)
+        {
             let is_ours = self.processes.contains_key(&pid)
                 || self.root.take_if(|root| *root == pid).is_some();
             if !is_ours
@@ -199,22 +226,38 @@ impl Tracker {
             }
             What::Mapped(mapping) => {
                 if let Some(process) = self.processes.get_mut(&pid) {
-                    self.walker.modules.map(Rc::make_mut(&mut process.space), *mapping);
+                    self.walker
+                        .modules
+                        .map(Rc::make_mut(&mut process.space), *mapping);
                 }
             }
             What::Switched(state) => self.account(tid, |account| account.switch(time, state)),
-            What::Sampled { event, is_in_kernel, snapshot } if self.is_recording => {
+            What::Sampled {
+                event,
+                is_in_kernel,
+                snapshot,
+            } if self.is_recording => {
                 let stack = self.unwind(pid, &snapshot, is_in_kernel);
-                match self.journal.periods.get(event as usize).filter(|_| event != CLOCK).copied() {
+                match self
+                    .journal
+                    .periods
+                    .get(event as usize)
+                    .filter(|_| event != CLOCK)
+                    .copied()
+                {
                     Some(period) => self.account(tid, |account| {
-                        account.charges.push((Activity::Event(event as u32), time, period, stack))
+                        account
+                            .charges
+                            .push((Activity::Event(event as u32), time, period, stack))
                     }),
                     None => self.account(tid, |account| account.sample(time, stack)),
                 }
             }
             What::Spawning(snapshot) => {
                 let stack = self.unwind(pid, &snapshot, false);
-                self.threads.entry(tid).and_modify(|thread| thread.spawning = Some(stack));
+                self.threads
+                    .entry(tid)
+                    .and_modify(|thread| thread.spawning = Some(stack));
             }
             What::Command(words) => self.journal.write(HostRecord::Command(id, words)),
             What::Sampled { .. } | What::Lost(_) => {}
@@ -223,25 +266,35 @@ impl Tracker {
 
     fn exec(&mut self, [pid, tid]: [u32; 2], time: u64, name: &str) {
         // The thread that called it has taken the process's id, and its own is gone without a record.
-        let others =
-            self.threads.iter().filter(|(other, thread)| thread.pid == pid && **other != tid);
+        let others = self
+            .threads
+            .iter()
+            .filter(|(other, thread)| thread.pid == pid && **other != tid);
         others
             .map(|(other, _)| *other)
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|other| self.end(other, time));
-        self.processes.entry(pid).and_modify(|process| process.space = Rc::default());
+        self.processes
+            .entry(pid)
+            .and_modify(|process| process.space = Rc::default());
         // For a program that does not load the tool library, which would say so itself.
         let words = std::fs::read(format!("/proc/{pid}/cmdline"))
             .map(|bytes| inbox::words(&bytes[..bytes.len().min(shard::spawning::LONGEST_BODY)]));
-        let words =
-            words.ok().filter(|words| !words.is_empty()).unwrap_or_else(|| vec![name.to_owned()]);
-        self.journal.write(HostRecord::Command(self.threads[&tid].id, words));
+        let words = words
+            .ok()
+            .filter(|words| !words.is_empty())
+            .unwrap_or_else(|| vec![name.to_owned()]);
+        self.journal
+            .write(HostRecord::Command(self.threads[&tid].id, words));
     }
 
     fn unwind(&mut self, pid: u32, snapshot: &Snapshot, is_in_kernel: bool) -> StackId {
-        let space =
-            self.processes.get(&pid).map(|process| Rc::clone(&process.space)).unwrap_or_default();
+        let space = self
+            .processes
+            .get(&pid)
+            .map(|process| Rc::clone(&process.space))
+            .unwrap_or_default();
         let mut stack = self.walker.of_snapshot(pid, &space, snapshot);
         if is_in_kernel {
             // In the middle of `exec`, the registers are those of a program that has gone.
@@ -264,23 +317,34 @@ impl Tracker {
         fastrand::shuffle(&mut tids);
         tids.truncate(MOST_LOOKS);
         for tid in tids {
-            let Some(thread) = self.threads.get_mut(&tid) else { continue };
+            let Some(thread) = self.threads.get_mut(&tid) else {
+                continue;
+            };
             let look = blocked::look(thread.pid, tid);
             // A thread that is ending is refused too, but it is not there to be refused again.
-            self.was_refused |=
-                look.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-                    && thread.account.is_last_look();
-            let sighting =
-                look.ok().flatten().zip(self.processes.get(&thread.pid)).map(|(look, process)| {
+            self.was_refused |= look
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+                && thread.account.is_last_look();
+            let sighting = look
+                .ok()
+                .flatten()
+                .zip(self.processes.get(&thread.pid))
+                .map(|(look, process)| {
                     let stack =
-                        self.walker.walk(thread.pid, &process.space, look.registers, look.memory);
+                        self.walker
+                            .walk(thread.pid, &process.space, look.registers, look.memory);
                     (look.time, stack)
                 });
             let is_last = thread.account.is_last_look();
             let sighting =
                 sighting.filter(|(_, stack)| stack.is_whole || is_last || stack.places.len() > 1);
             thread.account.looked(sighting.map(|(time, stack)| {
-                (time, self.journal.stack(&stack, &mut self.walker.modules), stack.is_whole)
+                (
+                    time,
+                    self.journal.stack(&stack, &mut self.walker.modules),
+                    stack.is_whole,
+                )
             }));
         }
     }

@@ -46,7 +46,9 @@ pub trait Memory {
 impl Memory for &Snapshot {
     fn word(&mut self, address: u64) -> Option<u64> {
         let offset = usize::try_from(address.checked_sub(self.sp)?).ok()?;
-        Some(u64::from_ne_bytes(*self.stack.get(offset..)?.first_chunk()?))
+        Some(u64::from_ne_bytes(
+            *self.stack.get(offset..)?.first_chunk()?,
+        ))
     }
 }
 
@@ -84,7 +86,11 @@ impl Walker {
         self.walk(
             pid,
             space,
-            Registers { ip: snapshot.ip, sp: snapshot.sp, bp: Some(snapshot.bp) },
+            Registers {
+                ip: snapshot.ip,
+                sp: snapshot.sp,
+                bp: Some(snapshot.bp),
+            },
             snapshot,
         )
     }
@@ -102,9 +108,18 @@ impl Walker {
             bp: registers.bp.unwrap_or(NO_BP),
             has_called: false,
         };
-        let (mut walk, mut stack) = (Walk { walker: self, pid, space, memory }, Stack::default());
-        if let Some(stuck) =
-            walk.from(frame, &mut stack).filter(|stuck| stuck.bp == NO_BP && registers.bp.is_none())
+        let (mut walk, mut stack) = (
+            Walk {
+                walker: self,
+                pid,
+                space,
+                memory,
+            },
+            Stack::default(),
+        );
+        if let Some(stuck) = walk
+            .from(frame, &mut stack)
+            .filter(|stuck| stuck.bp == NO_BP && registers.bp.is_none())
         {
             walk.guess_bp(stuck, &mut stack);
         }
@@ -144,7 +159,12 @@ impl<M: Memory> Walk<'_, M> {
             let [ip, sp, bp] =
                 SAVED_REGISTERS.map(|offset| self.memory.word(frame.sp.wrapping_add(offset)));
             return ip.zip(sp).zip(bp).map_or(Step::Stuck, |((ip, sp), bp)| {
-                Step::Caller(Frame { ip, sp, bp, has_called: false })
+                Step::Caller(Frame {
+                    ip,
+                    sp,
+                    bp,
+                    has_called: false,
+                })
             });
         }
         let Some((address, unwinder)) = module.locate(self.pid, offset) else {
@@ -152,17 +172,23 @@ impl<M: Memory> Walk<'_, M> {
             return self.without_tables(frame);
         };
         places.push(Place::File(id, address));
-        let mut registers =
-            UnwindRegsX86_64::new(address, frame.sp, if frame.bp == 0 { NO_BP } else { frame.bp });
+        let mut registers = UnwindRegsX86_64::new(
+            address,
+            frame.sp,
+            if frame.bp == 0 { NO_BP } else { frame.bp },
+        );
         let address = FrameAddress::from_return_address(address.wrapping_add(1))
             .filter(|_| frame.has_called)
             .unwrap_or(FrameAddress::from_instruction_pointer(address));
         match unwinder.unwind_frame(address, &mut registers, &mut self.walker.cache, &mut |at| {
             self.memory.word(at).ok_or(())
         }) {
-            Ok(Some(ip)) => {
-                Step::Caller(Frame { ip, sp: registers.sp(), bp: registers.bp(), has_called: true })
-            }
+            Ok(Some(ip)) => Step::Caller(Frame {
+                ip,
+                sp: registers.sp(),
+                bp: registers.bp(),
+                has_called: true,
+            }),
             Ok(None) => Step::End,
             // The loader's entry point has no table.
             Err(_)
@@ -177,17 +203,33 @@ impl<M: Memory> Walk<'_, M> {
     }
 
     /// Python's trampolines put one word on the stack. Other compilers keep a frame pointer, but not in a leaf's first moments.
-    fn without_tables(&mut self, Frame { sp, bp, has_called, .. }: Frame) -> Step {
+    fn without_tables(
+        &mut self,
+        Frame {
+            sp, bp, has_called, ..
+        }: Frame,
+    ) -> Step {
         let mut caller = |place: u64, saved_bp: Option<u64>, only_files: bool| {
             let ip = self.memory.word(place)?;
-            self.space.get(&ip).filter(|code| !only_files || **code != Code::Compiled)?;
+            self.space
+                .get(&ip)
+                .filter(|code| !only_files || **code != Code::Compiled)?;
             let bp = saved_bp.map_or(Some(bp), |place| self.memory.word(place))?;
-            Some(Frame { ip, sp: place.wrapping_add(8), bp, has_called: true })
+            Some(Frame {
+                ip,
+                sp: place.wrapping_add(8),
+                bp,
+                has_called: true,
+            })
         };
         let found = (has_called && bp != sp)
             .then(|| caller(sp.wrapping_add(8), None, true))
             .flatten()
-            .or_else(|| (bp >= sp).then(|| caller(bp.wrapping_add(8), Some(bp), false)).flatten())
+            .or_else(|| {
+                (bp >= sp)
+                    .then(|| caller(bp.wrapping_add(8), Some(bp), false))
+                    .flatten()
+            })
             .or_else(|| {
                 [0, 8]
                     .into_iter()
@@ -203,16 +245,24 @@ impl<M: Memory> Walk<'_, M> {
     fn guess_bp(&mut self, stuck: Frame, stack: &mut Stack) {
         let known = stack.places[..stack.places.len().saturating_sub(1)].to_vec();
         let start = match stack.places.last() {
-            Some(Place::File(id, address)) => {
-                self.walker.modules.get(*id).function_start(self.pid, *address).map(|start| {
-                    stuck.ip.wrapping_sub(address.wrapping_sub(start) + u64::from(stuck.has_called))
-                })
-            }
+            Some(Place::File(id, address)) => self
+                .walker
+                .modules
+                .get(*id)
+                .function_start(self.pid, *address)
+                .map(|start| {
+                    stuck
+                        .ip
+                        .wrapping_sub(address.wrapping_sub(start) + u64::from(stuck.has_called))
+                }),
             _ => None,
         };
         let (mut tries, mut end) = (0, stuck.sp.saturating_add(GUESS_BYTES));
         for bp in (stuck.sp..end).step_by(8) {
-            let Some(returns_to) = self.memory.word(bp + 8).filter(|_| tries < GUESSES && bp < end)
+            let Some(returns_to) = self
+                .memory
+                .word(bp + 8)
+                .filter(|_| tries < GUESSES && bp < end)
             else {
                 return;
             };
@@ -226,12 +276,21 @@ impl<M: Memory> Walk<'_, M> {
             };
             let is_sure = start.is_some() && target == start;
             if is_sure || !stack.is_whole {
-                let mut attempt = Stack { places: known.clone(), is_whole: false };
+                let mut attempt = Stack {
+                    places: known.clone(),
+                    is_whole: false,
+                };
                 self.from(Frame { bp, ..stuck }, &mut attempt);
                 tries += 1;
                 if attempt.is_whole {
-                    (*stack, end) =
-                        (attempt, if is_sure { bp } else { bp.saturating_add(BETTER_GUESS_BYTES) });
+                    (*stack, end) = (
+                        attempt,
+                        if is_sure {
+                            bp
+                        } else {
+                            bp.saturating_add(BETTER_GUESS_BYTES)
+                        },
+                    );
                 }
             }
         }
@@ -240,8 +299,10 @@ impl<M: Memory> Walk<'_, M> {
     /// `None` if the instruction before an address is no call. Else where it leads, if the code says so.
     fn call_before(&mut self, returns_to: u64) -> Option<Option<u64>> {
         let before = self.memory.word(returns_to.wrapping_sub(8))?;
-        let (bytes, target) =
-            (before.to_le_bytes(), returns_to.wrapping_add_signed(before as i64 >> 32));
+        let (bytes, target) = (
+            before.to_le_bytes(),
+            returns_to.wrapping_add_signed(before as i64 >> 32),
+        );
         if bytes[2..4] == [0xff, 0x15] {
             return Some(self.memory.word(target));
         }

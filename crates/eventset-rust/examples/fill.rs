@@ -20,8 +20,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     };
     let (devices, counters) = (library.devices()?, library.counters(0)?);
-    let waves =
-        counters.iter().find(|counter| counter.name == "SQ_WAVES").ok_or("there is no SQ_WAVES")?;
+    let waves = counters
+        .iter()
+        .find(|counter| counter.name == "SQ_WAVES")
+        .ok_or("there is no SQ_WAVES")?;
     println!(
         "{} at {} counts {} in its {} block",
         devices[0].arch, devices[0].pci_address, waves.name, waves.block

@@ -108,7 +108,9 @@ library! {
 /// It is a C string.
 unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(pointer) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Library {
@@ -118,9 +120,15 @@ impl Library {
         let refuse = |error: libloading::Error| {
             let message =
                 std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            Error { kind: ErrorKind::Runtime, message }
+            Error {
+                kind: ErrorKind::Runtime,
+                message,
+            }
         };
-        LOADED.get_or_init(|| load().map_err(refuse)).as_ref().map_err(Error::clone)
+        LOADED
+            .get_or_init(|| load().map_err(refuse))
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     fn check(&self, status: c_int) -> Result<(), Error> {
@@ -134,7 +142,10 @@ impl Library {
             _ => ErrorKind::Runtime,
         };
         // SAFETY: the message lasts until this thread's next call.
-        Err(Error { kind, message: unsafe { text((self.error_message)()) } })
+        Err(Error {
+            kind,
+            message: unsafe { text((self.error_message)()) },
+        })
     }
 
     /// As `rocprof-rs list-agents` numbers them.
@@ -160,7 +171,12 @@ impl Library {
             let describe = |index| {
                 self.check((self.describe_counter)(device, index, &mut texts))?;
                 let [name, description, block, expression] = texts.map(|it| text(it));
-                Ok(Counter { name, description, block, expression })
+                Ok(Counter {
+                    name,
+                    description,
+                    block,
+                    expression,
+                })
             };
             (0..count).map(describe).collect()
         }
@@ -168,7 +184,10 @@ impl Library {
 
     /// A name is such as `TCC_HIT:device=1:instance=3`. It needs no device if the process can use only one.
     pub fn open(&'static self, mode: Mode, names: &[&str]) -> Result<EventSet, Error> {
-        let texts = names.iter().map(|name| CString::new(*name)).collect::<Result<Vec<_>, _>>();
+        let texts = names
+            .iter()
+            .map(|name| CString::new(*name))
+            .collect::<Result<Vec<_>, _>>();
         let texts = texts.map_err(|error| Error {
             kind: ErrorKind::UnknownCounter,
             message: error.to_string(),
@@ -176,9 +195,18 @@ impl Library {
         let (pointers, mut handle) = (Vec::from_iter(texts.iter().map(|text| text.as_ptr())), 0);
         // SAFETY: there are that many C strings.
         self.check(unsafe {
-            (self.open)(mode as c_int, pointers.as_ptr(), pointers.len(), &mut handle)
+            (self.open)(
+                mode as c_int,
+                pointers.as_ptr(),
+                pointers.len(),
+                &mut handle,
+            )
         })?;
-        Ok(EventSet { library: self, handle, count: names.len() })
+        Ok(EventSet {
+            library: self,
+            handle,
+            count: names.len(),
+        })
     }
 }
 

@@ -73,7 +73,9 @@ fn with_set(handle: u64, work: impl FnOnce(&mut Set) -> Result<()>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_rs_error_message() -> *const c_char {
-    MESSAGE.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    MESSAGE
+        .try_with(|last| last.borrow().as_ptr())
+        .unwrap_or(c"".as_ptr())
 }
 
 #[unsafe(no_mangle)]
@@ -89,14 +91,23 @@ unsafe extern "C" fn rocprof_rs_describe_device(
 ) -> Status {
     // SAFETY: the caller passes a place for the result, which is a struct of as many pointers.
     unsafe {
-        give(texts, || Ok(machine::device(device)?.texts.each_ref().map(|text| text.as_ptr())))
+        give(texts, || {
+            Ok(machine::device(device)?
+                .texts
+                .each_ref()
+                .map(|text| text.as_ptr()))
+        })
     }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_rs_counter_count(device: u32, count: *mut u32) -> Status {
     // SAFETY: the caller passes a place for the result.
-    unsafe { give(count, || Ok(machine::device(device)?.counters()?.texts.len() as u32)) }
+    unsafe {
+        give(count, || {
+            Ok(machine::device(device)?.counters()?.texts.len() as u32)
+        })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -113,7 +124,11 @@ unsafe extern "C" fn rocprof_rs_describe_counter(
                 all.len()
             ))
         };
-        Ok(all.get(index as usize).ok_or_else(beyond)?.each_ref().map(|text| text.as_ptr()))
+        Ok(all
+            .get(index as usize)
+            .ok_or_else(beyond)?
+            .each_ref()
+            .map(|text| text.as_ptr()))
     };
     // SAFETY: the caller passes a place for the result, which is a struct of as many pointers.
     unsafe { give(texts, describe) }
@@ -137,13 +152,16 @@ unsafe extern "C" fn rocprof_rs_open(
         }
         // SAFETY: the caller passes `count` pointers, each null or a C string.
         let name = |index: usize| unsafe {
-            Ok(CStr::from_ptr(names.add(index).read().as_ref().ok_or_else(null)?)
-                .to_string_lossy()
-                .into_owned())
+            Ok(
+                CStr::from_ptr(names.add(index).read().as_ref().ok_or_else(null)?)
+                    .to_string_lossy()
+                    .into_owned(),
+            )
         };
         let set = Set::open(mode, &(0..count).map(name).collect::<Result<Vec<_>>>()?)?;
         let handle = LAST_HANDLE.fetch_add(1, Ordering::Relaxed) + 1;
-        SETS.lock().insert(handle, (std::process::id(), Arc::new(Mutex::new(set))));
+        SETS.lock()
+            .insert(handle, (std::process::id(), Arc::new(Mutex::new(set))));
         Ok(handle)
     };
     // SAFETY: the caller passes a place for the result.
@@ -164,7 +182,8 @@ unsafe extern "C" fn rocprof_rs_read(set: u64, values: *mut f64, count: usize) -
             );
         }
         // SAFETY: the caller passes room for `count` values, and there are as many.
-        set.read().map(|read| unsafe { values.copy_from_nonoverlapping(read.as_ptr(), count) })
+        set.read()
+            .map(|read| unsafe { values.copy_from_nonoverlapping(read.as_ptr(), count) })
     })
 }
 

@@ -46,8 +46,10 @@ pub fn devices() -> Result<&'static [Device]> {
 pub fn device(index: u32) -> Result<&'static Device> {
     let all = devices()?;
     all.get(index as usize).ok_or_else(|| {
-        Status::BadArgument
-            .because(format!("device {index} is out of range; this machine has {}", all.len()))
+        Status::BadArgument.because(format!(
+            "device {index} is out of range; this machine has {}",
+            all.len()
+        ))
     })
 }
 
@@ -57,7 +59,9 @@ pub fn library() -> Result<&'static Library> {
     let read = || {
         let mut library = Library::default();
         match sdk::named_definitions()? {
-            Some(file) => library.add_installed(&file).map_err(|fault| fault.to_string())?,
+            Some(file) => library
+                .add_installed(&file)
+                .map_err(|fault| fault.to_string())?,
             None => {
                 let runtime = libraries::loaded(hsa::LIBRARY);
                 let folders = search::folders_of_this_process(None, runtime.as_deref());
@@ -78,17 +82,26 @@ impl Device {
             let catalog = library()?
                 .catalog(&self.node.name)
                 .map_err(|cause| Status::UnknownCounter.because(cause))?;
-            let texts = catalog.definitions.iter().filter_map(|it| match &it.source {
-                Source::Hardware { block, .. } => {
-                    Some([&*it.name, &it.description, block, ""].map(c_text))
-                }
-                Source::Derived(expression) if catalog.resolve(&it.name).is_ok() => {
-                    Some([&*it.name, &it.description, "", expression].map(c_text))
-                }
-                _ => None,
-            });
-            Ok(Counters { texts: texts.collect(), catalog })
+            let texts = catalog
+                .definitions
+                .iter()
+                .filter_map(|it| match &it.source {
+                    Source::Hardware { block, .. } => {
+                        Some([&*it.name, &it.description, block, ""].map(c_text))
+                    }
+                    Source::Derived(expression) if catalog.resolve(&it.name).is_ok() => {
+                        Some([&*it.name, &it.description, "", expression].map(c_text))
+                    }
+                    _ => None,
+                });
+            Ok(Counters {
+                texts: texts.collect(),
+                catalog,
+            })
         };
-        self.counters.get_or_init(read).as_ref().map_err(Clone::clone)
+        self.counters
+            .get_or_init(read)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }

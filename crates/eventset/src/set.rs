@@ -49,9 +49,19 @@ fn resolve(name: &str, earlier: &[Wanted], usable: &[u32]) -> Result<(u32, Metri
         near if near.is_empty() => {
             unknown(format!("{} has no such counter; {origin}", catalog.arch))
         }
-        near => unknown(format!("{} has no such counter; did you mean {near}?", catalog.arch)),
+        near => unknown(format!(
+            "{} has no such counter; did you mean {near}?",
+            catalog.arch
+        )),
     };
-    Ok((device, wanted.resolve(catalog).ok_or_else(hint)?.1.map_err(unknown)?))
+    Ok((
+        device,
+        wanted
+            .resolve(catalog)
+            .ok_or_else(hint)?
+            .1
+            .map_err(unknown)?,
+    ))
 }
 
 fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
@@ -60,8 +70,11 @@ fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
         [] => Ok(vec![(&Event::always_there()).into()]),
         [events] => Ok(events.iter().map(CounterEvent::from).collect()),
         groups => {
-            let blocks: BTreeSet<&str> =
-                groups[1..].iter().flatten().map(|event| event.block.as_str()).collect();
+            let blocks: BTreeSet<&str> = groups[1..]
+                .iter()
+                .flatten()
+                .map(|event| event.block.as_str())
+                .collect();
             let limits: Vec<String> = blocks
                 .into_iter()
                 .map(|block| format!("{} {block}", counters::slots(block)))
@@ -77,10 +90,14 @@ fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
 impl Set {
     pub fn open(mode: Mode, names: &[String]) -> Result<Self> {
         let usable = runtime::devices()?;
-        let all: Vec<Wanted> =
-            names.iter().map(|name| Wanted::parse(name).unwrap_or_default()).collect();
-        let metrics =
-            names.iter().enumerate().map(|(index, name)| resolve(name, &all[..index], &usable));
+        let all: Vec<Wanted> = names
+            .iter()
+            .map(|name| Wanted::parse(name).unwrap_or_default())
+            .collect();
+        let metrics = names
+            .iter()
+            .enumerate()
+            .map(|(index, name)| resolve(name, &all[..index], &usable));
         let metrics = metrics.collect::<Result<Vec<_>>>()?;
         let mut by_device: BTreeMap<u32, Vec<&BTreeSet<Event>>> = BTreeMap::new();
         metrics.iter().for_each(|(device, metric)| {
@@ -92,8 +109,10 @@ impl Set {
             .map(|(device, events)| Ok(Meter::open(device, mode, fit(device, &events)?)?));
         let meters = meters.collect::<Result<Vec<_>>>()?;
         let column = |(name, (device, metric)): (&String, &(u32, Metric))| {
-            let (index, node) =
-                (devices.partition_point(|other| other < device), &machine::device(*device)?.node);
+            let (index, node) = (
+                devices.partition_point(|other| other < device),
+                &machine::device(*device)?.node,
+            );
             let shape = |name: &str| {
                 let own = meters[index]
                     .layout()
@@ -112,10 +131,17 @@ impl Set {
                     cause.as_deref().unwrap_or("the GPU gives no values for it")
                 ))
             };
-            Ok((index, Program::compile(&metric.expression, &shape).map_err(refuse)?))
+            Ok((
+                index,
+                Program::compile(&metric.expression, &shape).map_err(refuse)?,
+            ))
         };
         Ok(Self {
-            columns: names.iter().zip(&metrics).map(column).collect::<Result<_>>()?,
+            columns: names
+                .iter()
+                .zip(&metrics)
+                .map(column)
+                .collect::<Result<_>>()?,
             meters,
             state: State::New,
         })
@@ -126,14 +152,20 @@ impl Set {
     }
 
     fn expect(&self, is_in_order: bool, cause: &str) -> Result<()> {
-        if is_in_order { Ok(()) } else { Err(Status::WrongOrder.because(cause)) }
+        if is_in_order {
+            Ok(())
+        } else {
+            Err(Status::WrongOrder.because(cause))
+        }
     }
 
     pub fn start(&mut self) -> Result<()> {
         self.expect(self.state != State::Running, "the set is running already")?;
         for index in 0..self.meters.len() {
             if let Err(fault) = self.meters[index].start() {
-                self.meters[..index].iter_mut().for_each(|meter| drop(meter.stop()));
+                self.meters[..index]
+                    .iter_mut()
+                    .for_each(|meter| drop(meter.stop()));
                 self.state = State::New;
                 return Err(fault.into());
             }
@@ -144,13 +176,18 @@ impl Set {
 
     pub fn read(&mut self) -> Result<Vec<f64>> {
         self.expect(self.state != State::New, "the set has not been started")?;
-        let raw =
-            self.meters.iter_mut().map(|meter| Ok(meter.read()?)).collect::<Result<Vec<_>>>()?;
+        let raw = self
+            .meters
+            .iter_mut()
+            .map(|meter| Ok(meter.read()?))
+            .collect::<Result<Vec<_>>>()?;
         let values = self
             .columns
             .iter()
             .map(|(meter, program)| program.run(&raw[*meter]).iter().sum::<f64>());
-        Ok(values.map(|value| if value.is_finite() { value } else { f64::NAN }).collect())
+        Ok(values
+            .map(|value| if value.is_finite() { value } else { f64::NAN })
+            .collect())
     }
 
     pub fn reset(&mut self) -> Result<()> {
@@ -162,6 +199,8 @@ impl Set {
         self.expect(self.state == State::Running, "the set is not running")?;
         self.state = State::Stopped;
         let outcomes: Vec<_> = self.meters.iter_mut().map(Meter::stop).collect();
-        Ok(outcomes.into_iter().collect::<std::result::Result<(), _>>()?)
+        Ok(outcomes
+            .into_iter()
+            .collect::<std::result::Result<(), _>>()?)
     }
 }

@@ -22,7 +22,11 @@ impl AgentIndex {
             Self::Absolute => format!("Agent {}", agent.node.0),
             Self::Relative => format!("Agent {}", agent.logical_node),
             Self::TypeRelative => {
-                format!("{} {}", if agent.is_gpu { "GPU" } else { "CPU" }, agent.type_index)
+                format!(
+                    "{} {}",
+                    if agent.is_gpu { "GPU" } else { "CPU" },
+                    agent.type_index
+                )
             }
         }
     }
@@ -45,7 +49,11 @@ impl Limits {
             grid_x: i32::MAX as u32,
             grid_y_and_z: u16::MAX.into(),
         };
-        if agent.is_gpu { of_gpus } else { Self::default() }
+        if agent.is_gpu {
+            of_gpus
+        } else {
+            Self::default()
+        }
     }
 }
 
@@ -61,7 +69,10 @@ impl Agents {
     pub fn add(&mut self, hostname: &str, seen: Vec<Agent>) {
         let host = self.hosts.entry(hostname.to_owned()).or_default();
         for agent in seen {
-            if host.get(&agent.node).is_none_or(|known| known.product_name.is_empty()) {
+            if host
+                .get(&agent.node)
+                .is_none_or(|known| known.product_name.is_empty())
+            {
                 host.insert(agent.node, agent);
             }
         }
@@ -74,7 +85,10 @@ impl Agents {
     }
 
     pub fn on(&self, hostname: &str) -> impl Iterator<Item = &Agent> {
-        self.hosts.get(hostname).into_iter().flat_map(BTreeMap::values)
+        self.hosts
+            .get(hostname)
+            .into_iter()
+            .flat_map(BTreeMap::values)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Agent)> {

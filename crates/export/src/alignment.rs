@@ -56,9 +56,16 @@ impl Launches {
         self.skipped.by_switch = self.skipped.by_switch.saturating_add(skipped.by_switch);
         let indexes = self.recorded..self.recorded + 1;
         self.recorded = indexes.end;
-        match self.stretches.last_mut().filter(|last| last.skipped == self.skipped) {
+        match self
+            .stretches
+            .last_mut()
+            .filter(|last| last.skipped == self.skipped)
+        {
             Some(last) => last.indexes.end = indexes.end,
-            None => self.stretches.push(Stretch { indexes, skipped: self.skipped }),
+            None => self.stretches.push(Stretch {
+                indexes,
+                skipped: self.skipped,
+            }),
         }
     }
 
@@ -72,7 +79,12 @@ impl Launches {
 impl Side {
     /// Before the first step: how many the other pass ran in its pauses.
     pub fn paused(&self) -> u64 {
-        self.ran_until - self.shared.iter().map(|shared| shared.end - shared.start).sum::<u64>()
+        self.ran_until
+            - self
+                .shared
+                .iter()
+                .map(|shared| shared.end - shared.start)
+                .sum::<u64>()
     }
 
     /// Before the first step: whether the other pass has recorded none of them.
@@ -83,7 +95,11 @@ impl Side {
     pub fn step(&mut self) -> InOtherPass {
         let index = self.next;
         self.next += 1;
-        while self.shared.front().is_some_and(|shared| shared.end <= index) {
+        while self
+            .shared
+            .front()
+            .is_some_and(|shared| shared.end <= index)
+        {
             self.shared.pop_front();
         }
         match self.shared.front() {
@@ -98,7 +114,9 @@ impl Alignment {
     pub fn of(first: &Launches, later: &Launches) -> Self {
         let number = |index: u64, skipped: Skipped, from_start: bool| {
             let by_program = if from_start { skipped.by_program } else { 0 };
-            index.saturating_add(skipped.by_switch).saturating_add(by_program)
+            index
+                .saturating_add(skipped.by_switch)
+                .saturating_add(by_program)
         };
         let total = |all: &Launches, from_start| number(all.recorded, all.skipped, from_start);
         let from_start = total(first, true) == total(later, true);
@@ -132,7 +150,11 @@ impl Alignment {
                 alignment.is_shifted |=
                     !from_start && one.skipped.by_program != other.skipped.by_program;
             }
-            if own.end <= theirs.end { ones = &ones[1..] } else { others = &others[1..] }
+            if own.end <= theirs.end {
+                ones = &ones[1..]
+            } else {
+                others = &others[1..]
+            }
         }
         alignment
     }
@@ -146,10 +168,15 @@ mod tests {
     fn launches(text: &str) -> Launches {
         let count = |text: &str| {
             let [by_program, by_switch] = ['p', 's'].map(|it| text.matches(it).count() as u64);
-            Skipped { by_program, by_switch }
+            Skipped {
+                by_program,
+                by_switch,
+            }
         };
         let mut all = Launches::default();
-        text.split_inclusive('r').filter(|it| it.ends_with('r')).for_each(|it| all.add(count(it)));
+        text.split_inclusive('r')
+            .filter(|it| it.ends_with('r'))
+            .for_each(|it| all.add(count(it)));
         all.conclude(count(text));
         all
     }
@@ -158,9 +185,15 @@ mod tests {
     fn align(first: &str, later: &str) -> (String, bool) {
         let mut alignment = Alignment::of(&launches(first), &launches(later));
         let spell = |text: &str, side: &mut Side| {
-            String::from_iter(text.matches('r').map(|_| ['=', '?', '!'][side.step() as usize]))
+            String::from_iter(
+                text.matches('r')
+                    .map(|_| ['=', '?', '!'][side.step() as usize]),
+            )
         };
-        let both = [spell(first, &mut alignment.first), spell(later, &mut alignment.later)];
+        let both = [
+            spell(first, &mut alignment.first),
+            spell(later, &mut alignment.later),
+        ];
         (both.join(" "), alignment.is_shifted)
     }
 
@@ -174,7 +207,11 @@ mod tests {
             ("rrss", "ssrrr", "?? ??!"),
             ("rr", "ss", "?? "),
         ] {
-            assert_eq!(align(first, later), (expected.to_owned(), false), "{first} {later}");
+            assert_eq!(
+                align(first, later),
+                (expected.to_owned(), false),
+                "{first} {later}"
+            );
         }
     }
 

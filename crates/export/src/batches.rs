@@ -38,7 +38,11 @@ impl Records<Event<'static>> for Events<'_> {
     }
 
     fn bytes_in(event: &Event) -> usize {
-        if let What::Marker { text, .. } = &event.what { text.len() } else { 0 }
+        if let What::Marker { text, .. } = &event.what {
+            text.len()
+        } else {
+            0
+        }
     }
 }
 

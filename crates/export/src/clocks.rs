@@ -22,13 +22,14 @@ impl Clocks {
     pub fn shift(&mut self, process: &Process) -> i64 {
         let booted = process.started_unix.wrapping_sub(process.started.0) as i64;
         let boots = self.boots.entry(process.hostname.clone()).or_default();
-        let boot =
-            boots.iter().copied().find(|known| known.abs_diff(booted) < SAME_BOOT).unwrap_or_else(
-                || {
-                    boots.push(booted);
-                    booted
-                },
-            );
+        let boot = boots
+            .iter()
+            .copied()
+            .find(|known| known.abs_diff(booted) < SAME_BOOT)
+            .unwrap_or_else(|| {
+                boots.push(booted);
+                booted
+            });
         boot.wrapping_sub(*self.base.get_or_insert(boot))
     }
 }

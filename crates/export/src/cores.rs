@@ -10,8 +10,11 @@ const MOST: usize = 8;
 
 /// It heeds the affinity mask and the cgroup's quota, as a job step needs.
 pub fn count() -> usize {
-    static COUNT: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MOST));
+    static COUNT: LazyLock<usize> = LazyLock::new(|| {
+        thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST)
+    });
     *COUNT
 }
 
@@ -21,7 +24,11 @@ pub fn each<T>(
     worth_threads: bool,
     work: impl Fn(T) -> Result<()> + Sync,
 ) -> Result<()> {
-    let helpers = if worth_threads { items.len().min(count()).saturating_sub(1) } else { 0 };
+    let helpers = if worth_threads {
+        items.len().min(count()).saturating_sub(1)
+    } else {
+        0
+    };
     let items = Mutex::new(items);
     let drain = || {
         std::iter::from_fn(|| items.lock().unwrap_or_else(PoisonError::into_inner).next())
@@ -32,8 +39,12 @@ pub fn each<T>(
             .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok())
             .collect();
         let joined = |helper: thread::ScopedJoinHandle<_>| {
-            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            helper
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
-        helpers.into_iter().fold(drain(), |outcome, helper| outcome.and(joined(helper)))
+        helpers
+            .into_iter()
+            .fold(drain(), |outcome, helper| outcome.and(joined(helper)))
     })
 }

@@ -64,7 +64,11 @@ kinds! {
 
 impl Kind {
     pub fn of_file(file: &Path) -> Option<Self> {
-        let ends_it = |kind: &Self| file.as_os_str().as_bytes().ends_with(kind.suffix().as_bytes());
+        let ends_it = |kind: &Self| {
+            file.as_os_str()
+                .as_bytes()
+                .ends_with(kind.suffix().as_bytes())
+        };
         Self::ALL.iter().copied().find(ends_it)
     }
 }
@@ -84,8 +88,10 @@ impl Output {
 
     /// The name that an output file was written under.
     pub fn of_file(file: &Path) -> Option<Self> {
-        let start =
-            file.as_os_str().as_bytes().strip_suffix(Kind::of_file(file)?.suffix().as_bytes())?;
+        let start = file
+            .as_os_str()
+            .as_bytes()
+            .strip_suffix(Kind::of_file(file)?.suffix().as_bytes())?;
         Some(Self(OsString::from_vec(start.to_vec()).into()))
     }
 
@@ -101,7 +107,10 @@ impl Output {
     }
 
     pub fn folder(&self) -> &Path {
-        self.0.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+        self.0
+            .parent()
+            .filter(|folder| *folder != Path::new(""))
+            .unwrap_or(Path::new("."))
     }
 
     pub(crate) fn path(&self, kind: Kind) -> PathBuf {
@@ -119,28 +128,45 @@ impl Name {
     }
 
     pub fn with(&self, rank: impl ToString) -> Output {
-        Output(self.0.join(rank.to_string().as_ref() as &std::ffi::OsStr).into())
+        Output(
+            self.0
+                .join(rank.to_string().as_ref() as &std::ffi::OsStr)
+                .into(),
+        )
     }
 
     /// The name of a spelt-out pass under this one.
     pub fn inside(&self, part: &Part) -> Self {
         self.with_components(|all| {
-            all.insert(all.len().saturating_sub(part.depth), part.folder.clone().into_bytes())
+            all.insert(
+                all.len().saturating_sub(part.depth),
+                part.folder.clone().into_bytes(),
+            )
         })
     }
 
     /// The name above a spelt-out pass, unless that has been moved out of its folder.
     pub fn above(&self, part: &Part) -> Option<Self> {
         let above = self.with_components(|all| {
-            all.len().checked_sub(part.depth.saturating_add(1)).map(|index| all.remove(index));
+            all.len()
+                .checked_sub(part.depth.saturating_add(1))
+                .map(|index| all.remove(index));
         });
         (above.inside(part) == *self).then_some(above)
     }
 
     fn with_components(&self, change: impl FnOnce(&mut Vec<Vec<u8>>)) -> Self {
         // No path has a zero byte, so one can stand for the rank.
-        let path = self.0.iter().map(|piece| piece.as_bytes()).collect::<Vec<_>>().join(&0);
-        let mut components = path.split(|byte| *byte == b'/').map(<[u8]>::to_vec).collect();
+        let path = self
+            .0
+            .iter()
+            .map(|piece| piece.as_bytes())
+            .collect::<Vec<_>>()
+            .join(&0);
+        let mut components = path
+            .split(|byte| *byte == b'/')
+            .map(<[u8]>::to_vec)
+            .collect();
         change(&mut components);
         Self(
             components
@@ -153,23 +179,38 @@ impl Name {
 
     /// What [`Self::recorded`] needs beyond the place of the shards, which may be moved.
     pub fn ranked_end(&self) -> Vec<String> {
-        let mut pieces: Vec<String> =
-            self.0.iter().map(|piece| piece.to_string_lossy().into_owned()).collect();
+        let mut pieces: Vec<String> = self
+            .0
+            .iter()
+            .map(|piece| piece.to_string_lossy().into_owned())
+            .collect();
         pieces[0] = pieces[0].rsplit('/').next().unwrap_or_default().to_owned();
-        if self.is_by_rank() { pieces } else { Vec::new() }
+        if self.is_by_rank() {
+            pieces
+        } else {
+            Vec::new()
+        }
     }
 
     /// The name of a recording whose shards are under `output`.
     pub fn recorded(output: &Output, ranked_end: &[String]) -> Self {
         let end = PathBuf::from(ranked_end.join("0"));
-        let stays_inside =
-            end.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-        let start = output.0.ancestors().nth(end.components().count()).filter(|_| stays_inside);
+        let stays_inside = end
+            .components()
+            .all(|part| matches!(part, std::path::Component::Normal(_)));
+        let start = output
+            .0
+            .ancestors()
+            .nth(end.components().count())
+            .filter(|_| stays_inside);
         let Some((start, (first, rest))) = start.zip(ranked_end.split_first()) else {
             return Self(vec![output.0.clone().into()]);
         };
         Self(
-            [start.join(first).into()].into_iter().chain(rest.iter().map(OsString::from)).collect(),
+            [start.join(first).into()]
+                .into_iter()
+                .chain(rest.iter().map(OsString::from))
+                .collect(),
         )
     }
 }

@@ -22,14 +22,28 @@ enum Filter<'a> {
 
 impl<'a> Filter<'a> {
     fn all(selection: &'a Selection) -> Vec<Self> {
-        let Selection { include, exclude, kernels, iterations, dispatches, range, .. } = selection;
-        (include.iter().map(|text| Self::Include(text, Regex::new(text).ok())))
-            .chain(exclude.iter().map(|text| Self::Exclude(text, Regex::new(text).ok())))
-            .chain(kernels.iter().map(|part| Self::Kernel(part)))
-            .chain(iterations.iter().map(Self::Iterations))
-            .chain(dispatches.iter().map(Self::Dispatches))
-            .chain(range.as_deref().map(Self::Range))
-            .collect()
+        let Selection {
+            include,
+            exclude,
+            kernels,
+            iterations,
+            dispatches,
+            range,
+            ..
+        } = selection;
+        (include
+            .iter()
+            .map(|text| Self::Include(text, Regex::new(text).ok())))
+        .chain(
+            exclude
+                .iter()
+                .map(|text| Self::Exclude(text, Regex::new(text).ok())),
+        )
+        .chain(kernels.iter().map(|part| Self::Kernel(part)))
+        .chain(iterations.iter().map(Self::Iterations))
+        .chain(dispatches.iter().map(Self::Dispatches))
+        .chain(range.as_deref().map(Self::Range))
+        .collect()
     }
 
     /// As the user wrote it.
@@ -53,9 +67,9 @@ impl<'a> Filter<'a> {
 
     fn matches_name(&self, name: &str) -> bool {
         match self {
-            Self::Include(_, pattern) | Self::Exclude(_, pattern) => {
-                pattern.as_ref().is_some_and(|pattern| pattern.is_match(name))
-            }
+            Self::Include(_, pattern) | Self::Exclude(_, pattern) => pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(name)),
             Self::Kernel(part) => name.contains(part),
             _ => false,
         }
@@ -92,7 +106,9 @@ pub fn check(recording: &Recording, problems: &mut Problems) -> Result<()> {
             let index = known.unwrap_or(surveys.len());
             surveys.extend(known.is_none().then(|| Survey::new(request)));
             if !surveys[index].is_settled() {
-                surveys[index].add(&Source::open(member)?).with_context(|| member.cannot_read())?;
+                surveys[index]
+                    .add(&Source::open(member)?)
+                    .with_context(|| member.cannot_read())?;
             }
         }
     }
@@ -119,7 +135,10 @@ impl<'a> Survey<'a> {
     fn new(request: &'a Request) -> Self {
         Self {
             request,
-            filters: Filter::all(&request.selection).into_iter().map(|it| (it, false)).collect(),
+            filters: Filter::all(&request.selection)
+                .into_iter()
+                .map(|it| (it, false))
+                .collect(),
             most_dispatches: 0,
             most_iterations: 0,
             any_passes: false,
@@ -157,15 +176,23 @@ impl<'a> Survey<'a> {
     fn add(&mut self, source: &Source) -> std::io::Result<()> {
         let (request, definitions) = (&source.member.request, &source.definitions);
         let selection = &request.selection;
-        self.is_explained |= definitions.notices.iter().any(|it| it.kind == NoticeKind::NoCounters);
-        let symbols: HashMap<_, _> =
-            definitions.kernels.iter().map(|it| (it.id, &it.symbol)).collect();
+        self.is_explained |= definitions
+            .notices
+            .iter()
+            .any(|it| it.kind == NoticeKind::NoCounters);
+        let symbols: HashMap<_, _> = definitions
+            .kernels
+            .iter()
+            .map(|it| (it.id, &it.symbol))
+            .collect();
         // Whether each one's name passes, and its dispatches so far.
         let mut kernels: HashMap<KernelId, (bool, u64)> = HashMap::new();
         for dispatch in source.shard.dispatches()? {
             let Dispatch { queued, ended, .. } = dispatch?;
             let (name_passes, iteration) = kernels.entry(queued.kernel).or_insert_with(|| {
-                let name = symbols.get(&queued.kernel).map(|symbol| selection.names.apply(symbol));
+                let name = symbols
+                    .get(&queued.kernel)
+                    .map(|symbol| selection.names.apply(symbol));
                 (self.add_name(&name.unwrap_or_default()), 0)
             });
             *iteration += u64::from(*name_passes);
@@ -228,8 +255,14 @@ impl<'a> Survey<'a> {
         if losses.is_empty() && !self.any_counted {
             losses.extend(self.why_none_is_counted());
         }
-        let outcome = if self.any_counted { "" } else { ", so nothing was counted" };
-        problems.losses.extend(losses.into_iter().map(|cause| cause + outcome));
+        let outcome = if self.any_counted {
+            ""
+        } else {
+            ", so nothing was counted"
+        };
+        problems
+            .losses
+            .extend(losses.into_iter().map(|cause| cause + outcome));
     }
 
     /// For when each filter has matched by itself.
@@ -237,12 +270,17 @@ impl<'a> Survey<'a> {
         let is_range = |filter: &&Filter| matches!(filter, Filter::Range(_));
         let filters = || self.filters.iter().map(|(filter, _)| filter);
         let others = list(filters().filter(|it| !is_range(it)).map(Filter::spell));
-        let kernel =
-            if others.is_empty() { "kernel" } else { "kernel that the other filters choose" };
+        let kernel = if others.is_empty() {
+            "kernel"
+        } else {
+            "kernel that the other filters choose"
+        };
         if !self.any_passes && !others.is_empty() {
             Some(format!("no dispatch is left by {others}"))
         } else if self.any_passes && !self.any_on_wanted_gpu {
-            Some(format!("no {kernel} ran on a GPU that the counters were asked for on"))
+            Some(format!(
+                "no {kernel} ran on a GPU that the counters were asked for on"
+            ))
         } else if self.is_explained {
             None
         } else if let Some(range) = filters().find(is_range) {

@@ -4,9 +4,13 @@ pub const NOTICE: &str = "text that a spreadsheet would take for a formula has a
 
 /// Text that already looks guarded gets one more, so that guarding can be undone.
 pub fn needs_guard(text: &[u8]) -> bool {
-    text.iter().find(|byte| !b"' ".contains(byte)).is_some_and(|byte| b"=+-@\t\r".contains(byte))
+    text.iter()
+        .find(|byte| !b"' ".contains(byte))
+        .is_some_and(|byte| b"=+-@\t\r".contains(byte))
 }
 
 pub fn unguarded(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"'").filter(|rest| needs_guard(rest)).unwrap_or(text)
+    text.strip_prefix(b"'")
+        .filter(|rest| needs_guard(rest))
+        .unwrap_or(text)
 }

@@ -49,7 +49,11 @@ impl Group {
             Self::Copy => ("MEMORY_COPY", Kind::CopyTrace, Kind::CopyStats),
             Self::Scratch => ("SCRATCH_MEMORY", Kind::ScratchTrace, Kind::ScratchStats),
             Self::Rccl => ("RCCL_API", Kind::RcclTrace, Kind::RcclStats),
-            Self::Allocation => ("MEMORY_ALLOCATION", Kind::AllocationTrace, Kind::AllocationStats),
+            Self::Allocation => (
+                "MEMORY_ALLOCATION",
+                Kind::AllocationTrace,
+                Kind::AllocationStats,
+            ),
             Self::RocDecode => ("ROCDECODE_API", Kind::RocDecodeTrace, Kind::RocDecodeStats),
             Self::RocJpeg => ("ROCJPEG_API", Kind::RocJpegTrace, Kind::RocJpegStats),
         };
@@ -69,8 +73,11 @@ pub struct RecordKind {
     pub number: u32,
 }
 
-pub const DISPATCH: RecordKind =
-    RecordKind { group: Group::Kernel, name: "KERNEL_DISPATCH", number: 11 };
+pub const DISPATCH: RecordKind = RecordKind {
+    group: Group::Kernel,
+    name: "KERNEL_DISPATCH",
+    number: 11,
+};
 
 pub fn record_kind(domain: Domain) -> RecordKind {
     let (group, name, number) = match domain {
@@ -89,7 +96,11 @@ pub fn record_kind(domain: Domain) -> RecordKind {
         Domain::RocDecode => (Group::RocDecode, "ROCDECODE_API_EXT", 23),
         Domain::Marker => (Group::Marker, "MARKER_CORE_RANGE_API", 32),
     };
-    RecordKind { group, name, number }
+    RecordKind {
+        group,
+        name,
+        number,
+    }
 }
 
 /// The domain of calls that a kind's name stands for, with or without `_EXT`.
@@ -152,18 +163,42 @@ pub fn operation<'a>(what: &What, scope: &Scope<'a>) -> (u32, &'a str) {
                 .and_then(|names| names.get(*operation as usize));
             return (*operation, name.map_or("<unknown call>", String::as_str));
         }
-        What::Marker { kind: MarkerKind::Mark, .. } => 0,
-        What::Marker { kind: MarkerKind::ThreadRange, .. } => 1,
-        What::Marker { kind: MarkerKind::ProcessRange, .. } => 2,
-        What::Copy { source, destination, .. } => {
-            is_gpu(source).zip(is_gpu(destination)).map_or(0, |(from, to)| 1 + 2 * from + to)
-        }
-        What::Allocation { is_free, is_virtual, .. } => {
-            1 + 2 * u32::from(*is_free) + u32::from(*is_virtual)
-        }
-        What::Scratch { operation: ScratchOperation::Allocate, .. } => 1,
-        What::Scratch { operation: ScratchOperation::Free, .. } => 2,
-        What::Scratch { operation: ScratchOperation::Reclaim, .. } => 3,
+        What::Marker {
+            kind: MarkerKind::Mark,
+            ..
+        } => 0,
+        What::Marker {
+            kind: MarkerKind::ThreadRange,
+            ..
+        } => 1,
+        What::Marker {
+            kind: MarkerKind::ProcessRange,
+            ..
+        } => 2,
+        What::Copy {
+            source,
+            destination,
+            ..
+        } => is_gpu(source)
+            .zip(is_gpu(destination))
+            .map_or(0, |(from, to)| 1 + 2 * from + to),
+        What::Allocation {
+            is_free,
+            is_virtual,
+            ..
+        } => 1 + 2 * u32::from(*is_free) + u32::from(*is_virtual),
+        What::Scratch {
+            operation: ScratchOperation::Allocate,
+            ..
+        } => 1,
+        What::Scratch {
+            operation: ScratchOperation::Free,
+            ..
+        } => 2,
+        What::Scratch {
+            operation: ScratchOperation::Reclaim,
+            ..
+        } => 3,
     };
     (number, own_operations(what.domain())[number as usize])
 }

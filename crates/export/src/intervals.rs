@@ -46,7 +46,9 @@ impl IntervalTotals {
         mut take: impl FnMut(&Sampled<'_>) -> Result<()>,
     ) -> Result<BTreeSet<String>> {
         let (member, mut nodes) = (scope.member, BTreeSet::new());
-        let Some(sampling) = &member.request.device else { return Ok(BTreeSet::new()) };
+        let Some(sampling) = &member.request.device else {
+            return Ok(BTreeSet::new());
+        };
         let target = |agent: &Agent| Target::find(&sampling.targets, &agent.name, agent.type_index);
         let mut evaluator = Evaluator::new(&sampling.counters, |agent, name| {
             target(agent)?.formulas.get(name).map(String::as_str)
@@ -63,13 +65,14 @@ impl IntervalTotals {
                 interval.start.0.saturating_add_signed(member.clock_shift),
                 values.measure(&sampling.counters),
             );
-            for (name, value) in
-                counters.iter().filter_map(|counter| Some((counter.name, counter.value.real()?)))
+            for (name, value) in counters
+                .iter()
+                .filter_map(|counter| Some((counter.name, counter.value.real()?)))
             {
-                let spread = self
-                    .counters
-                    .entry(name.to_owned())
-                    .or_insert(Spread { max: value, ..Spread::default() });
+                let spread = self.counters.entry(name.to_owned()).or_insert(Spread {
+                    max: value,
+                    ..Spread::default()
+                });
                 *spread = Spread {
                     intervals: spread.intervals + 1,
                     sum: spread.sum + value,
@@ -87,7 +90,10 @@ impl IntervalTotals {
             })?;
         }
         let is_wanted = |node: &NodeId| {
-            source.agent(*node).and_then(target).is_some_and(|target| !target.groups.is_empty())
+            source
+                .agent(*node)
+                .and_then(target)
+                .is_some_and(|target| !target.groups.is_empty())
         };
         let on_host = |node: NodeId| (member.hostname().to_owned(), node);
         self.wanted.extend(

@@ -25,13 +25,18 @@ type Key = (NodeId, usize);
 pub fn pair_processes(recording: &Recording) -> (Vec<(&Member, Vec<&Member>)>, Vec<&Member>) {
     let mut by_age: Vec<usize> = (0..recording.members.len()).collect();
     by_age.sort_by_key(|index| {
-        recording.members[*index].process.as_ref().map(|it| (&it.hostname, it.pid, it.started))
+        recording.members[*index]
+            .process
+            .as_ref()
+            .map(|it| (&it.hostname, it.pid, it.started))
     });
     let (mut seen, mut twins) = (HashMap::<_, usize>::new(), HashMap::<_, Vec<usize>>::new());
     for index in by_age {
         let member = &recording.members[index];
-        let kind =
-            (member.rank().map(|rank| rank.index), member.process.as_ref().map(|it| &it.program));
+        let kind = (
+            member.rank().map(|rank| rank.index),
+            member.process.as_ref().map(|it| &it.program),
+        );
         let ordinal = seen.entry((kind, member.request.pass.index)).or_default();
         twins.entry((kind, *ordinal)).or_default().push(index);
         *ordinal += 1;
@@ -44,8 +49,10 @@ pub fn pair_processes(recording: &Recording) -> (Vec<(&Member, Vec<&Member>)>, V
     groups.sort();
     let (mut paired, mut left_over) = (Vec::new(), Vec::new());
     for group in groups {
-        let mut members: Vec<&Member> =
-            group.iter().map(|index| &recording.members[*index]).collect();
+        let mut members: Vec<&Member> = group
+            .iter()
+            .map(|index| &recording.members[*index])
+            .collect();
         match Some(members[0].request.pass.index) == first_pass {
             true => paired.push((members.remove(0), members)),
             false => left_over.extend(members),
@@ -65,14 +72,21 @@ impl<'a> Source<'a> {
     pub fn open(member: &'a Member) -> anyhow::Result<Self> {
         let open = || {
             let shard = ShardReader::open(&member.path)?;
-            Ok::<_, shard::ReadError>(Self { member, definitions: shard.definitions()?, shard })
+            Ok::<_, shard::ReadError>(Self {
+                member,
+                definitions: shard.definitions()?,
+                shard,
+            })
         };
         open().with_context(|| member.cannot_read())
     }
 
     /// As this process saw it. Its index, which `device=N` goes by, need not be the one in the files.
     pub fn agent(&self, node: NodeId) -> Option<&Agent> {
-        self.definitions.agents.iter().find(|agent| agent.node == node)
+        self.definitions
+            .agents
+            .iter()
+            .find(|agent| agent.node == node)
     }
 
     pub fn reading<'b>(&'b self, read: &'b CounterValues<'_>) -> Option<Reading<'b>> {
@@ -81,7 +95,11 @@ impl<'a> Source<'a> {
             .layouts
             .get(&read.layout)
             .filter(|layout| layout.instances.len() == read.values.len())?;
-        Some(Reading { pass: self.member.request.pass.index, layout, values: &read.values })
+        Some(Reading {
+            pass: self.member.request.pass.index,
+            layout,
+            values: &read.values,
+        })
     }
 }
 
@@ -92,28 +110,47 @@ impl Names {
     fn new<'a>(source: &'a Source, numbers: &mut HashMap<&'a [u8], usize>) -> Self {
         let each = source.definitions.kernels.iter().map(|kernel| {
             let next = numbers.len();
-            (kernel.id, (*numbers.entry(&kernel.symbol).or_insert(next), kernel.code_hash))
+            (
+                kernel.id,
+                (
+                    *numbers.entry(&kernel.symbol).or_insert(next),
+                    kernel.code_hash,
+                ),
+            )
         });
         Self(each.collect())
     }
 
     /// What finds a dispatch's match, and what must then agree.
     fn of(&self, queued: &Queued) -> (Key, Launched) {
-        let (name, code) = self.0.get(&queued.kernel).copied().unwrap_or((usize::MAX, 0));
-        ((queued.node, name), (code, queued.grid, queued.workgroup, queued.lds_bytes))
+        let (name, code) = self
+            .0
+            .get(&queued.kernel)
+            .copied()
+            .unwrap_or((usize::MAX, 0));
+        (
+            (queued.node, name),
+            (code, queued.grid, queued.workgroup, queued.lds_bytes),
+        )
     }
 
     /// The launches with each key, and how many of all have no end.
     fn count(&self, source: &Source) -> io::Result<(HashMap<Key, Launches>, u64)> {
         let (mut all, mut unfinished) = (HashMap::<Key, Launches>::new(), 0);
         for dispatch in source.shard.dispatches()? {
-            let Dispatch { queued, ended, skipped } = dispatch?;
+            let Dispatch {
+                queued,
+                ended,
+                skipped,
+            } = dispatch?;
             all.entry(self.of(&queued).0).or_default().add(skipped);
             unfinished += u64::from(ended.is_none());
         }
         for kernel in &source.definitions.kernels {
             if let Some(in_all) = source.definitions.skipped.get(&kernel.id) {
-                all.entry((kernel.node, self.0[&kernel.id].0)).or_default().conclude(*in_all);
+                all.entry((kernel.node, self.0[&kernel.id].0))
+                    .or_default()
+                    .conclude(*in_all);
             }
         }
         Ok((all, unfinished))
@@ -152,7 +189,14 @@ impl Gaps {
     }
 
     pub fn state(&self, recording: &Recording, rows: u64, problems: &mut Problems) {
-        let Self { different, paused, surplus, paused_in_first, is_shifted, is_uneven } = *self;
+        let Self {
+            different,
+            paused,
+            surplus,
+            paused_in_first,
+            is_shifted,
+            is_uneven,
+        } = *self;
         let advice = "--multiplex needs only one run";
         // Such shards are from a release that did not count the launches in pauses.
         let has_uncounted_pauses = recording.passes().len() > 1
@@ -214,7 +258,11 @@ impl Follower<'_> {
     /// Moves to the match of a dispatch of the first pass. One of another code or shape was not run.
     fn seek(&mut self, key: Key, launched: Launched) -> io::Result<InOtherPass> {
         self.current = None;
-        match self.lines.get_mut(&key).map(|line| line.alignment.first.step()) {
+        match self
+            .lines
+            .get_mut(&key)
+            .map(|line| line.alignment.first.step())
+        {
             Some(InOtherPass::Recorded) => {}
             other => return Ok(other.unwrap_or(InOtherPass::NotRun)),
         }
@@ -226,10 +274,14 @@ impl Follower<'_> {
             if let Some(line) = self.lines.get_mut(&key)
                 && line.alignment.later.step() == InOtherPass::Recorded
             {
-                line.early.push_back((launched, ended.and_then(|ended| ended.counters)));
+                line.early
+                    .push_back((launched, ended.and_then(|ended| ended.counters)));
             }
         }
-        let found = self.lines.get_mut(&key).and_then(|line| line.early.pop_front());
+        let found = self
+            .lines
+            .get_mut(&key)
+            .and_then(|line| line.early.pop_front());
         let Some((_, values)) = found.filter(|(theirs, _)| *theirs == launched) else {
             return Ok(InOtherPass::NotRun);
         };
@@ -253,9 +305,16 @@ impl<'a> Join<'a> {
         gaps: &mut Gaps,
     ) -> io::Result<Self> {
         let mut numbers = HashMap::new();
-        let mut join =
-            Self { names: Names::new(first, &mut numbers), followers: Vec::new(), unfinished: 0 };
-        let wanted = if later.is_empty() { HashMap::new() } else { join.names.count(first)?.0 };
+        let mut join = Self {
+            names: Names::new(first, &mut numbers),
+            followers: Vec::new(),
+            unfinished: 0,
+        };
+        let wanted = if later.is_empty() {
+            HashMap::new()
+        } else {
+            join.names.count(first)?.0
+        };
         for source in later {
             let names = Names::new(source, &mut numbers);
             let (launches, unfinished) = names.count(source)?;
@@ -270,10 +329,22 @@ impl<'a> Join<'a> {
                     && (alignment.later.ran_until < launches.recorded
                         || alignment.first.ran_until < in_first);
                 gaps.is_shifted |= alignment.is_shifted;
-                (key, Line { alignment, early: VecDeque::new() })
+                (
+                    key,
+                    Line {
+                        alignment,
+                        early: VecDeque::new(),
+                    },
+                )
             });
             let (lines, dispatches) = (lines.collect(), source.shard.dispatches()?);
-            join.followers.push(Follower { source, names, dispatches, lines, current: None });
+            join.followers.push(Follower {
+                source,
+                names,
+                dispatches,
+                lines,
+                current: None,
+            });
         }
         Ok(join)
     }

@@ -27,10 +27,12 @@ pub struct Kernel {
 impl Kernel {
     /// With its metadata held against what is allocated.
     pub fn corrected(self) -> Self {
-        let metadata = self.metadata.map(|stated| match self.registers.zip(self.arch) {
-            Some((allocated, arch)) => stated.corrected(allocated, arch),
-            None => stated,
-        });
+        let metadata = self
+            .metadata
+            .map(|stated| match self.registers.zip(self.arch) {
+                Some((allocated, arch)) => stated.corrected(allocated, arch),
+                None => stated,
+            });
         Self { metadata, ..self }
     }
 
@@ -75,44 +77,62 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn new(style: NameStyle) -> Self {
-        Self { style, indexes: HashMap::new(), list: Vec::new() }
+        Self {
+            style,
+            indexes: HashMap::new(),
+            list: Vec::new(),
+        }
     }
 
     /// The index of a process's kernel. `None` stands for one whose record was lost.
     pub fn index(&mut self, record: Option<&shard::Kernel>, arch: Option<Arch>) -> usize {
-        let key = record
-            .map_or((b"<unknown kernel>".to_vec(), 0), |it| (it.symbol.clone(), it.code_hash));
-        *self.indexes.entry(key).or_insert_with_key(|(symbol, code_hash)| {
-            let resources = record.map(|record| &record.resources);
-            let descriptor = if let Some(Resources::Descriptor(bytes)) = resources {
-                Descriptor::parse(bytes)
-            } else {
-                None
-            };
-            let (registers, static_lds_bytes) = match resources {
-                Some(&Resources::Reported { vgprs, agprs, sgprs, static_lds_bytes }) => {
-                    (Some(Registers { vgprs, agprs, sgprs }), Some(static_lds_bytes))
-                }
-                _ => (
-                    descriptor.zip(arch).map(|(it, arch)| it.registers(arch)),
-                    descriptor.as_ref().map(Descriptor::static_lds_bytes),
-                ),
-            };
-            let (id, name) = (self.list.len() + 1, self.style.apply(symbol));
-            let kernel = Kernel {
-                id,
-                name,
-                symbol: symbol.clone(),
-                code_hash: *code_hash,
-                arch,
-                metadata: record.and_then(|it| it.metadata),
-                descriptor,
-                registers,
-                static_lds_bytes,
-            };
-            self.list.push(kernel.corrected());
-            self.list.len() - 1
-        })
+        let key = record.map_or((b"<unknown kernel>".to_vec(), 0), |it| {
+            (it.symbol.clone(), it.code_hash)
+        });
+        *self
+            .indexes
+            .entry(key)
+            .or_insert_with_key(|(symbol, code_hash)| {
+                let resources = record.map(|record| &record.resources);
+                let descriptor = if let Some(Resources::Descriptor(bytes)) = resources {
+                    Descriptor::parse(bytes)
+                } else {
+                    None
+                };
+                let (registers, static_lds_bytes) = match resources {
+                    Some(&Resources::Reported {
+                        vgprs,
+                        agprs,
+                        sgprs,
+                        static_lds_bytes,
+                    }) => (
+                        Some(Registers {
+                            vgprs,
+                            agprs,
+                            sgprs,
+                        }),
+                        Some(static_lds_bytes),
+                    ),
+                    _ => (
+                        descriptor.zip(arch).map(|(it, arch)| it.registers(arch)),
+                        descriptor.as_ref().map(Descriptor::static_lds_bytes),
+                    ),
+                };
+                let (id, name) = (self.list.len() + 1, self.style.apply(symbol));
+                let kernel = Kernel {
+                    id,
+                    name,
+                    symbol: symbol.clone(),
+                    code_hash: *code_hash,
+                    arch,
+                    metadata: record.and_then(|it| it.metadata),
+                    descriptor,
+                    registers,
+                    static_lds_bytes,
+                };
+                self.list.push(kernel.corrected());
+                self.list.len() - 1
+            })
     }
 
     pub fn all(&self) -> &[Kernel] {

@@ -23,7 +23,11 @@ impl Recording {
         let Some(first) = abrupt.next() else { return };
         let who = match abrupt.count() {
             0 => first.describe(),
-            more => format!("each of {} processes, among them {},", more + 1, first.describe()),
+            more => format!(
+                "each of {} processes, among them {},",
+                more + 1,
+                first.describe()
+            ),
         };
         self.problems.warnings.insert(format!(
             "{who} was killed or crashed, so its recording ends before the program would have"
@@ -37,10 +41,15 @@ impl Recording {
             .filter_map(|member| member.process.as_ref())
             .map(|process| (process.hostname.as_str(), process.pid))
             .collect();
-        let all = launches.iter().flat_map(|launch| FILES.list(&launch.folder));
-        let killed: BTreeSet<_> =
-            all.filter(|(host, pid, _)| !stated.contains(&(host.as_str(), *pid))).collect();
-        let Some((host, pid, signal)) = killed.first() else { return };
+        let all = launches
+            .iter()
+            .flat_map(|launch| FILES.list(&launch.folder));
+        let killed: BTreeSet<_> = all
+            .filter(|(host, pid, _)| !stated.contains(&(host.as_str(), *pid)))
+            .collect();
+        let Some((host, pid, signal)) = killed.first() else {
+            return;
+        };
         let others = match killed.len() - 1 {
             0 => String::new(),
             count => format!(", and signals killed those of {count} more launchers"),

@@ -23,7 +23,8 @@ pub struct Launch {
 }
 
 fn is_shard(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == shard::EXTENSION)
+    path.extension()
+        .is_some_and(|extension| extension == shard::EXTENSION)
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -33,7 +34,9 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
         paths.with_context(|| format!("cannot read {}", folder.display()))?;
     // macOS leaves `._NAME` beside each file that it copies.
     paths.retain(|path| {
-        !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
+        !path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
     });
     paths.sort();
     Ok(paths)
@@ -43,8 +46,10 @@ impl Launch {
     pub fn at(folder: &Path) -> Self {
         let file = folder.join(SETTINGS_FILE);
         let read = Settings::read(&file);
-        let damage =
-            read.as_ref().err().filter(|error| error.kind() != std::io::ErrorKind::NotFound);
+        let damage = read
+            .as_ref()
+            .err()
+            .filter(|error| error.kind() != std::io::ErrorKind::NotFound);
         let unreadable_settings =
             damage.map(|error| format!("cannot read {}: {error}", file.display()));
         Self {
@@ -59,13 +64,19 @@ impl Launch {
     pub fn shards(&self) -> Result<Vec<PathBuf>> {
         match &self.chosen {
             Some(shards) => Ok(shards.clone()),
-            None => Ok(list(&self.folder)?.into_iter().filter(|path| is_shard(path)).collect()),
+            None => Ok(list(&self.folder)?
+                .into_iter()
+                .filter(|path| is_shard(path))
+                .collect()),
         }
     }
 
     /// The name that it was recorded under, where it lies now.
     pub fn name(&self) -> Option<Name> {
-        Some(Name::recorded(&Output::of_launch(&self.folder)?, &self.settings.name_by_rank))
+        Some(Name::recorded(
+            &Output::of_launch(&self.folder)?,
+            &self.settings.name_by_rank,
+        ))
     }
 
     /// The name that joins it with the other spelt-out passes, if it is one.
@@ -78,9 +89,14 @@ impl Launch {
         let mut found: BTreeMap<PathBuf, Self> = BTreeMap::new();
         for path in paths {
             let named = Output(path.clone()).shards();
-            let path = if !path.exists() && named.is_dir() { &named } else { path };
-            let real =
-                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            let path = if !path.exists() && named.is_dir() {
+                &named
+            } else {
+                path
+            };
+            let real = path
+                .canonicalize()
+                .with_context(|| format!("cannot read {}", path.display()))?;
             // A launch's name is in the folders above it, which a short path does not show.
             let shows_name = |path: &Path| {
                 Output::of_launch(path).is_some()

@@ -36,7 +36,10 @@ pub struct Sums<K> {
 impl<K: Ord> Sums<K> {
     /// A file without dispatch ids does not tell its calls apart, but each value is of one.
     fn weight(&self) -> u64 {
-        self.values.values().map(|(_, count)| *count).fold(self.calls, u64::max)
+        self.values
+            .values()
+            .map(|(_, count)| *count)
+            .fold(self.calls, u64::max)
     }
 
     pub fn add<Q: Ord + ToOwned<Owned = K> + ?Sized>(&mut self, counter: &Q, value: f64)
@@ -63,13 +66,20 @@ impl<K: Ord + Default> Means<K> {
     }
 
     fn counters(&self) -> BTreeSet<&K> {
-        self.shapes.values().flat_map(|shape| shape.values.keys()).collect()
+        self.shapes
+            .values()
+            .flat_map(|shape| shape.values.keys())
+            .collect()
     }
 
     /// The counted calls of the shapes that lack a counter which others have.
     pub fn calls_of_rare_shapes(&self) -> u64 {
         let all = self.counters().len();
-        self.shapes.values().filter(|shape| shape.values.len() < all).map(Sums::weight).sum()
+        self.shapes
+            .values()
+            .filter(|shape| shape.values.len() < all)
+            .map(Sums::weight)
+            .sum()
     }
 
     /// The mean of each counter that has a fair sample. Shapes that lack some counter stand in for one another.
@@ -93,9 +103,18 @@ impl<K: Ord + Default> Means<K> {
             (seen - work_items).abs() <= LARGEST_BIAS * work_items
         };
         let of_counter = |counter: &K| {
-            mean(&|shape| shape.values.get(counter).map(|(sum, count)| sum / *count as f64))
+            mean(&|shape| {
+                shape
+                    .values
+                    .get(counter)
+                    .map(|(sum, count)| sum / *count as f64)
+            })
         };
-        counters.iter().filter(is_fair).map(|counter| (*counter, of_counter(counter))).collect()
+        counters
+            .iter()
+            .filter(is_fair)
+            .map(|counter| (*counter, of_counter(counter)))
+            .collect()
     }
 
     /// Whether some counter has values, and yet no mean.
@@ -106,9 +125,12 @@ impl<K: Ord + Default> Means<K> {
 
 /// A figure's total over all calls of those shapes that have it, and the number of those calls.
 fn estimate<K>(shapes: &[(&Sums<K>, u64)], mean: &dyn Fn(&Sums<K>) -> Option<f64>) -> (f64, u64) {
-    let each =
-        shapes.iter().filter_map(|(shape, calls)| Some((mean(shape)? * *calls as f64, *calls)));
-    each.fold((0.0, 0), |(total, calls), (sum, more)| (total + sum, calls + more))
+    let each = shapes
+        .iter()
+        .filter_map(|(shape, calls)| Some((mean(shape)? * *calls as f64, *calls)));
+    each.fold((0.0, 0), |(total, calls), (sum, more)| {
+        (total + sum, calls + more)
+    })
 }
 
 #[cfg(test)]
@@ -128,7 +150,10 @@ mod tests {
 
     #[test]
     fn a_shape_weighs_as_its_calls_whichever_counter_had_them() {
-        assert_eq!(means([(10, 0), (10, 0), (10, 1), (110, 0), (110, 1)]), [50.0, 50.0]);
+        assert_eq!(
+            means([(10, 0), (10, 0), (10, 1), (110, 0), (110, 1)]),
+            [50.0, 50.0]
+        );
     }
 
     #[test]
@@ -145,6 +170,9 @@ mod tests {
 
     #[test]
     fn shapes_past_the_limit_still_count() {
-        assert_eq!(means((1..=3001).map(|workgroups| (workgroups, 0))), [1501.0]);
+        assert_eq!(
+            means((1..=3001).map(|workgroups| (workgroups, 0))),
+            [1501.0]
+        );
     }
 }

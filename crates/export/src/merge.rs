@@ -120,7 +120,10 @@ fn exporters<'a>(
         all.push(Box::new(DispatchFile::counter_collection(staging)?));
     }
     if (wants(Format::Csv) || recording.joins_parts) && has_counters {
-        all.push(Box::new(DispatchFile::counters(staging, &recording.counters)?));
+        all.push(Box::new(DispatchFile::counters(
+            staging,
+            &recording.counters,
+        )?));
     }
     if !recording.joins_parts && has_counters && options.per_instance {
         all.push(Box::new(DispatchFile::counter_instances(staging)?));
@@ -137,7 +140,10 @@ fn exporters<'a>(
         all.push(Box::new(csv::KernelFile::new(staging)));
     }
     if !recording.joins_parts
-        && recording.members.iter().any(|member| member.request.device.is_some())
+        && recording
+            .members
+            .iter()
+            .any(|member| member.request.device.is_some())
     {
         all.push(Box::new(csv::SampleFile::new(staging)?));
     }
@@ -185,7 +191,11 @@ fn draft(
     for exporter in exporters {
         drafts.extend(exporter.finish()?);
     }
-    if let Some(stats) = merged.stats.as_ref().filter(|_| options.stats && !recording.joins_parts) {
+    if let Some(stats) = merged
+        .stats
+        .as_ref()
+        .filter(|_| options.stats && !recording.joins_parts)
+    {
         drafts.extend(csv::stats(staging, stats)?);
     }
     if options.formats.contains(&Format::Csv)
@@ -195,7 +205,10 @@ fn draft(
         drafts.push(csv::agent_info(staging, &recording.agents)?);
     }
     if drafts.iter().any(|draft| draft.has_guards) {
-        merged.problems.warnings.insert(format!("in CSV files, {}", formulas::NOTICE));
+        merged
+            .problems
+            .warnings
+            .insert(format!("in CSV files, {}", formulas::NOTICE));
     }
     if options.other_files != OtherFiles::Unchanged {
         let written: Vec<_> = drafts.iter().map(|draft| draft.kind).collect();

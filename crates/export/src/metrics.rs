@@ -17,7 +17,11 @@ pub enum Value {
 
 impl Value {
     fn of(real: f64) -> Self {
-        if real.is_finite() { Self::Real(real) } else { Self::Undefined }
+        if real.is_finite() {
+            Self::Real(real)
+        } else {
+            Self::Undefined
+        }
     }
 
     pub fn real(self) -> Option<f64> {
@@ -51,10 +55,16 @@ pub struct Measured<'a> {
 impl<'a> Measured<'a> {
     pub fn instances(&self) -> impl Iterator<Item = (&'a Position, Value)> + use<'a> {
         let values: Vec<Value> = match self.program.as_counts() {
-            Some(indexes) => {
-                indexes.iter().map(|index| Value::Count(self.values[*index])).collect()
-            }
-            None => self.program.run(self.values).into_iter().map(Value::of).collect(),
+            Some(indexes) => indexes
+                .iter()
+                .map(|index| Value::Count(self.values[*index]))
+                .collect(),
+            None => self
+                .program
+                .run(self.values)
+                .into_iter()
+                .map(Value::of)
+                .collect(),
         };
         self.program.positions.iter().zip(values)
     }
@@ -82,11 +92,19 @@ impl Values {
         let measure = self.programs.iter().map(|(column, program)| {
             let value = match program.as_counts() {
                 Some(indexes) => Value::Count(
-                    indexes.iter().fold(0, |sum, index| values[*index].saturating_add(sum)),
+                    indexes
+                        .iter()
+                        .fold(0, |sum, index| values[*index].saturating_add(sum)),
                 ),
                 None => Value::of(program.run(values).iter().sum()),
             };
-            Measured { column: *column, name: &names[*column], value, program, values }
+            Measured {
+                column: *column,
+                name: &names[*column],
+                value,
+                program,
+                values,
+            }
         });
         measure.collect()
     }
@@ -123,13 +141,28 @@ impl<'a> Evaluator<'a> {
         readings: &[Reading],
     ) -> Option<Values> {
         readings.first()?;
-        let key =
-            (node, readings.iter().map(|reading| (reading.pass, reading.layout.id)).collect());
+        let key = (
+            node,
+            readings
+                .iter()
+                .map(|reading| (reading.pass, reading.layout.id))
+                .collect(),
+        );
         let programs = self.programs.entry(key).or_insert_with(|| {
-            Arc::new(compile(self.names, &*self.formula, agent(), readings, &mut self.faults))
+            Arc::new(compile(
+                self.names,
+                &*self.formula,
+                agent(),
+                readings,
+                &mut self.faults,
+            ))
         });
         Some(Values {
-            values: readings.iter().flat_map(|reading| reading.values).copied().collect(),
+            values: readings
+                .iter()
+                .flat_map(|reading| reading.values)
+                .copied()
+                .collect(),
             programs: Arc::clone(programs),
         })
     }
@@ -139,7 +172,10 @@ impl<'a> Evaluator<'a> {
 fn shapes(layout: &CounterLayout, first: usize) -> HashMap<&str, Vec<(Position, usize)>> {
     let mut shapes: HashMap<&str, Vec<_>> = HashMap::new();
     for (index, counter, position) in layout.positions(DIMENSIONS) {
-        shapes.entry(counter).or_default().push((position, first + index));
+        shapes
+            .entry(counter)
+            .or_default()
+            .push((position, first + index));
     }
     shapes
 }
@@ -168,7 +204,9 @@ fn compile(
         // With the agent's record lost, events can still be given as they are.
         let formula = agent.map_or(Some(name.as_str()), |agent| formula(agent, name));
         let as_it_is = is_real(name).then(|| Ok(Expr::Name(name.clone())));
-        let Some(Ok(expression)) = as_it_is.or_else(|| formula.map(Expr::parse)) else { continue };
+        let Some(Ok(expression)) = as_it_is.or_else(|| formula.map(Expr::parse)) else {
+            continue;
+        };
         let from = |passes: &[HashMap<&str, Vec<(Position, usize)>>]| {
             Program::compile(&expression, &|name| match passes
                 .iter()
@@ -178,9 +216,9 @@ fn compile(
                     instances.first().map(|(_, index)| Shape::Real(*index))
                 }
                 Some(instances) => Some(Shape::Counter(instances.clone())),
-                None if counters::CONSTANTS.contains(&name) => {
-                    Some(Shape::Constant(agent?.properties.get(name).copied().unwrap_or(0) as f64))
-                }
+                None if counters::CONSTANTS.contains(&name) => Some(Shape::Constant(
+                    agent?.properties.get(name).copied().unwrap_or(0) as f64,
+                )),
                 None => None,
             })
         };

@@ -14,12 +14,20 @@ pub fn scientific(value: f64, decimals: usize) -> String {
 
 /// Six decimals from 1 up, else scientific.
 pub fn fixed(value: f64) -> String {
-    if value >= 1.0 { format!("{value:.6}") } else { scientific(value, 8) }
+    if value >= 1.0 {
+        format!("{value:.6}")
+    } else {
+        scientific(value, 8)
+    }
 }
 
 /// A mean or a deviation in a file of statistics.
 pub fn statistic(value: f64) -> String {
-    if value > 0.01 { format!("{value:.6}") } else { scientific(value, 8) }
+    if value > 0.01 {
+        format!("{value:.6}")
+    } else {
+        scientific(value, 8)
+    }
 }
 
 pub fn percentage(value: f64) -> String {

@@ -41,11 +41,15 @@ pub struct Plausibility {
 impl Plausibility {
     /// A process's rows must come together.
     pub fn add(&mut self, row: &Row<'_>, columns: usize) {
-        let Some((process, (agent, _))) = row.scope.process().zip(row.agent) else { return };
+        let Some((process, (agent, _))) = row.scope.process().zip(row.agent) else {
+            return;
+        };
         if !self.hosts.contains_key(&process.hostname) {
             self.hosts.insert(process.hostname.clone(), BTreeMap::new());
         }
-        let Some(host) = self.hosts.get_mut(&process.hostname) else { return };
+        let Some(host) = self.hosts.get_mut(&process.hostname) else {
+            return;
+        };
         let gpu = host.entry(agent.node).or_insert_with(|| Gpu {
             label: format!(
                 "GPU {} of {}",
@@ -56,8 +60,11 @@ impl Plausibility {
             spans: Vec::new(),
             alive: vec![None; columns],
         });
-        let (start, end, has_counted) =
-            (row.ended.start.0, row.ended.end().0, !row.counters.is_empty());
+        let (start, end, has_counted) = (
+            row.ended.start.0,
+            row.ended.end().0,
+            !row.counters.is_empty(),
+        );
         match gpu.spans.last_mut().filter(|span| span.pid == process.pid) {
             Some(span) => {
                 *span = Span {
@@ -67,7 +74,12 @@ impl Plausibility {
                     ..*span
                 }
             }
-            None => gpu.spans.push(Span { start, end, pid: process.pid, has_counted }),
+            None => gpu.spans.push(Span {
+                start,
+                end,
+                pid: process.pid,
+                has_counted,
+            }),
         }
         for counter in row.counters {
             *gpu.alive[counter.column].get_or_insert(false) |=
@@ -76,8 +88,11 @@ impl Plausibility {
     }
 
     pub fn warnings(mut self, counters: &[String]) -> impl Iterator<Item = String> {
-        let mut gpus: Vec<&mut Gpu> =
-            self.hosts.values_mut().flat_map(BTreeMap::values_mut).collect();
+        let mut gpus: Vec<&mut Gpu> = self
+            .hosts
+            .values_mut()
+            .flat_map(BTreeMap::values_mut)
+            .collect();
         let shared = first_of(gpus.iter_mut().filter_map(|gpu| gpu.shared()).collect());
         let dead = first_of(gpus.iter().filter_map(|gpu| gpu.dead(counters)).collect());
         shared.into_iter().chain(dead)
@@ -126,7 +141,12 @@ impl Gpu {
                 "it may count only at the profile_standard power level, which `rocprof-rs doctor` checks"
             }
         };
-        (!names.is_empty())
-            .then(|| format!("every value of {} is 0 on {}; {hint}", names.join(", "), self.label))
+        (!names.is_empty()).then(|| {
+            format!(
+                "every value of {} is 0 on {}; {hint}",
+                names.join(", "),
+                self.label
+            )
+        })
     }
 }

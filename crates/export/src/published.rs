@@ -34,7 +34,10 @@ impl Published {
     pub fn read(output: &Output) -> Option<Self> {
         let read = |suffix, is_set_aside| {
             let text = fs::read(output.with_suffix(suffix)).ok()?;
-            Some(Self { is_set_aside, ..serde_json::from_slice(&text).ok()? })
+            Some(Self {
+                is_set_aside,
+                ..serde_json::from_slice(&text).ok()?
+            })
         };
         read(Kind::Run.suffix(), false).or_else(|| read(SET_ASIDE, true))
     }
@@ -56,19 +59,28 @@ impl Published {
 
     /// For a spelt-out pass. Each has the starting time of whichever rank came to it first.
     pub fn is_of_run(&self, started_ns: u64, job: Option<&String>) -> bool {
-        let spread = if job.is_some() && job == self.job.as_ref() { RANKS_APART } else { 0 };
+        let spread = if job.is_some() && job == self.job.as_ref() {
+            RANKS_APART
+        } else {
+            0
+        };
         self.started_ns.abs_diff(started_ns) <= spread
     }
 
     /// 0 for a file of the run that `run.json` is about, and more for each run before that.
     pub fn age_of(file: &Path) -> usize {
         let published = Output::of_file(file).and_then(|output| Self::read(&output));
-        published.zip(Kind::of_file(file)).map_or(0, |(published, kind)| published.age(kind))
+        published
+            .zip(Kind::of_file(file))
+            .map_or(0, |(published, kind)| published.age(kind))
     }
 
     fn age(&self, kind: Kind) -> usize {
         let has_it = |names: &Vec<String>| names.iter().any(|name| name.ends_with(kind.suffix()));
-        self.older_files.iter().position(has_it).map_or(0, |index| index + 1)
+        self.older_files
+            .iter()
+            .position(has_it)
+            .map_or(0, |index| index + 1)
     }
 
     /// The files that a merge will leave beside the `written` ones, by run. Those of the launch `except` are not among them.
@@ -79,7 +91,9 @@ impl Published {
     ) -> Vec<Vec<String>> {
         let published = Self::read(output).unwrap_or_default();
         let mut by_age = vec![Vec::new(); published.older_files.len() + 1];
-        for &kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Run && !written.contains(kind))
+        for &kind in Kind::ALL
+            .iter()
+            .filter(|kind| **kind != Kind::Run && !written.contains(kind))
         {
             let path = output.path(kind);
             let name = path.file_name().filter(|_| path.exists());

@@ -32,7 +32,9 @@ pub struct Member {
 
 impl Member {
     pub fn hostname(&self) -> &str {
-        self.process.as_ref().map_or("", |process| &process.hostname)
+        self.process
+            .as_ref()
+            .map_or("", |process| &process.hostname)
     }
 
     pub fn rank(&self) -> Option<Rank> {
@@ -46,10 +48,20 @@ impl Member {
     /// Names the process in a message.
     pub fn describe(&self) -> String {
         match &self.process {
-            Some(Process { backend: None, pid, hostname, .. }) => {
+            Some(Process {
+                backend: None,
+                pid,
+                hostname,
+                ..
+            }) => {
                 format!("the CPU sampler (process {pid} on {hostname})")
             }
-            Some(Process { rank: Some(rank), pid, hostname, .. }) => {
+            Some(Process {
+                rank: Some(rank),
+                pid,
+                hostname,
+                ..
+            }) => {
                 format!("rank {} (process {pid} on {hostname})", rank.index)
             }
             Some(Process { pid, hostname, .. }) => format!("process {pid} on {hostname}"),
@@ -85,14 +97,27 @@ pub struct Recording {
 impl Recording {
     /// Looks at each of the shards in turn. One that cannot be read becomes a loss, not an error.
     pub fn open(launches: &[Launch], shards: &[PathBuf], joins_parts: bool) -> Self {
-        let settings = launches.first().map(|launch| launch.settings.clone()).unwrap_or_default();
-        let mut recording = Self { settings, joins_parts, ..Self::default() };
+        let settings = launches
+            .first()
+            .map(|launch| launch.settings.clone())
+            .unwrap_or_default();
+        let mut recording = Self {
+            settings,
+            joins_parts,
+            ..Self::default()
+        };
+        recording.problems.warnings.extend(
+            launches
+                .iter()
+                .filter_map(|launch| launch.unreadable_settings.clone()),
+        );
+        let unrecorded = launches
+            .iter()
+            .flat_map(|launch| Unrecorded::all(&launch.folder));
         recording
             .problems
-            .warnings
-            .extend(launches.iter().filter_map(|launch| launch.unreadable_settings.clone()));
-        let unrecorded = launches.iter().flat_map(|launch| Unrecorded::all(&launch.folder));
-        recording.problems.losses.extend(unrecorded.map(|process| process.to_string()));
+            .losses
+            .extend(unrecorded.map(|process| process.to_string()));
         for path in shards {
             if let Err(error) = recording.add(path) {
                 recording
@@ -102,21 +127,37 @@ impl Recording {
             }
         }
         recording.members.sort_by_key(|member| {
-            member
-                .process
-                .as_ref()
-                .map(|it| (it.rank.map(|rank| rank.index), it.hostname.clone(), it.started))
+            member.process.as_ref().map(|it| {
+                (
+                    it.rank.map(|rank| rank.index),
+                    it.hostname.clone(),
+                    it.started,
+                )
+            })
         });
         let mut clocks = Clocks::default();
         for member in &mut recording.members {
-            member.clock_shift = member.process.as_ref().map_or(0, |process| clocks.shift(process));
+            member.clock_shift = member
+                .process
+                .as_ref()
+                .map_or(0, |process| clocks.shift(process));
         }
-        let is_launcher =
-            |member: &mut Member| member.process.as_ref().is_some_and(|it| it.backend.is_none());
+        let is_launcher = |member: &mut Member| {
+            member
+                .process
+                .as_ref()
+                .is_some_and(|it| it.backend.is_none())
+        };
         recording.hosts = recording.members.extract_if(.., is_launcher).collect();
         // Each spelt-out pass has sampled the same work.
-        let first_pass = recording.hosts.iter().map(|host| host.request.pass.index).min();
-        recording.hosts.retain(|host| Some(host.request.pass.index) == first_pass);
+        let first_pass = recording
+            .hosts
+            .iter()
+            .map(|host| host.request.pass.index)
+            .min();
+        recording
+            .hosts
+            .retain(|host| Some(host.request.pass.index) == first_pass);
         recording.gather_requests(launches);
         recording.note_abrupt_ends();
         recording.note_killed_applications(launches);
@@ -162,7 +203,10 @@ impl Recording {
 
     /// Those that left shards.
     pub fn passes(&self) -> BTreeSet<usize> {
-        self.requests.values().map(|request| request.pass.index).collect()
+        self.requests
+            .values()
+            .map(|request| request.pass.index)
+            .collect()
     }
 
     /// Whether groups of counters took turns.
@@ -176,7 +220,9 @@ impl Recording {
             .requests
             .values()
             .filter_map(|request| request.target(&agent.name, agent.type_index));
-        let formula = self.formula(agent, counter).filter(|formula| !formula.contains('('))?;
+        let formula = self
+            .formula(agent, counter)
+            .filter(|formula| !formula.contains('('))?;
         targets
             .flat_map(|target| target.groups.iter().flatten())
             .find(|event| event.name == formula)
@@ -194,16 +240,31 @@ impl Recording {
 
     /// The shards of these launches, in one group or else in one for each rank.
     pub fn groups(launches: &[Launch], by_rank: bool) -> Result<Vec<(u32, Vec<PathBuf>)>> {
-        let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>>>()?.concat();
+        let shards = launches
+            .iter()
+            .map(Launch::shards)
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         if !by_rank || shards.is_empty() {
             return Ok(vec![(0, shards)]);
         }
         let rank = |path: &Path| {
-            Some(ShardReader::open(path).ok()?.definitions().ok()?.process?.rank?.index)
+            Some(
+                ShardReader::open(path)
+                    .ok()?
+                    .definitions()
+                    .ok()?
+                    .process?
+                    .rank?
+                    .index,
+            )
         };
         let mut groups = BTreeMap::<u32, Vec<PathBuf>>::new();
         for path in shards {
-            groups.entry(rank(&path).unwrap_or(0)).or_default().push(path);
+            groups
+                .entry(rank(&path).unwrap_or(0))
+                .or_default()
+                .push(path);
         }
         Ok(groups.into_iter().collect())
     }
@@ -211,7 +272,11 @@ impl Recording {
     /// Removes the application's arguments, as if they had not been recorded.
     pub fn hide_arguments(&mut self) {
         self.settings.command = shard::without_arguments(&self.settings.command);
-        for process in self.members.iter_mut().flat_map(|member| &mut member.process) {
+        for process in self
+            .members
+            .iter_mut()
+            .flat_map(|member| &mut member.process)
+        {
             process.command = shard::without_arguments(&process.command);
         }
         for host in &mut self.hosts {
@@ -220,12 +285,19 @@ impl Recording {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.members.iter().chain(&self.hosts).map(|member| member.bytes).sum()
+        self.members
+            .iter()
+            .chain(&self.hosts)
+            .map(|member| member.bytes)
+            .sum()
     }
 
     /// The backend that the processes used, or `mixed`.
     pub fn backend(&self) -> Option<String> {
-        let mut used = self.members.iter().filter_map(|member| member.process.as_ref()?.backend);
+        let mut used = self
+            .members
+            .iter()
+            .filter_map(|member| member.process.as_ref()?.backend);
         let first = used.next()?;
         Some(if used.all(|backend| backend == first) {
             first.to_string()
@@ -237,7 +309,10 @@ impl Recording {
     /// Why the SDK was the backend, if it was that of any process.
     pub fn reason_for_sdk(&self) -> Option<&'static str> {
         let on_sdk = |member: &&Member| {
-            member.process.as_ref().is_some_and(|process| process.backend == Some(Backend::Sdk))
+            member
+                .process
+                .as_ref()
+                .is_some_and(|process| process.backend == Some(Backend::Sdk))
         };
         let request = &self.members.iter().find(on_sdk)?.request;
         Some(
@@ -287,21 +362,28 @@ impl Recording {
     fn request(&mut self, json: String) -> Arc<Request> {
         let decode =
             |json: &String| Request::decode(json).unwrap_or_else(|| self.settings.request.clone());
-        Arc::clone(self.requests.entry(json).or_insert_with_key(|json| Arc::new(decode(json))))
+        Arc::clone(
+            self.requests
+                .entry(json)
+                .or_insert_with_key(|json| Arc::new(decode(json))),
+        )
     }
 
     fn note_losses(&mut self, member: &Member) {
         let (who, status, losses) = (member.describe(), member.status, &mut self.problems.losses);
         if status.lost_records > 0 {
-            let cause =
-                status.stop.map_or("a record was too large".to_owned(), |stop| stop.to_string());
+            let cause = status
+                .stop
+                .map_or("a record was too large".to_owned(), |stop| stop.to_string());
             losses.insert(format!(
                 "{who} could not write {} records to its shard: {cause}",
                 status.lost_records
             ));
         }
         if let Some(cause @ Stop::LateErrno(_)) = status.stop {
-            losses.insert(format!("records that {who} had written may be missing: {cause}"));
+            losses.insert(format!(
+                "records that {who} had written may be missing: {cause}"
+            ));
         }
         if status.is_copied && !status.finished && !member.is_running {
             losses.insert(format!(
@@ -327,7 +409,9 @@ impl Recording {
             } else {
                 "is still running, or was killed with its launcher"
             };
-            losses.insert(format!("{who} {state}; what it does from now on is not in these files"));
+            losses.insert(format!(
+                "{who} {state}; what it does from now on is not in these files"
+            ));
         }
     }
 }

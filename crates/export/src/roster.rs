@@ -41,7 +41,12 @@ pub fn joined(launch: &Path) -> Vec<Rank> {
             world_size: size.parse().ok().filter(|size| *size > 0),
         })
     };
-    fs::read_dir(launch.join(JOINED)).into_iter().flatten().flatten().filter_map(rank).collect()
+    fs::read_dir(launch.join(JOINED))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(rank)
+        .collect()
 }
 
 pub fn is_occupied(launch: &Path) -> bool {
@@ -55,15 +60,22 @@ pub fn runs_on(launch: &Path, host: &str) -> bool {
 
 /// Each running launcher's folder, host and process.
 fn launchers(launch: &Path) -> impl Iterator<Item = (PathBuf, String, u32)> + use<> {
-    fs::read_dir(launch.join(RUNNING)).into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name();
-        let (host, pid) = name.to_str()?.rsplit_once('-')?;
-        Some((entry.path(), host.to_owned(), pid.parse().ok()?))
-    })
+    fs::read_dir(launch.join(RUNNING))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| {
+            let name = entry.file_name();
+            let (host, pid) = name.to_str()?.rsplit_once('-')?;
+            Some((entry.path(), host.to_owned(), pid.parse().ok()?))
+        })
 }
 
 pub fn this_host() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().replace('/', "_")
+    nix::unistd::gethostname()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace('/', "_")
 }
 
 /// By its name, which is `HOST-PID-TIME.shard`.
@@ -81,7 +93,9 @@ pub fn is_alive(pid: u32) -> bool {
 
 impl Presence {
     pub fn enter(launch: &Path) -> io::Result<Self> {
-        let own = launch.join(RUNNING).join(format!("{}-{}", this_host(), std::process::id()));
+        let own = launch
+            .join(RUNNING)
+            .join(format!("{}-{}", this_host(), std::process::id()));
         let mut attempts = 0;
         // The last launcher so far may remove the folder between these two steps.
         loop {

@@ -73,24 +73,39 @@ impl<'a> Row<'a> {
         self.queued
             .label
             .filter(|_| self.label.is_some())
-            .map_or(NameKey::Kernel(self.kernel.id), |label| NameKey::Label(label.0))
+            .map_or(NameKey::Kernel(self.kernel.id), |label| {
+                NameKey::Label(label.0)
+            })
     }
 
     pub fn workgroup_size(&self) -> u32 {
-        self.queued.workgroup.into_iter().fold(1, u32::saturating_mul)
+        self.queued
+            .workgroup
+            .into_iter()
+            .fold(1, u32::saturating_mul)
     }
 
     pub fn workgroups(&self) -> u64 {
         let along = self.queued.grid.iter().zip(self.queued.workgroup);
-        along.map(|(items, size)| items.div_ceil(size.max(1).into())).fold(1, u64::saturating_mul)
+        along
+            .map(|(items, size)| items.div_ceil(size.max(1).into()))
+            .fold(1, u64::saturating_mul)
     }
 
     pub fn shape(&self) -> LaunchShape {
-        (self.workgroups(), self.workgroup_size(), self.queued.lds_bytes)
+        (
+            self.workgroups(),
+            self.workgroup_size(),
+            self.queued.lds_bytes,
+        )
     }
 
     pub fn dynamic_lds_bytes(&self) -> Option<u32> {
-        Some(self.queued.lds_bytes.saturating_sub(self.kernel.static_lds_bytes?))
+        Some(
+            self.queued
+                .lds_bytes
+                .saturating_sub(self.kernel.static_lds_bytes?),
+        )
     }
 }
 
@@ -115,7 +130,9 @@ impl<'a> Traced<'a> {
     }
 
     pub fn name_key(&self) -> Option<NameKey> {
-        self.text.is_none().then_some(NameKey::Operation(self.kind.number, self.operation))
+        self.text
+            .is_none()
+            .then_some(NameKey::Operation(self.kind.number, self.operation))
     }
 }
 

@@ -71,9 +71,14 @@ struct Ranks<'a> {
 }
 
 pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Result<Draft> {
-    let members =
-        recording.members.iter().filter_map(|member| Some((member.process.as_ref()?, member)));
-    let sampled = recording.hosts.iter().filter(|_| recording.members.is_empty());
+    let members = recording
+        .members
+        .iter()
+        .filter_map(|member| Some((member.process.as_ref()?, member)));
+    let sampled = recording
+        .hosts
+        .iter()
+        .filter(|_| recording.members.is_empty());
     let seen = recording
         .members
         .iter()
@@ -82,7 +87,10 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
         .collect();
     let mut libraries: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for library in &recording.libraries {
-        libraries.entry(&library.name).or_default().push(&library.path);
+        libraries
+            .entry(&library.name)
+            .or_default()
+            .push(&library.path);
     }
     let processes = members.map(|(process, member)| Process {
         hostname: &process.hostname,
@@ -105,7 +113,10 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
             .iter()
             .enumerate()
             .map(|(column, name)| {
-                (name.as_str(), merged.totals.coverage.get(&column).copied().unwrap_or(0))
+                (
+                    name.as_str(),
+                    merged.totals.coverage.get(&column).copied().unwrap_or(0),
+                )
             })
             .collect(),
         passes: recording.passes().len(),
@@ -122,7 +133,10 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
             libraries,
         },
         processes: processes.collect(),
-        ranks: Ranks { missing: &recording.missing_ranks, seen },
+        ranks: Ranks {
+            missing: &recording.missing_ranks,
+            seen,
+        },
         dispatches: merged.totals.dispatches(),
         unfinished_dispatches: merged.unfinished,
         events: Group::ALL
@@ -132,8 +146,10 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
             .filter(|(_, count)| *count > 0)
             .collect(),
         counter_intervals: merged.intervals.count,
-        cpu_samples: (!recording.hosts.is_empty())
-            .then_some(CpuSamples { threads: merged.hosts.threads, tally: merged.hosts.tally }),
+        cpu_samples: (!recording.hosts.is_empty()).then_some(CpuSamples {
+            threads: merged.hosts.threads,
+            tally: merged.hosts.tally,
+        }),
         older_files: &merged.older_files,
         losses: &merged.problems.losses,
         warnings: &merged.problems.warnings,
@@ -141,6 +157,8 @@ pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Re
     };
     let mut draft = staging.draft(Kind::Run)?;
     let text = serde_json::to_string_pretty(&run)? + "\n";
-    draft.write_all(text.as_bytes()).with_context(|| draft.cannot_write())?;
+    draft
+        .write_all(text.as_bytes())
+        .with_context(|| draft.cannot_write())?;
     Ok(draft)
 }

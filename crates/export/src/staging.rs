@@ -35,13 +35,29 @@ impl<'a> Staging<'a> {
         let is_raw = options.raw_csv;
         let cannot_write = || format!("cannot write in {}", output.folder().display());
         if let Ok(number) = take_number(&output.shards().join(MERGES)) {
-            let drafts = output.shards().join(MERGES).join(number.to_string()).join(DRAFTS);
+            let drafts = output
+                .shards()
+                .join(MERGES)
+                .join(number.to_string())
+                .join(DRAFTS);
             fs::create_dir(&drafts).with_context(cannot_write)?;
-            return Ok(Self { output, is_raw, number: Some(number), drafts });
+            return Ok(Self {
+                output,
+                is_raw,
+                number: Some(number),
+                drafts,
+            });
         }
         fs::create_dir_all(output.folder()).with_context(cannot_write)?;
-        let drafts = tempfile::Builder::new().prefix(".rocprof-rs-").tempdir_in(output.folder());
-        Ok(Self { output, is_raw, number: None, drafts: drafts.with_context(cannot_write)?.keep() })
+        let drafts = tempfile::Builder::new()
+            .prefix(".rocprof-rs-")
+            .tempdir_in(output.folder());
+        Ok(Self {
+            output,
+            is_raw,
+            number: None,
+            drafts: drafts.with_context(cannot_write)?.keep(),
+        })
     }
 
     fn of_merge(&self, number: u64) -> PathBuf {
@@ -49,24 +65,34 @@ impl<'a> Staging<'a> {
     }
 
     fn earlier(&self) -> impl Iterator<Item = PathBuf> {
-        (0..self.number.unwrap_or(0)).rev().map(|number| self.of_merge(number))
+        (0..self.number.unwrap_or(0))
+            .rev()
+            .map(|number| self.of_merge(number))
     }
 
     /// When the launch that the name's files came from began.
     pub fn published_launch(&self) -> Option<u64> {
-        self.earlier().find_map(|merge| fs::read_to_string(merge.join(CLEARED)).ok()?.parse().ok())
+        self.earlier()
+            .find_map(|merge| fs::read_to_string(merge.join(CLEARED)).ok()?.parse().ok())
     }
 
     /// Whether a later merge has taken over, which makes this one's files fail.
     pub fn is_superseded(&self) -> bool {
-        self.number.is_some_and(|number| self.of_merge(number).join(DECIDED).exists())
+        self.number
+            .is_some_and(|number| self.of_merge(number).join(DECIDED).exists())
     }
 
     pub(crate) fn draft(&self, kind: Kind) -> Result<Draft> {
         let path = self.output.path(kind);
         let file =
             File::create(self.drafts.join(kind.suffix())).with_context(|| cannot_write(&path))?;
-        Ok(Draft { file, kind, path, is_raw: self.is_raw, has_guards: false })
+        Ok(Draft {
+            file,
+            kind,
+            path,
+            is_raw: self.is_raw,
+            has_guards: false,
+        })
     }
 
     /// Where a draft is, for a library that opens files itself.
@@ -85,7 +111,10 @@ impl<'a> Staging<'a> {
         drafts: Vec<Draft>,
         launch_started: u64,
     ) -> Result<Option<Vec<PathBuf>>> {
-        let kinds: Vec<Kind> = drafts.into_iter().map(Draft::close).collect::<Result<_>>()?;
+        let kinds: Vec<Kind> = drafts
+            .into_iter()
+            .map(Draft::close)
+            .collect::<Result<_>>()?;
         if let Some(own) = self.number.map(|number| self.of_merge(number)) {
             match fs::create_dir(own.join(DECIDED)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
@@ -112,7 +141,12 @@ impl<'a> Staging<'a> {
                 outcome => outcome.with_context(|| cannot_write(&path))?,
             }
         }
-        Ok(Some(kinds.into_iter().map(|kind| self.output.path(kind)).collect()))
+        Ok(Some(
+            kinds
+                .into_iter()
+                .map(|kind| self.output.path(kind))
+                .collect(),
+        ))
     }
 }
 
@@ -138,7 +172,9 @@ fn take_number(merges: &Path) -> io::Result<u64> {
 
 /// By name, since another host's files may not be in a listing yet.
 fn remove_drafts(drafts: &Path) {
-    Kind::ALL.iter().for_each(|kind| drop(fs::remove_file(drafts.join(kind.suffix()))));
+    Kind::ALL
+        .iter()
+        .for_each(|kind| drop(fs::remove_file(drafts.join(kind.suffix()))));
     let _ = fs::remove_dir(drafts);
 }
 

@@ -29,7 +29,11 @@ impl Stat {
     }
 
     pub fn join(&mut self, other: &Self) {
-        self.min = if self.calls == 0 { other.min } else { self.min.min(other.min) };
+        self.min = if self.calls == 0 {
+            other.min
+        } else {
+            self.min.min(other.min)
+        };
         self.max = self.max.max(other.max);
         self.calls += other.calls;
         self.sum = self.sum.saturating_add(other.sum);
@@ -51,7 +55,11 @@ impl Stat {
         let (calls, sum_squared) = (u128::from(self.calls.max(1)), u128::from(self.sum).pow(2));
         let spread = self.squares.saturating_sub(sum_squared / calls) as f64
             - (sum_squared % calls) as f64 / calls as f64;
-        if self.calls < 2 { 0.0 } else { spread.max(0.0) / (self.calls - 1) as f64 }
+        if self.calls < 2 {
+            0.0
+        } else {
+            spread.max(0.0) / (self.calls - 1) as f64
+        }
     }
 
     pub fn deviation(&self) -> f64 {
@@ -77,31 +85,45 @@ impl Stats {
     }
 
     pub(crate) fn row(&mut self, row: &Row<'_>) {
-        self.add(Group::Kernel, Some(row.name_key()), row.name(), row.ended.nanoseconds);
+        self.add(
+            Group::Kernel,
+            Some(row.name_key()),
+            row.name(),
+            row.ended.nanoseconds,
+        );
     }
 
     pub(crate) fn event(&mut self, traced: &Traced<'_>) {
-        self.add(traced.kind.group, traced.name_key(), traced.name(), traced.event.nanoseconds);
+        self.add(
+            traced.kind.group,
+            traced.name_key(),
+            traced.name(),
+            traced.event.nanoseconds,
+        );
     }
 
     fn add(&mut self, group: Group, key: Option<NameKey>, name: &str, nanoseconds: u64) {
-        let index = key.and_then(|key| self.by_key.get(&key).copied()).unwrap_or_else(|| {
-            let names = self.by_name.entry(group).or_default();
-            let index = names.get(name).copied().unwrap_or_else(|| {
-                self.stats.push(Stat::default());
-                *names.entry(name.to_owned()).or_insert(self.stats.len() - 1)
+        let index = key
+            .and_then(|key| self.by_key.get(&key).copied())
+            .unwrap_or_else(|| {
+                let names = self.by_name.entry(group).or_default();
+                let index = names.get(name).copied().unwrap_or_else(|| {
+                    self.stats.push(Stat::default());
+                    *names.entry(name.to_owned()).or_insert(self.stats.len() - 1)
+                });
+                self.by_key.extend(key.map(|key| (key, index)));
+                index
             });
-            self.by_key.extend(key.map(|key| (key, index)));
-            index
-        });
         self.stats[index].add(nanoseconds);
     }
 
     /// Each group that has any, with its names from the longest total down.
     pub fn groups(&self) -> impl Iterator<Item = (Group, Vec<(&str, &Stat)>)> {
         self.by_name.iter().map(|(group, names)| {
-            let mut entries: Vec<(&str, &Stat)> =
-                names.iter().map(|(name, index)| (name.as_str(), &self.stats[*index])).collect();
+            let mut entries: Vec<(&str, &Stat)> = names
+                .iter()
+                .map(|(name, index)| (name.as_str(), &self.stats[*index]))
+                .collect();
             entries.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.sum));
             (*group, entries)
         })

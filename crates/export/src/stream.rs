@@ -105,15 +105,22 @@ impl<'a, 'b> Stream<'a, 'b> {
         let mut bytes_done = 0;
         for (member, later) in paired {
             let first = Source::open(member)?;
-            let later = later.into_iter().map(Source::open).collect::<Result<Vec<_>>>()?;
+            let later = later
+                .into_iter()
+                .map(Source::open)
+                .collect::<Result<Vec<_>>>()?;
             let pid = member.process.as_ref().map_or(0, |process| process.pid);
             let id_offset = next_offset(&mut self.pids, pid);
             self.known.insert(
                 (member.hostname(), pid),
                 (id_offset, member.rank().map(|rank| rank.index)),
             );
-            self.process(&first, &later, id_offset, &mut |bytes| progress(bytes_done + bytes))?;
-            bytes_done += later.iter().fold(member.bytes, |sum, source| sum + source.member.bytes);
+            self.process(&first, &later, id_offset, &mut |bytes| {
+                progress(bytes_done + bytes)
+            })?;
+            bytes_done += later
+                .iter()
+                .fold(member.bytes, |sum, source| sum + source.member.bytes);
         }
         for member in &self.recording.hosts {
             self.host(member)?;
@@ -130,8 +137,12 @@ impl<'a, 'b> Stream<'a, 'b> {
         let warnings = &mut self.merged.problems.warnings;
         warnings.extend(self.plausibility.warnings(&self.recording.counters));
         // A process that said why it has no samples knows better.
-        warnings
-            .extend(self.merged.intervals.warning().filter(|_| !self.recording.has_stated_loss));
+        warnings.extend(
+            self.merged
+                .intervals
+                .warning()
+                .filter(|_| !self.recording.has_stated_loss),
+        );
         let first_pass = self.recording.passes().first().copied();
         if self
             .recording
@@ -144,12 +155,17 @@ impl<'a, 'b> Stream<'a, 'b> {
             );
         }
         warnings.extend(self.unclosed.warning());
-        let Merged { totals, problems, .. } = &mut self.merged;
-        self.gaps.state(self.recording, totals.dispatches(), problems);
+        let Merged {
+            totals, problems, ..
+        } = &mut self.merged;
+        self.gaps
+            .state(self.recording, totals.dispatches(), problems);
         filters::check(self.recording, problems)?;
         // Any other loss may be why a counter has no value.
         if problems.losses.is_empty() || self.recording.is_multiplexed() {
-            problems.losses.extend(totals.missed_counters(self.recording));
+            problems
+                .losses
+                .extend(totals.missed_counters(self.recording));
         }
         Ok(self.merged)
     }
@@ -167,8 +183,12 @@ impl<'a, 'b> Stream<'a, 'b> {
             .agents
             .on(member.hostname())
             .map(|agent| (agent.node, (agent, self.options.agent_index.label(agent))));
-        let scope =
-            Scope { member, definitions: &first.definitions, agents: agents.collect(), id_offset };
+        let scope = Scope {
+            member,
+            definitions: &first.definitions,
+            agents: agents.collect(),
+            id_offset,
+        };
         let has_any = || {
             Ok::<_, std::io::Error>(
                 first.shard.dispatches()?.next().is_some()
@@ -178,14 +198,18 @@ impl<'a, 'b> Stream<'a, 'b> {
         };
         let has_any = has_any().with_context(|| member.cannot_read())?;
         if has_any {
-            self.exporters.iter_mut().try_for_each(|exporter| exporter.begin(&scope))?;
+            self.exporters
+                .iter_mut()
+                .try_for_each(|exporter| exporter.begin(&scope))?;
         }
         self.merged.stats.iter_mut().for_each(Stats::forget_keys);
         let ids = self.last;
         let bytes = self.dispatches(&scope, first, later, ids, progress)?;
         self.events(&scope, first, ids, &mut |more| progress(bytes + more))?;
         let faults = self.merged.intervals.read(&scope, first, |sampled| {
-            self.exporters.iter_mut().try_for_each(|exporter| exporter.interval(sampled))
+            self.exporters
+                .iter_mut()
+                .try_for_each(|exporter| exporter.interval(sampled))
         })?;
         self.merged.problems.losses.extend(faults);
         if has_any {
@@ -200,8 +224,10 @@ impl<'a, 'b> Stream<'a, 'b> {
         let (mut host, own_rank) = (Host::open(member)?, member.rank().map(|rank| rank.index));
         for thread in host.threads.values_mut() {
             let first = || (next_offset(&mut self.pids, thread.pid), None);
-            let (id_offset, rank) =
-                *self.known.entry((member.hostname(), thread.pid)).or_insert_with(first);
+            let (id_offset, rank) = *self
+                .known
+                .entry((member.hostname(), thread.pid))
+                .or_insert_with(first);
             (thread.id_offset, thread.rank) = (id_offset, rank.or(own_rank));
         }
         self.note_damage(member, host.damaged_bytes);
@@ -212,9 +238,11 @@ impl<'a, 'b> Stream<'a, 'b> {
             ));
         }
         self.merged.hosts.add(&host);
-        cores::each(self.exporters.iter_mut(), host.weights.len() >= WORTH_THREADS, |exporter| {
-            exporter.host(&host)
-        })
+        cores::each(
+            self.exporters.iter_mut(),
+            host.weights.len() >= WORTH_THREADS,
+            |exporter| exporter.host(&host),
+        )
     }
 
     /// Returns the bytes that it read.
@@ -228,8 +256,12 @@ impl<'a, 'b> Stream<'a, 'b> {
     ) -> Result<u64> {
         let (member, recording) = (first.member, self.recording);
         let cannot_read = || member.cannot_read();
-        let records: HashMap<KernelId, _> =
-            first.definitions.kernels.iter().map(|kernel| (kernel.id, kernel)).collect();
+        let records: HashMap<KernelId, _> = first
+            .definitions
+            .kernels
+            .iter()
+            .map(|kernel| (kernel.id, kernel))
+            .collect();
         let labels: FxHashMap<_, Cow<str>> = first
             .definitions
             .labels
@@ -238,8 +270,9 @@ impl<'a, 'b> Stream<'a, 'b> {
             .collect();
         let mut indexes: FxHashMap<KernelId, usize> = FxHashMap::default();
         let (mut unfinished, mut span) = (Unfinished::default(), [u64::MAX, 0]);
-        let mut evaluator =
-            Evaluator::new(&recording.counters, |agent, name| recording.formula(agent, name));
+        let mut evaluator = Evaluator::new(&recording.counters, |agent, name| {
+            recording.formula(agent, name)
+        });
         let mut join = Join::new(first, later, &mut self.gaps).with_context(cannot_read)?;
 
         let mut dispatches = first.shard.dispatches().with_context(cannot_read)?;
@@ -251,11 +284,15 @@ impl<'a, 'b> Stream<'a, 'b> {
                     let arch = scope
                         .agent(Some(queued.node))
                         .and_then(|(agent, _)| Arch::parse(&agent.name));
-                    self.kernels.index(records.get(&queued.kernel).copied(), arch)
+                    self.kernels
+                        .index(records.get(&queued.kernel).copied(), arch)
                 });
                 // Where nothing else is traced, each dispatch is its own correlation.
-                let correlation =
-                    if queued.correlation == 0 { queued.dispatch.0 } else { queued.correlation };
+                let correlation = if queued.correlation == 0 {
+                    queued.dispatch.0
+                } else {
+                    queued.correlation
+                };
                 let ids = Ids {
                     dispatch: renumber(queued.dispatch.0, ids.dispatch, &mut self.last.dispatch),
                     correlation: renumber(correlation, ids.correlation, &mut self.last.correlation),
@@ -269,13 +306,22 @@ impl<'a, 'b> Stream<'a, 'b> {
                 self.gaps.add_row(&found, self.later_passes);
                 span = [span[0].min(ended.start.0), span[1].max(ended.end().0)];
                 ended.start.0 = ended.start.0.saturating_add_signed(member.clock_shift);
-                let own = ended.counters.as_ref().and_then(|values| first.reading(values));
+                let own = ended
+                    .counters
+                    .as_ref()
+                    .and_then(|values| first.reading(values));
                 let values = (own.is_some() || found.matches > 0).then(|| {
                     let readings: Vec<_> = own.into_iter().chain(join.readings()).collect();
                     evaluator.prepare(queued.node, || first.agent(queued.node), &readings)
                 });
                 bytes += values.iter().flatten().map(Values::bytes).sum::<usize>();
-                numbered.push(Numbered { queued, ended, kernel, ids, values: values.flatten() });
+                numbered.push(Numbered {
+                    queued,
+                    ended,
+                    kernel,
+                    ids,
+                    values: values.flatten(),
+                });
                 if bytes > batches::MOST_BYTES {
                     self.rows(scope, &labels, &std::mem::take(&mut numbered))?;
                     bytes = 0;
@@ -291,10 +337,14 @@ impl<'a, 'b> Stream<'a, 'b> {
                 "in later passes of {}, {} dispatches have no recorded end, so their cells are empty", member.describe(), join.unfinished
             ));
         }
-        self.merged.totals.span_nanoseconds =
-            self.merged.totals.span_nanoseconds.saturating_add(span[1].saturating_sub(span[0]));
+        self.merged.totals.span_nanoseconds = self
+            .merged
+            .totals
+            .span_nanoseconds
+            .saturating_add(span[1].saturating_sub(span[0]));
         self.merged.problems.losses.append(&mut evaluator.faults);
-        join.damage().for_each(|(member, bytes)| self.note_damage(member, bytes));
+        join.damage()
+            .for_each(|(member, bytes)| self.note_damage(member, bytes));
         self.note_losses(member, &dispatches, &unfinished);
         Ok(dispatches.bytes_read())
     }
@@ -308,10 +358,24 @@ impl<'a, 'b> Stream<'a, 'b> {
         let names = &self.recording.counters;
         let counters: Vec<_> = numbered
             .iter()
-            .map(|it| it.values.as_ref().map(|values| values.measure(names)).unwrap_or_default())
+            .map(|it| {
+                it.values
+                    .as_ref()
+                    .map(|values| values.measure(names))
+                    .unwrap_or_default()
+            })
             .collect();
         let rows = numbered.iter().zip(&counters).map(
-            |(Numbered { queued, ended, kernel, ids, .. }, counters)| Row {
+            |(
+                Numbered {
+                    queued,
+                    ended,
+                    kernel,
+                    ids,
+                    ..
+                },
+                counters,
+            )| Row {
                 scope,
                 agent: scope.agent(Some(queued.node)),
                 kernel: self.kernels.get(*kernel),
@@ -327,14 +391,19 @@ impl<'a, 'b> Stream<'a, 'b> {
         let rows: Vec<Row> = rows.collect();
         for row in &rows {
             self.merged.totals.add(row);
-            self.merged.stats.iter_mut().for_each(|stats| stats.row(row));
+            self.merged
+                .stats
+                .iter_mut()
+                .for_each(|stats| stats.row(row));
             if !names.is_empty() {
                 self.plausibility.add(row, names.len());
             }
         }
-        cores::each(self.exporters.iter_mut(), rows.len() >= WORTH_THREADS, |exporter| {
-            rows.iter().try_for_each(|row| exporter.row(row))
-        })
+        cores::each(
+            self.exporters.iter_mut(),
+            rows.len() >= WORTH_THREADS,
+            |exporter| rows.iter().try_for_each(|row| exporter.row(row)),
+        )
     }
 
     fn events(
@@ -349,7 +418,10 @@ impl<'a, 'b> Stream<'a, 'b> {
         let mut take = |batch: batches::Batch<Event<'static>>| {
             let (mut batch, position) = batch.with_context(cannot_read)?;
             batch.iter_mut().for_each(|event| {
-                event.start.0 = event.start.0.saturating_add_signed(scope.member.clock_shift)
+                event.start.0 = event
+                    .start
+                    .0
+                    .saturating_add_signed(scope.member.clock_shift)
             });
             let texts = batch.iter().map(|event| {
                 if let What::Marker { text, .. } = &event.what {
@@ -361,9 +433,16 @@ impl<'a, 'b> Stream<'a, 'b> {
             let texts: Vec<Option<Cow<str>>> = texts.collect();
             let all = batch.iter().zip(&texts).map(|(event, text)| {
                 let (operation, operation_name) = groups::operation(&event.what, scope);
-                let queue = if let What::Scratch { queue, .. } = event.what { queue } else { None };
-                let correlation_id =
-                    renumber(event.correlation, ids.correlation, &mut self.last.correlation);
+                let queue = if let What::Scratch { queue, .. } = event.what {
+                    queue
+                } else {
+                    None
+                };
+                let correlation_id = renumber(
+                    event.correlation,
+                    ids.correlation,
+                    &mut self.last.correlation,
+                );
                 Traced {
                     scope,
                     event,
@@ -384,16 +463,23 @@ impl<'a, 'b> Stream<'a, 'b> {
             let all: Vec<Traced> = all.collect();
             for traced in &all {
                 self.merged.totals.events[traced.kind.group as usize] += 1;
-                self.merged.stats.iter_mut().for_each(|stats| stats.event(traced));
+                self.merged
+                    .stats
+                    .iter_mut()
+                    .for_each(|stats| stats.event(traced));
             }
-            cores::each(self.exporters.iter_mut(), all.len() >= WORTH_THREADS, |exporter| {
-                all.iter().try_for_each(|traced| exporter.event(traced))
-            })?;
+            cores::each(
+                self.exporters.iter_mut(),
+                all.len() >= WORTH_THREADS,
+                |exporter| all.iter().try_for_each(|traced| exporter.event(traced)),
+            )?;
             progress(position)
         };
         batches::for_each(&mut events, &mut take)?;
         let (position, damaged_bytes) = (events.bytes_read(), events.damaged_bytes());
-        let unclosed = self.unclosed.take(self.recording, scope.member, events, self.last_end)?;
+        let unclosed = self
+            .unclosed
+            .take(self.recording, scope.member, events, self.last_end)?;
         take(Ok((unclosed, position)))?;
         self.note_damage(scope.member, damaged_bytes);
         Ok(())

@@ -38,16 +38,25 @@ impl SummaryTables {
 
     pub fn render(&self, stats: &Stats) -> String {
         let all: Vec<Entries> = stats.groups().collect();
-        let mut choices: Vec<Vec<&Entries>> =
-            all.iter().filter(|_| self.per_group).map(|entries| vec![entries]).collect();
+        let mut choices: Vec<Vec<&Entries>> = all
+            .iter()
+            .filter(|_| self.per_group)
+            .map(|entries| vec![entries])
+            .collect();
         for pattern in self.patterns.iter().flat_map(|pattern| whole_name(pattern)) {
-            choices.push(all.iter().filter(|(group, _)| pattern.is_match(group.name())).collect());
+            choices.push(
+                all.iter()
+                    .filter(|(group, _)| pattern.is_match(group.name()))
+                    .collect(),
+            );
         }
         let titled = |chosen: &Vec<&Entries>| {
             let names: Vec<&str> = chosen.iter().map(|(group, _)| group.name()).collect();
             self.table(&format!("{} SUMMARY", names.join(" + ")), chosen)
         };
-        let overall = self.overall.then(|| self.table("SUMMARY", &all.iter().collect::<Vec<_>>()));
+        let overall = self
+            .overall
+            .then(|| self.table("SUMMARY", &all.iter().collect::<Vec<_>>()));
         choices.iter().map(titled).chain(overall).collect()
     }
 
@@ -65,7 +74,9 @@ impl SummaryTables {
 
         let (unit, scale) = self.unit.unwrap_or(("nsec", 1));
         let widest = |least: usize, lengths: &mut dyn Iterator<Item = usize>| {
-            lengths.filter(|length| *length <= WIDEST_PADDING).fold(least, usize::max)
+            lengths
+                .filter(|length| *length <= WIDEST_PADDING)
+                .fold(least, usize::max)
         };
         let names = widest(40, &mut entries.iter().map(|(name, _)| name.len()));
         let widths = [
@@ -80,14 +91,18 @@ impl SummaryTables {
             15,
         ];
         let line = |cells: [String; 9], left: &dyn Fn(usize, usize) -> usize| {
-            let padded = cells.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
-                let room = width.saturating_sub(cell.chars().count());
-                format!(
-                    "{}{cell}{}",
-                    " ".repeat(left(column, room)),
-                    " ".repeat(room - left(column, room))
-                )
-            });
+            let padded = cells
+                .iter()
+                .zip(widths)
+                .enumerate()
+                .map(|(column, (cell, width))| {
+                    let room = width.saturating_sub(cell.chars().count());
+                    format!(
+                        "{}{cell}{}",
+                        " ".repeat(left(column, room)),
+                        " ".repeat(room - left(column, room))
+                    )
+                });
             format!("| {} |\n", padded.collect::<Vec<_>>().join(" | "))
         };
         let header = [
@@ -102,18 +117,28 @@ impl SummaryTables {
             "STDDEV",
         ];
         let mut text = format!("\nROCPROFV3 {title}:\n\n")
-            + &line(header.map(|name| name.replace("(u)", &format!("({unit})"))), &|_, room| {
-                room / 2
-            });
-        text += &format!("|{}|\n", widths.map(|width| "-".repeat(width + 2)).join("|"));
+            + &line(
+                header.map(|name| name.replace("(u)", &format!("({unit})"))),
+                &|_, room| room / 2,
+            );
+        text += &format!(
+            "|{}|\n",
+            widths.map(|width| "-".repeat(width + 2)).join("|")
+        );
         for (name, (group, stat)) in entries {
             let [sum, min, max] = [stat.sum, stat.min, stat.max].map(|time| {
-                if scale == 1 { time.to_string() } else { (time as f64 / scale as f64).to_string() }
+                if scale == 1 {
+                    time.to_string()
+                } else {
+                    (time as f64 / scale as f64).to_string()
+                }
             });
             let [mean, deviation] = [stat.mean(), stat.deviation()]
                 .map(|time| numbers::scientific(time / scale as f64, 3));
-            let (name, share) =
-                (name.replace(char::is_control, " "), format!("{:.6}", stat.percent_of(&all)));
+            let (name, share) = (
+                name.replace(char::is_control, " "),
+                format!("{:.6}", stat.percent_of(&all)),
+            );
             let cells = [
                 name,
                 group.name().to_owned(),

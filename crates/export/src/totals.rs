@@ -22,7 +22,10 @@ pub struct KernelTotal {
 impl KernelTotal {
     /// Static and dynamic together, of the launches that took most of its time. A report describes the same ones.
     pub fn lds_bytes(&self) -> u32 {
-        self.shapes.iter().max_by_key(|(_, spent)| *spent).map_or(0, |((_, bytes), _)| *bytes)
+        self.shapes
+            .iter()
+            .max_by_key(|(_, spent)| *spent)
+            .map_or(0, |((_, bytes), _)| *bytes)
     }
 }
 
@@ -49,8 +52,11 @@ impl Totals {
         let missed = columns.filter(|(column, _)| !self.coverage.contains_key(column));
         let names = Vec::from_iter(missed.map(|(_, name)| name.as_str()));
         let (named, rest) = names.split_at(names.len().min(NAMED_COUNTERS));
-        let more =
-            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more", rest.len())
+        };
         let cause = match recording.is_multiplexed() {
             true => {
                 "groups take turns over each kernel's dispatches, and no kernel ran often enough where they could be counted; \
@@ -58,21 +64,31 @@ impl Totals {
             }
             false => "no kernel was counted on a GPU that has it and that it was asked for on",
         };
-        (!self.coverage.is_empty() && !names.is_empty())
-            .then(|| format!("no dispatch has a value of {}{more}: {cause}", named.join(", ")))
+        (!self.coverage.is_empty() && !names.is_empty()).then(|| {
+            format!(
+                "no dispatch has a value of {}{more}: {cause}",
+                named.join(", ")
+            )
+        })
     }
 
     pub(crate) fn add(&mut self, row: &Row<'_>) {
-        let total = self.kernels.entry(row.kernel.id).or_insert_with(|| KernelTotal {
-            kernel: row.kernel.clone(),
-            calls: 0,
-            nanoseconds: 0,
-            shapes: BTreeMap::new(),
-            counters: Means::default(),
-        });
+        let total = self
+            .kernels
+            .entry(row.kernel.id)
+            .or_insert_with(|| KernelTotal {
+                kernel: row.kernel.clone(),
+                calls: 0,
+                nanoseconds: 0,
+                shapes: BTreeMap::new(),
+                counters: Means::default(),
+            });
         total.calls += 1;
         total.nanoseconds = total.nanoseconds.saturating_add(row.ended.nanoseconds);
-        let shape = total.shapes.entry((row.workgroup_size(), row.queued.lds_bytes)).or_default();
+        let shape = total
+            .shapes
+            .entry((row.workgroup_size(), row.queued.lds_bytes))
+            .or_default();
         *shape = (shape.0.saturating_add(row.ended.nanoseconds), shape.1 + 1);
         if row.counters.is_empty() {
             return;

@@ -27,17 +27,25 @@ impl Unclosed {
         events: Events,
         last_dispatch: Timestamp,
     ) -> Result<Vec<Event<'static>>> {
-        let end = member.status.finished_at.unwrap_or_default().max(last_dispatch);
+        let end = member
+            .status
+            .finished_at
+            .unwrap_or_default()
+            .max(last_dispatch);
         let mut ranges = events.into_unclosed(end);
         if ranges.is_empty() {
             return Ok(ranges);
         }
         // A process has a new shard for each start of its runtime, and a range may end in a later one.
         let is_later = |other: &&Member| {
-            member.process.as_ref().zip(other.process.as_ref()).is_some_and(|(own, other)| {
-                (own.pid, &own.hostname) == (other.pid, &other.hostname)
-                    && own.started < other.started
-            })
+            member
+                .process
+                .as_ref()
+                .zip(other.process.as_ref())
+                .is_some_and(|(own, other)| {
+                    (own.pid, &own.hostname) == (other.pid, &other.hostname)
+                        && own.started < other.started
+                })
         };
         for later in recording.members.iter().filter(is_later) {
             let shard = ShardReader::open(&later.path).with_context(|| later.cannot_read())?;
@@ -49,7 +57,8 @@ impl Unclosed {
                 let name =
                     String::from_iter(String::from_utf8_lossy(text).chars().take(LONGEST_NAME));
                 let name = format!("{name:?}");
-                self.names.extend((!self.names.contains(&name)).then_some(name));
+                self.names
+                    .extend((!self.names.contains(&name)).then_some(name));
             }
         }
         Ok(ranges)
@@ -60,7 +69,9 @@ impl Unclosed {
         let end = "ends with its process, or with the last thing that the process recorded";
         match self.count {
             0 => None,
-            1 => Some(format!("the ROCTx range {names} was not closed, so its row {end}")),
+            1 => Some(format!(
+                "the ROCTx range {names} was not closed, so its row {end}"
+            )),
             count => Some(format!(
                 "{count} ROCTx ranges were not closed, such as {names}, so the row of each {end}"
             )),

@@ -18,7 +18,11 @@ pub struct Unfinished {
 impl Unfinished {
     pub fn add(&mut self, queued: &Queued, kernel: usize) {
         self.count += 1;
-        if !self.first_on_queue.iter().any(|(queue, _)| *queue == queued.queue) {
+        if !self
+            .first_on_queue
+            .iter()
+            .any(|(queue, _)| *queue == queued.queue)
+        {
             self.first_on_queue.push((queued.queue, kernel));
         }
     }
@@ -34,9 +38,16 @@ impl Unfinished {
                 names.push(name);
             }
         }
-        let what = if self.count == 1 { "dispatch" } else { "dispatches" };
-        let in_flight =
-            if is_whole { format!("; in flight: {}", names.join("; ")) } else { String::new() };
+        let what = if self.count == 1 {
+            "dispatch"
+        } else {
+            "dispatches"
+        };
+        let in_flight = if is_whole {
+            format!("; in flight: {}", names.join("; "))
+        } else {
+            String::new()
+        };
         (self.count > 0).then(|| {
             format!(
                 "{} has {} {what} with no recorded end{in_flight}",

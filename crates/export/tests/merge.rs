@@ -23,7 +23,10 @@ impl Launch {
             pid: 100,
             parent_pid: 1,
             hostname: host.into(),
-            rank: Some(Rank { index: rank, world_size: Some(2) }),
+            rank: Some(Rank {
+                index: rank,
+                world_size: Some(2),
+            }),
             program: "app".into(),
             command: Vec::new(),
             backend: Some(Backend::Hsa),
@@ -81,7 +84,8 @@ impl Launch {
 
     fn merge(&self) -> Merged {
         let output = Output(self.0.path().join("run"));
-        self.merge_through(&Staging::open(&output, &Options::default()).unwrap()).unwrap()
+        self.merge_through(&Staging::open(&output, &Options::default()).unwrap())
+            .unwrap()
     }
 
     fn merge_through(&self, staging: &Staging) -> Option<Merged> {
@@ -122,7 +126,11 @@ fn ids_are_unique_across_hosts_and_a_kernel_is_its_name_and_code() {
 #[test]
 fn any_text_stays_one_field_and_what_is_unknown_is_empty() {
     let launch = Launch::new();
-    let names = ["say \"a,b\"".to_owned(), "two\nlines".to_owned(), "ü".repeat(5000)];
+    let names = [
+        "say \"a,b\"".to_owned(),
+        "two\nlines".to_owned(),
+        "ü".repeat(5000),
+    ];
     launch.process("42", 0, &names.each_ref().map(|name| (name.as_str(), 0)));
     launch.merge();
     assert_eq!(launch.column("kernel_trace", "Kernel_Name"), names);
@@ -140,7 +148,9 @@ fn an_unreadable_shard_is_a_loss_and_the_others_are_merged() {
     fs::write(launch.process("a", 1, &[("gone", 0)]), "overwritten").unwrap();
     let losses = launch.merge().problems.losses;
     assert!(
-        losses.iter().any(|loss| loss.contains("8.shard is left out: not a shard")),
+        losses
+            .iter()
+            .any(|loss| loss.contains("8.shard is left out: not a shard")),
         "{losses:?}"
     );
     assert_eq!(launch.column("kernel_trace", "Kernel_Name"), ["kept"]);
@@ -172,8 +182,10 @@ fn of_racing_merges_the_last_to_begin_has_its_files_in_place() {
         fs::create_dir(output.shards()).unwrap();
         std::thread::scope(|scope| {
             for processes in 1..=6 {
-                let (launch, staging) =
-                    (Launch::new(), Staging::open(&output, &Options::default()).unwrap());
+                let (launch, staging) = (
+                    Launch::new(),
+                    Staging::open(&output, &Options::default()).unwrap(),
+                );
                 (0..processes).for_each(|rank| {
                     drop(launch.process(&format!("host{rank}"), rank, &[("kernel", 0)]))
                 });

@@ -69,7 +69,11 @@ pub struct Diff<'a> {
 
 /// The variance of one call's time.
 fn variance(kernel: &KernelReport) -> f64 {
-    let assumed = if kernel.stat.calls < FEW_CALLS.0 { FEW_CALLS.1 * kernel.mean_ns } else { 0.0 };
+    let assumed = if kernel.stat.calls < FEW_CALLS.0 {
+        FEW_CALLS.1 * kernel.mean_ns
+    } else {
+        0.0
+    };
     kernel.stddev_ns.max(assumed).powi(2)
 }
 
@@ -83,12 +87,18 @@ fn judge([before, after]: [f64; 2], variance: f64, calls: [u64; 2]) -> (Verdict,
         _ if more_calls > 0.0 => Verdict::MoreCalls,
         _ => Verdict::FewerCalls,
     };
-    (verdict, (before > 0.0).then(|| 100.0 * (after - before) / before))
+    (
+        verdict,
+        (before > 0.0).then(|| 100.0 * (after - before) / before),
+    )
 }
 
 /// The function and the line of an OpenMP region. Its name also has its file's device and inode, which a rebuild changes.
 fn openmp_region(name: &str) -> Option<(&str, u32)> {
-    let place = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    let place = name
+        .strip_prefix("__omp_offloading_")?
+        .splitn(3, '_')
+        .nth(2)?;
     let (function, line) = place.rsplit_once("_l")?;
     Some((function, line.split(['_', '.']).next()?.parse().ok()?))
 }
@@ -120,9 +130,20 @@ impl Pairing<'_> {
         for index in (0..self.before.len()).rev() {
             let mut found =
                 (0..self.after.len()).filter(|at| is_same(self.before[index], self.after[*at]));
-            let (Some(other), None) = (found.next(), found.next()) else { continue };
-            if self.before.iter().filter(|it| is_same(it, self.after[other])).count() == 1 {
-                self.pairs.push([Some(self.before.remove(index)), Some(self.after.remove(other))]);
+            let (Some(other), None) = (found.next(), found.next()) else {
+                continue;
+            };
+            if self
+                .before
+                .iter()
+                .filter(|it| is_same(it, self.after[other]))
+                .count()
+                == 1
+            {
+                self.pairs.push([
+                    Some(self.before.remove(index)),
+                    Some(self.after.remove(other)),
+                ]);
             }
         }
     }
@@ -132,7 +153,9 @@ impl Pairing<'_> {
         let same_grid =
             |one: &KernelReport, other: &KernelReport| one.most_workgroups == other.most_workgroups;
         let has_all = |side: &[&KernelReport], others: &[&KernelReport]| {
-            others.iter().all(|other| side.iter().any(|one| same_grid(one, other)))
+            others
+                .iter()
+                .all(|other| side.iter().any(|one| same_grid(one, other)))
         };
         if has_all(&self.before, &self.after) || has_all(&self.after, &self.before) {
             self.by(same_grid);
@@ -146,7 +169,8 @@ impl Pairing<'_> {
             && has_distinct_lines(&mut self.after)
         {
             let in_order = self.before.drain(..).zip(self.after.drain(..));
-            self.pairs.extend(in_order.map(|(one, other)| [Some(one), Some(other)]));
+            self.pairs
+                .extend(in_order.map(|(one, other)| [Some(one), Some(other)]));
         }
         self.by(|one, other| line_of(one) == line_of(other));
     }
@@ -154,22 +178,38 @@ impl Pairing<'_> {
 
 /// Pairs the variants of one name: those with the same code, then with the same shape, then the last of each side.
 fn pair([before, after]: [Vec<&KernelReport>; 2]) -> Vec<Pair<'_>> {
-    let are_regions = before.iter().chain(&after).all(|kernel| line_of(kernel).is_some());
-    let mut pairing = Pairing { before, after, pairs: Vec::new() };
+    let are_regions = before
+        .iter()
+        .chain(&after)
+        .all(|kernel| line_of(kernel).is_some());
+    let mut pairing = Pairing {
+        before,
+        after,
+        pairs: Vec::new(),
+    };
     pairing.by(|one, other| one.code_hash.is_some() && one.code_hash == other.code_hash);
     if are_regions {
         pairing.by_region();
     }
     pairing.by(|one, other| {
         (one.workgroup_size, one.lds_bytes, one.vgprs, one.agprs)
-            == (other.workgroup_size, other.lds_bytes, other.vgprs, other.agprs)
+            == (
+                other.workgroup_size,
+                other.lds_bytes,
+                other.vgprs,
+                other.agprs,
+            )
     });
     pairing.by(|one, other| {
         (one.workgroup_size, one.lds_bytes) == (other.workgroup_size, other.lds_bytes)
     });
     pairing.by(|one, other| one.workgroup_size == other.workgroup_size);
     pairing.by(|_, _| true);
-    let Pairing { before, after, mut pairs } = pairing;
+    let Pairing {
+        before,
+        after,
+        mut pairs,
+    } = pairing;
     pairs.extend(before.into_iter().map(|gone| [Some(gone), None]));
     pairs.extend(after.into_iter().map(|new| [None, Some(new)]));
     pairs
@@ -189,13 +229,23 @@ impl<'a> Diff<'a> {
             let (verdict, percent) = match (before, after) {
                 (Some(one), Some(other)) => {
                     let variance = of_mean(one) + of_mean(other);
-                    judge([one.mean_ns, other.mean_ns], variance, [one.calls, other.calls])
+                    judge(
+                        [one.mean_ns, other.mean_ns],
+                        variance,
+                        [one.calls, other.calls],
+                    )
                 }
                 (None, _) => (Verdict::New, None),
                 (_, None) => (Verdict::Vanished, None),
             };
             let name = after.or(before).map_or("", |kernel| &kernel.name);
-            Change { name, verdict, percent, before, after }
+            Change {
+                name,
+                verdict,
+                percent,
+                before,
+                after,
+            }
         };
         let mut kernels: Vec<Change> = by_name.into_values().flat_map(pair).map(change).collect();
         kernels.sort_by_key(|change| std::cmp::Reverse(change.total_change().unsigned_abs()));

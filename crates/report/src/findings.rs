@@ -46,21 +46,25 @@ pub fn all(profile: &Profile, report: &Report) -> Vec<Finding> {
     // Where kernels run side by side, others fill what a small grid leaves.
     let busy: f64 = report.gpus.iter().map(|gpu| gpu.busy_ns as f64).sum();
     let overlaps = report.kernel_time_ns as f64 > 1.25 * busy;
-    let of_kernels = report.kernels.iter().enumerate().flat_map(|(index, kernel)| {
-        let used = &profile.kernels[kernel.index];
-        let found = [
-            spills(kernel),
-            low_occupancy(kernel, used),
-            small_grid(used).filter(|_| !overlaps),
-            bank_conflicts(kernel),
-            cache_misses(kernel),
-        ];
-        found.into_iter().flatten().map(move |it| Finding {
-            kernel: Some(index),
-            title: format!("{}: {}", it.title, kernel.short_name(NAME_WIDTH)),
-            ..it
-        })
-    });
+    let of_kernels = report
+        .kernels
+        .iter()
+        .enumerate()
+        .flat_map(|(index, kernel)| {
+            let used = &profile.kernels[kernel.index];
+            let found = [
+                spills(kernel),
+                low_occupancy(kernel, used),
+                small_grid(used).filter(|_| !overlaps),
+                bank_conflicts(kernel),
+                cache_misses(kernel),
+            ];
+            found.into_iter().flatten().map(move |it| Finding {
+                kernel: Some(index),
+                title: format!("{}: {}", it.title, kernel.short_name(NAME_WIDTH)),
+                ..it
+            })
+        });
     let mut all: Vec<Finding> = of_kernels
         .chain(launch_bound(&report.gpus))
         .chain(imbalance(report))
@@ -91,19 +95,32 @@ fn spills(kernel: &KernelReport) -> Option<Finding> {
             "Give it more registers with a smaller __launch_bounds__, or keep fewer values live: less unrolling, smaller tiles."
         }
     };
-    finding("spills", "Register spills", kernel.total_ns as f64, evidence, advice)
+    finding(
+        "spills",
+        "Register spills",
+        kernel.total_ns as f64,
+        evidence,
+        advice,
+    )
 }
 
 fn low_occupancy(kernel: &KernelReport, used: &KernelUse) -> Option<Finding> {
-    let (waves, most) =
-        kernel.occupancy.zip(kernel.max_occupancy).filter(|(waves, most)| 4 * waves <= *most)?;
-    let time =
-        used.shapes.get(&(kernel.workgroup_size?, kernel.lds_bytes?))?.crowded_nanoseconds as f64;
+    let (waves, most) = kernel
+        .occupancy
+        .zip(kernel.max_occupancy)
+        .filter(|(waves, most)| 4 * waves <= *most)?;
+    let time = used
+        .shapes
+        .get(&(kernel.workgroup_size?, kernel.lds_bytes?))?
+        .crowded_nanoseconds as f64;
     let evidence = format!(
         "Only {waves} of {most} waves fit on a SIMD, limited by {}, and the grid has more.",
         kernel.limiter.as_ref()?
     );
-    let step = kernel.next_step.as_deref().unwrap_or("Another workgroup size may fit better");
+    let step = kernel
+        .next_step
+        .as_deref()
+        .unwrap_or("Another workgroup size may fit better");
     let advice = format!(
         "{step}. That helps if it waits for memory (--preset waves shows it); matrix kernels often do not."
     );
@@ -139,7 +156,11 @@ fn small_grid(used: &KernelUse) -> Option<Finding> {
 }
 
 fn counter(kernel: &KernelReport, name: &str) -> Option<f64> {
-    kernel.counters.get(name).or_else(|| kernel.counters.get(&format!("{name}_sum"))).copied()
+    kernel
+        .counters
+        .get(name)
+        .or_else(|| kernel.counters.get(&format!("{name}_sum")))
+        .copied()
 }
 
 fn bank_conflicts(kernel: &KernelReport) -> Option<Finding> {
@@ -149,10 +170,19 @@ fn bank_conflicts(kernel: &KernelReport) -> Option<Finding> {
     let share = counted
         .or_else(|| counter(kernel, "LdsBankConflict").map(|ratio| ratio / (1.0 + ratio)))
         .filter(|share| (0.1..=1.0).contains(share))?;
-    let evidence = format!("{} of its LDS cycles are lost to bank conflicts.", percent(share, 1.0));
+    let evidence = format!(
+        "{} of its LDS cycles are lost to bank conflicts.",
+        percent(share, 1.0)
+    );
     let advice =
         "Pad or swizzle its LDS arrays, so that the lanes of a wave reach different banks.";
-    finding("lds_conflicts", "LDS bank conflicts", kernel.total_ns as f64 * share, evidence, advice)
+    finding(
+        "lds_conflicts",
+        "LDS bank conflicts",
+        kernel.total_ns as f64 * share,
+        evidence,
+        advice,
+    )
 }
 
 fn cache_misses(kernel: &KernelReport) -> Option<Finding> {
@@ -163,7 +193,10 @@ fn cache_misses(kernel: &KernelReport) -> Option<Finding> {
         None => counter(kernel, "L2CacheHit").map(|percent| percent / 100.0),
     };
     let rate = rate.filter(|rate| *rate < 0.4)?;
-    let evidence = format!("Only {} of its requests hit in the L2 cache.", percent(rate, 1.0));
+    let evidence = format!(
+        "Only {} of its requests hit in the L2 cache.",
+        percent(rate, 1.0)
+    );
     let advice = "If it uses data more than once, tile it to fit the cache; let neighbouring lanes read neighbouring addresses.";
     finding(
         "cache_misses",
@@ -197,9 +230,16 @@ fn launch_bound(gpus: &[GpuReport]) -> Option<Finding> {
 }
 
 fn imbalance(report: &Report) -> Option<Finding> {
-    let (slowest, count) =
-        (report.ranks.iter().max_by_key(|rank| rank.kernel_time_ns)?, report.ranks.len() as f64);
-    let mean = report.ranks.iter().map(|rank| rank.kernel_time_ns as f64).sum::<f64>() / count;
+    let (slowest, count) = (
+        report.ranks.iter().max_by_key(|rank| rank.kernel_time_ns)?,
+        report.ranks.len() as f64,
+    );
+    let mean = report
+        .ranks
+        .iter()
+        .map(|rank| rank.kernel_time_ns as f64)
+        .sum::<f64>()
+        / count;
     let excess =
         Some(slowest.kernel_time_ns as f64 - mean).filter(|excess| *excess > 0.1 * mean)?;
     let evidence = format!(
@@ -209,5 +249,11 @@ fn imbalance(report: &Report) -> Option<Finding> {
         percent(excess, mean)
     );
     let advice = "Spread the work more evenly. If the difference is in collectives, it is that rank which waits for the others.";
-    finding("imbalance", "Ranks are out of balance", excess * count, evidence, advice)
+    finding(
+        "imbalance",
+        "Ranks are out of balance",
+        excess * count,
+        evidence,
+        advice,
+    )
 }

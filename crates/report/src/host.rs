@@ -74,15 +74,24 @@ impl Hosts {
     pub fn add(&mut self, host: &Host<'_>) -> Result<()> {
         let (nodes, first) = (self.tree.add(&host.stacks), self.threads.len());
         let indexes: FxHashMap<_, usize> = host.threads.keys().copied().zip(first..).collect();
-        self.period =
-            self.period.max(host.member.request.cpu.as_ref().map_or(0, |cpu| cpu.period()));
-        self.threads.extend(host.threads.iter().map(|(id, thread)| Thread {
-            hostname: host.member.hostname().to_owned(),
-            about: thread.clone(),
-            parent: thread.parent.map(|parent| indexes[&parent]),
-            leader: indexes[&thread.leader.unwrap_or(*id)],
-            spawned_at: thread.spawned_at.and_then(|stack| nodes.get(&stack).copied()),
-            samples: Vec::new(),
+        self.period = self.period.max(
+            host.member
+                .request
+                .cpu
+                .as_ref()
+                .map_or(0, |cpu| cpu.period()),
+        );
+        self.threads.extend(host.threads.iter().map(|(id, thread)| {
+            Thread {
+                hostname: host.member.hostname().to_owned(),
+                about: thread.clone(),
+                parent: thread.parent.map(|parent| indexes[&parent]),
+                leader: indexes[&thread.leader.unwrap_or(*id)],
+                spawned_at: thread
+                    .spawned_at
+                    .and_then(|stack| nodes.get(&stack).copied()),
+                samples: Vec::new(),
+            }
         }));
         let mut sites = HashMap::new();
         host.for_each_sample(|_, sample| {
@@ -100,7 +109,9 @@ impl Hosts {
             Ok(())
         })?;
         self.threads[first..].iter_mut().for_each(|thread| {
-            thread.samples.sort_by_key(|sample| (sample.end, sample.activity == Activity::Running))
+            thread
+                .samples
+                .sort_by_key(|sample| (sample.end, sample.activity == Activity::Running))
         });
         Ok(())
     }
@@ -112,16 +123,24 @@ impl Thread {
         for sample in &self.samples {
             // A block's times are exact. Any other sample counts in full where it was taken.
             let is_exact = sample.activity == Activity::Blocked;
-            let start = sample.end.saturating_sub(if is_exact { sample.nanoseconds } else { 1 });
+            let start = sample
+                .end
+                .saturating_sub(if is_exact { sample.nanoseconds } else { 1 });
             let touched = stretches[stretches.partition_point(|[_, end]| *end <= start)..]
                 .iter()
                 .take_while(|[from, _]| *from < sample.end);
-            let overlap: u64 =
-                touched.map(|[from, to]| sample.end.min(*to) - start.max(*from)).sum();
+            let overlap: u64 = touched
+                .map(|[from, to]| sample.end.min(*to) - start.max(*from))
+                .sum();
             if overlap > 0 {
-                let sum =
-                    sums.entry((sample.activity == Activity::Running, sample.site)).or_default();
-                *sum = sum.saturating_add(if is_exact { overlap } else { sample.nanoseconds });
+                let sum = sums
+                    .entry((sample.activity == Activity::Running, sample.site))
+                    .or_default();
+                *sum = sum.saturating_add(if is_exact {
+                    overlap
+                } else {
+                    sample.nanoseconds
+                });
             }
         }
     }

@@ -17,28 +17,36 @@ fn gaps(profile: &Profile) -> BTreeMap<(usize, u32), Vec<Vec<[u64; 2]>>> {
     let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for gpu in 0..profile.gpus.len() {
         let lanes = profile.lanes.iter().filter(|lane| lane.gpu == Some(gpu));
-        let mut spans: Vec<(&Span, usize)> =
-            lanes.flat_map(|lane| lane.spans.iter().map(|span| (span, lane.process))).collect();
+        let mut spans: Vec<(&Span, usize)> = lanes
+            .flat_map(|lane| lane.spans.iter().map(|span| (span, lane.process)))
+            .collect();
         spans.sort_by_key(|(span, _)| span.start);
-        let (mut own, mut busy_until) =
-            (BTreeMap::<_, Vec<_>>::new(), spans.first().map_or(0, |(span, _)| span.start));
+        let (mut own, mut busy_until) = (
+            BTreeMap::<_, Vec<_>>::new(),
+            spans.first().map_or(0, |(span, _)| span.start),
+        );
         for (span, process) in spans {
             if span.start.saturating_sub(busy_until) >= SHORT_GAP {
-                own.entry((process, span.thread)).or_default().push([busy_until, span.start]);
+                own.entry((process, span.thread))
+                    .or_default()
+                    .push([busy_until, span.start]);
             }
             busy_until = busy_until.max(span.end);
         }
-        own.into_iter().for_each(|(key, gaps)| all.entry(key).or_default().push(gaps));
+        own.into_iter()
+            .for_each(|(key, gaps)| all.entry(key).or_default().push(gaps));
     }
     all
 }
 
 /// The time of all long gaps, if it is enough to matter.
 pub fn long_gaps(report: &Report) -> Option<u64> {
-    let times = report
-        .gpus
-        .iter()
-        .filter_map(|gpu| Some([gpu.idle_ns? - gpu.short_gaps_ns?, gpu.busy_ns + gpu.idle_ns?]));
+    let times = report.gpus.iter().filter_map(|gpu| {
+        Some([
+            gpu.idle_ns? - gpu.short_gaps_ns?,
+            gpu.busy_ns + gpu.idle_ns?,
+        ])
+    });
     let [idle, whole] =
         times.reduce(|sum, more| [0, 1].map(|index| sum[index].saturating_add(more[index])))?;
     (idle as f64 >= LEAST_SHARE * whole as f64 && idle > 0).then_some(idle)
@@ -48,13 +56,20 @@ pub fn finding(profile: &Profile, report: &Report) -> Option<Finding> {
     let hosts = &profile.hosts;
     let idle = long_gaps(report)
         .filter(|idle| !hosts.threads.is_empty() && *idle >= LEAST_SAMPLES * hosts.period)?;
-    let threads: HashMap<_, _> =
-        hosts.threads.iter().map(|it| ((&*it.hostname, it.about.pid, it.about.tid), it)).collect();
+    let threads: HashMap<_, _> = hosts
+        .threads
+        .iter()
+        .map(|it| ((&*it.hostname, it.about.pid, it.about.tid), it))
+        .collect();
     let mut sums = HashMap::new();
     for ((process, tid), of_gpus) in gaps(profile) {
-        let Some((hostname, pid)) = &profile.processes[process].id else { continue };
+        let Some((hostname, pid)) = &profile.processes[process].id else {
+            continue;
+        };
         if let Some(thread) = threads.get(&(hostname, *pid, tid)) {
-            of_gpus.iter().for_each(|gaps| thread.during(gaps, &mut sums));
+            of_gpus
+                .iter()
+                .for_each(|gaps| thread.during(gaps, &mut sums));
         }
     }
     let seen = Some(sums.values().map(|time| *time as f64).sum::<f64>())

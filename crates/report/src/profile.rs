@@ -43,7 +43,10 @@ impl Names {
     pub fn index(&mut self, name: &str) -> u32 {
         self.indexes.get(name).copied().unwrap_or_else(|| {
             self.all.push(name.to_owned());
-            *self.indexes.entry(name.to_owned()).or_insert(self.all.len() as u32 - 1)
+            *self
+                .indexes
+                .entry(name.to_owned())
+                .or_insert(self.all.len() as u32 - 1)
         })
     }
 }
@@ -142,18 +145,35 @@ impl Profile {
         gpu: Option<usize>,
         id: u64,
     ) -> usize {
-        self.lanes.push(Lane { process, kind, gpu, id, spans: Vec::new() });
+        self.lanes.push(Lane {
+            process,
+            kind,
+            gpu,
+            id,
+            spans: Vec::new(),
+        });
         self.lanes.len() - 1
     }
 
     pub(crate) fn add_dispatch(&mut self, dispatch: &Dispatch) {
-        let (kernel, lane) = (&mut self.kernels[dispatch.kernel], &mut self.lanes[dispatch.lane]);
+        let (kernel, lane) = (
+            &mut self.kernels[dispatch.kernel],
+            &mut self.lanes[dispatch.lane],
+        );
         kernel.most_workgroups = kernel.most_workgroups.max(dispatch.workgroups);
         kernel.scratch_bytes = kernel.scratch_bytes.max(dispatch.scratch_bytes);
-        let shape = kernel.shapes.entry((dispatch.workgroup_size, dispatch.lds_bytes)).or_default();
+        let shape = kernel
+            .shapes
+            .entry((dispatch.workgroup_size, dispatch.lds_bytes))
+            .or_default();
         shape.calls += 1;
-        let Some([start, end]) = dispatch.times else { return kernel.untimed += 1 };
-        let (time, gpu) = (end.saturating_sub(start), lane.gpu.map(|gpu| &self.gpus[gpu]));
+        let Some([start, end]) = dispatch.times else {
+            return kernel.untimed += 1;
+        };
+        let (time, gpu) = (
+            end.saturating_sub(start),
+            lane.gpu.map(|gpu| &self.gpus[gpu]),
+        );
         lane.spans.push(Span {
             start,
             end: start + time,
@@ -166,10 +186,17 @@ impl Profile {
             .entry(((time.max(1) as f64).log2() * BUCKETS_PER_DOUBLING) as u32)
             .or_default() += 1;
         shape.nanoseconds = shape.nanoseconds.saturating_add(time);
-        let wave_size = kernel.kernel.metadata.map_or(64, |metadata| metadata.wave_size.max(1));
-        let waves =
-            dispatch.workgroups.saturating_mul(dispatch.workgroup_size.div_ceil(wave_size).into());
-        if gpu.and_then(|gpu| gpu.simds).is_some_and(|simds| waves / 2 > simds) {
+        let wave_size = kernel
+            .kernel
+            .metadata
+            .map_or(64, |metadata| metadata.wave_size.max(1));
+        let waves = dispatch
+            .workgroups
+            .saturating_mul(dispatch.workgroup_size.div_ceil(wave_size).into());
+        if gpu
+            .and_then(|gpu| gpu.simds)
+            .is_some_and(|simds| waves / 2 > simds)
+        {
             shape.crowded_nanoseconds = shape.crowded_nanoseconds.saturating_add(time);
         }
         if let Some(units) = gpu
@@ -177,8 +204,11 @@ impl Profile {
             .filter(|units| (1..*units).contains(&dispatch.workgroups))
         {
             let small = &mut kernel.small_grids;
-            (small.calls, small.workgroups, small.compute_units) =
-                (small.calls + 1, small.workgroups + dispatch.workgroups, units);
+            (small.calls, small.workgroups, small.compute_units) = (
+                small.calls + 1,
+                small.workgroups + dispatch.workgroups,
+                units,
+            );
             small.unused_nanoseconds +=
                 time as f64 * (1.0 - dispatch.workgroups as f64 / units as f64);
         }
@@ -191,10 +221,16 @@ impl Profile {
         is_first: bool,
         values: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
     ) {
-        let shape = (dispatch.workgroups, dispatch.workgroup_size, dispatch.lds_bytes);
+        let shape = (
+            dispatch.workgroups,
+            dispatch.workgroup_size,
+            dispatch.lds_bytes,
+        );
         let sums = self.kernels[dispatch.kernel].counters.of(shape);
         sums.calls += u64::from(is_first);
-        values.into_iter().for_each(|(name, value)| sums.add(name.as_ref(), value));
+        values
+            .into_iter()
+            .for_each(|(name, value)| sums.add(name.as_ref(), value));
     }
 
     pub(crate) fn add_span(
@@ -220,23 +256,39 @@ impl Profile {
         bytes: Option<u64>,
         thread: u32,
     ) {
-        let direction =
-            direction.trim_start_matches("MEMORY_COPY_").to_lowercase().replace('_', " ");
+        let direction = direction
+            .trim_start_matches("MEMORY_COPY_")
+            .to_lowercase()
+            .replace('_', " ");
         self.add_span(lane, &direction, times, thread);
-        let (stat, total) = self.copies.entry(direction).or_insert((Stat::default(), Some(0)));
+        let (stat, total) = self
+            .copies
+            .entry(direction)
+            .or_insert((Stat::default(), Some(0)));
         stat.add(times[1].saturating_sub(times[0]));
-        *total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
+        *total = total
+            .zip(bytes)
+            .map(|(total, bytes)| total.saturating_add(bytes));
     }
 
     /// To be called once all is added.
     pub(crate) fn sort_lanes(&mut self) {
-        self.series.values_mut().for_each(|points| points.sort_by_key(|(start, ..)| *start));
+        self.series
+            .values_mut()
+            .for_each(|points| points.sort_by_key(|(start, ..)| *start));
         self.lanes.retain(|lane| !lane.spans.is_empty());
         self.lanes.iter_mut().for_each(|lane| {
-            lane.spans.sort_unstable_by_key(|span| (span.start, std::cmp::Reverse(span.end)))
+            lane.spans
+                .sort_unstable_by_key(|span| (span.start, std::cmp::Reverse(span.end)))
         });
         self.lanes.sort_by_key(|lane| {
-            (self.processes[lane.process].rank, lane.process, lane.kind, lane.gpu, lane.id)
+            (
+                self.processes[lane.process].rank,
+                lane.process,
+                lane.kind,
+                lane.gpu,
+                lane.id,
+            )
         });
     }
 
@@ -252,7 +304,11 @@ impl Profile {
         all.sort();
         all.dedup_by(|next, joined| {
             let overlaps = next[0] <= joined[1];
-            joined[1] = if overlaps { joined[1].max(next[1]) } else { joined[1] };
+            joined[1] = if overlaps {
+                joined[1].max(next[1])
+            } else {
+                joined[1]
+            };
             overlaps
         });
         all

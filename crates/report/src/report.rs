@@ -104,7 +104,10 @@ pub struct RankReport {
 impl KernelReport {
     fn new(index: usize, used: &KernelUse, all: &Stat) -> Self {
         let (kernel, stat) = (&used.kernel, used.stat);
-        let longest = used.shapes.iter().max_by_key(|(_, shape)| (shape.nanoseconds, shape.calls));
+        let longest = used
+            .shapes
+            .iter()
+            .max_by_key(|(_, shape)| (shape.nanoseconds, shape.calls));
         let shape = longest.map(|(key, _)| *key);
         let (workgroup_size, lds_bytes) = shape.unzip();
         let registers = kernel.exact_registers();
@@ -145,7 +148,10 @@ impl KernelReport {
                 .histogram
                 .iter()
                 .map(|(bucket, calls)| {
-                    ((f64::from(*bucket) / BUCKETS_PER_DOUBLING).exp2() as u64, *calls)
+                    (
+                        (f64::from(*bucket) / BUCKETS_PER_DOUBLING).exp2() as u64,
+                        *calls,
+                    )
                 })
                 .collect(),
             stat,
@@ -156,7 +162,10 @@ impl KernelReport {
 
     /// Its name in at most about this many characters, with its variant.
     pub fn short_name(&self, width: usize) -> String {
-        let variant = self.variant.map(|variant| format!(" #{variant}")).unwrap_or_default();
+        let variant = self
+            .variant
+            .map(|variant| format!(" #{variant}"))
+            .unwrap_or_default();
         codeobj::abbreviate(&self.name, width.saturating_sub(variant.len()).max(8))
             .replace(char::is_control, " ")
             + &variant
@@ -179,17 +188,23 @@ impl Report {
             .iter()
             .for_each(|used| variants.entry(&used.kernel.name).or_default()[0] += 1);
         for kernel in &mut kernels {
-            if let Some([_, seen]) =
-                variants.get_mut(kernel.name.as_str()).filter(|[count, _]| *count > 1)
+            if let Some([_, seen]) = variants
+                .get_mut(kernel.name.as_str())
+                .filter(|[count, _]| *count > 1)
             {
                 *seen += 1;
                 kernel.variant = Some(*seen);
             }
         }
         let mut ranks: BTreeMap<u32, u64> = BTreeMap::new();
-        for lane in profile.lanes.iter().filter(|lane| lane.kind == LaneKind::Queue) {
-            if let Some(time) =
-                profile.processes[lane.process].rank.map(|rank| ranks.entry(rank).or_default())
+        for lane in profile
+            .lanes
+            .iter()
+            .filter(|lane| lane.kind == LaneKind::Queue)
+        {
+            if let Some(time) = profile.processes[lane.process]
+                .rank
+                .map(|rank| ranks.entry(rank).or_default())
             {
                 *time = lane
                     .spans
@@ -197,23 +212,31 @@ impl Report {
                     .fold(*time, |sum, span| sum.saturating_add(span.end - span.start));
             }
         }
-        let copies = profile.copies.iter().map(|(direction, (stat, bytes))| CopyReport {
-            direction: direction.clone(),
-            calls: stat.calls,
-            total_ns: stat.sum,
-            bytes: *bytes,
-        });
+        let copies = profile
+            .copies
+            .iter()
+            .map(|(direction, (stat, bytes))| CopyReport {
+                direction: direction.clone(),
+                calls: stat.calls,
+                total_ns: stat.sum,
+                bytes: *bytes,
+            });
         let mut report = Self {
             schema_version: SCHEMA_VERSION,
             command: profile.command.clone(),
             dispatches: kernels.iter().map(|kernel| kernel.calls).sum(),
             kernel_time_ns: all.sum,
             kernels,
-            gpus: (0..profile.gpus.len()).filter_map(|gpu| gpu_report(profile, gpu)).collect(),
+            gpus: (0..profile.gpus.len())
+                .filter_map(|gpu| gpu_report(profile, gpu))
+                .collect(),
             copies: copies.collect(),
             ranks: ranks
                 .into_iter()
-                .map(|(rank, kernel_time_ns)| RankReport { rank, kernel_time_ns })
+                .map(|(rank, kernel_time_ns)| RankReport {
+                    rank,
+                    kernel_time_ns,
+                })
                 .collect(),
             counter_samples: profile.spreads.clone(),
             host: HostReport::new(&profile.hosts.totals),
@@ -225,10 +248,16 @@ impl Report {
                 profile.is_serialised,
                 "counting ran kernels one at a time, so idle time is not judged",
             ),
-            (profile.has_pauses, "recording was paused at times, so idle time is not judged"),
+            (
+                profile.has_pauses,
+                "recording was paused at times, so idle time is not judged",
+            ),
             (
                 profile.gpus.iter().all(|gpu| gpu.compute_units.is_some())
-                    && report.kernels.iter().any(|it| it.vgprs.is_some() && it.occupancy.is_none()),
+                    && report
+                        .kernels
+                        .iter()
+                        .any(|it| it.vgprs.is_some() && it.occupancy.is_none()),
                 "occupancy is left out where the file does not have all of a kernel's registers; `rocprof-rs kernels` reads them from the program",
             ),
             (
@@ -242,7 +271,10 @@ impl Report {
             ),
         ];
         report.notes.extend(
-            caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()),
+            caveats
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, note)| note.to_owned()),
         );
         report.findings = findings::all(profile, &report);
         report

@@ -12,7 +12,10 @@ const OURS: [&str; 11] =
 
 pub fn stats_csv(report: &Report, is_raw: bool) -> Lines {
     let mut by_name: BTreeMap<&str, Vec<&KernelReport>> = BTreeMap::new();
-    report.kernels.iter().for_each(|kernel| by_name.entry(&kernel.name).or_default().push(kernel));
+    report
+        .kernels
+        .iter()
+        .for_each(|kernel| by_name.entry(&kernel.name).or_default().push(kernel));
     let mut names: Vec<(Stat, Vec<&KernelReport>)> = by_name
         .into_values()
         .map(|variants| (Stat::of_all(variants.iter().map(|it| &it.stat)), variants))
@@ -26,12 +29,17 @@ pub fn stats_csv(report: &Report, is_raw: bool) -> Lines {
         .map(String::as_str)
         .collect();
     let mut lines = Lines::new(is_raw);
-    let columns = STATS_COLUMNS.into_iter().chain(OURS).chain(counters.iter().copied());
+    let columns = STATS_COLUMNS
+        .into_iter()
+        .chain(OURS)
+        .chain(counters.iter().copied());
     lines.row(columns.chain(["SGPR_Spills"]).map(Cell::Text));
     for (stat, variants) in &names {
         let (kernel, times) = (variants[0], stat.figures(&all));
-        let first =
-            [kernel.name.as_str().into(), variants.iter().map(|it| it.calls).sum::<u64>().into()];
+        let first = [
+            kernel.name.as_str().into(),
+            variants.iter().map(|it| it.calls).sum::<u64>().into(),
+        ];
         let figures = [
             Some(variants.len() as u32),
             kernel.vgprs,
@@ -44,11 +52,19 @@ pub fn stats_csv(report: &Report, is_raw: bool) -> Lines {
             kernel.occupancy,
             kernel.max_occupancy,
         ];
-        let means = counters
-            .iter()
-            .map(|name| kernel.counters.get(*name).map_or(Cell::Empty, |mean| Cell::Real(*mean)));
-        let times =
-            times.iter().map(|time| if stat.calls > 0 { Cell::Number(time) } else { Cell::Empty });
+        let means = counters.iter().map(|name| {
+            kernel
+                .counters
+                .get(*name)
+                .map_or(Cell::Empty, |mean| Cell::Real(*mean))
+        });
+        let times = times.iter().map(|time| {
+            if stat.calls > 0 {
+                Cell::Number(time)
+            } else {
+                Cell::Empty
+            }
+        });
         lines.row(
             first
                 .into_iter()

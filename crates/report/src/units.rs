@@ -2,13 +2,22 @@
 
 pub fn duration(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
-    let (scale, unit) =
-        units.into_iter().find(|(scale, _)| nanoseconds.abs() >= *scale).unwrap_or((1.0, "ns"));
+    let (scale, unit) = units
+        .into_iter()
+        .find(|(scale, _)| nanoseconds.abs() >= *scale)
+        .unwrap_or((1.0, "ns"));
     format!("{:.1} {unit}", nanoseconds / scale)
 }
 
 pub fn percent(part: f64, whole: f64) -> String {
-    format!("{:.1}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+    format!(
+        "{:.1}%",
+        if whole > 0.0 {
+            100.0 * part / whole
+        } else {
+            0.0
+        }
+    )
 }
 
 /// A counter's value.

@@ -48,14 +48,23 @@ impl CuBitmap {
 }
 
 fn open_node(render_minor: u64) -> Option<File> {
-    OpenOptions::new().read(true).write(true).open(format!("/dev/dri/renderD{render_minor}")).ok()
+    OpenOptions::new()
+        .read(true)
+        .write(true)
+        .open(format!("/dev/dri/renderD{render_minor}"))
+        .ok()
 }
 
 /// Asks the driver itself, so that no second libdrm enters an application whose ROCm brings its own.
 pub fn cu_bitmap(render_minor: u64) -> Option<CuBitmap> {
     let (node, mut info) = (open_node(render_minor)?, DeviceInfo::default());
     let size = size_of::<DeviceInfo>() as u32;
-    let query = Query { answer: &raw mut info, size, what: DEVICE_INFO, details: [0; 4] };
+    let query = Query {
+        answer: &raw mut info,
+        size,
+        what: DEVICE_INFO,
+        details: [0; 4],
+    };
     // SAFETY: the driver reads the query, and writes at most `size` bytes to `info`.
     let is_answered = unsafe { libc::ioctl(node.as_raw_fd(), INFO, &raw const query) } == 0;
     Some(info.cu_bitmap).filter(|bitmap| is_answered && bitmap.0 != [0; 16])
@@ -67,8 +76,10 @@ pub fn product_name(render_minor: u64) -> Option<String> {
     // SAFETY: libdrm's initialisers are harmless, and the types are those of its amdgpu.h. The
     // name is copied before its device is released.
     unsafe {
-        let _libdrm =
-            Library::open(Some("libdrm_amdgpu.so.1"), libc::RTLD_LAZY | libc::RTLD_GLOBAL);
+        let _libdrm = Library::open(
+            Some("libdrm_amdgpu.so.1"),
+            libc::RTLD_LAZY | libc::RTLD_GLOBAL,
+        );
         // Bound as a linked program would bind them, so that a preloaded libdrm is the one used.
         let process = Library::this();
         let initialize: Initialize = function(&process, "amdgpu_device_initialize").ok()?;
@@ -87,5 +98,8 @@ pub fn product_name(render_minor: u64) -> Option<String> {
 
 #[test]
 fn the_query_is_that_of_amdgpu_drm_h() {
-    assert_eq!((INFO, std::mem::offset_of!(DeviceInfo, cu_bitmap)), (0x4020_6445, 56));
+    assert_eq!(
+        (INFO, std::mem::offset_of!(DeviceInfo, cu_bitmap)),
+        (0x4020_6445, 56)
+    );
 }

@@ -6,8 +6,10 @@ use std::os::fd::AsRawFd;
 
 const GET_VERSION: libc::Ioctl = libc::_IOR::<[u32; 2]>(b'K' as u32, 0x01);
 /// Its number in AMD's own driver, and from interface 1.23 on.
-const PROFILER: [libc::Ioctl; 2] =
-    [libc::_IOWR::<Arguments>(b'K' as u32, 0x86), libc::_IOWR::<Arguments>(b'K' as u32, 0x28)];
+const PROFILER: [libc::Ioctl; 2] = [
+    libc::_IOWR::<Arguments>(b'K' as u32, 0x86),
+    libc::_IOWR::<Arguments>(b'K' as u32, 0x28),
+];
 const SET_COUNTING: u32 = 0;
 const ASK_VERSION: u32 = 2;
 const SET_LIMITER: u32 = 3;
@@ -39,18 +41,32 @@ fn call<const N: usize>(
 
 /// The union's place and the version, which is the first word that the driver wrote.
 fn read_version(answer: Arguments) -> Option<(usize, u32)> {
-    answer.into_iter().enumerate().take(3).skip(1).find(|(_, word)| *word != 0)
+    answer
+        .into_iter()
+        .enumerate()
+        .take(3)
+        .skip(1)
+        .find(|(_, word)| *word != 0)
 }
 
 impl Profiler {
     /// `None` if the driver has no such request. ROCr must have started.
     pub fn open() -> Option<Self> {
-        let device = OpenOptions::new().read(true).write(true).open("/dev/kfd").ok()?;
+        let device = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open("/dev/kfd")
+            .ok()?;
         let request = PROFILER[usize::from(call(&device, GET_VERSION, [0; 2]).ok()? >= [1, 23])];
         let mut question = Arguments::default();
         question[0] = ASK_VERSION;
         let (union, version) = read_version(call(&device, request, question).ok()?)?;
-        Some(Self { device, request, union, version })
+        Some(Self {
+            device,
+            request,
+            union,
+            version,
+        })
     }
 
     fn send(&self, operation: u32, values: &[u32]) -> io::Result<()> {
@@ -80,13 +96,23 @@ impl Profiler {
 
     /// Keeps the counters' clock on until this process ends, where the driver can. It needs no privilege.
     pub fn hold_clock(&self, gpu_id: u32) -> io::Result<()> {
-        if self.version >= WITH_CLOCK { self.set(gpu_id, false, true) } else { Ok(()) }
+        if self.version >= WITH_CLOCK {
+            self.set(gpu_id, false, true)
+        } else {
+            Ok(())
+        }
     }
 }
 
 #[test]
 fn the_requests_are_those_of_kfd_ioctl_h_and_either_layout_is_found() {
-    assert_eq!((GET_VERSION, PROFILER), (0x8008_4b01, [0xc028_4b86, 0xc028_4b28]));
+    assert_eq!(
+        (GET_VERSION, PROFILER),
+        (0x8008_4b01, [0xc028_4b86, 0xc028_4b28])
+    );
     let answer = |second, third| read_version([ASK_VERSION, second, third, 0, 0, 0, 0, 0, 0, 0]);
-    assert_eq!([answer(2, 0), answer(0, 1), answer(0, 0)], [Some((1, 2)), Some((2, 1)), None]);
+    assert_eq!(
+        [answer(2, 0), answer(0, 1), answer(0, 0)],
+        [Some((1, 2)), Some((2, 1)), None]
+    );
 }

@@ -34,9 +34,13 @@ fn find_loaded<T, F: FnMut(&libc::dl_phdr_info) -> Option<T>>(ask: F) -> Option<
 pub fn loaded(prefix: &str) -> Option<PathBuf> {
     find_loaded(|info| {
         // SAFETY: an entry's name is a C string.
-        let path =
-            Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes()));
-        path.file_name()?.as_bytes().starts_with(prefix.as_bytes()).then(|| path.to_owned())
+        let path = Path::new(OsStr::from_bytes(
+            unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes(),
+        ));
+        path.file_name()?
+            .as_bytes()
+            .starts_with(prefix.as_bytes())
+            .then(|| path.to_owned())
     })
 }
 
@@ -45,14 +49,21 @@ pub(crate) fn writable_words(address: usize) -> &'static [AtomicUsize] {
     let words = find_loaded(|info| {
         // SAFETY: an entry has that many program headers.
         let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-        let segments = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let segments = || {
+            headers
+                .iter()
+                .filter(|header| header.p_type == libc::PT_LOAD)
+        };
         let at = |segment: &libc::Elf64_Phdr, offset: u64| {
             (info.dlpi_addr + segment.p_vaddr + offset) as usize
         };
         segments()
             .find(|segment| (at(segment, 0)..at(segment, segment.p_memsz)).contains(&address))?;
         let data = segments().rfind(|segment| segment.p_flags & libc::PF_W != 0)?;
-        let (start, end) = (at(data, data.p_filesz).next_multiple_of(8), at(data, data.p_memsz));
+        let (start, end) = (
+            at(data, data.p_filesz).next_multiple_of(8),
+            at(data, data.p_memsz),
+        );
         // SAFETY: the range is aligned, and lies in a writable segment.
         Some(unsafe {
             std::slice::from_raw_parts(start as *const AtomicUsize, end.saturating_sub(start) / 8)
@@ -107,18 +118,24 @@ pub fn load_for_good(path: &Path, flags: c_int) -> Result<Library, String> {
 /// `F` is the function's pointer type, and it is not called once `library` is unloaded.
 pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
     // SAFETY: the caller's promise.
-    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it has no {name}"))
+    unsafe { library.get::<F>(name) }
+        .map(|symbol| *symbol)
+        .map_err(|_| format!("it has no {name}"))
 }
 
 /// The folder of `library`, and that of the file which it links to.
 pub fn folders_beside(library: &Path) -> Vec<PathBuf> {
     let both = [Some(library.to_owned()), library.canonicalize().ok()];
-    both.into_iter().filter_map(|path| Some(path?.parent()?.to_owned())).collect()
+    both.into_iter()
+        .filter_map(|path| Some(path?.parent()?.to_owned()))
+        .collect()
 }
 
 /// The first of these files in the first folder that has any.
 pub fn find(folders: &[PathBuf], names: &[&str]) -> Option<PathBuf> {
-    let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    let mut paths = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
     paths.find(|path| path.is_file())
 }
 
@@ -128,18 +145,22 @@ pub fn needs_another_runtime(library: &Path, runtime: &Path) -> bool {
         // SAFETY: only the function's address is used.
         let init =
             open_loaded(name).and_then(|rocr| unsafe { function::<usize>(&rocr, "hsa_init") }.ok());
-        init.and_then(containing).is_some_and(|path| path == runtime)
+        init.and_then(containing)
+            .is_some_and(|path| path == runtime)
     };
     let needed_by = |file: &Path| Linkage::of(file).map(|it| it.needed).unwrap_or_default();
     let mut needed = needed_by(library);
     // The SDK needs ROCr through the aqlprofile beside it.
-    let companions =
-        needed.iter().filter(|name| name.as_bytes().starts_with(b"libhsa-amd-aqlprofile"));
-    let through: Vec<_> =
-        companions.flat_map(|name| needed_by(&library.with_file_name(name))).collect();
+    let companions = needed
+        .iter()
+        .filter(|name| name.as_bytes().starts_with(b"libhsa-amd-aqlprofile"));
+    let through: Vec<_> = companions
+        .flat_map(|name| needed_by(&library.with_file_name(name)))
+        .collect();
     needed.extend(through);
-    let mut runtimes =
-        needed.iter().filter(|name| name.as_bytes().starts_with(b"libhsa-runtime64"));
+    let mut runtimes = needed
+        .iter()
+        .filter(|name| name.as_bytes().starts_with(b"libhsa-runtime64"));
     !runtimes.all(is_the_loaded_one)
 }
 
@@ -170,7 +191,12 @@ impl Linkage {
             Some(rest) => Some(path.canonicalize().ok()?.parent()?.join(rest)),
             None => Some(folder),
         };
-        let folders = |tag| texts(tag).flat_map(std::env::split_paths).filter_map(expand).collect();
+        let folders = |tag| {
+            texts(tag)
+                .flat_map(std::env::split_paths)
+                .filter_map(expand)
+                .collect()
+        };
         Some(Self {
             needed: texts(elf::DT_NEEDED).map(OsStr::to_owned).collect(),
             rpath: folders(elf::DT_RPATH),

@@ -40,7 +40,12 @@ impl Agent {
     pub fn pci_address(&self) -> Option<String> {
         let location = self.get("location_id");
         let (bus, device, function) = (location >> 8, (location >> 3) & 0x1f, location & 7);
-        self.is_gpu.then(|| format!("{:04x}:{bus:02x}:{device:02x}.{function}", self.get("domain")))
+        self.is_gpu.then(|| {
+            format!(
+                "{:04x}:{bus:02x}:{device:02x}.{function}",
+                self.get("domain")
+            )
+        })
     }
 
     /// The driver's switch for the Peak Tops Limiter, if this GPU has one. Partitions share that of function 0.
@@ -48,7 +53,10 @@ impl Agent {
         let own = self.pci_address()?;
         let whole = format!("{}.0", own.split_once('.')?.0);
         let files = [own, whole].map(|it| format!("/sys/bus/pci/devices/{it}/ptl/ptl_enable"));
-        files.into_iter().map(PathBuf::from).find(|file| file.exists())
+        files
+            .into_iter()
+            .map(PathBuf::from)
+            .find(|file| file.exists())
     }
 
     /// `None` if this GPU has no Peak Tops Limiter.
@@ -66,19 +74,31 @@ impl Agent {
         let compute_units = ratio(self.get("simd_count"), self.get("simd_per_cu"));
         let engines = ratio(self.get("array_count"), self.get("simd_arrays_per_engine"));
         let mut derived = vec![
-            ("cu_count", if self.is_gpu { compute_units } else { self.get("cpu_cores_count") }),
+            (
+                "cu_count",
+                if self.is_gpu {
+                    compute_units
+                } else {
+                    self.get("cpu_cores_count")
+                },
+            ),
             ("num_xcc", self.get("num_xcc").max(1)),
             ("num_shader_banks", engines),
             ("cu_per_engine", ratio(compute_units, engines)),
             (
                 "max_waves_per_cu",
-                self.get("simd_per_cu").saturating_mul(self.get("max_waves_per_simd")),
+                self.get("simd_per_cu")
+                    .saturating_mul(self.get("max_waves_per_simd")),
             ),
         ];
         if !self.is_gpu {
             derived.push(("family_id", cpu_family));
         }
-        self.properties.extend(derived.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        self.properties.extend(
+            derived
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value)),
+        );
     }
 }
 
@@ -102,11 +122,20 @@ fn read_from(nodes: &Path) -> io::Result<Vec<Agent>> {
         if properties.is_empty() {
             continue;
         }
-        properties.extend(text("gpu_id").trim().parse().map(|id| ("gpu_id".to_owned(), id)));
+        properties.extend(
+            text("gpu_id")
+                .trim()
+                .parse()
+                .map(|id| ("gpu_id".to_owned(), id)),
+        );
         let is_gpu = properties.get("simd_count").is_some_and(|count| *count > 0);
         let version = properties.get("gfx_target_version").copied().unwrap_or(0);
-        let arch =
-            format!("gfx{}{}{:x}", version / 10000 % 100, version / 100 % 100, version % 100);
+        let arch = format!(
+            "gfx{}{}{:x}",
+            version / 10000 % 100,
+            version / 100 % 100,
+            version % 100
+        );
         let mut agent = Agent {
             node,
             logical_node: agents.len() as u32,
@@ -132,15 +161,28 @@ fn parse_properties(text: &str) -> BTreeMap<String, u64> {
 
 /// The first CPU's model and family. Reading all of the file is slow on a large node.
 fn cpu() -> (String, u64) {
-    let lines =
-        File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
-    let first: Vec<String> =
-        lines.map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let lines = File::open("/proc/cpuinfo")
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines());
+    let first: Vec<String> = lines
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let field = |name: &str| {
-        Some(first.iter().find(|line| line.starts_with(name))?.split_once(':')?.1.trim())
+        Some(
+            first
+                .iter()
+                .find(|line| line.starts_with(name))?
+                .split_once(':')?
+                .1
+                .trim(),
+        )
     };
     let family = field("cpu family").and_then(|family| family.parse().ok());
-    (field("model name").unwrap_or_default().to_owned(), family.unwrap_or(0))
+    (
+        field("model name").unwrap_or_default().to_owned(),
+        family.unwrap_or(0),
+    )
 }
 
 #[cfg(test)]
@@ -151,9 +193,12 @@ mod tests {
     fn gpus_after_a_hidden_node_keep_their_node_and_close_up_their_index() {
         let nodes = tempfile::tempdir().unwrap();
         let gpu = "simd_count 440\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id 53504\ndomain 2\n";
-        for (node, properties) in
-            [(0, Some("cpu_cores_count 8\n")), (1, None), (2, Some("")), (10, Some(gpu))]
-        {
+        for (node, properties) in [
+            (0, Some("cpu_cores_count 8\n")),
+            (1, None),
+            (2, Some("")),
+            (10, Some(gpu)),
+        ] {
             let folder = nodes.path().join(node.to_string());
             fs::create_dir(&folder).unwrap();
             if let Some(text) = properties {
@@ -161,10 +206,15 @@ mod tests {
             }
         }
         let agents = read_from(nodes.path()).unwrap();
-        let ids: Vec<_> =
-            agents.iter().map(|agent| (agent.node, agent.logical_node, agent.type_index)).collect();
+        let ids: Vec<_> = agents
+            .iter()
+            .map(|agent| (agent.node, agent.logical_node, agent.type_index))
+            .collect();
         assert_eq!(ids, [(0, 0, 0), (10, 1, 0)]);
-        assert_eq!((agents[1].name.as_str(), agents[1].get("cu_count")), ("gfx90a", 110));
+        assert_eq!(
+            (agents[1].name.as_str(), agents[1].get("cu_count")),
+            ("gfx90a", 110)
+        );
         assert_eq!(agents[1].pci_address().unwrap(), "0002:d1:00.0");
     }
 }

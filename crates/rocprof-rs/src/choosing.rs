@@ -14,7 +14,11 @@ const LISTED: usize = 5;
 
 /// The same for all the ranks and passes of one command.
 fn invocation(launch: &Launch) -> String {
-    launch.settings.job.clone().unwrap_or_else(|| launch.settings.started.to_string())
+    launch
+        .settings
+        .job
+        .clone()
+        .unwrap_or_else(|| launch.settings.started.to_string())
 }
 
 /// Launches of one name are never combined.
@@ -70,7 +74,14 @@ pub fn profile(path: &Path) -> Result<Profile, Failure> {
                 let names: BTreeSet<_> = launches
                     .iter()
                     .filter_map(|it| {
-                        Some(it.name_above().or(it.name())?.with(0).0.display().to_string())
+                        Some(
+                            it.name_above()
+                                .or(it.name())?
+                                .with(0)
+                                .0
+                                .display()
+                                .to_string(),
+                        )
                     })
                     .collect();
                 let some: Vec<String> = names.into_iter().take(LISTED).collect();

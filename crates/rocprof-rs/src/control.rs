@@ -34,7 +34,11 @@ pub fn run(flags: &cli::Control) -> Result<(), Failure> {
         Control::switch(&launch.folder, stops)
             .with_context(|| format!("cannot switch {}", launch.folder.display()))?;
     }
-    let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>, _>>()?.concat();
+    let shards = launches
+        .iter()
+        .map(Launch::shards)
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
     let unswitched = wait_for_switch(shards.clone(), stops);
     if let Some(first) = unswitched.first() {
         messages::warning(format!(
@@ -50,14 +54,18 @@ pub fn run(flags: &cli::Control) -> Result<(), Failure> {
         return Ok(());
     }
     let began = Instant::now();
-    for shard in shards.iter().filter(|shard| !unswitched.contains(shard) && !has_died_here(shard))
+    for shard in shards
+        .iter()
+        .filter(|shard| !unswitched.contains(shard) && !has_died_here(shard))
     {
         while has_dispatches_in_flight(shard) && began.elapsed() < IN_FLIGHT {
             thread::sleep(POLL);
         }
     }
     let by_hand = merge::command_for(launches.iter().map(|launch| launch.folder.as_path()));
-    messages::info(&format!("rocprof-rs: stopped; for the files so far, run: {by_hand}\n"));
+    messages::info(&format!(
+        "rocprof-rs: stopped; for the files so far, run: {by_hand}\n"
+    ));
     Ok(())
 }
 
@@ -69,7 +77,9 @@ fn wait_for_switch(mut shards: Vec<PathBuf>, stops: bool) -> Vec<PathBuf> {
         shards.retain(|shard| {
             let is_awaited = |status: Status| {
                 !status.finished
-                    && status.is_paused.map_or(began.elapsed() < TO_FOLLOW_UNSEEN, |it| it != stops)
+                    && status
+                        .is_paused
+                        .map_or(began.elapsed() < TO_FOLLOW_UNSEEN, |it| it != stops)
             };
             !has_died_here(shard) && Status::of(shard).is_ok_and(is_awaited)
         });
@@ -79,14 +89,26 @@ fn wait_for_switch(mut shards: Vec<PathBuf>, stops: bool) -> Vec<PathBuf> {
 
 /// By its name, which is `HOST-PID-TIME.shard`.
 fn has_died_here(shard: &Path) -> bool {
-    let pid = || shard.file_name()?.to_str()?.rsplit('-').nth(1)?.parse().ok();
+    let pid = || {
+        shard
+            .file_name()?
+            .to_str()?
+            .rsplit('-')
+            .nth(1)?
+            .parse()
+            .ok()
+    };
     roster::is_of_this_host(shard) && pid().is_some_and(|pid| !roster::is_alive(pid))
 }
 
 fn has_dispatches_in_flight(path: &Path) -> bool {
     let is_open = |shard: &ShardReader| {
         Some(
-            shard.dispatches().ok()?.map_while(Result::ok).any(|dispatch| dispatch.ended.is_none()),
+            shard
+                .dispatches()
+                .ok()?
+                .map_while(Result::ok)
+                .any(|dispatch| dispatch.ended.is_none()),
         )
     };
     ShardReader::open(path)

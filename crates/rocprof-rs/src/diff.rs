@@ -25,14 +25,21 @@ const FIGURES: [Figure; 8] = [
     ("VGPRs", "VGPRs", |kernel| kernel.vgprs.map(u64::from)),
     ("AGPRs", "AGPRs", |kernel| kernel.agprs.map(u64::from)),
     ("SGPRs", "SGPRs", |kernel| kernel.sgprs.map(u64::from)),
-    ("VGPR spills", "VGPR_Spills", |kernel| kernel.vgpr_spills.map(u64::from)),
+    ("VGPR spills", "VGPR_Spills", |kernel| {
+        kernel.vgpr_spills.map(u64::from)
+    }),
     ("LDS", "LDS_Bytes", |kernel| kernel.lds_bytes.map(u64::from)),
-    ("scratch", "Scratch_Bytes", |kernel| kernel.scratch_bytes.map(u64::from)),
-    ("waves per SIMD", "Occupancy", |kernel| kernel.occupancy.map(u64::from)),
+    ("scratch", "Scratch_Bytes", |kernel| {
+        kernel.scratch_bytes.map(u64::from)
+    }),
+    ("waves per SIMD", "Occupancy", |kernel| {
+        kernel.occupancy.map(u64::from)
+    }),
 ];
 /// In CSV these follow the counters.
-const LAST_FIGURES: [Figure; 1] =
-    [("SGPR spills", "SGPR_Spills", |kernel| kernel.sgpr_spills.map(u64::from))];
+const LAST_FIGURES: [Figure; 1] = [("SGPR spills", "SGPR_Spills", |kernel| {
+    kernel.sgpr_spills.map(u64::from)
+})];
 
 pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     let report = |path: &Path| {
@@ -57,27 +64,33 @@ pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
             serde_json::to_string_pretty(&diff).map_err(anyhow::Error::from)? + "\n",
         )?,
     }
-    let regressions = flags.fail_above.map(|limit| diff.regressions(limit)).unwrap_or_default();
+    let regressions = flags
+        .fail_above
+        .map(|limit| diff.regressions(limit))
+        .unwrap_or_default();
     regressions.iter().for_each(messages::error);
     Ok(ExitCode::from(u8::from(!regressions.is_empty())))
 }
 
 /// What else differs, such as `VGPRs 64 -> 72`.
 fn differences(change: &Change) -> Vec<String> {
-    let Some((before, after)) = change.before.zip(change.after) else { return Vec::new() };
+    let Some((before, after)) = change.before.zip(change.after) else {
+        return Vec::new();
+    };
     // Exact registers and allocated ones would differ for no reason.
     let is_comparable = |name: &str| {
         before.registers_are_exact == after.registers_are_exact || !name.ends_with("GPRs")
     };
-    let figures =
-        FIGURES.iter().chain(&LAST_FIGURES).filter(|(name, ..)| is_comparable(name)).filter_map(
-            |(name, _, value)| {
-                value(before)
-                    .zip(value(after))
-                    .filter(|(old, new)| old != new)
-                    .map(|(old, new)| format!("{name} {old} -> {new}"))
-            },
-        );
+    let figures = FIGURES
+        .iter()
+        .chain(&LAST_FIGURES)
+        .filter(|(name, ..)| is_comparable(name))
+        .filter_map(|(name, _, value)| {
+            value(before)
+                .zip(value(after))
+                .filter(|(old, new)| old != new)
+                .map(|(old, new)| format!("{name} {old} -> {new}"))
+        });
     let counters = before.counters.iter().filter_map(|(name, old)| {
         let new = after
             .counters
@@ -99,7 +112,13 @@ fn screen(diff: &Diff) -> String {
             if change.total_change() > 0 { "+" } else { "" },
             duration(change.total_change() as f64)
         );
-        vec![total, before, after, percent(change.percent), change.verdict.word().replace('_', " ")]
+        vec![
+            total,
+            before,
+            after,
+            percent(change.percent),
+            change.verdict.word().replace('_', " "),
+        ]
     };
     let name = |index: usize, width| {
         shown[index]
@@ -109,12 +128,22 @@ fn screen(diff: &Diff) -> String {
             .unwrap_or_default()
     };
     let table = listing::with_names(
-        &["Total", "Mean before", "Mean after", "Change", "Verdict", "Kernel"],
+        &[
+            "Total",
+            "Mean before",
+            "Mean after",
+            "Change",
+            "Verdict",
+            "Kernel",
+        ],
         shown.iter().map(row).collect(),
         &console::Term::stdout(),
         name,
     );
-    let (indent, mut lines) = (table.find("Kernel\n").unwrap_or(0), table.split_inclusive('\n'));
+    let (indent, mut lines) = (
+        table.find("Kernel\n").unwrap_or(0),
+        table.split_inclusive('\n'),
+    );
     let mut text = format!(
         "Kernel time: {} -> {} ({}, {})\n\n{}",
         duration(diff.before_ns as f64),
@@ -139,16 +168,24 @@ fn screen(diff: &Diff) -> String {
 }
 
 fn csv(diff: &Diff, is_raw: bool) -> Lines {
-    let sides = || diff.kernels.iter().flat_map(|change| [change.before, change.after]).flatten();
-    let counters: std::collections::BTreeSet<&str> =
-        sides().flat_map(|kernel| kernel.counters.keys()).map(String::as_str).collect();
+    let sides = || {
+        diff.kernels
+            .iter()
+            .flat_map(|change| [change.before, change.after])
+            .flatten()
+    };
+    let counters: std::collections::BTreeSet<&str> = sides()
+        .flat_map(|kernel| kernel.counters.keys())
+        .map(String::as_str)
+        .collect();
     let paired = ["Code_Hash", "TotalDurationNs", "AverageNs"]
         .into_iter()
         .chain(FIGURES.map(|(_, name, _)| name))
         .chain(counters.iter().copied())
         .chain(LAST_FIGURES.map(|(_, name, _)| name));
-    let paired: Vec<String> =
-        paired.flat_map(|name| ["Before", "After"].map(|side| format!("{name}_{side}"))).collect();
+    let paired: Vec<String> = paired
+        .flat_map(|name| ["Before", "After"].map(|side| format!("{name}_{side}")))
+        .collect();
     let mut lines = Lines::new(is_raw);
     lines.row(
         ["Name", "Verdict", "Change_Percent"]
@@ -170,7 +207,9 @@ fn csv(diff: &Diff, is_raw: bool) -> Lines {
         cells.extend(FIGURES.iter().flat_map(both));
         cells.extend(counters.iter().flat_map(|name| {
             sides.map(|side| {
-                side.and_then(|it| it.counters.get(*name).copied()).map(Cell::Real).into()
+                side.and_then(|it| it.counters.get(*name).copied())
+                    .map(Cell::Real)
+                    .into()
             })
         }));
         cells.extend(LAST_FIGURES.iter().flat_map(both));

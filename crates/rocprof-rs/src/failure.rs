@@ -30,7 +30,11 @@ impl Failure {
             Self::Usage(message) => (message, 2),
             Self::Other(error) => (format!("{error:#}"), OUR_FAILURE),
             Self::CannotRun { program, error } => {
-                let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+                let status = if error.kind() == io::ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                };
                 (format!("cannot run {program}: {error}"), status)
             }
         };

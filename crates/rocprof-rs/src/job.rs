@@ -14,11 +14,19 @@ const UNIQUE: [&str; 7] = [
     "PMI_JOBID",
 ];
 /// The same for torchrun, but a rerun may have the same values.
-const TORCHRUN: [&str; 4] =
-    ["TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR", "MASTER_PORT"];
+const TORCHRUN: [&str; 4] = [
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+];
 const JOB_IDS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 /// A requeued job keeps its id, and a cluster's ids come round again.
-const ATTEMPT: [&str; 3] = ["SLURM_RESTART_COUNT", "SLURM_JOB_START_TIME", "SLURM_CLUSTER_NAME"];
+const ATTEMPT: [&str; 3] = [
+    "SLURM_RESTART_COUNT",
+    "SLURM_JOB_START_TIME",
+    "SLURM_CLUSTER_NAME",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
@@ -60,14 +68,24 @@ impl Job {
             .unwrap_or("0".into())
             .replace(['/', ' ', ':'], "_");
         let values = |names: &[&str]| {
-            names.iter().filter_map(|name| variable(name)).collect::<Vec<_>>().join("\n")
+            names
+                .iter()
+                .filter_map(|name| variable(name))
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         let is_torchrun = shard::has_own_rank_variable(&variable);
         // mpirun's own node runs outside the step of the others, and each torchrun may have a step of its own.
         let has_own_steps = is_torchrun
-            || variable("OMPI_MCA_orte_hnp_uri").or(variable("OMPI_COMM_WORLD_RANK")).is_some();
+            || variable("OMPI_MCA_orte_hnp_uri")
+                .or(variable("OMPI_COMM_WORLD_RANK"))
+                .is_some();
         let slurm_step = shard::slurm_step(&variable);
-        let launcher = if is_torchrun { values(&TORCHRUN) } else { values(&UNIQUE) };
+        let launcher = if is_torchrun {
+            values(&TORCHRUN)
+        } else {
+            values(&UNIQUE)
+        };
         let own_step = slurm_step.filter(|_| !has_own_steps);
         let world = rank.and_then(|rank| rank.world_size);
         let hash = xxh3_64(
@@ -90,7 +108,13 @@ impl Job {
                 number("SLURM_ARRAY_TASK_MAX").unwrap_or(u64::MAX),
             ],
         });
-        Self { rank, id, step, shared, array_task }
+        Self {
+            rank,
+            id,
+            step,
+            shared,
+            array_task,
+        }
     }
 }
 
@@ -134,7 +158,9 @@ mod tests {
         ];
         let ids: std::collections::HashSet<String> = (launches.iter())
             .map(|[first, second]| {
-                id(first).filter(|_| id(first) == id(second)).unwrap_or_else(|| panic!("{first}"))
+                id(first)
+                    .filter(|_| id(first) == id(second))
+                    .unwrap_or_else(|| panic!("{first}"))
             })
             .collect();
         assert_eq!(ids.len(), launches.len());

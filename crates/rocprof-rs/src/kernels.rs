@@ -61,7 +61,10 @@ fn read(flags: &cli::Kernels) -> Result<Vec<FileKernel>, String> {
         return Err("it is not a regular file".to_owned());
     }
     if about.len() > LARGEST_FILE {
-        return Err(format!("it is larger than the limit of {} GiB", LARGEST_FILE >> 30));
+        return Err(format!(
+            "it is larger than the limit of {} GiB",
+            LARGEST_FILE >> 30
+        ));
     }
     // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this process.
     let bytes = File::open(&flags.file)
@@ -83,11 +86,16 @@ pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
         .map_err(|cause| Failure::usage(format!("{}: {cause}", flags.file.display())))?;
     // A template is compiled once in each source file that uses it.
     let mut seen = HashSet::new();
-    let mut entries: Vec<Entry> =
-        kernels.into_iter().map(Entry::new).filter(|entry| seen.insert(entry.clone())).collect();
+    let mut entries: Vec<Entry> = kernels
+        .into_iter()
+        .map(Entry::new)
+        .filter(|entry| seen.insert(entry.clone()))
+        .collect();
     entries.sort_by(|one, other| one.arch.cmp(&other.arch));
     if flags.format == Format::Csv && !flags.raw.raw_csv {
-        let texts = entries.iter_mut().flat_map(|entry| [&mut entry.name, &mut entry.symbol]);
+        let texts = entries
+            .iter_mut()
+            .flat_map(|entry| [&mut entry.name, &mut entry.symbol]);
         let formulas = texts.filter(|text| formulas::needs_guard(text.as_bytes()));
         if formulas.map(|text| text.insert(0, '\'')).count() > 0 {
             messages::warning(formulas::NOTICE);
@@ -95,7 +103,9 @@ pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
     }
     Ok(listing::print(flags.format, "kernels", &entries, || {
         let mut by_arch: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
-        entries.iter().for_each(|entry| by_arch.entry(&entry.arch).or_default().push(entry));
+        entries
+            .iter()
+            .for_each(|entry| by_arch.entry(&entry.arch).or_default().push(entry));
         by_arch
             .into_iter()
             .map(|(arch, entries)| format!("{arch}\n{}", table(&entries)))
@@ -115,15 +125,31 @@ fn table(entries: &[&Entry]) -> String {
             entry.scratch_bytes.to_string(),
         ];
         let waves = or_dash(
-            entry.occupancy.zip(entry.max_occupancy).map(|(waves, most)| format!("{waves}/{most}")),
+            entry
+                .occupancy
+                .zip(entry.max_occupancy)
+                .map(|(waves, most)| format!("{waves}/{most}")),
         );
         let limit = or_dash(
-            entry.next_step.as_ref().or(entry.limiter.as_ref()).filter(|limit| *limit != "none"),
+            entry
+                .next_step
+                .as_ref()
+                .or(entry.limiter.as_ref())
+                .filter(|limit| *limit != "none"),
         );
         figures.into_iter().chain([waves, limit]).collect()
     };
-    let header =
-        ["VGPR", "AGPR", "SGPR", "Spills V/S", "LDS", "Scratch", "Waves", "Limit", "Kernel"];
+    let header = [
+        "VGPR",
+        "AGPR",
+        "SGPR",
+        "Spills V/S",
+        "LDS",
+        "Scratch",
+        "Waves",
+        "Limit",
+        "Kernel",
+    ];
     listing::with_names(
         &header,
         entries.iter().map(row).collect(),

@@ -46,8 +46,11 @@ impl Entry {
 
     fn cells(&self) -> Vec<String> {
         let number = |value: Option<u64>| value.map(|value| value.to_string()).unwrap_or_default();
-        let product =
-            self.product_name.as_ref().map(|product| format!(", {product}")).unwrap_or_default();
+        let product = self
+            .product_name
+            .as_ref()
+            .map(|product| format!(", {product}"))
+            .unwrap_or_default();
         vec![
             format!("{} {}", self.kind, self.index),
             self.node.to_string(),
@@ -65,9 +68,14 @@ impl Entry {
 pub fn run(options: &ListAgents) -> Result<(), Failure> {
     let agents = topology::read().map_err(anyhow::Error::from)?;
     let entries: Vec<Entry> = agents.iter().map(Entry::new).collect();
-    let header = ["Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name"];
+    let header = [
+        "Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name",
+    ];
     listing::print(options.format, "agents", &entries, || {
-        listing::align(&header, &entries.iter().map(Entry::cells).collect::<Vec<_>>())
+        listing::align(
+            &header,
+            &entries.iter().map(Entry::cells).collect::<Vec<_>>(),
+        )
     })?;
     if !agents.iter().any(|agent| agent.is_gpu) {
         messages::warning("no GPU is visible; in a batch job, check that the job asked for one");

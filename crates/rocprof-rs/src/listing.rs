@@ -27,7 +27,9 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
     let is_number = |cell: &String| {
         cell.is_empty()
             || cell == "-"
-            || cell.trim_start_matches(['+', '-']).starts_with(|first: char| first.is_ascii_digit())
+            || cell
+                .trim_start_matches(['+', '-'])
+                .starts_with(|first: char| first.is_ascii_digit())
                 && !cell.contains(':')
     };
     let columns: Vec<(usize, Alignment)> = (0..header.len())
@@ -58,7 +60,10 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
         padded.join("  ").trim_end().to_owned() + "\n"
     };
     line(header.to_vec())
-        + &rows.iter().map(|row| line(row.iter().map(String::as_str).collect())).collect::<String>()
+        + &rows
+            .iter()
+            .map(|row| line(row.iter().map(String::as_str).collect()))
+            .collect::<String>()
 }
 
 /// Like [`align`], with a last column of names that are cut to fit the terminal.
@@ -73,7 +78,9 @@ pub fn with_names(
         .find('\n')
         .unwrap_or(0)
         .saturating_sub(header.last().map_or(0, |last| last.len()));
-    let width = terminal.size_checked().map_or(DEFAULT_WIDTH, |(_, columns)| columns.into());
+    let width = terminal
+        .size_checked()
+        .map_or(DEFAULT_WIDTH, |(_, columns)| columns.into());
     for (index, row) in rows.iter_mut().enumerate() {
         row[header.len() - 1] = name(index, width.saturating_sub(used).max(SHORTEST_NAME))
             .replace(char::is_control, " ");
@@ -87,7 +94,11 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 }
 
 pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
+    format!(
+        "{} {}",
+        indicatif::HumanCount(count),
+        if count == 1 { one } else { many }
+    )
 }
 
 #[derive(Serialize)]

@@ -50,13 +50,13 @@ fn main() -> ExitCode {
         Some(Subcommand::Report(flags)) => reporting::run(flags).map(|()| ExitCode::SUCCESS),
         Some(Subcommand::Diff(flags)) => diff::run(flags),
         Some(Subcommand::Kernels(flags)) => kernels::run(flags).map(|()| ExitCode::SUCCESS),
-        Some(Subcommand::Manuals { folder }) => {
-            manuals::write(folder).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
-        }
+        Some(Subcommand::Manuals { folder }) => manuals::write(folder)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Failure::from),
         Some(Subcommand::Doctor(options)) => doctor::run(options).map_err(Failure::from),
-        Some(Subcommand::Probe { file }) => {
-            probe::answer(file).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
-        }
+        Some(Subcommand::Probe { file }) => probe::answer(file)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Failure::from),
         Some(Subcommand::Merge(flags)) => {
             messages::set_level(flags.files.log_level);
             merge::command::run(flags)
@@ -78,7 +78,11 @@ fn profile(flags: &cli::Run, words: &[OsString]) -> Result<ExitCode, Failure> {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    let is_a_later_rank = job.shared.as_ref().and(job.rank).is_some_and(|rank| rank.index > 0);
+    let is_a_later_rank = job
+        .shared
+        .as_ref()
+        .and(job.rank)
+        .is_some_and(|rank| rank.index > 0);
     let jobs = input::jobs(flags, words)?;
     // From here on only the jobs' flags count, which have the input file's too.
     let flags = &jobs[0].flags;
@@ -94,8 +98,10 @@ fn profile(flags: &cli::Run, words: &[OsString]) -> Result<ExitCode, Failure> {
     }
     let jobs = counting::schedule(jobs, is_a_later_rank)?;
     if is_dry {
-        let tables: Vec<String> =
-            jobs.iter().map(|(job, schedule)| counting::describe(job, schedule)).collect();
+        let tables: Vec<String> = jobs
+            .iter()
+            .map(|(job, schedule)| counting::describe(job, schedule))
+            .collect();
         listing::write(tables.join("\n"))?;
         return Ok(ExitCode::SUCCESS);
     }

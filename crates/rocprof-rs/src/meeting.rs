@@ -32,8 +32,13 @@ pub fn join(
         if !folder.exists() {
             create(&folder, &fill)?;
         }
-        let age =
-            || fs::metadata(folder.join(STARTED)).and_then(|it| it.modified()).ok()?.elapsed().ok();
+        let age = || {
+            fs::metadata(folder.join(STARTED))
+                .and_then(|it| it.modified())
+                .ok()?
+                .elapsed()
+                .ok()
+        };
         if (shared.is_unique || age().is_none_or(|age| age < LONGEST_START_UP))
             && roster::claim(&folder, rank)?
         {
@@ -51,8 +56,11 @@ pub fn started(folder: &Path) -> Option<jiff::Timestamp> {
 }
 
 fn create(folder: &Path, fill: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
-    let draft =
-        folder.with_file_name(format!(".new-{}-{}", roster::this_host(), std::process::id()));
+    let draft = folder.with_file_name(format!(
+        ".new-{}-{}",
+        roster::this_host(),
+        std::process::id()
+    ));
     let _ = fs::remove_dir_all(&draft);
     DirBuilder::new().mode(0o755).create(&draft)?;
     let filled = fs::write(draft.join(STARTED), jiff::Timestamp::now().to_string())
@@ -72,7 +80,10 @@ pub fn is_full(folder: &Path, request: &shard::Request) -> bool {
     let joined = roster::joined(folder);
     let world = joined.first().and_then(|rank| rank.world_size);
     world.is_some_and(|world| {
-        (0..world).filter(|rank| request.wants(*rank)).take(joined.len() + 1).count()
+        (0..world)
+            .filter(|rank| request.wants(*rank))
+            .take(joined.len() + 1)
+            .count()
             <= joined.len()
     })
 }

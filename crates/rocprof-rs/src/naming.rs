@@ -39,7 +39,11 @@ impl Naming {
 /// How many components a name from `-o` has after `-d`'s. An absolute one has only its last.
 fn depth(name: &OsStr, placeholders: &Placeholders) -> Result<usize, Failure> {
     let name = expand(None, name, placeholders)?;
-    Ok(if name.starts_with(b"/") { 1 } else { name.split(|byte| *byte == b'/').count() })
+    Ok(if name.starts_with(b"/") {
+        1
+    } else {
+        name.split(|byte| *byte == b'/').count()
+    })
 }
 
 /// Puts a folder and a name together, with their placeholders replaced.
@@ -50,7 +54,12 @@ pub fn expand(
 ) -> Result<Vec<u8>, Failure> {
     let expand = |template: &OsStr| placeholders.expand(template).map_err(Failure::Usage);
     let (folder, name) = (expand(folder.unwrap_or_default())?, expand(name)?);
-    match name.as_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default() {
+    match name
+        .as_bytes()
+        .rsplit(|byte| *byte == b'/')
+        .next()
+        .unwrap_or_default()
+    {
         b"" | b"." | b".." => Err(Failure::usage(format!(
             "-o {name:?} names no file; give a folder with -d, and a name with -o"
         ))),
@@ -63,45 +72,81 @@ pub fn expand(
 }
 
 pub fn cut_at_ranks(path: &[u8]) -> Name {
-    Name(path.split(|byte| *byte == RANK).map(|piece| OsString::from_vec(piece.to_vec())).collect())
+    Name(
+        path.split(|byte| *byte == RANK)
+            .map(|piece| OsString::from_vec(piece.to_vec()))
+            .collect(),
+    )
 }
 
 /// The ranks of a launch agree on its time, if the name has it.
 pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Naming, Failure> {
-    let default = if job.shared.is_some() { DEFAULT_SHARED_NAME } else { DEFAULT_NAME };
+    let default = if job.shared.is_some() {
+        DEFAULT_SHARED_NAME
+    } else {
+        DEFAULT_NAME
+    };
     let template = flags.output_file.as_deref().unwrap_or(default.as_ref());
     let at = |time| {
-        expand(flags.output_directory.as_deref(), template, &Placeholders::new(command, job, time))
+        expand(
+            flags.output_directory.as_deref(),
+            template,
+            &Placeholders::new(command, job, time),
+        )
     };
     let mut path = at(jiff::Timestamp::now())?;
 
     let mut time_marker = None;
     let long_ago = at(jiff::Timestamp::UNIX_EPOCH)?;
-    if let Some((shared, rank)) = job.shared.as_ref().zip(job.rank).filter(|_| long_ago != path) {
+    if let Some((shared, rank)) = job
+        .shared
+        .as_ref()
+        .zip(job.rank)
+        .filter(|_| long_ago != path)
+    {
         let written =
             Path::new(flags.output_directory.as_deref().unwrap_or_default()).join(template);
         // The folders before the first placeholder are the same for all ranks.
         let is_plain = |folder: &&Path| {
-            !folder.as_os_str().as_bytes().iter().any(|byte| b"%{$".contains(byte))
+            !folder
+                .as_os_str()
+                .as_bytes()
+                .iter()
+                .any(|byte| b"%{$".contains(byte))
         };
-        let parent = Path::new(".")
-            .join(written.ancestors().skip(1).find(is_plain).unwrap_or(Path::new("")));
+        let parent = Path::new(".").join(
+            written
+                .ancestors()
+                .skip(1)
+                .find(is_plain)
+                .unwrap_or(Path::new("")),
+        );
         let marker = meeting::join(&parent, ".rocprof-rs-", shared, rank, |_| Ok(()));
         let marker = marker.with_context(|| {
-            format!("cannot write in {}; choose another folder with -d", parent.display())
+            format!(
+                "cannot write in {}; choose another folder with -d",
+                parent.display()
+            )
         })?;
         path = at(meeting::started(&marker).unwrap_or_else(jiff::Timestamp::now))?;
         time_marker = Some(marker);
     }
 
     let text = String::from_utf8_lossy(&path).into_owned();
-    let numbers: Vec<u64> =
-        text.split(|letter: char| !letter.is_ascii_digit()).flat_map(str::parse).collect();
+    let numbers: Vec<u64> = text
+        .split(|letter: char| !letter.is_ascii_digit())
+        .flat_map(str::parse)
+        .collect();
     let has_pid = numbers.contains(&std::process::id().into());
-    let has_host = text.match_indices(&export::roster::this_host()).any(|(start, host)| {
-        let around = [text[..start].chars().next_back(), text[start + host.len()..].chars().next()];
-        !around.into_iter().flatten().any(char::is_alphanumeric)
-    });
+    let has_host = text
+        .match_indices(&export::roster::this_host())
+        .any(|(start, host)| {
+            let around = [
+                text[..start].chars().next_back(),
+                text[start + host.len()..].chars().next(),
+            ];
+            !around.into_iter().flatten().any(char::is_alphanumeric)
+        });
     if let Some(task) = job
         .array_task
         .as_ref()
@@ -113,7 +158,10 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
         || path.contains(&RANK);
     Ok(Naming {
         written: [flags.output_directory.clone(), flags.output_file.clone()],
-        depth: depth(template, &Placeholders::new(command, job, jiff::Timestamp::UNIX_EPOCH))?,
+        depth: depth(
+            template,
+            &Placeholders::new(command, job, jiff::Timestamp::UNIX_EPOCH),
+        )?,
         name: cut_at_ranks(&path),
         is_partial,
         time_marker,
@@ -123,8 +171,9 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
 /// Whether a name with these numbers is this task's alone. The shell may have put them there, so it goes by the text.
 fn tells_tasks_apart(numbers: &[u64], task: &ArrayTask, job: &Job) -> bool {
     // One task has the array's own id as its job id. All the others see that it is not theirs.
-    let mut indexes =
-        numbers.iter().filter(|number| (task.bounds[0]..=task.bounds[1]).contains(number));
+    let mut indexes = numbers
+        .iter()
+        .filter(|number| (task.bounds[0]..=task.bounds[1]).contains(number));
     job.id.parse().is_ok_and(|id| numbers.contains(&id))
         || numbers.contains(&task.index) && indexes.all(|index| *index == task.index)
 }

@@ -11,11 +11,21 @@ use crate::job::Job;
 
 /// Stands for the rank, which differs from process to process. No path has this byte.
 pub const RANK: u8 = 0;
-const SHORT: [(&str, &str); 5] =
-    [("h", "hostname"), ("p", "pid"), ("j", "job"), ("r", "rank"), ("s", "size")];
+const SHORT: [(&str, &str); 5] = [
+    ("h", "hostname"),
+    ("p", "pid"),
+    ("j", "job"),
+    ("r", "rank"),
+    ("s", "size"),
+];
 /// The ways to name an environment variable: what comes before the name, and after it.
-const VARIABLES: [(&str, &str); 5] =
-    [("%env{", "}%"), ("%ENV{", "}%"), ("%q{", "}"), ("$env{", "}"), ("$ENV{", "}")];
+const VARIABLES: [(&str, &str); 5] = [
+    ("%env{", "}%"),
+    ("%ENV{", "}%"),
+    ("%q{", "}"),
+    ("$env{", "}"),
+    ("$ENV{", "}"),
+];
 
 pub struct Placeholders {
     values: BTreeMap<String, Vec<u8>>,
@@ -33,24 +43,41 @@ impl Placeholders {
             ("pid", process::id().to_string()),
             ("ppid", getppid().to_string()),
             ("pgid", getpgrp().to_string()),
-            ("psid", getsid(None).map_or("0".into(), |session| session.to_string())),
+            (
+                "psid",
+                getsid(None).map_or("0".into(), |session| session.to_string()),
+            ),
             ("psize", siblings.split_whitespace().count().to_string()),
             ("job", job.id.clone()),
             ("step", job.step.clone()),
             ("array_job", slurm("SLURM_ARRAY_JOB_ID")),
             ("array_task", slurm("SLURM_ARRAY_TASK_ID")),
             ("rank", char::from(RANK).to_string()),
-            ("size", rank.and_then(|rank| rank.world_size).unwrap_or(1).to_string()),
-            ("nid", rank.map_or(process::id(), |rank| rank.index).to_string()),
+            (
+                "size",
+                rank.and_then(|rank| rank.world_size)
+                    .unwrap_or(1)
+                    .to_string(),
+            ),
+            (
+                "nid",
+                rank.map_or(process::id(), |rank| rank.index).to_string(),
+            ),
             ("launch_date", now.strftime("%F").to_string()),
             ("launch_time", now.strftime("%F_%H.%M").to_string()),
         ];
         let mut values = command_values(command);
         values.extend(numbers.map(|(key, value)| (key.to_owned(), value.into_bytes())));
-        values.insert("hostname".into(), gethostname().unwrap_or_default().into_vec());
+        values.insert(
+            "hostname".into(),
+            gethostname().unwrap_or_default().into_vec(),
+        );
         values.insert(
             "cwd".into(),
-            env::current_dir().unwrap_or_default().into_os_string().into_vec(),
+            env::current_dir()
+                .unwrap_or_default()
+                .into_os_string()
+                .into_vec(),
         );
         Self { values }
     }
@@ -76,16 +103,18 @@ impl Placeholders {
 
     /// The value of the placeholder that `text` starts with, and the text after it.
     fn at_start_of<'a>(&self, text: &'a [u8]) -> Result<Option<Replacement<'a>>, String> {
-        if let Some((name, after)) =
-            VARIABLES.iter().find_map(|(open, close)| enclosed(text, open, close))
+        if let Some((name, after)) = VARIABLES
+            .iter()
+            .find_map(|(open, close)| enclosed(text, open, close))
         {
             let value = env::var_os(name).unwrap_or_default();
             return Ok(Some((as_file_name(value.as_bytes(), b" \t/"), after)));
         }
         let long = enclosed(text, "%", "%");
         if let Some((key, after)) = long.or(enclosed(text, "{", "}")) {
-            let is_argument =
-                key.strip_prefix("arg").is_some_and(|index| index.parse::<usize>().is_ok());
+            let is_argument = key
+                .strip_prefix("arg")
+                .is_some_and(|index| index.parse::<usize>().is_ok());
             if let Some(value) = self.values.get(key).cloned().or(is_argument.then(Vec::new)) {
                 return Ok(Some((value, after)));
             }
@@ -117,8 +146,10 @@ type Replacement<'a> = (Vec<u8>, &'a [u8]);
 /// The name between `open` and `close` at the start of `text`, and the text after them.
 fn enclosed<'a>(text: &'a [u8], open: &str, close: &str) -> Option<(&'a str, &'a [u8])> {
     let inside = text.strip_prefix(open.as_bytes())?;
-    let length =
-        inside.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    let length = inside
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+        .count();
     let (name, after) = inside.split_at(length);
     Some((
         str::from_utf8(name).ok().filter(|name| !name.is_empty())?,
@@ -129,7 +160,8 @@ fn enclosed<'a>(text: &'a [u8], open: &str, close: &str) -> Option<(&'a str, &'a
 /// Drops the `unwanted` bytes from the front, and turns the others into underscores.
 fn as_file_name(text: &[u8], unwanted: &[u8]) -> Vec<u8> {
     let kept = text.iter().skip_while(|byte| unwanted.contains(byte));
-    kept.map(|byte| if unwanted.contains(byte) { b'_' } else { *byte }).collect()
+    kept.map(|byte| if unwanted.contains(byte) { b'_' } else { *byte })
+        .collect()
 }
 
 fn command_values(command: &[OsString]) -> BTreeMap<String, Vec<u8>> {
@@ -140,8 +172,14 @@ fn command_values(command: &[OsString]) -> BTreeMap<String, Vec<u8>> {
             .collect()
     };
     let words: Vec<Vec<u8>> = command.iter().map(clean).collect();
-    let program = command.first().map_or(&[][..], |program| program.as_bytes());
-    let tag = program.rsplit(|byte| *byte == b'/').next().unwrap_or_default().to_vec();
+    let program = command
+        .first()
+        .map_or(&[][..], |program| program.as_bytes());
+    let tag = program
+        .rsplit(|byte| *byte == b'/')
+        .next()
+        .unwrap_or_default()
+        .to_vec();
     let arguments = words.get(1..).unwrap_or_default().join(&b'_');
     let whole = [
         ("argv", words.join(&b'_')),
@@ -149,8 +187,15 @@ fn command_values(command: &[OsString]) -> BTreeMap<String, Vec<u8>> {
         ("args", arguments),
         ("tag", tag),
     ];
-    let each = words.into_iter().enumerate().map(|(index, word)| (format!("arg{index}"), word));
-    whole.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(each).collect()
+    let each = words
+        .into_iter()
+        .enumerate()
+        .map(|(index, word)| (format!("arg{index}"), word));
+    whole
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .chain(each)
+        .collect()
 }
 
 #[cfg(test)]
@@ -185,17 +230,25 @@ mod tests {
 
     #[test]
     fn variables_are_read_in_each_spelling_and_cannot_add_folders() {
-        let folder = env!("CARGO_MANIFEST_DIR").trim_start_matches('/').replace(['/', ' '], "_");
-        for template in
-            ["%env{CARGO_MANIFEST_DIR}%", "%q{CARGO_MANIFEST_DIR}", "$ENV{CARGO_MANIFEST_DIR}"]
-        {
+        let folder = env!("CARGO_MANIFEST_DIR")
+            .trim_start_matches('/')
+            .replace(['/', ' '], "_");
+        for template in [
+            "%env{CARGO_MANIFEST_DIR}%",
+            "%q{CARGO_MANIFEST_DIR}",
+            "$ENV{CARGO_MANIFEST_DIR}",
+        ] {
             assert_eq!(expand(template).unwrap(), folder);
         }
     }
 
     #[test]
     fn a_misspelt_placeholder_is_refused_and_other_text_is_kept() {
-        assert!(expand("%host%").unwrap_err().starts_with("unknown placeholder %host%; there are"));
+        assert!(
+            expand("%host%")
+                .unwrap_err()
+                .starts_with("unknown placeholder %host%; there are")
+        );
         assert_eq!(expand("load50%_{a}_100%").unwrap(), "load50%_{a}_100%");
     }
 }

@@ -57,7 +57,9 @@ pub struct Plan {
 /// Whether `--profile-mpi-ranks` leaves this launcher out. If its application starts ranks, they decide themselves.
 pub fn is_left_out(flags: &cli::Run, job: &Job) -> bool {
     let is_launcher = |word: &OsString| {
-        Path::new(word).file_name().is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it))
+        Path::new(word)
+            .file_name()
+            .is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it))
     };
     let is_unwanted = flags
         .profile_mpi_ranks
@@ -70,8 +72,14 @@ pub fn is_left_out(flags: &cli::Run, job: &Job) -> bool {
 /// A plan for each spelt-out pass, or else one.
 pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, Failure> {
     for (asked, schedule) in &jobs {
-        let place = asked.folder.as_ref().map(|folder| format!("{folder}: ")).unwrap_or_default();
-        schedule.check(asked).map_err(|cause| Failure::usage(place + &cause))?;
+        let place = asked
+            .folder
+            .as_ref()
+            .map(|folder| format!("{folder}: "))
+            .unwrap_or_default();
+        schedule
+            .check(asked)
+            .map_err(|cause| Failure::usage(place + &cause))?;
     }
     let started = jiff::Timestamp::now().as_nanosecond() as u64;
     let (mut plans, mut first_pass): (Vec<Plan>, _) = (Vec::new(), 0);
@@ -83,15 +91,20 @@ pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, 
             .iter()
             .find(|plan| plan.naming.is_of(&asked.flags.files))
             .map(|plan| plan.naming.clone());
-        let naming = earlier
-            .map_or_else(|| naming::of_run(&asked.flags.files, &asked.flags.command, job), Ok)?;
+        let naming = earlier.map_or_else(
+            || naming::of_run(&asked.flags.files, &asked.flags.command, job),
+            Ok,
+        )?;
         plans.push(Plan::new(asked, passes, naming, job, started)?);
     }
     relate_passes(&mut plans);
     let names: Vec<Name> = plans.iter().map(|plan| plan.naming.name.clone()).collect();
     for plan in &mut plans {
         plan.settings.part.iter_mut().for_each(|part| {
-            part.count = names.iter().filter(|name| **name == plan.naming.name).count()
+            part.count = names
+                .iter()
+                .filter(|name| **name == plan.naming.name)
+                .count()
         });
     }
     Ok(plans)
@@ -101,8 +114,10 @@ pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, 
 fn relate_passes(plans: &mut [Plan]) {
     let all: Vec<&Request> = plans.iter().flat_map(|plan| &plan.passes).collect();
     let counted = all.iter().filter(|request| !request.counters.is_empty());
-    let (has_others, in_use) =
-        (all.len() > 1, Vec::from_iter(counted.map(|it| it.selection.clone())));
+    let (has_others, in_use) = (
+        all.len() > 1,
+        Vec::from_iter(counted.map(|it| it.selection.clone())),
+    );
     for plan in plans {
         for request in plan.passes.iter_mut().chain([&mut plan.settings.request]) {
             request.pass.has_others = has_others;
@@ -129,9 +144,18 @@ impl Plan {
             .iter()
             .filter(|library| *library != Path::new(""))
             .map(|library| preload(library));
-        let part = asked.folder.map(|folder| Part { folder, depth: naming.depth, count: 1 });
-        let name = part.as_ref().map_or(naming.name.clone(), |part| naming.name.inside(part));
-        let first_rank = flags.profile_mpi_ranks.as_ref().map_or(0, |ranks| ranks.lowest());
+        let part = asked.folder.map(|folder| Part {
+            folder,
+            depth: naming.depth,
+            count: 1,
+        });
+        let name = part
+            .as_ref()
+            .map_or(naming.name.clone(), |part| naming.name.inside(part));
+        let first_rank = flags
+            .profile_mpi_ranks
+            .as_ref()
+            .map_or(0, |ranks| ranks.lowest());
         let first = &passes[0];
         let needs_gpu = first.cpu.is_none()
             || flags.tracing.kernels()
@@ -143,7 +167,11 @@ impl Plan {
             settings: Settings {
                 profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
                 command: first.as_recorded(
-                    flags.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+                    flags
+                        .command
+                        .iter()
+                        .map(|word| word.to_string_lossy().into_owned())
+                        .collect(),
                 ),
                 started,
                 pass_started: started,
@@ -155,7 +183,11 @@ impl Plan {
             },
             passes,
             summarises: !name.is_by_rank()
-                || job.shared.as_ref().and(job.rank).is_none_or(|rank| rank.index == first_rank),
+                || job
+                    .shared
+                    .as_ref()
+                    .and(job.rank)
+                    .is_none_or(|rank| rank.index == first_rank),
             options: flags.files.options(),
             merge_flags: flags.files.for_merge(),
             preload: preload.collect::<Result<_, _>>()?,
@@ -175,7 +207,9 @@ impl Plan {
 
     /// The name that the shards are kept under. A launcher that has no rank may start many.
     pub fn recorded_under(&self) -> Output {
-        self.job.rank.map_or_else(|| self.name.with("all"), |rank| self.name.with(rank.index))
+        self.job
+            .rank
+            .map_or_else(|| self.name.with("all"), |rank| self.name.with(rank.index))
     }
 }
 
@@ -187,7 +221,11 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
             Some(interval) => (
                 Vec::new(),
                 Vec::new(),
-                Some(DeviceSampling { interval, counters: counters.clone(), targets }),
+                Some(DeviceSampling {
+                    interval,
+                    counters: counters.clone(),
+                    targets,
+                }),
             ),
             None => (counters.clone(), targets, None),
         };
@@ -200,9 +238,15 @@ fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<R
             counters,
             targets,
             device,
-            turn: schedule.takes_turns.then_some(flags.counting.pmc_group_interval),
+            turn: schedule
+                .takes_turns
+                .then_some(flags.counting.pmc_group_interval),
             selection: counting::selection(asked),
-            pass: Pass { index: first_pass + index, later: count - 1 - index, has_others: false },
+            pass: Pass {
+                index: first_pass + index,
+                later: count - 1 - index,
+                has_others: false,
+            },
             backend: match flags.backend {
                 cli::Backend::Auto => None,
                 cli::Backend::Sdk => Some(Backend::Sdk),
@@ -228,13 +272,18 @@ fn preload(library: &Path) -> Result<PathBuf, Failure> {
         Failure::usage(format!("--preload {}: {cause}", library.display()))
     };
     let resolved = if library.as_os_str().as_bytes().contains(&b'/') {
-        library.metadata().and_then(|_| path::absolute(library)).map_err(|error| refuse(&error))?
+        library
+            .metadata()
+            .and_then(|_| path::absolute(library))
+            .map_err(|error| refuse(&error))?
     } else {
         library.to_owned()
     };
     if crate::run::can_be_preloaded(&resolved) {
         Ok(resolved)
     } else {
-        Err(refuse(&"LD_PRELOAD cannot hold a path with a space or a colon"))
+        Err(refuse(
+            &"LD_PRELOAD cannot hold a path with a space or a colon",
+        ))
     }
 }

@@ -25,7 +25,9 @@ const NOTES: usize = 4;
 fn is_other_data(file: &Path) -> bool {
     let mut start = Vec::new();
     file.is_file()
-        && File::open(file).and_then(|old| old.take(4096).read_to_end(&mut start)).is_ok()
+        && File::open(file)
+            .and_then(|old| old.take(4096).read_to_end(&mut start))
+            .is_ok()
         && !start.is_empty()
         && !start.trim_ascii_start().starts_with(b"<")
 }
@@ -89,7 +91,12 @@ fn kernel_table(kernels: &[KernelReport]) -> String {
                 .zip(kernel.max_occupancy)
                 .map(|(waves, most)| format!("{waves}/{most}")),
         );
-        times.chain(registers).chain([spills]).chain(memory).chain([waves]).collect()
+        times
+            .chain(registers)
+            .chain([spills])
+            .chain(memory)
+            .chain([waves])
+            .collect()
     };
     #[rustfmt::skip]
     let header = [
@@ -105,7 +112,10 @@ fn kernel_table(kernels: &[KernelReport]) -> String {
 
 fn more(all: usize, shown: usize, what: &str) -> String {
     if all > shown {
-        format!("... and {} more {what}; --format json and --html have all\n", all - shown)
+        format!(
+            "... and {} more {what}; --format json and --html have all\n",
+            all - shown
+        )
     } else {
         String::new()
     }
@@ -165,9 +175,17 @@ fn screen(report: &Report) -> String {
         .min_by_key(|rank| rank.kernel_time_ns)
         .zip(ranks().max_by_key(|rank| rank.kernel_time_ns))
     {
-        let [least, most] = [least, most]
-            .map(|rank| format!("{} (rank {})", duration(rank.kernel_time_ns as f64), rank.rank));
-        text += &format!("Kernel time of {} ranks: from {least} to {most}\n", report.ranks.len());
+        let [least, most] = [least, most].map(|rank| {
+            format!(
+                "{} (rank {})",
+                duration(rank.kernel_time_ns as f64),
+                rank.rank
+            )
+        });
+        text += &format!(
+            "Kernel time of {} ranks: from {least} to {most}\n",
+            report.ranks.len()
+        );
     }
     text += &counter_table::of_intervals(&report.counter_samples);
     if let Some(host) = &report.host {
@@ -188,6 +206,12 @@ fn screen(report: &Report) -> String {
         );
     }
     text += &more(report.findings.len(), FINDINGS, "findings");
-    text.extend(report.notes.iter().take(NOTES).map(|note| format!("Note: {note}\n")));
+    text.extend(
+        report
+            .notes
+            .iter()
+            .take(NOTES)
+            .map(|note| format!("Note: {note}\n")),
+    );
     text + &more(report.notes.len(), NOTES, "notes")
 }

@@ -14,10 +14,12 @@ pub fn checksum(bytes: &[u8]) -> u32 {
 #[target_feature(enable = "sse4.2")]
 fn by_instruction(bytes: &[u8]) -> u32 {
     let (words, rest) = bytes.as_chunks();
-    let sum = words
+    let sum = words.iter().fold(u32::MAX.into(), |sum, word| {
+        _mm_crc32_u64(sum, u64::from_le_bytes(*word))
+    });
+    !rest
         .iter()
-        .fold(u32::MAX.into(), |sum, word| _mm_crc32_u64(sum, u64::from_le_bytes(*word)));
-    !rest.iter().fold(sum as u32, |sum, byte| _mm_crc32_u8(sum, *byte))
+        .fold(sum as u32, |sum, byte| _mm_crc32_u8(sum, *byte))
 }
 
 #[cfg(test)]
@@ -26,7 +28,10 @@ mod tests {
     fn every_length_agrees_with_the_crate() {
         let bytes: Vec<u8> = (0..100u8).map(|byte| byte.wrapping_mul(37)).collect();
         (0..bytes.len()).for_each(|end| {
-            assert_eq!(super::checksum(&bytes[..end]), crc32c::crc32c(&bytes[..end]))
+            assert_eq!(
+                super::checksum(&bytes[..end]),
+                crc32c::crc32c(&bytes[..end])
+            )
         });
     }
 }

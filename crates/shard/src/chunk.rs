@@ -27,7 +27,11 @@ impl Chunk {
     /// # Safety
     /// `range` is whole pages inside the writable `mapping`, and nothing else in this process uses them.
     pub unsafe fn new(mapping: Arc<MmapRaw>, range: Range<usize>) -> Self {
-        Self(Arc::new(Pages { mapping, range, committed: AtomicUsize::new(0) }))
+        Self(Arc::new(Pages {
+            mapping,
+            range,
+            committed: AtomicUsize::new(0),
+        }))
     }
 
     pub fn whole(mapping: MmapRaw) -> Self {
@@ -52,22 +56,34 @@ impl Chunk {
 
     /// See [`prefault`]. The range counts from the chunk's start.
     pub fn prefault(&self, range: Range<usize>) -> io::Result<()> {
-        prefault(&self.0.mapping, self.0.range.start + range.start..self.0.range.start + range.end)
+        prefault(
+            &self.0.mapping,
+            self.0.range.start + range.start..self.0.range.start + range.end,
+        )
     }
 
     /// Appends `head` and `body`, with the first byte last, if they fit.
     #[inline]
     pub fn commit(&mut self, head: &[u8], body: &[u8]) -> bool {
-        let (used, length) = (self.0.committed.load(Ordering::Relaxed), head.len() + body.len());
-        let Some((first, rest)) = head.split_first().filter(|_| length <= self.length() - used)
+        let (used, length) = (
+            self.0.committed.load(Ordering::Relaxed),
+            head.len() + body.len(),
+        );
+        let Some((first, rest)) = head
+            .split_first()
+            .filter(|_| length <= self.length() - used)
         else {
             return false;
         };
         // SAFETY: the bytes lie inside the pages, as just checked. Only `self` writes to them, and none reads them yet.
         unsafe {
             let start = self.0.mapping.as_mut_ptr().add(self.0.range.start + used);
-            start.add(1).copy_from_nonoverlapping(rest.as_ptr(), rest.len());
-            start.add(head.len()).copy_from_nonoverlapping(body.as_ptr(), body.len());
+            start
+                .add(1)
+                .copy_from_nonoverlapping(rest.as_ptr(), rest.len());
+            start
+                .add(head.len())
+                .copy_from_nonoverlapping(body.as_ptr(), body.len());
             AtomicU8::from_ptr(start).store(*first, Ordering::Release);
         }
         self.0.committed.store(used + length, Ordering::Release);
@@ -119,7 +135,9 @@ pub(crate) fn prefault(mapping: &MmapRaw, range: Range<usize>) -> io::Result<()>
     match mapping.advise_range(Advice::PopulateWrite, range.start, range.len()) {
         Ok(()) => Ok(()),
         // Linux before 5.14 does not know the advice.
-        Err(_) => range.step_by(PAGE).try_for_each(|offset| touch(mapping, offset)),
+        Err(_) => range
+            .step_by(PAGE)
+            .try_for_each(|offset| touch(mapping, offset)),
     }
 }
 
@@ -145,7 +163,10 @@ fn a_page_that_would_raise_sigbus_is_an_error_with_and_without_the_advice() {
     let mapping = crate::file::map(&file, 0, 2 * PAGE).unwrap();
     assert!(touch(&mapping, 0).is_ok() && prefault(&mapping, 0..PAGE).is_ok());
     for beyond_the_end in [touch(&mapping, PAGE), prefault(&mapping, 0..2 * PAGE)] {
-        assert_eq!(beyond_the_end.unwrap_err().raw_os_error(), Some(libc::EFAULT));
+        assert_eq!(
+            beyond_the_end.unwrap_err().raw_os_error(),
+            Some(libc::EFAULT)
+        );
     }
     assert_eq!(io::read_to_string(file).unwrap(), "kept");
 }

@@ -55,11 +55,15 @@ impl Control {
 
     /// `None` if it says neither, as for a moment during `echo 1 >`.
     pub(crate) fn says_to_pause([first, ..]: [u8; 4]) -> Option<bool> {
-        [PAUSED, RECORDING].contains(&first).then_some(first == PAUSED)
+        [PAUSED, RECORDING]
+            .contains(&first)
+            .then_some(first == PAUSED)
     }
 
     /// It must not wait if someone has put a pipe there.
     fn open(launch: &Path, options: &mut OpenOptions) -> io::Result<File> {
-        options.custom_flags(nix::libc::O_NONBLOCK).open(launch.join(CONTROL_FILE))
+        options
+            .custom_flags(nix::libc::O_NONBLOCK)
+            .open(launch.join(CONTROL_FILE))
     }
 }

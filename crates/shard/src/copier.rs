@@ -80,7 +80,16 @@ impl Copier {
             is_closed,
         };
         let (chunks, length, header) = (Vec::new(), PAGE as u64, format::new_header());
-        Ok((copier, page, Task { new_chunks: heard, chunks, length, header }))
+        Ok((
+            copier,
+            page,
+            Task {
+                new_chunks: heard,
+                chunks,
+                length,
+                header,
+            },
+        ))
     }
 
     /// Memory for the chunk at `offset`.
@@ -97,13 +106,20 @@ impl Copier {
             // A spool that lacks a chunk must not be taken for the whole.
             mapped.inspect_err(|_| spool.remove()).ok()
         });
-        spooled.map_or_else(|| anonymous(length), Ok).map(Chunk::whole)
+        spooled
+            .map_or_else(|| anonymous(length), Ok)
+            .map(Chunk::whole)
     }
 
     /// Chunks must come in the file's order.
     pub fn follow(&self, chunk: &Chunk, lane: u32, offset: u64) {
         self.waiting_bytes.fetch_add(chunk.length(), SeqCst);
-        let _ = self.new_chunks.send(Followed { pages: chunk.pages(), lane, offset, copied: 0 });
+        let _ = self.new_chunks.send(Followed {
+            pages: chunk.pages(),
+            lane,
+            offset,
+            copied: 0,
+        });
     }
 
     /// Waits, for a bounded time, for a round that begins after this call. Safe in a signal handler.
@@ -130,11 +146,15 @@ impl Task {
         let own = Arc::clone(shard);
         // Signals are the application's, and a thread inherits the mask.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-        let spawned =
-            thread::Builder::new().name("rocprof-rs".into()).spawn(move || self.run(&own, mask));
+        let spawned = thread::Builder::new()
+            .name("rocprof-rs".into())
+            .spawn(move || self.run(&own, mask));
         mask.thread_set_mask()?;
         let thread = spawned?.thread().clone();
-        shard.copier.iter().for_each(|copier| drop(copier.thread.set(thread.clone())));
+        shard
+            .copier
+            .iter()
+            .for_each(|copier| drop(copier.thread.set(thread.clone())));
         Ok(())
     }
 
@@ -142,8 +162,10 @@ impl Task {
     fn run(mut self, shard: &ShardWriter, mask: SigSet) {
         let Some(copier) = &shard.copier else { return };
         loop {
-            let (asked, is_closed) =
-                (copier.rounds_asked.load(SeqCst), copier.is_closed.load(SeqCst));
+            let (asked, is_closed) = (
+                copier.rounds_asked.load(SeqCst),
+                copier.is_closed.load(SeqCst),
+            );
             let had_news = self.copy(shard, copier).unwrap_or_else(|error| {
                 shard.fail_late(&error);
                 // The header may still go through.
@@ -166,9 +188,14 @@ impl Task {
     /// So those are looked at later, and written earlier.
     fn find_ends(&mut self) -> Vec<usize> {
         loop {
-            self.chunks.sort_by_key(|chunk| (chunk.lane != DEFINITIONS_LANE, chunk.offset));
-            let mut ends: Vec<usize> =
-                self.chunks.iter().rev().map(|chunk| chunk.pages.committed().len()).collect();
+            self.chunks
+                .sort_by_key(|chunk| (chunk.lane != DEFINITIONS_LANE, chunk.offset));
+            let mut ends: Vec<usize> = self
+                .chunks
+                .iter()
+                .rev()
+                .map(|chunk| chunk.pages.committed().len())
+                .collect();
             ends.reverse();
             for chunk in self.new_chunks.try_iter() {
                 self.length = chunk.offset + chunk.pages.length() as u64;
@@ -191,7 +218,11 @@ impl Task {
         }
         header[Field::Length as usize..][..8].copy_from_slice(&self.length.to_le_bytes());
         let has_news = header != self.header
-            || self.chunks.iter().zip(&ends).any(|(chunk, end)| chunk.copied < *end);
+            || self
+                .chunks
+                .iter()
+                .zip(&ends)
+                .any(|(chunk, end)| chunk.copied < *end);
         if has_news {
             copier.is_level.store(false, SeqCst);
             let opened = match shard.file.open() {
@@ -219,7 +250,9 @@ impl Task {
         };
         for chunk in self.chunks.extract_if(.., is_done) {
             copier.waiting_bytes.fetch_sub(chunk.pages.length(), SeqCst);
-            Arc::into_inner(chunk.pages).into_iter().for_each(Pages::erase);
+            Arc::into_inner(chunk.pages)
+                .into_iter()
+                .for_each(Pages::erase);
         }
         Ok(has_news)
     }

@@ -28,8 +28,13 @@ pub struct Dispatches<'a> {
 impl<'a> Dispatches<'a> {
     pub(crate) fn new(lanes: Vec<LaneReader<'a>>) -> io::Result<Self> {
         let heads = vec![None; lanes.len()];
-        let mut all =
-            Self { lanes, heads, order: BinaryHeap::new(), last: DispatchId(0), unmatched: 0 };
+        let mut all = Self {
+            lanes,
+            heads,
+            order: BinaryHeap::new(),
+            last: DispatchId(0),
+            unmatched: 0,
+        };
         (0..all.lanes.len()).try_for_each(|lane| all.advance(lane).map(drop))?;
         Ok(all)
     }
@@ -76,7 +81,11 @@ impl<'a> Dispatches<'a> {
             }
             if let Some(queued) = queued.filter(|_| id > self.last) {
                 self.last = id;
-                return Ok(Some(Dispatch { queued, ended, skipped }));
+                return Ok(Some(Dispatch {
+                    queued,
+                    ended,
+                    skipped,
+                }));
             }
             self.unmatched += 1;
         }

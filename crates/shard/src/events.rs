@@ -26,7 +26,13 @@ pub struct Events<'a> {
 impl<'a> Events<'a> {
     pub(crate) fn new(lanes: Vec<LaneReader<'a>>) -> io::Result<Self> {
         let (order, open, latest) = Default::default();
-        let mut all = Self { heads: vec![None; lanes.len()], lanes, order, open, latest };
+        let mut all = Self {
+            heads: vec![None; lanes.len()],
+            lanes,
+            order,
+            open,
+            latest,
+        };
         (0..all.lanes.len()).try_for_each(|lane| all.advance(lane).map(drop))?;
         Ok(all)
     }
@@ -54,7 +60,11 @@ impl<'a> Events<'a> {
 
     /// Bytes so far that should have been events and were not.
     pub fn damaged_bytes(&self) -> u64 {
-        self.lanes.iter().filter(|lane| !lane.is_orphan).map(|lane| lane.damaged_bytes).sum()
+        self.lanes
+            .iter()
+            .filter(|lane| !lane.is_orphan)
+            .map(|lane| lane.damaged_bytes)
+            .sum()
     }
 
     /// Reads a lane's next event into its head, and returns the head that was there.
@@ -73,7 +83,9 @@ impl<'a> Events<'a> {
 
     fn try_next(&mut self) -> io::Result<Option<Event<'static>>> {
         while let Some(Reverse((time, edge, lane))) = self.order.pop() {
-            let Some(event) = self.advance(lane)? else { continue };
+            let Some(event) = self.advance(lane)? else {
+                continue;
+            };
             self.latest = self.latest.max(time);
             if edge == Edge::Begin {
                 self.open.insert(event.correlation, event);

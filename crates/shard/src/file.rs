@@ -30,8 +30,18 @@ pub(crate) struct ShardFile {
 impl ShardFile {
     pub fn create(path: &Path) -> io::Result<(Self, File)> {
         let name = CString::new(path.as_os_str().as_bytes())?;
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-        Ok((Self { path: name, inode: Some(fstat(&file)?.st_ino) }, file))
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .open(path)?;
+        Ok((
+            Self {
+                path: name,
+                inode: Some(fstat(&file)?.st_ino),
+            },
+            file,
+        ))
     }
 
     pub fn open(&self) -> io::Result<File> {
@@ -83,7 +93,11 @@ pub(crate) fn sync_mappings(file: &File, length: u64) -> io::Result<()> {
 
 /// Growing a file past this process's limit would raise SIGXFSZ.
 pub(crate) fn check_size_limit(length: u64) -> io::Result<()> {
-    if length > getrlimit(Resource::RLIMIT_FSIZE)?.0 { Err(Errno::EFBIG.into()) } else { Ok(()) }
+    if length > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
+        Err(Errno::EFBIG.into())
+    } else {
+        Ok(())
+    }
 }
 
 /// Takes disk space. Space taken first means that a full disk is an error here, and not a SIGBUS in the application.

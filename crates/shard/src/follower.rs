@@ -46,11 +46,20 @@ impl Seen {
             let (call, expected, at_once) = (
                 libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG,
                 u32::from_ne_bytes(self.start),
-                libc::timespec { tv_sec: 0, tv_nsec: 0 },
+                libc::timespec {
+                    tv_sec: 0,
+                    tv_nsec: 0,
+                },
             );
             // SAFETY: the kernel checks the address and only compares the word there. The timeout outlives the call.
             let outcome = unsafe {
-                libc::syscall(libc::SYS_futex, mapping.as_ptr(), call, expected, &raw const at_once)
+                libc::syscall(
+                    libc::SYS_futex,
+                    mapping.as_ptr(),
+                    call,
+                    expected,
+                    &raw const at_once,
+                )
             };
             match Errno::result(outcome) {
                 Err(Errno::EAGAIN) => true,
@@ -116,9 +125,17 @@ impl Follower {
 
     /// A file system that has no mappings for writing does not keep those for reading up to date either.
     fn is_stale(&self, distrusts_mappings: bool) -> bool {
-        let mapped = self.seen.as_ref().filter(|it| it.mapping.is_some() && !distrusts_mappings);
+        let mapped = self
+            .seen
+            .as_ref()
+            .filter(|it| it.mapping.is_some() && !distrusts_mappings);
         if self.is_local {
-            let inode = self.launch.join(CONTROL_FILE).metadata().map(|about| about.ino()).ok();
+            let inode = self
+                .launch
+                .join(CONTROL_FILE)
+                .metadata()
+                .map(|about| about.ino())
+                .ok();
             return inode.is_some()
                 && mapped.is_none_or(|seen| Some(seen.inode) != inode || seen.has_changed());
         }
@@ -130,10 +147,20 @@ impl Follower {
     fn reopen(&mut self) {
         self.opened = Instant::now();
         self.seen = Control::read(&self.launch).ok().and_then(|(file, start)| {
-            let mapping = MmapOptions::new().len(start.len()).map_raw_read_only(&file).ok();
-            Some(Seen { inode: file.metadata().ok()?.ino(), start, mapping })
+            let mapping = MmapOptions::new()
+                .len(start.len())
+                .map_raw_read_only(&file)
+                .ok();
+            Some(Seen {
+                inode: file.metadata().ok()?.ino(),
+                start,
+                mapping,
+            })
         });
-        let says = self.seen.as_ref().and_then(|seen| Control::says_to_pause(seen.start));
+        let says = self
+            .seen
+            .as_ref()
+            .and_then(|seen| Control::says_to_pause(seen.start));
         if let Some(is_paused) = says.filter(|says| *says != self.is_paused) {
             (self.is_paused, self.switched) = (is_paused, self.opened);
             if is_paused {

@@ -82,7 +82,10 @@ impl ChunkHeader {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let header = Self { lane: u32_at(bytes, 4)?, length: u32_at(bytes, 8)? as usize };
+        let header = Self {
+            lane: u32_at(bytes, 4)?,
+            length: u32_at(bytes, 8)? as usize,
+        };
         let plausible =
             header.length.is_multiple_of(PAGE) && (PAGE..=MAX_CHUNK).contains(&header.length);
         (plausible && bytes.starts_with(&header.encode())).then_some(header)
@@ -106,7 +109,10 @@ impl FrameHeader {
         let mut bytes = [0; 14];
         let varint = postcard::to_slice(&payload.len(), &mut bytes).map_or(0, |used| used.len());
         bytes[varint..varint + CHECKSUM].copy_from_slice(&checksum(payload).to_le_bytes());
-        Self { bytes, length: varint + CHECKSUM }
+        Self {
+            bytes,
+            length: varint + CHECKSUM,
+        }
     }
 
     pub fn as_bytes(&self) -> &[u8] {

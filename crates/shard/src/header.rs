@@ -17,7 +17,9 @@ pub(crate) struct Header {
 impl Header {
     pub fn new(page: MmapRaw) -> Self {
         let values = std::array::from_fn(|index| {
-            AtomicU64::new(u64::from_le_bytes(format::new_header().as_chunks().0[index]))
+            AtomicU64::new(u64::from_le_bytes(
+                format::new_header().as_chunks().0[index],
+            ))
         });
         Self { page, values }
     }

@@ -39,10 +39,24 @@ struct Stock {
 
 impl Lane {
     pub(crate) fn new(shard: Arc<ShardWriter>, lane: u32) -> Self {
-        let stock = Mutex::new(Stock { next: None, full: None, next_length: FIRST_CHUNK });
-        let supply = Arc::new(LaneSupply { shard, lane, wanted: AtomicBool::new(false), stock });
+        let stock = Mutex::new(Stock {
+            next: None,
+            full: None,
+            next_length: FIRST_CHUNK,
+        });
+        let supply = Arc::new(LaneSupply {
+            shard,
+            lane,
+            wanted: AtomicBool::new(false),
+            stock,
+        });
         let chunk = supply.grow(&mut supply.stock(), 0);
-        Self { supply, chunk, small: [0; _], payload: vec![0; 256] }
+        Self {
+            supply,
+            chunk,
+            small: [0; _],
+            payload: vec![0; 256],
+        }
     }
 
     pub fn supply(&self) -> Arc<LaneSupply> {
@@ -85,7 +99,9 @@ impl Lane {
 
     #[inline]
     fn commit(chunk: &mut Option<Chunk>, supply: &LaneSupply, head: &[u8], payload: &[u8]) -> bool {
-        let Some(chunk) = chunk.as_mut().filter(|_| supply.shard.is_sound()) else { return false };
+        let Some(chunk) = chunk.as_mut().filter(|_| supply.shard.is_sound()) else {
+            return false;
+        };
         let (half, room_before) = (chunk.length() / 2, chunk.room());
         let committed = chunk.commit(head, payload);
         if room_before >= half && chunk.room() < half {
@@ -125,7 +141,9 @@ impl LaneSupply {
 
     /// Needs the stock, whose lock keeps the lane's chunks in file order.
     fn grow(&self, stock: &mut Stock, needed: usize) -> Option<Chunk> {
-        let length = stock.next_length.max((ChunkHeader::SIZE + needed).next_multiple_of(PAGE));
+        let length = stock
+            .next_length
+            .max((ChunkHeader::SIZE + needed).next_multiple_of(PAGE));
         stock.next_length = (2 * stock.next_length).min(LARGEST_CHUNK);
         self.shard.grow(self.lane, length)
     }

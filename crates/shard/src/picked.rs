@@ -19,7 +19,11 @@ impl<'a, T> Picked<'a, T> {
         pick: fn(Record<'static>) -> Option<T>,
     ) -> Self {
         lanes.reverse();
-        Self { lanes, pick, damaged_bytes: 0 }
+        Self {
+            lanes,
+            pick,
+            damaged_bytes: 0,
+        }
     }
 }
 
@@ -28,7 +32,12 @@ impl<T> Iterator for Picked<'_, T> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            match self.lanes.last_mut()?.next().map(|record| record.map(self.pick)) {
+            match self
+                .lanes
+                .last_mut()?
+                .next()
+                .map(|record| record.map(self.pick))
+            {
                 Ok(Some(Some(picked))) => return Some(Ok(picked)),
                 Ok(Some(None)) => {}
                 Ok(None) => self.damaged_bytes += self.lanes.pop()?.damaged_bytes,

@@ -27,20 +27,30 @@ pub struct Rank {
 
 /// The id of the SLURM step whose task this is. Batch and interactive steps have no tasks.
 pub fn slurm_step(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
-    variable("SLURM_STEP_ID")?.trim().parse().ok().filter(|step| *step < FIRST_SPECIAL_STEP)
+    variable("SLURM_STEP_ID")?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|step| *step < FIRST_SPECIAL_STEP)
 }
 
 fn pair(variable: impl Fn(&str) -> Option<String>, (rank, size): (&str, &str)) -> Option<Rank> {
     let number = |name: &str| variable(name)?.trim().parse::<u32>().ok();
-    Some(Rank { index: number(rank)?, world_size: number(size) })
+    Some(Rank {
+        index: number(rank)?,
+        world_size: number(size),
+    })
 }
 
 /// The rank that mpirun, srun or their kind gave.
 fn of_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
-    LAUNCHERS.into_iter().find_map(|names| pair(&variable, names)).or_else(|| {
-        pair(&variable, ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
-            .filter(|_| slurm_step(&variable).is_some())
-    })
+    LAUNCHERS
+        .into_iter()
+        .find_map(|names| pair(&variable, names))
+        .or_else(|| {
+            pair(&variable, ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+                .filter(|_| slurm_step(&variable).is_some())
+        })
 }
 
 /// Whether `RANK` was set for this very process, as by torchrun.
@@ -48,10 +58,12 @@ fn of_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
 /// A batch script that exports it gives each of its tasks the same. So where the world is just those tasks, their
 /// launcher knows better.
 pub fn has_own_rank_variable(variable: impl Fn(&str) -> Option<String>) -> bool {
-    pair(&variable, RANK_VARIABLES).and_then(|rank| rank.world_size).is_some_and(|world| {
-        variable("TORCHELASTIC_RUN_ID").is_some()
-            || of_launcher(&variable).is_none_or(|task| task.world_size != Some(world))
-    })
+    pair(&variable, RANK_VARIABLES)
+        .and_then(|rank| rank.world_size)
+        .is_some_and(|world| {
+            variable("TORCHELASTIC_RUN_ID").is_some()
+                || of_launcher(&variable).is_none_or(|task| task.world_size != Some(world))
+        })
 }
 
 impl Rank {
@@ -93,9 +105,9 @@ impl FromStr for RankSet {
                 .ok()
                 .zip(last.trim().parse().ok())
                 .map(|(first, last)| first..=last);
-            range
-                .filter(|range| !range.is_empty())
-                .ok_or(format!("{part:?} is not a rank or a rising range, as in 0-3,8"))
+            range.filter(|range| !range.is_empty()).ok_or(format!(
+                "{part:?} is not a rank or a rising range, as in 0-3,8"
+            ))
         };
         let parts = text.trim().trim_end_matches(',').split(',');
         parts.map(range).collect::<Result<_, _>>().map(Self)
@@ -120,10 +132,15 @@ mod tests {
         let srun = "SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2";
         assert_eq!(rank(srun), Some((1, Some(2))));
         assert_eq!(
-            rank(&format!("{srun} OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8")),
+            rank(&format!(
+                "{srun} OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8"
+            )),
             Some((5, Some(8)))
         );
-        assert_eq!(rank(&format!("{srun} RANK=11 WORLD_SIZE=16")), Some((11, Some(16))));
+        assert_eq!(
+            rank(&format!("{srun} RANK=11 WORLD_SIZE=16")),
+            Some((11, Some(16)))
+        );
     }
 
     #[test]
@@ -134,16 +151,26 @@ mod tests {
         ] {
             let left = format!("{task} RANK=0 WORLD_SIZE=2");
             assert_eq!(rank(&left), Some((1, Some(2))));
-            assert_eq!(rank(&format!("{left} TORCHELASTIC_RUN_ID=none")), Some((0, Some(2))));
+            assert_eq!(
+                rank(&format!("{left} TORCHELASTIC_RUN_ID=none")),
+                Some((0, Some(2)))
+            );
         }
     }
 
     #[test]
     fn a_set_of_ranks_takes_ranges_and_spaces_and_refuses_the_rest() {
         let set: RankSet = "8, 1 - 3,".parse().unwrap();
-        assert_eq!((0..10).filter(|rank| set.contains(*rank)).collect::<Vec<_>>(), [1, 2, 3, 8]);
+        assert_eq!(
+            (0..10)
+                .filter(|rank| set.contains(*rank))
+                .collect::<Vec<_>>(),
+            [1, 2, 3, 8]
+        );
         assert!(
-            ["", "3-1", "-1", "0,,1", "all"].iter().all(|text| text.parse::<RankSet>().is_err())
+            ["", "3-1", "-1", "0,,1", "all"]
+                .iter()
+                .all(|text| text.parse::<RankSet>().is_err())
         );
     }
 

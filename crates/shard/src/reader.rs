@@ -143,7 +143,12 @@ impl ShardReader {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         let file = File::open(path)?;
         let (status, last_chunk_end, length) = Status::read(&file)?;
-        let mut shard = Self { file, status, lanes: BTreeMap::new(), orphans: Vec::new() };
+        let mut shard = Self {
+            file,
+            status,
+            lanes: BTreeMap::new(),
+            orphans: Vec::new(),
+        };
         shard.find_chunks(last_chunk_end, length)?;
         if !status.finished {
             shard.freeze()?;
@@ -172,7 +177,11 @@ impl ShardReader {
             }
             let end = offset + page.len() as u64;
             if page.iter().any(|byte| *byte != 0) {
-                match self.orphans.last_mut().and_then(|extents| extents.last_mut()) {
+                match self
+                    .orphans
+                    .last_mut()
+                    .and_then(|extents| extents.last_mut())
+                {
                     Some(last) if last.end == offset && end - last.start <= MAX_CHUNK as u64 => {
                         last.end = end
                     }
@@ -218,7 +227,12 @@ impl ShardReader {
 
     pub fn definitions(&self) -> io::Result<Definitions> {
         let mut all = Definitions::default();
-        for extents in self.lanes.get(&DEFINITIONS_LANE).into_iter().chain(&self.orphans) {
+        for extents in self
+            .lanes
+            .get(&DEFINITIONS_LANE)
+            .into_iter()
+            .chain(&self.orphans)
+        {
             let mut lane = LaneReader::new(&self.file, extents);
             while let Some(record) = lane.next()? {
                 match record {
@@ -251,9 +265,16 @@ impl ShardReader {
 
     /// The dispatches in the order that they were queued, read with one chunk per lane in memory.
     pub fn dispatches(&self) -> io::Result<Dispatches<'_>> {
-        let lanes =
-            self.lanes.range(..EVENT_LANES).map(|(_, extents)| extents).chain(&self.orphans);
-        Dispatches::new(lanes.map(|extents| LaneReader::new(&self.file, extents)).collect())
+        let lanes = self
+            .lanes
+            .range(..EVENT_LANES)
+            .map(|(_, extents)| extents)
+            .chain(&self.orphans);
+        Dispatches::new(
+            lanes
+                .map(|extents| LaneReader::new(&self.file, extents))
+                .collect(),
+        )
     }
 
     pub fn events(&self) -> io::Result<Events<'_>> {
@@ -261,16 +282,23 @@ impl ShardReader {
     }
 
     pub fn host_records(&self) -> Picked<'_, HostRecord> {
-        Picked::new(
-            self.event_lanes(),
-            |record| if let Record::Host(it) = record { Some(it) } else { None },
-        )
+        Picked::new(self.event_lanes(), |record| {
+            if let Record::Host(it) = record {
+                Some(it)
+            } else {
+                None
+            }
+        })
     }
 
     /// Each GPU's are in order.
     pub fn intervals(&self) -> Picked<'_, Interval<'static>> {
         Picked::new(self.event_lanes(), |record| {
-            if let Record::Interval(it) = record { Some(it) } else { None }
+            if let Record::Interval(it) = record {
+                Some(it)
+            } else {
+                None
+            }
         })
     }
 
@@ -279,10 +307,10 @@ impl ShardReader {
             .lanes
             .range(EVENT_LANES..)
             .map(|(_, extents)| LaneReader::new(&self.file, extents));
-        let orphans = self
-            .orphans
-            .iter()
-            .map(|extents| LaneReader { is_orphan: true, ..LaneReader::new(&self.file, extents) });
+        let orphans = self.orphans.iter().map(|extents| LaneReader {
+            is_orphan: true,
+            ..LaneReader::new(&self.file, extents)
+        });
         lanes.chain(orphans).collect()
     }
 }
@@ -316,7 +344,9 @@ impl<'a> LaneReader<'a> {
             if let Some(record) = self.next_in_chunk() {
                 return Ok(Some(record));
             }
-            let Some(extent) = self.extents.next() else { return Ok(None) };
+            let Some(extent) = self.extents.next() else {
+                return Ok(None);
+            };
             self.chunk.resize((extent.end - extent.start) as usize, 0);
             self.file.read_exact_at(&mut self.chunk, extent.start)?;
             self.bytes_read += self.chunk.len() as u64;
@@ -340,15 +370,19 @@ impl<'a> LaneReader<'a> {
     #[cold]
     fn search_chunk(&mut self) -> Option<Record<'static>> {
         let rest = &self.chunk[self.position..];
-        let found = (0..rest.len()).filter(|skipped| rest[*skipped] != 0).find_map(|skipped| {
-            let (payload, length) = format::unframe(&rest[skipped..])?;
-            Some((skipped, length, postcard::from_bytes(payload).ok()?))
-        });
+        let found = (0..rest.len())
+            .filter(|skipped| rest[*skipped] != 0)
+            .find_map(|skipped| {
+                let (payload, length) = format::unframe(&rest[skipped..])?;
+                Some((skipped, length, postcard::from_bytes(payload).ok()?))
+            });
         let Some((skipped, length, record)) = found else {
             // After a zero comes at most a record that was never committed, which is no damage.
             if rest.first().is_some_and(|byte| *byte != 0) {
-                self.damaged_bytes +=
-                    rest.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1) as u64;
+                self.damaged_bytes += rest
+                    .iter()
+                    .rposition(|byte| *byte != 0)
+                    .map_or(0, |last| last + 1) as u64;
             }
             self.position = self.chunk.len();
             return None;

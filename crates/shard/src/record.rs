@@ -180,15 +180,20 @@ impl CounterLayout {
         &self,
         axes: [&str; N],
     ) -> impl Iterator<Item = (usize, &str, [Option<u32>; N])> {
-        self.instances.iter().enumerate().filter_map(move |(index, instance)| {
-            let counter = self.counters.get(instance.counter as usize)?;
-            let along = |axis: &str| {
-                let place =
-                    counter.dimensions.iter().position(|dimension| dimension.name == axis)?;
-                instance.position.get(place).copied()
-            };
-            Some((index, counter.name.as_str(), axes.map(along)))
-        })
+        self.instances
+            .iter()
+            .enumerate()
+            .filter_map(move |(index, instance)| {
+                let counter = self.counters.get(instance.counter as usize)?;
+                let along = |axis: &str| {
+                    let place = counter
+                        .dimensions
+                        .iter()
+                        .position(|dimension| dimension.name == axis)?;
+                    instance.position.get(place).copied()
+                };
+                Some((index, counter.name.as_str(), axes.map(along)))
+            })
     }
 }
 
@@ -227,7 +232,10 @@ impl Notice {
     pub fn updates(&self, earlier: &Self) -> bool {
         fn around_number(text: &str) -> Option<(&str, &str)> {
             let (before, rest) = text.split_once("at least ")?;
-            Some((before, rest.trim_start_matches(|it: char| it.is_ascii_digit())))
+            Some((
+                before,
+                rest.trim_start_matches(|it: char| it.is_ascii_digit()),
+            ))
         }
         around_number(&self.text).is_some_and(|own| Some(own) == around_number(&earlier.text))
     }

@@ -148,13 +148,19 @@ impl Selection {
     }
 
     pub fn has_dispatch(&self, dispatch: DispatchId) -> bool {
-        self.dispatches.as_ref().is_none_or(|range| range.contains(&dispatch.0))
+        self.dispatches
+            .as_ref()
+            .is_none_or(|range| range.contains(&dispatch.0))
     }
 }
 
 impl Request {
     pub fn as_recorded(&self, command: Vec<String>) -> Vec<String> {
-        if self.hides_arguments { crate::without_arguments(&command) } else { command }
+        if self.hides_arguments {
+            crate::without_arguments(&command)
+        } else {
+            command
+        }
     }
 
     /// It is stored as JSON, to which later versions can add.
@@ -184,7 +190,10 @@ impl Request {
             None if !self.counters.is_empty() => {
                 Some("dispatches are counted, and there AMD's own code is the safer way")
             }
-            None if only_in_sdk.iter().any(|domain| self.domains.contains(domain)) => {
+            None if only_in_sdk
+                .iter()
+                .any(|domain| self.domains.contains(domain)) =>
+            {
                 Some("only it can trace RCCL, rocDecode and rocJPEG")
             }
             None => None,

@@ -50,7 +50,12 @@ pub struct Part {
 
 /// A command's program alone. A process may have written its whole title into the first word.
 pub fn without_arguments(command: &[String]) -> Vec<String> {
-    command.iter().take(1).flat_map(|word| word.split(' ').next()).map(str::to_owned).collect()
+    command
+        .iter()
+        .take(1)
+        .flat_map(|word| word.split(' ').next())
+        .map(str::to_owned)
+        .collect()
 }
 
 impl Settings {
@@ -60,7 +65,11 @@ impl Settings {
 
     pub fn read(file: &Path) -> io::Result<Self> {
         let mut text = String::new();
-        if File::open(file)?.take(LARGEST_FILE).read_to_string(&mut text)? as u64 == LARGEST_FILE {
+        if File::open(file)?
+            .take(LARGEST_FILE)
+            .read_to_string(&mut text)? as u64
+            == LARGEST_FILE
+        {
             return Err(io::Error::other(format!(
                 "it is larger than the limit of {LARGEST_FILE} bytes"
             )));

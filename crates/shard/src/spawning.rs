@@ -25,6 +25,15 @@ impl Header {
     pub fn decode(message: &[u8]) -> Option<(Self, &[u8])> {
         let (header, body) = message.split_first_chunk::<40>()?;
         let [tid, time, ip, sp, bp] = header.as_chunks().0.first_chunk()?.map(u64::from_le_bytes);
-        Some((Self { tid, time, ip, sp, bp }, body))
+        Some((
+            Self {
+                tid,
+                time,
+                ip,
+                sp,
+                bp,
+            },
+            body,
+        ))
     }
 }

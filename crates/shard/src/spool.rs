@@ -26,14 +26,25 @@ pub struct Spools(PathBuf);
 impl Spools {
     /// `None` if the launch's file system needs none, or there is no place for them.
     pub fn for_launch(launch: &Path) -> Option<Self> {
-        let probe = OpenOptions::new().read(true).write(true).open(launch.join(CONTROL_FILE));
+        let probe = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(launch.join(CONTROL_FILE));
         if file::can_be_mapped(&probe.ok()?) {
             return None;
         }
-        let name = format!("rocprof-rs-spools-{}-{}", std::process::id(), clock::now().0);
+        let name = format!(
+            "rocprof-rs-spools-{}-{}",
+            std::process::id(),
+            clock::now().0
+        );
         let parents = [PathBuf::from("/dev/shm"), std::env::temp_dir()];
-        let mut folders = parents.iter().flat_map(|parent| std::path::absolute(parent.join(&name)));
-        folders.find(|folder| DirBuilder::new().mode(0o700).create(folder).is_ok()).map(Self)
+        let mut folders = parents
+            .iter()
+            .flat_map(|parent| std::path::absolute(parent.join(&name)));
+        folders
+            .find(|folder| DirBuilder::new().mode(0o700).create(folder).is_ok())
+            .map(Self)
     }
 
     pub fn path(&self) -> &Path {
@@ -49,7 +60,10 @@ impl Spools {
         if Status::of(shard).is_ok_and(|status| status.finished) {
             return Ok(());
         }
-        let (target, mut header) = (OpenOptions::new().write(true).open(shard)?, [0; HEADER_SIZE]);
+        let (target, mut header) = (
+            OpenOptions::new().write(true).open(shard)?,
+            [0; HEADER_SIZE],
+        );
         spool.read_exact_at(&mut header, 0)?;
         let length = format::field(&header, Field::Length);
         file::check_size_limit(length)?;
@@ -89,7 +103,10 @@ impl Drop for Spools {
 pub(crate) fn create(shard: &Path) -> Option<(ShardFile, MmapRaw)> {
     let folder = PathBuf::from(std::env::var_os(SPOOL_VARIABLE)?);
     // On another host, anyone may have taken the name.
-    folder.symlink_metadata().ok().filter(|it| it.is_dir() && it.uid() == geteuid().as_raw())?;
+    folder
+        .symlink_metadata()
+        .ok()
+        .filter(|it| it.is_dir() && it.uid() == geteuid().as_raw())?;
     let (spool, opened) = ShardFile::create(&folder.join(shard.file_name()?)).ok()?;
     let prepare = || {
         opened.try_lock()?;

@@ -17,7 +17,9 @@ impl Switches {
         let (boot, wall) = clock::both();
         Self {
             periods: settings.request.window.periods.clone(),
-            origin: boot.0.wrapping_sub(wall.wrapping_sub(settings.pass_started)),
+            origin: boot
+                .0
+                .wrapping_sub(wall.wrapping_sub(settings.pass_started)),
             is_paused: AtomicBool::new(follower.is_paused()),
         }
     }

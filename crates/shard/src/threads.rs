@@ -54,10 +54,12 @@ impl Drop for BlockedSignals {
 
 /// Does what the C library does after the last thread, for a caller that still has work during the exit handlers.
 pub(crate) fn exit_on_new_thread(mask: SigSet) {
-    let _ = thread::Builder::new().stack_size(USUAL_STACK).spawn(move || {
-        let _ = mask.thread_set_mask();
-        process::exit(0)
-    });
+    let _ = thread::Builder::new()
+        .stack_size(USUAL_STACK)
+        .spawn(move || {
+            let _ = mask.thread_set_mask();
+            process::exit(0)
+        });
 }
 
 /// Linux keeps such a thread's entry, without a program.

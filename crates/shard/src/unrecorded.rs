@@ -21,7 +21,11 @@ impl Unrecorded {
     /// Those of a launch, by host and process.
     pub fn all(launch: &Path) -> Vec<Self> {
         let parse = |(host, pid, errno): (_, _, String)| {
-            Some(Self { host, pid, errno: errno.parse().ok()? })
+            Some(Self {
+                host,
+                pid,
+                errno: errno.parse().ok()?,
+            })
         };
         FILES.list(launch).into_iter().filter_map(parse).collect()
     }

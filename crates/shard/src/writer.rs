@@ -79,7 +79,16 @@ impl ShardWriter {
         max_size: u64,
     ) -> Arc<Self> {
         let (header, (step, lanes, enders)) = (Header::new(page), Default::default());
-        Arc::new(Self { file, header, copier, is_local, max_size, step, lanes, enders })
+        Arc::new(Self {
+            file,
+            header,
+            copier,
+            is_local,
+            max_size,
+            step,
+            lanes,
+            enders,
+        })
     }
 
     /// Creates this process's shard in a launch's folder, with the records that say whose it is.
@@ -97,7 +106,10 @@ impl ShardWriter {
             parent_pid: std::os::unix::process::parent_id(),
             hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             rank: Rank::of_this_process(),
-            program: std::env::current_exe().unwrap_or_default().display().to_string(),
+            program: std::env::current_exe()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
             command: request.as_recorded(command),
             backend,
             started,
@@ -119,7 +131,14 @@ impl ShardWriter {
                 None => Ok((shard, definitions)),
             }
         });
-        created.inspect_err(|error| Unrecorded { host, pid, errno: errno_of(error) }.leave(folder))
+        created.inspect_err(|error| {
+            Unrecorded {
+                host,
+                pid,
+                errno: errno_of(error),
+            }
+            .leave(folder)
+        })
     }
 
     /// One that has no file, and drops every record.
@@ -141,7 +160,10 @@ impl ShardWriter {
 
     /// Opens a lane for events.
     pub fn event_lane(self: &Arc<Self>) -> Lane {
-        Lane::new(Arc::clone(self), EVENT_LANES | self.lanes.fetch_add(1, Ordering::Relaxed))
+        Lane::new(
+            Arc::clone(self),
+            EVENT_LANES | self.lanes.fetch_add(1, Ordering::Relaxed),
+        )
     }
 
     /// Notes that no more records will come. Safe in a signal handler.
@@ -175,7 +197,11 @@ impl ShardWriter {
 
     /// Tells readers whether the process has been paused from outside. Returns whether that is news.
     pub(crate) fn note_switch(&self, is_paused: bool) -> bool {
-        let value = if is_paused { format::PAUSED } else { format::RECORDING };
+        let value = if is_paused {
+            format::PAUSED
+        } else {
+            format::RECORDING
+        };
         let is_news = self.header.get(Field::Switch) != value;
         if is_news {
             self.set(Field::Switch, value);
@@ -202,7 +228,9 @@ impl ShardWriter {
     /// What the file system said when it stopped taking records.
     pub fn failure(&self) -> Option<io::Error> {
         let errors = [Field::LateError, Field::WriteError].map(|field| self.header.get(field));
-        let errno = errors.into_iter().find(|errno| ![0, AT_MAX_SIZE].contains(errno))?;
+        let errno = errors
+            .into_iter()
+            .find(|errno| ![0, AT_MAX_SIZE].contains(errno))?;
         Some(io::Error::from_raw_os_error(errno as i32))
     }
 
@@ -222,7 +250,10 @@ impl ShardWriter {
         if self.write_directly(Field::LateError, errno).is_err() {
             let (mut line, pid) = (io::Cursor::new([0; 200]), std::process::id());
             let cause = Errno::from_raw(errno as i32).desc();
-            let _ = writeln!(line, "rocprof-rs: process {pid} cannot write its shard: {cause}");
+            let _ = writeln!(
+                line,
+                "rocprof-rs: process {pid} cannot write its shard: {cause}"
+            );
             let _ = nix::unistd::write(io::stderr(), &line.get_ref()[..line.position() as usize]);
         }
     }
@@ -265,7 +296,10 @@ impl ShardWriter {
         }
         let _uncancellable = Uncancellable::begin();
         let prefault = |chunk: &Chunk, range| {
-            chunk.prefault(range).inspect_err(|error| self.fail_late(error)).ok()
+            chunk
+                .prefault(range)
+                .inspect_err(|error| self.fail_late(error))
+                .ok()
         };
         let mut step = self.step.lock().unwrap_or_else(PoisonError::into_inner);
         let offset = self.header.get(Field::Length);
@@ -281,7 +315,9 @@ impl ShardWriter {
         let mut chunk = reserved.ok().filter(|_| self.is_sound())?;
         prefault(&chunk, 0..PAGE)?;
         chunk.commit(&ChunkHeader { lane, length }.encode(), &[]);
-        self.copier.iter().for_each(|copier| copier.follow(&chunk, lane, offset));
+        self.copier
+            .iter()
+            .for_each(|copier| copier.follow(&chunk, lane, offset));
         self.set(Field::Length, offset + length as u64);
         drop(step);
         prefault(&chunk, PAGE..length).map(|()| chunk)
@@ -306,8 +342,13 @@ impl ShardWriter {
 
     /// Maps at least `needed` bytes from `offset`.
     fn take_step(&self, offset: u64, needed: usize) -> io::Result<MmapRaw> {
-        let wanted = (offset / 2).clamp(SMALLEST_STEP, LARGEST_STEP).min(self.max_size - offset);
-        let (opened, wanted) = (self.file.open()?, (wanted as usize / PAGE * PAGE).max(needed));
+        let wanted = (offset / 2)
+            .clamp(SMALLEST_STEP, LARGEST_STEP)
+            .min(self.max_size - offset);
+        let (opened, wanted) = (
+            self.file.open()?,
+            (wanted as usize / PAGE * PAGE).max(needed),
+        );
         let take = |length| {
             file::allocate(&opened, offset, length)?;
             file::map(&opened, offset, length)

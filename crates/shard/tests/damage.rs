@@ -31,7 +31,10 @@ fn dispatch(id: u64) -> Dispatch {
             dispatch,
             start: Timestamp(id << 30),
             nanoseconds: id,
-            counters: Some(CounterValues { layout: LayoutId(1), values }),
+            counters: Some(CounterValues {
+                layout: LayoutId(1),
+                values,
+            }),
         }),
         skipped: Skipped::default(),
     }
@@ -54,7 +57,10 @@ fn read(path: &Path) -> (Vec<Dispatch>, bool) {
     let shard = ShardReader::open(path).unwrap();
     let mut stream = shard.dispatches().unwrap();
     let found = stream.by_ref().collect::<Result<_, _>>().unwrap();
-    (found, stream.damaged_bytes() + stream.unmatched() + shard.status.missing_bytes > 0)
+    (
+        found,
+        stream.damaged_bytes() + stream.unmatched() + shard.status.missing_bytes > 0,
+    )
 }
 
 /// Reads a shard of 1,500 dispatches after `damage`, and checks that nothing was made up.
@@ -71,7 +77,10 @@ fn after(damage: impl FnOnce(&mut Vec<u8>)) -> (usize, bool) {
         assert!(*queued == written.queued && (ended.is_none() || *ended == written.ended));
     }
     assert!(found.is_sorted_by(|a, b| a.queued.dispatch < b.queued.dispatch));
-    (found.iter().filter(|it| it.ended.is_some()).count(), noticed)
+    (
+        found.iter().filter(|it| it.ended.is_some()).count(),
+        noticed,
+    )
 }
 
 #[test]
@@ -84,7 +93,11 @@ fn lanes_of_many_chunks_join_into_the_order_of_dispatch() {
     assert!(status.finished_at.is_some_and(|time| time <= clock::now()));
     assert_eq!(
         status,
-        Status { finished: true, finished_at: status.finished_at, ..Status::default() }
+        Status {
+            finished: true,
+            finished_at: status.finished_at,
+            ..Status::default()
+        }
     );
 }
 
@@ -94,11 +107,19 @@ fn a_record_larger_than_a_chunk_is_kept_and_one_past_the_limit_is_counted() {
     let path = folder.path().join("a.shard");
     let (_shard, mut lane) = ShardWriter::create(&path, None).unwrap();
     for length in [1 << 20, 17 << 20, 5] {
-        lane.append(&Record::Notice(Notice { kind: NoticeKind::Loss, text: "x".repeat(length) }));
+        lane.append(&Record::Notice(Notice {
+            kind: NoticeKind::Loss,
+            text: "x".repeat(length),
+        }));
     }
     let shard = ShardReader::open(&path).unwrap();
-    let lengths: Vec<_> =
-        shard.definitions().unwrap().notices.iter().map(|it| it.text.len()).collect();
+    let lengths: Vec<_> = shard
+        .definitions()
+        .unwrap()
+        .notices
+        .iter()
+        .map(|it| it.text.len())
+        .collect();
     assert_eq!((lengths, shard.status.lost_records), (vec![1 << 20, 5], 1));
 }
 
@@ -107,7 +128,10 @@ fn other_files_and_newer_formats_are_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let refusal = |bytes: &[u8]| {
         fs::write(folder.path().join("a.shard"), bytes).unwrap();
-        ShardReader::open(&folder.path().join("a.shard")).err().unwrap().to_string()
+        ShardReader::open(&folder.path().join("a.shard"))
+            .err()
+            .unwrap()
+            .to_string()
     };
     assert!(refusal(b"").starts_with("not a shard"));
     assert!(refusal(&[b'x'; 5000]).starts_with("not a shard"));

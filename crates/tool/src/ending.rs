@@ -64,7 +64,10 @@ static AT_LOAD: extern "C" fn() = {
 
 extern "C" fn finish_and_resolve(original: &Original, _: *const u64, _: u64) -> usize {
     finish();
-    if [&EXIT, &EXIT_C99].iter().any(|runs_no_handler| std::ptr::eq(*runs_no_handler, original)) {
+    if [&EXIT, &EXIT_C99]
+        .iter()
+        .any(|runs_no_handler| std::ptr::eq(*runs_no_handler, original))
+    {
         conclude();
     }
     original.resolve()

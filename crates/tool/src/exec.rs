@@ -116,7 +116,9 @@ unsafe extern "C" fn with_name(name: Path, words: Words) -> c_int {
 unsafe extern "C" fn with_variables(path: Path, words: Words) -> c_int {
     // SAFETY: the caller of `execle` ends its words with null, and passes the environment after that.
     let variables = unsafe {
-        let count = (0..).take_while(|index| !words.add(*index).read().is_null()).count();
+        let count = (0..)
+            .take_while(|index| !words.add(*index).read().is_null())
+            .count();
         words.add(count + 1).cast::<Words>().read()
     };
     call!(EXECVE(path: Path, words: Words, variables: Words))

@@ -10,7 +10,10 @@ pub struct Original {
 
 impl Original {
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0) }
+        Self {
+            name,
+            address: AtomicUsize::new(0),
+        }
     }
 
     pub fn resolve(&self) -> usize {

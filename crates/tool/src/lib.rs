@@ -52,7 +52,12 @@ unsafe extern "C" fn rocprofiler_set_api_table(
         if name == c"roctx" {
             roctx::follow(addresses);
         }
-        attach::on_tables(Tables { name, version, instance, addresses })
+        attach::on_tables(Tables {
+            name,
+            version,
+            instance,
+            addresses,
+        })
     });
     c_int::from(taken != Some(true))
 }

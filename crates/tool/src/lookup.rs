@@ -36,7 +36,11 @@ unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
     let is_of_library = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
     // SAFETY: the name is a C string, and nothing is read after a byte that differs.
     let has = |index: usize| unsafe { *name.add(index) } as u8 == b"roctx"[index];
-    if is_of_library && has(0) && has(1) && has(2) && has(3) && has(4) { of_roctx } else { next() }
+    if is_of_library && has(0) && has(1) && has(2) && has(3) && has(4) {
+        of_roctx
+    } else {
+        next()
+    }
 }
 
 /// glibc's own, for our own lookups. Another tool's would make `RTLD_NEXT` search from that tool on, and find us.

@@ -24,37 +24,69 @@ static AT_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = at_load;
 /// The arguments are `main`'s, as glibc passes them.
 unsafe extern "C" fn at_load(count: c_int, words: *const *const c_char) {
     resolve_all();
-    let Some(name) = std::env::var_os(SAMPLER_VARIABLE) else { return };
-    let mut address = libc::sockaddr_un { sun_family: libc::AF_UNIX as _, sun_path: [0; _] };
+    let Some(name) = std::env::var_os(SAMPLER_VARIABLE) else {
+        return;
+    };
+    let mut address = libc::sockaddr_un {
+        sun_family: libc::AF_UNIX as _,
+        sun_path: [0; _],
+    };
     let places = address.sun_path[1..].iter_mut().zip(name.as_bytes());
     let length = places.map(|(place, byte)| *place = *byte as c_char).count();
     SAMPLER.get_or_init(|| (address, size_of_val(&address.sun_family) + 1 + length));
     // SAFETY: the caller's promise. A library before this one may have removed words, and left null in their place.
     let words = (0..count as usize).map_while(|index| unsafe {
-        words.add(index).read().as_ref().map(|word| CStr::from_ptr(word))
+        words
+            .add(index)
+            .read()
+            .as_ref()
+            .map(|word| CStr::from_ptr(word))
     });
-    let command: Vec<u8> =
-        words.flat_map(CStr::to_bytes_with_nul).copied().take(LONGEST_BODY).collect();
+    let command: Vec<u8> = words
+        .flat_map(CStr::to_bytes_with_nul)
+        .copied()
+        .take(LONGEST_BODY)
+        .collect();
     send(Header::default(), command.as_ptr(), command.len());
 }
 
 /// The kernel reads the body, so where it runs into unmapped memory the message just ends.
 fn send(header: Header, body: *const u8, length: usize) {
     const PIECE: usize = 4096;
-    let Some((address, address_length)) = SAMPLER.get() else { return };
+    let Some((address, address_length)) = SAMPLER.get() else {
+        return;
+    };
     let (errno, tid) = (Errno::last_raw(), nix::unistd::gettid().as_raw() as u64);
-    let header = Header { tid, time: clock::now().0, ..header }.encode();
+    let header = Header {
+        tid,
+        time: clock::now().0,
+        ..header
+    }
+    .encode();
     // SAFETY: the pointers are valid for their lengths, but for the body's, which the kernel checks. The calls are made
     // directly, since the C library's are points at which a thread can be cancelled.
     unsafe {
         let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
         let socket = libc::socket(libc::AF_UNIX, kind, 0);
         let write = |start: *const u8, length: usize| {
-            syscall(libc::SYS_sendto, socket, start, length, libc::MSG_NOSIGNAL, 0usize, 0usize)
-                == length as i64
+            syscall(
+                libc::SYS_sendto,
+                socket,
+                start,
+                length,
+                libc::MSG_NOSIGNAL,
+                0usize,
+                0usize,
+            ) == length as i64
         };
-        let (mut peer, mut size) =
-            (libc::ucred { pid: 0, uid: !0, gid: 0 }, size_of::<libc::ucred>() as u32);
+        let (mut peer, mut size) = (
+            libc::ucred {
+                pid: 0,
+                uid: !0,
+                gid: 0,
+            },
+            size_of::<libc::ucred>() as u32,
+        );
         // Anyone may take the name once the launcher has gone, or on another host.
         let is_ours = syscall(libc::SYS_connect, socket, address, *address_length) == 0
             && libc::getsockopt(
@@ -70,7 +102,11 @@ fn send(header: Header, body: *const u8, length: usize) {
             while sent < length {
                 let start = body.wrapping_add(sent);
                 let piece = (PIECE - start.addr() % PIECE).min(length - sent);
-                sent = if write(start, piece) { sent + piece } else { length };
+                sent = if write(start, piece) {
+                    sent + piece
+                } else {
+                    length
+                };
             }
         }
         // A child that another thread forks meanwhile has the descriptor too.
@@ -90,10 +126,17 @@ extern "C" fn tell_and_resolve(original: &Original, return_place: *const u64, bp
         let tops = unsafe { [libc::pthread_self() as usize, __libc_stack_end.addr()] };
         // glibc keeps a thread's own data at the top of its stack.
         let sp = return_place.addr();
-        let length =
-            tops.into_iter().filter_map(|top| top.checked_sub(sp)).fold(LONGEST_BODY, usize::min);
+        let length = tops
+            .into_iter()
+            .filter_map(|top| top.checked_sub(sp))
+            .fold(LONGEST_BODY, usize::min);
         // The registers are as they will be at the function's first instruction.
-        let header = Header { ip: function as u64, sp: sp as u64, bp, ..Header::default() };
+        let header = Header {
+            ip: function as u64,
+            sp: sp as u64,
+            bp,
+            ..Header::default()
+        };
         send(header, return_place.cast(), length);
     }
     function

@@ -6,7 +6,10 @@ const FIRST_TICK: u64 = 1 << 44;
 
 /// System time in nanoseconds, rounded to a whole tick so that ROCr's conversion is exact.
 pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is valid for the write.
     unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
     let nanoseconds = time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64;
@@ -31,7 +34,11 @@ impl TimeFault {
     /// The start and end that a kernel's signal gets, if any.
     pub fn apply(self, waves: u64, [start, end]: [u64; 2]) -> Option<[u64; 2]> {
         const SHIFT: u64 = 5_000_000_000;
-        match if waves.is_multiple_of(5) { self } else { Self::None } {
+        match if waves.is_multiple_of(5) {
+            self
+        } else {
+            Self::None
+        } {
             Self::None => Some([start, end]),
             Self::Unwritten => None,
             Self::Reversed => Some([end, start]),
@@ -51,9 +58,9 @@ impl std::str::FromStr for TimeFault {
             "reversed" => Ok(Self::Reversed),
             "future" => Ok(Self::Future),
             "past" => Ok(Self::Past),
-            _ => {
-                Err(format!("unknown fault {name}; there are unwritten, reversed, future and past"))
-            }
+            _ => Err(format!(
+                "unknown fault {name}; there are unwritten, reversed, future and past"
+            )),
         }
     }
 }

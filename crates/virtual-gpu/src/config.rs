@@ -45,10 +45,16 @@ fn read() -> Result<Config, String> {
         let found = MODELS.iter().find(|model| model.key == key);
         found.ok_or_else(|| format!("unknown model {key}; there are mi300x and mi210"))
     };
-    let gpus: Vec<&Model> =
-        keys.split(',').filter(|key| !key.is_empty()).map(model).collect::<Result<_, _>>()?;
+    let gpus: Vec<&Model> = keys
+        .split(',')
+        .filter(|key| !key.is_empty())
+        .map(model)
+        .collect::<Result<_, _>>()?;
     if gpus.len() > MAX_GPUS {
-        return Err(format!("{} GPUs asked for; the most is {MAX_GPUS}", gpus.len()));
+        return Err(format!(
+            "{} GPUs asked for; the most is {MAX_GPUS}",
+            gpus.len()
+        ));
     }
     let hidden = env::var("VIRTUAL_GPU_HIDDEN")
         .unwrap_or_default()

@@ -10,7 +10,12 @@ use crate::config;
 /// Appends one line, if `VIRTUAL_GPU_DIR/log` exists. Each is one write, so processes can share it.
 pub fn line(text: Arguments<'_>) {
     static LOG: OnceLock<Option<File>> = OnceLock::new();
-    let open = || OpenOptions::new().append(true).open(config::get().folder.join("log")).ok();
+    let open = || {
+        OpenOptions::new()
+            .append(true)
+            .open(config::get().folder.join("log"))
+            .ok()
+    };
     if let Some(mut file) = LOG.get_or_init(open).as_ref() {
         let _ = file.write_all(format!("pid={} {text}\n", std::process::id()).as_bytes());
     }

@@ -44,7 +44,10 @@ fn write_tree(root: &Path) -> io::Result<()> {
 
     for index in (0..gpus.len()).filter(|_| config::get().limiter.is_some()) {
         let address = format!("0000:{:02x}:00.0", location_id(index) >> 8);
-        write(&root.join(format!("pci/{address}/ptl/ptl_enable")), "enabled")?;
+        write(
+            &root.join(format!("pci/{address}/ptl/ptl_enable")),
+            "enabled",
+        )?;
     }
 
     for node in 0..=gpus.len() {
@@ -52,16 +55,28 @@ fn write_tree(root: &Path) -> io::Result<()> {
         let gpu = node.checked_sub(1).map(|index| (index, gpus[index]));
         write(
             &folder.join("gpu_id"),
-            &gpu.map_or(0, |(index, _)| config::gpu_id(index)).to_string(),
+            &gpu.map_or(0, |(index, _)| config::gpu_id(index))
+                .to_string(),
         )?;
-        write(&folder.join("name"), gpu.map_or("", |(_, model)| model.chip_name))?;
-        write_properties(&folder.join("properties"), &node_properties(gpu, gpus.len() as u64))?;
+        write(
+            &folder.join("name"),
+            gpu.map_or("", |(_, model)| model.chip_name),
+        )?;
+        write_properties(
+            &folder.join("properties"),
+            &node_properties(gpu, gpus.len() as u64),
+        )?;
         write_properties(
             &folder.join("mem_banks/0/properties"),
             &memory(gpu.map(|(_, model)| model)),
         )?;
         fs::create_dir_all(folder.join("caches"))?;
-        for (number, cache) in gpu.map(|(index, _)| caches(index)).iter().flatten().enumerate() {
+        for (number, cache) in gpu
+            .map(|(index, _)| caches(index))
+            .iter()
+            .flatten()
+            .enumerate()
+        {
             let text = format!("{}\nsibling_map 1", render(cache));
             write(&folder.join(format!("caches/{number}/properties")), &text)?;
         }
@@ -94,7 +109,10 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
         ("cpu_cores_count", if gpu.is_none() { cores } else { 0 }),
         ("simd_count", of_gpu(|_, model| model.simds)),
         ("mem_banks_count", 1),
-        ("caches_count", of_gpu(|index, _| caches(index).len() as u64)),
+        (
+            "caches_count",
+            of_gpu(|index, _| caches(index).len() as u64),
+        ),
         ("io_links_count", links),
         ("p2p_links_count", 0),
         ("cpu_core_id_base", 0),
@@ -104,20 +122,32 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
         ("gds_size_in_kb", 0),
         ("num_gws", of_gpu(|_, _| 64)),
         ("wave_front_size", of_gpu(|_, _| 64)),
-        ("array_count", of_gpu(|_, model| model.xccs * model.engines_per_xcc)),
+        (
+            "array_count",
+            of_gpu(|_, model| model.xccs * model.engines_per_xcc),
+        ),
         ("simd_arrays_per_engine", of_gpu(|_, _| 1)),
         ("cu_per_simd_array", of_gpu(|_, model| model.cus_per_array)),
         ("simd_per_cu", of_gpu(|_, _| 4)),
         ("max_slots_scratch_cu", of_gpu(|_, _| 32)),
-        ("gfx_target_version", of_gpu(|_, model| model.gfx_target_version)),
+        (
+            "gfx_target_version",
+            of_gpu(|_, model| model.gfx_target_version),
+        ),
         ("vendor_id", of_gpu(|_, _| 0x1002)),
         ("device_id", of_gpu(|_, model| model.device_id)),
         ("location_id", of_gpu(|index, _| location_id(index))),
         ("domain", 0),
-        ("drm_render_minor", of_gpu(|index, _| (FIRST_RENDER_MINOR + index) as u64)),
+        (
+            "drm_render_minor",
+            of_gpu(|index, _| (FIRST_RENDER_MINOR + index) as u64),
+        ),
         ("hive_id", if links > 1 { of_gpu(|_, _| 0x1234) } else { 0 }),
         ("num_sdma_engines", of_gpu(|_, _| 2)),
-        ("num_sdma_xgmi_engines", of_gpu(|_, model| model.xgmi_sdma_engines)),
+        (
+            "num_sdma_xgmi_engines",
+            of_gpu(|_, model| model.xgmi_sdma_engines),
+        ),
         ("num_sdma_queues_per_engine", of_gpu(|_, _| 8)),
         ("num_cp_queues", of_gpu(|_, _| 24)),
         ("max_engine_clk_ccompute", 3000),
@@ -129,7 +159,12 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
             ("fw_version", model.firmware),
             (
                 "capability",
-                CAPABILITY | if config::get().has_debug_firmware { DEBUG_FIRMWARE } else { 0 },
+                CAPABILITY
+                    | if config::get().has_debug_firmware {
+                        DEBUG_FIRMWARE
+                    } else {
+                        0
+                    },
             ),
             ("debug_prop", 0),
             ("sdma_fw_version", model.sdma_firmware),
@@ -146,7 +181,10 @@ fn memory(gpu: Option<&Model>) -> Properties {
         unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
     vec![
         ("heap_type", u64::from(gpu.is_some())),
-        ("size_in_bytes", gpu.map_or(host_bytes as u64, |model| model.vram_bytes)),
+        (
+            "size_in_bytes",
+            gpu.map_or(host_bytes as u64, |model| model.vram_bytes),
+        ),
         ("flags", 0),
         ("width", if gpu.is_some() { 8192 } else { 64 }),
         ("mem_clk_max", 1300),
@@ -187,7 +225,11 @@ fn link(from: usize, to: usize) -> Properties {
 }
 
 fn render(properties: &Properties) -> String {
-    properties.iter().map(|(key, value)| format!("{key} {value}")).collect::<Vec<_>>().join("\n")
+    properties
+        .iter()
+        .map(|(key, value)| format!("{key} {value}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn write_properties(path: &Path, properties: &Properties) -> io::Result<()> {

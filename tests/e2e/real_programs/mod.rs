@@ -29,7 +29,11 @@ pub const TESTS: &[crate::Test] = crate::tests![
 
 fn needs_debian_s_rocm(case: &Case) -> Result<()> {
     let is_there = case.rocm.from_debian && case.runtime.library("libamdhip64.so.7").is_some();
-    if is_there { Ok(()) } else { Err(skip("Debian's programs need Debian's ROCm 7")) }
+    if is_there {
+        Ok(())
+    } else {
+        Err(skip("Debian's programs need Debian's ROCm 7"))
+    }
 }
 
 fn is_large(case: &Case) -> Result<()> {
@@ -46,7 +50,11 @@ fn python_packages() -> Result<PathBuf> {
 fn caller(case: &Case, name: &str, tree: &Path, library: &str) -> Result<PathBuf> {
     let program = case.path(name).with_extension("");
     Command::new("c++")
-        .args(["-D__HIP_PLATFORM_AMD__", "-Wl,--allow-shlib-undefined", "-I"])
+        .args([
+            "-D__HIP_PLATFORM_AMD__",
+            "-Wl,--allow-shlib-undefined",
+            "-I",
+        ])
         .arg(tree.join("usr/include"))
         .arg("-idirafter")
         .arg(case.rocm.runtime.root.join("include"))
@@ -94,11 +102,22 @@ fn openmp_offload(case: &Case) -> Result<()> {
         .succeed()?;
     let program =
         Program::new(case, "mi300x", case.path("heat")).variable("OMP_TARGET_OFFLOAD", "mandatory");
-    let profile = libraries.into_iter().fold(program, Program::libraries).compare()?;
+    let profile = libraries
+        .into_iter()
+        .fold(program, Program::libraries)
+        .compare()?;
     assert_eq!(calls(&profile, "__omp_offloading_"), 2 * 20);
     let listed = case.json_of("kernels", "heat")?;
-    let names = listed["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
-    let ran = profile.trace.column("Kernel_Name").into_iter().map(|it| it.trim_end_matches(".kd"));
+    let names = listed["kernels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["name"].as_str().unwrap());
+    let ran = profile
+        .trace
+        .column("Kernel_Name")
+        .into_iter()
+        .map(|it| it.trim_end_matches(".kd"));
     assert_eq!(HashSet::<&str>::from_iter(names), HashSet::from_iter(ran));
 
     // The runtime names the GPU for both ends of each copy. Its own small ones are left aside.
@@ -115,13 +134,21 @@ fn rocfft(case: &Case) -> Result<()> {
     needs_debian_s_rocm(case)?;
     let tree = programs::rocfft()?;
     // The first run compiles the kernels, and the others load them from this file.
-    let profile = Program::new(case, "mi300x", caller(case, "fft.cpp", &tree, "librocfft.so")?)
-        .tree(&tree)
-        .variable("ROCFFT_RTC_CACHE_PATH", case.path("kernels.db"))
-        .compare()?;
+    let profile = Program::new(
+        case,
+        "mi300x",
+        caller(case, "fft.cpp", &tree, "librocfft.so")?,
+    )
+    .tree(&tree)
+    .variable("ROCFFT_RTC_CACHE_PATH", case.path("kernels.db"))
+    .compare()?;
     let transforms = profile.trace.of_kernel("fft_rtc");
     assert_eq!(transforms.len(), 10 * 3, "one for each side, in each round");
-    assert!(transforms.iter().all(|row| row.number("Dynamic_LDS_Bytes") > 0));
+    assert!(
+        transforms
+            .iter()
+            .all(|row| row.number("Dynamic_LDS_Bytes") > 0)
+    );
     Ok(())
 }
 
@@ -148,7 +175,9 @@ fn rocrtst(case: &Case) -> Result<()> {
 fn rocrtst_s_batches_of_100_000(case: &Case) -> Result<()> {
     is_large(case)?;
     if case.stack.backend() == "sdk" {
-        return Err(skip("the SDK takes longer than a test may to count so many queued kernels"));
+        return Err(skip(
+            "the SDK takes longer than a test may to count so many queued kernels",
+        ));
     }
     let profile = with_rocrtst(case, "*.AQL_Dispatch_Time_Multi_Interrupt")?;
     assert_says(&profile.finished.stdout, "[  PASSED  ] 1 test");
@@ -175,7 +204,11 @@ fn rocblas(case: &Case) -> Result<()> {
         .with_file_name("TensileLibrary_Type_SS_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx942.co");
     let listed = case.json_of("kernels", &code)?;
     let listed = listed["kernels"].as_array().unwrap();
-    let tool = |name: &str| case.rocm.compiler.command(&case.rocm.compiler.llvm.join(name));
+    let tool = |name: &str| {
+        case.rocm
+            .compiler
+            .command(&case.rocm.compiler.llvm.join(name))
+    };
     tool("clang-offload-bundler")
         .args([
             "--unbundle",
@@ -194,14 +227,25 @@ fn rocblas(case: &Case) -> Result<()> {
         .stdout;
     let mut with_agprs = 0;
     for descriptor in descriptors.split(".amdhsa_kernel ").skip(1) {
-        let after = |key: &str| descriptor.split(key).nth(1).unwrap().split_whitespace().next();
+        let after = |key: &str| {
+            descriptor
+                .split(key)
+                .nth(1)
+                .unwrap()
+                .split_whitespace()
+                .next()
+        };
         let [all, vgprs] = [".amdhsa_next_free_vgpr", ".amdhsa_accum_offset"]
             .map(|key| after(key).unwrap().parse::<u64>().unwrap());
         let symbol = descriptor.lines().next().unwrap();
         let kernel = listed.iter().find(|it| it["symbol"] == symbol).unwrap();
         // Fewer than 8 may be only the allocation's rounding.
         if all - vgprs >= 8 {
-            assert_eq!([&kernel["vgprs"], &kernel["agprs"]], [vgprs, all - vgprs], "{symbol}");
+            assert_eq!(
+                [&kernel["vgprs"], &kernel["agprs"]],
+                [vgprs, all - vgprs],
+                "{symbol}"
+            );
             with_agprs += 1;
         }
     }
@@ -224,8 +268,12 @@ fn rccl(case: &Case) -> Result<()> {
         .variable("NCCL_NET_PLUGIN", "none")
         .variable("NCCL_RAS_ENABLE", "0")
         .compare()?;
-    let mut gpus: Vec<_> =
-        profile.trace.of_kernel("ncclDevKernel").iter().map(|row| row.text("Agent_Id")).collect();
+    let mut gpus: Vec<_> = profile
+        .trace
+        .of_kernel("ncclDevKernel")
+        .iter()
+        .map(|row| row.text("Agent_Id"))
+        .collect();
     gpus.sort();
     assert_eq!(gpus, [["Agent 1"; 5], ["Agent 2"; 5]].concat());
     Ok(())
@@ -262,7 +310,11 @@ fn llama_cpp(case: &Case) -> Result<()> {
 
 fn tinygrad(case: &Case) -> Result<()> {
     is_large(case)?;
-    let library = |name| case.runtime.library(name).with_context(|| format!("ROCm has no {name}"));
+    let library = |name| {
+        case.runtime
+            .library(name)
+            .with_context(|| format!("ROCm has no {name}"))
+    };
     let comgr = library("libamd_comgr.so.3")?;
     let profile = Program::new(case, "mi300x", "python3")
         .arguments([source("train.py")])

@@ -34,7 +34,14 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn new(case: &'a Case, gpus: &'a str, file: impl Into<PathBuf>) -> Self {
         let (arguments, libraries, variables) = Default::default();
-        Self { case, gpus, file: file.into(), arguments, libraries, variables }
+        Self {
+            case,
+            gpus,
+            file: file.into(),
+            arguments,
+            libraries,
+            variables,
+        }
     }
 
     pub fn arguments(mut self, words: impl IntoIterator<Item: Into<OsString>>) -> Self {
@@ -60,11 +67,19 @@ impl<'a> Program<'a> {
 
     /// Has our stand-in take the place of the SMI library that `user` is linked with.
     pub fn standing_in_for_smi(self, user: &Path) -> Result<Self> {
-        let (stand_in, folder) =
-            (self.case.app_from(&source("smi_plugin.c"))?, self.case.path("smi"));
+        let (stand_in, folder) = (
+            self.case.app_from(&source("smi_plugin.c"))?,
+            self.case.path("smi"),
+        );
         fs::create_dir(&folder)?;
-        let headers = Command::new("objdump").arg("-p").arg(user).succeed()?.stdout;
-        let needed = headers.lines().filter_map(|line| line.trim().strip_prefix("NEEDED"));
+        let headers = Command::new("objdump")
+            .arg("-p")
+            .arg(user)
+            .succeed()?
+            .stdout;
+        let needed = headers
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("NEEDED"));
         for name in needed.filter(|name| name.contains("_smi")) {
             symlink(&stand_in, folder.join(name.trim()))?;
         }
@@ -73,16 +88,27 @@ impl<'a> Program<'a> {
 
     fn run(&self, mut command: Command) -> Result<Finished> {
         let libraries = self.libraries.iter().chain(&self.case.runtime.library_path);
-        command.args(&self.arguments).env("LD_LIBRARY_PATH", env::join_paths(libraries)?);
+        command
+            .args(&self.arguments)
+            .env("LD_LIBRARY_PATH", env::join_paths(libraries)?);
         command.envs(self.variables.iter().cloned()).succeed()
     }
 
     fn keep_for_reading(&self, flags: &str, text: &str) -> Result<()> {
-        let folder = workspace::target().join("real-programs").join(self.case.stack.name());
+        let folder = workspace::target()
+            .join("real-programs")
+            .join(self.case.stack.name());
         fs::create_dir_all(&folder)?;
         let program = self.file.file_name().unwrap_or_default().display();
-        let mode = if flags == COUNTED { "counted" } else { "traced" };
-        Ok(fs::write(folder.join(format!("{program}-{mode}.txt")), text)?)
+        let mode = if flags == COUNTED {
+            "counted"
+        } else {
+            "traced"
+        };
+        Ok(fs::write(
+            folder.join(format!("{program}-{mode}.txt")),
+            text,
+        )?)
     }
 
     /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the same kernels, and
@@ -95,7 +121,11 @@ impl<'a> Program<'a> {
             let _ = fs::remove_dir_all(case.path("out"));
             let profile =
                 case.check(self.run(case.profiling(self.gpus, flags, &self.file, &[])?)?)?;
-            assert_eq!(words(&profile.finished.stdout), words(&plain.stdout), "{flags}");
+            assert_eq!(
+                words(&profile.finished.stdout),
+                words(&plain.stdout),
+                "{flags}"
+            );
             assert_eq!(launches(&profile.truth), launched, "{flags}");
             // The `hsa` backend takes over when a program starts the runtime again.
             assert_eq!(profile.run["processes"][0]["backend"], case.stack.backend());
@@ -113,7 +143,9 @@ impl<'a> Program<'a> {
 fn launches(truth: &Truth) -> BTreeMap<(u64, String, [[u64; 3]; 2]), usize> {
     let mut counts = BTreeMap::new();
     for (ran, ..) in &truth.kernels {
-        *counts.entry((ran.gpu, ran.kernel.clone(), [ran.grid, ran.workgroup])).or_default() += 1;
+        *counts
+            .entry((ran.gpu, ran.kernel.clone(), [ran.grid, ran.workgroup]))
+            .or_default() += 1;
     }
     counts
 }

@@ -28,8 +28,12 @@ pub(super) fn product(
     let path = workspace::target().join("e2e").join(name);
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
     let headers = [source("check.h"), source("hsa_app.h")];
-    let newest_input =
-        inputs.iter().copied().chain(headers.iter().map(PathBuf::as_path)).map(modified).max();
+    let newest_input = inputs
+        .iter()
+        .copied()
+        .chain(headers.iter().map(PathBuf::as_path))
+        .map(modified)
+        .max();
     if Some(modified(&path)) < newest_input {
         fs::create_dir_all(path.with_file_name(""))?;
         make(&path)?;
@@ -50,8 +54,10 @@ impl Case {
         let kind = source.extension().unwrap_or_default();
         let object = product(&format!("{stem}.o"), &[source, &compiler.hipcc], |object| {
             if kind == "hip" {
-                let header =
-                    format!("-I{}", workspace::root().join("crates/eventset/include").display());
+                let header = format!(
+                    "-I{}",
+                    workspace::root().join("crates/eventset/include").display()
+                );
                 return compiler.build(
                     source,
                     object,
@@ -65,9 +71,16 @@ impl Case {
                 .arg(self.rocm.runtime.root.join("include"));
             process::output(command.arg(source).arg("-o").arg(object)).map(drop)
         })?;
-        let hip = self.runtime.library("libamdhip64.so").and_then(|path| path.canonicalize().ok());
-        let version =
-            hip.as_deref().and_then(Path::file_name).unwrap_or_default().display().to_string();
+        let hip = self
+            .runtime
+            .library("libamdhip64.so")
+            .and_then(|path| path.canonicalize().ok());
+        let version = hip
+            .as_deref()
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .display()
+            .to_string();
         product(&format!("{version}/{stem}"), &[&object], |program| {
             let mut command = Command::new("c++");
             command
@@ -75,7 +88,10 @@ impl Case {
                 .arg("-o")
                 .arg(program)
                 .args(["-pthread", "-Wl,--allow-shlib-undefined"]);
-            let roctx = stem.ends_with("marked").then(|| self.roctx_libraries()).transpose()?;
+            let roctx = stem
+                .ends_with("marked")
+                .then(|| self.roctx_libraries())
+                .transpose()?;
             let event_sets = stem.ends_with("sets").then_some(&self.built.event_sets);
             for library in roctx.iter().map(|all| &all[0]).chain(event_sets) {
                 command
@@ -84,8 +100,16 @@ impl Case {
                     .arg(format!("-Wl,{}", library.with_file_name("").display()));
             }
             command.args(stem.ends_with("plugin").then_some("-shared"));
-            command.args(self.runtime.library("libamdhip64.so").filter(|_| kind == "hip"));
-            command.args(self.runtime.library("libhsa-runtime64.so").filter(|_| kind == "cpp"));
+            command.args(
+                self.runtime
+                    .library("libamdhip64.so")
+                    .filter(|_| kind == "hip"),
+            );
+            command.args(
+                self.runtime
+                    .library("libhsa-runtime64.so")
+                    .filter(|_| kind == "cpp"),
+            );
             process::output(&mut command).map(drop)
         })
     }
@@ -93,8 +117,12 @@ impl Case {
     /// The program behind rocprofv3's files in the reference material, with its markers on.
     pub fn sample(&self) -> Result<PathBuf> {
         let sample = super::reference("rocprofv3/sample.hip")?;
-        let wrap =
-            |path: &Path| Ok(fs::write(path, format!("#define MARKERS\n#include {sample:?}\n"))?);
+        let wrap = |path: &Path| {
+            Ok(fs::write(
+                path,
+                format!("#define MARKERS\n#include {sample:?}\n"),
+            )?)
+        };
         self.app_from(&product("sample_marked.hip", &[&sample], wrap)?)
     }
 
@@ -117,13 +145,17 @@ impl Case {
 
     /// A code object with one kernel, which has `words` of static LDS.
     pub fn module(&self, arch: &str, kernel: &str, words: u32) -> Result<PathBuf> {
-        product(&format!("{kernel}-{words}-{arch}.co"), &[&source("module.hip")], |path| {
-            self.compile_device_code(
-                "module.hip",
-                path,
-                arch,
-                &[&format!("-DNAME={kernel}"), &format!("-DWORDS={words}")],
-            )
-        })
+        product(
+            &format!("{kernel}-{words}-{arch}.co"),
+            &[&source("module.hip")],
+            |path| {
+                self.compile_device_code(
+                    "module.hip",
+                    path,
+                    arch,
+                    &[&format!("-DNAME={kernel}"), &format!("-DWORDS={words}")],
+                )
+            },
+        )
     }
 }

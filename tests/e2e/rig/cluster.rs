@@ -11,7 +11,14 @@ use xtask::{debian, workspace};
 
 use super::{Case, Run, shared, skip, wait_for};
 
-const NAMESPACES: [&str; 6] = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"];
+const NAMESPACES: [&str; 6] = [
+    "--net",
+    "--uts",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    "--kill-child",
+];
 
 struct Cluster {
     packages: PathBuf,
@@ -60,12 +67,22 @@ impl Cluster {
 
     /// Adds the packages to the search paths that `command` has so far.
     fn set_environment(&self, command: &mut Command) -> Result<()> {
-        let (usr, libraries) = (self.packages.join("usr"), self.packages.join(debian::LIBRARIES));
+        let (usr, libraries) = (
+            self.packages.join("usr"),
+            self.packages.join(debian::LIBRARIES),
+        );
         let programs = [usr.join("bin"), usr.join("sbin"), self.packages.join("bin")];
         let old_libraries = self.packages.join("lib/x86_64-linux-gnu");
         for (name, ours) in [
             ("PATH", programs),
-            ("LD_LIBRARY_PATH", [libraries.join("slurm-wlm"), libraries.clone(), old_libraries]),
+            (
+                "LD_LIBRARY_PATH",
+                [
+                    libraries.join("slurm-wlm"),
+                    libraries.clone(),
+                    old_libraries,
+                ],
+            ),
         ] {
             let set = command
                 .get_envs()
@@ -78,7 +95,9 @@ impl Cluster {
         command
             .env("SLURM_CONF", self.folder.join("slurm.conf"))
             .env("TMPDIR", self.folder.join("tmp"));
-        command.env("OPAL_DESTDIR", &self.packages).env("PMIX_DESTDIR", &self.packages);
+        command
+            .env("OPAL_DESTDIR", &self.packages)
+            .env("PMIX_DESTDIR", &self.packages);
         command.envs(
             [
                 "OMPI_ALLOW_RUN_AS_ROOT",
@@ -97,8 +116,9 @@ impl Cluster {
 
 /// Stops the cluster, if a test has started it.
 pub fn stop() {
-    if let Some((mut child, _folder)) =
-        CLUSTER.get().and_then(|cluster| cluster.as_ref().ok()?.running.lock().ok()?.take())
+    if let Some((mut child, _folder)) = CLUSTER
+        .get()
+        .and_then(|cluster| cluster.as_ref().ok()?.running.lock().ok()?.take())
     {
         let _ = child.wait();
     }
@@ -110,19 +130,39 @@ impl Case {
         if !self.rocm.from_debian && xtask::process::which("apt-get").is_none() {
             return Err(skip("needs Debian's SLURM"));
         }
-        if Command::new("unshare").args(NAMESPACES).args(["--time", "true"]).succeed().is_err() {
-            return Err(skip("needs root, to keep SLURM's daemons in namespaces of their own"));
+        if Command::new("unshare")
+            .args(NAMESPACES)
+            .args(["--time", "true"])
+            .succeed()
+            .is_err()
+        {
+            return Err(skip(
+                "needs root, to keep SLURM's daemons in namespaces of their own",
+            ));
         }
         let cluster = shared(&CLUSTER, Cluster::start)?;
         fs::write(self.path("../script"), format!("set -eu\n{script}"))?;
         let mut command = self.command(gpus, "nsenter".as_ref())?;
         command
-            .args(["--target", &cluster.init, "--net", "--uts", "--pid", "--mount", "--wd=.", "sh"])
+            .args([
+                "--target",
+                &cluster.init,
+                "--net",
+                "--uts",
+                "--pid",
+                "--mount",
+                "--wd=.",
+                "sh",
+            ])
             .arg(self.path("../script"));
         cluster.set_environment(&mut command)?;
         command.env("ROCPROF_RS", &self.built.profiler).env(
             "PROFILE",
-            format!("{} --backend {}", self.built.profiler.display(), self.stack.backend()),
+            format!(
+                "{} --backend {}",
+                self.built.profiler.display(),
+                self.stack.backend()
+            ),
         );
         Ok(command)
     }

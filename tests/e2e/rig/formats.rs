@@ -18,7 +18,10 @@ pub fn json(case: &Case, name: &str) -> Result<Value> {
 
 pub fn query<T: rusqlite::types::FromSql>(case: &Case, sql: &str) -> Result<Vec<T>> {
     let database = Connection::open(case.path("out/run_results.db"))?;
-    Ok(database.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    Ok(database
+        .prepare(sql)?
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?)
 }
 
 /// The trace as Perfetto's own definitions decode it.
@@ -31,7 +34,9 @@ pub struct Trace {
 }
 
 pub fn number(value: &Value) -> u64 {
-    value.as_str().map_or_else(|| value.as_u64().unwrap(), |text| text.parse().unwrap())
+    value
+        .as_str()
+        .map_or_else(|| value.as_u64().unwrap(), |text| text.parse().unwrap())
 }
 
 pub fn perfetto(case: &Case) -> Result<Trace> {
@@ -42,23 +47,37 @@ pub fn perfetto(case: &Case) -> Result<Trace> {
          size = trace.ByteSize(); trace.DiscardUnknownFields(); assert trace.ByteSize() == size\n\
          print(MessageToJson(trace, indent=None))",
     )?;
-    let packets = serde_json::from_str::<Value>(&decoded)?["packet"].as_array().unwrap().clone();
+    let packets = serde_json::from_str::<Value>(&decoded)?["packet"]
+        .as_array()
+        .unwrap()
+        .clone();
     let interned = |list: &str| -> HashMap<String, String> {
-        let all =
-            packets.iter().filter_map(|packet| packet["internedData"][list].as_array()).flatten();
+        let all = packets
+            .iter()
+            .filter_map(|packet| packet["internedData"][list].as_array())
+            .flatten();
         all.map(|name| {
-            (name["iid"].as_str().unwrap().to_owned(), name["name"].as_str().unwrap().to_owned())
+            (
+                name["iid"].as_str().unwrap().to_owned(),
+                name["name"].as_str().unwrap().to_owned(),
+            )
         })
         .collect()
     };
     let (names, mut trace) = (
         interned("eventNames"),
-        Trace { arguments: interned("debugAnnotationNames"), ..Trace::default() },
+        Trace {
+            arguments: interned("debugAnnotationNames"),
+            ..Trace::default()
+        },
     );
     let tracks: HashMap<_, _> = packets
         .iter()
         .filter_map(|packet| {
-            Some((packet["trackDescriptor"]["uuid"].as_str()?, &packet["trackDescriptor"]["name"]))
+            Some((
+                packet["trackDescriptor"]["uuid"].as_str()?,
+                &packet["trackDescriptor"]["name"],
+            ))
         })
         .collect();
     let mut events: Vec<(u64, &Value)> = packets
@@ -88,9 +107,12 @@ pub fn perfetto(case: &Case) -> Result<Trace> {
                 continue;
             }
         };
-        let name =
-            begin["name"].as_str().unwrap_or_else(|| &names[begin["nameIid"].as_str().unwrap()]);
-        trace.slices.push(((name.to_owned(), start, time), begin.clone()));
+        let name = begin["name"]
+            .as_str()
+            .unwrap_or_else(|| &names[begin["nameIid"].as_str().unwrap()]);
+        trace
+            .slices
+            .push(((name.to_owned(), start, time), begin.clone()));
     }
     Ok(trace)
 }
@@ -109,9 +131,9 @@ pub fn of_json(process: &Value) -> Vec<Span> {
             "kernel_dispatch" => {
                 &process["kernel_symbols"][number(&record["dispatch_info"]["kernel_id"]) as usize]["formatted_kernel_name"]
             }
-            "marker_api" => {
-                texts.get(&number(&record["correlation_id"]["internal"])).unwrap_or(&operation)
-            }
+            "marker_api" => texts
+                .get(&number(&record["correlation_id"]["internal"]))
+                .unwrap_or(&operation),
             _ => operation,
         };
         (
@@ -123,7 +145,11 @@ pub fn of_json(process: &Value) -> Vec<Span> {
     let lists = process["buffer_records"].as_object().unwrap().iter();
     lists
         .flat_map(|(list, records)| {
-            records.as_array().unwrap().iter().map(move |record| (list, record))
+            records
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(move |record| (list, record))
         })
         .map(span)
         .collect()
@@ -134,7 +160,10 @@ pub fn of_rocpd(case: &Case) -> Result<Vec<Span>> {
                UNION ALL SELECT name, start, end FROM memory_copies \
                UNION ALL SELECT coalesce(extdata ->> 'message', name), start, end FROM regions_and_samples \
                UNION ALL SELECT category || '_' || iif(type = 'ALLOC' AND level = 'REAL', 'ALLOCATE', type), start, end FROM memory_allocations)";
-    query::<String>(case, all)?.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
+    query::<String>(case, all)?
+        .iter()
+        .map(|row| Ok(serde_json::from_str(row)?))
+        .collect()
 }
 
 pub fn sorted(mut spans: Vec<Span>) -> Vec<Span> {

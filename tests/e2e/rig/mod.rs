@@ -83,12 +83,16 @@ pub fn sdk_root() -> Result<PathBuf> {
 
 pub fn rocm_6_3() -> Result<&'static Runtime> {
     static CONDA: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
-    shared(&CONDA, xtask::conda::runtime)?.as_ref().ok_or_else(|| skip("needs micromamba"))
+    shared(&CONDA, xtask::conda::runtime)?
+        .as_ref()
+        .ok_or_else(|| skip("needs micromamba"))
 }
 
 /// Makes a value once for all tests. If that fails, each of them fails with the cause.
 fn shared<T>(cell: &'static OnceLock<Result<T>>, make: fn() -> Result<T>) -> Result<&'static T> {
-    cell.get_or_init(make).as_ref().map_err(|error| anyhow!("set-up failed: {error:#}"))
+    cell.get_or_init(make)
+        .as_ref()
+        .map_err(|error| anyhow!("set-up failed: {error:#}"))
 }
 
 /// A path in the reference material beside the checkout.
@@ -123,7 +127,11 @@ impl Case {
             Stack::Sdk => {
                 let root = sdk_root()?;
                 let is_old = root.join("lib/librocprofiler-sdk.so.0").exists();
-                let base = if is_old && rocm.from_debian { rocm_6_3()? } else { &rocm.runtime };
+                let base = if is_old && rocm.from_debian {
+                    rocm_6_3()?
+                } else {
+                    &rocm.runtime
+                };
                 Runtime {
                     library_path: [&[root.join("lib")], &base.library_path[..]].concat(),
                     root,
@@ -158,11 +166,14 @@ impl Case {
         fs::write(self.machine().join("log"), "")?;
         let mut command = Command::new(program);
         self.runtime.apply(&mut command)?;
-        self.built.attach_virtual_gpus(&mut command, gpus, &self.machine());
+        self.built
+            .attach_virtual_gpus(&mut command, gpus, &self.machine());
         if self.stack == Stack::Rocm10 {
             self.preload_rocm_10(&mut command)?;
         }
-        command.current_dir(self.path("")).env("TMPDIR", self.folder.path());
+        command
+            .current_dir(self.path(""))
+            .env("TMPDIR", self.folder.path());
         command.env("XDG_CACHE_HOME", self.folder.path().join("cache"));
         if self.stack != Stack::Sdk {
             command.env_remove("ROCM_PATH");
@@ -203,7 +214,10 @@ impl Case {
         if self.stack == Stack::Rocm63 {
             command.arg("--rocm-root").arg(&self.rocm.runtime.root);
         }
-        command.arg("--").arg(app).args(arguments.iter().map(|argument| argument.as_ref()));
+        command
+            .arg("--")
+            .arg(app)
+            .args(arguments.iter().map(|argument| argument.as_ref()));
         Ok(command)
     }
 
@@ -225,19 +239,36 @@ impl Case {
 
     /// Checks that the files in `out` hold exactly what the virtual GPU ran.
     pub fn check(&self, finished: Finished) -> Result<Profile> {
-        let (truth, trace, run) =
-            (self.truth()?, self.table("out/run_kernel_trace.csv")?, self.run_json()?);
+        let (truth, trace, run) = (
+            self.truth()?,
+            self.table("out/run_kernel_trace.csv")?,
+            self.run_json()?,
+        );
         assert!(run["complete"] == true, "{}", finished.stderr);
-        let is_older = run["older_files"].to_string().contains("run_counter_collection.csv");
-        let counters = self.table("out/run_counter_collection.csv").ok().filter(|_| !is_older);
+        let is_older = run["older_files"]
+            .to_string()
+            .contains("run_counter_collection.csv");
+        let counters = self
+            .table("out/run_counter_collection.csv")
+            .ok()
+            .filter(|_| !is_older);
         truth.check(&trace, counters.as_ref());
-        Ok(Profile { finished, truth, trace, counters: counters.unwrap_or_default(), run })
+        Ok(Profile {
+            finished,
+            truth,
+            trace,
+            counters: counters.unwrap_or_default(),
+            run,
+        })
     }
 
     /// `rocprof-rs` on a machine with no ROCm and no GPU. The log stays as it is.
     pub fn offline(&self, words: &str) -> Command {
         let mut command = Command::new(&self.built.profiler);
-        command.env_clear().current_dir(self.path("")).args(words.split_whitespace());
+        command
+            .env_clear()
+            .current_dir(self.path(""))
+            .args(words.split_whitespace());
         command
     }
 
@@ -248,7 +279,12 @@ impl Case {
     /// What a subcommand prints with `--format json`.
     pub fn json_of(&self, subcommand: &str, path: impl AsRef<OsStr>) -> Result<serde_json::Value> {
         Ok(serde_json::from_str(
-            &self.offline(subcommand).arg(path).args(["--format", "json"]).succeed()?.stdout,
+            &self
+                .offline(subcommand)
+                .arg(path)
+                .args(["--format", "json"])
+                .succeed()?
+                .stdout,
         )?)
     }
 
@@ -269,8 +305,9 @@ impl Case {
         let chromium = ["chromium", "chromium-browser", "google-chrome"]
             .into_iter()
             .find_map(xtask::process::which);
-        let (chromium, packages) =
-            chromium.zip(xtask::node::packages()?).ok_or_else(|| skip("needs Chromium and npm"))?;
+        let (chromium, packages) = chromium
+            .zip(xtask::node::packages()?)
+            .ok_or_else(|| skip("needs Chromium and npm"))?;
         let mut node = Command::new("node");
         node.arg(workspace::root().join("tests/browser").join(script))
             .arg(chromium)
@@ -290,7 +327,10 @@ impl Case {
     ) -> Result<String> {
         let mut command = self.profiler(
             gpus,
-            &format!("-d out -o run -T --backend {} {flags} --", self.stack.backend()),
+            &format!(
+                "-d out -o run -T --backend {} {flags} --",
+                self.stack.backend()
+            ),
         )?;
         let finished = command
             .arg(self.app(app)?)
@@ -302,7 +342,9 @@ impl Case {
 
     /// The message of a command line that must be refused before the application starts.
     pub fn refusal(&self, gpus: &str, flags: &str) -> Result<String> {
-        let finished = self.profiler(gpus, &format!("{flags} -- touch started"))?.finish()?;
+        let finished = self
+            .profiler(gpus, &format!("{flags} -- touch started"))?
+            .finish()?;
         assert!(
             finished.status.code() == Some(2) && !self.path("started").exists(),
             "{flags}: {}",
@@ -320,9 +362,15 @@ impl Case {
 
     /// The ROCTx libraries that there are here.
     pub fn roctx_libraries(&self) -> Result<Vec<PathBuf>> {
-        let old =
-            self.rocm.runtime.library("libroctx64.so.4").map_or_else(xtask::debian::roctx, Ok)?;
-        Ok([old].into_iter().chain(self.runtime.library("librocprofiler-sdk-roctx.so")).collect())
+        let old = self
+            .rocm
+            .runtime
+            .library("libroctx64.so.4")
+            .map_or_else(xtask::debian::roctx, Ok)?;
+        Ok([old]
+            .into_iter()
+            .chain(self.runtime.library("librocprofiler-sdk-roctx.so"))
+            .collect())
     }
 
     /// Runs Python with the packages that read our files, and returns what it prints.
@@ -339,8 +387,13 @@ impl Case {
 
     /// The folders of the launches that were recorded as `out/run`.
     pub fn launches(&self) -> Result<Vec<PathBuf>> {
-        let names = self.list("out/run.shards")?.into_iter().filter(|name| !name.starts_with('.'));
-        Ok(names.map(|name| self.path("out/run.shards").join(name)).collect())
+        let names = self
+            .list("out/run.shards")?
+            .into_iter()
+            .filter(|name| !name.starts_with('.'));
+        Ok(names
+            .map(|name| self.path("out/run.shards").join(name))
+            .collect())
     }
 
     /// Waits until `count` processes of ending.hip are ready for a signal, and returns their ids.
@@ -348,8 +401,14 @@ impl Case {
         wait_for("the application", || {
             let pid =
                 |name: String| Some(Pid::from_raw(name.strip_prefix("ready-")?.parse().ok()?));
-            Some(self.list("").ok()?.into_iter().filter_map(pid).collect::<Vec<_>>())
-                .filter(|pids| pids.len() >= count)
+            Some(
+                self.list("")
+                    .ok()?
+                    .into_iter()
+                    .filter_map(pid)
+                    .collect::<Vec<_>>(),
+            )
+            .filter(|pids| pids.len() >= count)
         })
     }
 
@@ -358,7 +417,9 @@ impl Case {
     }
 
     pub fn run_json(&self) -> Result<serde_json::Value> {
-        Ok(serde_json::from_slice(&fs::read(self.path("out/run_run.json"))?)?)
+        Ok(serde_json::from_slice(&fs::read(
+            self.path("out/run_run.json"),
+        )?)?)
     }
 
     pub fn truth(&self) -> Result<Truth> {

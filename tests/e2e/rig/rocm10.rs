@@ -34,14 +34,21 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        files.extend(if path.is_dir() { files_in(&path)? } else { vec![path] });
+        files.extend(if path.is_dir() {
+            files_in(&path)?
+        } else {
+            vec![path]
+        });
     }
     Ok(files)
 }
 
 /// Puts `first` at the head of a list that `command` has in a variable.
 fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
-    let rest = command.get_envs().find(|(name, _)| *name == variable).and_then(|(_, list)| list);
+    let rest = command
+        .get_envs()
+        .find(|(name, _)| *name == variable)
+        .and_then(|(_, list)| list);
     let rest = env::split_paths(rest.with_context(|| format!("{variable} is not set"))?);
     let list = env::join_paths([first.to_owned()].into_iter().chain(rest))?;
     command.env(variable, list);
@@ -52,17 +59,28 @@ impl Case {
     /// A C++ compiler that finds ROCm 7.2's headers after all others.
     pub fn cxx(&self) -> Command {
         let mut command = Command::new("c++");
-        command.args(["-std=c++17", "-idirafter"]).arg(self.rocm.runtime.root.join("include"));
+        command
+            .args(["-std=c++17", "-idirafter"])
+            .arg(self.rocm.runtime.root.join("include"));
         command
     }
 
     fn build(&self, name: &str, sources: &[PathBuf], flags: &[&OsStr]) -> Result<PathBuf> {
         let all = files_in(&source(""))?;
-        let headers = all.iter().filter(|path| path.extension().is_some_and(|kind| kind == "h"));
-        let inputs: Vec<&Path> = sources.iter().chain(headers).map(PathBuf::as_path).collect();
+        let headers = all
+            .iter()
+            .filter(|path| path.extension().is_some_and(|kind| kind == "h"));
+        let inputs: Vec<&Path> = sources
+            .iter()
+            .chain(headers)
+            .map(PathBuf::as_path)
+            .collect();
         product(&format!("rocm10/{name}"), &inputs, |output| {
             let mut command = self.cxx();
-            command.args(sources).args(flags).args(["-Wl,--allow-shlib-undefined", "-o"]);
+            command
+                .args(sources)
+                .args(flags)
+                .args(["-Wl,--allow-shlib-undefined", "-o"]);
             process::output(command.arg(output)).map(drop)
         })
     }
@@ -76,8 +94,15 @@ impl Case {
 
     /// Builds one of tests/rocm10/programs.
     pub fn rocm_10_program(&self, name: &str) -> Result<PathBuf> {
-        let rocr = self.runtime.library("libhsa-runtime64.so").context("there is no ROCr")?;
-        self.build(name, &[source(&format!("programs/{name}.cpp"))], &[rocr.as_ref()])
+        let rocr = self
+            .runtime
+            .library("libhsa-runtime64.so")
+            .context("there is no ROCr")?;
+        self.build(
+            name,
+            &[source(&format!("programs/{name}.cpp"))],
+            &[rocr.as_ref()],
+        )
     }
 
     pub(super) fn preload_rocm_10(&self, command: &mut Command) -> Result<()> {
@@ -85,7 +110,11 @@ impl Case {
         if !self.rocm.from_debian || self.runtime.library("libamdhip64.so.7").is_none() {
             return Err(skip("needs Debian's ROCm 7.2"));
         }
-        prepend(command, "LD_PRELOAD", &self.stand_in("runtime", "librocm10.so", &[])?)
+        prepend(
+            command,
+            "LD_PRELOAD",
+            &self.stand_in("runtime", "librocm10.so", &[])?,
+        )
     }
 
     /// Has `command` load ROCr from a folder that also has an SDK, as in AMD's packages.
@@ -103,15 +132,25 @@ impl Case {
             // ROCr opens it by this name for the SDK.
             symlink(lib.join(AQLPROFILE), folder.join(AQLPROFILE))?;
             // With the older kind of search path, the layer finds the real file before its own.
-            let search = format!("-Wl,--no-as-needed,--disable-new-dtags,-rpath,{}", lib.display());
+            let search = format!(
+                "-Wl,--no-as-needed,--disable-new-dtags,-rpath,{}",
+                lib.display()
+            );
             let name = format!("layer{}.so", real.display().to_string().replace('/', "-"));
             self.stand_in("sdk_layer", &name, &[search.as_ref(), file.as_ref()])?
         } else {
-            self.stand_in("sdk", SDK_FILE, &[format!("-Wl,-soname,{SDK_FILE}").as_ref()])?
+            self.stand_in(
+                "sdk",
+                SDK_FILE,
+                &[format!("-Wl,-soname,{SDK_FILE}").as_ref()],
+            )?
         };
         let rocr = "libhsa-runtime64.so.1";
         symlink(library, folder.join(SDK_FILE))?;
-        symlink(self.runtime.library(rocr).context("there is no ROCr")?, folder.join(rocr))?;
+        symlink(
+            self.runtime.library(rocr).context("there is no ROCr")?,
+            folder.join(rocr),
+        )?;
         prepend(command, "LD_LIBRARY_PATH", &folder)
     }
 }

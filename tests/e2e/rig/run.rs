@@ -47,7 +47,9 @@ impl Run for Command {
         meanwhile: impl FnOnce(&mut Child) -> Result<()>,
     ) -> Result<Finished> {
         let mut outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
-        self.stdin(Stdio::piped()).stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?);
+        self.stdin(Stdio::piped())
+            .stdout(outputs[0].try_clone()?)
+            .stderr(outputs[1].try_clone()?);
         let mut child = self.process_group(0).spawn()?;
         let outcome = meanwhile(&mut child).and_then(|()| {
             drop(child.stdin.take());
@@ -63,7 +65,12 @@ impl Run for Command {
             String::from_utf8_lossy(&bytes).into_owned()
         });
         match outcome {
-            Ok(status) => Ok(Finished { pid: child.id(), status, stdout, stderr }),
+            Ok(status) => Ok(Finished {
+                pid: child.id(),
+                status,
+                stdout,
+                stderr,
+            }),
             Err(error) => bail!("{error}\n{stdout}{stderr}"),
         }
     }

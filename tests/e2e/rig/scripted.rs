@@ -13,9 +13,14 @@ impl Case {
             _ => step.to_owned(),
         };
         let _ = std::fs::remove_dir_all(self.path("out"));
-        let flags = format!("-d out -o run -T --backend {} {flags} --", self.stack.backend());
+        let flags = format!(
+            "-d out -o run -T --backend {} {flags} --",
+            self.stack.backend()
+        );
         let mut command = self.profiler(gpus, &flags)?;
-        command.env("PROFILER", &self.built.profiler).arg(self.app("scripted.hip")?);
+        command
+            .env("PROFILER", &self.built.profiler)
+            .arg(self.app("scripted.hip")?);
         command.args(steps.split_whitespace().map(step)).finish()
     }
 }

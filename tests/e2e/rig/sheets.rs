@@ -46,7 +46,11 @@ impl Case {
         let is_counted = !all[0].counters.is_empty();
         let mut text = "Dispatch_Id,Agent_Id,Queue_Id,Kernel_Name,Grid_Size,Workgroup_Size,VGPR_Count,Accum_VGPR_Count,SGPR_Count,LDS_Block_Size,\
                         Start_Timestamp,End_Timestamp,Process_Id,Rank,Hostname".to_owned();
-        text += if is_counted { ",Counter_Name,Counter_Value\n" } else { "\n" };
+        text += if is_counted {
+            ",Counter_Name,Counter_Value\n"
+        } else {
+            "\n"
+        };
         let mut agents =
             "Node_Id,Logical_Node_Id,Agent_Type,Name,Cu_Count,Simd_Count,Hostname\n".to_owned();
         let (mut clocks, mut id) = (std::collections::BTreeMap::new(), 0);
@@ -66,8 +70,11 @@ impl Case {
         {
             let clock = clocks.entry(rank).or_insert(1_000_000_000);
             for call in 0..*calls {
-                let (start, end, name) =
-                    (*clock, *clock + nanoseconds + call % 2 * jitter, name.replace('"', "\"\""));
+                let (start, end, name) = (
+                    *clock,
+                    *clock + nanoseconds + call % 2 * jitter,
+                    name.replace('"', "\"\""),
+                );
                 (*clock, id) = (end + gap, id + 1);
                 let grid = workgroups * workgroup_size;
                 let row = format!(

@@ -18,7 +18,10 @@ impl Steps<'_> {
     /// Has the application take these steps, without waiting for it.
     pub fn send(&mut self, words: &str) -> Result<()> {
         self.done += words.split(' ').count();
-        Ok(writeln!(self.launcher.stdin.as_ref().context("there is no stdin")?, "{words}")?)
+        Ok(writeln!(
+            self.launcher.stdin.as_ref().context("there is no stdin")?,
+            "{words}"
+        )?)
     }
 
     pub fn take(&mut self, words: &str) -> Result<()> {
@@ -27,7 +30,10 @@ impl Steps<'_> {
         wait_for(words, || {
             (is_done() || !matches!(self.launcher.try_wait(), Ok(None))).then_some(())
         })?;
-        ensure!(is_done(), "the application ended before it had done: {words}");
+        ensure!(
+            is_done(),
+            "the application ended before it had done: {words}"
+        );
         Ok(())
     }
 }
@@ -41,7 +47,11 @@ impl Case {
         drive: impl FnOnce(&mut Steps) -> Result<()>,
     ) -> Result<Finished> {
         let _ = fs::remove_dir_all(self.path("out"));
-        for name in self.list("")?.iter().filter(|name| name.starts_with("step-")) {
+        for name in self
+            .list("")?
+            .iter()
+            .filter(|name| name.starts_with("step-"))
+        {
             fs::remove_file(self.path(name))?;
         }
         let (app, module) = (self.app("steps.cpp")?, self.module("gfx942", "first", 1)?);
@@ -49,22 +59,35 @@ impl Case {
         if !file_system.is_empty() {
             self.put_out_on(file_system, &mut command)?;
         }
-        command.finish_with(|launcher| drive(&mut Steps { case: self, launcher, done: 0 }))
+        command.finish_with(|launcher| {
+            drive(&mut Steps {
+                case: self,
+                launcher,
+                done: 0,
+            })
+        })
     }
 
     /// The kinds are those of file_system_plugin.c.
     pub fn put_out_on(&self, file_system: &str, command: &mut Command) -> Result<()> {
         let others = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let mut preload = self.app("file_system_plugin.c")?.into_os_string();
-        preload.extend([":".as_ref(), others.and_then(|(_, value)| value).unwrap_or_default()]);
-        command.env("LD_PRELOAD", preload).env("FILE_SYSTEM", file_system);
+        preload.extend([
+            ":".as_ref(),
+            others.and_then(|(_, value)| value).unwrap_or_default(),
+        ]);
+        command
+            .env("LD_PRELOAD", preload)
+            .env("FILE_SYSTEM", file_system);
         command.env("FILE_SYSTEM_AT", self.path("").canonicalize()?.join("out"));
         Ok(())
     }
 
     /// Of each kernel in the trace. For steps.cpp, that is the number of its step.
     pub fn workgroups(&self) -> Result<Vec<u64>> {
-        let items = self.table("out/run_kernel_trace.csv")?.numbers("Grid_Size_X");
+        let items = self
+            .table("out/run_kernel_trace.csv")?
+            .numbers("Grid_Size_X");
         Ok(items.iter().map(|items| items / 64).collect())
     }
 }

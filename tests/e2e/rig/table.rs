@@ -24,7 +24,10 @@ impl Table {
         let columns = reader.headers()?.iter().map(str::to_owned).collect();
         Ok(Self {
             columns,
-            rows: reader.deserialize().map(|row| row.map(Row)).collect::<Result<_, _>>()?,
+            rows: reader
+                .deserialize()
+                .map(|row| row.map(Row))
+                .collect::<Result<_, _>>()?,
         })
     }
 
@@ -38,25 +41,36 @@ impl Table {
 
     /// The rows of the kernels whose names contain `name`.
     pub fn of_kernel(&self, name: &str) -> Vec<&Row> {
-        self.rows.iter().filter(|row| row.text("Kernel_Name").contains(name)).collect()
+        self.rows
+            .iter()
+            .filter(|row| row.text("Kernel_Name").contains(name))
+            .collect()
     }
 }
 
 impl Row {
     pub fn text(&self, column: &str) -> &str {
-        self.0.get(column).unwrap_or_else(|| panic!("no column {column}"))
+        self.0
+            .get(column)
+            .unwrap_or_else(|| panic!("no column {column}"))
     }
 
     /// An integer, or a counter's whole value.
     pub fn number(&self, column: &str) -> u64 {
         let text = self.text(column);
-        let whole =
-            text.strip_suffix(".000000").or(text.strip_suffix(".00000000e+00")).unwrap_or(text);
-        whole.parse().unwrap_or_else(|_| panic!("{column} is {text:?} in {self:?}"))
+        let whole = text
+            .strip_suffix(".000000")
+            .or(text.strip_suffix(".00000000e+00"))
+            .unwrap_or(text);
+        whole
+            .parse()
+            .unwrap_or_else(|_| panic!("{column} is {text:?} in {self:?}"))
     }
 
     pub fn real(&self, column: &str) -> f64 {
-        self.text(column).parse().unwrap_or_else(|_| panic!("{column} is no number in {self:?}"))
+        self.text(column)
+            .parse()
+            .unwrap_or_else(|_| panic!("{column} is no number in {self:?}"))
     }
 
     pub fn triple(&self, prefix: &str) -> [u64; 3] {

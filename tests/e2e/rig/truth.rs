@@ -31,7 +31,11 @@ impl Ran {
             gpu: bus / 0x10 - 1,
             start: row.number("Start_Timestamp"),
             end: row.number("End_Timestamp"),
-            kernel: row.text("Kernel_Name").strip_suffix(".kd").unwrap().to_owned(),
+            kernel: row
+                .text("Kernel_Name")
+                .strip_suffix(".kd")
+                .unwrap()
+                .to_owned(),
             grid: row.triple("Grid_Size"),
             workgroup: row.triple("Workgroup_Size"),
             lds: row.number("Static_LDS_Bytes") + row.number("Dynamic_LDS_Bytes"),
@@ -56,14 +60,21 @@ impl Truth {
         let mut truth = Self::default();
         // A process that dies can leave part of a line, for a kernel whose end it never signalled.
         let text = fs::read_to_string(log)?;
-        for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
+        for line in text
+            .split_inclusive('\n')
+            .filter_map(|line| line.strip_suffix('\n'))
+        {
             let line = &line[line.rfind("pid=").unwrap_or(0)..];
             if let Some((_, request)) = line.split_once("profiler=") {
                 truth.requests.push(request.to_owned());
                 continue;
             }
             if let Some((queue, name, value)) = parse_setting(line) {
-                truth.queues.entry(queue).or_default().insert(name.to_owned(), value.to_owned());
+                truth
+                    .queues
+                    .entry(queue)
+                    .or_default()
+                    .insert(name.to_owned(), value.to_owned());
                 continue;
             }
             match line.split_once("mistake=") {
@@ -91,8 +102,11 @@ impl Truth {
     /// Every kernel in the log has exactly one row, with its values, and there is no other row.
     pub fn check(&self, trace: &Table, counters: Option<&Table>) {
         assert!(!self.kernels.is_empty(), "nothing ran");
-        let mut left: HashMap<&Ran, (u64, u64)> =
-            self.kernels.iter().map(|(ran, queue, waves)| (ran, (*queue, *waves))).collect();
+        let mut left: HashMap<&Ran, (u64, u64)> = self
+            .kernels
+            .iter()
+            .map(|(ran, queue, waves)| (ran, (*queue, *waves)))
+            .collect();
         assert_eq!(left.len(), self.kernels.len(), "the log is ambiguous");
         let mut queues = HashSet::new();
         let mut waves = HashMap::new();
@@ -114,7 +128,11 @@ impl Truth {
             left.len(),
             left.keys().next()
         );
-        assert!(trace.numbers("Dispatch_Id").is_sorted_by(|earlier, later| earlier < later));
+        assert!(
+            trace
+                .numbers("Dispatch_Id")
+                .is_sorted_by(|earlier, later| earlier < later)
+        );
         let (ours, theirs): (HashSet<_>, HashSet<_>) = queues.iter().copied().unzip();
         assert!(
             ours.len() == queues.len() && theirs.len() == queues.len(),
@@ -122,12 +140,23 @@ impl Truth {
         );
 
         if let Some(counters) = counters {
-            let counted = counters.rows.iter().filter(|row| row.text("Counter_Name") == "SQ_WAVES");
+            let counted = counters
+                .rows
+                .iter()
+                .filter(|row| row.text("Counter_Name") == "SQ_WAVES");
             for row in counted {
                 let found = (row.number("Counter_Value"), row.number("Start_Timestamp"));
-                assert_eq!(Some(found), waves.remove(&row.number("Dispatch_Id")), "{row:?}");
+                assert_eq!(
+                    Some(found),
+                    waves.remove(&row.number("Dispatch_Id")),
+                    "{row:?}"
+                );
             }
-            assert!(waves.is_empty(), "{} dispatches have no SQ_WAVES", waves.len());
+            assert!(
+                waves.is_empty(),
+                "{} dispatches have no SQ_WAVES",
+                waves.len()
+            );
         }
         assert_eq!(self.mistakes, [""; 0]);
     }
@@ -140,11 +169,19 @@ fn parse_setting(line: &str) -> Option<(u64, &str, &str)> {
 }
 
 fn parse(line: &str) -> Option<(Ran, u64, u64)> {
-    let fields: HashMap<&str, &str> =
-        line.split(' ').filter_map(|field| field.split_once('=')).collect();
+    let fields: HashMap<&str, &str> = line
+        .split(' ')
+        .filter_map(|field| field.split_once('='))
+        .collect();
     let number = |key: &str| fields.get(key)?.parse::<u64>().ok();
     let triple = |key: &str| {
-        fields.get(key)?.split(',').flat_map(str::parse).collect::<Vec<u64>>().try_into().ok()
+        fields
+            .get(key)?
+            .split(',')
+            .flat_map(str::parse)
+            .collect::<Vec<u64>>()
+            .try_into()
+            .ok()
     };
     let ran = Ran {
         pid: number("pid")?,

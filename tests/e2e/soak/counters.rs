@@ -34,11 +34,22 @@ fn check_values(
     counters: &Table,
     wanted: fn(&str) -> bool,
 ) -> Result<HashSet<u64>> {
-    let waves: HashMap<_, _> =
-        history.truth.kernels.iter().map(|(ran, _, waves)| (ran, *waves)).collect();
-    let mut left: HashMap<_, _> =
-        trace.rows.iter().map(|row| (row.number("Dispatch_Id"), Ran::of_row(row))).collect();
-    for row in counters.rows.iter().filter(|row| row.text("Counter_Name") == "SQ_WAVES") {
+    let waves: HashMap<_, _> = history
+        .truth
+        .kernels
+        .iter()
+        .map(|(ran, _, waves)| (ran, *waves))
+        .collect();
+    let mut left: HashMap<_, _> = trace
+        .rows
+        .iter()
+        .map(|row| (row.number("Dispatch_Id"), Ran::of_row(row)))
+        .collect();
+    for row in counters
+        .rows
+        .iter()
+        .filter(|row| row.text("Counter_Name") == "SQ_WAVES")
+    {
         let ran = (left.remove(&row.number("Dispatch_Id")))
             .with_context(|| format!("not in the trace, or counted twice: {row:?}"))?;
         let most = waves[&ran] + history.spinning_kernels_near(&ran);
@@ -49,7 +60,10 @@ fn check_values(
             waves[&ran]
         );
     }
-    let counted = counters.rows.iter().filter(|row| wanted(row.text("Counter_Name")));
+    let counted = counters
+        .rows
+        .iter()
+        .filter(|row| wanted(row.text("Counter_Name")));
     Ok(counted.map(|row| row.number("Dispatch_Id")).collect())
 }
 
@@ -62,37 +76,53 @@ fn check_selection(
     // For each process, GPU and name, the dispatches, and those of them that are counted.
     let mut tallies: HashMap<_, (usize, usize)> = HashMap::new();
     for row in &trace.rows {
-        let (ran, is_counted) = (Ran::of_row(row), counted.contains(&row.number("Dispatch_Id")));
+        let (ran, is_counted) = (
+            Ran::of_row(row),
+            counted.contains(&row.number("Dispatch_Id")),
+        );
         let is_selected = match selection {
             // HIP's stream wait and write kernels spin, and are never counted.
             _ if ran.kernel.contains("streamOps") => Some(false),
             Selection::All => Some(true),
             Selection::Including(names) => Some(names.contains(&&*ran.kernel)),
             Selection::Excluding(names) => Some(!names.contains(&&*ran.kernel)),
-            Selection::InPushedRanges => {
-                history.program.launch_of(&ran).map(|launch| launch.is_in_pushed_range)
-            }
+            Selection::InPushedRanges => history
+                .program
+                .launch_of(&ran)
+                .map(|launch| launch.is_in_pushed_range),
             Selection::Iterations(_) => None,
         };
         ensure!(
             is_selected.is_none_or(|is_selected| is_selected == is_counted),
             "{} counters for {ran:?}",
-            if is_counted { "there should be no" } else { "there are no" }
+            if is_counted {
+                "there should be no"
+            } else {
+                "there are no"
+            }
         );
         if is_selected.is_none() {
-            let tally = tallies.entry((history.process_of(&ran), ran.gpu, ran.kernel)).or_default();
+            let tally = tallies
+                .entry((history.process_of(&ran), ran.gpu, ran.kernel))
+                .or_default();
             *tally = (tally.0 + 1, tally.1 + usize::from(is_counted));
         }
     }
     // Threads race for the iterations, so only their number is known.
-    let Selection::Iterations(range) = selection else { return Ok(()) };
+    let Selection::Iterations(range) = selection else {
+        return Ok(());
+    };
     // Each load of a module numbers its own, and the log does not tell the loads apart.
     tallies.retain(|(.., kernel), _| !MODULE_KERNELS.contains(&&**kernel));
     for ((process, _, kernel), (all, counted)) in tallies {
         let expected = range.clone().filter(|iteration| *iteration <= all).count();
         let is_whole = history.program.processes[&process].ends_in_order();
         ensure!(
-            if is_whole { counted == expected } else { counted <= range.clone().count() },
+            if is_whole {
+                counted == expected
+            } else {
+                counted <= range.clone().count()
+            },
             "{counted} of the {all} dispatches of {kernel} in the process of line {process} are counted"
         );
     }
@@ -110,7 +140,11 @@ fn check_intervals(case: &Case, history: &History, flags: &Flags) -> Result<()> 
             .filter(|row| row.text("Counter_Name") == "SQ_WAVES" && row.text("Agent_Id") == agent)
             .map(|row| row.number("Counter_Value"))
             .sum();
-        let kernels = history.truth.kernels.iter().filter(|(ran, ..)| ran.gpu == gpu);
+        let kernels = history
+            .truth
+            .kernels
+            .iter()
+            .filter(|(ran, ..)| ran.gpu == gpu);
         let ran: u64 = kernels.map(|(.., waves)| waves).sum();
         ensure!(
             sampled == ran || sampled < ran && !is_whole,

@@ -66,25 +66,40 @@ impl Flags {
             vec!["-f".to_owned(), "csv".to_owned()],
             some(&[("rocpd", 15), ("json", 12), ("pftrace", 15)]),
         ];
-        Self { recording, output: output.concat(), counting }
+        Self {
+            recording,
+            output: output.concat(),
+            counting,
+        }
     }
 
     pub fn has(&self, flag: &str) -> bool {
-        self.recording.iter().chain(&self.output).any(|word| word == flag)
+        self.recording
+            .iter()
+            .chain(&self.output)
+            .any(|word| word == flag)
     }
 
     /// Whether this one of the traces in `--runtime-trace` is on.
     pub fn traces(&self, flag: &str) -> bool {
-        [flag, "--runtime-trace", "--sys-trace"].iter().any(|flag| self.has(flag))
+        [flag, "--runtime-trace", "--sys-trace"]
+            .iter()
+            .any(|flag| self.has(flag))
     }
 
     pub fn counts_dispatches(&self) -> bool {
-        matches!(self.counting, Counting::Dispatches(_) | Counting::Multiplexed)
+        matches!(
+            self.counting,
+            Counting::Dispatches(_) | Counting::Multiplexed
+        )
     }
 }
 
 fn counting(rng: &mut Rng) -> (Counting, String) {
-    let companions: Vec<_> = COMPANIONS.into_iter().filter(|_| rng.u8(..5) == 0).collect();
+    let companions: Vec<_> = COMPANIONS
+        .into_iter()
+        .filter(|_| rng.u8(..5) == 0)
+        .collect();
     let pmc = format!("--pmc SQ_WAVES {}", companions.join(" "));
     match rng.u8(..100) {
         0..45 => (Counting::Nothing, String::new()),
@@ -92,10 +107,16 @@ fn counting(rng: &mut Rng) -> (Counting, String) {
             let (selection, flags) = selection(rng);
             (Counting::Dispatches(selection), format!("{pmc} {flags}"))
         }
-        83..88 => (Counting::Multiplexed, format!("--multiplex --pmc SQ_WAVES {SECOND_GROUP}")),
+        83..88 => (
+            Counting::Multiplexed,
+            format!("--multiplex --pmc SQ_WAVES {SECOND_GROUP}"),
+        ),
         _ => {
             let interval = ["500us", "5ms", "100ms", "10s"][rng.usize(..4)];
-            (Counting::Intervals, format!("{pmc} --pmc-interval {interval}"))
+            (
+                Counting::Intervals,
+                format!("{pmc} --pmc-interval {interval}"),
+            )
         }
     }
 }
@@ -105,15 +126,24 @@ fn selection(rng: &mut Rng) -> (Selection, String) {
         [&["plain", "first"][..], &["tiled", "early"], &["spilling"]][rng.usize(..3)];
     let pattern = format!("^({})", names.join("|"));
     match rng.u8(..8) {
-        0 => (Selection::Including(names), format!("--kernel-include-regex {pattern}")),
-        1 => (Selection::Excluding(names), format!("--kernel-exclude-regex {pattern}")),
+        0 => (
+            Selection::Including(names),
+            format!("--kernel-include-regex {pattern}"),
+        ),
+        1 => (
+            Selection::Excluding(names),
+            format!("--kernel-exclude-regex {pattern}"),
+        ),
         2 => {
             let first = rng.usize(1..20);
             let last = first + rng.usize(..500);
             let flag = format!("--kernel-iteration-range {first}-{last}");
             (Selection::Iterations(first..=last), flag)
         }
-        3 => (Selection::InPushedRanges, "--roctx-include ^push".to_owned()),
+        3 => (
+            Selection::InPushedRanges,
+            "--roctx-include ^push".to_owned(),
+        ),
         _ => (Selection::All, String::new()),
     }
 }

@@ -57,15 +57,25 @@ macro_rules! step {
 
 pub fn generate(rng: &mut Rng, flags: &Flags) -> Program {
     let gpus = MACHINES[rng.usize(..MACHINES.len())].to_vec();
-    let program = Program { gpus, ..Program::default() };
-    let mut generator = Generator { rng, flags, program, scope: Scope::default() };
+    let program = Program {
+        gpus,
+        ..Program::default()
+    };
+    let mut generator = Generator {
+        rng,
+        flags,
+        program,
+        scope: Scope::default(),
+    };
     while generator.process(false) == Ending::Exec {}
     generator.program
 }
 
 impl Generator<'_> {
     fn write(&mut self, text: &str) -> Line {
-        self.program.script.push(format!("{}{text}", "  ".repeat(self.scope.depth)));
+        self.program
+            .script
+            .push(format!("{}{text}", "  ".repeat(self.scope.depth)));
         self.program.script.len() as Line
     }
 
@@ -86,7 +96,9 @@ impl Generator<'_> {
     /// A number of dispatches, lowered where each costs more.
     fn afford(&self, dispatches: u64) -> u64 {
         let is_dear = self.flags.counts_dispatches()
-            || ["--sys-trace", "--hsa-trace", "json", "rocpd"].iter().any(|it| self.flags.has(it));
+            || ["--sys-trace", "--hsa-trace", "json", "rocpd"]
+                .iter()
+                .any(|it| self.flags.has(it));
         if is_dear { dispatches / 4 } else { dispatches }
     }
 
@@ -109,11 +121,23 @@ impl Generator<'_> {
     fn process(&mut self, is_worker: bool) -> Ending {
         // With few and short rings, HIP's threads share them and cross their ends often.
         let (queues, size) = (self.pick(&[1, 2, 4, 4, 8]), self.pick(&[1024, 4096, 16384]));
-        let line = step!(self, "process GPU_MAX_HW_QUEUES={queues} ROC_AQL_QUEUE_SIZE={size}");
+        let line = step!(
+            self,
+            "process GPU_MAX_HW_QUEUES={queues} ROC_AQL_QUEUE_SIZE={size}"
+        );
         let depth = self.scope.depth;
-        self.scope = Scope { process: line, thread: line, depth, ..Scope::default() };
+        self.scope = Scope {
+            process: line,
+            thread: line,
+            depth,
+            ..Scope::default()
+        };
         // A child can use the GPU only if its parent had not yet.
-        let workers = if !is_worker && self.chance(15) { self.rng.u8(1..=3) } else { 0 };
+        let workers = if !is_worker && self.chance(15) {
+            self.rng.u8(1..=3)
+        } else {
+            0
+        };
         for _ in 0..workers {
             self.block("worker", |this, _| _ = this.process(true));
         }
@@ -142,7 +166,11 @@ impl Generator<'_> {
         for _ in 0..if is_worker { 1 } else { self.rng.u8(1..=3) } {
             if has_regions && self.chance(60) {
                 self.scope.is_paused ^= true;
-                self.write(if self.scope.is_paused { "pause" } else { "resume" });
+                self.write(if self.scope.is_paused {
+                    "pause"
+                } else {
+                    "resume"
+                });
             }
             self.phase(is_worker);
             self.wait_for_all();
@@ -155,7 +183,11 @@ impl Generator<'_> {
     }
 
     fn wait_for_all(&mut self) {
-        for index in 0..if self.scope.streams.is_empty() { 0 } else { self.program.gpus.len() } {
+        for index in 0..if self.scope.streams.is_empty() {
+            0
+        } else {
+            self.program.gpus.len()
+        } {
             step!(self, "wait-gpu index={index}");
         }
         for queue in self.scope.queues.clone() {
@@ -195,13 +227,22 @@ impl Generator<'_> {
             }
         }
         let last_line = step!(self, "end how={how} status={status}");
-        self.program.processes.insert(self.scope.process, Process { last_line, ending, leaves });
+        self.program.processes.insert(
+            self.scope.process,
+            Process {
+                last_line,
+                ending,
+                leaves,
+            },
+        );
         ending
     }
 
     fn phase(&mut self, is_worker: bool) {
-        let (has_streams, has_queues) =
-            (!self.scope.streams.is_empty(), !self.scope.queues.is_empty());
+        let (has_streams, has_queues) = (
+            !self.scope.streams.is_empty(),
+            !self.scope.queues.is_empty(),
+        );
         match self.rng.u8(..100) {
             0..12 if has_streams && !is_worker => self.server(),
             12..24 if has_streams => self.short_lived_graphs(),
@@ -254,8 +295,16 @@ impl Generator<'_> {
         let has_own = !self.scope.streams.is_empty() && self.scope.thread != self.scope.process;
         // HIP 7.2 crashes, also unprofiled, if a stream is destroyed while the null stream is being made to wait for it.
         // A per-thread stream is destroyed with its thread.
-        let has_null = self.scope.streams.iter().any(|stream| stream.kind == "null");
-        let kinds = ["blocking", "non-blocking", if has_null { "blocking" } else { "per-thread" }];
+        let has_null = self
+            .scope
+            .streams
+            .iter()
+            .any(|stream| stream.kind == "null");
+        let kinds = [
+            "blocking",
+            "non-blocking",
+            if has_null { "blocking" } else { "per-thread" },
+        ];
         let own = has_own.then(|| self.stream(&kinds));
         for _ in 0..self.rng.u8(2..=10) {
             self.any_step(self.afford(4000) / threads);
@@ -311,7 +360,11 @@ impl Generator<'_> {
                     self,
                     "module stream={line} file={file} kernel={kernel} rounds={rounds} count={count}"
                 );
-                self.expect(kernel, rounds * count, Some((stream, "hipModuleLaunchKernel")));
+                self.expect(
+                    kernel,
+                    rounds * count,
+                    Some((stream, "hipModuleLaunchKernel")),
+                );
             }
             40..62 => {
                 let (waiter, timed) = (self.pick(&streams).line, self.rng.u8(..2));
@@ -320,7 +373,11 @@ impl Generator<'_> {
             62..82 => {
                 let (is_large, is_pinned) = (self.chance(50), self.chance(70));
                 let bytes = 8 * self.up_to(4096) + if is_large { LARGE_COPY } else { 0 };
-                step!(self, "copy stream={line} bytes={bytes} pinned={}", u8::from(is_pinned));
+                step!(
+                    self,
+                    "copy stream={line} bytes={bytes} pinned={}",
+                    u8::from(is_pinned)
+                );
                 if is_large && is_pinned && !self.scope.is_paused {
                     self.program.large_copies.extend([bytes; 2]);
                 }
@@ -345,7 +402,10 @@ impl Generator<'_> {
     }
 
     fn queue(&mut self) -> Queue {
-        let (size, priority) = (self.pick(&[64, 1024, 4096, 4096]), self.pick(&[-1, 0, 0, 1]));
+        let (size, priority) = (
+            self.pick(&[64, 1024, 4096, 4096]),
+            self.pick(&[-1, 0, 0, 1]),
+        );
         let file = code_object(QUEUE_KERNEL, self.program.gpus[self.program.gpus.len() - 1]);
         let line = step!(self, "queue file={file} size={size} priority={priority}");
         self.scope.queues.push(Queue { line, size });
@@ -365,7 +425,9 @@ impl Generator<'_> {
 
     /// Up to `most` kernels on any stream or queue.
     fn submit(&mut self, most: u64) {
-        let Scope { streams, queues, .. } = &self.scope;
+        let Scope {
+            streams, queues, ..
+        } = &self.scope;
         let choice = self.rng.usize(..streams.len() + queues.len());
         let Some(&stream) = streams.get(choice) else {
             let queue = queues[choice - streams.len()];
@@ -375,11 +437,18 @@ impl Generator<'_> {
         };
         // A few kernels of milliseconds let the host run ahead.
         let (kernel, count, width) = match self.chance(12) {
-            true => ("plain", self.up_to(3), self.up_to(16) * 500_000 / self.next_line()),
+            true => (
+                "plain",
+                self.up_to(3),
+                self.up_to(16) * 500_000 / self.next_line(),
+            ),
             false => (self.kernel_for(stream), self.up_to(most), 1),
         };
         let (line, lds) = (stream.line, self.pick(&[0, 0, 256, 5000]));
-        step!(self, "launch stream={line} kernel={kernel} count={count} width={width} lds={lds}");
+        step!(
+            self,
+            "launch stream={line} kernel={kernel} count={count} width={width} lds={lds}"
+        );
         self.expect(kernel, count, Some((stream, "hipLaunchKernel")));
     }
 
@@ -390,7 +459,11 @@ impl Generator<'_> {
             "graph stream={line} kernel={kernel} rounds={rounds} nodes={nodes} chains={chains} \
              replays={replays} then={then}"
         );
-        self.expect(kernel, rounds * nodes * replays, Some((stream, "hipGraphLaunch")));
+        self.expect(
+            kernel,
+            rounds * nodes * replays,
+            Some((stream, "hipGraphLaunch")),
+        );
     }
 
     fn batches(&mut self, Queue { line, .. }: Queue, count: u64, packets: u64, is_held: bool) {
@@ -418,7 +491,9 @@ impl Generator<'_> {
 
     /// Notes the kernels of the step that was just written.
     fn expect(&mut self, kernel: &'static str, count: u64, hip: Option<(Stream, &'static str)>) {
-        let stream = hip.map(|(stream, _)| stream).filter(|stream| stream.kind != "null");
+        let stream = hip
+            .map(|(stream, _)| stream)
+            .filter(|stream| stream.kind != "null");
         let launch = Launch {
             kernel,
             count,

@@ -30,16 +30,30 @@ impl<'a> History<'a> {
             [line, pid, tid, time] => Some((line, Note { pid, tid, time })),
             _ => None,
         };
-        let notes: HashMap<_, _> =
-            text.lines().map(note).collect::<Option<_>>().context("a note is damaged")?;
+        let notes: HashMap<_, _> = text
+            .lines()
+            .map(note)
+            .collect::<Option<_>>()
+            .context("a note is damaged")?;
         for (line, process) in &program.processes {
             let ended = notes.contains_key(&process.last_line);
-            ensure!(ended, "the process of line {line} did not reach its last line");
+            ensure!(
+                ended,
+                "the process of line {line} did not reach its last line"
+            );
         }
         let truth = case.truth()?;
         let all = truth.kernels.iter().map(|(ran, ..)| ran);
-        let spinning = all.filter(|ran| ran.kernel.contains("streamOps")).cloned().collect();
-        let mut history = Self { program, truth, notes, spinning };
+        let spinning = all
+            .filter(|ran| ran.kernel.contains("streamOps"))
+            .cloned()
+            .collect();
+        let mut history = Self {
+            program,
+            truth,
+            notes,
+            spinning,
+        };
         // After an exec, the log numbers the queues of the same process id from 0 again.
         let mut kernels = std::mem::take(&mut history.truth.kernels);
         for (ran, queue, _) in &mut kernels {
@@ -69,7 +83,11 @@ impl<'a> History<'a> {
 
     /// The GPU made out no mistake, and ran each line's kernels: all of those that `must_end`, else no more than all.
     pub fn check_kernels(&self, must_end: impl Fn(&Launch) -> bool) -> Result<()> {
-        ensure!(self.truth.mistakes.is_empty(), "the GPU logged {:?}", self.truth.mistakes[0]);
+        ensure!(
+            self.truth.mistakes.is_empty(),
+            "the GPU logged {:?}",
+            self.truth.mistakes[0]
+        );
         let mut counts = BTreeMap::new();
         for (ran, ..) in &self.truth.kernels {
             if self.program.launch_of(ran).is_some() {

@@ -36,7 +36,9 @@ impl Kit {
         // Soaks that start together would compile into the same files.
         let building = File::create(home().join("lock"))?;
         building.lock()?;
-        let copies = tempfile::Builder::new().prefix("programs-").tempdir_in(home())?;
+        let copies = tempfile::Builder::new()
+            .prefix("programs-")
+            .tempdir_in(home())?;
         let copy = |from: PathBuf, name: &str| {
             let to = copies.path().join(name);
             fs::copy(from, &to).map(|_| to)
@@ -51,6 +53,10 @@ impl Kit {
                 copy(case.module(arch, kernel, words)?, &code_object(kernel, gpu))?;
             }
         }
-        Ok(Self { case, interpreter, _copies: copies })
+        Ok(Self {
+            case,
+            interpreter,
+            _copies: copies,
+        })
     }
 }

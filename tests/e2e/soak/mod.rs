@@ -31,10 +31,19 @@ const SEEDS: &[(u64, &[&str])] = &[
     (320, &["size=1024", "packets=1021", "json"]),
     (1769, &["size=1024", "packets=700", "--pmc SQ_WAVES"]),
     // Graphs are destroyed just after the wait.
-    (375, &["rounds=173 nodes=1 chains=0", "--pmc-interval", "how=_exit"]),
-    (1058, &["rounds=189 nodes=1 chains=0", "--strict", "how=abort"]),
+    (
+        375,
+        &["rounds=173 nodes=1 chains=0", "--pmc-interval", "how=_exit"],
+    ),
+    (
+        1058,
+        &["rounds=189 nodes=1 chains=0", "--strict", "how=abort"],
+    ),
     // Several processes.
-    (1781, &["how=exec", "--selected-regions", "--kernel-include-regex"]),
+    (
+        1781,
+        &["how=exec", "--selected-regions", "--kernel-include-regex"],
+    ),
     (2583, &["worker", "--hip-trace"]),
 ];
 
@@ -44,7 +53,10 @@ fn generated_programs_agree_with_the_log(case: &Case) -> Result<()> {
         let trial = Trial::new(&kit, *seed);
         let text = trial.script() + &trial.flags();
         for piece in *pieces {
-            assert!(text.contains(piece), "seed {seed} no longer has {piece:?}; choose another");
+            assert!(
+                text.contains(piece),
+                "seed {seed} no longer has {piece:?}; choose another"
+            );
         }
         match trial.run()? {
             Outcome::Passed { dispatches } => assert!(dispatches > 0),
@@ -69,12 +81,18 @@ pub fn main(options: &Options) -> ExitCode {
 
 /// Returns whether programs were checked and none failed when profiled.
 fn soak(options: &Options) -> Result<bool> {
-    let stack = Stack::ALL.into_iter().find(|stack| stack.name() == options.stack);
+    let stack = Stack::ALL
+        .into_iter()
+        .find(|stack| stack.name() == options.stack);
     let kit = Kit::new(stack.with_context(|| {
         let names = Stack::ALL.map(Stack::name).join(", ");
         format!("there is no stack {}; choose one of {names}", options.stack)
     })?)?;
-    let first = u64::from(options.seed.unwrap_or_else(|| fastrand::u32(..1_000_000_000)));
+    let first = u64::from(
+        options
+            .seed
+            .unwrap_or_else(|| fastrand::u32(..1_000_000_000)),
+    );
     let deadline = Instant::now() + Duration::from_secs(60 * u64::from(options.minutes));
     let seeds = (0..).map_while(|index| match options.repeat {
         Some(times) => (index < u64::from(times)).then_some(first),
@@ -87,7 +105,10 @@ fn soak(options: &Options) -> Result<bool> {
         let began = Instant::now();
         match Trial::new(&kit, seed).run()? {
             Outcome::Passed { dispatches } => {
-                println!("seed {seed} passed: {dispatches} dispatches, {:.1?}", began.elapsed());
+                println!(
+                    "seed {seed} passed: {dispatches} dispatches, {:.1?}",
+                    began.elapsed()
+                );
                 (passed, checked) = (passed + 1, checked + dispatches);
             }
             Outcome::FailedUnprofiled(report) => {
@@ -105,9 +126,19 @@ fn soak(options: &Options) -> Result<bool> {
         }
     }
 
-    println!("\nOn {}, {passed} programs with {checked} dispatches passed.", options.stack);
-    for (seeds, what) in [(&failed, "failed"), (&failed_unprofiled, "failed unprofiled")] {
-        let list = if seeds.is_empty() { String::new() } else { format!(", seeds {seeds:?}") };
+    println!(
+        "\nOn {}, {passed} programs with {checked} dispatches passed.",
+        options.stack
+    );
+    for (seeds, what) in [
+        (&failed, "failed"),
+        (&failed_unprofiled, "failed unprofiled"),
+    ] {
+        let list = if seeds.is_empty() {
+            String::new()
+        } else {
+            format!(", seeds {seeds:?}")
+        };
         println!("Programs that {what}: {}{list}", seeds.len());
     }
     Ok(passed > 0 && failed.is_empty() && failed_unprofiled.len() < MOST_FAILURES)
@@ -116,5 +147,9 @@ fn soak(options: &Options) -> Result<bool> {
 /// A CSV file of the run. One that would have no rows need not be there.
 fn table_or_empty(case: &Case, kind: &str) -> Result<Table> {
     let name = format!("out/run_{kind}.csv");
-    if case.path(&name).exists() { case.table(&name) } else { Ok(Table::default()) }
+    if case.path(&name).exists() {
+        case.table(&name)
+    } else {
+        Ok(Table::default())
+    }
 }

@@ -74,7 +74,10 @@ impl Process {
 
 impl Program {
     pub fn status(&self) -> ExitStatus {
-        let last = self.processes.values().max_by_key(|process| process.last_line);
+        let last = self
+            .processes
+            .values()
+            .max_by_key(|process| process.last_line);
         ExitStatus::from_raw(match last.expect("a program has a process").ending {
             Ending::Return(code) | Ending::Exit(code) | Ending::ExitAtOnce(code) => {
                 i32::from(code) << 8
@@ -91,8 +94,11 @@ impl Program {
     /// The launch that a kernel belongs to, unless it is one of HIP's own.
     pub fn launch_of(&self, kernel: &crate::rig::Ran) -> Option<&Launch> {
         (!kernel.kernel.starts_with("__amd_rocclr_")).then(|| {
-            (self.launches.get(&kernel.grid[1]).filter(|launch| launch.kernel == kernel.kernel))
-                .unwrap_or_else(|| panic!("no line of the script launches {kernel:?}"))
+            (self
+                .launches
+                .get(&kernel.grid[1])
+                .filter(|launch| launch.kernel == kernel.kernel))
+            .unwrap_or_else(|| panic!("no line of the script launches {kernel:?}"))
         })
     }
 }

@@ -22,7 +22,10 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
     for kernel @ (ran, ..) in &history.truth.kernels {
         let is_recorded = program.launch_of(ran).map(|launch| launch.is_recorded);
         if rows.contains(ran) {
-            ensure!(is_recorded != Some(false), "a row was launched in a pause: {ran:?}");
+            ensure!(
+                is_recorded != Some(false),
+                "a row was launched in a pause: {ran:?}"
+            );
             present.push(kernel.clone());
         // The script does not tell whether one of HIP's own kernels fell in a pause.
         } else if is_recorded.unwrap_or(!flags.has("--selected-regions")) {
@@ -30,31 +33,57 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
             lost += 1;
         }
     }
-    Truth { kernels: present, ..Truth::default() }.check(trace, None);
+    Truth {
+        kernels: present,
+        ..Truth::default()
+    }
+    .check(trace, None);
     check_origins(history, trace)?;
 
     let unfinished = run["unfinished_dispatches"].as_u64().unwrap();
-    let is_idle = program.processes.values().all(|process| process.leaves == Leaves::Nothing);
+    let is_idle = program
+        .processes
+        .values()
+        .all(|process| process.leaves == Leaves::Nothing);
     let is_exact = program.ends_in_order() || is_idle && !flags.has("--selected-regions");
-    ensure!(run["dispatches"] == trace.rows.len(), "run.json has {} rows", run["dispatches"]);
+    ensure!(
+        run["dispatches"] == trace.rows.len(),
+        "run.json has {} rows",
+        run["dispatches"]
+    );
     ensure!(
         unfinished == lost || unfinished > lost && !is_exact,
         "{lost} kernels ran and have no row, and run.json counts {unfinished} as unfinished"
     );
     if run["complete"] == true {
-        ensure!(unfinished == 0, "run.json is complete with {unfinished} unfinished dispatches");
+        ensure!(
+            unfinished == 0,
+            "run.json is complete with {unfinished} unfinished dispatches"
+        );
     } else {
         // A loaded machine can make the launcher drop CPU samples, which is one loss.
-        let excused = usize::from(run["cpu_samples"]["lost"].as_u64().is_some_and(|lost| lost > 0));
+        let excused = usize::from(
+            run["cpu_samples"]["lost"]
+                .as_u64()
+                .is_some_and(|lost| lost > 0),
+        );
         let losses = run["losses"].as_array().unwrap();
-        ensure!(!losses.is_empty(), "run.json is not complete, and names no loss");
+        ensure!(
+            !losses.is_empty(),
+            "run.json is not complete, and names no loss"
+        );
         // A filter is drawn without regard to the program, and `counters` checks what it chose.
         let filters = ["--kernel-", "--roctx-include", "groups take turns"];
         let is_of_filter = |loss: &&Value| {
-            filters.iter().any(|it| loss.as_str().is_some_and(|loss| loss.contains(it)))
+            filters
+                .iter()
+                .any(|it| loss.as_str().is_some_and(|loss| loss.contains(it)))
         };
         let excused = excused + losses.iter().filter(is_of_filter).count();
-        ensure!(losses.len() <= excused || !program.ends_in_order(), "data was lost: {losses:?}");
+        ensure!(
+            losses.len() <= excused || !program.ends_in_order(),
+            "data was lost: {losses:?}"
+        );
     }
     check_processes(history, run)
 }
@@ -62,7 +91,11 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
 /// What docs/batch-jobs.md promises of each way to end.
 fn is_owed(history: &History, ran: &Ran) -> bool {
     let process = &history.program.processes[&history.process_of(ran)];
-    let moment = if process.is_killed() { MOMENT.as_nanos() as u64 } else { 0 };
+    let moment = if process.is_killed() {
+        MOMENT.as_nanos() as u64
+    } else {
+        0
+    };
     process.ends_in_order() || ran.end + moment < history.notes[&process.last_line].time
 }
 
@@ -71,14 +104,21 @@ fn check_origins(history: &History, trace: &Table) -> Result<()> {
     let (mut numbers, mut streams) = (HashMap::new(), HashMap::new());
     for row in &trace.rows {
         let ran = Ran::of_row(row);
-        let Some(launch) = history.program.launch_of(&ran) else { continue };
+        let Some(launch) = history.program.launch_of(&ran) else {
+            continue;
+        };
         let (tid, number) = (history.notes[&launch.thread].tid, row.number("Stream_Id"));
         let named = row.text("Thread_Id");
-        ensure!(named == tid.to_string(), "thread {tid}, not {named:?}, launched {ran:?}");
+        ensure!(
+            named == tid.to_string(),
+            "thread {tid}, not {named:?}, launched {ran:?}"
+        );
         ensure!(
             (number == 0) == launch.stream.is_none()
                 && *numbers.entry(launch.stream).or_insert(number) == number
-                && *streams.entry((launch.process, number)).or_insert(launch.stream)
+                && *streams
+                    .entry((launch.process, number))
+                    .or_insert(launch.stream)
                     == launch.stream,
             "the stream of line {:?} is not number {number}, and launched {ran:?}",
             launch.stream
@@ -90,13 +130,22 @@ fn check_origins(history: &History, trace: &Table) -> Result<()> {
 /// run.json lists each process, as finished unless it was killed.
 fn check_processes(history: &History, run: &Value) -> Result<()> {
     let processes = history.program.processes.iter();
-    let mut expected: Vec<_> =
-        processes.map(|(line, process)| (history.notes[line].pid, !process.is_killed())).collect();
+    let mut expected: Vec<_> = processes
+        .map(|(line, process)| (history.notes[line].pid, !process.is_killed()))
+        .collect();
     let mut listed: Vec<_> = (run["processes"].as_array().unwrap().iter())
-        .map(|process| (process["pid"].as_u64().unwrap(), process["finished"] == true))
+        .map(|process| {
+            (
+                process["pid"].as_u64().unwrap(),
+                process["finished"] == true,
+            )
+        })
         .collect();
     expected.sort_unstable();
     listed.sort_unstable();
-    ensure!(listed == expected, "the processes and `finished` are {listed:?}, not {expected:?}");
+    ensure!(
+        listed == expected,
+        "the processes and `finished` are {listed:?}, not {expected:?}"
+    );
     Ok(())
 }

@@ -25,19 +25,32 @@ pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Re
         texts.retain(|text| !text.starts_with("roctxProfiler"));
         texts.sort_unstable();
         expected.sort_unstable();
-        ensure!(texts == expected, "the markers are {texts:?}, not {expected:?}");
+        ensure!(
+            texts == expected,
+            "the markers are {texts:?}, not {expected:?}"
+        );
     }
     if flags.traces("--memory-copy-trace") {
         check_copies(history, &table_or_empty(case, "memory_copy_trace")?)?;
     }
     if flags.has("--stats") {
-        let calls: u64 = case.table("out/run_kernel_stats.csv")?.numbers("Calls").iter().sum();
-        ensure!(calls == trace.rows.len() as u64, "the statistics have {calls} dispatches");
+        let calls: u64 = case
+            .table("out/run_kernel_stats.csv")?
+            .numbers("Calls")
+            .iter()
+            .sum();
+        ensure!(
+            calls == trace.rows.len() as u64,
+            "the statistics have {calls} dispatches"
+        );
     }
     if flags.has("--cpu-sample") && case.run_json()?["cpu_samples"]["lost"] == 0 {
         let threads = case.table("out/run_threads.csv")?.numbers("Thread_Id");
         for (line, note) in &history.notes {
-            ensure!(threads.contains(&note.tid), "the thread of line {line} was not sampled");
+            ensure!(
+                threads.contains(&note.tid),
+                "the thread of line {line} was not sampled"
+            );
         }
     }
     check_formats(case, flags, trace)
@@ -45,15 +58,26 @@ pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Re
 
 /// Each kernel's correlation id is that of its thread's call. A call that the ending cut short has no row.
 fn check_calls(history: &History, trace: &Table, calls: &Table) -> Result<()> {
-    let by_id: HashMap<_, _> =
-        calls.rows.iter().map(|call| (call.number("Correlation_Id"), call)).collect();
-    ensure!(by_id.len() == calls.rows.len(), "two calls of HIP have one correlation id");
+    let by_id: HashMap<_, _> = calls
+        .rows
+        .iter()
+        .map(|call| (call.number("Correlation_Id"), call))
+        .collect();
+    ensure!(
+        by_id.len() == calls.rows.len(),
+        "two calls of HIP have one correlation id"
+    );
     for row in &trace.rows {
-        let Some(launch) = history.program.launch_of(&Ran::of_row(row)) else { continue };
-        let Some(function) = launch.call else { continue };
+        let Some(launch) = history.program.launch_of(&Ran::of_row(row)) else {
+            continue;
+        };
+        let Some(function) = launch.call else {
+            continue;
+        };
         let call = by_id.get(&row.number("Correlation_Id"));
         ensure!(
-            call.map_or(!launch.is_waited_for, |call| call.text("Function") == function
+            call.map_or(!launch.is_waited_for, |call| call.text("Function")
+                == function
                 && call.text("Thread_Id") == row.text("Thread_Id")),
             "{function} launched {row:?}, whose correlation id leads to {call:?}"
         );
@@ -70,7 +94,9 @@ fn check_copies(history: &History, copies: &Table) -> Result<()> {
         }
     }
     let kernels = history.truth.kernels.iter();
-    let by_kernel = kernels.filter(|(ran, ..)| ran.kernel.contains("copyBuffer")).count();
+    let by_kernel = kernels
+        .filter(|(ran, ..)| ran.kernel.contains("copyBuffer"))
+        .count();
     ensure!(
         left.len() <= by_kernel || !history.program.ends_in_order(),
         "the copies of {left:?} bytes have no rows"
@@ -86,7 +112,10 @@ fn check_formats(case: &Case, flags: &Flags, trace: &Table) -> Result<()> {
     })));
     let compare = |format: &str, mut spans: Vec<Span>| {
         spans.retain(|(name, ..)| names.contains(&**name));
-        ensure!(sorted(spans) == expected, "{format} and the CSV file have different kernels");
+        ensure!(
+            sorted(spans) == expected,
+            "{format} and the CSV file have different kernels"
+        );
         Ok(())
     };
     if flags.has("rocpd") {
@@ -95,14 +124,20 @@ fn check_formats(case: &Case, flags: &Flags, trace: &Table) -> Result<()> {
     if flags.has("json") {
         let file = formats::json(case, "out/run_results.json")?;
         let processes = file["rocprofiler-sdk-tool"].as_array().unwrap();
-        compare("JSON", processes.iter().flat_map(formats::of_json).collect())?;
+        compare(
+            "JSON",
+            processes.iter().flat_map(formats::of_json).collect(),
+        )?;
     }
     if flags.has("pftrace")
         && fs::metadata(case.path("out/run_results.pftrace"))?.len() <= MOST_PERFETTO_BYTES
     {
         match formats::perfetto(case) {
             Err(error) if error.is::<Skip>() => {}
-            file => compare("Perfetto", file?.slices.into_iter().map(|(span, _)| span).collect())?,
+            file => compare(
+                "Perfetto",
+                file?.slices.into_iter().map(|(span, _)| span).collect(),
+            )?,
         }
     }
     Ok(())

@@ -50,7 +50,13 @@ impl<'a> Trial<'a> {
         let mut rng = Rng::with_seed(seed);
         let flags = Flags::generate(&mut rng, crate::sampling::needs_perf_events().is_ok());
         let program = generator::generate(&mut rng, &flags);
-        Self { kit, case: &kit.case, seed, flags, program }
+        Self {
+            kit,
+            case: &kit.case,
+            seed,
+            flags,
+            program,
+        }
     }
 
     pub fn script(&self) -> String {
@@ -58,7 +64,9 @@ impl<'a> Trial<'a> {
     }
 
     pub fn flags(&self) -> String {
-        [&self.flags.recording[..], &self.flags.output].concat().join(" ")
+        [&self.flags.recording[..], &self.flags.output]
+            .concat()
+            .join(" ")
     }
 
     pub fn run(&self) -> Result<Outcome> {
@@ -74,7 +82,9 @@ impl<'a> Trial<'a> {
             Ok(dispatches) => Outcome::Passed { dispatches },
             Err(error) => {
                 let report = self.report(&error)?;
-                let signal = error.downcast_ref::<WrongEnd>().and_then(|end| end.status.signal());
+                let signal = error
+                    .downcast_ref::<WrongEnd>()
+                    .and_then(|end| end.status.signal());
                 match signal.filter(|signal| self.dies_unprofiled_of(*signal)) {
                     Some(_) => {
                         Outcome::FailedUnprofiled(format!("as did a later plain run, {report}"))
@@ -90,13 +100,17 @@ impl<'a> Trial<'a> {
         (0..PLAIN_RERUNS).any(|_| {
             let _ = fs::remove_file(self.case.path("notes"));
             let error = caught(|| self.run_plain()).err();
-            let end = error.as_ref().and_then(|error| error.downcast_ref::<WrongEnd>());
+            let end = error
+                .as_ref()
+                .and_then(|error| error.downcast_ref::<WrongEnd>());
             end.is_some_and(|end| end.status.signal() == Some(signal))
         })
     }
 
     fn run_plain(&self) -> Result<Finished> {
-        let mut command = self.case.command(&self.program.gpus.join(","), &self.kit.interpreter)?;
+        let mut command = self
+            .case
+            .command(&self.program.gpus.join(","), &self.kit.interpreter)?;
         let finished = self.finish("plain", command.arg("script"))?;
         ensure_status(&finished, self.program.status())?;
         History::read(self.case, &self.program)?.check_kernels(|launch| launch.is_waited_for)?;
@@ -105,12 +119,20 @@ impl<'a> Trial<'a> {
 
     /// Returns the number of dispatches that were checked.
     fn run_profiled(&self, plain: &Finished) -> Result<usize> {
-        let Self { case, flags, program, .. } = self;
+        let Self {
+            case,
+            flags,
+            program,
+            ..
+        } = self;
         let (gpus, interpreter) = (program.gpus.join(","), &self.kit.interpreter);
         let mut command = case.profiling(&gpus, &self.flags(), interpreter, &[&"script"])?;
         let finished = self.finish("profiled", &mut command)?;
         if flags.has("--no-merge") {
-            self.finish("merge", &mut case.merge(&format!("out -M {}", flags.output.join(" "))))?;
+            self.finish(
+                "merge",
+                &mut case.merge(&format!("out -M {}", flags.output.join(" "))),
+            )?;
         }
         let run = case.run_json();
         let is_strict =
@@ -132,7 +154,11 @@ impl<'a> Trial<'a> {
                 || launch.is_recorded && program.processes[&launch.process].ends_in_order()
         })?;
         let run = run.context("cannot read run.json")?;
-        ensure!(run["backend"] == case.stack.backend(), "the backend is {}", run["backend"]);
+        ensure!(
+            run["backend"] == case.stack.backend(),
+            "the backend is {}",
+            run["backend"]
+        );
         let trace = super::table_or_empty(case, "kernel_trace")?;
         rows::check(&history, flags, &trace, &run)?;
         // A process that is killed at once may leave no row, and then there are no files to compare.
@@ -161,7 +187,10 @@ impl<'a> Trial<'a> {
         let logged = || fs::metadata(self.case.machine().join("log")).map_or(0, |log| log.len());
         while child.try_wait()?.is_none() {
             let before = logged();
-            ensure!(before < MOST_LOG_BYTES, "the {name} run launches kernels without end");
+            ensure!(
+                before < MOST_LOG_BYTES,
+                "the {name} run launches kernels without end"
+            );
             thread::sleep(Duration::from_millis(5));
             wait_for(&format!("the {name} run, which hangs"), || {
                 (logged() > before || !matches!(child.try_wait(), Ok(None))).then_some(())
@@ -173,14 +202,23 @@ impl<'a> Trial<'a> {
     /// What gdb, if there is one, says of the program's processes in a process group that hangs.
     fn stacks(&self, group: u32) -> String {
         let notes = fs::read_to_string(self.case.path("notes")).unwrap_or_default();
-        let pids: BTreeSet<i32> =
-            notes.lines().filter_map(|note| note.split(' ').nth(1)?.parse().ok()).collect();
+        let pids: BTreeSet<i32> = notes
+            .lines()
+            .filter_map(|note| note.split(' ').nth(1)?.parse().ok())
+            .collect();
         let is_alive =
             |pid: &i32| getpgid(Some(Pid::from_raw(*pid))) == Ok(Pid::from_raw(group as i32));
         let stacks = |pid: i32| {
             let mut gdb = Command::new("gdb");
-            gdb.args(["-batch", "-ex", "thread apply all backtrace", "-p", &pid.to_string()]);
-            gdb.finish().map_or_else(|error| format!("gdb: {error}\n"), |gdb| gdb.stdout)
+            gdb.args([
+                "-batch",
+                "-ex",
+                "thread apply all backtrace",
+                "-p",
+                &pid.to_string(),
+            ]);
+            gdb.finish()
+                .map_or_else(|error| format!("gdb: {error}\n"), |gdb| gdb.stdout)
         };
         pids.into_iter().filter(is_alive).map(stacks).collect()
     }
@@ -199,7 +237,10 @@ impl<'a> Trial<'a> {
 
     fn keep_files(&self) -> Result<PathBuf> {
         let prefix = format!("{}-{}-", self.case.stack.name(), self.seed);
-        let kept = tempfile::Builder::new().prefix(&prefix).tempdir_in(kit::home())?.keep();
+        let kept = tempfile::Builder::new()
+            .prefix(&prefix)
+            .tempdir_in(kit::home())?
+            .keep();
         let files = [self.case.path("."), self.case.machine().join("log")];
         xtask::process::run(Command::new("cp").arg("-R").args(files).arg(&kept))?;
         Ok(kept)
@@ -215,8 +256,15 @@ struct WrongEnd {
 
 impl fmt::Display for WrongEnd {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { status, expected, first_lines } = self;
-        write!(out, "the run ended with {status}, not {expected}, and first said: {first_lines}")
+        let Self {
+            status,
+            expected,
+            first_lines,
+        } = self;
+        write!(
+            out,
+            "the run ended with {status}, not {expected}, and first said: {first_lines}"
+        )
     }
 }
 
@@ -229,7 +277,12 @@ fn ensure_status(finished: &Finished, expected: ExitStatus) -> Result<()> {
     }
     let lines = finished.stderr.lines().filter(|line| !line.is_empty());
     let first_lines = Vec::from_iter(lines.take(2)).join(" | ");
-    Err(WrongEnd { status: finished.status, expected, first_lines }.into())
+    Err(WrongEnd {
+        status: finished.status,
+        expected,
+        first_lines,
+    }
+    .into())
 }
 
 /// Processes race to write their lines, so the order is free.
@@ -252,6 +305,10 @@ fn ensure_output(profiled: &Finished, plain: &Finished) -> Result<()> {
 fn caught<T>(check: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
-        Err(anyhow!("{}", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")))
+        Err(anyhow!(
+            "{}",
+            text.or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or("a panic")
+        ))
     })
 }

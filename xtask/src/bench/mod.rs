@@ -38,7 +38,10 @@ impl Results {
         flags: &str,
         program: &[String],
     ) -> Result<Self> {
-        let tools = [Tool::Nothing].iter().chain(tools).filter(|tool| stage.has(**tool));
+        let tools = [Tool::Nothing]
+            .iter()
+            .chain(tools)
+            .filter(|tool| stage.has(**tool));
         let mut all: Vec<(Tool, Vec<Timing>)> = tools.map(|tool| (*tool, Vec::new())).collect();
         for _ in 0..rounds {
             for (tool, runs) in &mut all {
@@ -49,8 +52,14 @@ impl Results {
     }
 
     fn median(&self, tool: Tool, figure: fn(&Timing) -> f64) -> Option<f64> {
-        let mut values: Vec<f64> =
-            self.0.iter().find(|(it, _)| *it == tool)?.1.iter().map(figure).collect();
+        let mut values: Vec<f64> = self
+            .0
+            .iter()
+            .find(|(it, _)| *it == tool)?
+            .1
+            .iter()
+            .map(figure)
+            .collect();
         values.sort_by(f64::total_cmp);
         values.get(values.len() / 2).copied()
     }
@@ -79,7 +88,9 @@ fn print_row(measure: &str, plain: Option<f64>, added: [Option<f64>; 4]) {
             }
         )
     };
-    let ratio = added[0].zip(added[3]).map(|(ours, theirs)| format!("{:.3}", ours / theirs));
+    let ratio = added[0]
+        .zip(added[3])
+        .map(|(ours, theirs)| format!("{:.3}", ours / theirs));
     let cells: Vec<String> = [plain]
         .into_iter()
         .chain(added)
@@ -105,7 +116,11 @@ pub fn run(options: &Options) -> Result<()> {
     );
     if wants("launches") {
         let results = compare(&COLUMNS, TRACE, format!("launches {all}"))?;
-        results.print(&format!("Each of {all} dispatches, us"), |it| it.in_loop, each(all));
+        results.print(
+            &format!("Each of {all} dispatches, us"),
+            |it| it.in_loop,
+            each(all),
+        );
         results.print("Wait after them, CSV, s", |it| it.wait, 1.0);
         results.print("The application's memory, MB", |it| it.memory, 1e-6);
         let shards = |tool| Some(results.median(tool, |it| it.shards)? / all as f64);
@@ -115,7 +130,10 @@ pub fn run(options: &Options) -> Result<()> {
             [shards(Tool::Hsa), shards(Tool::Sdk), None, None],
         );
     }
-    for format in ["rocpd", "json", "pftrace"].into_iter().filter(|_| wants("formats")) {
+    for format in ["rocpd", "json", "pftrace"]
+        .into_iter()
+        .filter(|_| wants("formats"))
+    {
         let count = all / 5;
         let results = compare(
             &HSA_AND_PEER,
@@ -135,7 +153,11 @@ pub fn run(options: &Options) -> Result<()> {
                 .filter(|(tool, _)| *tool != Tool::Rocprofv3 || has_peer_s_file)
                 .collect(),
         );
-        results.print(&format!("Wait after {count} dispatches, {format}, s"), |it| it.wait, 1.0);
+        results.print(
+            &format!("Wait after {count} dispatches, {format}, s"),
+            |it| it.wait,
+            1.0,
+        );
     }
     if wants("counters") {
         let count = all / 200;
@@ -160,9 +182,10 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if wants("start") {
         let rounds = 3 * options.rounds;
-        for (measure, flags) in
-            [("A program of one launch, ms", TRACE), ("The same with `--pmc`, ms", COUNT)]
-        {
+        for (measure, flags) in [
+            ("A program of one launch, ms", TRACE),
+            ("The same with `--pmc`, ms", COUNT),
+        ] {
             Results::of(&stage, rounds, &PROFILERS, flags, &stage.load("launches 0"))?.print(
                 measure,
                 |it| it.total,
@@ -191,7 +214,11 @@ pub fn run(options: &Options) -> Result<()> {
         );
     }
     if wants("library") {
-        let results = compare(&PROFILERS, TRACE, format!("library 10 {}", stage.library()?))?;
+        let results = compare(
+            &PROFILERS,
+            TRACE,
+            format!("library 10 {}", stage.library()?),
+        )?;
         results.print(
             &format!("Loading {LIBRARY_KERNELS} kernels and running 10, ms"),
             |it| it.in_loop,
@@ -209,12 +236,23 @@ pub fn run(options: &Options) -> Result<()> {
             "--cpu-sample",
             &stage.load(&format!("compute {all}")),
         )?;
-        results.print("A CPU-bound loop under `--cpu-sample`, ms", |it| it.in_loop, 1e3);
+        results.print(
+            "A CPU-bound loop under `--cpu-sample`, ms",
+            |it| it.in_loop,
+            1e3,
+        );
         for count in [all, 20 * all] {
-            let run =
-                stage.run(Tool::Hsa, "--cpu-sample", &stage.load(&format!("compute {count}")))?;
+            let run = stage.run(
+                Tool::Hsa,
+                "--cpu-sample",
+                &stage.load(&format!("compute {count}")),
+            )?;
             let measure = format!("The launcher's memory after {:.0} s of it, MB", run.in_loop);
-            print_row(&measure, None, [Some(run.parent_memory * 1e-6), None, None, None]);
+            print_row(
+                &measure,
+                None,
+                [Some(run.parent_memory * 1e-6), None, None, None],
+            );
         }
     }
     Ok(())
@@ -225,8 +263,11 @@ fn merges(stage: &Stage, all: u64) -> Result<()> {
     let print =
         |measure: String, value: f64| print_row(&measure, None, [Some(value), None, None, None]);
     for (count, shards) in [(all, 1), (10 * all, 1), (all / 100, 1024)] {
-        let recorded =
-            stage.run(Tool::Hsa, "--no-merge", &stage.load(&format!("launches {count}")))?;
+        let recorded = stage.run(
+            Tool::Hsa,
+            "--no-merge",
+            &stage.load(&format!("launches {count}")),
+        )?;
         let launch = fs::read_dir(stage.output().join("run.shards"))?
             .next()
             .context("nothing was recorded")??

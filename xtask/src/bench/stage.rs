@@ -55,26 +55,38 @@ fn bytes_of_shards(folder: &Path) -> u64 {
         true => path.metadata().map_or(0, |file| file.len()),
         false => bytes_of_shards(&path),
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| size(entry.path())).sum()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| size(entry.path()))
+        .sum()
 }
 
 impl Stage {
     pub fn new() -> Result<Self> {
-        let (rocm, built, products) =
-            (Rocm::find_or_fetch()?, workspace::build()?, workspace::target().join("bench"));
+        let (rocm, built, products) = (
+            Rocm::find_or_fetch()?,
+            workspace::build()?,
+            workspace::target().join("bench"),
+        );
         let sdk = std::env::var_os("ROCM_PATH")
             .map(PathBuf::from)
             .filter(|root| root.join("lib/librocprofiler-sdk.so").exists());
         let mut runtime = rocm.runtime.clone();
-        runtime.library_path.splice(0..0, sdk.iter().map(|root| root.join("lib")));
+        runtime
+            .library_path
+            .splice(0..0, sdk.iter().map(|root| root.join("lib")));
         fs::create_dir_all(&products)?;
         let [load, client] = ["load.hip", "idle_client.cpp"]
             .map(|name| workspace::root().join("xtask/bench").join(name));
         if !is_fresh(&products.join("load"), &load) {
-            rocm.compiler.build(&load, &products.join("load"), &["gfx942"], &[])?;
+            rocm.compiler
+                .build(&load, &products.join("load"), &["gfx942"], &[])?;
         }
-        if let Some(root) =
-            sdk.as_ref().filter(|_| !is_fresh(&products.join("idle_client.so"), &client))
+        if let Some(root) = sdk
+            .as_ref()
+            .filter(|_| !is_fresh(&products.join("idle_client.so"), &client))
         {
             let mut command = Command::new("c++");
             command
@@ -90,16 +102,24 @@ impl Stage {
                     .arg(products.join("idle_client.so")),
             )?;
         }
-        Ok(Self { rocm, runtime, built, sdk, folder: tempfile::tempdir_in(&products)?, products })
+        Ok(Self {
+            rocm,
+            runtime,
+            built,
+            sdk,
+            folder: tempfile::tempdir_in(&products)?,
+            products,
+        })
     }
 
     pub fn has(&self, tool: Tool) -> bool {
         match tool {
             Tool::Nothing | Tool::Hsa => true,
             Tool::Sdk | Tool::IdleClient => self.sdk.is_some(),
-            Tool::Rocprofv3 => {
-                self.sdk.as_ref().is_some_and(|root| root.join("bin/rocprofv3").exists())
-            }
+            Tool::Rocprofv3 => self
+                .sdk
+                .as_ref()
+                .is_some_and(|root| root.join("bin/rocprofv3").exists()),
         }
     }
 
@@ -112,8 +132,10 @@ impl Stage {
 
     /// A code object with many empty kernels. Compiling it takes a minute or two, once.
     pub fn library(&self) -> Result<String> {
-        let (source, object) =
-            (self.products.join("library.hip"), self.products.join("library.co"));
+        let (source, object) = (
+            self.products.join("library.hip"),
+            self.products.join("library.co"),
+        );
         if !object.exists() {
             fs::write(
                 &source,
@@ -123,7 +145,10 @@ impl Stage {
                     })
                     .collect::<String>(),
             )?;
-            let mut clang = self.rocm.compiler.command(&self.rocm.compiler.llvm.join("clang"));
+            let mut clang = self
+                .rocm
+                .compiler
+                .command(&self.rocm.compiler.llvm.join("clang"));
             clang.args("-x hip -O1 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib --offload-arch=gfx942".split(' '));
             process::output(clang.arg(source).arg("-o").arg(&object))?;
         }
@@ -149,25 +174,37 @@ impl Stage {
             Tool::Hsa => ours("hsa"),
             Tool::Sdk => ours("sdk"),
             Tool::Rocprofv3 => Vec::from_iter(
-                self.sdk.iter().map(|root| root.join("bin/rocprofv3").display().to_string()),
+                self.sdk
+                    .iter()
+                    .map(|root| root.join("bin/rocprofv3").display().to_string()),
             ),
         };
         if !words.is_empty() {
-            words.extend(format!("{flags} -d out -o run --").split_whitespace().map(str::to_owned));
+            words.extend(
+                format!("{flags} -d out -o run --")
+                    .split_whitespace()
+                    .map(str::to_owned),
+            );
         }
         words.extend_from_slice(program);
         let (mut command, machine) = (Command::new(&words[0]), tempfile::tempdir()?);
-        self.runtime.apply(command.args(&words[1..]).current_dir(&self.folder))?;
-        self.built.attach_virtual_gpus(&mut command, "mi300x", machine.path());
+        self.runtime
+            .apply(command.args(&words[1..]).current_dir(&self.folder))?;
+        self.built
+            .attach_virtual_gpus(&mut command, "mi300x", machine.path());
         if tool == Tool::IdleClient {
             command.env("ROCP_TOOL_LIBRARIES", self.products.join("idle_client.so"));
         }
         let began = Instant::now();
         let printed = process::output(&mut command)?;
-        let (total, now) =
-            (began.elapsed().as_secs_f64(), SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64());
-        let result =
-            printed.lines().find_map(|line| line.strip_prefix("result ")).unwrap_or("0 0 0 0");
+        let (total, now) = (
+            began.elapsed().as_secs_f64(),
+            SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64(),
+        );
+        let result = printed
+            .lines()
+            .find_map(|line| line.strip_prefix("result "))
+            .unwrap_or("0 0 0 0");
         let [in_loop, end, memory, parent_memory] = result
             .split(' ')
             .flat_map(str::parse)
@@ -190,19 +227,31 @@ impl Stage {
         let mut command = Command::new(&self.built.profiler);
         let (began, mut child) = (
             Instant::now(),
-            command.arg("merge").arg(self.output()).stderr(Stdio::null()).spawn()?,
+            command
+                .arg("merge")
+                .arg(self.output())
+                .stderr(Stdio::null())
+                .spawn()?,
         );
         let mut memory = 0.0;
         while child.try_wait()?.is_none() {
             let status =
                 fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
             let peak = status.lines().find_map(|line| {
-                line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
+                line.strip_prefix("VmHWM:")?
+                    .split_whitespace()
+                    .next()?
+                    .parse::<f64>()
+                    .ok()
             });
             memory = peak.map_or(memory, |peak| 1024.0 * peak);
             std::thread::sleep(Duration::from_millis(5));
         }
         ensure!(child.wait()?.success(), "the merge failed");
-        Ok(Timing { total: began.elapsed().as_secs_f64(), memory, ..Timing::default() })
+        Ok(Timing {
+            total: began.elapsed().as_secs_f64(),
+            memory,
+            ..Timing::default()
+        })
     }
 }

@@ -73,28 +73,43 @@ impl Apt {
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.arg("--config-file").arg(self.state.path().join("apt.conf")).env("LC_ALL", "C");
+        command
+            .arg("--config-file")
+            .arg(self.state.path().join("apt.conf"))
+            .env("LC_ALL", "C");
         command
     }
 
     /// Every version of a package, newest first.
     pub fn versions(&self, name: &str) -> Vec<Package> {
         let text = process::output(self.command("apt-cache").args(["show", name]));
-        text.unwrap_or_default().split("\n\n").filter_map(parse_stanza).collect()
+        text.unwrap_or_default()
+            .split("\n\n")
+            .filter_map(parse_stanza)
+            .collect()
     }
 
     /// Downloads the packages and returns their files, in the same order.
     pub fn download(&self, packages: &[Package]) -> Result<Vec<PathBuf>> {
         let folder = self.state.path().join("cache");
         let pinned = packages.iter().map(Package::pinned);
-        process::output(self.command("apt-get").arg("download").args(pinned).current_dir(&folder))?;
-        let files: Vec<PathBuf> = fs::read_dir(folder)?.flatten().map(|file| file.path()).collect();
+        process::output(
+            self.command("apt-get")
+                .arg("download")
+                .args(pinned)
+                .current_dir(&folder),
+        )?;
+        let files: Vec<PathBuf> = fs::read_dir(folder)?
+            .flatten()
+            .map(|file| file.path())
+            .collect();
         let file_of = |package: &Package| {
             let prefix = format!("{}_", package.name);
             files
                 .iter()
                 .find(|file| {
-                    file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
+                    file.file_name()
+                        .is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
                 })
                 .cloned()
                 .with_context(|| format!("apt did not download {}", package.name))
@@ -104,8 +119,12 @@ impl Apt {
 }
 
 fn parse_stanza(stanza: &str) -> Option<Package> {
-    let field =
-        |name: &str| stanza.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
+    let field = |name: &str| {
+        stanza
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .map(str::to_owned)
+    };
     Some(Package {
         name: field("Package: ")?,
         version: field("Version: ")?,
@@ -124,7 +143,9 @@ fn sources() -> Result<Vec<(String, String)>> {
     .context("ROCm is not installed, and fetching it needs apt; install ROCm and set ROCM_PATH")?;
     let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
     let is_debian = release.lines().any(|line| line == "ID=debian");
-    let codename = release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME="));
+    let codename = release
+        .lines()
+        .find_map(|line| line.strip_prefix("VERSION_CODENAME="));
     let codename = codename.filter(|_| is_debian).unwrap_or("stable");
 
     let mut sources: Vec<(String, String)> = configured
@@ -135,7 +156,10 @@ fn sources() -> Result<Vec<(String, String)>> {
         })
         .map(|(mirror, suite)| (mirror.to_owned(), suite.to_owned()))
         .collect();
-    let own = sources.iter().find(|(_, suite)| suite == codename).map(|(mirror, _)| mirror.clone());
+    let own = sources
+        .iter()
+        .find(|(_, suite)| suite == codename)
+        .map(|(mirror, _)| mirror.clone());
     let Some(mirror) = env::var("DEBIAN_MIRROR").ok().or(own) else {
         bail!(
             "apt has no Debian mirror configured; set DEBIAN_MIRROR, or install ROCm and set ROCM_PATH"

@@ -23,19 +23,30 @@ const SYMBOL_SIZE: u64 = 24;
 type Version = Vec<u32>;
 
 fn parse_version(text: &str) -> Option<Version> {
-    text.trim().split('.').map(|part| part.parse().ok()).collect()
+    text.trim()
+        .split('.')
+        .map(|part| part.parse().ok())
+        .collect()
 }
 
 /// Adapts every program and library under `folder`.
 pub fn adapt_tree(folder: &Path) -> Result<()> {
     let reported = process::output(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
-    let host = reported.strip_prefix("glibc ").and_then(parse_version).context("unknown glibc")?;
+    let host = reported
+        .strip_prefix("glibc ")
+        .and_then(parse_version)
+        .context("unknown glibc")?;
     for path in super::files_under(folder)? {
         let bytes = fs::read(&path)?;
-        let Ok(elf) = ElfFile64::<LE>::parse(&*bytes) else { continue };
+        let Ok(elf) = ElfFile64::<LE>::parse(&*bytes) else {
+            continue;
+        };
         let edits = edits(&elf, &host).with_context(|| format!("cannot use {}", path.display()))?;
         for (offset, replacement) in edits {
-            OpenOptions::new().write(true).open(&path)?.write_all_at(&replacement, offset)?;
+            OpenOptions::new()
+                .write(true)
+                .open(&path)?
+                .write_all_at(&replacement, offset)?;
         }
     }
     Ok(())
@@ -43,7 +54,9 @@ pub fn adapt_tree(folder: &Path) -> Result<()> {
 
 /// The part of an import's name by which an older glibc has the function.
 fn older_name(name: &str) -> Option<&str> {
-    let unchecked = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"));
+    let unchecked = name
+        .strip_prefix("__")
+        .and_then(|name| name.strip_suffix("_chk"));
     (name.strip_prefix(C23_PREFIX))
         .or(unchecked.filter(|name| CHECKED.contains(name)))
         .or(REVERSIONED.contains(&name).then_some(name))
@@ -53,9 +66,10 @@ fn older_name(name: &str) -> Option<&str> {
 fn edits(elf: &ElfFile64<'_, LE>, host: &Version) -> Result<Vec<(u64, Vec<u8>)>> {
     let data = elf.data();
     let sections = elf.elf_section_table();
-    let (Some((mut needs, link)), Some((versions, _))) =
-        (sections.gnu_verneed(LE, data)?, sections.gnu_versym(LE, data)?)
-    else {
+    let (Some((mut needs, link)), Some((versions, _))) = (
+        sections.gnu_verneed(LE, data)?,
+        sections.gnu_versym(LE, data)?,
+    ) else {
         return Ok(Vec::new());
     };
     let strings = sections.strings(LE, data, link)?;
@@ -84,8 +98,11 @@ fn edits(elf: &ElfFile64<'_, LE>, host: &Version) -> Result<Vec<(u64, Vec<u8>)>>
     }
 
     let table = elf.elf_dynamic_symbol_table();
-    let table_offset =
-        elf.section_by_name(".dynsym").context("no .dynsym")?.elf_section_header().sh_offset(LE);
+    let table_offset = elf
+        .section_by_name(".dynsym")
+        .context("no .dynsym")?
+        .elf_section_header()
+        .sh_offset(LE);
     for (index, (symbol, version)) in table.iter().zip(versions).enumerate() {
         if !too_new.contains(&version.0.get(LE).index()) {
             continue;
@@ -95,9 +112,15 @@ fn edits(elf: &ElfFile64<'_, LE>, host: &Version) -> Result<Vec<(u64, Vec<u8>)>>
             .with_context(|| format!("it needs {name}, which this machine's glibc lacks"))?;
         // The older name is a part of the newer, so the symbol points there and a zero ends it.
         let start = symbol.st_name(LE) + (older.as_ptr().addr() - name.as_ptr().addr()) as u32;
-        edits.push((table_offset + index as u64 * SYMBOL_SIZE, start.to_le_bytes().to_vec()));
+        edits.push((
+            table_offset + index as u64 * SYMBOL_SIZE,
+            start.to_le_bytes().to_vec(),
+        ));
         edits.push((offset_of(older.as_ptr().addr() + older.len()), vec![0]));
-        edits.push((offset_of(std::ptr::from_ref(version).addr()), 1u16.to_le_bytes().to_vec()));
+        edits.push((
+            offset_of(std::ptr::from_ref(version).addr()),
+            1u16.to_le_bytes().to_vec(),
+        ));
     }
     Ok(edits)
 }

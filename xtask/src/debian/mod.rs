@@ -17,8 +17,14 @@ use apt::{Apt, Package};
 
 /// The runtime, the compiler and the counter library. Their dependencies are looked up.
 const ROCM_PACKAGES: [&str; 3] = ["hipcc", "libamdhip64-dev", "libhsa-amd-aqlprofile64-1"];
-const BATCH_PACKAGES: [&str; 6] =
-    ["slurmctld", "slurmd", "slurm-client", "munge", "openmpi-bin", "iproute2"];
+const BATCH_PACKAGES: [&str; 6] = [
+    "slurmctld",
+    "slurmd",
+    "slurm-client",
+    "munge",
+    "openmpi-bin",
+    "iproute2",
+];
 pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 const ROCTX_PACKAGE: &str = "libroctx64-4";
 const ROCRAND_TEST: &str = "usr/libexec/rocm/librocrand1-tests/test_rocrand_generate";
@@ -26,7 +32,10 @@ const ROCRAND_TEST: &str = "usr/libexec/rocm/librocrand1-tests/test_rocrand_gene
 /// Unpacks packages, with what they need, into a cache entry.
 fn fetch(entry: &str, what: &str, roots: &[&str]) -> Result<PathBuf> {
     cache::entry(entry, &roots.join(" "), |folder| {
-        eprintln!("Fetching Debian's {what} packages into {}", folder.display());
+        eprintln!(
+            "Fetching Debian's {what} packages into {}",
+            folder.display()
+        );
         let apt = Apt::update()?;
         let packages = resolve::with_dependencies(&apt, roots, |_| false)?;
         for archive in apt.download(&packages)? {
@@ -73,8 +82,15 @@ pub fn rocm() -> Result<Rocm> {
         ("LD_LIBRARY_PATH", std::env::join_paths(&library_path)?),
     ];
     Ok(Rocm {
-        compiler: Compiler { hipcc: usr.join("bin/hipcc"), llvm: llvm.join("bin"), environment },
-        runtime: Runtime { root: usr, library_path },
+        compiler: Compiler {
+            hipcc: usr.join("bin/hipcc"),
+            llvm: llvm.join("bin"),
+            environment,
+        },
+        runtime: Runtime {
+            root: usr,
+            library_path,
+        },
         from_debian: true,
     })
 }
@@ -95,8 +111,10 @@ pub fn rocrand_test() -> Result<(PathBuf, PathBuf)> {
     let folder = cache::entry("debian-rocrand", ROCRAND_TEST, |folder| {
         eprintln!("Fetching Debian's rocRAND into {}", folder.display());
         let apt = Apt::update()?;
-        let packages =
-            [resolve::newest(&apt, "librocrand1")?, resolve::newest(&apt, "librocrand1-tests")?];
+        let packages = [
+            resolve::newest(&apt, "librocrand1")?,
+            resolve::newest(&apt, "librocrand1-tests")?,
+        ];
         let archives = apt.download(&packages)?;
         unpack(&archives[0], folder, &[])?;
         unpack(&archives[1], folder, &[&format!("./{ROCRAND_TEST}")])?;
@@ -114,15 +132,28 @@ fn unpack(archive: &Path, folder: &Path, members: &[&str]) -> Result<()> {
         .spawn()
         .context("cannot run dpkg-deb")?;
     let pipe = contents.stdout.take().context("dpkg-deb has no output")?;
-    process::run(Command::new("tar").arg("-xC").arg(folder).args(members).stdin(pipe))?;
-    ensure!(contents.wait()?.success(), "cannot unpack {}", archive.display());
+    process::run(
+        Command::new("tar")
+            .arg("-xC")
+            .arg(folder)
+            .args(members)
+            .stdin(pipe),
+    )?;
+    ensure!(
+        contents.wait()?.success(),
+        "cannot unpack {}",
+        archive.display()
+    );
     Ok(())
 }
 
 fn finish(folder: &Path, packages: &[Package]) -> Result<()> {
     glibc::adapt_tree(folder)?;
     let versions: Vec<String> = packages.iter().map(Package::pinned).collect();
-    Ok(fs::write(folder.join("packages"), versions.join("\n") + "\n")?)
+    Ok(fs::write(
+        folder.join("packages"),
+        versions.join("\n") + "\n",
+    )?)
 }
 
 fn only_entry(folder: &Path, prefix: &str) -> Result<PathBuf> {
@@ -135,7 +166,9 @@ fn only_entry(folder: &Path, prefix: &str) -> Result<PathBuf> {
 
 /// The folder under `root` that holds a file called `name`.
 fn find_file(root: &Path, name: &str) -> Result<Option<PathBuf>> {
-    let found = files_under(root)?.into_iter().find(|path| path.ends_with(name));
+    let found = files_under(root)?
+        .into_iter()
+        .find(|path| path.ends_with(name));
     Ok(found.and_then(|path| path.parent().map(Path::to_owned)))
 }
 

@@ -13,8 +13,11 @@ use crate::cache;
 /// the machine's own sysfs.
 const LEFT_OUT: [&str; 4] = ["-smi", "debconf", "wget", "openssl-provider"];
 /// Gigabytes of kernels for other GPUs than the virtual ones.
-const OTHER_GPUS: [&str; 3] =
-    ["--exclude=*gfx[178]*", "--exclude=*gfx90[0-9c]*", "--exclude=*gfx950*"];
+const OTHER_GPUS: [&str; 3] = [
+    "--exclude=*gfx[178]*",
+    "--exclude=*gfx90[0-9c]*",
+    "--exclude=*gfx950*",
+];
 
 pub fn clpeak() -> Result<PathBuf> {
     beside_rocm("clpeak", &["clpeak", "rocm-opencl-icd"])
@@ -30,8 +33,12 @@ pub fn rocfft() -> Result<PathBuf> {
 
 /// The OpenMP libraries of ROCm's clang.
 pub fn openmp() -> Result<PathBuf> {
-    let llvm = only_entry(&rocm_tree()?.join("usr/lib"), "llvm-")?.display().to_string();
-    let (_, version) = llvm.rsplit_once('-').context("clang's folder has no version")?;
+    let llvm = only_entry(&rocm_tree()?.join("usr/lib"), "llvm-")?
+        .display()
+        .to_string();
+    let (_, version) = llvm
+        .rsplit_once('-')
+        .context("clang's folder has no version")?;
     beside_rocm("openmp", &[&format!("liboffload-{version}")])
 }
 
@@ -45,13 +52,17 @@ pub fn rccl() -> Result<PathBuf> {
 
 /// llama.cpp, with the HIP and rocBLAS that it was built for.
 pub fn llama_cpp() -> Result<PathBuf> {
-    beside_rocm("llama.cpp", &["llama.cpp-tools", "libggml0-backend-hip (>= 0.27)"])
+    beside_rocm(
+        "llama.cpp",
+        &["llama.cpp-tools", "libggml0-backend-hip (>= 0.27)"],
+    )
 }
 
 /// The one file under `tree` whose name starts with `prefix`, wherever this version of its package puts it.
 pub fn file(tree: &Path, prefix: &str) -> Result<PathBuf> {
     let is_it = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(prefix))
             && !path.starts_with(tree.join("usr/share"))
     };
     (super::files_under(tree)?.into_iter().find(is_it))
@@ -63,7 +74,9 @@ fn beside_rocm(name: &str, roots: &[&str]) -> Result<PathBuf> {
     let of_rocm = fs::read_to_string(rocm_tree()?.join("packages"))?;
     let left_out = |package: &str| {
         LEFT_OUT.iter().any(|part| package.contains(part))
-            || of_rocm.lines().any(|line| line.split('=').next() == Some(package))
+            || of_rocm
+                .lines()
+                .any(|line| line.split('=').next() == Some(package))
     };
     cache::entry(&format!("debian-{name}"), &roots.join(", "), |folder| {
         eprintln!("Fetching Debian's {name} into {}", folder.display());

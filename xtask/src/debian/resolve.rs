@@ -66,14 +66,18 @@ impl Need {
     }
 
     fn is_met_by(&self, version: &str) -> bool {
-        self.bound.as_ref().is_none_or(|(test, bound)| compare(version, test, bound))
+        self.bound
+            .as_ref()
+            .is_none_or(|(test, bound)| compare(version, test, bound))
     }
 
     fn is_met_by_this_machine(&self) -> bool {
         let installed = |name: &str| {
             let format = "--showformat=${db:Status-Status} ${Version}\n";
             let text = process::output(Command::new("dpkg-query").args(["--show", format, name]));
-            text.ok()?.lines().find_map(|line| line.strip_prefix("installed ").map(str::to_owned))
+            text.ok()?
+                .lines()
+                .find_map(|line| line.strip_prefix("installed ").map(str::to_owned))
         };
         // The `t64` renaming changed nothing on 64-bit machines.
         let version =
@@ -101,8 +105,10 @@ fn choose(apt: &Apt, root: &Need) -> Result<Package> {
     if root.is_part_of(&ROCM) && root.bound.is_none() {
         return newest(apt, &root.name);
     }
-    (apt.versions(&root.name).into_iter().rfind(|package| root.is_met_by(&package.version)))
-        .with_context(|| format!("no Debian suite satisfies {root:?}"))
+    (apt.versions(&root.name)
+        .into_iter()
+        .rfind(|package| root.is_met_by(&package.version)))
+    .with_context(|| format!("no Debian suite satisfies {root:?}"))
 }
 
 /// The packages `roots`, and what they need that this machine lacks and that is not `left_out`.
@@ -120,7 +126,9 @@ pub fn with_dependencies(
     }
     let mut seen: Vec<Need> = Vec::new();
     while let Some(need) = open.pop() {
-        let is_unwanted = NOT_FETCHED.iter().any(|prefix| need.name.starts_with(prefix));
+        let is_unwanted = NOT_FETCHED
+            .iter()
+            .any(|prefix| need.name.starts_with(prefix));
         if is_unwanted || left_out(&need.name) || seen.contains(&need) {
             continue;
         }

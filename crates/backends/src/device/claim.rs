@@ -79,7 +79,11 @@ impl Device {
                     "the driver has locked the GPU for us, so all processes' kernels are counted",
                 );
                 let has_limiter = self.gpu.node.limiter_file().is_some();
-                let held = Arc::new(DriverLock { driver, gpu_id, has_limiter });
+                let held = Arc::new(DriverLock {
+                    driver,
+                    gpu_id,
+                    has_limiter,
+                });
                 *own = Arc::downgrade(&held);
                 return Locked::ByUs(held);
             }

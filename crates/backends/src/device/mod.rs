@@ -41,7 +41,8 @@ pub fn stop() {
         .filter(|rocr| rocr.recorder.belongs_to_this_process())
         .into_iter()
         .flat_map(|rocr| rocr.gpus.known());
-    gpus.filter_map(Gpu::made_device).for_each(|device| drop(lock(&device.line)));
+    gpus.filter_map(Gpu::made_device)
+        .for_each(|device| drop(lock(&device.line)));
 }
 
 impl Device {
@@ -75,7 +76,10 @@ impl Device {
     fn execute<T>(&self, command: Packet, then: impl FnOnce() -> T) -> Result<T, String> {
         let (hsa, mut line, began) = (&self.rocr.hsa, lock(&self.line), Instant::now());
         let gone = || "the GPU or its runtime does not answer".to_owned();
-        let (queue, signal) = line.take().filter(|_| self.rocr.is_live()).ok_or_else(gone)?;
+        let (queue, signal) = line
+            .take()
+            .filter(|_| self.rocr.is_live())
+            .ok_or_else(gone)?;
         hsa.store(signal, 1);
         // The barrier's fences make the results visible.
         let packets =

@@ -40,14 +40,27 @@ impl Device {
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         self.execute(counting.pass.packets.start, || ())?;
         let zeros = vec![0; counting.pass.samples.len()];
-        *starting =
-            Some(Tally { before: zeros.clone(), read_at: Instant::now(), pending: Ok(zeros) });
+        *starting = Some(Tally {
+            before: zeros.clone(),
+            read_at: Instant::now(),
+            pending: Ok(zeros),
+        });
         drop(starting);
-        Ok(Run { device: self, counting, tally, keeper: keeper.thread().clone(), _claim: claim })
+        Ok(Run {
+            device: self,
+            counting,
+            tally,
+            keeper: keeper.thread().clone(),
+            _claim: claim,
+        })
     }
 
     fn narrowest(&self) -> (u32, Duration) {
-        if self.gpu.node.name.starts_with("gfx9") { WIDE } else { NARROW }
+        if self.gpu.node.name.starts_with("gfx9") {
+            WIDE
+        } else {
+            NARROW
+        }
     }
 
     /// Reads the counters whenever no one else has for too long.
@@ -55,7 +68,9 @@ impl Device {
         let longest = self.narrowest().1;
         loop {
             let mut guard = lock(tally);
-            let Some(tally) = guard.as_mut().filter(|tally| tally.pending.is_ok()) else { return };
+            let Some(tally) = guard.as_mut().filter(|tally| tally.pending.is_ok()) else {
+                return;
+            };
             if tally.read_at.elapsed() >= longest {
                 self.read(counting, tally);
             }
@@ -87,7 +102,9 @@ impl Device {
 /// `None` if it has fallen, and not by wrapping around.
 fn increase(before: u64, now: u64, fewest_bits: u32) -> Option<u64> {
     let wrapped = |bits: u32| (before >> (bits - 1) == 1).then(|| (1 << bits) - before + now);
-    now.checked_sub(before).or_else(|| wrapped(WIDE.0)).or_else(|| wrapped(fewest_bits))
+    now.checked_sub(before)
+        .or_else(|| wrapped(WIDE.0))
+        .or_else(|| wrapped(fewest_bits))
 }
 
 impl Run {
@@ -104,7 +121,10 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         // After a failure they may be another profiler's.
-        if lock(&self.tally).take().is_some_and(|tally| tally.pending.is_ok()) {
+        if lock(&self.tally)
+            .take()
+            .is_some_and(|tally| tally.pending.is_ok())
+        {
             let _ = self.device.execute(self.counting.pass.packets.stop, || ());
         }
         self.keeper.unpark();

@@ -68,7 +68,9 @@ pub fn finish() {
         sampler.thread.get().inspect(|thread| thread.unpark());
     }
     awake().for_each(|sampler| {
-        sampler.patience.wait_until(|| !sampler.must_rest.load(Ordering::Acquire))
+        sampler
+            .patience
+            .wait_until(|| !sampler.must_rest.load(Ordering::Acquire))
     });
 }
 
@@ -79,7 +81,9 @@ impl Sampler {
         let make = || {
             let target = Target::find(&sampling.targets, &gpu.node.name, gpu.node.type_index)
                 .ok_or("the requested counters are not known for it")?;
-            let Some(events) = target.groups.first() else { return Ok(None) };
+            let Some(events) = target.groups.first() else {
+                return Ok(None);
+            };
             let counting = gpu.prepare(rocr, events)?;
             let device = gpu.device(rocr, &counting)?;
             let state = Mutex::new(State {
@@ -104,7 +108,10 @@ impl Sampler {
             Ok(Some(sampler))
         };
         *gpu.sampler.get_or_init(|| {
-            make().inspect_err(|cause: &String| notice_failure(rocr, gpu, cause)).ok().flatten()
+            make()
+                .inspect_err(|cause: &String| notice_failure(rocr, gpu, cause))
+                .ok()
+                .flatten()
         })
     }
 
@@ -140,7 +147,9 @@ impl Sampler {
             if due == 0 {
                 due = now.saturating_add(self.interval);
             } else if now >= due {
-                self.step(&mut state, |state| self.sample(state).and_then(|()| self.claim(state)));
+                self.step(&mut state, |state| {
+                    self.sample(state).and_then(|()| self.claim(state))
+                });
                 // After a delay it keeps the beat, and does not hurry to catch up.
                 due += (clock::now().0 - due) / self.interval * self.interval + self.interval;
             }
@@ -166,8 +175,10 @@ impl Sampler {
         if state.turn.is_none()
             && let Some(claim) = Claim::take(self.device.gpu)?
         {
-            let (_locked, run) =
-                (self.device.lock_driver(), self.device.start(&self.counting, claim)?);
+            let (_locked, run) = (
+                self.device.lock_driver(),
+                self.device.start(&self.counting, claim)?,
+            );
             state.turn = Some(Turn {
                 _locked,
                 run,
@@ -179,12 +190,22 @@ impl Sampler {
     }
 
     fn sample(&self, State { lane, turn, .. }: &mut State) -> Result<(), String> {
-        let Some(Turn { run, since, was_recording, .. }) = turn else { return Ok(()) };
+        let Some(Turn {
+            run,
+            since,
+            was_recording,
+            ..
+        }) = turn
+        else {
+            return Ok(());
+        };
         let values = run.advance()?;
         let (start, is_recording) = (std::mem::replace(since, clock::now()), self.is_recording());
         if std::mem::replace(was_recording, is_recording) || is_recording {
-            let counters =
-                CounterValues { layout: self.counting.layout.id, values: Cow::Owned(values) };
+            let counters = CounterValues {
+                layout: self.counting.layout.id,
+                values: Cow::Owned(values),
+            };
             lane.append(&Record::Interval(Interval {
                 node: self.device.gpu.node_id(),
                 start,

@@ -68,7 +68,9 @@ pub fn follow(launch: &'static Launch, path: &Path, address_in_hip: usize) -> bo
         super::name_operations(Api::Compiler);
         wrap_compiler_table(address_in_hip);
     }
-    let Ok(tracer) = Tracer::of(path) else { return false };
+    let Ok(tracer) = Tracer::of(path) else {
+        return false;
+    };
     let interest = |name: &String| {
         let place_in = |api: Api| {
             let number = api.names().position(|known| known == name)?;
@@ -85,13 +87,26 @@ pub fn follow(launch: &'static Launch, path: &Path, address_in_hip: usize) -> bo
     INTERESTS.get_or_init(|| tracer.operations.iter().map(interest).collect());
     // SAFETY: this library is preloaded, and so stays.
     let place = unsafe { tracer.register(on_call) };
-    place.is_some_and(|place| REGISTERED.set(Registered { place, launch, address_in_hip }).is_ok())
+    place.is_some_and(|place| {
+        REGISTERED
+            .set(Registered {
+                place,
+                launch,
+                address_in_hip,
+            })
+            .is_ok()
+    })
 }
 
 fn wrap_compiler_table(address_in_hip: usize) {
     if let Some(table) = Table::find(Api::Compiler, address_in_hip) {
         // SAFETY: that HIP is never unloaded.
-        unsafe { super::wrap(Table { entries: &table.entries[..LAUNCH_FUNCTIONS], ..table }) };
+        unsafe {
+            super::wrap(Table {
+                entries: &table.entries[..LAUNCH_FUNCTIONS],
+                ..table
+            })
+        };
     }
 }
 
@@ -103,7 +118,10 @@ pub fn make_way(launches_graph: bool) {
     if let Some(registered) = REGISTERED.get()
         && registered.place.load(Relaxed) == ours
         && (launches_graph || !super::is_traced(registered.launch))
-        && registered.place.compare_exchange(ours, 0, Relaxed, Relaxed).is_ok()
+        && registered
+            .place
+            .compare_exchange(ours, 0, Relaxed, Relaxed)
+            .is_ok()
         && registered.launch.traces(Domain::HipCompiler)
         && !super::is_wrapped(Api::Compiler)
     {
@@ -127,14 +145,24 @@ fn look_again_for_compiler_table(registered: &Registered) {
 }
 
 fn interest(operation: u32) -> Interest {
-    INTERESTS.get().and_then(|all| all.get(operation as usize)).copied().unwrap_or_default()
+    INTERESTS
+        .get()
+        .and_then(|all| all.get(operation as usize))
+        .copied()
+        .unwrap_or_default()
 }
 
 unsafe extern "C" fn on_call(domain: u32, operation: u32, call: *mut Call) -> c_int {
     if domain != hip::API_DOMAIN
         || call.is_null()
         || IS_IN_WRAPPER.get()
-        || matches!(interest(operation), Interest { creates_stream: None, traced: None })
+        || matches!(
+            interest(operation),
+            Interest {
+                creates_stream: None,
+                traced: None
+            }
+        )
     {
         return NOT_WANTED;
     }
@@ -154,7 +182,10 @@ unsafe extern "C" fn on_enter(operation: u32, _: *mut Call) {
 }
 
 unsafe extern "C" fn on_exit(operation: u32, call: *mut Call) {
-    let Interest { creates_stream, traced } = interest(operation);
+    let Interest {
+        creates_stream,
+        traced,
+    } = interest(operation);
     contained(|| {
         if let Some((domain, operation)) = traced {
             calls::returned(domain, operation);

@@ -58,7 +58,9 @@ fn name_operations(api: Api) {
 /// # Safety
 /// The table's HIP is loaded.
 pub unsafe fn wrap(table: Table) {
-    let Some(launch) = Launch::of_any_rank() else { return };
+    let Some(launch) = Launch::of_any_rank() else {
+        return;
+    };
     let (api, address) = (table.api, table.entries.as_ptr().addr());
     let is_traced = launch.traces(domain(api));
     if api == Api::Compiler && !is_traced {
@@ -102,7 +104,9 @@ pub fn follow(rocr: &Rocr, is_starting: bool) {
     if recorder.launch.is_guest || rocr.has_seen_hip.load(Relaxed) {
         return;
     }
-    let Some(path) = libraries::loaded(hip::LIBRARY) else { return };
+    let Some(path) = libraries::loaded(hip::LIBRARY) else {
+        return;
+    };
     if rocr.has_seen_hip.swap(true, Relaxed) {
         return;
     }
@@ -130,7 +134,10 @@ pub fn follow(rocr: &Rocr, is_starting: bool) {
         }
         Err(cause) => {
             UNKNOWN.store(true, Relaxed);
-            notice_unseen_calls(recorder, &format!("since this HIP cannot be followed: {cause}"));
+            notice_unseen_calls(
+                recorder,
+                &format!("since this HIP cannot be followed: {cause}"),
+            );
         }
     }
 }
@@ -141,7 +148,11 @@ fn notice_what_is_missed(recorder: &Recorder, sees_first_calls: bool) {
     if recorder.launch.traces(Domain::HipCompiler) {
         // They come before `main` and launch nothing, so only one who traces the compiler's calls alone will miss them.
         let is_among_others = recorder.launch.traces(Domain::HipRuntime);
-        let kind = if is_among_others { NoticeKind::Detail } else { NoticeKind::Warning };
+        let kind = if is_among_others {
+            NoticeKind::Detail
+        } else {
+            NoticeKind::Warning
+        };
         trace::notice_missing(recorder, kind, "the __hipRegister calls", cause);
     }
     if is_traced(recorder.launch) && !sees_first_calls {
@@ -191,7 +202,9 @@ fn notice_unnamed_stream() {
 
 /// Whether the runtime table's function of this number has a name here, and so can be traced.
 pub fn is_known(operation: usize) -> bool {
-    FUNCTIONS.get().is_some_and(|functions| operation < functions.len())
+    FUNCTIONS
+        .get()
+        .is_some_and(|functions| operation < functions.len())
 }
 
 /// Makes a call of the runtime's table or the compiler's, with its stream noted meanwhile.
@@ -209,7 +222,10 @@ pub unsafe fn around_call(
     if domain == Domain::HipCompiler {
         return call();
     }
-    let Some(function) = FUNCTIONS.get().and_then(|functions| functions.get(operation)) else {
+    let Some(function) = FUNCTIONS
+        .get()
+        .and_then(|functions| functions.get(operation))
+    else {
         let _stream = streams::Entered::unknown();
         let result = call();
         if Launch::of_any_rank().is_some_and(is_traced) {

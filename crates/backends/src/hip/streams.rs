@@ -14,7 +14,10 @@ use crate::rocr::origins;
 /// Stands for the stream of a call whose arguments are not known.
 const UNKNOWN: u64 = u64::MAX;
 
-static IDS: Mutex<Ids> = Mutex::new(Ids { by_handle: BTreeMap::new(), created: 0 });
+static IDS: Mutex<Ids> = Mutex::new(Ids {
+    by_handle: BTreeMap::new(),
+    created: 0,
+});
 /// Changes whenever a handle is given to a new stream.
 pub static GENERATION: AtomicU64 = AtomicU64::new(0);
 
@@ -79,13 +82,20 @@ pub fn id(handle: u64) -> StreamId {
         return StreamId(0);
     }
     let mut ids = lock(&IDS);
-    ids.by_handle.get(&handle).copied().unwrap_or_else(|| ids.add(handle))
+    ids.by_handle
+        .get(&handle)
+        .copied()
+        .unwrap_or_else(|| ids.add(handle))
 }
 
 impl Ids {
     fn add(&mut self, handle: u64) -> StreamId {
         self.created += 1;
-        if self.by_handle.insert(handle, StreamId(self.created)).is_some() {
+        if self
+            .by_handle
+            .insert(handle, StreamId(self.created))
+            .is_some()
+        {
             GENERATION.fetch_add(1, Ordering::Release);
         }
         StreamId(self.created)

@@ -66,7 +66,8 @@ impl Collector {
         if self.thread.get().is_some() {
             let request = self.drains_asked.fetch_add(1, Ordering::AcqRel) + 1;
             self.wake();
-            self.patience.wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
+            self.patience
+                .wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
         }
     }
 
@@ -128,8 +129,10 @@ impl Collector {
         let mut last_work = Instant::now();
         let mut tickets = 0;
         let mut pace = Pace::of_this_thread();
-        let (counts_all, is_guest) =
-            (!session.recorder.request.counters.is_empty(), session.recorder.launch.is_guest);
+        let (counts_all, is_guest) = (
+            !session.recorder.request.counters.is_empty(),
+            session.recorder.launch.is_guest,
+        );
         while !self.has_failed() {
             let (live, drains_asked) =
                 (session.is_live(), self.drains_asked.load(Ordering::Acquire));
@@ -140,14 +143,20 @@ impl Collector {
             for queue in queues.iter_mut() {
                 ended |= queue.collect(&mut tickets);
             }
-            queues.extract_if(.., |queue| !live || queue.is_released()).for_each(Watched::close);
+            queues
+                .extract_if(.., |queue| !live || queue.is_released())
+                .for_each(Watched::close);
             if !live {
                 return;
             }
             self.rounds.fetch_add(1, Ordering::Release);
             let granted = (counts_all || is_guest) && grant(queues);
             let counting = counts_all || session.gpus.known().any(|gpu| gpu.meters.are_gating());
-            let shortest = if counting { SHORTEST_SLEEP_COUNTING } else { SHORTEST_SLEEP };
+            let shortest = if counting {
+                SHORTEST_SLEEP_COUNTING
+            } else {
+                SHORTEST_SLEEP
+            };
             if ended {
                 self.patience.renew();
             }
@@ -178,11 +187,15 @@ impl Collector {
 fn grant(queues: &mut [Watched]) -> bool {
     let mut granted = false;
     for index in 0..queues.len() {
-        let Some(ticket) = queues[index].ticket() else { continue };
+        let Some(ticket) = queues[index].ticket() else {
+            continue;
+        };
         let (node, runs_alone) = (queues[index].node(), queues[index].runs_alone());
         // Uncounted dispatches may wait for each other, so then they pass a counted one that has not begun.
-        let may_pass =
-            !runs_alone && queues.iter().any(|other| other.node() == node && other.seems_stuck());
+        let may_pass = !runs_alone
+            && queues
+                .iter()
+                .any(|other| other.node() == node && other.seems_stuck());
         let mut rivals = queues.iter_mut().filter(|other| other.node() == node);
         if !rivals.any(|other| other.blocks(ticket, runs_alone, may_pass)) {
             queues[index].grant();

@@ -54,9 +54,16 @@ impl Kernels {
         if kernel.symbol.is_empty() {
             kernel.symbol = format!("<unknown kernel at {address:#x}>").into_bytes();
         }
-        let (tally, skips) =
-            (rocr.recorder.selector.tally(&kernel), Skips::of(rocr.recorder, &kernel));
-        let known = Known { id, tally, skips, executable };
+        let (tally, skips) = (
+            rocr.recorder.selector.tally(&kernel),
+            Skips::of(rocr.recorder, &kernel),
+        );
+        let known = Known {
+            id,
+            tally,
+            skips,
+            executable,
+        };
         table.symbols.push(kernel.symbol.clone());
         table.by_address.insert(address, known);
         rocr.recorder.define(&Record::Kernel(kernel));
@@ -65,13 +72,18 @@ impl Kernels {
 
     /// Forgets the addresses of an executable that is about to be unloaded.
     pub fn forget(&self, executable: Executable) {
-        lock(&self.table).by_address.retain(|_, known| known.executable != executable);
+        lock(&self.table)
+            .by_address
+            .retain(|_, known| known.executable != executable);
         self.generation.fetch_add(1, Ordering::Release);
     }
 
     pub fn symbol(&self, id: KernelId) -> String {
         let table = lock(&self.table);
-        let symbol = table.symbols.get(id.0 as usize).map_or(&[][..], Vec::as_slice);
+        let symbol = table
+            .symbols
+            .get(id.0 as usize)
+            .map_or(&[][..], Vec::as_slice);
         String::from_utf8_lossy(symbol.strip_suffix(b".kd").unwrap_or(symbol)).into_owned()
     }
 }

@@ -46,15 +46,22 @@ pub unsafe extern "C" fn intercept(
     writer: PacketWriter,
 ) {
     // SAFETY: ROCr passes `count` packets, and the queue that was registered with this function.
-    let (batch, queue) =
-        unsafe { (std::slice::from_raw_parts(packets, count as usize), &*data.cast::<Queue>()) };
+    let (batch, queue) = unsafe {
+        (
+            std::slice::from_raw_parts(packets, count as usize),
+            &*data.cast::<Queue>(),
+        )
+    };
     // SAFETY: no path below calls it twice; a second call would abort ROCr.
     let write = |packets: &[Packet]| unsafe { writer(packets.as_ptr(), packets.len() as u64) };
     if !queue.session.is_live() {
         return write(batch);
     }
     let mut state = crate::lock(&queue.launcher);
-    let Some(launcher) = state.as_mut().filter(|_| !queue.session.collector.has_failed()) else {
+    let Some(launcher) = state
+        .as_mut()
+        .filter(|_| !queue.session.collector.has_failed())
+    else {
         return queue.ring.send(batch, write);
     };
     if contained(|| launcher.prepare(queue, batch, first_index)).is_none() {
@@ -109,7 +116,9 @@ impl Launcher {
             let kind = packet.kind();
             has_opaque_packets |= matches!(kind, PacketKind::Pm4 | PacketKind::Unknown(_));
             if let (Fate::Skipped(pause), PacketKind::Dispatch(dispatch)) = (fate, &kind) {
-                self.kernel(queue, dispatch).skips.inspect(|skips| skips.add(recorder, pause));
+                self.kernel(queue, dispatch)
+                    .skips
+                    .inspect(|skips| skips.add(recorder, pause));
             }
             match kind {
                 PacketKind::Dispatch(dispatch) if is_following => {
@@ -133,7 +142,9 @@ impl Launcher {
     fn kernel(&mut self, queue: &Queue, dispatch: &Dispatch) -> Known {
         let (session, address) = (queue.session, dispatch.kernel_object);
         self.kernels.get(&session.kernels.generation, address, || {
-            session.kernels.identify(session, queue.gpu.node_id(), address)
+            session
+                .kernels
+                .identify(session, queue.gpu.node_id(), address)
         })
     }
 
@@ -153,7 +164,8 @@ impl Launcher {
             node: queue.gpu.node_id(),
             queue: queue.id,
             stream: origin.stream.map(|handle| {
-                self.streams.get(&streams::GENERATION, handle, || streams::id(handle))
+                self.streams
+                    .get(&streams::GENERATION, handle, || streams::id(handle))
             }),
             thread: origin.thread,
             grid: dispatch.grid,
@@ -163,10 +175,17 @@ impl Launcher {
             correlation: origin.correlation(recorder.request),
             label: origin.ranges.label(),
         };
-        kernel.skips.inspect(|skips| skips.record(id, &mut self.lane));
+        kernel
+            .skips
+            .inspect(|skips| skips.record(id, &mut self.lane));
         self.lane.append(&Record::Queued(queued));
         let (is_in_range, groups) = (origin.ranges.is_selected(), queue.counting.len());
-        (id, recorder.selector.choose(kernel.tally, &queued, is_in_range, groups))
+        (
+            id,
+            recorder
+                .selector
+                .choose(kernel.tally, &queued, is_in_range, groups),
+        )
     }
 
     /// `recorded_at` is the time of the launch, if the dispatch is to be recorded.
@@ -179,10 +198,15 @@ impl Launcher {
         recorded_at: Option<Timestamp>,
     ) {
         let (session, kernel) = (queue.session, self.kernel(queue, dispatch));
-        let (id, group) = recorded_at.map(|_| self.note(queue, dispatch, kernel, index)).unzip();
+        let (id, group) = recorded_at
+            .map(|_| self.note(queue, dispatch, kernel, index))
+            .unzip();
 
         let Some(signal) = self.take_signal(queue) else {
-            session.recorder.counts.add(session.recorder, Counted::UntimedDispatch);
+            session
+                .recorder
+                .counts
+                .add(session.recorder, Counted::UntimedDispatch);
             return self.packets.push(*packet);
         };
         let ours = packet.with_completion(signal);
@@ -207,12 +231,19 @@ impl Launcher {
         match admission {
             Admission::Free | Admission::Ungated => self.packets.push(ours),
             Admission::Shared => self.packets.extend(gate.into_iter().chain([ours])),
-            Admission::Alone(counting) => self.packets.extend(gate.into_iter().chain([
-                counting.pass.packets.start,
-                ours.with_barrier_bit(),
-                counting.pass.packets.read.with_barrier_bit(),
-                counting.pass.packets.stop.with_barrier_bit().with_completion(queue.steps),
-            ])),
+            Admission::Alone(counting) => self.packets.extend(
+                gate.into_iter().chain([
+                    counting.pass.packets.start,
+                    ours.with_barrier_bit(),
+                    counting.pass.packets.read.with_barrier_bit(),
+                    counting
+                        .pass
+                        .packets
+                        .stop
+                        .with_barrier_bit()
+                        .with_completion(queue.steps),
+                ]),
+            ),
         }
         let theirs = packet.completion();
         if let Some(theirs) = theirs {
@@ -234,10 +265,11 @@ impl Launcher {
         let _ = self.slots.push(slot);
         self.slots_given += 1;
         // The application's signal must not wait for a kernel that this one overtakes.
-        self.packets.extend(theirs.map(|theirs| match slot.is_awaited() {
-            true => Packet::after(signal, theirs),
-            false => Packet::after_all(theirs),
-        }));
+        self.packets
+            .extend(theirs.map(|theirs| match slot.is_awaited() {
+                true => Packet::after(signal, theirs),
+                false => Packet::after_all(theirs),
+            }));
     }
 
     /// A kernel that passes no gate is counted along with whichever another queue is running.
@@ -246,7 +278,10 @@ impl Launcher {
         {
             let text = "the program uses HIP's stream wait or write operations. Their kernels cannot be made to wait their \
                         turn, so the counters of a kernel that runs meanwhile on another stream include their one wave";
-            queue.session.recorder.notice(NoticeKind::Warning, text.to_owned());
+            queue
+                .session
+                .recorder
+                .notice(NoticeKind::Warning, text.to_owned());
         }
     }
 
@@ -257,16 +292,21 @@ impl Launcher {
         if self.has_given_up {
             return None;
         }
-        self.free_signals.pop().or_else(|_| queue.session.hsa.create_polled_signal(PENDING)).ok()
+        self.free_signals
+            .pop()
+            .or_else(|_| queue.session.hsa.create_polled_signal(PENDING))
+            .ok()
     }
 
     /// The collector takes slots whatever the GPU does, so this waits for nothing but that thread's next round.
     #[cold]
     fn wait_for_room(&self, queue: &Queue) -> bool {
         queue.session.collector.wake();
-        (0..MOST_NAPS).take_while(|_| queue.session.is_live()).any(|_| {
-            thread::sleep(NAP);
-            !self.slots.is_full()
-        })
+        (0..MOST_NAPS)
+            .take_while(|_| queue.session.is_live())
+            .any(|_| {
+                thread::sleep(NAP);
+                !self.slots.is_full()
+            })
     }
 }

@@ -30,6 +30,8 @@ impl Overtaken {
     }
 
     pub fn return_lanes(&mut self, recorder: &Recorder) {
-        self.lanes.drain(..).for_each(|(_, lane)| recorder.return_lane(lane));
+        self.lanes
+            .drain(..)
+            .for_each(|(_, lane)| recorder.return_lane(lane));
     }
 }

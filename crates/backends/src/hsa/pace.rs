@@ -18,7 +18,9 @@ impl Pace {
     /// Makes the calling thread's short sleeps short.
     pub fn of_this_thread() -> Self {
         let _ = nix::sys::prctl::set_timerslack(TIMER_SLACK_NANOSECONDS);
-        Self { crowded_until: Instant::now() }
+        Self {
+            crowded_until: Instant::now(),
+        }
     }
 
     /// Lets a moment pass. A thread that slept gets its core back at once; one that yielded does not.

@@ -96,7 +96,11 @@ pub type Queues = Mutex<FxHashMap<usize, Arc<Queue>>>;
 
 /// Makes a recorded queue, or failing that a plain one.
 pub fn create(session: &'static Session, request: Request) -> Result<*mut hsa::Queue, Status> {
-    let Some(gpu) = session.rocr.gpu(request.agent).filter(|_| !request.is_for_a_tool()) else {
+    let Some(gpu) = session
+        .rocr
+        .gpu(request.agent)
+        .filter(|_| !request.is_for_a_tool())
+    else {
         return session.create_plain_queue(request);
     };
     if session.is_above_a_tool
@@ -104,7 +108,9 @@ pub fn create(session: &'static Session, request: Request) -> Result<*mut hsa::Q
     {
         return Ok(handle);
     }
-    session.cooperative.create(session, request, || wrap(session, gpu, request))
+    session
+        .cooperative
+        .create(session, request, || wrap(session, gpu, request))
 }
 
 /// Has the tool below make the queue, and adds our interceptor above that one's. `None` if it does not intercept.
@@ -142,7 +148,9 @@ fn join(
         session,
         gpu,
         handle,
-        Place::Above { is_cooperative: request.kind == hsa::COOPERATIVE_QUEUE },
+        Place::Above {
+            is_cooperative: request.kind == hsa::COOPERATIVE_QUEUE,
+        },
     );
     Ok(Some(handle))
 }
@@ -169,7 +177,10 @@ fn record_or_say(
     if let Err(cause) = record(session, gpu, handle, place) {
         session.recorder.notice(
             NoticeKind::Loss,
-            format!("the kernels of a queue on {} are not recorded: {cause}", gpu.node.name),
+            format!(
+                "the kernels of a queue on {} are not recorded: {cause}",
+                gpu.node.name
+            ),
         );
     }
 }
@@ -183,10 +194,15 @@ fn record(
 ) -> Result<(), String> {
     let (hsa, recorder) = (&session.hsa, session.recorder);
     let refused = |status: Status| format!("ROCr refused to set it up ({status})");
-    session.collector.start(session).map_err(|error| format!("cannot start a thread: {error}"))?;
+    session
+        .collector
+        .start(session)
+        .map_err(|error| format!("cannot start a thread: {error}"))?;
     // SAFETY: the queue is new and valid.
     let public = unsafe {
-        (hsa.set_profiler_enabled)(handle, 1).result().map_err(refused)?;
+        (hsa.set_profiler_enabled)(handle, 1)
+            .result()
+            .map_err(refused)?;
         &*handle
     };
     let size = public.size;
@@ -213,15 +229,22 @@ fn record(
     });
     lock(&session.queues).insert(handle.addr(), Arc::clone(&queue));
     let data = Arc::as_ptr(&queue).cast_mut().cast();
-    session.collector.watch(Watched::new(queue, slots_out, signals_in, supply));
+    session
+        .collector
+        .watch(Watched::new(queue, slots_out, signals_in, supply));
     // SAFETY: the table keeps `data` alive until the application destroys the queue.
-    unsafe { (hsa.intercept_register)(handle, launch::intercept, data) }.result().map_err(refused)
+    unsafe { (hsa.intercept_register)(handle, launch::intercept, data) }
+        .result()
+        .map_err(refused)
 }
 
 /// Does what `hsa_queue_destroy` must do first, and returns the handle that it is then to destroy.
 pub fn release(session: &Session, handle: *mut hsa::Queue) -> *mut hsa::Queue {
     let cooperative = session.cooperative.release(handle);
-    if cooperative.as_ref().is_none_or(|released| released.was_last) {
+    if cooperative
+        .as_ref()
+        .is_none_or(|released| released.was_last)
+    {
         stop_recording(session, handle);
     }
     cooperative.map_or(handle, |released| released.own)
@@ -229,7 +252,12 @@ pub fn release(session: &Session, handle: *mut hsa::Queue) -> *mut hsa::Queue {
 
 fn stop_recording(session: &Session, handle: *mut hsa::Queue) {
     let queue = match lock(&session.queues).entry(handle.addr()) {
-        Entry::Occupied(entry) if entry.get().place != (Place::Above { is_cooperative: true }) => {
+        Entry::Occupied(entry)
+            if entry.get().place
+                != (Place::Above {
+                    is_cooperative: true,
+                }) =>
+        {
             entry.remove()
         }
         _ => return,
@@ -238,7 +266,10 @@ fn stop_recording(session: &Session, handle: *mut hsa::Queue) {
     session.origins.forget(unsafe { &*handle });
     let is_settled =
         |launcher: &Launcher| launcher.slots_given() == queue.retired.load(Ordering::Acquire);
-    session.collector.patience.wait_until(|| lock(&queue.launcher).as_ref().is_none_or(is_settled));
+    session
+        .collector
+        .patience
+        .wait_until(|| lock(&queue.launcher).as_ref().is_none_or(is_settled));
     queue.ring.abandon();
     queue.released.store(true, Ordering::Release);
     session.collector.wake();

@@ -108,7 +108,11 @@ impl Watched {
     pub fn collect(&mut self, tickets: &mut u64) -> bool {
         self.take_launched();
         let mut ended = self.collect_overtaken();
-        while let Some(slot) = self.slots.front().copied().filter(|it| self.has_ended(it, tickets))
+        while let Some(slot) = self
+            .slots
+            .front()
+            .copied()
+            .filter(|it| self.has_ended(it, tickets))
         {
             self.retire_first(slot);
             ended = true;
@@ -128,18 +132,32 @@ impl Watched {
     fn set_overtaken_aside(&mut self) {
         self.first_since = None;
         let has_ended = |slot: &Slot| self.queue.session.hsa.load(slot.signal) < PENDING;
-        let mut later = self.slots.iter().skip(1).take_while(|slot| slot.may_overtake);
-        let Some(count) = later.position(has_ended).map(|position| position + 1) else { return };
+        let mut later = self
+            .slots
+            .iter()
+            .skip(1)
+            .take_while(|slot| slot.may_overtake);
+        let Some(count) = later.position(has_ended).map(|position| position + 1) else {
+            return;
+        };
         // They are looked at after the later one, so those that still run have truly been overtaken.
-        if self.slots.iter().take(count).all(|slot| !slot.has_gate() && !has_ended(slot)) {
+        if self
+            .slots
+            .iter()
+            .take(count)
+            .all(|slot| !slot.has_gate() && !has_ended(slot))
+        {
             self.overtaken.slots.extend(self.slots.drain(..count));
         }
     }
 
     fn collect_overtaken(&mut self) -> bool {
         let hsa = &self.queue.session.hsa;
-        let ended: Vec<Slot> =
-            self.overtaken.slots.extract_if(.., |slot| hsa.load(slot.signal) < PENDING).collect();
+        let ended: Vec<Slot> = self
+            .overtaken
+            .slots
+            .extract_if(.., |slot| hsa.load(slot.signal) < PENDING)
+            .collect();
         for slot in &ended {
             self.retire(slot, true);
             self.reuse(slot.signal);
@@ -188,7 +206,10 @@ impl Watched {
     /// Records a dispatch that has ended, and tells whoever waits for it.
     fn retire(&mut self, slot: &Slot, was_overtaken: bool) {
         let session = self.queue.session;
-        let time = session.hsa.times(self.queue.gpu.agent.handle, slot.signal).ok();
+        let time = session
+            .hsa
+            .times(self.queue.gpu.agent.handle, slot.signal)
+            .ok();
         self.record(slot, time, was_overtaken);
         if let Some(theirs) = slot.app_signal {
             session.app_signals.release(theirs, slot.signal, time);
@@ -212,7 +233,11 @@ impl Watched {
     fn tell_meters(&mut self, admission: Admission, has_ended: bool) {
         match admission {
             Admission::Ungated => self.queue.gpu.meters.ungated_ended(),
-            Admission::Alone(Counting { pass, sums: Some(sums), .. }) => {
+            Admission::Alone(Counting {
+                pass,
+                sums: Some(sums),
+                ..
+            }) => {
                 sums.add((has_ended && pass.read(&mut self.values).is_ok()).then_some(&self.values))
             }
             _ => {}
@@ -220,7 +245,9 @@ impl Watched {
     }
 
     fn record(&mut self, slot: &Slot, time: Option<DispatchTime>, was_overtaken: bool) {
-        let (Some(id), session) = (slot.id, self.queue.session) else { return };
+        let (Some(id), session) = (slot.id, self.queue.session) else {
+            return;
+        };
         let nanoseconds = |ticks: u64| rocm::hsa::nanoseconds(ticks, session.ticks_per_second);
         // SAFETY: the signal is ours, and not yet reused.
         let measured = times::measured(unsafe { slot.signal.ticks() }, || {
@@ -238,7 +265,12 @@ impl Watched {
             layout: counting.layout.id,
             values: Cow::Borrowed(&self.values),
         });
-        let end = Record::Ended(Ended { dispatch: id, start, nanoseconds, counters });
+        let end = Record::Ended(Ended {
+            dispatch: id,
+            start,
+            nanoseconds,
+            counters,
+        });
         match was_overtaken {
             true => self.overtaken.record(session.recorder, id, &end),
             false => self.lane.append(&end),
@@ -251,18 +283,26 @@ impl Watched {
         let capacity = self.free_signals.buffer().capacity();
         let spare = capacity - self.free_signals.slots();
         for _ in spare..SPARE_SIGNALS.min(capacity / 2) {
-            let Ok(signal) = self.queue.session.hsa.create_polled_signal(PENDING) else { break };
+            let Ok(signal) = self.queue.session.hsa.create_polled_signal(PENDING) else {
+                break;
+            };
             let _ = self.free_signals.push(signal);
         }
     }
 
     /// This queue's place in line, if it waits for the GPU.
     pub fn ticket(&self) -> Option<u64> {
-        if let Turn::Ready { ticket } = self.turn { Some(ticket) } else { None }
+        if let Turn::Ready { ticket } = self.turn {
+            Some(ticket)
+        } else {
+            None
+        }
     }
 
     pub fn runs_alone(&self) -> bool {
-        self.slots.front().is_some_and(|slot| matches!(slot.admission, Admission::Alone(_)))
+        self.slots
+            .front()
+            .is_some_and(|slot| matches!(slot.admission, Admission::Alone(_)))
     }
 
     /// Whether its dispatch has run so long that it may be waiting for another.
@@ -288,7 +328,9 @@ impl Watched {
     }
 
     fn name_running_kernel(&self) {
-        let Some(dispatch) = self.slots.front() else { return };
+        let Some(dispatch) = self.slots.front() else {
+            return;
+        };
         let session = self.queue.session;
         let text = format!(
             "{} kept other kernels waiting for over {} s. Counted kernels run alone, so one that waits for \
@@ -303,7 +345,10 @@ impl Watched {
     pub fn grant(&mut self) {
         if let Some(slot) = self.slots.front() {
             self.queue.session.hsa.store(slot.signal, 0);
-            self.turn = Turn::Running { since: Instant::now(), named: false };
+            self.turn = Turn::Running {
+                since: Instant::now(),
+                named: false,
+            };
         }
     }
 
@@ -314,7 +359,9 @@ impl Watched {
         for slot in self.slots.drain(..).filter(Slot::has_gate) {
             self.queue.session.hsa.store(slot.signal, 0);
         }
-        self.queue.retired.fetch_add(forgotten as u64, Ordering::Release);
+        self.queue
+            .retired
+            .fetch_add(forgotten as u64, Ordering::Release);
     }
 
     /// Records what ended behind a dispatch that never did, and gives back what the queue held.

@@ -12,7 +12,10 @@ pub struct Cache<K, V> {
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self { entries: FxHashMap::default(), generation: 0 }
+        Self {
+            entries: FxHashMap::default(),
+            generation: 0,
+        }
     }
 }
 

@@ -37,7 +37,11 @@ impl Entries {
             ours: place.load(Relaxed).into(),
         };
         Self {
-            all: table.all_entries().zip(original.all_entries()).map(entry).collect(),
+            all: table
+                .all_entries()
+                .zip(original.all_entries())
+                .map(entry)
+                .collect(),
             lengths: Api::ALL.map(|api| table.entries(api).len()),
         }
     }
@@ -59,9 +63,19 @@ impl Entries {
 
     /// The names of the functions whose hooks are gone.
     pub fn removed(&self) -> Vec<String> {
-        let names = Api::ALL.into_iter().zip(self.lengths).flat_map(|(api, length)| {
-            api.names().into_iter().chain(std::iter::repeat("a newer function".into())).take(length)
-        });
-        names.zip(&self.all).filter(|(_, entry)| entry.is_removed()).map(|(name, _)| name).collect()
+        let names = Api::ALL
+            .into_iter()
+            .zip(self.lengths)
+            .flat_map(|(api, length)| {
+                api.names()
+                    .into_iter()
+                    .chain(std::iter::repeat("a newer function".into()))
+                    .take(length)
+            });
+        names
+            .zip(&self.all)
+            .filter(|(_, entry)| entry.is_removed())
+            .map(|(name, _)| name)
+            .collect()
     }
 }

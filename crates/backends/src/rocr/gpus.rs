@@ -60,7 +60,14 @@ impl Rocr {
                     .find(|agent| u64::from(agent.gpu_id) == node.get("gpu_id"))?
                     .clone();
                 let (counting, device, sampler, meters) = Default::default();
-                Some(Gpu { agent, node, counting, device, sampler, meters })
+                Some(Gpu {
+                    agent,
+                    node,
+                    counting,
+                    device,
+                    sampler,
+                    meters,
+                })
             };
             Ok(topology::read()
                 .map_err(|error| error.to_string())?
@@ -68,11 +75,18 @@ impl Rocr {
                 .filter_map(gpu)
                 .collect())
         };
-        self.gpus.list.get_or_init(find).as_deref().map_err(String::clone)
+        self.gpus
+            .list
+            .get_or_init(find)
+            .as_deref()
+            .map_err(String::clone)
     }
 
     pub fn gpu(&self, handle: hsa::Agent) -> Option<&Gpu> {
-        self.gpus().ok()?.iter().find(|gpu| gpu.agent.handle == handle)
+        self.gpus()
+            .ok()?
+            .iter()
+            .find(|gpu| gpu.agent.handle == handle)
     }
 
     fn aqlprofile(&self) -> Result<&Aqlprofile, String> {
@@ -96,10 +110,16 @@ impl Gpu {
     /// The packets that count each of the launch's groups, made when first needed. With none, it is only traced.
     pub fn counting(&self, rocr: &Rocr) -> &[Counting] {
         self.counting.get_or_init(|| {
-            let groups =
-                rocr.recorder.groups(&self.node).iter().map(|events| self.prepare(rocr, events));
+            let groups = rocr
+                .recorder
+                .groups(&self.node)
+                .iter()
+                .map(|events| self.prepare(rocr, events));
             let report = |cause: &String| rocr.recorder.notice_no_counters(&self.node.name, cause);
-            groups.collect::<Result<_, _>>().inspect_err(report).unwrap_or_default()
+            groups
+                .collect::<Result<_, _>>()
+                .inspect_err(report)
+                .unwrap_or_default()
         })
     }
 
@@ -112,7 +132,9 @@ impl Gpu {
                 accumulate: event.accumulate,
             })
             .collect();
-        let pass = rocr.aqlprofile()?.pass(&rocr.hsa, self.agent.handle, &self.node, &requests)?;
+        let pass = rocr
+            .aqlprofile()?
+            .pass(&rocr.hsa, self.agent.handle, &self.node, &requests)?;
         // aqlprofile's destructors are registered by now, and must not run before the last read.
         crate::ending::finish_at_exit();
         if let Some(Err(error)) =
@@ -130,7 +152,11 @@ impl Gpu {
         }
         let layout = describe(rocr.recorder.next_layout(), events, &pass);
         rocr.recorder.define(&Record::CounterLayout(layout.clone()));
-        Ok(Counting { pass, layout, sums: None })
+        Ok(Counting {
+            pass,
+            layout,
+            sums: None,
+        })
     }
 
     /// What counts the whole GPU, made with the first group of events to be counted so.
@@ -159,9 +185,17 @@ fn describe(id: LayoutId, events: &[CounterEvent], pass: &Pass) -> CounterLayout
             .filter(|sample| sample.request == index)
             .take(1)
             .flat_map(|sample| &sample.axes);
-        let dimensions =
-            axes.map(|axis| Dimension { name: axis.name.clone(), size: axis.size }).collect();
-        Counter { name: event.name.clone(), dimensions, is_real: false }
+        let dimensions = axes
+            .map(|axis| Dimension {
+                name: axis.name.clone(),
+                size: axis.size,
+            })
+            .collect();
+        Counter {
+            name: event.name.clone(),
+            dimensions,
+            is_real: false,
+        }
     };
     let instances = pass.samples.iter().map(|sample| Instance {
         counter: sample.request as u32,

@@ -27,16 +27,21 @@ pub fn all() -> Hooks {
 }
 
 unsafe extern "C" fn init() -> Status {
-    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    let Some(rocr) = Rocr::current() else {
+        return Status::ERROR;
+    };
     // SAFETY: it takes no arguments.
     let status = unsafe { (rocr.hsa.init)() };
-    rocr.users.fetch_add((status == Status::SUCCESS).into(), Ordering::Relaxed);
+    rocr.users
+        .fetch_add((status == Status::SUCCESS).into(), Ordering::Relaxed);
     status
 }
 
 /// By the time ROCr 7.2 calls `OnUnload` it no longer converts times, so the last ones are taken here.
 unsafe extern "C" fn shut_down() -> Status {
-    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    let Some(rocr) = Rocr::current() else {
+        return Status::ERROR;
+    };
     if rocr.users.fetch_sub(1, Ordering::Relaxed) <= 1 {
         crate::ending::finish();
         rocr.if_live(crate::sdk::before_shut_down);
@@ -47,7 +52,9 @@ unsafe extern "C" fn shut_down() -> Status {
 
 /// The hsa backend puts its own in this one's place.
 unsafe extern "C" fn executable_destroy(executable: Executable) -> Status {
-    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    let Some(rocr) = Rocr::current() else {
+        return Status::ERROR;
+    };
     rocr.if_live(|| rocr.notes.forget(executable));
     // SAFETY: the caller's argument, as it is.
     unsafe { (rocr.hsa.executable_destroy)(executable) }
@@ -62,7 +69,9 @@ unsafe extern "C" fn soft_queue_create(
     doorbell: Signal,
     queue: *mut *mut Queue,
 ) -> Status {
-    let Some(rocr) = Rocr::current() else { return Status::ERROR };
+    let Some(rocr) = Rocr::current() else {
+        return Status::ERROR;
+    };
     // SAFETY: the application's arguments, as they are. On success `queue` points to the new queue.
     unsafe {
         let status = (rocr.hsa.soft_queue_create)(region, size, kind, features, doorbell, queue);
@@ -97,8 +106,9 @@ unsafe fn note_reserved(rocr: &Rocr, handle: *const Queue, first: u64, count: u6
     // SAFETY: the caller's promise.
     rocr.if_live(|| unsafe {
         match rocr.origins.find(handle) {
-            Some(origins) => origins
-                .reserve(first..first.saturating_add(count), || (rocr.hsa.load_read_index)(handle)),
+            Some(origins) => origins.reserve(first..first.saturating_add(count), || {
+                (rocr.hsa.load_read_index)(handle)
+            }),
             None => rocr.check_queue_is_known(handle),
         }
     });

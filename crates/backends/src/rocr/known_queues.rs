@@ -50,17 +50,27 @@ impl Rocr {
     pub unsafe fn know_queue(&self, handle: *const Queue, agent: Option<Agent>) {
         // SAFETY: the caller's promise.
         let id = unsafe { (*handle).id };
-        let node = agent.and_then(|agent| self.gpu(agent)).map(|gpu| gpu.node_id());
+        let node = agent
+            .and_then(|agent| self.gpu(agent))
+            .map(|gpu| gpu.node_id());
         let mut table = lock(&self.known_queues.table);
         table.ids.insert(id);
-        let known = KnownQueue { id, node, number: None, is_destroyed: false };
+        let known = KnownQueue {
+            id,
+            node,
+            number: None,
+            is_destroyed: false,
+        };
         table.by_address.insert(handle.addr(), known);
     }
 
     /// Gives a known queue the number that its dispatches are recorded under.
     pub fn number_queue(&self, handle: *const Queue) -> QueueId {
         let number = self.recorder.next_queue();
-        if let Some(known) = lock(&self.known_queues.table).by_address.get_mut(&handle.addr()) {
+        if let Some(known) = lock(&self.known_queues.table)
+            .by_address
+            .get_mut(&handle.addr())
+        {
             known.number = Some(number);
         }
         number
@@ -104,7 +114,10 @@ impl Rocr {
     pub unsafe fn destroy_queue(&self, handle: *mut Queue) -> Status {
         let staging = self.if_live(|| {
             let mut table = lock(&self.known_queues.table);
-            table.by_address.entry(handle.addr()).and_modify(|known| known.is_destroyed = true);
+            table
+                .by_address
+                .entry(handle.addr())
+                .and_modify(|known| known.is_destroyed = true);
             table.staging.remove(&handle.addr())
         });
         // SAFETY: the caller's promise, and the buffer is dropped only after the queue.

@@ -118,7 +118,11 @@ impl Rocr {
 
     /// Runs our part of a hook, unless this ROCr has ended.
     pub fn if_live<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        if self.is_live() { contained(work) } else { None }
+        if self.is_live() {
+            contained(work)
+        } else {
+            None
+        }
     }
 
     /// Fills in what the code object says of a kernel that is being dispatched. A symbol that it has stays.
@@ -136,12 +140,17 @@ impl Rocr {
                 .or_else(|| self.hsa.kernel_symbol(code.executable, address))
                 .unwrap_or_default();
         }
-        if let Some(descriptor) = code.image.get(offset as usize..).and_then(Descriptor::parse) {
+        if let Some(descriptor) = code
+            .image
+            .get(offset as usize..)
+            .and_then(Descriptor::parse)
+        {
             kernel.resources = Resources::Descriptor(descriptor.as_bytes().to_vec());
         }
-        kernel.metadata = image
-            .as_ref()
-            .and_then(|image| self.notes.of(code.executable, code.base, image, &kernel.symbol));
+        kernel.metadata = image.as_ref().and_then(|image| {
+            self.notes
+                .of(code.executable, code.base, image, &kernel.symbol)
+        });
         kernel.code_hash = image.and_then(|image| image.code_hash(offset)).unwrap_or(0);
         Some(code.executable)
     }

@@ -135,8 +135,13 @@ impl Origins {
         }
         for index in indexes {
             let entry = self.entry(index);
-            entry.tag.store((index << 32) | u64::from(origin.thread.unwrap_or(0)), Relaxed);
-            entry.stream.store(origin.stream.unwrap_or(NO_STREAM), Relaxed);
+            entry.tag.store(
+                (index << 32) | u64::from(origin.thread.unwrap_or(0)),
+                Relaxed,
+            );
+            entry
+                .stream
+                .store(origin.stream.unwrap_or(NO_STREAM), Relaxed);
             entry.ranges.store(origin.ranges.0, Relaxed);
             entry.call.store(origin.call, Relaxed);
         }
@@ -163,8 +168,14 @@ impl Origins {
     }
 
     fn reserved_far_ahead(&self, index: u64) -> Option<Origin> {
-        let far_ahead = self.has_far_ahead.load(Relaxed).then(|| lock(&self.far_ahead))?;
-        far_ahead.iter().find(|(reserved, _)| reserved.contains(&index)).map(|(_, origin)| *origin)
+        let far_ahead = self
+            .has_far_ahead
+            .load(Relaxed)
+            .then(|| lock(&self.far_ahead))?;
+        far_ahead
+            .iter()
+            .find(|(reserved, _)| reserved.contains(&index))
+            .map(|(_, origin)| *origin)
     }
 }
 
@@ -177,7 +188,9 @@ pub struct OriginTable {
 
 impl Default for OriginTable {
     fn default() -> Self {
-        Self { entries: (0..TABLE_SIZE).map(|_| Default::default()).collect() }
+        Self {
+            entries: (0..TABLE_SIZE).map(|_| Default::default()).collect(),
+        }
     }
 }
 
@@ -188,7 +201,8 @@ impl OriginTable {
     }
 
     fn entry(&self, id: u64) -> Option<&(AtomicU64, AtomicPtr<Origins>)> {
-        self.probe(id).find(|(key, _)| key.load(Acquire) == id.wrapping_add(1))
+        self.probe(id)
+            .find(|(key, _)| key.load(Acquire) == id.wrapping_add(1))
     }
 
     /// # Safety
@@ -206,7 +220,8 @@ impl OriginTable {
         let _ = unsafe { (rocr.hsa.async_function)(mark_runtime_thread, null_mut()) };
         let origins = Arc::new(Origins::new(queue.size));
         let claim = |key: &AtomicU64| {
-            key.compare_exchange(0, queue.id.wrapping_add(1), AcqRel, Relaxed).is_ok()
+            key.compare_exchange(0, queue.id.wrapping_add(1), AcqRel, Relaxed)
+                .is_ok()
         };
         if let Some((_, value)) = self.probe(queue.id).find(|(key, _)| claim(key)) {
             value.store(Arc::into_raw(Arc::clone(&origins)).cast_mut(), Release);
@@ -216,7 +231,9 @@ impl OriginTable {
 
     /// Forgets a queue that is about to be destroyed.
     pub fn forget(&self, queue: &Queue) {
-        let Some((key, value)) = self.entry(queue.id) else { return };
+        let Some((key, value)) = self.entry(queue.id) else {
+            return;
+        };
         let origins = value.swap(null_mut(), AcqRel);
         key.store(0, Release);
         if !origins.is_null() {

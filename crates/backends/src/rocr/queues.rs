@@ -38,11 +38,30 @@ impl Request {
     /// Makes that call through the given function.
     pub fn through(self, create: Create) -> Result<*mut Queue, Status> {
         let mut handle = null_mut();
-        let Self { agent, size, kind, on_error, data, scratch_bytes, lds_bytes } = self;
+        let Self {
+            agent,
+            size,
+            kind,
+            on_error,
+            data,
+            scratch_bytes,
+            lds_bytes,
+        } = self;
         // SAFETY: they are the application's arguments, as they are.
-        unsafe { create(agent, size, kind, on_error, data, scratch_bytes, lds_bytes, &mut handle) }
-            .result()
-            .map(|()| handle)
+        unsafe {
+            create(
+                agent,
+                size,
+                kind,
+                on_error,
+                data,
+                scratch_bytes,
+                lds_bytes,
+                &mut handle,
+            )
+        }
+        .result()
+        .map(|()| handle)
     }
 
     /// Whether the other of our two libraries wants the queue for its own commands.
@@ -77,7 +96,15 @@ macro_rules! creating {
             let Some(queue) = (unsafe { queue.as_mut() }) else {
                 return rocm::hsa::Status::INVALID_ARGUMENT;
             };
-            let request = Request { agent, size, kind, on_error, data, scratch_bytes, lds_bytes };
+            let request = Request {
+                agent,
+                size,
+                kind,
+                on_error,
+                data,
+                scratch_bytes,
+                lds_bytes,
+            };
             $create(request)
                 .map(|handle| *queue = handle)
                 .err()
@@ -141,9 +168,14 @@ impl Cooperative {
     /// `None` for any other queue.
     pub fn release(&self, handle: *mut Queue) -> Option<Released> {
         let mut all = lock(&self.0);
-        let shared = all.iter_mut().find(|shared| shared.wrapper == handle as usize)?;
+        let shared = all
+            .iter_mut()
+            .find(|shared| shared.wrapper == handle as usize)?;
         shared.users -= 1;
-        let released = Released { own: shared.own as *mut Queue, was_last: shared.users == 0 };
+        let released = Released {
+            own: shared.own as *mut Queue,
+            was_last: shared.users == 0,
+        };
         all.retain(|shared| shared.users > 0);
         Some(released)
     }

@@ -64,7 +64,10 @@ impl Ring {
         is_lowest: bool,
     ) -> Arc<Self> {
         let sampler = gpu.and_then(|gpu| Sampler::of(rocr, gpu));
-        let state = Mutex::new(State { room: u64::from(size / 2), ..State::default() });
+        let state = Mutex::new(State {
+            room: u64::from(size / 2),
+            ..State::default()
+        });
         Arc::new(Self {
             rocr,
             size: size.into(),
@@ -86,12 +89,17 @@ impl Ring {
         self.sampler.inspect(|sampler| sampler.wake());
         let mut state = lock(&self.state);
         let is_unknown = self.is_lowest && self.hardware.load(Ordering::Relaxed).is_null();
-        let enabling = self.gpu.and_then(|gpu| gpu.made_device()?.enabling(&mut state.enabled));
+        let enabling = self
+            .gpu
+            .and_then(|gpu| gpu.made_device()?.enabling(&mut state.enabled));
         let introduced: Vec<Packet>;
         let packets = if is_unknown || enabling.is_some() {
             let marker = is_unknown.then(|| Packet::asking_for_hardware_queue(&self.hardware));
-            introduced =
-                marker.into_iter().chain(enabling).chain(packets.iter().copied()).collect();
+            introduced = marker
+                .into_iter()
+                .chain(enabling)
+                .chain(packets.iter().copied())
+                .collect();
             &introduced
         } else {
             packets
@@ -103,7 +111,11 @@ impl Ring {
         if !state.has_room_for(count) {
             self.make_room(&mut state, count.min(self.size / 2));
         }
-        let fitting = if state.backlog.is_empty() { count.min(state.room) } else { 0 };
+        let fitting = if state.backlog.is_empty() {
+            count.min(state.room)
+        } else {
+            0
+        };
         let (now, later) = packets.split_at(fitting as usize);
         if !now.is_empty() {
             write(now);
@@ -160,7 +172,9 @@ impl Ring {
         // ROCr writes to it only inside `send`, so the holder of `state` is its one producer.
         unsafe {
             let (read, written) = hsa.indexes(hardware);
-            state.room = self.size.saturating_sub(HEADROOM + written.saturating_sub(read));
+            state.room = self
+                .size
+                .saturating_sub(HEADROOM + written.saturating_sub(read));
             let count = state.room.min(state.backlog.len() as u64);
             hsa.submit(hardware, state.backlog.drain(..count as usize));
             state.room -= count;

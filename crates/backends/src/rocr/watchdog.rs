@@ -64,7 +64,10 @@ impl Watchdog {
 
     fn has_removal_to_state(&self) -> bool {
         !self.has_stated_removal.load(Ordering::Relaxed)
-            && self.entries.get().is_some_and(|entries| !entries.are_in_place())
+            && self
+                .entries
+                .get()
+                .is_some_and(|entries| !entries.are_in_place())
     }
 
     fn state_removal(&self, rocr: &Rocr) {
@@ -95,7 +98,8 @@ impl Watchdog {
         if let Some(thread) = self.thread.get().filter(|_| rocr.is_live() && has_news()) {
             let request = self.totals_asked.fetch_add(1, Ordering::AcqRel) + 1;
             thread.unpark();
-            self.patience.wait_until(|| self.totals_stated.load(Ordering::Acquire) >= request);
+            self.patience
+                .wait_until(|| self.totals_stated.load(Ordering::Acquire) >= request);
         }
     }
 

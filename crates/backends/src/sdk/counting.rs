@@ -32,7 +32,10 @@ pub struct Counting {
 
 /// The name under which the SDK is told of an event. Users' names are never put into YAML.
 fn alias(arch: &str, event: &CounterEvent) -> String {
-    format!("{arch}_{}_{}_{}", event.block, event.event, event.accumulate)
+    format!(
+        "{arch}_{}_{}_{}",
+        event.block, event.event, event.accumulate
+    )
 }
 
 static HAS_OUR_EVENTS: OnceLock<bool> = OnceLock::new();
@@ -73,7 +76,12 @@ fn replace_definitions(sdk: &Sdk, request: &Request) -> bool {
 
 impl Gpu {
     pub fn new(sdk: &'static Sdk, agent: Agent, node: topology::Agent) -> Self {
-        Self { sdk, agent, node, groups: OnceLock::new() }
+        Self {
+            sdk,
+            agent,
+            node,
+            groups: OnceLock::new(),
+        }
     }
 
     /// Made at the first dispatch, since older SDKs need a running ROCr for it. With none, the GPU is only traced.
@@ -94,7 +102,10 @@ impl Gpu {
     }
 
     fn report(&self, recorder: &Recorder, cause: &str) {
-        let cause = format!("rocprofiler-sdk {} cannot count them: {cause}", self.sdk.version);
+        let cause = format!(
+            "rocprofiler-sdk {} cannot count them: {cause}",
+            self.sdk.version
+        );
         recorder.notice_no_counters(&self.agent.arch, &cause);
     }
 
@@ -102,20 +113,30 @@ impl Gpu {
         let known = self.sdk.counters(&self.agent)?;
         let mut counters = Vec::new();
         for event in events {
-            let counter = known.iter().find(|counter| match HAS_OUR_EVENTS.get() == Some(&true) {
-                true => counter.name == alias(&self.agent.arch, event),
-                false => counter.name == event.name && counter.block == event.block,
-            });
+            let counter = known
+                .iter()
+                .find(|counter| match HAS_OUR_EVENTS.get() == Some(&true) {
+                    true => counter.name == alias(&self.agent.arch, event),
+                    false => counter.name == event.name && counter.block == event.block,
+                });
             let counter = counter
                 .ok_or_else(|| format!("it does not know {}; try --backend hsa", event.name))?;
             counters.push((counter.id, event.name.clone()));
         }
         let ids: Vec<CounterId> = counters.iter().map(|(id, _)| *id).collect();
         let config = self.sdk.config(&self.agent, &ids)?;
-        let axes = ids.iter().map(|id| self.sdk.dimensions(*id)).collect::<Result<_, _>>()?;
+        let axes = ids
+            .iter()
+            .map(|id| self.sdk.dimensions(*id))
+            .collect::<Result<_, _>>()?;
         // The SDK's tables of counters exist by now, and must outlast the last read.
         crate::ending::finish_at_exit();
-        Ok(Counting { config, counters, axes, layouts: Mutex::default() })
+        Ok(Counting {
+            config,
+            counters,
+            axes,
+            layouts: Mutex::default(),
+        })
     }
 
     /// A dispatch's values as a record has them.
@@ -125,10 +146,17 @@ impl Gpu {
         group: usize,
         values: &[(u64, f64)],
     ) -> Option<CounterValues<'static>> {
-        let counting = self.groups.get()?.get(group).filter(|_| !values.is_empty())?;
+        let counting = self
+            .groups
+            .get()?
+            .get(group)
+            .filter(|_| !values.is_empty())?;
         let instances = || values.iter().map(|(instance, _)| *instance);
         let mut layouts = lock(&counting.layouts);
-        let layout = match layouts.iter().find(|(known, _)| known.iter().copied().eq(instances())) {
+        let layout = match layouts
+            .iter()
+            .find(|(known, _)| known.iter().copied().eq(instances()))
+        {
             Some((_, id)) => *id,
             None => {
                 let id = recorder.next_layout();
@@ -158,21 +186,29 @@ impl Gpu {
             let owner = self.sdk.counter_of(instance)?;
             let counter = counting.counters.iter().position(|(id, _)| *id == owner);
             let counter = counter.ok_or("it read a counter that was not asked for")?;
-            let position =
-                axes[counter].iter().map(|axis| Ok(self.sdk.position(instance, axis)? as u32));
+            let position = axes[counter]
+                .iter()
+                .map(|axis| Ok(self.sdk.position(instance, axis)? as u32));
             Ok(Instance {
                 counter: counter as u32,
                 position: position.collect::<Result<_, String>>()?,
             })
         };
-        let counters = counting.counters.iter().zip(axes).map(|((_, name), axes)| Counter {
-            is_real: false,
-            name: name.clone(),
-            dimensions: axes
-                .iter()
-                .map(|axis| Dimension { name: axis.name.clone(), size: axis.size as u32 })
-                .collect(),
-        });
+        let counters = counting
+            .counters
+            .iter()
+            .zip(axes)
+            .map(|((_, name), axes)| Counter {
+                is_real: false,
+                name: name.clone(),
+                dimensions: axes
+                    .iter()
+                    .map(|axis| Dimension {
+                        name: axis.name.clone(),
+                        size: axis.size as u32,
+                    })
+                    .collect(),
+            });
         Ok(CounterLayout {
             id,
             counters: counters.collect(),

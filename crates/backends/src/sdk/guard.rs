@@ -85,7 +85,12 @@ pub unsafe fn register(
             handle: handle.expose_provenance(),
             queue: rocr.number_queue(handle),
             origins: rocr.origins.follow(rocr, queue),
-            ring: Ring::new(rocr, agent.and_then(|agent| rocr.gpu(agent)), queue.size, true),
+            ring: Ring::new(
+                rocr,
+                agent.and_then(|agent| rocr.gpu(agent)),
+                queue.size,
+                true,
+            ),
         });
         guards.push((handle.addr(), Arc::clone(&guard)));
         Some(Arc::as_ptr(&guard).cast_mut().cast::<c_void>())
@@ -104,7 +109,9 @@ pub unsafe fn register(
 
 /// Lets go of a queue that is about to be destroyed. Its interceptors need the result until then.
 pub fn remove(handle: *mut hsa::Queue) -> Option<Arc<Guard>> {
-    let (_, guard) = lock(&GUARDS).extract_if(.., |(known, _)| *known == handle.addr()).next()?;
+    let (_, guard) = lock(&GUARDS)
+        .extract_if(.., |(known, _)| *known == handle.addr())
+        .next()?;
     // SAFETY: the queue is a guarded one, and is destroyed only after this.
     guard.rocr.origins.forget(unsafe { &*handle });
     guard.ring.abandon();
@@ -112,7 +119,9 @@ pub fn remove(handle: *mut hsa::Queue) -> Option<Arc<Guard>> {
 }
 
 pub fn has(handle: *mut hsa::Queue) -> bool {
-    lock(&GUARDS).iter().any(|(known, _)| *known == handle.addr())
+    lock(&GUARDS)
+        .iter()
+        .any(|(known, _)| *known == handle.addr())
 }
 
 unsafe extern "C" fn above(
@@ -123,9 +132,18 @@ unsafe extern "C" fn above(
     writer: PacketWriter,
 ) {
     // SAFETY: ROCr passes `count` packets, and the guard that was registered with this function.
-    let (slice, guard) =
-        unsafe { (std::slice::from_raw_parts(packets, count as usize), &*guard.cast::<Guard>()) };
-    let batch = Batch { guard, first_index, packets: slice, done: Cell::new(0) };
+    let (slice, guard) = unsafe {
+        (
+            std::slice::from_raw_parts(packets, count as usize),
+            &*guard.cast::<Guard>(),
+        )
+    };
+    let batch = Batch {
+        guard,
+        first_index,
+        packets: slice,
+        done: Cell::new(0),
+    };
     BATCH.set((&raw const batch).cast());
     // SAFETY: the packets go on as they are.
     unsafe { writer(packets, count) };
@@ -138,7 +156,10 @@ unsafe extern "C" fn above(
         if batch.next_origin().is_some() {
             super::notice_unreported_kernels(recorder);
         }
-        if slice.iter().any(|it| matches!(it.kind(), PacketKind::Pm4 | PacketKind::Unknown(_))) {
+        if slice
+            .iter()
+            .any(|it| matches!(it.kind(), PacketKind::Pm4 | PacketKind::Unknown(_)))
+        {
             // SAFETY: this is the queue's interceptor, and these are its arguments.
             unsafe { opaque::count(recorder, guard.handle as *const _, slice, first_index) };
         }
@@ -153,18 +174,26 @@ unsafe extern "C" fn below(
     writer: PacketWriter,
 ) {
     // SAFETY: as for `above`.
-    let (packets, guard) =
-        unsafe { (std::slice::from_raw_parts(packets, count as usize), &*guard.cast::<Guard>()) };
+    let (packets, guard) = unsafe {
+        (
+            std::slice::from_raw_parts(packets, count as usize),
+            &*guard.cast::<Guard>(),
+        )
+    };
     // SAFETY: it is called at most once.
     let write = |packets: &[Packet]| unsafe { writer(packets.as_ptr(), packets.len() as u64) };
     if !guard.rocr.is_live() {
         return write(packets);
     }
     if loading::in_use().is_some_and(Sdk::omits_barrier_bits)
-        && packets.iter().any(|packet| packet.kind() == PacketKind::Pm4)
+        && packets
+            .iter()
+            .any(|packet| packet.kind() == PacketKind::Pm4)
     {
-        let in_order: Vec<Packet> =
-            packets.iter().map(|packet| packet.with_barrier_bit()).collect();
+        let in_order: Vec<Packet> = packets
+            .iter()
+            .map(|packet| packet.with_barrier_bit())
+            .collect();
         return guard.ring.send(&in_order, write);
     }
     guard.ring.send(packets, write);

@@ -65,10 +65,26 @@ pub unsafe fn register(
     let mut waiting = lock(&WAITING);
     // SAFETY: the caller's promise, and the handler takes its data as a number.
     let status = unsafe {
-        (rocr.hsa.async_handler)(signal, condition, value, on_event_thread, number as *mut c_void)
+        (rocr.hsa.async_handler)(
+            signal,
+            condition,
+            value,
+            on_event_thread,
+            number as *mut c_void,
+        )
     };
     if status == Status::SUCCESS {
-        waiting.insert(number, Registration { rocr, signal, condition, value, handler, data });
+        waiting.insert(
+            number,
+            Registration {
+                rocr,
+                signal,
+                condition,
+                value,
+                handler,
+                data,
+            },
+        );
     }
     status
 }
@@ -76,8 +92,12 @@ pub unsafe fn register(
 /// Runs a handler if it is still due. Returns whether it stays registered.
 fn run_if_due(number: u64) -> bool {
     let _running = lock(&RUNNING);
-    let Some(registration) = lock(&WAITING).get(&number).copied() else { return false };
-    let Some(value) = registration.is_due() else { return true };
+    let Some(registration) = lock(&WAITING).get(&number).copied() else {
+        return false;
+    };
+    let Some(value) = registration.is_due() else {
+        return true;
+    };
     // SAFETY: it is the SDK's handler with its own data, and its condition holds.
     let stays = unsafe { (registration.handler)(value, registration.data as *mut c_void) };
     if !stays {
@@ -105,10 +125,18 @@ fn stand_in(rocr: &Rocr) {
             (period, due) = (PERIOD, Vec::new());
             continue;
         }
-        period = if due.is_empty() { (period * 2).min(PERIOD) } else { BUSY_PERIOD };
+        period = if due.is_empty() {
+            (period * 2).min(PERIOD)
+        } else {
+            BUSY_PERIOD
+        };
         due.into_iter().for_each(|number| _ = run_if_due(number));
         let waiting = lock(&WAITING);
-        due = waiting.iter().filter(|(_, it)| it.is_due().is_some()).map(|(key, _)| *key).collect();
+        due = waiting
+            .iter()
+            .filter(|(_, it)| it.is_due().is_some())
+            .map(|(key, _)| *key)
+            .collect();
     }
 }
 

@@ -64,20 +64,27 @@ pub unsafe fn hook_below(table: &mut ApiTable) {
 /// # Safety
 /// No other thread is calling through `table`, which is as the SDK left it.
 pub unsafe fn hook_above(table: &mut ApiTable) {
-    let Some((rocr, theirs)) = rocr().filter(|rocr| rocr.is_live()).zip(table.functions().ok())
+    let Some((rocr, theirs)) = rocr()
+        .filter(|rocr| rocr.is_live())
+        .zip(table.functions().ok())
     else {
         return;
     };
     // Only the SDK's own calls need our wait, store and handlers. Where it has wrapped them, the application's come that way too.
     let below = below();
-    let is_wait_ours =
-        below.signal_wait_relaxed.is_some_and(|ours| fn_addr_eq(ours, theirs.signal_wait_relaxed));
-    let is_store_ours =
-        below.signal_store.is_some_and(|ours| fn_addr_eq(ours, theirs.signal_store));
-    let is_handler_ours =
-        below.async_handler.is_some_and(|ours| fn_addr_eq(ours, theirs.async_handler));
-    STANDS_IN
-        .store(is_handler_ours && !rocr.recorder.request.counters.is_empty(), Ordering::Relaxed);
+    let is_wait_ours = below
+        .signal_wait_relaxed
+        .is_some_and(|ours| fn_addr_eq(ours, theirs.signal_wait_relaxed));
+    let is_store_ours = below
+        .signal_store
+        .is_some_and(|ours| fn_addr_eq(ours, theirs.signal_store));
+    let is_handler_ours = below
+        .async_handler
+        .is_some_and(|ours| fn_addr_eq(ours, theirs.async_handler));
+    STANDS_IN.store(
+        is_handler_ours && !rocr.recorder.request.counters.is_empty(),
+        Ordering::Relaxed,
+    );
     THEIRS.store(Box::leak(Box::new(theirs)), Ordering::Release);
     // SAFETY: the caller's promise, and each hook calls the function that it replaces.
     unsafe {
@@ -111,17 +118,24 @@ unsafe extern "C" fn register_handler(
     handler: SignalHandler,
     data: *mut c_void,
 ) -> Status {
-    let Some(rocr) = rocr() else { return Status::ERROR };
+    let Some(rocr) = rocr() else {
+        return Status::ERROR;
+    };
     // SAFETY: the caller's arguments, as they are.
     unsafe {
         let ours = || handlers::register(rocr, signal, condition, value, handler, data);
-        let status = STANDS_IN.load(Ordering::Relaxed).then(|| rocr.if_live(ours)).flatten();
+        let status = STANDS_IN
+            .load(Ordering::Relaxed)
+            .then(|| rocr.if_live(ours))
+            .flatten();
         status.unwrap_or_else(|| (rocr.hsa.async_handler)(signal, condition, value, handler, data))
     }
 }
 
 unsafe extern "C" fn destroy_below(handle: *mut Queue) -> Status {
-    let Some(rocr) = rocr() else { return Status::ERROR };
+    let Some(rocr) = rocr() else {
+        return Status::ERROR;
+    };
     let _guard = rocr.if_live(|| guard::remove(handle));
     // SAFETY: the caller's argument, as it is.
     unsafe { rocr.destroy_queue(handle) }
@@ -139,7 +153,9 @@ unsafe extern "C" fn wait(
         return value;
     };
     if session.is_ending.load(Ordering::Relaxed) && (condition, timeout) == (EQUAL, u64::MAX) {
-        session.patience.wait_until(|| rocr.hsa.load(signal) == value);
+        session
+            .patience
+            .wait_until(|| rocr.hsa.load(signal) == value);
         return value;
     }
     // SAFETY: the caller's arguments, as they are.
@@ -148,7 +164,9 @@ unsafe extern "C" fn wait(
 
 /// It also stores to signals then, which a ROCr that has shut down answers by aborting.
 unsafe extern "C" fn store(signal: Signal, value: i64) {
-    let Some(rocr) = rocr().filter(|rocr| rocr.is_live()) else { return };
+    let Some(rocr) = rocr().filter(|rocr| rocr.is_live()) else {
+        return;
+    };
     // SAFETY: the caller's arguments, as they are.
     unsafe {
         if rocm::sdk::has_ended() {
@@ -167,9 +185,16 @@ unsafe fn notice_if_kernel(rocr: &Rocr, signal: Signal, value: i64) {
     let is_kernel = unsafe {
         signal
             .hardware_queue()
-            .filter(|queue| rocr.known_queues.get(*queue).is_some_and(|it| it.node.is_some()))
+            .filter(|queue| {
+                rocr.known_queues
+                    .get(*queue)
+                    .is_some_and(|it| it.node.is_some())
+            })
             .is_some_and(|queue| {
-                matches!((*queue).packet(value as u64).kind(), PacketKind::Dispatch(_))
+                matches!(
+                    (*queue).packet(value as u64).kind(),
+                    PacketKind::Dispatch(_)
+                )
             })
     };
     if is_kernel && rocr.recorder.launch.records_dispatches() {
@@ -185,17 +210,24 @@ thread_local! {
 }
 
 creating!(create_above, create);
-creating!(create_plain_below, |request| rocr().ok_or(Status::ERROR)?.create_plain_queue(request));
+creating!(create_plain_below, |request| rocr()
+    .ok_or(Status::ERROR)?
+    .create_plain_queue(request));
 creating!(create_below, |request: Request| {
     LATEST_AGENT.set(Some(request.agent));
-    READY.take().map_or_else(|| rocr().ok_or(Status::ERROR)?.create_intercept_queue(request), Ok)
+    READY.take().map_or_else(
+        || rocr().ok_or(Status::ERROR)?.create_intercept_queue(request),
+        Ok,
+    )
 });
 
 fn create(request: Request) -> Result<*mut Queue, Status> {
     let (rocr, theirs) = rocr().zip(theirs()).ok_or(Status::ERROR)?;
     let created = rocr.if_live(|| match request.is_for_a_tool() {
         true => rocr.create_plain_queue(request),
-        false => rocr.cooperative.create(rocr, request, || wrap(rocr, theirs, request)),
+        false => rocr
+            .cooperative
+            .create(rocr, request, || wrap(rocr, theirs, request)),
     });
     created.unwrap_or_else(|| request.through(rocr.hsa.queue_create))
 }
@@ -228,10 +260,14 @@ fn wrap(rocr: &Rocr, theirs: &Functions, request: Request) -> Result<*mut Queue,
 }
 
 unsafe extern "C" fn destroy_above(handle: *mut Queue) -> Status {
-    let Some((rocr, theirs)) = rocr().zip(theirs()) else { return Status::ERROR };
+    let Some((rocr, theirs)) = rocr().zip(theirs()) else {
+        return Status::ERROR;
+    };
     let live_id = || {
         let known = rocr.if_live(|| rocr.known_queues.get(handle)).flatten();
-        known.filter(|known| !known.is_destroyed).map(|known| known.id)
+        known
+            .filter(|known| !known.is_destroyed)
+            .map(|known| known.id)
     };
     // SAFETY: each is given the application's queue, or the one that that stood for.
     unsafe {
@@ -241,6 +277,10 @@ unsafe extern "C" fn destroy_above(handle: *mut Queue) -> Status {
         let id = live_id();
         let status = (theirs.queue_destroy)(handle);
         // Up to 1.0 the SDK only forgets the queue, and a process can have no more than 1,024.
-        if id.is_some() && id == live_id() { destroy_below(handle) } else { status }
+        if id.is_some() && id == live_id() {
+            destroy_below(handle)
+        } else {
+            status
+        }
     }
 }

@@ -62,12 +62,26 @@ impl Kernels {
             resources: Resources::Unknown,
             metadata: None,
         };
-        if let Some(&Symbol { name, object, static_lds_bytes, sgprs, vgprs, agprs, .. }) =
-            table.loaded.get(&theirs).filter(|symbol| symbol.name != 0)
+        if let Some(&Symbol {
+            name,
+            object,
+            static_lds_bytes,
+            sgprs,
+            vgprs,
+            agprs,
+            ..
+        }) = table.loaded.get(&theirs).filter(|symbol| symbol.name != 0)
         {
             // SAFETY: the name lasts until the kernel is unloaded, which takes it out of the table.
-            kernel.symbol = unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes().to_vec();
-            kernel.resources = Resources::Reported { vgprs, agprs, sgprs, static_lds_bytes };
+            kernel.symbol = unsafe { CStr::from_ptr(name as *const c_char) }
+                .to_bytes()
+                .to_vec();
+            kernel.resources = Resources::Reported {
+                vgprs,
+                agprs,
+                sgprs,
+                static_lds_bytes,
+            };
             // The descriptor is better: the SDK does not split gfx950's registers, or hash the code.
             rocr.and_then(|rocr| rocr.inspect(object, &mut kernel));
         }

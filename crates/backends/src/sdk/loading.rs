@@ -30,7 +30,11 @@ pub fn for_other_clients() -> Option<&'static Sdk> {
     if IN_USE.get().is_some() || OURS.get().is_some() {
         return None;
     }
-    let set = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let set = |name: &str| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let named =
         set("ROCPROFILER_REGISTER_LIBRARY").filter(|path| !path.ends_with(shard::TOOL_FILE));
     // SAFETY: the name is a C string.
@@ -89,7 +93,12 @@ pub fn for_runtime(
 /// Becomes a client of `sdk`, which gets every runtime's tables from now on.
 pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
     let counting = !request.counters.is_empty();
-    let events = || request.targets.iter().flat_map(|target| target.groups.iter().flatten());
+    let events = || {
+        request
+            .targets
+            .iter()
+            .flat_map(|target| target.groups.iter().flatten())
+    };
     let can_count = || {
         sdk.check_definitions()?;
         match super::counting::define_events(sdk, request)
@@ -104,7 +113,9 @@ pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
             threads::without_signals(|| {
                 sdk.join(
                     counting,
-                    trace::libraries::wanted(request).map(|it| it.sdk_name).collect(),
+                    trace::libraries::wanted(request)
+                        .map(|it| it.sdk_name)
+                        .collect(),
                 )
             })
         })

@@ -60,12 +60,18 @@ pub fn start(
     let agents = sdk.gpus().map_err(blame)?;
     let products: Vec<Product> = agents
         .iter()
-        .map(|it| Product { gpu_id: it.gpu_id, name: &it.product_name, family_id: it.family_id })
+        .map(|it| Product {
+            gpu_id: it.gpu_id,
+            name: &it.product_name,
+            family_id: it.family_id,
+        })
         .collect();
     let nodes = recorder.define_agents(&products)?;
 
     let gpu = |agent: sdk::Agent| {
-        let node = nodes.iter().find(|node| node.get("gpu_id") == agent.gpu_id)?;
+        let node = nodes
+            .iter()
+            .find(|node| node.get("gpu_id") == agent.gpu_id)?;
         Some(Gpu::new(sdk, agent, node.clone()))
     };
     let gpus = agents.into_iter().filter_map(gpu).collect();
@@ -80,7 +86,11 @@ pub fn start(
             Err(_) => unknown.push(library),
         }
     }
-    recorder.untraced.set(recorder, unknown, format!("rocprofiler-sdk {} is too old", sdk.version));
+    recorder.untraced.set(
+        recorder,
+        unknown,
+        format!("rocprofiler-sdk {} is too old", sdk.version),
+    );
     let (kernels, queues, in_flight, patience, is_ending) = Default::default();
     let session = Session {
         recorder,
@@ -98,18 +108,23 @@ pub fn start(
 
 /// Waits, for a bounded time, until the dispatches in flight are recorded. Safe in a signal handler.
 pub fn finish() {
-    if let Some(session) =
-        SESSION.get().filter(|session| session.recorder.belongs_to_this_process())
+    if let Some(session) = SESSION
+        .get()
+        .filter(|session| session.recorder.belongs_to_this_process())
     {
         session.is_ending.store(true, Ordering::Relaxed);
-        session.patience.wait_until(|| session.in_flight.load(Ordering::Acquire) == 0);
+        session
+            .patience
+            .wait_until(|| session.in_flight.load(Ordering::Acquire) == 0);
         session.rocr.inspect(|rocr| rocr.watchdog.settle(rocr));
     }
 }
 
 /// Undoes [`finish`], for a process that did not end after all. Safe in a signal handler.
 pub fn go_on() {
-    SESSION.get().inspect(|session| session.is_ending.store(false, Ordering::Relaxed));
+    SESSION
+        .get()
+        .inspect(|session| session.is_ending.store(false, Ordering::Relaxed));
 }
 
 /// Left to itself, the SDK stops counting at exit, which crashes if ROCr has shut down by then.
@@ -121,7 +136,10 @@ pub fn before_shut_down() {
 
 /// Waits for our thread to let go of a ROCr that has ended.
 pub fn stop() {
-    if SESSION.get().is_some_and(|session| session.recorder.belongs_to_this_process()) {
+    if SESSION
+        .get()
+        .is_some_and(|session| session.recorder.belongs_to_this_process())
+    {
         handlers::stop();
     }
 }
@@ -135,11 +153,15 @@ fn notice_unreported_kernels(recorder: &Recorder) {
 impl Session {
     /// False in a forked child, where the SDK may call on but the shard is the parent's.
     fn is_live(&self) -> bool {
-        self.rocr.map_or_else(|| self.recorder.belongs_to_this_process(), Rocr::is_live)
+        self.rocr
+            .map_or_else(|| self.recorder.belongs_to_this_process(), Rocr::is_live)
     }
 
     fn gpu(&self, dispatch: &Dispatch) -> Option<&Gpu> {
-        self.gpus.iter().find(|gpu| gpu.agent.handle == dispatch.agent).filter(|_| self.is_live())
+        self.gpus
+            .iter()
+            .find(|gpu| gpu.agent.handle == dispatch.agent)
+            .filter(|_| self.is_live())
     }
 
     fn queue(&self, dispatch: &Dispatch) -> Arc<Mutex<Queue>> {
@@ -183,21 +205,35 @@ impl Client for Session {
     }
 
     fn enqueued(&self, dispatch: &Dispatch, thread: u64) {
-        let Some(gpu) = self.gpu(dispatch) else { return };
+        let Some(gpu) = self.gpu(dispatch) else {
+            return;
+        };
 
         let unguarded = || {
             let origin = Origin::of_this_thread();
-            Origin { thread: Some(thread as u32), stream: self.rocr.and(origin.stream), ..origin }
+            Origin {
+                thread: Some(thread as u32),
+                stream: self.rocr.and(origin.stream),
+                ..origin
+            }
         };
         let guarded = guard::next_origin();
         let origin = guarded.unwrap_or_else(unguarded);
         let identify = || {
-            self.kernels.identify(self.recorder, self.rocr, NodeId(gpu.node.node), dispatch.kernel)
+            self.kernels.identify(
+                self.recorder,
+                self.rocr,
+                NodeId(gpu.node.node),
+                dispatch.kernel,
+            )
         };
         match self.recorder.launch.fate() {
             Fate::Recorded => {}
             Fate::Skipped(pause) => {
-                return identify().skips.into_iter().for_each(|it| it.add(self.recorder, pause));
+                return identify()
+                    .skips
+                    .into_iter()
+                    .for_each(|it| it.add(self.recorder, pause));
             }
             Fate::Ignored => return,
         }
@@ -263,8 +299,9 @@ impl Client for Session {
     fn counted(&self, dispatch: &Dispatch, values: &[(u64, f64)]) {
         if let Some(gpu) = self.gpu(dispatch) {
             self.update(dispatch, |flight| {
-                flight.counters =
-                    flight.group.and_then(|group| gpu.reading(self.recorder, group, values));
+                flight.counters = flight
+                    .group
+                    .and_then(|group| gpu.reading(self.recorder, group, values));
                 flight.awaits_counters = false;
             });
             self.patience.renew();

@@ -43,7 +43,9 @@ impl Queue {
 
     /// Notes the thread that a dispatch is reported on, and returns whether the one before was on another.
     pub fn has_had_another_thread(&mut self, thread: u64) -> bool {
-        self.last_thread.replace(thread).is_some_and(|last| last != thread)
+        self.last_thread
+            .replace(thread)
+            .is_some_and(|last| last != thread)
     }
 
     pub fn add(
@@ -53,8 +55,9 @@ impl Queue {
         skips: Option<&Skips>,
         record: impl FnOnce(DispatchId, QueueId) -> (Queued, Option<usize>),
     ) {
-        let [launches, _] =
-            self.lanes.get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
+        let [launches, _] = self
+            .lanes
+            .get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
         // Taken after the lanes, so that it is above every id in them.
         let ours = recorder.next_dispatch();
         let (queued, group) = record(ours, self.id);
@@ -72,21 +75,35 @@ impl Queue {
     }
 
     pub fn flight(&mut self, theirs: u64) -> Option<&mut Flight> {
-        let index = self.flights.binary_search_by_key(&theirs, |flight| flight.theirs).ok()?;
+        let index = self
+            .flights
+            .binary_search_by_key(&theirs, |flight| flight.theirs)
+            .ok()?;
         self.flights.get_mut(index)
     }
 
     /// Returns how many dispatches it recorded.
     pub fn record_what_is_done(&mut self, recorder: &Recorder) -> u64 {
-        let Some([_, ends]) = &mut self.lanes else { return 0 };
+        let Some([_, ends]) = &mut self.lanes else {
+            return 0;
+        };
         let mut count = 0;
         while let Some(&Flight {
-            times: Some(times), awaits_counters: false, ours, launched, ..
+            times: Some(times),
+            awaits_counters: false,
+            ours,
+            launched,
+            ..
         }) = self.flights.front()
         {
             let counters = self.flights.pop_front().and_then(|flight| flight.counters);
             let (start, nanoseconds) = self.checker.span(recorder, launched, Ok(times));
-            ends.append(&Record::Ended(Ended { dispatch: ours, start, nanoseconds, counters }));
+            ends.append(&Record::Ended(Ended {
+                dispatch: ours,
+                start,
+                nanoseconds,
+                counters,
+            }));
             count += 1;
         }
         count
@@ -95,6 +112,9 @@ impl Queue {
     /// Gives the lanes back, if nothing is in flight.
     pub fn rest(&mut self, recorder: &Recorder) {
         let lanes = self.lanes.take_if(|_| self.flights.is_empty());
-        lanes.into_iter().flatten().for_each(|lane| recorder.return_lane(lane));
+        lanes
+            .into_iter()
+            .flatten()
+            .for_each(|lane| recorder.return_lane(lane));
     }
 }

@@ -33,7 +33,9 @@ pub unsafe extern "C" fn copy_batch(
             let status = submit(first, count, waits, waited);
             if status == Status::SUCCESS {
                 let text = "some copies are missing: a batch had an operation that is not understood; a newer rocprof-rs may know it";
-                hooked.rocr.if_live(|| hooked.rocr.recorder.notice(NoticeKind::Loss, text.into()));
+                hooked
+                    .rocr
+                    .if_live(|| hooked.rocr.recorder.notice(NoticeKind::Loss, text.into()));
             }
             return status;
         };

@@ -43,7 +43,9 @@ pub fn innermost() -> u64 {
 /// The same, but HIP's call in place of those that it makes.
 pub fn launching() -> u64 {
     THREAD.with(|thread| {
-        Some(thread.in_hip.get()).filter(|id| *id != 0).unwrap_or(thread.innermost.get())
+        Some(thread.in_hip.get())
+            .filter(|id| *id != 0)
+            .unwrap_or(thread.innermost.get())
     })
 }
 
@@ -82,7 +84,11 @@ pub fn is_recording(domain: Domain) -> bool {
 impl Open {
     /// Something that is part of the call with this id, or stands alone if that is 0.
     pub fn within(correlation: u64) -> Self {
-        let correlation = if correlation == 0 { next_correlation() } else { correlation };
+        let correlation = if correlation == 0 {
+            next_correlation()
+        } else {
+            correlation
+        };
         Self {
             thread: origins::thread_id(),
             correlation,
@@ -136,8 +142,17 @@ impl Open {
     }
 
     fn event(self, start: Timestamp, end: Timestamp, what: What<'_>) -> Event<'_> {
-        let Self { thread, correlation, parent, .. } = self;
-        let parent_distance = if parent == 0 { 0 } else { correlation.saturating_sub(parent) };
+        let Self {
+            thread,
+            correlation,
+            parent,
+            ..
+        } = self;
+        let parent_distance = if parent == 0 {
+            0
+        } else {
+            correlation.saturating_sub(parent)
+        };
         Event {
             thread,
             correlation,
@@ -152,7 +167,10 @@ impl Open {
 /// Must be followed by [`returned`] on this thread.
 pub fn entered(domain: Domain) {
     THREAD.with(|thread| {
-        if let Some(place) = thread.entered.get(thread.depth.replace(thread.depth.get() + 1)) {
+        if let Some(place) = thread
+            .entered
+            .get(thread.depth.replace(thread.depth.get() + 1))
+        {
             place.set(is_recording(domain).then(|| Open::enter(domain)));
         }
     });

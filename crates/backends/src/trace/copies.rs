@@ -42,7 +42,11 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
 /// Each end is the agent that the application named, if that is known, and an address.
 fn transfer(ends: [(Option<Agent>, u64); 2], bytes: u64) -> [Transfer; 1] {
     let [source, destination] = ends.map(|(agent, address)| CopyEnd { agent, address });
-    [Transfer { source, destination, bytes }]
+    [Transfer {
+        source,
+        destination,
+        bytes,
+    }]
 }
 
 /// Has `call` submit the transfers with a signal that it is given, and completes `theirs` once they are recorded.
@@ -51,7 +55,9 @@ pub(super) fn traced(
     theirs: Signal,
     call: impl Fn(&Hooked, Signal) -> Status,
 ) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let Some(hooked) = Hooked::current() else {
+        return Status::ERROR;
+    };
     let hsa = &hooked.rocr.hsa;
     let prepare = || {
         lock(&TIMES).remove(&theirs.0);
@@ -62,16 +68,31 @@ pub(super) fn traced(
         }
         let mut ours = Signal::default();
         // SAFETY: there are no consumers to point to, and `ours` is valid for the write.
-        unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }.result().ok()?;
+        unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }
+            .result()
+            .ok()?;
         let stream = streams::current().map(streams::id);
         let row = |transfer: &Transfer| {
             let [source, destination] = owners::ends(hooked, transfer);
-            What::Copy { source, destination, bytes: transfer.bytes, stream }
+            What::Copy {
+                source,
+                destination,
+                bytes: transfer.bytes,
+                stream,
+            }
         };
         let rows = transfers.iter().map(row).collect();
-        Some(InFlight { hooked, open: Open::within(calls::launching()), rows, ours, theirs })
+        Some(InFlight {
+            hooked,
+            open: Open::within(calls::launching()),
+            rows,
+            ours,
+            theirs,
+        })
     };
-    let Some(copy) = hooked.rocr.if_live(prepare).flatten() else { return call(hooked, theirs) };
+    let Some(copy) = hooked.rocr.if_live(prepare).flatten() else {
+        return call(hooked, theirs);
+    };
     let status = call(hooked, copy.ours);
     if status == Status::SUCCESS {
         copy.follow()
@@ -131,13 +152,16 @@ unsafe extern "C" fn copy_rectangle(
     waited: *const Signal,
     signal: Signal,
 ) -> Status {
-    let host = Hooked::current().and_then(|it| it.owners.first()).map(|(owner, _)| owner.handle);
+    let host = Hooked::current()
+        .and_then(|it| it.owners.first())
+        .map(|(owner, _)| owner.handle);
     let agent = |is_host: bool| if is_host { host } else { Some(gpu) };
     // SAFETY: the pointers are null or the application's, and go on as they are with a signal of the same kind.
     unsafe {
         let base = |end: *const Pitched| end.as_ref().map_or(0, |end| end.base);
         let bytes = size.as_ref().map_or(0, |size| {
-            size.iter().fold(1, |bytes: u64, side| bytes.saturating_mul((*side).into()))
+            size.iter()
+                .fold(1, |bytes: u64, side| bytes.saturating_mul((*side).into()))
         });
         let ends = [
             (agent(direction == HOST_TO_DEVICE), base(from)),
@@ -161,7 +185,9 @@ unsafe extern "C" fn copy_rectangle(
 }
 
 unsafe extern "C" fn copy_time(signal: Signal, time: *mut DispatchTime) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let Some(hooked) = Hooked::current() else {
+        return Status::ERROR;
+    };
     // SAFETY: the application's arguments, as they are.
     unsafe {
         match hooked
@@ -179,6 +205,7 @@ unsafe extern "C" fn copy_time(signal: Signal, time: *mut DispatchTime) -> Statu
 
 unsafe extern "C" fn stay_timed(_: bool) -> Status {
     // SAFETY: it takes a plain value.
-    Hooked::current()
-        .map_or(Status::ERROR, |hooked| unsafe { (hooked.next.set_copies_timed)(true) })
+    Hooked::current().map_or(Status::ERROR, |hooked| unsafe {
+        (hooked.next.set_copies_timed)(true)
+    })
 }

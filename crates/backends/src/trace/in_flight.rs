@@ -64,7 +64,13 @@ impl InFlight {
     }
 
     fn complete(self) {
-        let Self { hooked, open, rows, ours, theirs } = self;
+        let Self {
+            hooked,
+            open,
+            rows,
+            ours,
+            theirs,
+        } = self;
         let (rocr, mut time) = (hooked.rocr, DispatchTime::default());
         // SAFETY: our signal is live.
         let is_timed = unsafe { (rocr.hsa.copy_time)(ours, &mut time) } == Status::SUCCESS
@@ -105,7 +111,11 @@ fn stand_in() {
         while idle < IDLE_POLLS {
             thread::sleep(POLL);
             let mut all = lock(&ALL);
-            COUNT.fetch_sub(all.extract_if(|_, copy| !copy.hooked.rocr.is_live()).count(), Relaxed);
+            COUNT.fetch_sub(
+                all.extract_if(|_, copy| !copy.hooked.rocr.is_live())
+                    .count(),
+                Relaxed,
+            );
             // The lock is held throughout, so that `ended` does not destroy a signal in use.
             all.extract_if(|_, copy| copy.hooked.rocr.hsa.load(copy.ours) < 1)
                 .for_each(|(_, copy)| copy.complete());

@@ -85,13 +85,18 @@ pub fn open(recorder: &'static Recorder) {
     follow_forks();
     let mut stock = STOCK.lock();
     stock.drop_a_parent_s_events();
-    stock.definitions.iter().for_each(|record| recorder.define(record));
+    stock
+        .definitions
+        .iter()
+        .for_each(|record| recorder.define(record));
     std::mem::replace(&mut stock.waiting, Waiting::new()).write(recorder);
     RECORDER.store(std::ptr::from_ref(recorder).cast_mut(), Ordering::Release);
 }
 
 pub fn name_operations(domain: Domain, names: Vec<String>) {
-    STOCK.lock().define(Record::Operations(Operations { domain, names }));
+    STOCK
+        .lock()
+        .define(Record::Operations(Operations { domain, names }));
 }
 
 pub fn label(text: &[u8]) -> LabelId {
@@ -106,15 +111,23 @@ pub fn label(text: &[u8]) -> LabelId {
 
 /// `record` is an event, or the beginning of a range.
 pub fn write(record: Record<'_>) {
-    let Some(recorder) = recorder() else { return keep(record) };
+    let Some(recorder) = recorder() else {
+        return keep(record);
+    };
     // A thread's first event allocates, and a `fork` in a signal handler would wait for the allocator's lock.
     let _blocked = (!HAS_WRITTEN.replace(true)).then(BlockedSignals::new);
     let through_own = OWN.try_with(|own| {
         let mut own = own.try_borrow_mut().ok()?;
-        if !own.0.as_ref().is_some_and(|(owner, _)| std::ptr::eq(*owner, recorder)) {
+        if !own
+            .0
+            .as_ref()
+            .is_some_and(|(owner, _)| std::ptr::eq(*owner, recorder))
+        {
             let name = nix::sys::prctl::get_name().unwrap_or_default();
-            recorder
-                .define(&Record::Thread(origins::thread_id(), name.to_string_lossy().into_owned()));
+            recorder.define(&Record::Thread(
+                origins::thread_id(),
+                name.to_string_lossy().into_owned(),
+            ));
             *own = Own(Some((recorder, recorder.take_event_lane())));
         }
         own.0.as_mut().map(|(_, lane)| lane.append(&record))

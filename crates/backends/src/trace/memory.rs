@@ -27,7 +27,9 @@ fn traced(
     is_virtual: bool,
     call: impl FnOnce(&Hooked) -> (Status, u64),
 ) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let Some(hooked) = Hooked::current() else {
+        return Status::ERROR;
+    };
     let open = hooked
         .rocr
         .if_live(|| {
@@ -40,9 +42,14 @@ fn traced(
     }
     if let Some(open) = open.filter(|_| status == Status::SUCCESS) {
         hooked.rocr.if_live(|| {
-            let place = Place { node: from.and_then(|(pool, _)| hooked.node_with(pool)), address };
-            let (bytes, stream) =
-                (from.map_or(0, |(_, bytes)| bytes as u64), streams::current().map(streams::id));
+            let place = Place {
+                node: from.and_then(|(pool, _)| hooked.node_with(pool)),
+                address,
+            };
+            let (bytes, stream) = (
+                from.map_or(0, |(_, bytes)| bytes as u64),
+                streams::current().map(streams::id),
+            );
             open.finish(What::Allocation {
                 is_free: from.is_none(),
                 is_virtual,
@@ -59,7 +66,14 @@ fn traced(
 /// `place` is that of a call that returned `status`.
 unsafe fn with_result(status: Status, place: *mut u64) -> (Status, u64) {
     // SAFETY: the caller's promise, and ROCr has written there if it succeeded.
-    (status, if status == Status::SUCCESS { unsafe { place.read() } } else { 0 })
+    (
+        status,
+        if status == Status::SUCCESS {
+            unsafe { place.read() }
+        } else {
+            0
+        },
+    )
 }
 
 unsafe extern "C" fn memory_allocate(
@@ -69,7 +83,10 @@ unsafe extern "C" fn memory_allocate(
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
     traced(Some((region, bytes)), false, |it| unsafe {
-        with_result((it.next.memory_allocate)(region, bytes, memory), memory.cast())
+        with_result(
+            (it.next.memory_allocate)(region, bytes, memory),
+            memory.cast(),
+        )
     })
 }
 
@@ -81,7 +98,10 @@ unsafe extern "C" fn pool_allocate(
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
     traced(Some((pool, bytes)), false, |it| unsafe {
-        with_result((it.next.pool_allocate)(pool, bytes, flags, memory), memory.cast())
+        with_result(
+            (it.next.pool_allocate)(pool, bytes, flags, memory),
+            memory.cast(),
+        )
     })
 }
 
@@ -94,18 +114,25 @@ unsafe extern "C" fn virtual_create(
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
     traced(Some((pool, bytes)), true, |it| unsafe {
-        with_result((it.next.virtual_create)(pool, bytes, kind, flags, handle), handle)
+        with_result(
+            (it.next.virtual_create)(pool, bytes, kind, flags, handle),
+            handle,
+        )
     })
 }
 
 unsafe extern "C" fn memory_free(memory: *mut c_void) -> Status {
     // SAFETY: the application's argument, as it is.
-    traced(None, false, |it| (unsafe { (it.next.memory_free)(memory) }, memory as u64))
+    traced(None, false, |it| {
+        (unsafe { (it.next.memory_free)(memory) }, memory as u64)
+    })
 }
 
 unsafe extern "C" fn pool_free(memory: *mut c_void) -> Status {
     // SAFETY: the application's argument, as it is.
-    traced(None, false, |it| (unsafe { (it.next.pool_free)(memory) }, memory as u64))
+    traced(None, false, |it| {
+        (unsafe { (it.next.pool_free)(memory) }, memory as u64)
+    })
 }
 
 unsafe extern "C" fn virtual_release(handle: u64) -> Status {

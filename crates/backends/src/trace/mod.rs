@@ -48,11 +48,17 @@ impl Hooked {
     }
 
     fn node_of(&self, agent: Agent) -> Option<NodeId> {
-        self.owners.iter().find(|(owner, _)| owner.handle == agent).map(|(_, node)| *node)
+        self.owners
+            .iter()
+            .find(|(owner, _)| owner.handle == agent)
+            .map(|(_, node)| *node)
     }
 
     fn node_with(&self, pool: Pool) -> Option<NodeId> {
-        self.owners.iter().find(|(owner, _)| owner.pools.contains(&pool)).map(|(_, node)| *node)
+        self.owners
+            .iter()
+            .find(|(owner, _)| owner.pools.contains(&pool))
+            .map(|(_, node)| *node)
     }
 }
 
@@ -63,7 +69,10 @@ pub fn notice_missing(recorder: &Recorder, kind: NoticeKind, calls: &str, cause:
 /// Whether any trace is asked for that comes from our hooks in ROCr's tables.
 pub fn needs_rocr(request: &shard::Request) -> bool {
     let others = [Domain::Copy, Domain::Allocation, Domain::Scratch];
-    HSA.map(|(_, domain)| domain).iter().chain(&others).any(|it| request.domains.contains(it))
+    HSA.map(|(_, domain)| domain)
+        .iter()
+        .chain(&others)
+        .any(|it| request.domains.contains(it))
 }
 
 pub fn notice_unknown_tables(recorder: &Recorder) {
@@ -82,12 +91,20 @@ pub fn notice_unknown_tables(recorder: &Recorder) {
 /// No other thread is calling through `table`, which has none of these hooks.
 pub unsafe fn hook(table: &mut ApiTable, rocr: &'static Rocr) {
     let launch = rocr.recorder.launch;
-    let Some(next) = table.functions().ok().filter(|_| needs_rocr(&launch.request)) else { return };
+    let Some(next) = table
+        .functions()
+        .ok()
+        .filter(|_| needs_rocr(&launch.request))
+    else {
+        return;
+    };
     let nodes = topology::read().unwrap_or_default();
     let with_node = |owner: Owner| {
-        let gpu = owner
-            .gpu_id
-            .and_then(|id| nodes.iter().find(|node| node.get("gpu_id") == u64::from(id)));
+        let gpu = owner.gpu_id.and_then(|id| {
+            nodes
+                .iter()
+                .find(|node| node.get("gpu_id") == u64::from(id))
+        });
         let node = NodeId(gpu.map_or(owner.node, |gpu| gpu.node));
         (owner, node)
     };
@@ -113,7 +130,9 @@ pub unsafe fn hook(table: &mut ApiTable, rocr: &'static Rocr) {
         }
         for (api, domain) in HSA.into_iter().filter(|(_, domain)| launch.traces(*domain)) {
             let names = api.names();
-            tables::wrap(domain, table.entries(api), |operation| operation < names.len());
+            tables::wrap(domain, table.entries(api), |operation| {
+                operation < names.len()
+            });
             journal::name_operations(domain, names);
         }
     }

@@ -25,14 +25,20 @@ struct Mapping {
 }
 
 pub fn hooks() -> Hooks {
-    Hooks { virtual_map: Some(map), virtual_unmap: Some(unmap), ..Hooks::default() }
+    Hooks {
+        virtual_map: Some(map),
+        virtual_unmap: Some(unmap),
+        ..Hooks::default()
+    }
 }
 
 /// The source and the destination.
 pub fn ends(hooked: &Hooked, transfer: &Transfer) -> [Place; 2] {
     let names_one_agent = transfer.source.agent == transfer.destination.agent;
-    [transfer.source, transfer.destination]
-        .map(|end| Place { node: owner(hooked, end, names_one_agent), address: end.address })
+    [transfer.source, transfer.destination].map(|end| Place {
+        node: owner(hooked, end, names_one_agent),
+        address: end.address,
+    })
 }
 
 /// Where nothing says whose the memory is, the agent that the application named stands.
@@ -41,12 +47,19 @@ fn owner(hooked: &Hooked, end: CopyEnd, names_one_agent: bool) -> Option<NodeId>
     if end.address == 0 {
         return named;
     }
-    let before = lock(&MAPPINGS).range(..=end.address).next_back().map(|(_, mapping)| *mapping);
+    let before = lock(&MAPPINGS)
+        .range(..=end.address)
+        .next_back()
+        .map(|(_, mapping)| *mapping);
     if let Some(mapping) = before.filter(|mapping| end.address < mapping.end) {
         return mapping.node.or(named);
     }
     let host = || {
-        let mut cpus = hooked.owners.iter().filter(|(it, _)| it.gpu_id.is_none()).map(|it| it.1);
+        let mut cpus = hooked
+            .owners
+            .iter()
+            .filter(|(it, _)| it.gpu_id.is_none())
+            .map(|it| it.1);
         cpus.clone().find(|cpu| Some(*cpu) == named).or(cpus.next())
     };
     // SAFETY: the address is in no mapping of virtual memory.
@@ -61,33 +74,50 @@ fn owner(hooked: &Hooked, end: CopyEnd, names_one_agent: bool) -> Option<NodeId>
 
 /// Notes the pool of a new handle of virtual memory, or with none that the handle is being released.
 pub fn note_handle(hooked: &Hooked, handle: u64, pool: Option<Pool>) {
-    hooked.rocr.if_live(|| match pool.and_then(|pool| hooked.node_with(pool)) {
-        Some(node) => lock(&HANDLES).insert(handle, node),
-        None => lock(&HANDLES).remove(&handle),
-    });
+    hooked
+        .rocr
+        .if_live(|| match pool.and_then(|pool| hooked.node_with(pool)) {
+            Some(node) => lock(&HANDLES).insert(handle, node),
+            None => lock(&HANDLES).remove(&handle),
+        });
 }
 
 unsafe extern "C" fn map(start: u64, bytes: u64, offset: u64, handle: u64, flags: u64) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let Some(hooked) = Hooked::current() else {
+        return Status::ERROR;
+    };
     // SAFETY: the application's arguments, as they are.
     let status = unsafe { (hooked.next.virtual_map)(start, bytes, offset, handle, flags) };
     if status == Status::SUCCESS {
         hooked.rocr.if_live(|| {
             let node = lock(&HANDLES).get(&handle).copied();
-            lock(&MAPPINGS).insert(start, Mapping { end: start + bytes, node });
+            lock(&MAPPINGS).insert(
+                start,
+                Mapping {
+                    end: start + bytes,
+                    node,
+                },
+            );
         });
     }
     status
 }
 
 unsafe extern "C" fn unmap(start: u64, bytes: u64) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::ERROR };
+    let Some(hooked) = Hooked::current() else {
+        return Status::ERROR;
+    };
     // They go first, since another thread may map the range again as soon as ROCr is done. One call may end several.
     let take = || -> Vec<_> {
         let mut all = lock(&MAPPINGS);
-        let starts: Vec<u64> =
-            all.range(start..start.saturating_add(bytes)).map(|it| *it.0).collect();
-        starts.iter().filter_map(|start| all.remove_entry(start)).collect()
+        let starts: Vec<u64> = all
+            .range(start..start.saturating_add(bytes))
+            .map(|it| *it.0)
+            .collect();
+        starts
+            .iter()
+            .filter_map(|start| all.remove_entry(start))
+            .collect()
     };
     let taken = hooked.rocr.if_live(take).unwrap_or_default();
     // SAFETY: the application's arguments, as they are.

@@ -12,10 +12,19 @@ use super::calls::{self, Open};
 type Handler = unsafe extern "C" fn(*const ScratchEvent) -> Status;
 
 /// In the table's order, where each has a start and an end.
-const OPERATIONS: [ScratchOperation; 3] =
-    [ScratchOperation::Allocate, ScratchOperation::Free, ScratchOperation::Reclaim];
-const HANDLERS: [Handler; 6] =
-    [handle::<0>, handle::<1>, handle::<2>, handle::<3>, handle::<4>, handle::<5>];
+const OPERATIONS: [ScratchOperation; 3] = [
+    ScratchOperation::Allocate,
+    ScratchOperation::Free,
+    ScratchOperation::Reclaim,
+];
+const HANDLERS: [Handler; 6] = [
+    handle::<0>,
+    handle::<1>,
+    handle::<2>,
+    handle::<3>,
+    handle::<4>,
+    handle::<5>,
+];
 
 /// Those of another tool.
 static THEIRS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
@@ -31,13 +40,16 @@ pub fn hook(table: &ApiTable) {
 }
 
 unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> Status {
-    let Some(hooked) = Hooked::current() else { return Status::SUCCESS };
+    let Some(hooked) = Hooked::current() else {
+        return Status::SUCCESS;
+    };
     hooked.rocr.if_live(|| {
         let begun = INDEX.is_multiple_of(2).then(|| {
             calls::is_recording(Domain::Scratch).then(|| Open::within(calls::innermost()))
         });
-        let Some(open) =
-            BEGUN.with(|all| all[INDEX / 2].replace(begun.flatten())).filter(|_| begun.is_none())
+        let Some(open) = BEGUN
+            .with(|all| all[INDEX / 2].replace(begun.flatten()))
+            .filter(|_| begun.is_none())
         else {
             return;
         };

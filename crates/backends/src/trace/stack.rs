@@ -30,7 +30,11 @@ impl Stack {
         }
         let mut copy = Self([MaybeUninit::uninit(); 20]);
         // SAFETY: these bytes are on the return address's page, and fewer than `copy` has.
-        unsafe { (&raw mut copy).cast::<u8>().copy_from_nonoverlapping(stack.cast(), before) };
+        unsafe {
+            (&raw mut copy)
+                .cast::<u8>()
+                .copy_from_nonoverlapping(stack.cast(), before)
+        };
         copy
     }
 }

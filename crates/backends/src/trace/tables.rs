@@ -37,7 +37,12 @@ struct Call(Open, Domain, u32);
 
 impl Drop for Call {
     fn drop(&mut self) {
-        contained(|| self.0.leave(What::Call { domain: self.1, operation: self.2 }));
+        contained(|| {
+            self.0.leave(What::Call {
+                domain: self.1,
+                operation: self.2,
+            })
+        });
     }
 }
 
@@ -48,12 +53,17 @@ unsafe fn call(
     [x, y]: [f64; 2],
     stack: *const Stack,
 ) -> usize {
-    let (domain, range) = RANGES.iter().find(|(_, range)| index < range.end).unwrap_or(&RANGES[0]);
+    let (domain, range) = RANGES
+        .iter()
+        .find(|(_, range)| index < range.end)
+        .unwrap_or(&RANGES[0]);
     let (domain, operation) = (*domain, index - range.start);
     let call = || {
         let has_name = domain != Domain::HipRuntime || hip::is_known(operation);
         let enter = || (has_name && calls::is_recording(domain)).then(|| Open::enter(domain));
-        let _call = contained(enter).flatten().map(|open| Call(open, domain, operation as u32));
+        let _call = contained(enter)
+            .flatten()
+            .map(|open| Call(open, domain, operation as u32));
         let [a, b, c, d, e, f] = registers;
         // SAFETY: a wrapper is in a table only after its original is stored, and the arguments are the caller's.
         unsafe {
@@ -86,7 +96,14 @@ unsafe extern "C-unwind" fn wrapper<const HIGH: usize, const LOW: usize>(
     stack: Stack,
 ) -> usize {
     // SAFETY: the caller's arguments, as they are.
-    unsafe { call(ROW * HIGH + LOW, [a, b, c, d, e, f], [x, y], &raw const stack) }
+    unsafe {
+        call(
+            ROW * HIGH + LOW,
+            [a, b, c, d, e, f],
+            [x, y],
+            &raw const stack,
+        )
+    }
 }
 
 macro_rules! wrappers {
@@ -104,9 +121,17 @@ fn with_wrappers(
     domain: Domain,
     entries: &[AtomicUsize],
 ) -> impl Iterator<Item = (&AtomicUsize, usize, &'static AtomicUsize)> {
-    let range = RANGES.iter().find(|(known, _)| *known == domain).map(|(_, range)| range.clone());
-    (entries.iter().zip(range.unwrap_or_default()))
-        .map(|(entry, index)| (entry, WRAPPERS.as_flattened()[index] as usize, &ORIGINALS[index]))
+    let range = RANGES
+        .iter()
+        .find(|(known, _)| *known == domain)
+        .map(|(_, range)| range.clone());
+    (entries.iter().zip(range.unwrap_or_default())).map(|(entry, index)| {
+        (
+            entry,
+            WRAPPERS.as_flattened()[index] as usize,
+            &ORIGINALS[index],
+        )
+    })
 }
 
 /// Wraps those of a table's `entries` whose operation numbers are wanted. Other threads may be calling them.

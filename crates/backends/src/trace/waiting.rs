@@ -19,24 +19,38 @@ pub struct Waiting {
 }
 
 fn bytes_in(event: &Event) -> usize {
-    size_of::<Event>() + if let What::Marker { text, .. } = &event.what { text.len() } else { 0 }
+    size_of::<Event>()
+        + if let What::Marker { text, .. } = &event.what {
+            text.len()
+        } else {
+            0
+        }
 }
 
 impl Waiting {
     pub const fn new() -> Self {
-        Self { begun: BTreeMap::new(), ended: Vec::new(), bytes: 0, is_full: false }
+        Self {
+            begun: BTreeMap::new(),
+            ended: Vec::new(),
+            bytes: 0,
+            is_full: false,
+        }
     }
 
     pub fn add(&mut self, record: Record<'_>) {
         match record {
             Record::Begun(event) => {
                 let kept = self.keep(event);
-                self.begun.extend(kept.map(|event| (event.correlation, event)));
+                self.begun
+                    .extend(kept.map(|event| (event.correlation, event)));
             }
             Record::Event(event) => {
                 if matches!(event.what, What::Marker { .. }) {
-                    self.bytes -=
-                        self.begun.remove(&event.correlation).as_ref().map_or(0, bytes_in);
+                    self.bytes -= self
+                        .begun
+                        .remove(&event.correlation)
+                        .as_ref()
+                        .map_or(0, bytes_in);
                 }
                 let kept = self.keep(event);
                 self.ended.extend(kept);
@@ -48,16 +62,31 @@ impl Waiting {
     /// A copy that owns its text, if there is room for it.
     fn keep(&mut self, event: Event<'_>) -> Option<Event<'static>> {
         self.is_full |= self.bytes + bytes_in(&event) > MOST_BYTES;
-        let Event { thread, correlation, parent_distance, start, nanoseconds, what } = event;
+        let Event {
+            thread,
+            correlation,
+            parent_distance,
+            start,
+            nanoseconds,
+            what,
+        } = event;
         let what = match what {
             _ if self.is_full => return None,
             What::Call { domain, operation } => What::Call { domain, operation },
-            What::Marker { kind, text } => {
-                What::Marker { kind, text: Cow::Owned(text.into_owned()) }
-            }
+            What::Marker { kind, text } => What::Marker {
+                kind,
+                text: Cow::Owned(text.into_owned()),
+            },
             _ => return None,
         };
-        let event = Event { thread, correlation, parent_distance, start, nanoseconds, what };
+        let event = Event {
+            thread,
+            correlation,
+            parent_distance,
+            start,
+            nanoseconds,
+            what,
+        };
         self.bytes += bytes_in(&event);
         Some(event)
     }
@@ -65,8 +94,12 @@ impl Waiting {
     pub fn write(self, recorder: &Recorder) {
         if self.bytes > 0 {
             let mut lane = recorder.take_event_lane();
-            self.begun.into_values().for_each(|event| lane.append(&Record::Begun(event)));
-            self.ended.into_iter().for_each(|event| lane.append(&Record::Event(event)));
+            self.begun
+                .into_values()
+                .for_each(|event| lane.append(&Record::Begun(event)));
+            self.ended
+                .into_iter()
+                .for_each(|event| lane.append(&Record::Event(event)));
             recorder.return_event_lane(lane);
         }
         if self.is_full {

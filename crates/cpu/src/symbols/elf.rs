@@ -62,9 +62,15 @@ fn debug_files(path: &Path, elf: &Elf) -> Vec<PathBuf> {
         Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").unwrap_or(&folder)),
         folder,
     ];
-    let name =
-        elf.gnu_debuglink().ok().flatten().map(|(name, _)| std::ffi::OsStr::from_bytes(name));
-    by_id.into_iter().chain(folders.iter().filter_map(|folder| Some(folder.join(name?)))).collect()
+    let name = elf
+        .gnu_debuglink()
+        .ok()
+        .flatten()
+        .map(|(name, _)| std::ffi::OsStr::from_bytes(name));
+    by_id
+        .into_iter()
+        .chain(folders.iter().filter_map(|folder| Some(folder.join(name?))))
+        .collect()
 }
 
 impl Symbols {
@@ -72,8 +78,10 @@ impl Symbols {
         let cache = ReadCache::new(file);
         let (elf, mut symbols) = (Elf::parse(&cache).ok()?, Self::default());
         symbols.add(path, &elf, budget);
-        for other in
-            debug_files(path, &elf).iter().filter(|path| path.is_file()).flat_map(File::open)
+        for other in debug_files(path, &elf)
+            .iter()
+            .filter(|path| path.is_file())
+            .flat_map(File::open)
         {
             let cache = ReadCache::new(&other);
             if let Ok(debug) = Elf::parse(&cache)
@@ -85,13 +93,20 @@ impl Symbols {
         }
         // Of one function's names, `write` is better known than `__libc_write`. Exported ones come first.
         let underscores = |name: &str| name.starts_with("__") as u8 + name.starts_with('_') as u8;
-        symbols.functions.sort_by_key(|(addresses, name)| (addresses.start, underscores(name)));
-        symbols.functions.dedup_by_key(|(addresses, _)| addresses.start);
+        symbols
+            .functions
+            .sort_by_key(|(addresses, name)| (addresses.start, underscores(name)));
+        symbols
+            .functions
+            .dedup_by_key(|(addresses, _)| addresses.start);
         Some(symbols)
     }
 
     fn add(&mut self, path: &Path, elf: &Elf, budget: &mut Budget) {
-        for (table, strings) in [(elf.dynamic_symbols(), ".dynstr"), (elf.symbols(), ".strtab")] {
+        for (table, strings) in [
+            (elf.dynamic_symbols(), ".dynstr"),
+            (elf.symbols(), ".strtab"),
+        ] {
             // Asking each symbol for its name would read the file once for each.
             let strings = elf
                 .section_by_name(strings)
@@ -120,7 +135,9 @@ impl Symbols {
         let bytes = SECTIONS
             .into_iter()
             .filter_map(section)
-            .fold(0u64, |sum, range| sum.saturating_add(range.uncompressed_size));
+            .fold(0u64, |sum, range| {
+                sum.saturating_add(range.uncompressed_size)
+            });
         if bytes > MOST_IN_ONE.min(MOST_IN_ALL - budget.used) {
             budget.refused.push(path.to_owned());
         } else if bytes > 0 {
@@ -133,26 +150,41 @@ impl Symbols {
                     LittleEndian,
                 ))
             };
-            self.lines = gimli::Dwarf::load(load).and_then(addr2line::Context::from_dwarf).ok();
+            self.lines = gimli::Dwarf::load(load)
+                .and_then(addr2line::Context::from_dwarf)
+                .ok();
         }
     }
 
     /// The function at an address, then those inlined there.
     pub fn at(&self, address: u64) -> Vec<Named> {
         let mut all: Vec<Named> = Vec::new();
-        if let Some(Ok(mut frames)) =
-            self.lines.as_ref().map(|lines| lines.find_frames(address).skip_all_loads())
+        if let Some(Ok(mut frames)) = self
+            .lines
+            .as_ref()
+            .map(|lines| lines.find_frames(address).skip_all_loads())
         {
             while let Ok(Some(frame)) = frames.next() {
-                let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-                let source = frame.location.and_then(|it| Some((it.file?.to_owned(), it.line?)));
-                all.insert(0, (name.map(|name| demangle(&name)).unwrap_or_default(), source));
+                let name = frame
+                    .function
+                    .as_ref()
+                    .and_then(|function| function.raw_name().ok());
+                let source = frame
+                    .location
+                    .and_then(|it| Some((it.file?.to_owned(), it.line?)));
+                all.insert(
+                    0,
+                    (name.map(|name| demangle(&name)).unwrap_or_default(), source),
+                );
             }
         }
         // A symbol's name is the fuller one, and the same with and without debug information.
-        let before = &self.functions
-            [..self.functions.partition_point(|(addresses, _)| addresses.start <= address)];
-        if let Some((_, name)) = before.last().filter(|(addresses, _)| addresses.contains(&address))
+        let before = &self.functions[..self
+            .functions
+            .partition_point(|(addresses, _)| addresses.start <= address)];
+        if let Some((_, name)) = before
+            .last()
+            .filter(|(addresses, _)| addresses.contains(&address))
         {
             all.resize(all.len().max(1), Named::default());
             all[0].0 = demangle(name);

@@ -50,8 +50,18 @@ pub fn run(lane: Lane, work: &Receiver<Work>) -> Vec<Notice> {
     // SAFETY: it takes plain numbers. On Linux it changes only this thread, which must not take time from the application.
     unsafe { nix::libc::setpriority(nix::libc::PRIO_PROCESS, 0, 19) };
     let (texts, files, budget, maps, waiting) = Default::default();
-    let (mut namer, mut tried) =
-        (Namer { lane, texts, last_text: 0, files, budget, maps, waiting }, Instant::now());
+    let (mut namer, mut tried) = (
+        Namer {
+            lane,
+            texts,
+            last_text: 0,
+            files,
+            budget,
+            maps,
+            waiting,
+        },
+        Instant::now(),
+    );
     loop {
         match work.recv_timeout(RETRY) {
             Ok(work) => namer.name(work),
@@ -83,15 +93,23 @@ fn demangle(symbol: &str) -> String {
 
 impl Namer {
     fn text(&mut self, text: &str) -> TextId {
-        let text = text.char_indices().nth(LONGEST_TEXT).map_or(text, |(end, _)| &text[..end]);
+        let text = text
+            .char_indices()
+            .nth(LONGEST_TEXT)
+            .map_or(text, |(end, _)| &text[..end]);
         self.texts.get(text).copied().unwrap_or_else(|| {
             if self.texts.len() > MOST_TEXTS {
                 self.texts.clear();
             }
             self.last_text += 1;
-            self.lane
-                .append(&Record::Host(HostRecord::Text(TextId(self.last_text), text.to_owned())));
-            *self.texts.entry(text.to_owned()).or_insert(TextId(self.last_text))
+            self.lane.append(&Record::Host(HostRecord::Text(
+                TextId(self.last_text),
+                text.to_owned(),
+            )));
+            *self
+                .texts
+                .entry(text.to_owned())
+                .or_insert(TextId(self.last_text))
         })
     }
 
@@ -105,7 +123,8 @@ impl Namer {
             module: module.map(|module| self.text(module)),
             address,
         };
-        self.lane.append(&Record::Host(HostRecord::Location(id, location)));
+        self.lane
+            .append(&Record::Host(HostRecord::Location(id, location)));
     }
 
     fn name(&mut self, Work { id, place, module }: Work) {
@@ -137,7 +156,10 @@ impl Namer {
             let is_alive = std::fs::exists(format!("/proc/{pid}")).unwrap_or(false);
             map.read_on(pid);
             for &(id, _, address) in of_process {
-                match map.at(address).or((gives_up || !is_alive).then_some(COMPILED)) {
+                match map
+                    .at(address)
+                    .or((gives_up || !is_alive).then_some(COMPILED))
+                {
                     Some(name) => {
                         self.write(id, Some(COMPILED), address, vec![(demangle(name), None)])
                     }

@@ -42,7 +42,10 @@ impl PerfMap {
     fn read(&mut self, mut file: impl BufRead) {
         let mut line = Vec::new();
         while self.offset < LARGEST_FILE
-            && let Ok(length) = file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)
+            && let Ok(length) = file
+                .by_ref()
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut line)
             && (line.ends_with(b"\n") || length as u64 == LONGEST_LINE)
         {
             self.offset += length as u64;
@@ -53,10 +56,14 @@ impl PerfMap {
 
     fn add(&mut self, line: &str) -> Option<()> {
         let number = |word: &str| u64::from_str_radix(word.trim_start_matches("0x"), 16).ok();
-        let (start, rest) = line.trim_start_matches('\u{feff}').trim().split_once([' ', '\t'])?;
+        let (start, rest) = line
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .split_once([' ', '\t'])?;
         let (length, name) = rest.trim_start().split_once([' ', '\t'])?;
         let (start, length) = (number(start)?, number(length).filter(|length| *length > 0)?);
-        self.names.insert(start..start.checked_add(length)?, name.trim_start().into());
+        self.names
+            .insert(start..start.checked_add(length)?, name.trim_start().into());
         Some(())
     }
 
@@ -70,5 +77,14 @@ fn later_lines_win_and_bad_or_unfinished_ones_are_passed_over() {
     let mut map = PerfMap::default();
     map.read(&b"1000 20 old\r\nnonsense\n5 0 empty\n0x1010\t0x20  py::f:/a b.py\nffffffffffffffff 9 over\n2000 8 unfini"[..]);
     let names = [0x1000, 0x1010, 0x102f, 0x1030, 0x2000].map(|address| map.at(address));
-    assert_eq!(names, [Some("old"), Some("py::f:/a b.py"), Some("py::f:/a b.py"), None, None]);
+    assert_eq!(
+        names,
+        [
+            Some("old"),
+            Some("py::f:/a b.py"),
+            Some("py::f:/a b.py"),
+            None,
+            None
+        ]
+    );
 }

@@ -141,11 +141,17 @@ impl Repeated {
         if self.0.len() == Self::MOST || row.name().len() > Self::LONGEST_NAME {
             self.0.clear();
         }
-        let launch = Queued { dispatch: DispatchId(0), correlation: 0, ..*row.queued };
+        let launch = Queued {
+            dispatch: DispatchId(0),
+            correlation: 0,
+            ..*row.queued
+        };
         let [before, between, after] = self.0.entry(launch).or_insert_with(|| {
             [&KERNEL_TRACE[..5], &KERNEL_TRACE[6..8], &KERNEL_TRACE[11..]].map(|columns| {
                 let mut text = Lines::new(table.lines.is_raw);
-                columns.iter().for_each(|column| text.cell(column.cell(row, None)));
+                columns
+                    .iter()
+                    .for_each(|column| text.cell(column.cell(row, None)));
                 text
             })
         });
@@ -171,7 +177,12 @@ pub struct DispatchFile {
 
 impl DispatchFile {
     pub fn kernel_trace(staging: &Staging) -> Result<Self> {
-        Self::new(staging.draft(files::Kind::KernelTrace)?, KERNEL_TRACE, &[], Unit::Dispatch)
+        Self::new(
+            staging.draft(files::Kind::KernelTrace)?,
+            KERNEL_TRACE,
+            &[],
+            Unit::Dispatch,
+        )
     }
 
     pub fn counter_collection(staging: &Staging) -> Result<Self> {
@@ -202,8 +213,10 @@ impl DispatchFile {
     }
 
     fn new(draft: Draft, columns: &'static [Column], more: &[String], unit: Unit) -> Result<Self> {
-        let headers =
-            columns.iter().map(|column| column.header()).chain(more.iter().map(String::as_str));
+        let headers = columns
+            .iter()
+            .map(|column| column.header())
+            .chain(more.iter().map(String::as_str));
         Ok(Self {
             table: Table::new(draft, headers)?,
             columns,
@@ -220,7 +233,11 @@ impl Exporter for DispatchFile {
     }
 
     fn row(&mut self, row: &Row<'_>) -> Result<()> {
-        let cells = |counter| self.columns.iter().map(move |column| column.cell(row, counter));
+        let cells = |counter| {
+            self.columns
+                .iter()
+                .map(move |column| column.cell(row, counter))
+        };
         match self.unit {
             Unit::Dispatch => self.repeated.write(row, &mut self.table),
             Unit::Counter => row.counters.iter().try_for_each(|it| {
@@ -231,19 +248,24 @@ impl Exporter for DispatchFile {
                 })))
             }),
             Unit::Instance => row.counters.iter().try_for_each(|it| {
-                (0..).zip(it.instances()).try_for_each(|(index, (position, value))| {
-                    self.table.row(cells(Some(Counter {
-                        name: it.name,
-                        value,
-                        instance: Some((index, position)),
-                    })))
-                })
+                (0..)
+                    .zip(it.instances())
+                    .try_for_each(|(index, (position, value))| {
+                        self.table.row(cells(Some(Counter {
+                            name: it.name,
+                            value,
+                            instance: Some((index, position)),
+                        })))
+                    })
             }),
             Unit::Counted(_) if row.counters.is_empty() => Ok(()),
             Unit::Counted(count) => {
                 let mut values = vec![Value::Undefined; count];
-                row.counters.iter().for_each(|counter| values[counter.column] = counter.value);
-                self.table.row(cells(None).chain(values.into_iter().map(Cell::from)))
+                row.counters
+                    .iter()
+                    .for_each(|counter| values[counter.column] = counter.value);
+                self.table
+                    .row(cells(None).chain(values.into_iter().map(Cell::from)))
             }
         }
     }

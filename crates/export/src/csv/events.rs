@@ -35,7 +35,10 @@ pub struct EventFiles<'a> {
 
 impl<'a> EventFiles<'a> {
     pub fn new(staging: &'a Staging) -> Self {
-        Self { staging, tables: BTreeMap::new() }
+        Self {
+            staging,
+            tables: BTreeMap::new(),
+        }
     }
 }
 
@@ -50,18 +53,32 @@ impl Exporter for EventFiles<'_> {
                 columns(group).split(' '),
             )?),
         };
-        let (kind, name, correlation) =
-            (traced.kind.name.into(), traced.name().into(), traced.correlation_id.into());
-        let (thread, start, end) =
-            (event.thread.into(), event.start.0.into(), event.end().0.into());
+        let (kind, name, correlation) = (
+            traced.kind.name.into(),
+            traced.name().into(),
+            traced.correlation_id.into(),
+        );
+        let (thread, start, end) = (
+            event.thread.into(),
+            event.start.0.into(),
+            event.end().0.into(),
+        );
         let (pid, rank, host) = (
             scope.process().map(|process| process.pid).into(),
             scope.member.rank().map(|rank| rank.index).into(),
-            scope.process().map(|process| process.hostname.as_str()).into(),
+            scope
+                .process()
+                .map(|process| process.hostname.as_str())
+                .into(),
         );
         let agent = |node| Cell::Text(scope.agent(node).map_or("", |(_, label)| label));
         match event.what {
-            What::Copy { source, destination, bytes, stream } => {
+            What::Copy {
+                source,
+                destination,
+                bytes,
+                stream,
+            } => {
                 let stream = stream.map(|stream| stream.0).into();
                 table.row([
                     kind,
@@ -94,7 +111,9 @@ impl Exporter for EventFiles<'_> {
                     host,
                 ])
             }
-            What::Scratch { node, flags, bytes, .. } => table.row([
+            What::Scratch {
+                node, flags, bytes, ..
+            } => table.row([
                 kind,
                 name,
                 agent(node),

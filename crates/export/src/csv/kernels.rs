@@ -33,7 +33,11 @@ pub struct KernelFile<'a> {
 
 impl<'a> KernelFile<'a> {
     pub fn new(staging: &'a Staging) -> Self {
-        Self { staging, kernels: Vec::new(), launches: FxHashMap::default() }
+        Self {
+            staging,
+            kernels: Vec::new(),
+            launches: FxHashMap::default(),
+        }
     }
 }
 
@@ -54,7 +58,8 @@ impl Exporter for KernelFile<'_> {
     }
 
     fn end(&mut self, _: &Scope<'_>, kernels: &[Kernel]) -> Result<()> {
-        self.kernels.extend_from_slice(&kernels[self.kernels.len()..]);
+        self.kernels
+            .extend_from_slice(&kernels[self.kernels.len()..]);
         Ok(())
     }
 
@@ -70,7 +75,9 @@ impl Exporter for KernelFile<'_> {
         for ((id, workgroup, lds_bytes), launches) in launches {
             let kernel = &self.kernels[id - 1];
             let (registers, metadata) = (kernel.exact_registers(), kernel.metadata);
-            let occupancy = kernel.needs(workgroup, lds_bytes).and_then(|needs| needs.occupancy());
+            let occupancy = kernel
+                .needs(workgroup, lds_bytes)
+                .and_then(|needs| needs.occupancy());
             let (hash, limiter) = (
                 (kernel.code_hash != 0).then(|| format!("{:016x}", kernel.code_hash)),
                 occupancy.as_ref().map(|it| it.limiter()),
@@ -81,7 +88,10 @@ impl Exporter for KernelFile<'_> {
                 hash.as_deref().into(),
                 launches.arch.as_deref().into(),
                 workgroup.into(),
-                kernel.static_lds_bytes.map(|fixed| lds_bytes.saturating_sub(fixed)).into(),
+                kernel
+                    .static_lds_bytes
+                    .map(|fixed| lds_bytes.saturating_sub(fixed))
+                    .into(),
                 launches.calls.into(),
                 launches.nanoseconds.into(),
                 registers.map(|it| it.vgprs).into(),
@@ -95,7 +105,10 @@ impl Exporter for KernelFile<'_> {
                 occupancy.as_ref().map(|it| it.waves).into(),
                 occupancy.as_ref().map(|it| it.most).into(),
                 limiter.as_deref().into(),
-                occupancy.as_ref().and_then(|it| it.next_step.as_deref()).into(),
+                occupancy
+                    .as_ref()
+                    .and_then(|it| it.next_step.as_deref())
+                    .into(),
             ];
             table.row(cells)?;
         }

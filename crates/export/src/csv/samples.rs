@@ -23,7 +23,13 @@ impl SampleFile {
 impl Exporter for SampleFile {
     fn interval(
         &mut self,
-        Sampled { scope, node, start, end, counters }: &Sampled<'_>,
+        Sampled {
+            scope,
+            node,
+            start,
+            end,
+            counters,
+        }: &Sampled<'_>,
     ) -> Result<()> {
         let agent = scope.agent(Some(*node));
         counters.iter().try_for_each(|counter| {
@@ -36,7 +42,9 @@ impl Exporter for SampleFile {
                 scope.pid().into(),
                 scope.member.rank().map(|rank| rank.index).into(),
                 scope.member.hostname().into(),
-                agent.and_then(|(agent, _)| agent.pci_address.as_deref()).into(),
+                agent
+                    .and_then(|(agent, _)| agent.pci_address.as_deref())
+                    .into(),
             ];
             self.0.row(cells)
         })

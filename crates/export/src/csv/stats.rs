@@ -7,15 +7,30 @@ use crate::files::Kind;
 use crate::staging::{Draft, Staging};
 use crate::{Stat, Stats, numbers};
 
-pub const COLUMNS: [&str; 8] =
-    ["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs", "StdDev"];
+pub const COLUMNS: [&str; 8] = [
+    "Name",
+    "Calls",
+    "TotalDurationNs",
+    "AverageNs",
+    "Percentage",
+    "MinNs",
+    "MaxNs",
+    "StdDev",
+];
 
 impl Stat {
     /// What the columns after `Calls` have for it.
     pub fn figures(&self, all: &Self) -> [String; 6] {
         let [mean, deviation] = [self.mean(), self.deviation()].map(numbers::statistic);
         let [sum, min, max] = [self.sum, self.min, self.max].map(|time| time.to_string());
-        [sum, mean, numbers::percentage(self.percent_of(all)), min, max, deviation]
+        [
+            sum,
+            mean,
+            numbers::percentage(self.percent_of(all)),
+            min,
+            max,
+            deviation,
+        ]
     }
 }
 
@@ -39,13 +54,19 @@ pub fn stats(staging: &Staging, stats: &Stats) -> Result<Vec<Draft>> {
     let (mut drafts, mut totals) = (Vec::new(), Vec::new());
     for (group, entries) in stats.groups() {
         drafts.push(file(staging, group.about().stats, &entries)?);
-        totals.push((group.name(), Stat::of_all(entries.iter().map(|(_, stat)| *stat))));
+        totals.push((
+            group.name(),
+            Stat::of_all(entries.iter().map(|(_, stat)| *stat)),
+        ));
     }
     totals.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.sum));
     drafts.push(file(
         staging,
         Kind::DomainStats,
-        &totals.iter().map(|(name, stat)| (*name, stat)).collect::<Vec<_>>(),
+        &totals
+            .iter()
+            .map(|(name, stat)| (*name, stat))
+            .collect::<Vec<_>>(),
     )?);
     Ok(drafts)
 }

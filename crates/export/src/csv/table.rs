@@ -68,7 +68,11 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(is_raw: bool) -> Self {
-        Self { bytes: Vec::new(), is_raw, has_guards: false }
+        Self {
+            bytes: Vec::new(),
+            is_raw,
+            has_guards: false,
+        }
     }
 
     pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
@@ -126,7 +130,11 @@ fn fixed(out: &mut Vec<u8>, value: Value) {
 
 fn quoted(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
-    match text.as_bytes().iter().fold(false, |has_quote, byte| has_quote | (*byte == b'"')) {
+    match text
+        .as_bytes()
+        .iter()
+        .fold(false, |has_quote, byte| has_quote | (*byte == b'"'))
+    {
         true => out.extend_from_slice(text.replace('"', "\"\"").as_bytes()),
         false => out.extend_from_slice(text.as_bytes()),
     }
@@ -140,7 +148,10 @@ pub struct Table {
 
 impl Table {
     pub fn new<'a>(draft: Draft, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut table = Self { lines: Lines::new(draft.is_raw), draft };
+        let mut table = Self {
+            lines: Lines::new(draft.is_raw),
+            draft,
+        };
         table.row(columns.into_iter().map(Cell::Text))?;
         Ok(table)
     }
@@ -151,11 +162,17 @@ impl Table {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        if self.lines.bytes.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+        if self.lines.bytes.len() < BUFFER_BYTES {
+            Ok(())
+        } else {
+            self.flush()
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.draft.write_all(&self.lines.bytes).with_context(|| self.draft.cannot_write())?;
+        self.draft
+            .write_all(&self.lines.bytes)
+            .with_context(|| self.draft.cannot_write())?;
         self.lines.bytes.clear();
         Ok(())
     }

@@ -18,8 +18,9 @@ pub struct FoldedFiles {
 
 impl FoldedFiles {
     pub fn new(staging: &Staging, has_events: bool) -> Result<Self> {
-        let kinds =
-            [Kind::OnCpu, Kind::OffCpu].into_iter().chain(has_events.then_some(Kind::CpuEvents));
+        let kinds = [Kind::OnCpu, Kind::OffCpu]
+            .into_iter()
+            .chain(has_events.then_some(Kind::CpuEvents));
         Ok(Self {
             files: kinds
                 .map(|kind| staging.draft(kind).map(BufWriter::new))
@@ -70,7 +71,8 @@ impl Exporter for FoldedFiles {
 
     fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
         let close = |mut file: BufWriter<Draft>| {
-            file.flush().with_context(|| file.get_ref().cannot_write())?;
+            file.flush()
+                .with_context(|| file.get_ref().cannot_write())?;
             Ok(file.into_parts().0)
         };
         self.files.into_iter().map(close).collect()

@@ -50,7 +50,9 @@ pub struct Thread {
 
 impl Thread {
     pub fn program(&self) -> &str {
-        self.command.first().map_or(&self.name, |word| stacks::file_name(word))
+        self.command
+            .first()
+            .map_or(&self.name, |word| stacks::file_name(word))
     }
 }
 
@@ -65,9 +67,11 @@ impl<'a> Host<'a> {
             match record.with_context(|| member.cannot_read())? {
                 HostRecord::Text(id, text) => drop(stacks.texts.insert(id, text)),
                 HostRecord::Location(id, location) => drop(stacks.locations.insert(id, location)),
-                HostRecord::Stack { id, caller, location } => {
-                    _ = stacks.links.insert(id, (caller, location))
-                }
+                HostRecord::Stack {
+                    id,
+                    caller,
+                    location,
+                } => _ = stacks.links.insert(id, (caller, location)),
                 HostRecord::Tally(so_far) => tally = so_far,
                 HostRecord::Began(task) => {
                     let parent = task
@@ -108,7 +112,13 @@ impl<'a> Host<'a> {
                     let thread = threads.entry(id).or_default();
                     thread.end = thread.end.max(shifted(time));
                 }
-                HostRecord::Sample(Sample { task, activity, time, weight, stack }) => {
+                HostRecord::Sample(Sample {
+                    task,
+                    activity,
+                    time,
+                    weight,
+                    stack,
+                }) => {
                     let activity = if activity == Activity::BlockedBriefly {
                         Activity::Blocked
                     } else {
@@ -129,12 +139,23 @@ impl<'a> Host<'a> {
             }
         }
         let damaged_bytes = records.damaged_bytes;
-        Ok(Self { member, shard, stacks, threads, weights, tally, damaged_bytes })
+        Ok(Self {
+            member,
+            shard,
+            stacks,
+            threads,
+            weights,
+            tally,
+            damaged_bytes,
+        })
     }
 
     /// The first thread of a thread's process, which has its command.
     pub fn process_of<'b>(&'b self, thread: &'b Thread) -> &'b Thread {
-        thread.leader.and_then(|leader| self.threads.get(&leader)).unwrap_or(thread)
+        thread
+            .leader
+            .and_then(|leader| self.threads.get(&leader))
+            .unwrap_or(thread)
     }
 
     pub fn event_name(&self, index: u32) -> &str {
@@ -153,7 +174,9 @@ impl<'a> Host<'a> {
     ) -> Result<()> {
         let mut blocks: FxHashMap<TaskId, Sample> = FxHashMap::default();
         let mut take = |sample: Sample| {
-            self.threads.get(&sample.task).map_or(Ok(()), |thread| take(thread, sample))
+            self.threads
+                .get(&sample.task)
+                .map_or(Ok(()), |thread| take(thread, sample))
         };
         for record in self.shard.host_records() {
             let HostRecord::Sample(mut sample) =

@@ -30,9 +30,14 @@ fn add(sum: &mut u64, more: u64) {
 }
 
 fn longest(all: impl Iterator<Item = (String, u64)>, count: usize) -> Vec<Ranked> {
-    let mut all: Vec<Ranked> = all.map(|(name, total_ns)| Ranked { name, total_ns }).collect();
+    let mut all: Vec<Ranked> = all
+        .map(|(name, total_ns)| Ranked { name, total_ns })
+        .collect();
     all.sort_by(|one, other| {
-        other.total_ns.cmp(&one.total_ns).then_with(|| one.name.cmp(&other.name))
+        other
+            .total_ns
+            .cmp(&one.total_ns)
+            .then_with(|| one.name.cmp(&other.name))
     });
     all.truncate(count);
     all
@@ -48,9 +53,11 @@ impl HostTotals {
             add(&mut self.off_cpu, thread.off_cpu);
         }
         let mut by_stack: BTreeMap<(Activity, StackId), u64> = BTreeMap::new();
-        host.weights.iter().for_each(|((_, activity, stack), weight)| {
-            add(by_stack.entry((*activity, *stack)).or_default(), *weight)
-        });
+        host.weights
+            .iter()
+            .for_each(|((_, activity, stack), weight)| {
+                add(by_stack.entry((*activity, *stack)).or_default(), *weight)
+            });
         for ((activity, stack), weight) in by_stack {
             if activity == Activity::Running {
                 let leaf = host.stacks.leaf(stack);
@@ -63,7 +70,10 @@ impl HostTotals {
                     weight,
                 );
             } else if activity == Activity::Blocked {
-                add(self.blocked.entry(host.stacks.site(stack)).or_default(), weight);
+                add(
+                    self.blocked.entry(host.stacks.site(stack)).or_default(),
+                    weight,
+                );
             }
         }
     }
@@ -77,12 +87,22 @@ impl HostTotals {
                 .and_then(|(line, _)| line.as_ref());
             let name = codeobj::abbreviate(name, 80)
                 + &line.map(|line| format!(" ({line})")).unwrap_or_default();
-            (name, lines.values().fold(0, |sum: u64, time| sum.saturating_add(*time)))
+            (
+                name,
+                lines
+                    .values()
+                    .fold(0, |sum: u64, time| sum.saturating_add(*time)),
+            )
         };
         longest(self.running.iter().map(entry), count)
     }
 
     pub fn top_waits(&self, count: usize) -> Vec<Ranked> {
-        longest(self.blocked.iter().map(|(name, time)| (name.clone(), *time)), count)
+        longest(
+            self.blocked
+                .iter()
+                .map(|(name, time)| (name.clone(), *time)),
+            count,
+        )
     }
 }

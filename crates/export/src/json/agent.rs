@@ -33,9 +33,9 @@ const PACKED: [(&str, &str); 3] = [
 
 fn unpack(mut bits: u64, fields: &str) -> Value {
     let take = |field: &str| {
-        let (name, width) = field
-            .split_once(':')
-            .map_or((field, 1), |(name, width)| (name, width.parse().unwrap_or(1)));
+        let (name, width) = field.split_once(':').map_or((field, 1), |(name, width)| {
+            (name, width.parse().unwrap_or(1))
+        });
         let value = bits & ((1 << width) - 1);
         bits >>= width;
         (name.to_owned(), Value::from(value))
@@ -44,7 +44,12 @@ fn unpack(mut bits: u64, fields: &str) -> Value {
 }
 
 pub fn agent(agent: &Agent) -> Value {
-    let Limits { workgroup, grid, grid_x, grid_y_and_z } = Limits::of(agent);
+    let Limits {
+        workgroup,
+        grid,
+        grid_x,
+        grid_y_and_z,
+    } = Limits::of(agent);
     let mut record = json!({
         "size": SIZE,
         "id": records::agent(Some(agent.node)),
@@ -65,9 +70,16 @@ pub fn agent(agent: &Agent) -> Value {
         "mem_banks": [], "caches": [], "io_links": [],
     });
     let property = |name: &str| agent.properties.get(name).copied().unwrap_or(0);
-    for name in agent.properties.keys().map(String::as_str).chain(NUMBERS.split_whitespace()) {
+    for name in agent
+        .properties
+        .keys()
+        .map(String::as_str)
+        .chain(NUMBERS.split_whitespace())
+    {
         record[name] = property(name).into();
     }
-    PACKED.iter().for_each(|(name, fields)| record[name] = unpack(property(name), fields));
+    PACKED
+        .iter()
+        .for_each(|(name, fields)| record[name] = unpack(property(name), fields));
     record
 }

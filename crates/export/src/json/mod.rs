@@ -89,12 +89,14 @@ impl<'a> Json<'a> {
 
     fn append_record(&mut self, list: List) -> io::Result<()> {
         let file = match self.lists.entry(list) {
-            Entry::Vacant(entry) => {
-                entry.insert(BufWriter::with_capacity(BUFFER_BYTES, self.staging.scratch_file()?))
-            }
-            Entry::Occupied(mut entry) => {
-                entry.get_mut().write_all(b",\n").map(|()| entry.into_mut())?
-            }
+            Entry::Vacant(entry) => entry.insert(BufWriter::with_capacity(
+                BUFFER_BYTES,
+                self.staging.scratch_file()?,
+            )),
+            Entry::Occupied(mut entry) => entry
+                .get_mut()
+                .write_all(b",\n")
+                .map(|()| entry.into_mut())?,
         };
         file.write_all(&self.record)
     }
@@ -112,8 +114,14 @@ impl<'a> Json<'a> {
 
     fn close_process(&mut self, scope: &Scope<'_>, kernels: &[Kernel]) -> io::Result<()> {
         self.out.write_all(b"]")?;
-        for group in Group::ALL.into_iter().filter(|group| *group != Group::Kernel) {
-            self.splice(&format!(",\n\"{}\":", group.name().to_lowercase()), List::Events(group))?;
+        for group in Group::ALL
+            .into_iter()
+            .filter(|group| *group != Group::Kernel)
+        {
+            self.splice(
+                &format!(",\n\"{}\":", group.name().to_lowercase()),
+                List::Events(group),
+            )?;
         }
         self.splice(r#","pc_sample_host_trap":[],"pc_sample_stochastic":[]},"callback_records":{"counter_collection":"#, List::Counters)?;
         self.splice(r#"},"strings":{"marker_api":"#, List::MarkerTexts)?;
@@ -123,8 +131,9 @@ impl<'a> Json<'a> {
             .iter()
             .map(|(id, text)| (id.0, String::from_utf8_lossy(text)))
             .collect();
-        let labels =
-            labels.iter().map(|(id, text)| json!({"key": u64::from(*id) + 1, "value": text}));
+        let labels = labels
+            .iter()
+            .map(|(id, text)| json!({"key": u64::from(*id) + 1, "value": text}));
         write_list(&mut self.out, r#","correlation_id":{"external":"#, labels)?;
         let strings = json!({
             "buffer_records": tables::kinds(scope),
@@ -139,9 +148,12 @@ impl<'a> Json<'a> {
         write_list(&mut self.out, ",\n\"kernel_symbols\":", symbols)?;
         let stats = self.stats.as_mut().map(std::mem::take).unwrap_or_default();
         write_list(&mut self.out, ",\n\"summary\":", tables::summary(&stats))?;
-        let started = scope
-            .process()
-            .map(|process| process.started.0.saturating_add_signed(scope.member.clock_shift));
+        let started = scope.process().map(|process| {
+            process
+                .started
+                .0
+                .saturating_add_signed(scope.member.clock_shift)
+        });
         let rest = json!({
             "metadata": {
                 "node": {"hostname": scope.member.hostname()},
@@ -162,9 +174,18 @@ impl<'a> Json<'a> {
 
 impl Exporter for Json<'_> {
     fn begin(&mut self, _: &Scope<'_>) -> Result<()> {
-        let comma = if std::mem::replace(&mut self.has_processes, true) { ",\n" } else { "" };
+        let comma = if std::mem::replace(&mut self.has_processes, true) {
+            ",\n"
+        } else {
+            ""
+        };
         self.has_dispatches = false;
-        self.attempt(|json| write!(json.out, r#"{comma}{{"buffer_records":{{"kernel_dispatch":["#))
+        self.attempt(|json| {
+            write!(
+                json.out,
+                r#"{comma}{{"buffer_records":{{"kernel_dispatch":["#
+            )
+        })
     }
 
     fn row(&mut self, row: &Row<'_>) -> Result<()> {
@@ -176,11 +197,12 @@ impl Exporter for Json<'_> {
                 .or_insert_with(|| counter.instances().map(|(position, _)| *position).collect());
         }
         self.attempt(|json| {
-            json.out.write_all(if std::mem::replace(&mut json.has_dispatches, true) {
-                b",\n"
-            } else {
-                b"\n"
-            })?;
+            json.out
+                .write_all(if std::mem::replace(&mut json.has_dispatches, true) {
+                    b",\n"
+                } else {
+                    b"\n"
+                })?;
             json.record.clear();
             records::dispatch(&mut json.record, row);
             json.out.write_all(&json.record)?;

@@ -15,11 +15,15 @@ pub struct Handle {
 
 /// 0 is none.
 pub fn agent(node: Option<NodeId>) -> Handle {
-    Handle { handle: node.map_or(0, |node| u64::from(node.0) + 1) }
+    Handle {
+        handle: node.map_or(0, |node| u64::from(node.0) + 1),
+    }
 }
 
 fn stream(stream: Option<StreamId>) -> Handle {
-    Handle { handle: stream.unwrap_or_default().0.into() }
+    Handle {
+        handle: stream.unwrap_or_default().0.into(),
+    }
 }
 
 #[derive(Serialize)]
@@ -88,7 +92,9 @@ pub fn counters(out: &mut Vec<u8>, row: &Row<'_>) -> serde_json::Result<()> {
     }
     let values = row.counters.iter().flat_map(|counter| {
         counter.instances().map(|(_, value)| Value {
-            counter_id: Handle { handle: counter.column as u64 + 1 },
+            counter_id: Handle {
+                handle: counter.column as u64 + 1,
+            },
             value: value.real(),
         })
     });
@@ -105,10 +111,27 @@ pub fn counters(out: &mut Vec<u8>, row: &Row<'_>) -> serde_json::Result<()> {
 #[serde(untagged)]
 enum Details {
     Call {},
-    Hip { args: [(); 0] },
-    Copy { dst_agent_id: Handle, src_agent_id: Handle, bytes: u64, stream_id: Handle },
-    Allocation { agent_id: Handle, address: String, allocation_size: u64, stream_id: Handle },
-    Scratch { agent_id: Handle, queue_id: Handle, flags: u32, allocation_size: u64 },
+    Hip {
+        args: [(); 0],
+    },
+    Copy {
+        dst_agent_id: Handle,
+        src_agent_id: Handle,
+        bytes: u64,
+        stream_id: Handle,
+    },
+    Allocation {
+        agent_id: Handle,
+        address: String,
+        allocation_size: u64,
+        stream_id: Handle,
+    },
+    Scratch {
+        agent_id: Handle,
+        queue_id: Handle,
+        flags: u32,
+        allocation_size: u64,
+    },
 }
 
 pub fn event(traced: &Traced<'_>) -> impl Serialize {
@@ -129,7 +152,12 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
             (176, Details::Hip { args: [] })
         }
         What::Call { .. } | What::Marker { .. } => (64, Details::Call {}),
-        What::Copy { source, destination, bytes, stream: on } => (
+        What::Copy {
+            source,
+            destination,
+            bytes,
+            stream: on,
+        } => (
             96,
             Details::Copy {
                 dst_agent_id: agent(destination.node),
@@ -138,7 +166,12 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
                 stream_id: stream(on),
             },
         ),
-        What::Allocation { place, bytes, stream: on, .. } => (
+        What::Allocation {
+            place,
+            bytes,
+            stream: on,
+            ..
+        } => (
             88,
             Details::Allocation {
                 agent_id: agent(place.node),
@@ -147,11 +180,15 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
                 stream_id: stream(on),
             },
         ),
-        What::Scratch { node, flags, bytes, .. } => (
+        What::Scratch {
+            node, flags, bytes, ..
+        } => (
             96,
             Details::Scratch {
                 agent_id: agent(node),
-                queue_id: Handle { handle: traced.queue_id.unwrap_or(0) },
+                queue_id: Handle {
+                    handle: traced.queue_id.unwrap_or(0),
+                },
                 flags,
                 allocation_size: bytes,
             },

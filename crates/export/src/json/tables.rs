@@ -40,8 +40,13 @@ pub fn kinds(scope: &Scope<'_>) -> Value {
         groups::record_kind(Domain::Marker).number as usize + 1
     ];
     kinds[DISPATCH.number as usize] = json!({"kind": DISPATCH.name, "operations": ["KERNEL_DISPATCH_NONE", "KERNEL_DISPATCH_ENQUEUE", "KERNEL_DISPATCH_COMPLETE"]});
-    let own = [Domain::Marker, Domain::Copy, Domain::Allocation, Domain::Scratch]
-        .map(|domain| (domain, json!(groups::own_operations(domain))));
+    let own = [
+        Domain::Marker,
+        Domain::Copy,
+        Domain::Allocation,
+        Domain::Scratch,
+    ]
+    .map(|domain| (domain, json!(groups::own_operations(domain))));
     for (domain, operations) in scope
         .definitions
         .operations
@@ -56,7 +61,11 @@ pub fn kinds(scope: &Scope<'_>) -> Value {
 }
 
 pub fn dimensions() -> Value {
-    DIMENSIONS.iter().zip(DIMENSION_IDS).map(|(name, id)| json!({"id": id, "name": name})).collect()
+    DIMENSIONS
+        .iter()
+        .zip(DIMENSION_IDS)
+        .map(|(name, id)| json!({"id": id, "name": name}))
+        .collect()
 }
 
 /// `seen` has the positions of each counter's values, by GPU and column.
@@ -68,12 +77,23 @@ pub fn counters(
     let describe = |((node, column), positions): (&(NodeId, usize), &Vec<Position>)| {
         let (name, agent) = (
             &recording.counters[*column],
-            scope.definitions.agents.iter().find(|agent| agent.node == *node),
+            scope
+                .definitions
+                .agents
+                .iter()
+                .find(|agent| agent.node == *node),
         );
         let block = agent.and_then(|agent| recording.block(agent, name));
         let axes = || {
             (0..DIMENSIONS.len()).filter_map(|axis| {
-                Some((axis, positions.iter().filter_map(|position| position[axis]).max()? + 1))
+                Some((
+                    axis,
+                    positions
+                        .iter()
+                        .filter_map(|position| position[axis])
+                        .max()?
+                        + 1,
+                ))
             })
         };
         let instance = |(index, position): (usize, &Position)| {
@@ -144,12 +164,18 @@ fn operations<S: Serializer>(entries: &[(&str, &Stat)], out: S) -> Result<S::Ok,
         key: &'a str,
         value: Figures,
     }
-    out.collect_seq(entries.iter().map(|&(key, stat)| Operation { key, value: stat.into() }))
+    out.collect_seq(entries.iter().map(|&(key, stat)| Operation {
+        key,
+        value: stat.into(),
+    }))
 }
 
 pub fn summary(stats: &Stats) -> impl Iterator<Item = Summary<'_>> {
     stats.groups().map(|(group, operations)| {
         let all = Figures::from(&Stat::of_all(operations.iter().map(|(_, stat)| *stat)));
-        Summary { domain: group.name(), stats: DomainFigures { all, operations } }
+        Summary {
+            domain: group.name(),
+            stats: DomainFigures { all, operations },
+        }
     })
 }

@@ -16,7 +16,11 @@ pub struct Level {
 
 impl Level {
     pub fn new(track: u64) -> Self {
-        Self { track, changes: BTreeMap::new(), written: None }
+        Self {
+            track,
+            changes: BTreeMap::new(),
+            written: None,
+        }
     }
 
     pub fn change(&mut self, writer: &mut Writer, time: u64, by: i128) {

@@ -23,8 +23,15 @@ use proto::{Event, Track};
 use writer::{Argument, Writer};
 
 /// Calls with one of these in their names may put work on a GPU, so an arrow can start there.
-const LAUNCHING: [&str; 7] =
-    ["Launch", "Memcpy", "Memset", "StreamW", "GraphUpload", "async_copy", "add_write_index"];
+const LAUNCHING: [&str; 7] = [
+    "Launch",
+    "Memcpy",
+    "Memset",
+    "StreamW",
+    "GraphUpload",
+    "async_copy",
+    "add_write_index",
+];
 /// Scratch memory of the second kind, which a queue can have beside its main one.
 const ALTERNATE_SCRATCH: u32 = 2;
 
@@ -69,12 +76,20 @@ pub struct Perfetto {
 }
 
 fn process_name(program: &str, rank: Option<u32>, host: &str) -> String {
-    format!("{}{program} on {host}", rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())
+    format!(
+        "{}{program} on {host}",
+        rank.map(|rank| format!("rank {rank}: "))
+            .unwrap_or_default()
+    )
 }
 
 fn device(scope: &Scope<'_>, node: Option<NodeId>) -> String {
     scope.agent(node).map_or(String::new(), |(agent, _)| {
-        format!("{} {}", if agent.is_gpu { "GPU" } else { "CPU" }, agent.type_index)
+        format!(
+            "{} {}",
+            if agent.is_gpu { "GPU" } else { "CPU" },
+            agent.type_index
+        )
     })
 }
 
@@ -113,8 +128,9 @@ impl Perfetto {
 
     fn line(&mut self, scope: &Scope<'_>, line: Line, [start, end]: [u64; 2]) -> u64 {
         let tracks = self.tracks.lines.entry(line).or_default();
-        if let Some((track, busy_until)) =
-            tracks.iter_mut().find(|(_, busy_until)| *busy_until <= start)
+        if let Some((track, busy_until)) = tracks
+            .iter_mut()
+            .find(|(_, busy_until)| *busy_until <= start)
         {
             *busy_until = end;
             return *track;
@@ -137,14 +153,18 @@ impl Perfetto {
     }
 
     fn counter(&mut self, scope: &Scope<'_>, node: NodeId, counter: &Measured<'_>) -> u64 {
-        *self.tracks.counters.entry((node, counter.column)).or_insert_with(|| {
-            self.writer.track(Track {
-                name: Some(format!("{} {}", device(scope, Some(node)), counter.name)),
-                counter: Some(proto::Counter::default()),
-                parent: Some(self.tracks.process),
-                ..Track::default()
+        *self
+            .tracks
+            .counters
+            .entry((node, counter.column))
+            .or_insert_with(|| {
+                self.writer.track(Track {
+                    name: Some(format!("{} {}", device(scope, Some(node)), counter.name)),
+                    counter: Some(proto::Counter::default()),
+                    parent: Some(self.tracks.process),
+                    ..Track::default()
+                })
             })
-        })
     }
 
     fn change(
@@ -161,7 +181,9 @@ impl Perfetto {
             };
             let (name, counter) = (
                 Some(format!("{} {what}", device(scope, Some(node)))),
-                Some(proto::Counter { unit: proto::UNIT_BYTES }),
+                Some(proto::Counter {
+                    unit: proto::UNIT_BYTES,
+                }),
             );
             Level::new(self.writer.track(Track {
                 name,
@@ -170,34 +192,66 @@ impl Perfetto {
                 ..Track::default()
             }))
         });
-        changes.into_iter().for_each(|(time, by)| level.change(&mut self.writer, time, by));
+        changes
+            .into_iter()
+            .for_each(|(time, by)| level.change(&mut self.writer, time, by));
     }
 
     fn follow_bytes(&mut self, traced: &Traced<'_>, [start, end]: [u64; 2]) {
         let step = |by: i128| [(start, 0), (end, by)];
         let change = match traced.event.what {
-            What::Copy { destination, bytes, .. } => destination.node.map(|node| {
-                ((Bytes::Copied, node), [(start, bytes.into()), (end, -i128::from(bytes))])
+            What::Copy {
+                destination, bytes, ..
+            } => destination.node.map(|node| {
+                (
+                    (Bytes::Copied, node),
+                    [(start, bytes.into()), (end, -i128::from(bytes))],
+                )
             }),
-            What::Allocation { is_free: true, is_virtual, place, .. } => self
+            What::Allocation {
+                is_free: true,
+                is_virtual,
+                place,
+                ..
+            } => self
                 .tracks
                 .held
                 .remove(&(is_virtual, place.address))
                 .map(|(node, bytes)| ((Bytes::Allocated, node), step(-i128::from(bytes)))),
-            What::Allocation { is_virtual, place, bytes, .. } => place.node.map(|node| {
-                self.tracks.held.insert((is_virtual, place.address), (node, bytes));
+            What::Allocation {
+                is_virtual,
+                place,
+                bytes,
+                ..
+            } => place.node.map(|node| {
+                self.tracks
+                    .held
+                    .insert((is_virtual, place.address), (node, bytes));
                 ((Bytes::Allocated, node), step(bytes.into()))
             }),
-            What::Scratch { operation, node, flags, bytes, .. } => {
+            What::Scratch {
+                operation,
+                node,
+                flags,
+                bytes,
+                ..
+            } => {
                 // A queue's new scratch memory replaces what it had.
-                let now = if operation == ScratchOperation::Allocate { bytes } else { 0 };
+                let now = if operation == ScratchOperation::Allocate {
+                    bytes
+                } else {
+                    0
+                };
                 let before = self
                     .tracks
                     .scratch
                     .insert((traced.queue_id, flags & ALTERNATE_SCRATCH), now)
                     .unwrap_or(0);
                 node.filter(|_| now != before).map(|node| {
-                    ((Bytes::Scratch, node), step(i128::from(now) - i128::from(before)))
+                    (
+                        (Bytes::Scratch, node),
+                        step(i128::from(now) - i128::from(before)),
+                    )
                 })
             }
             What::Call { .. } | What::Marker { .. } => None,
@@ -220,10 +274,16 @@ impl Exporter for Perfetto {
             scope.member.hostname(),
         );
         let pid = u64::from(scope.pid()) + scope.id_offset;
-        let process = proto::Process { pid: Some(pid as i32), name };
+        let process = proto::Process {
+            pid: Some(pid as i32),
+            name,
+        };
         self.writer.forget_keys();
         self.tracks = Tracks {
-            process: self.writer.track(Track { process: Some(process), ..Track::default() }),
+            process: self.writer.track(Track {
+                process: Some(process),
+                ..Track::default()
+            }),
             ..Tracks::default()
         };
         self.known.insert([pid, 0], self.tracks.process);
@@ -232,8 +292,11 @@ impl Exporter for Perfetto {
 
     fn row(&mut self, row: &Row<'_>) -> Result<()> {
         use Argument::*;
-        let (queued, times, registers) =
-            (row.queued, [row.ended.start.0, row.ended.end().0], row.kernel.registers);
+        let (queued, times, registers) = (
+            row.queued,
+            [row.ended.start.0, row.ended.end().0],
+            row.kernel.registers,
+        );
         let line = match queued.stream.filter(|_| !self.by_queue) {
             Some(stream) => Line::Stream(queued.node, stream),
             None => Line::Queue(queued.node, row.queue_id),
@@ -254,7 +317,9 @@ impl Exporter for Perfetto {
                 Dynamic_LDS_Bytes.of(row.dynamic_lds_bytes()),
                 Scratch_Size.of(Some(queued.scratch_bytes)),
                 grid_size.of(Some(queued.grid.into_iter().fold(1, u64::saturating_mul))),
-                workgroup_size.of(Some(queued.workgroup.into_iter().fold(1, u32::saturating_mul))),
+                workgroup_size.of(Some(
+                    queued.workgroup.into_iter().fold(1, u32::saturating_mul),
+                )),
             ]
             .into_iter()
             .flatten(),
@@ -271,8 +336,10 @@ impl Exporter for Perfetto {
                 .zip(queued.grid)
                 .filter_map(|(name, size)| name.of(Some(size))),
         );
-        for (counter, value) in
-            row.counters.iter().filter_map(|counter| Some((counter, counter.value.real()?)))
+        for (counter, value) in row
+            .counters
+            .iter()
+            .filter_map(|counter| Some((counter, counter.value.real()?)))
         {
             arguments.push(proto::Argument {
                 name_id: self.writer.counter_name(counter.column, counter.name),
@@ -285,11 +352,17 @@ impl Exporter for Perfetto {
         }
         let (track, named) = (
             self.line(row.scope, line, times),
-            self.writer.named(Group::Kernel, Some(row.name_key()), row.name()),
+            self.writer
+                .named(Group::Kernel, Some(row.name_key()), row.name()),
         );
         self.writer.slice(
             times,
-            Event { track, arguments, flow: flow(row.scope, row.correlation_id), ..named },
+            Event {
+                track,
+                arguments,
+                flow: flow(row.scope, row.correlation_id),
+                ..named
+            },
         );
         self.writer.flush_if_full()
     }
@@ -297,13 +370,21 @@ impl Exporter for Perfetto {
     fn event(&mut self, traced: &Traced<'_>) -> Result<()> {
         use Argument::*;
         let (scope, times) = (traced.scope, [traced.event.start.0, traced.event.end().0]);
-        let mut event = self.writer.named(traced.kind.group, traced.name_key(), traced.name());
+        let mut event = self
+            .writer
+            .named(traced.kind.group, traced.name_key(), traced.name());
         let number = |node| scope.agent(node).map(|(it, _)| it.logical_node);
-        event.arguments.extend(corr_id.of(Some(traced.correlation_id)));
+        event
+            .arguments
+            .extend(corr_id.of(Some(traced.correlation_id)));
         let mut line = None;
         match traced.event.what {
             What::Call { .. } => {
-                let launches = || LAUNCHING.iter().any(|part| traced.operation_name.contains(part));
+                let launches = || {
+                    LAUNCHING
+                        .iter()
+                        .any(|part| traced.operation_name.contains(part))
+                };
                 event.flow = self
                     .tracks
                     .launches
@@ -314,7 +395,12 @@ impl Exporter for Perfetto {
             What::Marker { kind, .. } => {
                 line = (kind == MarkerKind::ProcessRange).then_some(Line::Ranges)
             }
-            What::Copy { source, destination, bytes, stream } => {
+            What::Copy {
+                source,
+                destination,
+                bytes,
+                stream,
+            } => {
                 event.arguments.extend(
                     [
                         src_agent.of(number(source.node)),
@@ -358,9 +444,16 @@ impl Exporter for Perfetto {
             None => self.thread(scope, traced.event.thread),
         };
         match traced.event.what {
-            What::Marker { kind: MarkerKind::Mark, .. } => {
-                self.writer.event(times[0], Event { kind: proto::INSTANT, ..event })
-            }
+            What::Marker {
+                kind: MarkerKind::Mark,
+                ..
+            } => self.writer.event(
+                times[0],
+                Event {
+                    kind: proto::INSTANT,
+                    ..event
+                },
+            ),
             _ => self.writer.slice(times, event),
         }
         self.follow_bytes(traced, times);
@@ -368,12 +461,17 @@ impl Exporter for Perfetto {
     }
 
     fn interval(&mut self, sampled: &Sampled<'_>) -> Result<()> {
-        for (counter, value) in
-            sampled.counters.iter().filter_map(|it| Some((it, it.value.real()?)))
+        for (counter, value) in sampled
+            .counters
+            .iter()
+            .filter_map(|it| Some((it, it.value.real()?)))
         {
             let track = self.counter(sampled.scope, sampled.node, counter);
-            if let Some(gap) =
-                self.tracks.reached.insert(track, sampled.end).filter(|end| *end != sampled.start)
+            if let Some(gap) = self
+                .tracks
+                .reached
+                .insert(track, sampled.end)
+                .filter(|end| *end != sampled.start)
             {
                 self.writer.value(track, gap, 0.0);
             }
@@ -383,7 +481,10 @@ impl Exporter for Perfetto {
     }
 
     fn end(&mut self, _: &Scope<'_>, _: &[Kernel]) -> Result<()> {
-        self.tracks.reached.iter().for_each(|(track, end)| self.writer.value(*track, *end, 0.0));
+        self.tracks
+            .reached
+            .iter()
+            .for_each(|(track, end)| self.writer.value(*track, *end, 0.0));
         std::mem::take(&mut self.tracks.levels)
             .into_values()
             .for_each(|level| level.finish(&mut self.writer));

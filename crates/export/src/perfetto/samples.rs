@@ -32,15 +32,24 @@ impl<'a> Shared<'a> {
                     .entry(file)
                     .or_insert_with(|| writer.intern(file, |all| &mut all.source_paths))
             });
-            let mapping =
-                *self.mappings.entry(frame.module.unwrap_or_default()).or_insert_with_key(|path| {
+            let mapping = *self
+                .mappings
+                .entry(frame.module.unwrap_or_default())
+                .or_insert_with_key(|path| {
                     let path =
                         writer.intern(path.trim_start_matches('/'), |all| &mut all.mapping_paths);
                     writer.share(|all, id| all.mappings.push(proto::Mapping { id, path }))
                 });
             let (address, line) = (Some(frame.address), frame.source.map(|(_, line)| line));
             writer.share(|all, id| {
-                all.frames.push(proto::Frame { id, function, mapping, address, source, line })
+                all.frames.push(proto::Frame {
+                    id,
+                    function,
+                    mapping,
+                    address,
+                    source,
+                    line,
+                })
             })
         })
     }
@@ -80,7 +89,10 @@ pub fn write(
                 host.member.hostname(),
             );
             writer.track(Track {
-                process: Some(proto::Process { pid: Some(pid as i32), name }),
+                process: Some(proto::Process {
+                    pid: Some(pid as i32),
+                    name,
+                }),
                 ..Track::default()
             })
         });
@@ -90,11 +102,17 @@ pub fn write(
                 tid: Some(tid as i64),
                 name: Some(thread.name.clone()),
             };
-            writer.track(Track { thread: Some(thread), parent: Some(process), ..Track::default() })
+            writer.track(Track {
+                thread: Some(thread),
+                parent: Some(process),
+                ..Track::default()
+            })
         });
     }
-    let (mut shared, mut tracks) =
-        (Shared::default(), FxHashMap::<(TaskId, Activity), u64>::default());
+    let (mut shared, mut tracks) = (
+        Shared::default(),
+        FxHashMap::<(TaskId, Activity), u64>::default(),
+    );
     host.for_each_sample(|thread, sample| {
         let ([pid, tid], time) = (ids(thread), sample.time.0);
         let mut track = |writer: &mut Writer, name: &str| {
@@ -103,7 +121,9 @@ pub fn write(
                 parent: Some(known[&[pid, tid]]),
                 ..Track::default()
             };
-            *tracks.entry((sample.task, sample.activity)).or_insert_with(|| writer.track(track()))
+            *tracks
+                .entry((sample.task, sample.activity))
+                .or_insert_with(|| writer.track(track()))
         };
         let mut site = |writer: &mut Writer| {
             Some(*shared.sites.entry(sample.stack).or_insert_with(|| {
@@ -113,7 +133,14 @@ pub fn write(
         match sample.activity {
             Activity::Running => {
                 let callstack = shared.callstack(writer, host, sample.stack);
-                writer.sample(time, proto::Sample { pid: pid as u32, tid: tid as u32, callstack });
+                writer.sample(
+                    time,
+                    proto::Sample {
+                        pid: pid as u32,
+                        tid: tid as u32,
+                        callstack,
+                    },
+                );
             }
             Activity::Blocked => {
                 let event = Event {

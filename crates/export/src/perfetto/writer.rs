@@ -32,7 +32,11 @@ arguments! {
 
 impl Argument {
     pub fn of(self, value: Option<impl Into<u64>>) -> Option<proto::Argument> {
-        Some(proto::Argument { name_id: self as u64 + 1, whole: Some(value?.into()), real: None })
+        Some(proto::Argument {
+            name_id: self as u64 + 1,
+            whole: Some(value?.into()),
+            real: None,
+        })
     }
 }
 
@@ -80,7 +84,10 @@ impl Writer {
     fn packet(&mut self, packet: Packet) {
         prost::encoding::message::encode(
             PACKET_FIELD,
-            &Packet { sequence: 1, ..packet },
+            &Packet {
+                sequence: 1,
+                ..packet
+            },
             &mut self.buffer,
         );
     }
@@ -88,7 +95,10 @@ impl Writer {
     pub fn track(&mut self, track: Track) -> u64 {
         self.tracks += 1;
         self.packet(Packet {
-            track: Some(Box::new(Track { id: self.tracks, ..track })),
+            track: Some(Box::new(Track {
+                id: self.tracks,
+                ..track
+            })),
             ..Packet::default()
         });
         self.tracks
@@ -110,16 +120,38 @@ impl Writer {
             (Argument::end_ns, end),
             (Argument::delta_ns, end - start),
         ];
-        begin.arguments.extend(times.into_iter().filter_map(|(name, time)| name.of(Some(time))));
+        begin.arguments.extend(
+            times
+                .into_iter()
+                .filter_map(|(name, time)| name.of(Some(time))),
+        );
         let track = begin.track;
-        self.event(start, Event { kind: proto::SLICE_BEGIN, ..begin });
-        self.event(end, Event { kind: proto::SLICE_END, track, ..Event::default() });
+        self.event(
+            start,
+            Event {
+                kind: proto::SLICE_BEGIN,
+                ..begin
+            },
+        );
+        self.event(
+            end,
+            Event {
+                kind: proto::SLICE_END,
+                track,
+                ..Event::default()
+            },
+        );
     }
 
     pub fn value(&mut self, track: u64, time: u64, value: f64) {
         self.event(
             time,
-            Event { kind: proto::COUNTER, track, value: Some(value), ..Event::default() },
+            Event {
+                kind: proto::COUNTER,
+                track,
+                value: Some(value),
+                ..Event::default()
+            },
         );
     }
 
@@ -146,7 +178,12 @@ impl Writer {
     }
 
     pub fn intern(&mut self, name: &str, list: fn(&mut Interned) -> &mut Vec<Name>) -> u64 {
-        self.share(|interned, id| list(interned).push(Name { id, name: name.to_owned() }))
+        self.share(|interned, id| {
+            list(interned).push(Name {
+                id,
+                name: name.to_owned(),
+            })
+        })
     }
 
     /// An event with its category and name. A name with a key is written only once.
@@ -178,11 +215,17 @@ impl Writer {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+        if self.buffer.len() < BUFFER_BYTES {
+            Ok(())
+        } else {
+            self.flush()
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.draft.write_all(&self.buffer).with_context(|| self.draft.cannot_write())?;
+        self.draft
+            .write_all(&self.buffer)
+            .with_context(|| self.draft.cannot_write())?;
         self.buffer.clear();
         Ok(())
     }

@@ -51,17 +51,28 @@ impl Catalog {
         recording: &Recording,
         scope: &Scope<'_>,
     ) -> Result<()> {
-        let (host, id) = (scope.member.hostname(), i64::from(scope.pid()) + scope.id_offset as i64);
+        let (host, id) = (
+            scope.member.hostname(),
+            i64::from(scope.pid()) + scope.id_offset as i64,
+        );
         if !self.hosts.contains_key(host) {
             self.add_host(database, host, &scope.sorted_agents(), id)?;
         }
         self.processes.insert(id);
         let (node, agents) = self.hosts[host].clone();
-        self.process =
-            Process { node, id, agents, first_stream: self.next_stream, ..Process::default() };
+        self.process = Process {
+            node,
+            id,
+            agents,
+            first_stream: self.next_stream,
+            ..Process::default()
+        };
         let (process, rank) = (scope.process(), scope.member.rank().map(|rank| rank.index));
         let started = process.map(|process| {
-            process.started.0.saturating_add_signed(scope.member.clock_shift) as i64
+            process
+                .started
+                .0
+                .saturating_add_signed(scope.member.clock_shift) as i64
         });
         let (command, extra) = (
             process.map_or(&recording.settings.command, |it| &it.command).join(" "),
@@ -78,7 +89,11 @@ impl Catalog {
             extra
         ];
         database
-            .insert("info_process", "id, nid, ppid, pid, init, start, command, extdata", values)
+            .insert(
+                "info_process",
+                "id, nid, ppid, pid, init, start, command, extdata",
+                values,
+            )
             .map(drop)
     }
 
@@ -98,10 +113,16 @@ impl Catalog {
         )?;
         let mut ids = FxHashMap::default();
         for agent in agents {
-            let (kind, vendor) = if agent.is_gpu { ("GPU", "AMD") } else { ("CPU", "CPU") };
+            let (kind, vendor) = if agent.is_gpu {
+                ("GPU", "AMD")
+            } else {
+                ("CPU", "CPU")
+            };
             let columns = "id, nid, pid, type, absolute_index, logical_index, type_index, uuid, name, model_name, vendor_name, product_name, user_name, extdata";
-            let (device, product) =
-                (agent.properties.get("device_id").map_or(0, |id| *id as i64), &agent.product_name);
+            let (device, product) = (
+                agent.properties.get("device_id").map_or(0, |id| *id as i64),
+                &agent.product_name,
+            );
             let values = params![
                 self.agents,
                 node,
@@ -167,7 +188,10 @@ impl Catalog {
         }
         let (node, parent) = (
             self.hosts[hostname].0,
-            first.parent.and_then(|id| host.threads.get(&id)).map(|it| it.pid),
+            first
+                .parent
+                .and_then(|id| host.threads.get(&id))
+                .map(|it| it.pid),
         );
         if self.processes.insert(process) {
             let ([start, end], extra) = (
@@ -204,7 +228,11 @@ impl Catalog {
                 thread.start as i64,
                 thread.end as i64
             ];
-            database.insert("info_thread", "id, nid, ppid, pid, tid, name, start, end", values)?;
+            database.insert(
+                "info_thread",
+                "id, nid, ppid, pid, tid, name, start, end",
+                values,
+            )?;
             self.threads.insert((process, thread.tid), id);
         }
         Ok([node, process, self.threads[&(process, thread.tid)]])
@@ -248,7 +276,11 @@ impl Catalog {
 
     pub fn queue(&mut self, database: &Database, id: u64) -> Result<i64> {
         if self.queues.insert(id) {
-            let name = if id == 0 { "Default Queue".to_owned() } else { format!("Queue {id}") };
+            let name = if id == 0 {
+                "Default Queue".to_owned()
+            } else {
+                format!("Queue {id}")
+            };
             database.insert(
                 "info_queue",
                 "id, nid, pid, name",
@@ -259,12 +291,22 @@ impl Catalog {
     }
 
     pub fn kernel(&mut self, database: &Database, row: &Row<'_>) -> Result<i64> {
-        let (kernel, Process { node, id: process, .. }) = (row.kernel, &self.process);
+        let (
+            kernel,
+            Process {
+                node, id: process, ..
+            },
+        ) = (row.kernel, &self.process);
         if self.kernels.is_empty() {
             database.insert(
                 "info_code_object",
                 "id, nid, pid, agent_id",
-                params![CODE_OBJECT, node, process, self.agent(Some(row.queued.node))],
+                params![
+                    CODE_OBJECT,
+                    node,
+                    process,
+                    self.agent(Some(row.queued.node))
+                ],
             )?;
         }
         if self.kernels.insert(kernel.id) {
@@ -300,15 +342,23 @@ impl Catalog {
         row: &Row<'_>,
         column: usize,
     ) -> Result<i64> {
-        let (agent_id, name) =
-            (self.agent(Some(row.queued.node)).unwrap_or(0), &recording.counters[column]);
+        let (agent_id, name) = (
+            self.agent(Some(row.queued.node)).unwrap_or(0),
+            &recording.counters[column],
+        );
         if let Some(id) = self.counters.get(&(agent_id, column)) {
             return Ok(*id);
         }
-        let agent = row.scope.definitions.agents.iter().find(|agent| agent.node == row.queued.node);
+        let agent = row
+            .scope
+            .definitions
+            .agents
+            .iter()
+            .find(|agent| agent.node == row.queued.node);
         let block = agent.and_then(|agent| recording.block(agent, name));
-        let expression =
-            agent.and_then(|agent| recording.formula(agent, name)).filter(|_| block.is_none());
+        let expression = agent
+            .and_then(|agent| recording.formula(agent, name))
+            .filter(|_| block.is_none());
         let columns = "nid, pid, agent_id, target_arch, name, symbol, description, long_description, component, units, value_type, block, expression, is_constant, is_derived";
         let values = params![
             self.process.node,

@@ -20,7 +20,10 @@ pub enum Bulk {
 }
 
 const BULK: [(&str, &str); 4] = [
-    ("event", "id, category_id, stack_id, parent_stack_id, correlation_id"),
+    (
+        "event",
+        "id, category_id, stack_id, parent_stack_id, correlation_id",
+    ),
     (
         "kernel_dispatch",
         "id, nid, pid, tid, agent_id, kernel_id, dispatch_id, queue_id, stream_id, start, end, private_segment_size, group_segment_size, \
@@ -57,7 +60,11 @@ impl Database {
         )?;
         connection.execute_batch(&schema::definitions(guid))?;
         connection.set_prepared_statement_cache_capacity(32);
-        Ok(Self { connection, suffix: schema::suffix(guid), batches: Default::default() })
+        Ok(Self {
+            connection,
+            suffix: schema::suffix(guid),
+            batches: Default::default(),
+        })
     }
 
     fn statement(&self, table: &str, columns: &str, rows: usize) -> String {
@@ -71,7 +78,9 @@ impl Database {
 
     /// Returns the row's id.
     pub fn insert(&self, table: &str, columns: &str, values: &[&dyn ToSql]) -> Result<i64> {
-        self.connection.prepare_cached(&self.statement(table, columns, 1))?.insert(values)
+        self.connection
+            .prepare_cached(&self.statement(table, columns, 1))?
+            .insert(values)
     }
 
     pub fn end_process(&self, id: i64, time: i64) -> Result<()> {
@@ -94,7 +103,11 @@ impl Database {
         let batch = &mut self.batches[table as usize];
         batch.values.extend(values.into_iter().map(Into::into));
         batch.rows += 1;
-        if batch.rows == BATCH_ROWS { self.flush(table as usize) } else { Ok(()) }
+        if batch.rows == BATCH_ROWS {
+            self.flush(table as usize)
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self, index: usize) -> Result<()> {
@@ -108,7 +121,11 @@ impl Database {
             .prepare_cached(&statement)?
             .execute(rusqlite::params_from_iter(&batch.values))?;
         batch.values.clear();
-        self.batches[index] = Batch { rows: 0, statement: Some(statement), ..batch };
+        self.batches[index] = Batch {
+            rows: 0,
+            statement: Some(statement),
+            ..batch
+        };
         Ok(())
     }
 

@@ -36,8 +36,11 @@ pub struct Rocpd<'a> {
 
 /// A UUID of version 7, from when and as which process the recording began.
 fn guid(recording: &Recording) -> String {
-    let first =
-        recording.members.iter().chain(&recording.hosts).find_map(|member| member.process.as_ref());
+    let first = recording
+        .members
+        .iter()
+        .chain(&recording.hosts)
+        .find_map(|member| member.process.as_ref());
     let (time, pid) = first.map_or((0, 0), |process| (process.started_unix, process.pid));
     let (milliseconds, rest) = (time / 1_000_000, time % 1_000_000);
     format!(
@@ -54,7 +57,14 @@ impl<'a> Rocpd<'a> {
         let draft = staging.draft(Kind::Rocpd)?;
         let database = Database::create(&staging.place_of(Kind::Rocpd), &guid(recording))
             .with_context(|| draft.cannot_write())?;
-        Ok(Self { recording, draft, database, catalog: Catalog::default(), events: 0, last_end: 0 })
+        Ok(Self {
+            recording,
+            draft,
+            database,
+            catalog: Catalog::default(),
+            events: 0,
+            last_end: 0,
+        })
     }
 
     fn category(&mut self, kind: RecordKind) -> rusqlite::Result<i64> {
@@ -74,26 +84,40 @@ impl<'a> Rocpd<'a> {
         text: Option<&str>,
     ) -> rusqlite::Result<i64> {
         self.events += 1;
-        let (id, category, correlation, parent) =
-            (self.events, self.category(kind)?, correlation as i64, parent as i64);
+        let (id, category, correlation, parent) = (
+            self.events,
+            self.category(kind)?,
+            correlation as i64,
+            parent as i64,
+        );
         let columns = "id, category_id, stack_id, parent_stack_id, correlation_id, extdata";
         match text {
             Some(text) => self.database.insert(
                 "event",
                 columns,
-                params![id, category, correlation, parent, 0, json!({"message": text}).to_string()],
+                params![
+                    id,
+                    category,
+                    correlation,
+                    parent,
+                    0,
+                    json!({"message": text}).to_string()
+                ],
             ),
-            None => {
-                self.database.add(Bulk::Event, [id, category, correlation, parent, 0]).map(|()| id)
-            }
+            None => self
+                .database
+                .add(Bulk::Event, [id, category, correlation, parent, 0])
+                .map(|()| id),
         }
     }
 
     fn add_row(&mut self, row: &Row<'_>) -> rusqlite::Result<()> {
         let event = self.add_event(DISPATCH, row.correlation_id, row.correlation_id, None)?;
         let (catalog, database, queued) = (&mut self.catalog, &self.database, row.queued);
-        let ([x, y, z], [columns, rows, layers]) =
-            (queued.workgroup.map(i64::from), queued.grid.map(|size| size as i64));
+        let ([x, y, z], [columns, rows, layers]) = (
+            queued.workgroup.map(i64::from),
+            queued.grid.map(|size| size as i64),
+        );
         let values = [
             row.dispatch_id as i64,
             catalog.process.node,
@@ -123,7 +147,9 @@ impl<'a> Rocpd<'a> {
         ];
         self.database.add(Bulk::Dispatch, values)?;
         for counter in row.counters {
-            let id = self.catalog.counter(&self.database, self.recording, row, counter.column)?;
+            let id = self
+                .catalog
+                .counter(&self.database, self.recording, row, counter.column)?;
             for (_, value) in counter.instances() {
                 self.database.add(
                     Bulk::CounterValue,
@@ -139,7 +165,11 @@ impl<'a> Rocpd<'a> {
         let event = self.add_event(
             traced.kind,
             traced.correlation_id,
-            if is_copy { traced.correlation_id } else { traced.parent_id },
+            if is_copy {
+                traced.correlation_id
+            } else {
+                traced.parent_id
+            },
             traced.text,
         )?;
         let category = self.category(traced.kind)?;
@@ -157,7 +187,10 @@ impl<'a> Rocpd<'a> {
         let (start, end) = (traced.event.start.0 as i64, traced.event.end().0 as i64);
         let memory = "nid, pid, tid, agent_id, type, level, start, end, address, size, queue_id, stream_id, event_id, extdata";
         match traced.event.what {
-            What::Marker { kind: MarkerKind::Mark, .. } => {
+            What::Marker {
+                kind: MarkerKind::Mark,
+                ..
+            } => {
                 let track = catalog.track(database, traced.event.thread, [thread, category])?;
                 database.insert(
                     "sample",
@@ -165,10 +198,16 @@ impl<'a> Rocpd<'a> {
                     params![track, start, event],
                 )?;
             }
-            What::Call { .. } | What::Marker { .. } => {
-                self.database.add(Bulk::Region, [node, process, thread, start, end, name, event])?
-            }
-            What::Copy { source, destination, bytes, stream } => {
+            What::Call { .. } | What::Marker { .. } => self.database.add(
+                Bulk::Region,
+                [node, process, thread, start, end, name, event],
+            )?,
+            What::Copy {
+                source,
+                destination,
+                bytes,
+                stream,
+            } => {
                 let columns = "nid, pid, tid, start, end, name_id, dst_agent_id, dst_address, src_agent_id, src_address, size, stream_id, event_id";
                 let (stream, [to, from]) = (
                     catalog.stream(database, stream)?,
@@ -195,7 +234,13 @@ impl<'a> Rocpd<'a> {
                     ],
                 )?;
             }
-            What::Allocation { is_free, is_virtual, place, bytes, stream } => {
+            What::Allocation {
+                is_free,
+                is_virtual,
+                place,
+                bytes,
+                stream,
+            } => {
                 let (kind, level) = (
                     if is_free { "FREE" } else { "ALLOC" },
                     if is_virtual { "VIRTUAL" } else { "REAL" },
@@ -223,7 +268,13 @@ impl<'a> Rocpd<'a> {
                 ];
                 database.insert("memory_allocate", memory, values)?;
             }
-            What::Scratch { operation, node: gpu, flags, bytes, .. } => {
+            What::Scratch {
+                operation,
+                node: gpu,
+                flags,
+                bytes,
+                ..
+            } => {
                 let kind = match operation {
                     ScratchOperation::Allocate => "ALLOC",
                     ScratchOperation::Free => "FREE",
@@ -274,21 +325,28 @@ impl Exporter for Rocpd<'_> {
 
     fn event(&mut self, traced: &Traced<'_>) -> Result<()> {
         self.last_end = self.last_end.max(traced.event.end().0);
-        self.add_traced(traced).with_context(|| self.draft.cannot_write())
+        self.add_traced(traced)
+            .with_context(|| self.draft.cannot_write())
     }
 
     fn end(&mut self, _: &Scope<'_>, _: &[Kernel]) -> Result<()> {
         self.database
-            .end_process(self.catalog.process.id, std::mem::take(&mut self.last_end) as i64)
+            .end_process(
+                self.catalog.process.id,
+                std::mem::take(&mut self.last_end) as i64,
+            )
             .with_context(|| self.draft.cannot_write())
     }
 
     fn host(&mut self, host: &Host<'_>) -> Result<()> {
-        self.add_host(host).with_context(|| self.draft.cannot_write())
+        self.add_host(host)
+            .with_context(|| self.draft.cannot_write())
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
-        self.database.close().with_context(|| self.draft.cannot_write())?;
+        self.database
+            .close()
+            .with_context(|| self.draft.cannot_write())?;
         Ok(vec![self.draft])
     }
 }

@@ -35,8 +35,10 @@ impl Rocpd<'_> {
         }
         let (mut tracks, mut events) = (FxHashMap::default(), FxHashMap::default());
         host.for_each_sample(|_, sample| {
-            let (on_track, at_stack) =
-                ((sample.task, sample.activity), (sample.stack, sample.activity));
+            let (on_track, at_stack) = (
+                (sample.task, sample.activity),
+                (sample.stack, sample.activity),
+            );
             let mut name = || catalog.string(database, None, &category(host, sample.activity));
             if let std::collections::hash_map::Entry::Vacant(entry) = tracks.entry(on_track) {
                 let [node, process, thread] = threads[&sample.task];
@@ -48,7 +50,14 @@ impl Rocpd<'_> {
             }
             if let std::collections::hash_map::Entry::Vacant(entry) = events.entry(at_stack) {
                 self.events += 1;
-                let values = params![self.events, name()?, 0, 0, 0, call_stack(host, sample.stack)];
+                let values = params![
+                    self.events,
+                    name()?,
+                    0,
+                    0,
+                    0,
+                    call_stack(host, sample.stack)
+                ];
                 entry.insert(database.insert(
                     "event",
                     "id, category_id, stack_id, parent_stack_id, correlation_id, call_stack",

@@ -43,7 +43,10 @@ fn column(marked: &str) -> String {
         b'{' => "JSONB NOT NULL DEFAULT '{}'",
         _ => "INTEGER",
     };
-    format!("\"{}\" {kind}", marked.trim_start_matches(['$', '#', '.', '{']))
+    format!(
+        "\"{}\" {kind}",
+        marked.trim_start_matches(['$', '#', '.', '{'])
+    )
 }
 
 /// `guid` is ours, so it needs no quoting.
@@ -57,7 +60,13 @@ pub fn definitions(guid: &str) -> String {
     };
     let tables = TABLES.map(|(name, columns)| {
         let columns: Vec<String> = columns.split_whitespace().map(column).collect();
-        table(name, format!("guid TEXT NOT NULL DEFAULT '{guid}', {}", columns.join(", ")))
+        table(
+            name,
+            format!(
+                "guid TEXT NOT NULL DEFAULT '{guid}', {}",
+                columns.join(", ")
+            ),
+        )
     });
     table("metadata", "tag TEXT, value TEXT".to_owned())
         + &format!(

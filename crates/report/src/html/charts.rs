@@ -33,7 +33,13 @@ fn chart(
         .y_label_area_size(52)
         .build_cartesian_2d(x, 0.0..top)
         .ok()?;
-    let whole = |value: &f64| if value.fract() == 0.0 { format!("{value}") } else { String::new() };
+    let whole = |value: &f64| {
+        if value.fract() == 0.0 {
+            format!("{value}")
+        } else {
+            String::new()
+        }
+    };
     let mut mesh = chart.configure_mesh();
     mesh.disable_mesh()
         .x_labels(5)
@@ -55,7 +61,10 @@ fn histogram(kernel: &KernelReport) -> Option<String> {
     let place = |time: u64| {
         ((time.max(1) as f64).log2() * BUCKETS_PER_DOUBLING).round() / BUCKETS_PER_DOUBLING
     };
-    let (first, last) = (place(kernel.histogram.first()?.0), place(kernel.histogram.last()?.0));
+    let (first, last) = (
+        place(kernel.histogram.first()?.0),
+        place(kernel.histogram.last()?.0),
+    );
     let top = kernel.histogram.iter().map(|(_, calls)| *calls).max()? as f64;
     chart(
         first - 1.0..last + 1.25,
@@ -72,7 +81,10 @@ fn histogram(kernel: &KernelReport) -> Option<String> {
                     BLUE.filled(),
                 )
             };
-            chart.draw_series(kernel.histogram.iter().map(bar)).ok().map(drop)
+            chart
+                .draw_series(kernel.histogram.iter().map(bar))
+                .ok()
+                .map(drop)
         },
     )
 }
@@ -93,9 +105,11 @@ fn occupancy(
         let (at, waves) = (f64::from(amount), f64::from(changed.occupancy()?.waves));
         match points.last().copied() {
             Some((_, before)) if before == waves && amount < most => {}
-            Some((_, before)) => {
-                points.extend([(at - step as f64, before), (at - step as f64, waves), (at, waves)])
-            }
+            Some((_, before)) => points.extend([
+                (at - step as f64, before),
+                (at - step as f64, waves),
+                (at, waves),
+            ]),
             None => points.push((at, waves)),
         }
     }
@@ -105,7 +119,9 @@ fn occupancy(
         [name, "Waves per SIMD"],
         |amount| format!("{amount}"),
         |chart| {
-            chart.draw_series(LineSeries::new(points, BLUE.stroke_width(2))).ok()?;
+            chart
+                .draw_series(LineSeries::new(points, BLUE.stroke_width(2)))
+                .ok()?;
             chart
                 .draw_series([Circle::new(
                     (f64::from(own), f64::from(now.waves)),
@@ -125,11 +141,20 @@ pub fn of_kernel(kernel: &KernelReport) -> Vec<String> {
         } else {
             ("VGPRs", 256)
         };
-        let as_vgprs = Needs { vgprs: needs.vector_registers(), agprs: 0, ..needs };
+        let as_vgprs = Needs {
+            vgprs: needs.vector_registers(),
+            agprs: 0,
+            ..needs
+        };
         occupancy(as_vgprs, name, most, 4, |needs| &mut needs.vgprs)
     });
     let by_lds = kernel.needs.and_then(|needs| {
-        occupancy(needs, "LDS bytes", 64 << 10, 512, |needs| &mut needs.lds_bytes)
+        occupancy(needs, "LDS bytes", 64 << 10, 512, |needs| {
+            &mut needs.lds_bytes
+        })
     });
-    [histogram(kernel), by_registers, by_lds].into_iter().flatten().collect()
+    [histogram(kernel), by_registers, by_lds]
+        .into_iter()
+        .flatten()
+        .collect()
 }

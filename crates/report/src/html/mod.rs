@@ -49,12 +49,21 @@ pub fn page(profile: &Profile, report: &Report) -> String {
     let mut bytes = 0;
     let kernels = report.kernels.iter().enumerate().map(|(index, kernel)| {
         let mut entry = json!(kernel);
-        entry["name"] = kernel.name.chars().take(LONGEST_NAME).collect::<String>().into();
+        entry["name"] = kernel
+            .name
+            .chars()
+            .take(LONGEST_NAME)
+            .collect::<String>()
+            .into();
         entry["short"] = kernel.short_name(SHORT_NAME).into();
         entry["histogram"] = Value::Null;
         let size = bytes_in_page(&entry.to_string());
-        entry["charts"] =
-            if index < CHARTED_KERNELS { charts::of_kernel(kernel) } else { Vec::new() }.into();
+        entry["charts"] = if index < CHARTED_KERNELS {
+            charts::of_kernel(kernel)
+        } else {
+            Vec::new()
+        }
+        .into();
         (size, entry)
     });
     let kernels = kernels.take_while(|(size, _)| {

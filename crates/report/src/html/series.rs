@@ -40,7 +40,10 @@ impl Charts {
         let series = shown().map(|((gpu, name), points)| Series {
             gpu: profile.gpus[*gpu].label.clone(),
             name: name.clone(),
-            points: points.chunks(points.len().div_ceil(most)).map(mean).collect(),
+            points: points
+                .chunks(points.len().div_ceil(most))
+                .map(mean)
+                .collect(),
         });
         Self {
             series: series.collect(),

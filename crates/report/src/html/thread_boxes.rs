@@ -23,7 +23,9 @@ fn main_node(parts: impl Iterator<Item = (bool, u32, u64)>) -> u32 {
         let sum = times.entry((is_preempted, node)).or_default();
         *sum = sum.saturating_add(time);
     }
-    let main = times.into_iter().max_by_key(|((is_preempted, _), time)| (!is_preempted, *time));
+    let main = times
+        .into_iter()
+        .max_by_key(|((is_preempted, _), time)| (!is_preempted, *time));
     main.map_or(0, |((_, node), _)| node)
 }
 
@@ -42,7 +44,13 @@ pub fn stretches(
         if sample.activity == Activity::Blocked {
             let start = end.saturating_sub(sample.nanoseconds).max(reached);
             gaps.push([reached, start]);
-            all.push(Stretch { start, end, node, running: 0.0, is_preempted });
+            all.push(Stretch {
+                start,
+                end,
+                node,
+                running: 0.0,
+                is_preempted,
+            });
             reached = reached.max(end);
             continue;
         }
@@ -50,15 +58,25 @@ pub fn stretches(
         if sample.activity == Activity::Running {
             gaps.push([reached, end]);
             reached = reached.max(end);
-            let weight = parts.iter().fold(0, |sum: u64, (.., time)| sum.saturating_add(*time));
-            let (node, running) =
-                (main_node(parts.drain(..)), sample.nanoseconds as f64 / weight as f64);
+            let weight = parts
+                .iter()
+                .fold(0, |sum: u64, (.., time)| sum.saturating_add(*time));
+            let (node, running) = (
+                main_node(parts.drain(..)),
+                sample.nanoseconds as f64 / weight as f64,
+            );
             // Time in which recording was off has no weight, and comes before that which has.
             let mut left = if has_pauses { weight } else { u64::MAX };
             for [start, end] in gaps.drain(..).rev() {
                 let length = end.saturating_sub(start).min(left);
                 left -= length;
-                all.push(Stretch { start: end - length, end, node, running, is_preempted: false });
+                all.push(Stretch {
+                    start: end - length,
+                    end,
+                    node,
+                    running,
+                    is_preempted: false,
+                });
             }
         }
     }
@@ -84,18 +102,31 @@ pub fn boxes(stretches: &[Stretch], most: usize, origin: u64, nodes: &[u32]) -> 
     };
     let mut before = origin;
     let combine = |together: &[Stretch]| {
-        let (start, end) = (together[0].start.max(before), together[together.len() - 1].end);
+        let (start, end) = (
+            together[0].start.max(before),
+            together[together.len() - 1].end,
+        );
         let length = end.saturating_sub(start);
         let node = main_node(
-            together.iter().map(|it| (it.is_preempted, nodes[it.node as usize], it.end - it.start)),
+            together
+                .iter()
+                .map(|it| (it.is_preempted, nodes[it.node as usize], it.end - it.start)),
         );
-        let running: f64 = together.iter().map(|it| it.running * (it.end - it.start) as f64).sum();
+        let running: f64 = together
+            .iter()
+            .map(|it| it.running * (it.end - it.start) as f64)
+            .sum();
         let percent = match [0.0, 1.0].map(|all| together.iter().all(|it| it.running == all)) {
             [true, _] => 0,
             [_, true] => 100,
             _ => ((100.0 * running / length.max(1) as f64).round() as u64).clamp(1, 99),
         };
-        [start - std::mem::replace(&mut before, start), length, node.into(), percent]
+        [
+            start - std::mem::replace(&mut before, start),
+            length,
+            node.into(),
+            percent,
+        ]
     };
     let are_combined = |one: &Stretch, next: &Stretch| {
         next.end - next.start < step && one.start / step == next.start / step
@@ -127,7 +158,10 @@ mod tests {
             start += it[0];
             [start, start + it[1], it[2], it[3]]
         };
-        boxes(&all, most, 0, &[0, 1, 2, 3]).chunks(4).map(absolute).collect()
+        boxes(&all, most, 0, &[0, 1, 2, 3])
+            .chunks(4)
+            .map(absolute)
+            .collect()
     }
 
     #[test]
@@ -147,10 +181,17 @@ mod tests {
 
     #[test]
     fn a_pause_is_left_empty() {
-        let samples = [(Activity::Blocked, 1030, 10, SLEEP), (Activity::Running, 1040, 30, WORK)];
+        let samples = [
+            (Activity::Blocked, 1030, 10, SLEEP),
+            (Activity::Running, 1040, 30, WORK),
+        ];
         assert_eq!(
             lane(&samples, true, 100),
-            [[1000, 1020, 1, 100], [1020, 1030, 2, 0], [1030, 1040, 1, 100]]
+            [
+                [1000, 1020, 1, 100],
+                [1020, 1030, 2, 0],
+                [1030, 1040, 1, 100]
+            ]
         );
     }
 
@@ -162,7 +203,11 @@ mod tests {
         samples.push((Activity::Running, 900_001, 102, WORK));
         assert_eq!(
             lane(&samples, false, 8),
-            [[0, 100_001, 1, 1], [100_001, 900_000, 2, 0], [900_000, 900_001, 1, 100]]
+            [
+                [0, 100_001, 1, 1],
+                [100_001, 900_000, 2, 0],
+                [900_000, 900_001, 1, 100]
+            ]
         );
     }
 }

@@ -48,8 +48,11 @@ struct Row {
 
 /// The threads to show, depth first, each with its depth. The busiest are chosen, with their ancestors.
 fn spawn_tree(threads: &[Thread]) -> Vec<(usize, usize)> {
-    let (mut busiest, mut is_chosen, mut count) =
-        (Vec::from_iter(0..threads.len()), vec![false; threads.len()], 0);
+    let (mut busiest, mut is_chosen, mut count) = (
+        Vec::from_iter(0..threads.len()),
+        vec![false; threads.len()],
+        0,
+    );
     busiest.sort_by_key(|index| Reverse(threads[*index].about.on_cpu));
     for index in busiest {
         let line = std::iter::successors(Some(index), |index| threads[*index].parent)
@@ -64,9 +67,18 @@ fn spawn_tree(threads: &[Thread]) -> Vec<(usize, usize)> {
     (0..threads.len())
         .rev()
         .filter(|index| is_chosen[*index])
-        .for_each(|index| children.entry(threads[index].parent).or_default().push(index));
+        .for_each(|index| {
+            children
+                .entry(threads[index].parent)
+                .or_default()
+                .push(index)
+        });
     let mut under = |parent, depth| {
-        children.remove(&parent).into_iter().flatten().map(move |index| (index, depth))
+        children
+            .remove(&parent)
+            .into_iter()
+            .flatten()
+            .map(move |index| (index, depth))
     };
     let (mut order, mut next) = (Vec::new(), Vec::from_iter(under(None, 0)));
     while let Some((index, depth)) = next.pop() {
@@ -80,8 +92,11 @@ impl Threads {
     /// Times count from `origin`.
     pub fn new(hosts: &Hosts, origin: u64, has_pauses: bool) -> Self {
         let order = spawn_tree(&hosts.threads);
-        let rows: BTreeMap<usize, usize> =
-            order.iter().enumerate().map(|(row, (index, _))| (*index, row)).collect();
+        let rows: BTreeMap<usize, usize> = order
+            .iter()
+            .enumerate()
+            .map(|(row, (index, _))| (*index, row))
+            .collect();
         let mut page = Self {
             functions: vec![String::new()],
             nodes: vec![0, 0],
@@ -93,18 +108,30 @@ impl Threads {
         let is_preempted =
             |sample: &Sample| hosts.sites.all[sample.site as usize] == WAITING_FOR_A_CPU;
         let all: Vec<Vec<Stretch>> = (order.iter().map(|(index, _)| &hosts.threads[*index]))
-            .map(|thread| stretches(thread.about.start, &thread.samples, has_pauses, is_preempted))
+            .map(|thread| {
+                stretches(
+                    thread.about.start,
+                    &thread.samples,
+                    has_pauses,
+                    is_preempted,
+                )
+            })
             .collect();
         let most_boxes = super::fair_share(all.iter().map(Vec::len), MOST_BOXES);
-        let sums: Vec<_> =
-            order.iter().map(|(index, _)| sums(&hosts.threads[*index], &nodes)).collect();
+        let sums: Vec<_> = order
+            .iter()
+            .map(|(index, _)| sums(&hosts.threads[*index], &nodes))
+            .collect();
         let most_sums = super::fair_share(sums.iter().map(BTreeMap::len), MOST_SUMS);
         for (((index, depth), stretches), mut sums) in order.into_iter().zip(all).zip(sums) {
             let thread = &hosts.threads[index];
             let (about, first) = (&thread.about, &hosts.threads[thread.leader].about);
             page.is_aggregated |= stretches.len() > most_boxes || sums.len() > most_sums;
             page.fold_smallest(&mut sums, most_sums);
-            let rank = about.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+            let rank = about
+                .rank
+                .map(|rank| format!(", rank {rank}"))
+                .unwrap_or_default();
             page.threads.push(Row {
                 label: format!("{} {}", about.name, about.tid),
                 process: format!(
@@ -138,11 +165,17 @@ impl Threads {
     fn keep_nodes(&mut self, hosts: &Hosts, order: &[(usize, usize)]) -> Vec<u32> {
         let (tree, mut times) = (&hosts.tree, vec![0u64; hosts.tree.nodes.len()]);
         for thread in order.iter().map(|(index, _)| &hosts.threads[*index]) {
-            let spawn = thread
-                .spawned_at
-                .map(|node| (node, thread.about.end.saturating_sub(thread.about.start).max(1)));
-            for (node, time) in
-                thread.samples.iter().map(|sample| (sample.node, sample.nanoseconds)).chain(spawn)
+            let spawn = thread.spawned_at.map(|node| {
+                (
+                    node,
+                    thread.about.end.saturating_sub(thread.about.start).max(1),
+                )
+            });
+            for (node, time) in thread
+                .samples
+                .iter()
+                .map(|sample| (sample.node, sample.nanoseconds))
+                .chain(spawn)
             {
                 times[node as usize] = times[node as usize].saturating_add(time);
             }
@@ -170,8 +203,11 @@ impl Threads {
             self.nodes.extend([numbers[caller as usize], function]);
         }
         for (node, (caller, _)) in tree.nodes.iter().enumerate() {
-            numbers[node] =
-                if numbers[node] == 0 { numbers[*caller as usize] } else { numbers[node] };
+            numbers[node] = if numbers[node] == 0 {
+                numbers[*caller as usize]
+            } else {
+                numbers[node]
+            };
         }
         numbers
     }

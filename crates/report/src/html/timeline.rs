@@ -88,7 +88,13 @@ impl Timeline {
                 .flat_map(|lane| &lane.spans)
                 .map(|span| [span.start, span.end])
                 .chain(threads)
-                .chain(profile.series.values().flatten().map(|(start, end, _)| [*start, *end]))
+                .chain(
+                    profile
+                        .series
+                        .values()
+                        .flatten()
+                        .map(|(start, end, _)| [*start, *end]),
+                )
         };
         let (first, last) = (
             spans().map(|[start, _]| start).min().unwrap_or(0),
@@ -97,7 +103,12 @@ impl Timeline {
         let mut rows: Vec<_> = profile
             .lanes
             .iter()
-            .flat_map(|lane| levels(lane).into_iter().enumerate().map(move |level| (lane, level)))
+            .flat_map(|lane| {
+                levels(lane)
+                    .into_iter()
+                    .enumerate()
+                    .map(move |level| (lane, level))
+            })
             .collect();
         let lanes_left_out = rows.len().saturating_sub(MOST_LANES);
         rows.truncate(MOST_LANES);
@@ -146,7 +157,11 @@ impl Timeline {
                 ]);
                 timeline.is_aggregated |= together.len() > 1;
             }
-            let label = if depth == 0 { label(profile, lane) } else { String::new() };
+            let label = if depth == 0 {
+                label(profile, lane)
+            } else {
+                String::new()
+            };
             timeline.lanes.push(Row {
                 group: profile.processes[lane.process].label.clone(),
                 label,
@@ -160,9 +175,13 @@ impl Timeline {
 /// Their start and end, the name with the most time, and the time of all.
 fn combine(spans: &[Span]) -> (u64, u64, u32, u64) {
     let mut times: rustc_hash::FxHashMap<u32, u64> = Default::default();
-    spans.iter().for_each(|span| *times.entry(span.name).or_default() += span.end - span.start);
-    let name =
-        times.iter().max_by_key(|(name, time)| (**time, **name)).map_or(0, |(name, _)| *name);
+    spans
+        .iter()
+        .for_each(|span| *times.entry(span.name).or_default() += span.end - span.start);
+    let name = times
+        .iter()
+        .max_by_key(|(name, time)| (**time, **name))
+        .map_or(0, |(name, _)| *name);
     (
         spans[0].start,
         spans.iter().map(|span| span.end).max().unwrap_or(0),

@@ -17,7 +17,10 @@ use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
 
 /// The files with the dispatches of the run that `file` is from.
 pub fn run_of(file: &Path) -> Result<Vec<PathBuf>> {
-    let siblings: Vec<PathBuf> = KINDS[..2].iter().filter_map(|kind| sibling(file, kind)).collect();
+    let siblings: Vec<PathBuf> = KINDS[..2]
+        .iter()
+        .filter_map(|kind| sibling(file, kind))
+        .collect();
     match Columns::of(&Sheet::open(file)?).is_ok_and(|columns| columns.has_grid()) {
         true if !siblings.iter().any(|path| path == file) => Ok(vec![file.to_owned()]),
         false if siblings.is_empty() => {
@@ -46,12 +49,19 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
                 ("hip_api_trace", LaneKind::Calls),
                 ("marker_api_trace", LaneKind::Markers),
             ] {
-                sibling(file, kind).map(|path| reader.events(&path, lane, &agents)).transpose()?;
+                sibling(file, kind)
+                    .map(|path| reader.events(&path, lane, &agents))
+                    .transpose()?;
             }
         }
     }
     reader.profile.notes.extend(reader.sieve.notes());
-    if reader.profile.gpus.iter().any(|gpu| gpu.compute_units.is_none()) {
+    if reader
+        .profile
+        .gpus
+        .iter()
+        .any(|gpu| gpu.compute_units.is_none())
+    {
         reader.profile.notes.push(
             "there is no agent_info.csv beside the file, so occupancy and grids are not judged"
                 .to_owned(),
@@ -88,7 +98,11 @@ impl Reader {
         let rank = sheet.small(*rank)?;
         let label = match (host, rank) {
             (Some(_), Some(rank)) => {
-                format!("rank {rank} (process {} on {})", sheet.text(*pid), sheet.text(*host))
+                format!(
+                    "rank {rank} (process {} on {})",
+                    sheet.text(*pid),
+                    sheet.text(*host)
+                )
             }
             (Some(_), None) => format!("process {} on {}", sheet.text(*pid), sheet.text(*host)),
             (None, _) => file
@@ -100,7 +114,11 @@ impl Reader {
                 .to_string(),
         };
         Ok(*self.processes.entry(label).or_insert_with_key(|label| {
-            self.profile.processes.push(Process { label: label.clone(), rank, id: None });
+            self.profile.processes.push(Process {
+                label: label.clone(),
+                rank,
+                id: None,
+            });
             self.profile.processes.len() - 1
         }))
     }
@@ -141,7 +159,10 @@ impl Reader {
             }
             return *index;
         }
-        self.profile.kernels.push(KernelUse { kernel: describe(), ..KernelUse::default() });
+        self.profile.kernels.push(KernelUse {
+            kernel: describe(),
+            ..KernelUse::default()
+        });
         self.kernels
             .entry(name.to_owned())
             .or_default()
@@ -158,12 +179,28 @@ impl Reader {
         known: Option<&Gpu>,
     ) -> Result<usize> {
         let gpu = known.cloned().unwrap_or_else(|| {
-            let kind = if sheet.whole(at.agent).is_ok() { "Agent " } else { "" };
-            let label = format!("{kind}{} {}", sheet.text(at.agent), sheet.text(at.owner.host));
-            Gpu { label: label.trim().to_owned(), ..Gpu::default() }
+            let kind = if sheet.whole(at.agent).is_ok() {
+                "Agent "
+            } else {
+                ""
+            };
+            let label = format!(
+                "{kind}{} {}",
+                sheet.text(at.agent),
+                sheet.text(at.owner.host)
+            );
+            Gpu {
+                label: label.trim().to_owned(),
+                ..Gpu::default()
+            }
         });
         let id = sheet.whole(at.queue)?.unwrap_or(0);
-        Ok(self.lane(process, LaneKind::Queue, Some((gpu, at.owner.host.is_some())), id))
+        Ok(self.lane(
+            process,
+            LaneKind::Queue,
+            Some((gpu, at.owner.host.is_some())),
+            id,
+        ))
     }
 
     fn kernel_of_row(
@@ -174,10 +211,17 @@ impl Reader {
         (code_hash, metadata): (u64, Option<Metadata>),
     ) -> Result<usize> {
         let (vgprs, static_lds_bytes) = (sheet.small(at.vgprs)?, sheet.small(at.static_lds)?);
-        let (agprs, sgprs) =
-            (sheet.small(at.agprs)?.unwrap_or(0), sheet.small(at.sgprs)?.unwrap_or(0));
+        let (agprs, sgprs) = (
+            sheet.small(at.agprs)?.unwrap_or(0),
+            sheet.small(at.sgprs)?.unwrap_or(0),
+        );
         let variant = vgprs.map_or([0; 4], |vgprs| {
-            [code_hash, vgprs.into(), agprs.into(), static_lds_bytes.unwrap_or(0).into()]
+            [
+                code_hash,
+                vgprs.into(),
+                agprs.into(),
+                static_lds_bytes.unwrap_or(0).into(),
+            ]
         });
         let name = sheet.text(at.name);
         let name = name.trim_end_matches(" [clone .kd]");
@@ -187,7 +231,11 @@ impl Reader {
             // Before ROCm 6.4 there is no count of AGPRs, without which occupancy cannot be known.
             arch: arch.filter(|arch| at.agprs.is_some() || !arch.has_unified_registers()),
             metadata,
-            registers: vgprs.map(|vgprs| Registers { vgprs, agprs, sgprs }),
+            registers: vgprs.map(|vgprs| Registers {
+                vgprs,
+                agprs,
+                sgprs,
+            }),
             static_lds_bytes,
             ..Kernel::default()
         };
@@ -205,7 +253,9 @@ impl Reader {
             Vec::from_iter(sheet.real(at.value)?.map(|it| (sheet.text(at.counter), it)));
         for column in at.wide.clone().unwrap_or_default() {
             values.extend(
-                sheet.real(Some(column))?.map(|it| (sheet.headers[column].as_str().into(), it)),
+                sheet
+                    .real(Some(column))?
+                    .map(|it| (sheet.headers[column].as_str().into(), it)),
             );
         }
         if at.counter.is_some() || !values.is_empty() {
@@ -231,18 +281,30 @@ impl Reader {
                 continue;
             }
             place.clear();
-            for column in [at.owner.host, at.owner.pid, at.owner.rank, at.agent, at.queue] {
+            for column in [
+                at.owner.host,
+                at.owner.pid,
+                at.owner.rank,
+                at.agent,
+                at.queue,
+            ] {
                 place.extend(sheet.bytes(column).iter().chain(b"\n"));
             }
             if !places.contains_key(&place) {
                 let known = agent(agents, &sheet.text(at.owner.host), &sheet.text(at.agent));
                 let process = self.process(file, &sheet, &at.owner)?;
                 let gpu = known.map(|it| &it.gpu);
-                let lane = if gives_times { self.queue(process, &sheet, &at, gpu)? } else { 0 };
+                let lane = if gives_times {
+                    self.queue(process, &sheet, &at, gpu)?
+                } else {
+                    0
+                };
                 places.insert(place.clone(), (lane, known.and_then(|it| it.arch)));
             }
             let (lane, arch) = places[&place];
-            let figures = sheet.whole(at.kernel_id)?.and_then(|id| exact.get(&id).copied());
+            let figures = sheet
+                .whole(at.kernel_id)?
+                .and_then(|id| exact.get(&id).copied());
             let kernel = self.kernel_of_row(&sheet, &at, arch, figures.unwrap_or_default())?;
             // A dispatch has a row for each counter, and a spreadsheet may have sorted them apart.
             let identity = [at.dispatch_id, at.times[0]].map(|column| sheet.bytes(column));
@@ -259,8 +321,11 @@ impl Reader {
 
     fn events(&mut self, file: &Path, kind: LaneKind, agents: &Agents) -> Result<()> {
         let mut sheet = Sheet::open(file)?;
-        let (start, end, owner) =
-            (sheet.need("Start_Timestamp")?, sheet.need("End_Timestamp")?, Owner::of(&sheet));
+        let (start, end, owner) = (
+            sheet.need("Start_Timestamp")?,
+            sheet.need("End_Timestamp")?,
+            Owner::of(&sheet),
+        );
         let [name, direction, thread, bytes, to, from] = [
             "Function",
             "Direction",
@@ -274,7 +339,9 @@ impl Reader {
             if self.sieve.is_repeat(&sheet, None) {
                 continue;
             }
-            let Some(times) = self.sieve.times(&sheet, [start, end])? else { continue };
+            let Some(times) = self.sieve.times(&sheet, [start, end])? else {
+                continue;
+            };
             let process = self.process(file, &sheet, &owner)?;
             let gpu = [to, from]
                 .into_iter()

@@ -49,7 +49,9 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
 }
 
 fn ends_with(path: &Path, end: &str) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(end.as_bytes())
+    path.as_os_str()
+        .as_encoded_bytes()
+        .ends_with(end.as_bytes())
 }
 
 fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Source> {
@@ -63,7 +65,9 @@ fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Source> {
     let sheets = files::run_of(file)?;
     if !sheets.iter().any(|sheet| sheet == file) {
         let [asked, read] = [file, &sheets[0]].map(Path::display);
-        notes.push(format!("{asked} has no dispatches, so this is the report of {read}"));
+        notes.push(format!(
+            "{asked} has no dispatches, so this is the report of {read}"
+        ));
     }
     Ok(Source::Sheets(sheets))
 }
@@ -83,15 +87,22 @@ pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     let mut launches = Launch::find(&[path.to_owned()]).unwrap_or_default();
     launches.retain(|launch| launch.shards().is_ok_and(|shards| !shards.is_empty()));
     let names_shards = path.ancestors().any(|folder| ends_with(folder, ".shards"));
-    if launches.iter().any(|launch| names_shards || !reruns::is_outdated(launch)) {
+    if launches
+        .iter()
+        .any(|launch| names_shards || !reruns::is_outdated(launch))
+    {
         // Of several launches of one name, the caller takes the newest.
         let newest = launches.iter().max_by_key(|launch| launch.settings.started);
         notes.extend(newest.and_then(reruns::note_on_launch));
         return Ok(Source::Launches(launches));
     }
     let named = |end: &&str| export::Output(path.to_owned()).with_suffix(&format!("_{end}"));
-    let mut found: Vec<PathBuf> =
-        CSV_ENDS.iter().chain(&["results.db"]).map(named).filter(|file| file.is_file()).collect();
+    let mut found: Vec<PathBuf> = CSV_ENDS
+        .iter()
+        .chain(&["results.db"])
+        .map(named)
+        .filter(|file| file.is_file())
+        .collect();
     if found.is_empty() {
         fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))?;
         search(path, 0, &mut found);
@@ -103,11 +114,16 @@ pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
     found.retain(|file| is_sheet(file) || is_database(file) || is_statistics(file));
     let older = reruns::take_older(&mut found);
     notes.extend(
-        older.iter().chain(found.first().and_then(|it| reruns::note_on(it)).iter()).cloned(),
+        older
+            .iter()
+            .chain(found.first().and_then(|it| reruns::note_on(it)).iter())
+            .cloned(),
     );
     let all = |is_wanted: &dyn Fn(&PathBuf) -> bool| {
-        Some(Vec::from_iter(found.iter().filter(|it| is_wanted(it)).cloned()))
-            .filter(|all| !all.is_empty())
+        Some(Vec::from_iter(
+            found.iter().filter(|it| is_wanted(it)).cloned(),
+        ))
+        .filter(|all| !all.is_empty())
     };
     let source = all(&is_database)
         .map(Source::Databases)
@@ -127,8 +143,9 @@ impl Source {
         let mut profile = match self {
             Self::Launches(launches) => recording::read(launches)?,
             Self::Databases(files) => {
-                let passes =
-                    files.iter().map(|file| (&**file, names::pass_of(file).unwrap_or(0) as usize));
+                let passes = files
+                    .iter()
+                    .map(|file| (&**file, names::pass_of(file).unwrap_or(0) as usize));
                 recording::read(&[Imported::read(passes)?.launch()])?
             }
             Self::Sheets(files) => files::read(files)?,
@@ -137,7 +154,11 @@ impl Source {
         if let Self::Databases(files) | Self::Sheets(files) | Self::Statistics(files) = self {
             profile.notes.splice(..0, reruns::problems_of(files));
         }
-        if profile.kernels.iter().any(|kernel| kernel.counters.withholds_any()) {
+        if profile
+            .kernels
+            .iter()
+            .any(|kernel| kernel.counters.withholds_any())
+        {
             profile.notes.push(export::WITHHELD_MEANS.to_owned());
         }
         profile.sort_lanes();

@@ -22,6 +22,9 @@ pub fn sibling(file: &Path, kind: &str) -> Option<PathBuf> {
 pub fn pass_of(file: &Path) -> Option<u32> {
     file.ancestors().find_map(|folder| {
         let name = folder.file_name()?.to_str()?;
-        name.strip_prefix("pmc_").or(name.strip_prefix("pass_"))?.parse().ok()
+        name.strip_prefix("pmc_")
+            .or(name.strip_prefix("pass_"))?
+            .parse()
+            .ok()
     })
 }

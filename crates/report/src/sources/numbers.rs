@@ -5,14 +5,23 @@ const MARKS: [char; 2] = ['.', ','];
 const SPACES: [char; 3] = [' ', '\'', '’'];
 
 pub fn whole(text: &str) -> Option<u64> {
-    let groups: Vec<&str> = text.split(|it| MARKS.contains(&it) || SPACES.contains(&it)).collect();
+    let groups: Vec<&str> = text
+        .split(|it| MARKS.contains(&it) || SPACES.contains(&it))
+        .collect();
     match groups[..] {
         [ref before @ .., fraction]
             if fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0') =>
         {
-            before.iter().skip(1).all(|group| group.len() == 3).then(|| before.concat())
+            before
+                .iter()
+                .skip(1)
+                .all(|group| group.len() == 3)
+                .then(|| before.concat())
         }
-        _ => groups[1..].iter().all(|group| group.len() == 3).then(|| groups.concat()),
+        _ => groups[1..]
+            .iter()
+            .all(|group| group.len() == 3)
+            .then(|| groups.concat()),
     }?
     .parse()
     .ok()
@@ -38,7 +47,12 @@ pub fn real(text: &str, decimal_mark: char) -> Option<f64> {
     let mut groups = before.split(|it| MARKS.contains(&it) || SPACES.contains(&it));
     let first = groups.next()?.to_owned();
     let digits = groups.try_fold(first, |all, group| (group.len() == 3).then(|| all + group))?;
-    if after.is_empty() { digits.parse() } else { format!("{digits}.{after}").parse() }.ok()
+    if after.is_empty() {
+        digits.parse()
+    } else {
+        format!("{digits}.{after}").parse()
+    }
+    .ok()
 }
 
 #[cfg(test)]
@@ -56,18 +70,35 @@ mod tests {
             ("1 216,500", ',', 1216.5),
             ("1,2e3", ',', 1200.0),
         ] {
-            assert_eq!((decimal_mark(text), real(text, mark)), (Some(mark), Some(value)), "{text}");
+            assert_eq!(
+                (decimal_mark(text), real(text, mark)),
+                (Some(mark), Some(value)),
+                "{text}"
+            );
         }
         for text in ["1,216", "-12.500", "1216", "10.0.0.1", "a,b"] {
             assert_eq!(decimal_mark(text), None, "{text}");
         }
-        assert_eq!(['.', ','].map(|mark| real("1,216", mark)), [Some(1216.0), Some(1.216)]);
+        assert_eq!(
+            ['.', ','].map(|mark| real("1,216", mark)),
+            [Some(1216.0), Some(1.216)]
+        );
     }
 
     #[test]
     fn a_whole_number_may_have_groups_and_a_fraction_of_zeros() {
-        let all = ["1,216", "1.216", "1'216", "1216.0", "1,216.00", "1216,000000"];
+        let all = [
+            "1,216",
+            "1.216",
+            "1'216",
+            "1216.0",
+            "1,216.00",
+            "1216,000000",
+        ];
         assert_eq!(all.map(whole), [Some(1216); 6]);
-        assert_eq!(["12.5", "-3", "1,21", "x", "0."].map(whole), [None, None, None, None, Some(0)]);
+        assert_eq!(
+            ["12.5", "-3", "1,21", "x", "0."].map(whole),
+            [None, None, None, None, Some(0)]
+        );
     }
 }

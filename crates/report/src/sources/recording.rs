@@ -21,7 +21,11 @@ struct Reader<'a> {
 }
 
 pub fn read(launches: &[Launch]) -> Result<Profile> {
-    let shards = launches.iter().map(Launch::shards).collect::<Result<Vec<_>>>()?.concat();
+    let shards = launches
+        .iter()
+        .map(Launch::shards)
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     let mut recording = Recording::open(launches, &shards, false);
     recording.find_missing_ranks(launches, &[]);
     let first = recording
@@ -34,41 +38,64 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
         command: recording.settings.command.clone(),
         is_serialised: first.is_some_and(|request| !request.counters.is_empty()),
         has_pauses: first.is_some_and(|request| request.window != Default::default())
-            || launches.iter().any(|launch| Control::was_ever_paused_at(&launch.folder)),
+            || launches
+                .iter()
+                .any(|launch| Control::was_ever_paused_at(&launch.folder)),
         ..Profile::default()
     };
     let (gpus, kernels, lanes) = Default::default();
     let merged = export::read(
         &recording,
         &Options::default(),
-        Reader { profile: &mut profile, gpus, kernels, lanes },
+        Reader {
+            profile: &mut profile,
+            gpus,
+            kernels,
+            lanes,
+        },
     )?;
     (profile.hosts.totals, profile.spreads) = (merged.hosts, merged.intervals.counters);
-    profile.notes.extend(merged.problems.losses.into_iter().chain(merged.problems.warnings));
+    profile.notes.extend(
+        merged
+            .problems
+            .losses
+            .into_iter()
+            .chain(merged.problems.warnings),
+    );
     Ok(profile)
 }
 
 impl Reader<'_> {
     fn gpu(&mut self, scope: &Scope<'_>, node: Option<NodeId>) -> Option<usize> {
         let (agent, host) = (scope.agent(node)?.0, scope.member.hostname());
-        Some(*self.gpus.entry((host.to_owned(), agent.node)).or_insert_with(|| {
-            let label = format!("GPU {} of {host} ({})", agent.type_index, agent.name);
-            let [compute_units, simds] =
-                ["cu_count", "simd_count"].map(|name| agent.properties.get(name).copied());
-            self.profile.gpus.push(Gpu { label, compute_units, simds });
-            self.profile.gpus.len() - 1
-        }))
+        Some(
+            *self
+                .gpus
+                .entry((host.to_owned(), agent.node))
+                .or_insert_with(|| {
+                    let label = format!("GPU {} of {host} ({})", agent.type_index, agent.name);
+                    let [compute_units, simds] =
+                        ["cu_count", "simd_count"].map(|name| agent.properties.get(name).copied());
+                    self.profile.gpus.push(Gpu {
+                        label,
+                        compute_units,
+                        simds,
+                    });
+                    self.profile.gpus.len() - 1
+                }),
+        )
     }
 
     fn lane(&mut self, scope: &Scope<'_>, kind: LaneKind, node: Option<NodeId>, id: u64) -> usize {
         self.lanes.get(&(kind, id)).copied().unwrap_or_else(|| {
             let gpu = self.gpu(scope, node);
-            *self.lanes.entry((kind, id)).or_insert(self.profile.add_lane(
-                self.profile.processes.len() - 1,
-                kind,
-                gpu,
-                id,
-            ))
+            *self
+                .lanes
+                .entry((kind, id))
+                .or_insert(
+                    self.profile
+                        .add_lane(self.profile.processes.len() - 1, kind, gpu, id),
+                )
         })
     }
 }
@@ -90,14 +117,22 @@ impl Exporter for Reader<'_> {
             .entry((row.kernel.id, row.label.map(str::to_owned)))
             .or_insert_with(|| {
                 self.profile.kernels.push(KernelUse {
-                    kernel: export::Kernel { name: row.name().to_owned(), ..row.kernel.clone() },
+                    kernel: export::Kernel {
+                        name: row.name().to_owned(),
+                        ..row.kernel.clone()
+                    },
                     ..KernelUse::default()
                 });
                 self.profile.kernels.len() - 1
             });
         let (queued, lane) = (
             row.queued,
-            self.lane(row.scope, LaneKind::Queue, Some(row.queued.node), row.queue_id),
+            self.lane(
+                row.scope,
+                LaneKind::Queue,
+                Some(row.queued.node),
+                row.queue_id,
+            ),
         );
         let dispatch = Dispatch {
             kernel,
@@ -111,7 +146,10 @@ impl Exporter for Reader<'_> {
         };
         self.profile.add_dispatch(&dispatch);
         if !row.counters.is_empty() {
-            let values = row.counters.iter().filter_map(|it| Some((it.name, it.value.real()?)));
+            let values = row
+                .counters
+                .iter()
+                .filter_map(|it| Some((it.name, it.value.real()?)));
             self.profile.add_counters(&dispatch, true, values);
         }
         Ok(())
@@ -121,39 +159,57 @@ impl Exporter for Reader<'_> {
         let (scope, times) = (traced.scope, [traced.event.start.0, traced.event.end().0]);
         self.profile.has_pauses |= traced.event.what.domain() == Domain::MarkerControl;
         let kind = match traced.event.what {
-            What::Call { domain: Domain::HipRuntime | Domain::Rccl, .. } => LaneKind::Calls,
+            What::Call {
+                domain: Domain::HipRuntime | Domain::Rccl,
+                ..
+            } => LaneKind::Calls,
             What::Marker { .. } => LaneKind::Markers,
-            What::Copy { source, destination, bytes, .. } => {
+            What::Copy {
+                source,
+                destination,
+                bytes,
+                ..
+            } => {
                 let gpu = [destination.node, source.node]
                     .into_iter()
                     .flatten()
-                    .find(|node| scope.agent(Some(*node)).is_some_and(|(agent, _)| agent.is_gpu));
+                    .find(|node| {
+                        scope
+                            .agent(Some(*node))
+                            .is_some_and(|(agent, _)| agent.is_gpu)
+                    });
                 let lane = self.lane(
                     scope,
                     LaneKind::Copies,
                     gpu,
                     gpu.map_or(u64::MAX, |node| node.0.into()),
                 );
-                self.profile.add_copy(lane, traced.name(), times, Some(bytes), traced.event.thread);
+                self.profile
+                    .add_copy(lane, traced.name(), times, Some(bytes), traced.event.thread);
                 return Ok(());
             }
             _ => return Ok(()),
         };
         let lane = self.lane(scope, kind, None, traced.event.thread.into());
-        self.profile.add_span(lane, traced.name(), times, traced.event.thread);
+        self.profile
+            .add_span(lane, traced.name(), times, traced.event.thread);
         Ok(())
     }
 
     fn interval(&mut self, sampled: &Sampled<'_>) -> Result<()> {
-        let Some(gpu) = self.gpu(sampled.scope, Some(sampled.node)) else { return Ok(()) };
-        for (name, value) in
-            sampled.counters.iter().filter_map(|it| Some((it.name, it.value.real()?)))
+        let Some(gpu) = self.gpu(sampled.scope, Some(sampled.node)) else {
+            return Ok(());
+        };
+        for (name, value) in sampled
+            .counters
+            .iter()
+            .filter_map(|it| Some((it.name, it.value.real()?)))
         {
-            self.profile.series.entry((gpu, name.to_owned())).or_default().push((
-                sampled.start,
-                sampled.end,
-                value,
-            ));
+            self.profile
+                .series
+                .entry((gpu, name.to_owned()))
+                .or_default()
+                .push((sampled.start, sampled.end, value));
         }
         Ok(())
     }

@@ -54,15 +54,23 @@ pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
 pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
     let run_of = |file: &Path| {
         let output = Output::of_file(file)?;
-        let name: PathBuf =
-            output.0.iter().filter(|part| pass_of(part.as_ref()).is_none()).collect();
+        let name: PathBuf = output
+            .0
+            .iter()
+            .filter(|part| pass_of(part.as_ref()).is_none())
+            .collect();
         Some((Output(name), Published::read(&output)?))
     };
     let mut latest: HashMap<PathBuf, Published> = HashMap::new();
     for (name, own) in files.iter().filter_map(|file| run_of(file)) {
-        let known =
-            [latest.remove(&name.0), Published::read(&name), Some(own)].into_iter().flatten();
-        latest.extend(known.max_by_key(|it| it.started_ns).map(|published| (name.0, published)));
+        let known = [latest.remove(&name.0), Published::read(&name), Some(own)]
+            .into_iter()
+            .flatten();
+        latest.extend(
+            known
+                .max_by_key(|it| it.started_ns)
+                .map(|published| (name.0, published)),
+        );
     }
     let is_older = |file: &mut PathBuf| {
         Published::age_of(file) > 0
@@ -73,7 +81,13 @@ pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
             })
     };
     let older: Vec<PathBuf> = files.extract_if(.., is_older).collect();
-    let more =
-        if older.len() > 1 { format!(" and {} more", older.len() - 1) } else { String::new() };
-    Some(format!("files of an older run are left out: {}{more}", older.first()?.display()))
+    let more = if older.len() > 1 {
+        format!(" and {} more", older.len() - 1)
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "files of an older run are left out: {}{more}",
+        older.first()?.display()
+    ))
 }

@@ -17,8 +17,13 @@ const LONGEST_LINE: usize = 4 << 20;
 const LONGEST_TITLE: u64 = 64 << 10;
 const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 /// The header of each kind of file has one of these.
-const KEY_COLUMNS: [&str; 5] =
-    ["Kernel_Name", "KernelName", "Start_Timestamp", "Node_Id", "TotalDurationNs"];
+const KEY_COLUMNS: [&str; 5] = [
+    "Kernel_Name",
+    "KernelName",
+    "Start_Timestamp",
+    "Node_Id",
+    "TotalDurationNs",
+];
 const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 pub struct Sheet {
@@ -63,25 +68,43 @@ fn is_blank(bytes: &[u8]) -> bool {
 fn text_of(bytes: &[u8]) -> Cow<'_, str> {
     let bytes = export::formulas::unguarded(bytes.trim_ascii());
     let text = str::from_utf8(bytes).map_or_else(
-        |_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0,
+        |_| {
+            encoding_rs::WINDOWS_1252
+                .decode_without_bom_handling(bytes)
+                .0
+        },
         Into::into,
     );
-    if text.is_ascii() { text } else { text.replace(NO_BREAK_SPACES, " ").trim().to_owned().into() }
+    if text.is_ascii() {
+        text
+    } else {
+        text.replace(NO_BREAK_SPACES, " ").trim().to_owned().into()
+    }
 }
 
 /// Where files have been joined, a header begins with its file's byte-order mark.
 fn column_name(bytes: &[u8]) -> String {
-    text_of(bytes).trim_matches(['\u{feff}', '"', ' ']).to_owned()
+    text_of(bytes)
+        .trim_matches(['\u{feff}', '"', ' '])
+        .to_owned()
 }
 
 fn column_names(record: &ByteRecord) -> Vec<String> {
     let mut names: Vec<String> = record.iter().map(column_name).collect();
-    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+    names.truncate(
+        names
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1),
+    );
     names
 }
 
 fn is_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
-    let names: Vec<String> = cells.map(column_name).filter(|name| !name.is_empty()).collect();
+    let names: Vec<String> = cells
+        .map(column_name)
+        .filter(|name| !name.is_empty())
+        .collect();
     let is_key = |name: &String| KEY_COLUMNS.iter().any(|key| name.eq_ignore_ascii_case(key));
     names.len() > 1 && names.iter().any(is_key)
 }
@@ -90,10 +113,13 @@ fn is_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
 fn find_header(start: &[u8]) -> (usize, &[u8]) {
     let lines = start
         .split(|byte| b"\r\n".contains(byte))
-        .scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.len() + 1), line)));
+        .scan(0, |offset, line| {
+            Some((std::mem::replace(offset, *offset + line.len() + 1), line))
+        });
     let mut filled = lines.filter(|(_, line)| !is_blank(line));
-    let known =
-        filled.clone().find(|(_, line)| is_header(line.split(|it| SEPARATORS.contains(it))));
+    let known = filled
+        .clone()
+        .find(|(_, line)| is_header(line.split(|it| SEPARATORS.contains(it))));
     known.or(filled.next()).unwrap_or_default()
 }
 
@@ -107,7 +133,13 @@ impl Sheet {
             .strip_bom(true)
             .utf8_passthru(true)
             .build(File::open(path)?);
-        let (mut text, mut start) = (Bounded { inner: decoded, since_newline: 0 }, Vec::new());
+        let (mut text, mut start) = (
+            Bounded {
+                inner: decoded,
+                since_newline: 0,
+            },
+            Vec::new(),
+        );
         text.by_ref().take(LONGEST_TITLE).read_to_end(&mut start)?;
         let (title_bytes, header) = find_header(&start);
         let separator = SEPARATORS
@@ -119,16 +151,25 @@ impl Sheet {
             fields(line) >= fields(header).max(3)
                 && line.iter().filter(|it| it.is_ascii_digit()).count() > fields(header)
         };
-        if let Some(index) = start[..title_bytes].split(|byte| *byte == b'\n').position(is_row) {
+        if let Some(index) = start[..title_bytes]
+            .split(|byte| *byte == b'\n')
+            .position(is_row)
+        {
             bail!(
                 "line {} is a row, and comes before the header, as after sorting the lines; move the header to the top",
                 index + 1
             );
         }
         // The reader counts lines right only if it takes a carriage return for a part of the row.
-        let terminator =
-            if start.contains(&b'\n') { Terminator::Any(b'\n') } else { Terminator::CRLF };
-        let lines_before = start.drain(..title_bytes).filter(|byte| *byte == b'\n').count() as u64;
+        let terminator = if start.contains(&b'\n') {
+            Terminator::Any(b'\n')
+        } else {
+            Terminator::CRLF
+        };
+        let lines_before = start
+            .drain(..title_bytes)
+            .filter(|byte| *byte == b'\n')
+            .count() as u64;
         let whole: Box<dyn Read> = Box::new(std::io::Cursor::new(start).chain(text));
         let mut reader = ReaderBuilder::new()
             .delimiter(separator)
@@ -150,7 +191,9 @@ impl Sheet {
     /// The first of these that it has. `rocpd convert` spells them in another letter case.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
         names.iter().find_map(|name| {
-            self.headers.iter().position(|header| header.eq_ignore_ascii_case(name))
+            self.headers
+                .iter()
+                .position(|header| header.eq_ignore_ascii_case(name))
         })
     }
 
@@ -182,11 +225,16 @@ impl Sheet {
                 continue;
             }
             // Each row of each kind of file has a number in it.
-            let has_number =
-                self.record.iter().any(|cell| cell.first().is_some_and(u8::is_ascii_digit));
+            let has_number = self
+                .record
+                .iter()
+                .any(|cell| cell.first().is_some_and(u8::is_ascii_digit));
             if !has_number && is_header(self.record.iter()) {
                 let names = column_names(&self.record);
-                if names.join(",").eq_ignore_ascii_case(&self.headers.join(",")) {
+                if names
+                    .join(",")
+                    .eq_ignore_ascii_case(&self.headers.join(","))
+                {
                     unless_title = None;
                     continue;
                 }
@@ -217,7 +265,10 @@ impl Sheet {
     }
 
     pub fn bytes(&self, column: Option<usize>) -> &[u8] {
-        column.and_then(|column| self.record.get(column)).unwrap_or_default().trim_ascii()
+        column
+            .and_then(|column| self.record.get(column))
+            .unwrap_or_default()
+            .trim_ascii()
     }
 
     pub fn text(&self, column: Option<usize>) -> Cow<'_, str> {
@@ -227,8 +278,14 @@ impl Sheet {
     /// A hash of the cells in the current row, without an index that pandas has added.
     pub fn fingerprint(&self) -> u64 {
         let is_named = |name: &String| !name.is_empty() && !name.starts_with("Unnamed: ");
-        let cells = self.record.iter().zip(&self.headers).filter(|(_, name)| is_named(name));
-        cells.fold(0, |hash, (cell, _)| xxh3_64_with_seed(cell.trim_ascii(), hash))
+        let cells = self
+            .record
+            .iter()
+            .zip(&self.headers)
+            .filter(|(_, name)| is_named(name));
+        cells.fold(0, |hash, (cell, _)| {
+            xxh3_64_with_seed(cell.trim_ascii(), hash)
+        })
     }
 
     fn refuse<T>(&self, column: Option<usize>, cause: &str) -> Result<T> {
@@ -256,7 +313,9 @@ impl Sheet {
     }
 
     pub fn small(&self, column: Option<usize>) -> Result<Option<u32>> {
-        Ok(self.whole(column)?.map(|number| number.min(u32::MAX.into()) as u32))
+        Ok(self
+            .whole(column)?
+            .map(|number| number.min(u32::MAX.into()) as u32))
     }
 
     pub fn real(&self, column: Option<usize>) -> Result<Option<f64>> {
@@ -283,7 +342,9 @@ impl Sheet {
         let is_name = |column: &usize| self.headers[*column].to_lowercase().ends_with("name");
         let columns: Vec<usize> = (0..self.headers.len()).filter(|it| !is_name(it)).collect();
         while again.advance().unwrap_or(false) {
-            let shown = columns.iter().find_map(|it| numbers::decimal_mark(&again.text(Some(*it))));
+            let shown = columns
+                .iter()
+                .find_map(|it| numbers::decimal_mark(&again.text(Some(*it))));
             if shown.is_some() {
                 return shown;
             }

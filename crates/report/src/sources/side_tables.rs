@@ -21,12 +21,21 @@ pub struct Agent {
 pub type Agents = HashMap<(String, String), Agent>;
 
 pub fn agents(beside: &Path) -> Result<Agents> {
-    let Some(path) = sibling(beside, "agent_info") else { return Ok(Agents::new()) };
+    let Some(path) = sibling(beside, "agent_info") else {
+        return Ok(Agents::new());
+    };
     let (mut sheet, mut relative, mut absolute) =
         (Sheet::open(&path)?, Agents::new(), Agents::new());
-    let [node, logical, kind, name, units, simds, host] =
-        ["Node_Id", "Logical_Node_Id", "Agent_Type", "Name", "Cu_Count", "Simd_Count", "Hostname"]
-            .map(|name| sheet.column(&[name]));
+    let [node, logical, kind, name, units, simds, host] = [
+        "Node_Id",
+        "Logical_Node_Id",
+        "Agent_Type",
+        "Name",
+        "Cu_Count",
+        "Simd_Count",
+        "Hostname",
+    ]
+    .map(|name| sheet.column(&[name]));
     let mut counts: HashMap<(String, String), u32> = HashMap::new();
     while sheet.advance()? {
         let (host, kind) = (sheet.text(host).into_owned(), sheet.text(kind).into_owned());
@@ -43,16 +52,26 @@ pub fn agents(beside: &Path) -> Result<Agents> {
         let agent = Agent {
             is_gpu: kind == "GPU",
             arch: Arch::parse(&sheet.text(name)),
-            gpu: Gpu { label, compute_units: sheet.whole(units)?, simds: sheet.whole(simds)? },
+            gpu: Gpu {
+                label,
+                compute_units: sheet.whole(units)?,
+                simds: sheet.whole(simds)?,
+            },
         };
         relative.insert((host.clone(), format!("{kind} {count}")), agent.clone());
-        relative.insert((host.clone(), sheet.text(logical).into_owned()), agent.clone());
+        relative.insert(
+            (host.clone(), sheet.text(logical).into_owned()),
+            agent.clone(),
+        );
         absolute.insert((host, sheet.text(node).into_owned()), agent);
         *count += 1;
     }
     // A file does not say how it numbers agents. The default is relative, but a kernel cannot run on a CPU.
     for (key, agent) in absolute {
-        if relative.get(&key).is_none_or(|known| !known.is_gpu && agent.is_gpu) {
+        if relative
+            .get(&key)
+            .is_none_or(|known| !known.is_gpu && agent.is_gpu)
+        {
             relative.insert(key, agent);
         }
     }
@@ -70,8 +89,15 @@ pub fn exact_figures(beside: &Path) -> Result<HashMap<u64, (u64, Option<Metadata
     };
     let mut sheet = Sheet::open(&path)?;
     let [id, hash, arch] = ["Kernel_Id", "Code_Hash", "Arch"].map(|name| sheet.column(&[name]));
-    let figures = ["VGPRs", "AGPRs", "SGPRs", "VGPR_Spills", "SGPR_Spills", "Wave_Size"]
-        .map(|name| sheet.column(&[name]));
+    let figures = [
+        "VGPRs",
+        "AGPRs",
+        "SGPRs",
+        "VGPR_Spills",
+        "SGPR_Spills",
+        "Wave_Size",
+    ]
+    .map(|name| sheet.column(&[name]));
     while sheet.advance()? {
         let found: Vec<u32> = figures
             .iter()
@@ -98,11 +124,15 @@ pub fn exact_figures(beside: &Path) -> Result<HashMap<u64, (u64, Option<Metadata
                 }
             },
         );
-        all.extend(
-            sheet.whole(id)?.map(|id| {
-                (id, (u64::from_str_radix(&sheet.text(hash), 16).unwrap_or(0), metadata))
-            }),
-        );
+        all.extend(sheet.whole(id)?.map(|id| {
+            (
+                id,
+                (
+                    u64::from_str_radix(&sheet.text(hash), 16).unwrap_or(0),
+                    metadata,
+                ),
+            )
+        }));
     }
     Ok(all)
 }

@@ -32,7 +32,10 @@ fn is_impossible(start: u64, end: u64) -> bool {
 
 impl Sieve {
     pub fn note(&mut self, flaw: Flaw, sheet: &Sheet) {
-        self.flaws.entry(flaw).or_insert_with(|| (sheet.place(), 0)).1 += 1;
+        self.flaws
+            .entry(flaw)
+            .or_insert_with(|| (sheet.place(), 0))
+            .1 += 1;
     }
 
     pub fn is_first(&mut self, identity: impl Hash) -> bool {

@@ -22,11 +22,14 @@ fn is_total(sheet: &Sheet, name: Option<usize>, time: Option<usize>, above: u64)
 /// Whether a file has the columns of statistics, and a name that does not say of what.
 pub fn is_renamed(file: &Path) -> bool {
     let has_columns = |sheet: Sheet| {
-        ["Name", "Calls", "TotalDurationNs"].iter().all(|name| sheet.need(name).is_ok())
+        ["Name", "Calls", "TotalDurationNs"]
+            .iter()
+            .all(|name| sheet.need(name).is_ok())
     };
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_of_other_trace =
-        ["api_stats", "memory_", "domain_stats"].iter().any(|kind| name.contains(kind));
+    let is_of_other_trace = ["api_stats", "memory_", "domain_stats"]
+        .iter()
+        .any(|kind| name.contains(kind));
     !is_of_other_trace && Sheet::open(file).is_ok_and(has_columns)
 }
 
@@ -35,9 +38,15 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
     let mut kernels: HashMap<String, usize> = HashMap::new();
     for file in files {
         let mut sheet = Sheet::open(file)?;
-        let [name, calls, total, min, max, deviation] =
-            ["Name", "Calls", "TotalDurationNs", "MinNs", "MaxNs", "StdDev"]
-                .map(|it| sheet.need(it));
+        let [name, calls, total, min, max, deviation] = [
+            "Name",
+            "Calls",
+            "TotalDurationNs",
+            "MinNs",
+            "MaxNs",
+            "StdDev",
+        ]
+        .map(|it| sheet.need(it));
         let (name, deviation, figures) = (name?, deviation?, [calls?, total?, min?, max?]);
         let mut time_so_far = 0u64;
         while sheet.advance()? {
@@ -55,12 +64,26 @@ pub fn read(files: &[PathBuf]) -> Result<Profile> {
                 sheet.real(deviation)?.unwrap_or(0.0).powi(2) * calls.saturating_sub(1) as f64;
             let squares = (u128::from(sum).pow(2) / u128::from(calls.max(1)))
                 .saturating_add(spread.round() as u128);
-            let index = *kernels.entry(sheet.text(name).into_owned()).or_insert_with_key(|name| {
-                let kernel = Kernel { name: name.clone(), ..Kernel::default() };
-                profile.kernels.push(KernelUse { kernel, ..KernelUse::default() });
-                profile.kernels.len() - 1
+            let index = *kernels
+                .entry(sheet.text(name).into_owned())
+                .or_insert_with_key(|name| {
+                    let kernel = Kernel {
+                        name: name.clone(),
+                        ..Kernel::default()
+                    };
+                    profile.kernels.push(KernelUse {
+                        kernel,
+                        ..KernelUse::default()
+                    });
+                    profile.kernels.len() - 1
+                });
+            profile.kernels[index].stat.join(&Stat {
+                calls,
+                sum,
+                squares,
+                min,
+                max,
             });
-            profile.kernels[index].stat.join(&Stat { calls, sum, squares, min, max });
         }
     }
     profile.notes.extend(sieve.notes());

@@ -22,8 +22,15 @@ pub unsafe extern "C" fn allocate(
     // SAFETY: aqlprofile passes a place for the result, and the `Buffers` that it was given.
     let (memory, buffers) = unsafe { (&mut *memory, &mut *buffers.cast::<Buffers>()) };
     let is_results = (flags >> 2) & 0x3f == HINT_UNCACHED;
-    let pool = if is_results { buffers.pools.results } else { buffers.pools.commands };
-    match buffers.hsa.allocate_for(buffers.gpu, pool, size.max(1) as usize) {
+    let pool = if is_results {
+        buffers.pools.results
+    } else {
+        buffers.pools.commands
+    };
+    match buffers
+        .hsa
+        .allocate_for(buffers.gpu, pool, size.max(1) as usize)
+    {
         Ok(allocated) => *memory = allocated,
         Err(status) => return status,
     }

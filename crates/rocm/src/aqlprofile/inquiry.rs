@@ -33,9 +33,16 @@ impl Aqlprofile {
         }
         let _exclusive = exclusively();
         let (agent, _) = self.register(node)?;
-        let events: Vec<Event> =
-            self.events(agent, requests)?.into_iter().map(|(event, _)| event).collect();
-        let profile = Profile { agent, events: events.as_ptr(), count: events.len() as u32 };
+        let events: Vec<Event> = self
+            .events(agent, requests)?
+            .into_iter()
+            .map(|(event, _)| event)
+            .collect();
+        let profile = Profile {
+            agent,
+            events: events.as_ptr(),
+            count: events.len() as u32,
+        };
         // SAFETY: the events outlive the call, and no callback uses its data.
         let status = unsafe {
             (self.create_packets)(

@@ -128,7 +128,9 @@ impl Aqlprofile {
     /// Loads, for good, the first aqlprofile that works with the ROCr already loaded from `runtime`.
     pub fn load(rocm_root: Option<&Path>, runtime: &Path) -> Result<Self, String> {
         let folders = libraries::search_folders(rocm_root, Some(runtime));
-        let on_disk = folders.iter().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+        let on_disk = folders
+            .iter()
+            .flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
         let mut first_refusal = None;
         for path in libraries::loaded("libhsa-amd-aqlprofile64")
             .into_iter()
@@ -181,10 +183,21 @@ impl Aqlprofile {
         let (agent, knows_cu_bitmap) = self.register(node)?;
         let (events, owners): (Vec<Event>, Vec<usize>) =
             self.events(agent, requests)?.into_iter().unzip();
-        let pools = hsa.host_pools(gpu).ok_or("the GPU can reach no fine-grained host memory")?;
-        let mut buffers = Buffers { hsa, gpu, pools, results: &mut [] };
+        let pools = hsa
+            .host_pools(gpu)
+            .ok_or("the GPU can reach no fine-grained host memory")?;
+        let mut buffers = Buffers {
+            hsa,
+            gpu,
+            pools,
+            results: &mut [],
+        };
         let (mut handle, mut packets) = (0, Packets::default());
-        let profile = Profile { agent, events: events.as_ptr(), count: events.len() as u32 };
+        let profile = Profile {
+            agent,
+            events: events.as_ptr(),
+            count: events.len() as u32,
+        };
         // SAFETY: the callbacks use `buffers` only during this call; `free` ignores it.
         unsafe {
             (self.create_packets)(
@@ -216,7 +229,10 @@ impl Aqlprofile {
                 .iter()
                 .position(|known| *known == event)
                 .ok_or("aqlprofile read an event that was not asked for")?;
-            pass.samples.push(Sample { request: owners[owner], axes: self.axes(agent, event, id) });
+            pass.samples.push(Sample {
+                request: owners[owner],
+                axes: self.axes(agent, event, id),
+            });
         }
         // SAFETY: `allocate` made the buffer, and no packet that uses it has been sent yet.
         pass.addresses = pass.locate_samples(unsafe { &*(buffers.results as *const [Cell<u64>]) });
@@ -238,8 +254,14 @@ impl Aqlprofile {
                     request.block
                 ));
             }
-            let (first, mut is_valid) =
-                (Event { event: request.event, flags: request.accumulate, ..first }, false);
+            let (first, mut is_valid) = (
+                Event {
+                    event: request.event,
+                    flags: request.accumulate,
+                    ..first
+                },
+                false,
+            );
             // SAFETY: both pointers are valid.
             if unsafe { (self.validate)(agent, &first, &mut is_valid) } != Status::SUCCESS
                 || !is_valid
@@ -258,16 +280,35 @@ impl Aqlprofile {
     fn block(&self, agent: u64, name: &str) -> Result<(Event, u32, u32), String> {
         let unknown = || format!("aqlprofile knows no {name} block on this GPU");
         let name = CString::new(name).map_err(|_| unknown())?;
-        let (mut block, mut slots) =
-            (BlockQuery { name: name.as_ptr(), id: 0, instances: 0 }, 0u32);
+        let (mut block, mut slots) = (
+            BlockQuery {
+                name: name.as_ptr(),
+                id: 0,
+                instances: 0,
+            },
+            0u32,
+        );
         // SAFETY: each attribute is given the type that it writes, and the second its one event.
         unsafe {
-            let profile = Profile { agent, events: null(), count: 0 };
+            let profile = Profile {
+                agent,
+                events: null(),
+                count: 0,
+            };
             (self.pmc_info)(&profile, INFO_BLOCK_ID, (&raw mut block).cast())
                 .result()
                 .map_err(|_| unknown())?;
-            let first = Event { instance: 0, event: 0, flags: 0, block: block.id };
-            let profile = Profile { agent, events: &first, count: 1 };
+            let first = Event {
+                instance: 0,
+                event: 0,
+                flags: 0,
+                block: block.id,
+            };
+            let profile = Profile {
+                agent,
+                events: &first,
+                count: 1,
+            };
             (self.pmc_info)(&profile, INFO_BLOCK_COUNTERS, (&raw mut slots).cast())
                 .result()
                 .map_err(|_| unknown())?;
@@ -285,8 +326,12 @@ impl Aqlprofile {
             axes: *mut c_void,
         ) -> Status {
             // SAFETY: the name is a C string, and `axes` is the vector below.
-            let (name, axes) =
-                unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *axes.cast::<Vec<Axis>>()) };
+            let (name, axes) = unsafe {
+                (
+                    CStr::from_ptr(name).to_string_lossy(),
+                    &mut *axes.cast::<Vec<Axis>>(),
+                )
+            };
             let name = match &*name {
                 "XCD" => "XCC",
                 "SE" => "SHADER_ENGINE",

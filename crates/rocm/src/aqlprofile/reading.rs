@@ -13,7 +13,9 @@ impl Pass {
         match &self.addresses {
             // SAFETY: the addresses lie in the result buffer, which lasts until ROCr shuts down.
             Some(addresses) => values.extend(
-                addresses.iter().map(|address| unsafe { (*address as *const u64).read_volatile() }),
+                addresses
+                    .iter()
+                    .map(|address| unsafe { (*address as *const u64).read_volatile() }),
             ),
             None => {
                 let _exclusive = exclusively();
@@ -46,12 +48,18 @@ impl Pass {
     /// Reading needs no call into aqlprofile then, whose tables are destroyed early in `exit`.
     pub(super) fn locate_samples(&self, results: &[Cell<u64>]) -> Option<Vec<usize>> {
         let mark = |index: usize| (!(index as u64) << 32) | index as u64;
-        results.iter().enumerate().for_each(|(index, word)| word.set(mark(index)));
+        results
+            .iter()
+            .enumerate()
+            .for_each(|(index, word)| word.set(mark(index)));
         let samples = self.iterate();
         results.iter().for_each(|word| word.set(0));
         let address = |(_, _, value): (Event, u64, u64)| {
             let index = value as u32 as usize;
-            results.get(index).filter(|_| value == mark(index)).map(|word| word.as_ptr() as usize)
+            results
+                .get(index)
+                .filter(|_| value == mark(index))
+                .map(|word| word.as_ptr() as usize)
         };
         samples.ok()?.into_iter().map(address).collect()
     }

@@ -62,7 +62,10 @@ impl StreamUse {
             }
             _ => Place::Word(word?.0),
         };
-        Some(Self { place, has_default_per_thread: per_thread.is_some() })
+        Some(Self {
+            place,
+            has_default_per_thread: per_thread.is_some(),
+        })
     }
 
     pub fn creates(self) -> bool {

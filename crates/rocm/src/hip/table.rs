@@ -88,8 +88,10 @@ impl Table {
     pub fn find(api: Api, address_in_hip: usize) -> Option<Self> {
         let words = libraries::writable_words(address_in_hip);
         let code = libraries::code_segments();
-        let is_code =
-            |entry: &AtomicUsize| code.iter().any(|range| range.contains(&entry.load(Relaxed)));
+        let is_code = |entry: &AtomicUsize| {
+            code.iter()
+                .any(|range| range.contains(&entry.load(Relaxed)))
+        };
         words.iter().enumerate().find_map(|(index, size)| {
             let bytes = size.load(Relaxed);
             let length = (bytes / size_of::<usize>()).checked_sub(1)?;
@@ -97,7 +99,9 @@ impl Table {
                 bytes.is_multiple_of(size_of::<usize>()) && api.lengths().contains(&length);
             let entries = words[index + 1..].get(..length).filter(|_| is_plausible)?;
             // Some releases leave a few entries of the runtime table null.
-            let is_filled = entries.iter().all(|it| it.load(Relaxed) == 0 || is_code(it))
+            let is_filled = entries
+                .iter()
+                .all(|it| it.load(Relaxed) == 0 || is_code(it))
                 && entries.iter().filter(|it| it.load(Relaxed) == 0).count() <= length / 10;
             is_filled.then_some(Self { api, entries })
         })

@@ -47,17 +47,31 @@ impl Tracer {
         let (register, mut operations) = unsafe {
             let name: unsafe extern "C" fn(u32) -> *const c_char =
                 function(&library, "hipApiName")?;
-            let name = |operation| CStr::from_ptr(name(operation)).to_string_lossy().into_owned();
+            let name = |operation| {
+                CStr::from_ptr(name(operation))
+                    .to_string_lossy()
+                    .into_owned()
+            };
             (
                 function(&library, "hipRegisterTracerCallback")?,
                 (0..MAX_OPERATIONS).map(name).collect::<Vec<_>>(),
             )
         };
         operations.truncate(
-            operations.iter().rposition(|name| name != "unknown").map_or(0, |last| last + 1),
+            operations
+                .iter()
+                .rposition(|name| name != "unknown")
+                .map_or(0, |last| last + 1),
         );
-        match operations.iter().filter_map(|name| name.strip_prefix(DEVICE_PROPERTIES)).max() {
-            Some("0600") => Ok(Self { register, operations }),
+        match operations
+            .iter()
+            .filter_map(|name| name.strip_prefix(DEVICE_PROPERTIES))
+            .max()
+        {
+            Some("0600") => Ok(Self {
+                register,
+                operations,
+            }),
             _ => Err("its trace records are not those of HIP 6 or 7".to_owned()),
         }
     }
@@ -75,12 +89,18 @@ impl Tracer {
             .collect();
         // SAFETY: the caller's promise, and that HIP is never unloaded.
         unsafe { (self.register)(Some(callback)) };
-        let Some(place) = data.iter().find(|word| word.load(Relaxed) == callback as usize) else {
+        let Some(place) = data
+            .iter()
+            .find(|word| word.load(Relaxed) == callback as usize)
+        else {
             // SAFETY: as above. A callback that could not be taken out again must not stay.
             unsafe { (self.register)(None) };
             return None;
         };
-        match set_before.into_iter().find(|(word, _)| std::ptr::eq(*word, place)) {
+        match set_before
+            .into_iter()
+            .find(|(word, _)| std::ptr::eq(*word, place))
+        {
             Some((_, theirs)) => {
                 place.store(theirs, Relaxed);
                 None

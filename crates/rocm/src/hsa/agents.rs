@@ -57,7 +57,11 @@ impl Functions {
     pub fn gpus(&self) -> Result<Vec<GpuAgent>, Status> {
         let describe = |handle: Agent| {
             let name: [[u8; 32]; 2] = self.about(handle, PRODUCT_NAME)?;
-            let name = name.as_flattened().split(|byte| *byte == 0).next().unwrap_or_default();
+            let name = name
+                .as_flattened()
+                .split(|byte| *byte == 0)
+                .next()
+                .unwrap_or_default();
             Ok(GpuAgent {
                 handle,
                 gpu_id: self.about(handle, DRIVER_UID)?,
@@ -74,7 +78,12 @@ impl Functions {
             // SAFETY: `collect` is given a vector of what this function iterates over.
             let _ = unsafe { (self.iterate_pools)(handle, collect, (&raw mut pools).cast()) };
             let gpu_id = is_gpu.then(|| self.about(handle, DRIVER_UID).unwrap_or(0));
-            Owner { handle, node: self.about(handle, NODE).unwrap_or(0), gpu_id, pools }
+            Owner {
+                handle,
+                node: self.about(handle, NODE).unwrap_or(0),
+                gpu_id,
+                pools,
+            }
         };
         let of_type = |device| {
             self.agents(device)
@@ -86,7 +95,10 @@ impl Functions {
 
     pub fn host_pools(&self, gpu: Agent) -> Option<HostPools> {
         // A NUMA node without memory has no pools, so the other CPUs follow the nearest.
-        let cpus = self.about::<Agent>(gpu, NEAREST_CPU).into_iter().chain(self.agents(DEVICE_CPU));
+        let cpus = self
+            .about::<Agent>(gpu, NEAREST_CPU)
+            .into_iter()
+            .chain(self.agents(DEVICE_CPU));
         let mut pools: Vec<Pool> = Vec::new();
         for cpu in cpus.filter(|cpu| cpu.0 != 0) {
             // SAFETY: `collect` is given a vector of what this function iterates over.
@@ -103,9 +115,17 @@ impl Functions {
                     .then_some(flags & (KERNARG | FINE_GRAINED))
             }
         };
-        let with = |wanted: u32| pools.iter().copied().find(|pool| flags(*pool) == Some(wanted));
+        let with = |wanted: u32| {
+            pools
+                .iter()
+                .copied()
+                .find(|pool| flags(*pool) == Some(wanted))
+        };
         let commands = with(FINE_GRAINED)?;
-        Some(HostPools { commands, results: with(KERNARG | FINE_GRAINED).unwrap_or(commands) })
+        Some(HostPools {
+            commands,
+            results: with(KERNARG | FINE_GRAINED).unwrap_or(commands),
+        })
     }
 
     /// Zeroed, executable host memory that `gpu` may use. It lasts until ROCr shuts down.

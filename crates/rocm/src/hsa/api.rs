@@ -82,7 +82,13 @@ const TOOLS: &str = "\
 pub const NEWEST_RELEASE: &str = "ROCm 10.2";
 
 impl Api {
-    pub const ALL: [Self; 5] = [Self::Core, Self::Amd, Self::Finalizer, Self::Image, Self::Tools];
+    pub const ALL: [Self; 5] = [
+        Self::Core,
+        Self::Amd,
+        Self::Finalizer,
+        Self::Image,
+        Self::Tools,
+    ];
 
     fn prefix_and_names(self) -> (&'static str, &'static str) {
         match self {
@@ -97,7 +103,10 @@ impl Api {
     /// The names of the table's entries in [`NEWEST_RELEASE`]. An older release has the first of them.
     pub fn names(self) -> Vec<String> {
         let (prefix, names) = self.prefix_and_names();
-        names.split_whitespace().map(|name| format!("{prefix}{name}")).collect()
+        names
+            .split_whitespace()
+            .map(|name| format!("{prefix}{name}"))
+            .collect()
     }
 
     pub fn known_length(self) -> usize {

@@ -72,19 +72,35 @@ impl CopyOperation {
             };
             let end = |agent: Agent, address: u64, indirect: u16| CopyEnd {
                 agent: Some(agent),
-                address: if [indirect, INDIRECT_BOTH].contains(&self.kind) { 0 } else { address },
+                address: if [indirect, INDIRECT_BOTH].contains(&self.kind) {
+                    0
+                } else {
+                    address
+                },
             };
-            let source = end(self.source_agent, field(self.source, has_sources)?, INDIRECT_SOURCE);
+            let source = end(
+                self.source_agent,
+                field(self.source, has_sources)?,
+                INDIRECT_SOURCE,
+            );
             let destination = end(
                 Agent(field(self.destination_agent, has_arrays)?),
                 field(self.destination, has_arrays)?,
                 INDIRECT_DESTINATION,
             );
             let bytes = field(self.bytes, has_sources)?;
-            transfers.push(Transfer { source, destination, bytes });
+            transfers.push(Transfer {
+                source,
+                destination,
+                bytes,
+            });
             if self.kind == SWAP {
                 let bytes = if has_arrays { bytes } else { self.bytes_back };
-                transfers.push(Transfer { source: destination, destination: source, bytes });
+                transfers.push(Transfer {
+                    source: destination,
+                    destination: source,
+                    bytes,
+                });
             }
         }
         Some(transfers)

@@ -92,11 +92,15 @@ impl Functions {
             let object = |symbol: Symbol| {
                 query::<u64>(|value| (self.symbol_info)(symbol, SYMBOL_KERNEL_OBJECT, value))
             };
-            let symbol = symbols.into_iter().find(|symbol| object(*symbol) == Ok(kernel_object))?;
+            let symbol = symbols
+                .into_iter()
+                .find(|symbol| object(*symbol) == Ok(kernel_object))?;
             let length: u32 =
                 query(|value| (self.symbol_info)(symbol, SYMBOL_NAME_LENGTH, value)).ok()?;
             let mut name = vec![0u8; length as usize + 1];
-            (self.symbol_info)(symbol, SYMBOL_NAME, name.as_mut_ptr().cast()).result().ok()?;
+            (self.symbol_info)(symbol, SYMBOL_NAME, name.as_mut_ptr().cast())
+                .result()
+                .ok()?;
             name.pop();
             Some(name)
         }

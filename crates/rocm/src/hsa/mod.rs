@@ -43,12 +43,16 @@ pub fn start(path: &Path) -> Result<(), String> {
     // SAFETY: the type is that of hsa.h.
     let status =
         unsafe { libraries::function::<unsafe extern "C" fn() -> Status>(&library, "hsa_init")?() };
-    status.result().map_err(|status| format!("ROCr does not start ({status})"))
+    status
+        .result()
+        .map_err(|status| format!("ROCr does not start ({status})"))
 }
 
 /// Asks the ROCr at `path` to take more care in relating the GPU's clock to the host's, which ROCm 10.2 can.
 pub fn ask_for_precise_timestamps(path: &Path) {
-    let Some(library) = libraries::open_loaded(path.as_os_str()) else { return };
+    let Some(library) = libraries::open_loaded(path.as_os_str()) else {
+        return;
+    };
     let name = "hsa_amd_enable_high_precision_timestamps";
     // SAFETY: the type is that of hsa_ext_amd.h, and the library is open meanwhile.
     unsafe {
@@ -72,7 +76,11 @@ impl Status {
     pub const OUT_OF_RESOURCES: Self = Self(0x1008);
 
     pub fn result(self) -> Result<(), Self> {
-        if self == Self::SUCCESS { Ok(()) } else { Err(self) }
+        if self == Self::SUCCESS {
+            Ok(())
+        } else {
+            Err(self)
+        }
     }
 }
 
@@ -120,7 +128,12 @@ pub type SignalHandler = unsafe extern "C" fn(value: i64, data: *mut c_void) -> 
 
 /// Whether a signal's value meets an `hsa_signal_condition_t`.
 pub fn meets_condition(value: i64, condition: u32, other: i64) -> bool {
-    let outcomes = [value == other, value != other, value < other, value >= other];
+    let outcomes = [
+        value == other,
+        value != other,
+        value < other,
+        value >= other,
+    ];
     outcomes.get(condition as usize) == Some(&true)
 }
 

@@ -225,6 +225,9 @@ mod tests {
     #[test]
     fn a_vendor_packet_of_an_unknown_format_is_told_from_the_known_ones() {
         let kinds = [1, 2, 9].map(|format| packet(&[(2, &[format])]).kind());
-        assert_eq!(kinds, [PacketKind::Pm4, PacketKind::Other, PacketKind::Unknown(9)]);
+        assert_eq!(
+            kinds,
+            [PacketKind::Pm4, PacketKind::Other, PacketKind::Unknown(9)]
+        );
     }
 }

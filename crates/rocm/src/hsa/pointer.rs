@@ -37,9 +37,14 @@ impl Functions {
     /// # Safety
     /// It is not a mapping of virtual memory: ROCr 7.14 crashes when it is asked about an imported one.
     pub unsafe fn memory_at(&self, address: u64) -> Option<Memory> {
-        let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..Default::default() };
+        let mut info = PointerInfo {
+            size: size_of::<PointerInfo>() as u32,
+            ..Default::default()
+        };
         // SAFETY: the caller's promise. `info` has its size, and no list of agents is asked for.
-        unsafe { (self.pointer_info)(address, &mut info, 0, 0, 0) }.result().ok()?;
+        unsafe { (self.pointer_info)(address, &mut info, 0, 0, 0) }
+            .result()
+            .ok()?;
         Some(match (info.kind, info.owner) {
             (LOCKED, _) => Memory::Locked,
             // A reserved range is booked to node 0, whatever lies in it.

@@ -37,7 +37,11 @@ impl Queue {
     /// The queue holds AQL packets, and no one is writing that slot.
     pub unsafe fn packet(&self, index: u64) -> Packet {
         // SAFETY: the caller's promise, and the slot is inside the ring.
-        unsafe { self.base.add((index % u64::from(self.size)) as usize).read_volatile() }
+        unsafe {
+            self.base
+                .add((index % u64::from(self.size)) as usize)
+                .read_volatile()
+        }
     }
 }
 
@@ -55,7 +59,12 @@ impl QueueAlias {
         let mut alias = Box::new(Self([0; _]));
         let to_page_end = size_of::<Self>() - queue.addr() % size_of::<Self>();
         // SAFETY: the bytes are in the page that holds the queue.
-        unsafe { alias.0.as_mut_ptr().copy_from_nonoverlapping(queue.cast(), to_page_end) };
+        unsafe {
+            alias
+                .0
+                .as_mut_ptr()
+                .copy_from_nonoverlapping(queue.cast(), to_page_end)
+        };
         alias
     }
 
@@ -92,7 +101,12 @@ impl Functions {
     /// `queue` is a live queue.
     pub unsafe fn indexes(&self, queue: *const Queue) -> (u64, u64) {
         // SAFETY: the caller's promise.
-        unsafe { ((self.load_read_index)(queue), (self.load_write_index)(queue)) }
+        unsafe {
+            (
+                (self.load_read_index)(queue),
+                (self.load_write_index)(queue),
+            )
+        }
     }
 
     /// Writes packets into a hardware queue and rings its doorbell.
@@ -108,10 +122,13 @@ impl Functions {
                     continue;
                 }
                 let index = (self.add_write_index_relaxed)(queue, 1);
-                let slot =
-                    (*queue).base.add((index % u64::from((*queue).size)) as usize).cast::<u32>();
+                let slot = (*queue)
+                    .base
+                    .add((index % u64::from((*queue).size)) as usize)
+                    .cast::<u32>();
                 let [header, body @ ..] = packet.words();
-                slot.add(1).copy_from_nonoverlapping(body.as_ptr(), body.len());
+                slot.add(1)
+                    .copy_from_nonoverlapping(body.as_ptr(), body.len());
                 // A ring in device memory is write-combined, where stores may pass each other.
                 _mm_sfence();
                 AtomicU32::from_ptr(slot).store(header, Ordering::Release);

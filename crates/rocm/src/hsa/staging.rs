@@ -71,7 +71,11 @@ impl StagingBuffer {
             let mut room = Box::<[Packet]>::new_uninit_slice(packets);
             let range = room.as_mut_ptr_range();
             vector.write([range.start as usize, range.end as usize, range.end as usize]);
-            Ok(Some(Self { vector, original, _room: room }))
+            Ok(Some(Self {
+                vector,
+                original,
+                _room: room,
+            }))
         }
     }
 

@@ -64,7 +64,9 @@ impl ApiTable {
             1 => "its function tables have 1 more entry".to_owned(),
             count => format!("its function tables have {count} more entries"),
         };
-        Some(format!("the application's ROCr is newer than {NEWEST_RELEASE} ({difference})"))
+        Some(format!(
+            "the application's ROCr is newer than {NEWEST_RELEASE} ({difference})"
+        ))
     }
 
     fn part(&self, api: Api) -> *mut Version {
@@ -85,7 +87,9 @@ impl ApiTable {
         let table = self.part(api);
         // SAFETY: an `ApiTable` only ever comes from ROCr, whose tables start with their version and size.
         unsafe {
-            let Some(version) = table.as_ref() else { return &[] };
+            let Some(version) = table.as_ref() else {
+                return &[];
+            };
             let count =
                 (version.size as usize).saturating_sub(size_of::<Version>()) / size_of::<usize>();
             std::slice::from_raw_parts(table.add(1).cast(), count)
@@ -103,7 +107,9 @@ impl ApiTable {
         /// `table` is null or starts with its size.
         unsafe fn leak(table: *const Version, least_bytes: usize) -> *mut Version {
             // SAFETY: the caller's promise.
-            let Some(version) = (unsafe { table.as_ref() }) else { return std::ptr::null_mut() };
+            let Some(version) = (unsafe { table.as_ref() }) else {
+                return std::ptr::null_mut();
+            };
             let count = (version.size as usize).max(size_of::<Version>()) / size_of::<usize>();
             // SAFETY: as above. The table consists of aligned words.
             let words = unsafe { std::slice::from_raw_parts(table.cast::<AtomicUsize>(), count) };

@@ -137,15 +137,24 @@ impl Abi {
         let tracing_kind = match version {
             Version(0, 4.., _) => 32,
             Version(1, ..) => 40,
-            _ => return Err(format!("it is version {version}, and only 0.4 to 1.x are known")),
+            _ => {
+                return Err(format!(
+                    "it is version {version}, and only 0.4 to 1.x are known"
+                ));
+            }
         };
-        Ok(Self { tracing_kind, value_size: if has_old_counting_service { 32 } else { 40 } })
+        Ok(Self {
+            tracing_kind,
+            value_size: if has_old_counting_service { 32 } else { 40 },
+        })
     }
 
     /// The record has no size field, so finding the `kind` that was asked for is what vouches for it.
     pub fn tracing(self, bytes: &[u8], kind: u32) -> Result<Tracing, Misfit> {
         let read = || {
-            let rest = bytes.get(self.tracing_kind..).filter(|rest| word(rest, 0) == Some(kind))?;
+            let rest = bytes
+                .get(self.tracing_kind..)
+                .filter(|rest| word(rest, 0) == Some(kind))?;
             Some(Tracing {
                 thread: long(bytes, TRACING_THREAD)?,
                 operation: word(rest, 4)?,
@@ -166,7 +175,10 @@ impl Abi {
         for record in bytes.chunks_exact(self.value_size) {
             let read = || {
                 long(record, VALUE_DISPATCH).filter(|id| *id == dispatch)?;
-                Some((long(record, VALUE_INSTANCE)?, f64::from_bits(long(record, VALUE_VALUE)?)))
+                Some((
+                    long(record, VALUE_INSTANCE)?,
+                    f64::from_bits(long(record, VALUE_VALUE)?),
+                ))
             };
             values.push(read().ok_or(Misfit("counter"))?);
         }

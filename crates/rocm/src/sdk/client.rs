@@ -101,11 +101,23 @@ impl Sdk {
             extern "C" fn finalize(_: usize) {
                 HAS_ENDED.store(true, Ordering::Relaxed);
             }
-            &Configured { size: size_of::<Configured>(), initialize, finalize, data: 0 }
+            &Configured {
+                size: size_of::<Configured>(),
+                initialize,
+                finalize,
+                data: 0,
+            }
         }
         let (abi, context, client) = (self.abi()?, OnceLock::new(), OnceLock::new());
         if REGISTRATION
-            .set(Registration { sdk: self, abi, counting, libraries, context, client })
+            .set(Registration {
+                sdk: self,
+                abi,
+                counting,
+                libraries,
+                context,
+                client,
+            })
             .is_ok()
         {
             // Newer versions return a failure here when all is well, so what counts is `initialize`.
@@ -116,8 +128,9 @@ impl Sdk {
                 force(configure)
             };
         }
-        let context =
-            REGISTRATION.get().and_then(|registration| registration.context.get().cloned());
+        let context = REGISTRATION
+            .get()
+            .and_then(|registration| registration.context.get().cloned());
         context.unwrap_or_else(|| Err("another tool has set it up already".to_owned()))
     }
 
@@ -146,7 +159,9 @@ impl Sdk {
                 let mut name = null();
                 query(*kind, &mut name, &mut 0) == SUCCESS && text(name) == wanted
             };
-            (1..MOST_KINDS).find(is_wanted).ok_or_else(|| format!("it does not trace {wanted}"))
+            (1..MOST_KINDS)
+                .find(is_wanted)
+                .ok_or_else(|| format!("it does not trace {wanted}"))
         }
     }
 }
@@ -196,7 +211,14 @@ impl Registration {
                 if let Ok(kind) = sdk.tracing_kind(name) {
                     sdk.check(
                         "trace a library",
-                        trace(handle, kind, null(), 0, on_call, (index << 32) | kind as usize),
+                        trace(
+                            handle,
+                            kind,
+                            null(),
+                            0,
+                            on_call,
+                            (index << 32) | kind as usize,
+                        ),
                     )?;
                 }
             }
@@ -238,7 +260,8 @@ impl Context {
         }
         // SAFETY: both callers name a function of this type.
         let status = unsafe {
-            self.sdk.function::<unsafe extern "C" fn(u64) -> Status>(&[name])?(self.handle)
+            self.sdk
+                .function::<unsafe extern "C" fn(u64) -> Status>(&[name])?(self.handle)
         };
         self.sdk.check("start or stop", status)
     }
@@ -246,7 +269,9 @@ impl Context {
 
 /// Runs a callback's work. No panic leaves it.
 fn deliver(work: impl FnOnce(Abi, &dyn Client) -> Result<(), Misfit>) {
-    if let Some((abi, client)) = REGISTRATION.get().and_then(|it| Some((it.abi, *it.client.get()?)))
+    if let Some((abi, client)) = REGISTRATION
+        .get()
+        .and_then(|it| Some((it.abi, *it.client.get()?)))
     {
         let _ = panic::catch_unwind(AssertUnwindSafe(|| {
             work(abi, client).map_err(|misfit| client.misfit(misfit))
@@ -342,7 +367,9 @@ unsafe extern "C" fn on_counted(
         };
         VALUES.with_borrow_mut(|values| {
             values.clear();
-            let outcome = abi.values(records, dispatch.id, values).inspect_err(|_| values.clear());
+            let outcome = abi
+                .values(records, dispatch.id, values)
+                .inspect_err(|_| values.clear());
             client.counted(&dispatch, values);
             outcome
         })

@@ -95,7 +95,12 @@ impl Sdk {
             ) -> Status = self.function(&["rocprofiler_query_available_agents"])?;
             self.check(
                 "list the GPUs",
-                query(FIRST_VERSION, collect, AGENT_SIZE, (&raw mut records).cast()),
+                query(
+                    FIRST_VERSION,
+                    collect,
+                    AGENT_SIZE,
+                    (&raw mut records).cast(),
+                ),
             )?;
             let gpu = |record: &[u8; AGENT_SIZE]| {
                 word(record, AGENT_TYPE).filter(|kind| *kind == AGENT_TYPE_GPU)?;
@@ -107,7 +112,10 @@ impl Sdk {
                     family_id: word(record, AGENT_FAMILY)?,
                 })
             };
-            Ok(records.iter().filter_map(|record| gpu(record.as_ref()?)).collect())
+            Ok(records
+                .iter()
+                .filter_map(|record| gpu(record.as_ref()?))
+                .collect())
         }
     }
 
@@ -131,8 +139,14 @@ impl Sdk {
                 format!("{name}: {{description: {name}, architectures: {{{arch}: {{{body}}}}}}}")
             }
         };
-        let entries =
-            definitions.iter().map(|Definition { name, arch, block, event, accumulate }| {
+        let entries = definitions.iter().map(
+            |Definition {
+                 name,
+                 arch,
+                 block,
+                 event,
+                 accumulate,
+             }| {
                 let hardware = format!("block: {block}, event: {event}");
                 let Some(resolution) =
                     ["LOW_RES", "HIGH_RES"].get((*accumulate as usize).wrapping_sub(1))
@@ -144,8 +158,12 @@ impl Sdk {
                     arch,
                     format!("expression: 'accumulate({name}_LEVEL, {resolution})'"),
                 );
-                format!("{}, {accumulated}", entry(&format!("{name}_LEVEL"), arch, hardware))
-            });
+                format!(
+                    "{}, {accumulated}",
+                    entry(&format!("{name}_LEVEL"), arch, hardware)
+                )
+            },
+        );
         let entries = entries.collect::<Vec<_>>().join(", ");
         let yaml = match self.is_for_rocm_7() {
             true => {
@@ -171,16 +189,31 @@ impl Sdk {
                 self.function(&["rocprofiler_iterate_agent_supported_counters"])?;
             let query: unsafe extern "C" fn(CounterId, u32, *mut CounterInfo) -> Status =
                 self.function(&["rocprofiler_query_counter_info"])?;
-            self.check("list the counters", iterate(agent.handle, collect, (&raw mut ids).cast()))?;
+            self.check(
+                "list the counters",
+                iterate(agent.handle, collect, (&raw mut ids).cast()),
+            )?;
             let describe = |id: CounterId| {
                 let [name, description, block, expression] = [null(); 4];
-                let mut info =
-                    CounterInfo { id: 0, name, description, block, expression, flags: 0 };
+                let mut info = CounterInfo {
+                    id: 0,
+                    name,
+                    description,
+                    block,
+                    expression,
+                    flags: 0,
+                };
                 self.check("describe a counter", query(id, FIRST_VERSION, &mut info))?;
                 let [name, description, block, expression] =
                     [info.name, info.description, info.block, info.expression]
                         .map(|field| text(field));
-                Ok(Counter { id, name, description, block, expression })
+                Ok(Counter {
+                    id,
+                    name,
+                    description,
+                    block,
+                    expression,
+                })
             };
             ids.into_iter().map(describe).collect()
         }
@@ -212,12 +245,20 @@ impl Sdk {
     }
 
     pub fn instance_count(&self, agent: &Agent, counter: CounterId) -> Result<u64, String> {
-        self.ask("rocprofiler_query_counter_instance_count", agent.handle, counter.0)
+        self.ask(
+            "rocprofiler_query_counter_instance_count",
+            agent.handle,
+            counter.0,
+        )
     }
 
     /// Where a value's `instance` is in one of its counter's dimensions.
     pub fn position(&self, instance: u64, dimension: &Dimension) -> Result<u64, String> {
-        self.ask("rocprofiler_query_record_dimension_position", instance, dimension.id)
+        self.ask(
+            "rocprofiler_query_record_dimension_position",
+            instance,
+            dimension.id,
+        )
     }
 
     pub fn counter_of(&self, instance: u64) -> Result<CounterId, String> {
@@ -228,7 +269,8 @@ impl Sdk {
                 self.function(&["rocprofiler_query_record_counter_id"])?;
             query(instance, &mut counter)
         };
-        self.check("name a value's counter", status).map(|()| counter)
+        self.check("name a value's counter", status)
+            .map(|()| counter)
     }
 
     pub fn config(&self, agent: &Agent, counters: &[CounterId]) -> Result<Config, String> {
@@ -242,7 +284,8 @@ impl Sdk {
                 ])?;
             create(agent.handle, counters.as_ptr(), counters.len(), &mut handle)
         };
-        self.check("set the counters up", status).map(|()| Config(handle))
+        self.check("set the counters up", status)
+            .map(|()| Config(handle))
     }
 
     /// Calls one of the queries that take two ids and give a number.
@@ -254,6 +297,7 @@ impl Sdk {
                 self.function(&[name])?;
             query(first, second, &mut answer)
         };
-        self.check("describe a counter's instances", status).map(|()| answer)
+        self.check("describe a counter's instances", status)
+            .map(|()| answer)
     }
 }

@@ -20,7 +20,11 @@ pub use counters::{Agent, Config, Counter, CounterId, Definition, Dimension};
 /// The start of its file name. Its companions' names go on with a hyphen.
 pub const LIBRARY: &str = "librocprofiler-sdk.so";
 /// Runtime packages may lack the link that has no version.
-const FILE_NAMES: [&str; 3] = ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0", LIBRARY];
+const FILE_NAMES: [&str; 3] = [
+    "librocprofiler-sdk.so.1",
+    "librocprofiler-sdk.so.0",
+    LIBRARY,
+];
 const OLD_COUNTING_SERVICE: &str =
     "rocprofiler_configure_callback_dispatch_profile_counting_service";
 
@@ -80,7 +84,9 @@ pub fn named_definitions() -> Result<Option<PathBuf>, String> {
             folder.display()
         )
     };
-    libraries::find(&[PathBuf::from(&folder)], &DEFINITION_FILES).map(Some).ok_or_else(missing)
+    libraries::find(&[PathBuf::from(&folder)], &DEFINITION_FILES)
+        .map(Some)
+        .ok_or_else(missing)
 }
 
 /// The counter definitions of the first installation that has any, given the folders of their libraries.
@@ -88,7 +94,9 @@ pub fn installed_definitions(folders: &[PathBuf]) -> Option<PathBuf> {
     let beside = |folder: &PathBuf| {
         // /opt/rocm/lib may be a link into a release that has its own share.
         let both = [folder.canonicalize().ok()?, folder.clone()];
-        let shares = both.iter().filter_map(|it| Some(it.parent()?.join(DEFINITIONS_FOLDER)));
+        let shares = both
+            .iter()
+            .filter_map(|it| Some(it.parent()?.join(DEFINITIONS_FOLDER)));
         libraries::find(&shares.collect::<Vec<_>>(), &DEFINITION_FILES)
     };
     folders.iter().find_map(beside)
@@ -113,9 +121,14 @@ impl Sdk {
                 function(&library, "rocprofiler_get_version")?;
             get(&mut version.0, &mut version.1, &mut version.2)
         };
-        let path =
-            libraries::loaded(LIBRARY).filter(|_| path.is_relative()).unwrap_or(path.to_owned());
-        Ok(Box::leak(Box::new(Self { path, version, library })))
+        let path = libraries::loaded(LIBRARY)
+            .filter(|_| path.is_relative())
+            .unwrap_or(path.to_owned());
+        Ok(Box::leak(Box::new(Self {
+            path,
+            version,
+            library,
+        })))
     }
 
     /// Its layouts, if they are known.
@@ -157,25 +170,46 @@ impl Sdk {
     /// The tables are what their name says, and stay where they are.
     pub unsafe fn set_tables(&self, tables: Tables<'_>) -> bool {
         type Set = unsafe extern "C" fn(*const c_char, u64, u64, *const usize, u64) -> c_int;
-        let Tables { name, version, instance, addresses } = tables;
+        let Tables {
+            name,
+            version,
+            instance,
+            addresses,
+        } = tables;
         // SAFETY: the caller's promise, and the type is the one that rocprofiler-register calls.
         unsafe {
-            self.function::<Set>(&["rocprofiler_set_api_table"]).is_ok_and(|set| {
-                set(name.as_ptr(), version, instance, addresses.as_ptr(), addresses.len() as u64)
-                    == 0
-            })
+            self.function::<Set>(&["rocprofiler_set_api_table"])
+                .is_ok_and(|set| {
+                    set(
+                        name.as_ptr(),
+                        version,
+                        instance,
+                        addresses.as_ptr(),
+                        addresses.len() as u64,
+                    ) == 0
+                })
         }
     }
 
     /// It aborts the process if it is asked about counters and its definitions are missing.
     pub fn check_definitions(&self) -> Result<(), String> {
         let own = self.path.with_file_name("..").join(DEFINITIONS_FOLDER);
-        let name = DEFINITION_FILES.into_iter().find(|name| own.join(name).is_file());
+        let name = DEFINITION_FILES
+            .into_iter()
+            .find(|name| own.join(name).is_file());
         let folder = env::var_os(DEFINITIONS_VARIABLE).map_or(own, PathBuf::from);
         match name {
             Some(name) if folder.join(name).is_file() => Ok(()),
-            None if DEFINITION_FILES.iter().any(|name| folder.join(name).is_file()) => Ok(()),
-            _ => Err(format!("its counter definitions are not in {}", folder.display())),
+            None if DEFINITION_FILES
+                .iter()
+                .any(|name| folder.join(name).is_file()) =>
+            {
+                Ok(())
+            }
+            _ => Err(format!(
+                "its counter definitions are not in {}",
+                folder.display()
+            )),
         }
     }
 
@@ -185,7 +219,9 @@ impl Sdk {
     /// `F` is its pointer type.
     unsafe fn function<F: Copy>(&self, names: &[&str]) -> Result<F, String> {
         // SAFETY: the caller's promise, and the library stays.
-        let found = names.iter().find_map(|name| unsafe { function(&self.library, name) }.ok());
+        let found = names
+            .iter()
+            .find_map(|name| unsafe { function(&self.library, name) }.ok());
         found.ok_or_else(|| format!("it has no {}", names[0]))
     }
 
@@ -211,7 +247,9 @@ unsafe fn text(pointer: *const c_char) -> String {
         return String::new();
     }
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(pointer) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The callback for the SDK's queries that hand over an array: `list` points to a `Vec<T>`.

@@ -19,12 +19,16 @@ const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
 const DEFAULT_ROOT: &str = "/opt/rocm";
 
 fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 fn path_list(name: &str) -> Vec<PathBuf> {
     let list = env::var_os(name).unwrap_or_default();
-    env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
+    env::split_paths(&list)
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .collect()
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> {
@@ -36,16 +40,29 @@ fn names_in(folder: &Path) -> impl Iterator<Item = String> {
 fn cores(root: &Path) -> Vec<PathBuf> {
     let version = |name: &str| match name.strip_prefix("core")? {
         "" => Some(vec![u32::MAX]),
-        rest => rest.strip_prefix('-')?.split('.').map(|number| number.parse().ok()).collect(),
+        rest => rest
+            .strip_prefix('-')?
+            .split('.')
+            .map(|number| number.parse().ok())
+            .collect(),
     };
-    let mut names: Vec<String> = names_in(root).filter(|name| version(name).is_some()).collect();
+    let mut names: Vec<String> = names_in(root)
+        .filter(|name| version(name).is_some())
+        .collect();
     names.sort_by_key(|name| Reverse(version(name)));
-    names.iter().map(|name| root.join(name).join("lib")).collect()
+    names
+        .iter()
+        .map(|name| root.join(name).join("lib"))
+        .collect()
 }
 
 /// Where the installation at `root` may keep libraries.
 pub fn folders_under(root: &Path) -> Vec<PathBuf> {
-    [LIBRARY_FOLDERS.map(|folder| root.join(folder)).to_vec(), cores(root)].concat()
+    [
+        LIBRARY_FOLDERS.map(|folder| root.join(folder)).to_vec(),
+        cores(root),
+    ]
+    .concat()
 }
 
 /// The folders to look in, the best first. `runtime` is a ROCr that is in use, and `command` the application's.
@@ -55,10 +72,18 @@ pub fn folders(
     command: &[OsString],
 ) -> Vec<PathBuf> {
     let under = |root: Option<&Path>| root.map(folders_under).unwrap_or_default();
-    let first = [under(rocm_root), runtime.map(libraries::folders_beside).unwrap_or_default()];
-    let (library_path, named) =
-        (path_list("LD_LIBRARY_PATH"), under(variable("ROCM_PATH").as_deref()));
-    let (active, on_path) = (python::wheels_of_active_environment(), python::wheels_on_path());
+    let first = [
+        under(rocm_root),
+        runtime.map(libraries::folders_beside).unwrap_or_default(),
+    ];
+    let (library_path, named) = (
+        path_list("LD_LIBRARY_PATH"),
+        under(variable("ROCM_PATH").as_deref()),
+    );
+    let (active, on_path) = (
+        python::wheels_of_active_environment(),
+        python::wheels_on_path(),
+    );
     let default = Path::new(DEFAULT_ROOT);
     let system = [default, Path::new("/usr")]
         .into_iter()
@@ -68,14 +93,26 @@ pub fn folders(
     let rest = match Program::of(command) {
         None => vec![active, library_path, named, on_path, system],
         Some(Program::Python(interpreter)) => {
-            vec![python::wheels(&interpreter), library_path, named, system, active, on_path]
+            vec![
+                python::wheels(&interpreter),
+                library_path,
+                named,
+                system,
+                active,
+                on_path,
+            ]
         }
         Some(Program::Linked { rpath, runpath }) => {
             vec![rpath, library_path, runpath, named, system, active, on_path]
         }
     };
     let mut seen = HashSet::new();
-    first.into_iter().chain(rest).flatten().filter(|folder| seen.insert(folder.clone())).collect()
+    first
+        .into_iter()
+        .chain(rest)
+        .flatten()
+        .filter(|folder| seen.insert(folder.clone()))
+        .collect()
 }
 
 /// The same, from inside the application.

@@ -15,7 +15,9 @@ fn sites(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
     for folder in ["local/lib64", "local/lib", "lib64", "lib"].map(|folder| prefix.join(folder)) {
         let versions = match version {
             Some(version) => vec![version.to_owned()],
-            None => names_in(&folder).filter(|name| name.starts_with("python3.")).collect(),
+            None => names_in(&folder)
+                .filter(|name| name.starts_with("python3."))
+                .collect(),
         };
         for version in versions {
             all.extend(["site-packages", "dist-packages"].map(|it| folder.join(&version).join(it)));
@@ -27,8 +29,10 @@ fn sites(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
 /// The user's packages and the installation's own, for an interpreter outside any virtual environment.
 fn sites_of_installation(interpreter: &Path) -> Vec<PathBuf> {
     let file = interpreter.canonicalize().unwrap_or(interpreter.to_owned());
-    let version =
-        file.file_name().and_then(|it| it.to_str()).filter(|it| it.starts_with("python3."));
+    let version = file
+        .file_name()
+        .and_then(|it| it.to_str())
+        .filter(|it| it.starts_with("python3."));
     let user = (variable("PYTHONUSERBASE").or_else(|| Some(variable("HOME")?.join(".local"))))
         .filter(|_| variable("PYTHONNOUSERSITE").is_none());
     let prefixes = user.as_deref().into_iter().chain(file.ancestors().nth(2));
@@ -37,14 +41,28 @@ fn sites_of_installation(interpreter: &Path) -> Vec<PathBuf> {
 
 /// The interpreter that one of pyenv's shims stands for.
 fn behind_shim(shim: &Path) -> Option<PathBuf> {
-    let root = shim.parent().filter(|folder| folder.ends_with("shims"))?.parent()?;
-    let chosen = env::var("PYENV_VERSION").ok().filter(|it| !it.is_empty()).or_else(|| {
-        let here = env::current_dir().ok()?;
-        let files = here.ancestors().map(|folder| folder.join(".python-version"));
-        files.chain([root.join("version")]).find_map(|file| fs::read_to_string(file).ok())
-    })?;
-    let versions = chosen.split([':', '\n', ' ']).map(|it| root.join("versions").join(it.trim()));
-    versions.map(|prefix| prefix.join("bin/python")).find(|path| path.exists())
+    let root = shim
+        .parent()
+        .filter(|folder| folder.ends_with("shims"))?
+        .parent()?;
+    let chosen = env::var("PYENV_VERSION")
+        .ok()
+        .filter(|it| !it.is_empty())
+        .or_else(|| {
+            let here = env::current_dir().ok()?;
+            let files = here
+                .ancestors()
+                .map(|folder| folder.join(".python-version"));
+            files
+                .chain([root.join("version")])
+                .find_map(|file| fs::read_to_string(file).ok())
+        })?;
+    let versions = chosen
+        .split([':', '\n', ' '])
+        .map(|it| root.join("versions").join(it.trim()));
+    versions
+        .map(|prefix| prefix.join("bin/python"))
+        .find(|path| path.exists())
 }
 
 fn sites_of(interpreter: &Path) -> Vec<PathBuf> {
@@ -56,7 +74,9 @@ fn sites_of(interpreter: &Path) -> Vec<PathBuf> {
     };
     let setting = |key: &str| {
         let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
-        pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+        pairs
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim())
     };
     let mut all = sites(prefix, None);
     if setting("include-system-site-packages").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
@@ -69,18 +89,25 @@ fn sites_of(interpreter: &Path) -> Vec<PathBuf> {
 
 /// The library folders of the wheels that `interpreter` can import.
 pub fn wheels(interpreter: &Path) -> Vec<PathBuf> {
-    let sites = path_list("PYTHONPATH").into_iter().chain(sites_of(interpreter));
-    let folders =
-        sites.filter(|site| site.is_dir()).flat_map(|site| WHEELS.map(|it| site.join(it)));
+    let sites = path_list("PYTHONPATH")
+        .into_iter()
+        .chain(sites_of(interpreter));
+    let folders = sites
+        .filter(|site| site.is_dir())
+        .flat_map(|site| WHEELS.map(|it| site.join(it)));
     folders.filter(|folder| folder.is_dir()).collect()
 }
 
 pub fn wheels_of_active_environment() -> Vec<PathBuf> {
     let prefix = variable("VIRTUAL_ENV").or_else(|| variable("CONDA_PREFIX"));
-    prefix.map(|prefix| wheels(&prefix.join("bin/python"))).unwrap_or_default()
+    prefix
+        .map(|prefix| wheels(&prefix.join("bin/python")))
+        .unwrap_or_default()
 }
 
 pub fn wheels_on_path() -> Vec<PathBuf> {
-    let interpreter = ["python3", "python"].iter().find_map(|name| executable(name.as_ref()));
+    let interpreter = ["python3", "python"]
+        .iter()
+        .find_map(|name| executable(name.as_ref()));
     interpreter.as_deref().map(wheels).unwrap_or_default()
 }

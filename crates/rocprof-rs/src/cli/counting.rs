@@ -97,8 +97,9 @@ impl From<Preset> for counters::Preset {
 
 /// In nanoseconds.
 fn interval(text: &str) -> Result<u64, &'static str> {
-    let time: jiff::SignedDuration =
-        text.parse().map_err(|_| "write it with its unit, as in 500us, 10ms or 1s")?;
+    let time: jiff::SignedDuration = text
+        .parse()
+        .map_err(|_| "write it with its unit, as in 500us, 10ms or 1s")?;
     let nanoseconds = u64::try_from(time.as_nanos())
         .ok()
         .filter(|time| (100_000..=3_600_000_000_000).contains(time));
@@ -117,7 +118,14 @@ fn iterations(text: &str) -> Result<Iterations, String> {
     let joined = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
     let range = |item: &str| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
-        match (first.parse::<u64>(), if last.is_empty() { Ok(u64::MAX) } else { last.parse() }) {
+        match (
+            first.parse::<u64>(),
+            if last.is_empty() {
+                Ok(u64::MAX)
+            } else {
+                last.parse()
+            },
+        ) {
             (Ok(first), Ok(last)) if first <= last && last > 0 => Ok(first..=last),
             _ => Err(format!(
                 "{item} is not a dispatch or a rising range of them, counted from 1, as in [1-3],8"

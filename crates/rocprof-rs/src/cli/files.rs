@@ -36,10 +36,21 @@ pub struct Files {
     #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = super::counting::regex, help_heading = "Output")]
     summary_groups: Vec<String>,
     /// Where those tables go: stderr, stdout, or FILE for NAME_FILE.txt
-    #[arg(long, value_name = "FILE", default_value = "stderr", help_heading = "Output")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "stderr",
+        help_heading = "Output"
+    )]
     pub summary_output_file: String,
     /// Their unit of time
-    #[arg(short = 'u', long, value_name = "UNIT", default_value = "nsec", help_heading = "Output")]
+    #[arg(
+        short = 'u',
+        long,
+        value_name = "UNIT",
+        default_value = "nsec",
+        help_heading = "Output"
+    )]
     summary_units: Unit,
     /// In Perfetto, a track for each queue in place of each stream
     #[arg(long, help_heading = "Output")]
@@ -81,7 +92,10 @@ pub struct Files {
 }
 
 fn word(value: impl ValueEnum) -> String {
-    value.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
+    value
+        .to_possible_value()
+        .map(|it| it.get_name().to_owned())
+        .unwrap_or_default()
 }
 
 impl Files {
@@ -122,14 +136,23 @@ impl Files {
         let values = [
             ("-A", word(*agent_index), "relative"),
             ("-u", word(*summary_units), "nsec"),
-            ("--summary-output-file", summary_output_file.clone(), "stderr"),
+            (
+                "--summary-output-file",
+                summary_output_file.clone(),
+                "stderr",
+            ),
         ];
-        let groups = summary_groups.iter().map(|group| ("--summary-groups", group.clone(), ""));
+        let groups = summary_groups
+            .iter()
+            .map(|group| ("--summary-groups", group.clone(), ""));
         let with_value = |(flag, value, _): (&str, String, _)| match value.starts_with('-') {
             true => vec![format!("{flag}={value}")],
             false => vec![flag.to_owned(), value],
         };
-        let values = values.into_iter().chain(groups).filter(|(_, value, usual)| value != usual);
+        let values = values
+            .into_iter()
+            .chain(groups)
+            .filter(|(_, value, usual)| value != usual);
         let switches = switches.into_iter().filter(|(is_on, _)| **is_on);
         let mut words: Vec<String> = switches.map(|(_, flag)| flag.to_owned()).collect();
         words.extend(values.flat_map(with_value));
@@ -143,7 +166,11 @@ impl Files {
 
     pub fn options(&self) -> export::Options {
         export::Options {
-            formats: self.output_format.iter().filter_map(|format| format.ours()).collect(),
+            formats: self
+                .output_format
+                .iter()
+                .filter_map(|format| format.ours())
+                .collect(),
             stats: self.stats,
             summary_tables: SummaryTables {
                 overall: self.summary,

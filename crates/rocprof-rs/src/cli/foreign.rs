@@ -35,7 +35,9 @@ const LACKING: &[(&str, &[&str])] = &[
 const OFF: [&str; 7] = ["", "n", "no", "f", "false", "off", "0"];
 
 pub fn arguments() -> impl Iterator<Item = Arg> {
-    let names = NO_EFFECT.iter().chain(LACKING.iter().flat_map(|(_, flags)| *flags));
+    let names = NO_EFFECT
+        .iter()
+        .chain(LACKING.iter().flat_map(|(_, flags)| *flags));
     names.map(|name| {
         Arg::new(name)
             .long(name)
@@ -54,6 +56,9 @@ pub fn refusal(matches: &ArgMatches) -> Option<String> {
         })
     };
     LACKING.iter().find_map(|(feature, flags)| {
-        Some(format!("--{}: rocprof-rs does not support {feature}", flags.iter().find(is_on)?))
+        Some(format!(
+            "--{}: rocprof-rs does not support {feature}",
+            flags.iter().find(is_on)?
+        ))
     })
 }

@@ -31,8 +31,10 @@ impl Refusal {
             Self::Lacking(cause) => cause.clone(),
             Self::Clap(error) => {
                 let text = error.to_string();
-                let lines =
-                    text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+                let lines = text
+                    .trim_start_matches("error: ")
+                    .lines()
+                    .take_while(|line| !line.is_empty());
                 lines.map(str::trim).collect::<Vec<_>>().join(" ")
             }
         }
@@ -43,14 +45,18 @@ fn command() -> Command {
     let given = VARIABLES
         .iter()
         .filter(|(_, variable)| env::var_os(variable).is_some_and(|value| !value.is_empty()));
-    given.fold(Cli::command().args(foreign::arguments()), |command, (flag, variable)| {
-        command.mut_arg(flag, |flag| flag.env(variable))
-    })
+    given.fold(
+        Cli::command().args(foreign::arguments()),
+        |command, (flag, variable)| command.mut_arg(flag, |flag| flag.env(variable)),
+    )
 }
 
 /// Those of a run, without their dashes.
 pub fn flag_names() -> Vec<String> {
-    command().get_arguments().filter_map(|flag| Some(flag.get_long()?.to_owned())).collect()
+    command()
+        .get_arguments()
+        .filter_map(|flag| Some(flag.get_long()?.to_owned()))
+        .collect()
 }
 
 /// Lets a switch take a value, as in `--hsa-trace=no`.
@@ -70,19 +76,24 @@ pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
         return parse(&[&words[..1], &["doctor".into()], &words[2..]].concat());
     }
     // The plain form comes first, for its shorter help and for `-MT`.
-    let matches = command().try_get_matches_from(words).or_else(|error| match error.use_stderr() {
-        true => command()
-            .mut_args(with_value)
-            .mut_subcommand("merge", |merge| merge.mut_args(with_value))
-            .try_get_matches_from(words),
-        false => Err(error),
-    });
+    let matches = command()
+        .try_get_matches_from(words)
+        .or_else(|error| match error.use_stderr() {
+            true => command()
+                .mut_args(with_value)
+                .mut_subcommand("merge", |merge| merge.mut_args(with_value))
+                .try_get_matches_from(words),
+            false => Err(error),
+        });
     let matches = matches.map_err(Refusal::Clap)?;
     if let Some(cause) = foreign::refusal(&matches) {
         return Err(Refusal::Lacking(cause));
     }
     let mut cli = Cli::from_arg_matches(&matches).map_err(Refusal::Clap)?;
-    let lists = matches.get_occurrences::<String>("pmc").into_iter().flatten();
+    let lists = matches
+        .get_occurrences::<String>("pmc")
+        .into_iter()
+        .flatten();
     cli.run.counting.lists = lists.map(|words| words.cloned().collect()).collect();
     let is_given = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
     cli.run.given = matches
@@ -93,14 +104,22 @@ pub fn parse(words: &[OsString]) -> Result<Cli, Refusal> {
         .collect();
     let is_off =
         |id: &&str| is_given(id) && matches!(matches.try_get_one::<bool>(id), Ok(Some(false)));
-    cli.run.tracing.switched_off =
-        matches.ids().map(clap::Id::as_str).filter(is_off).map(str::to_owned).collect();
+    cli.run.tracing.switched_off = matches
+        .ids()
+        .map(clap::Id::as_str)
+        .filter(is_off)
+        .map(str::to_owned)
+        .collect();
     let files = if let Some(Subcommand::Merge(merge)) = &cli.subcommand {
         &merge.files
     } else {
         &cli.run.files
     };
-    if files.output_format.iter().any(|format| format.ours().is_none()) {
+    if files
+        .output_format
+        .iter()
+        .any(|format| format.ours().is_none())
+    {
         return Err(Refusal::Lacking(
             "-f otf2: rocprof-rs does not support OTF2; it writes csv, rocpd, pftrace and json"
                 .to_owned(),

@@ -12,7 +12,12 @@ use super::{Counting, Files, Sampling, Tracing};
 #[derive(Args)]
 pub struct Run {
     /// A text, YAML or JSON file of counters and flags, as rocprofv3 takes
-    #[arg(short = 'i', long, value_name = "FILE", help_heading = "What to collect")]
+    #[arg(
+        short = 'i',
+        long,
+        value_name = "FILE",
+        help_heading = "What to collect"
+    )]
     pub input: Option<PathBuf>,
     /// Profile only these ranks, as in 0-3,8; the others run untouched
     #[arg(long, value_name = "RANKS", help_heading = "What to collect")]
@@ -66,7 +71,9 @@ fn size(text: &str) -> Result<u64, String> {
         .with_binary()
         .parse_size(text)
         .map_err(|error| error.to_string())?;
-    Some(bytes).filter(|bytes| *bytes >= 64 << 10).ok_or("a shard needs at least 64K".to_owned())
+    Some(bytes)
+        .filter(|bytes| *bytes >= 64 << 10)
+        .ok_or("a shard needs at least 64K".to_owned())
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -26,7 +26,12 @@ impl Sampling {
         let is_wanted =
             self.cpu_sample || self.cpu_frequency.is_some() || !self.cpu_event.is_empty();
         let mut seen = std::collections::HashSet::new();
-        let events = self.cpu_event.iter().filter(|(name, _)| seen.insert(name)).cloned().collect();
+        let events = self
+            .cpu_event
+            .iter()
+            .filter(|(name, _)| seen.insert(name))
+            .cloned()
+            .collect();
         is_wanted.then_some(CpuSampling {
             frequency: self.cpu_frequency.unwrap_or(DEFAULT_FREQUENCY),
             events,

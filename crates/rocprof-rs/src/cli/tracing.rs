@@ -114,7 +114,10 @@ impl Unit {
 
 fn period(text: &str) -> Result<([f64; 2], u64), &'static str> {
     let time = |text: &str| {
-        text.trim().parse::<f64>().ok().filter(|time| time.is_finite() && *time >= 0.0)
+        text.trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|time| time.is_finite() && *time >= 0.0)
     };
     let parsed = match text.split(':').collect::<Vec<_>>()[..] {
         [delay, duration, repeats] => time(delay)
@@ -132,7 +135,11 @@ impl Tracing {
     }
 
     pub fn kernels(&self) -> bool {
-        self.is_on("kernel_trace", self.kernel_trace, self.sys_trace || self.runtime_trace)
+        self.is_on(
+            "kernel_trace",
+            self.kernel_trace,
+            self.sys_trace || self.runtime_trace,
+        )
     }
 
     pub fn kokkos(&self) -> bool {
@@ -155,13 +162,19 @@ impl Tracing {
             self.sys_trace || self.runtime_trace,
         );
         let all = [
-            (Domain::HipRuntime, on!(hip_runtime_trace, hip || self.runtime_trace)),
+            (
+                Domain::HipRuntime,
+                on!(hip_runtime_trace, hip || self.runtime_trace),
+            ),
             (Domain::HipCompiler, on!(hip_compiler_trace, hip)),
             (Domain::HsaCore, on!(hsa_core_trace, hsa)),
             (Domain::HsaAmd, on!(hsa_amd_trace, hsa)),
             (Domain::HsaImage, on!(hsa_image_trace, hsa)),
             (Domain::HsaFinalizer, on!(hsa_finalizer_trace, hsa)),
-            (Domain::Marker, on!(marker_trace, either || self.kokkos_trace)),
+            (
+                Domain::Marker,
+                on!(marker_trace, either || self.kokkos_trace),
+            ),
             (Domain::Copy, on!(memory_copy_trace, either)),
             (Domain::Allocation, on!(memory_allocation_trace, either)),
             (Domain::Scratch, on!(scratch_memory_trace, either)),
@@ -169,7 +182,10 @@ impl Tracing {
             (Domain::RocDecode, on!(rocdecode_trace, either)),
             (Domain::RocJpeg, on!(rocjpeg_trace, either)),
         ];
-        all.into_iter().filter(|(_, is_on)| *is_on).map(|(domain, _)| domain).collect()
+        all.into_iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(domain, _)| domain)
+            .collect()
     }
 
     pub fn window(&self) -> Window {

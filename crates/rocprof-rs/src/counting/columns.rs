@@ -68,10 +68,14 @@ impl<'a> Catalogs<'a> {
             .filter_map(|arch| library.catalog(arch).err())
             .collect();
         if let Some(error) = unknown.first().filter(|_| unknown.len() == local.len()) {
-            return Err(Failure::usage(format!("{error}. --kernel-trace works on any GPU")));
+            return Err(Failure::usage(format!(
+                "{error}. --kernel-trace works on any GPU"
+            )));
         }
         complaints.warnings.extend(
-            unknown.iter().map(|error| format!("{error}; kernels on that GPU are only traced")),
+            unknown
+                .iter()
+                .map(|error| format!("{error}; kernels on that GPU are only traced")),
         );
         let is_likely = |arch: &&str| {
             gpus.is_empty() || local.contains(arch) || counters::ARCHITECTURES.contains(arch)
@@ -100,9 +104,10 @@ impl<'a> Catalogs<'a> {
 
     fn check_device(&self, device: u32) -> Result<(), String> {
         match self.gpus.len() {
-            count @ 1.. if device as usize >= count => {
-                Err(format!("device {device} is out of range; this machine has 0 to {}", count - 1))
-            }
+            count @ 1.. if device as usize >= count => Err(format!(
+                "device {device} is out of range; this machine has 0 to {}",
+                count - 1
+            )),
             _ => Ok(()),
         }
     }
@@ -126,8 +131,10 @@ impl<'a> Catalogs<'a> {
         {
             return Err(format!("{name} cannot be counted on {arch}: {cause}"));
         }
-        let names: BTreeSet<&str> =
-            self.of_device(wanted.device).flat_map(Catalog::names).collect();
+        let names: BTreeSet<&str> = self
+            .of_device(wanted.device)
+            .flat_map(Catalog::names)
+            .collect();
         let near = counters::nearest(&wanted.name, names.into_iter()).join(" or ");
         let hint = if near.is_empty() {
             "`rocprof-rs list-counters` shows the known ones".to_owned()
@@ -139,26 +146,43 @@ impl<'a> Catalogs<'a> {
         } else {
             format!(" on {}", lacking.join(" or "))
         };
-        let having = self.all.iter().filter(|catalog| catalog.spelling(&wanted.name).is_some());
+        let having = self
+            .all
+            .iter()
+            .filter(|catalog| catalog.spelling(&wanted.name).is_some());
         let having: Vec<&str> = having.map(|catalog| catalog.arch.as_str()).collect();
         let elsewhere = if having.is_empty() {
             String::new()
         } else {
             format!(" (known on {})", having.join(", "))
         };
-        Err(format!("unknown counter {}{on}{elsewhere}; {hint}", wanted.name.escape_debug()))
+        Err(format!(
+            "unknown counter {}{on}{elsewhere}; {hint}",
+            wanted.name.escape_debug()
+        ))
     }
 
     /// The GPUs of a `gpu:` line. One that this machine lacks is no fault, since files are handed from machine to machine.
     fn devices(&self, job: &Job, complaints: &mut Complaints) -> Result<BTreeSet<u32>, Failure> {
-        let last = self.gpus.len().checked_sub(1).map_or(LAST_GPU, |last| last as u32);
+        let last = self
+            .gpus
+            .len()
+            .checked_sub(1)
+            .map_or(LAST_GPU, |last| last as u32);
         let devices: BTreeSet<u32> = (job.asked.devices.iter())
             .flat_map(|(first, end)| *first..=end.unwrap_or(last.max(*first)))
             .collect();
-        let absent: Vec<String> =
-            devices.iter().filter_map(|device| self.check_device(*device).err()).collect();
+        let absent: Vec<String> = devices
+            .iter()
+            .filter_map(|device| self.check_device(*device).err())
+            .collect();
         if let Some(cause) = absent.first() {
-            let file = job.flags.input.as_deref().unwrap_or(Path::new("")).display();
+            let file = job
+                .flags
+                .input
+                .as_deref()
+                .unwrap_or(Path::new(""))
+                .display();
             if absent.len() == devices.len() {
                 return Err(Failure::usage(format!("{file}: gpu: {cause}")));
             }
@@ -184,7 +208,10 @@ impl<'a> Catalogs<'a> {
             .flat_map(|(group, names)| names.iter().map(move |named| (group, named)))
         {
             let refuse = |cause: String| Failure::usage(place(file, named) + &cause);
-            let earlier = items.iter().filter(|item| item.group == group).map(|item| &item.wanted);
+            let earlier = items
+                .iter()
+                .filter(|item| item.group == group)
+                .map(|item| &item.wanted);
             let wanted = Wanted::parse(&named.text).map_err(refuse)?.after(earlier);
             if let Some(level) = &wanted.level {
                 let name = wanted.name.to_ascii_uppercase();
@@ -195,7 +222,10 @@ impl<'a> Catalogs<'a> {
                          use metrics such as SQ_LEVEL_WAVES_ACCUM, or a pmc: line for each"
                     )));
                 }
-                let first = complaints.levels.entry(name.clone()).or_insert_with(|| level.clone());
+                let first = complaints
+                    .levels
+                    .entry(name.clone())
+                    .or_insert_with(|| level.clone());
                 complaints.warnings.extend((first != level).then(|| {
                     format!("{name} adds up another counter in each pass's folder; the joined files have that of {first}")
                 }));
@@ -205,7 +235,11 @@ impl<'a> Catalogs<'a> {
                 .map(|device| self.check_device(device))
                 .transpose()
                 .map_err(|cause| refuse(format!("{}: {cause}", named.text)))?;
-            items.push(Item { wanted, group, named });
+            items.push(Item {
+                wanted,
+                group,
+                named,
+            });
         }
         items.retain(|item| match self.check(&item.wanted) {
             Ok(lacking) if lacking.is_empty() || self.gpus.is_empty() => true,
@@ -219,7 +253,10 @@ impl<'a> Catalogs<'a> {
             }
             Err(cause) => {
                 complaints.unknown.push(place(file, item.named) + &cause);
-                if self.of_device(item.wanted.device).all(|it| item.wanted.resolve(it).is_none()) {
+                if self
+                    .of_device(item.wanted.device)
+                    .all(|it| item.wanted.resolve(it).is_none())
+                {
                     complaints.origin = Some(self.origin.clone());
                 }
                 false
@@ -279,7 +316,12 @@ impl<'a> Catalogs<'a> {
                 if !local.is_empty()
                     || is_whole && (presets.is_empty() == job.flags.counting.preset.is_empty())
                 {
-                    kinds.push(Kind { arch: catalog.arch.clone(), device, local, columns });
+                    kinds.push(Kind {
+                        arch: catalog.arch.clone(),
+                        device,
+                        local,
+                        columns,
+                    });
                 }
             }
         }
@@ -320,14 +362,20 @@ impl Complaints {
     /// Unknown counters are an error, unless they are to be skipped.
     pub fn settle(mut self, skips: bool, is_quiet: bool) -> Result<(), Failure> {
         let mut seen = BTreeSet::new();
-        self.unknown.retain(|complaint| seen.insert(complaint.clone()));
-        let origin = self.origin.map(|origin| origin + "; -E FILE adds your own definitions");
+        self.unknown
+            .retain(|complaint| seen.insert(complaint.clone()));
+        let origin = self
+            .origin
+            .map(|origin| origin + "; -E FILE adds your own definitions");
         if !skips && !self.unknown.is_empty() {
             let way_out = "--skip-unknown-counters goes on without what is unknown".to_owned();
             let lines = Vec::from_iter(self.unknown.into_iter().chain(origin).chain([way_out]));
             return Err(Failure::usage(lines.join("\n")));
         }
-        let skipped = self.unknown.iter().map(|complaint| format!("skipped: {complaint}"));
+        let skipped = self
+            .unknown
+            .iter()
+            .map(|complaint| format!("skipped: {complaint}"));
         skipped
             .chain(origin)
             .chain(self.warnings)

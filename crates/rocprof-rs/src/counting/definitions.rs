@@ -19,6 +19,10 @@ pub fn library(folders: &[PathBuf], flags: &cli::Definitions) -> Result<Library,
             messages::warning(format!("only the built-in counters are known: {fault}"));
         }
     }
-    flags.extra_counters.iter().try_for_each(|file| library.add(file)).map_err(Failure::usage)?;
+    flags
+        .extra_counters
+        .iter()
+        .try_for_each(|file| library.add(file))
+        .map_err(Failure::usage)?;
     Ok(library)
 }

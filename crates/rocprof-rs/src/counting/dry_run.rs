@@ -6,13 +6,22 @@ use crate::input::Job;
 use crate::listing;
 
 pub fn describe(job: &Job, schedule: &Schedule) -> String {
-    let mut text = job.folder.as_ref().map(|folder| format!("{folder}/\n")).unwrap_or_default();
-    let likely: Vec<&Packed> =
-        schedule.likely().into_iter().filter(|packed| !packed.groups.is_empty()).collect();
+    let mut text = job
+        .folder
+        .as_ref()
+        .map(|folder| format!("{folder}/\n"))
+        .unwrap_or_default();
+    let likely: Vec<&Packed> = schedule
+        .likely()
+        .into_iter()
+        .filter(|packed| !packed.groups.is_empty())
+        .collect();
     if likely.is_empty() {
         text += "1 pass, with no counters\n";
     }
-    likely.iter().for_each(|packed| text += &table(packed, schedule.takes_turns));
+    likely
+        .iter()
+        .for_each(|packed| text += &table(packed, schedule.takes_turns));
     text + &schedule
         .check(job)
         .err()
@@ -28,7 +37,11 @@ fn table(packed: &Packed, takes_turns: bool) -> String {
             rows.push(vec![
                 format!("{number}"),
                 block.to_owned(),
-                format!("{}/{}", counters::slots_taken(group)[block], packed.slots(block)),
+                format!(
+                    "{}/{}",
+                    counters::slots_taken(group)[block],
+                    packed.slots(block)
+                ),
                 names.join(" "),
             ]);
         }
@@ -41,10 +54,17 @@ fn table(packed: &Packed, takes_turns: bool) -> String {
         .chain(packed.kind.device.filter(|_| packed.kind.local.is_empty()))
         .map(|index| index.to_string())
         .collect();
-    let gpus = if gpus.is_empty() { String::new() } else { format!(" (GPU {})", gpus.join(", ")) };
+    let gpus = if gpus.is_empty() {
+        String::new()
+    } else {
+        format!(" (GPU {})", gpus.join(", "))
+    };
     let (how, unit) = match packed.groups.len() {
         1 => ("1 pass".to_owned(), "Pass"),
-        count if takes_turns => (format!("1 pass, in which {count} groups take turns"), "Group"),
+        count if takes_turns => (
+            format!("1 pass, in which {count} groups take turns"),
+            "Group",
+        ),
         count => (format!("{count} passes"), "Pass"),
     };
     format!(

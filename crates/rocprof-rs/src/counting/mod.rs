@@ -23,16 +23,25 @@ fn counts(job: &Job) -> bool {
 
 /// Each job with its schedule. One whose counters were all skipped is left out.
 pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, Failure> {
-    if jobs.iter().any(|job| job.flags.counting.replay_mode == Some(ReplayMode::Kernel)) {
+    if jobs
+        .iter()
+        .any(|job| job.flags.counting.replay_mode == Some(ReplayMode::Kernel))
+    {
         return Err(Failure::usage(
             "--replay-mode kernel: rocprof-rs does not support kernel replay; use --replay-mode application or --multiplex",
         ));
     }
     let Some(first) = jobs.iter().find(|job| counts(job)) else {
-        return Ok(jobs.into_iter().map(|job| (job, Schedule::default())).collect());
+        return Ok(jobs
+            .into_iter()
+            .map(|job| (job, Schedule::default()))
+            .collect());
     };
-    let gpus: Vec<_> =
-        topology::read().unwrap_or_default().into_iter().filter(|agent| agent.is_gpu).collect();
+    let gpus: Vec<_> = topology::read()
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|agent| agent.is_gpu)
+        .collect();
     let search =
         |job: &Job| search::folders(job.flags.rocm_root.as_deref(), None, &job.flags.command);
     let first_folders = search(first);
@@ -53,10 +62,18 @@ pub fn schedule(jobs: Vec<Job>, is_quiet: bool) -> Result<Vec<(Job, Schedule)>, 
                 Catalogs::new(&library, &gpus, &mut complaints)?
             }
         };
-        kinds.push(if counts(job) { catalogs.kinds(job, &mut complaints)? } else { Vec::new() });
+        kinds.push(if counts(job) {
+            catalogs.kinds(job, &mut complaints)?
+        } else {
+            Vec::new()
+        });
         read = Some((job, catalogs));
     }
-    complaints.settle(jobs.iter().any(|job| job.flags.counting.skip_unknown_counters), is_quiet)?;
+    complaints.settle(
+        jobs.iter()
+            .any(|job| job.flags.counting.skip_unknown_counters),
+        is_quiet,
+    )?;
     let packed = packing::pack(kinds, &first_folders)?;
     let scheduled = jobs.into_iter().zip(packed).map(|(job, kinds)| {
         let takes_turns = counts(&job) && (job.asked.takes_turns || job.flags.counting.multiplex);

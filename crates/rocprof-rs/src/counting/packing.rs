@@ -28,7 +28,9 @@ pub fn by_block<'a>(
     events: impl IntoIterator<Item = &'a Event>,
 ) -> BTreeMap<&'a str, Vec<&'a Event>> {
     let mut blocks: BTreeMap<&str, Vec<&Event>> = BTreeMap::new();
-    events.into_iter().for_each(|event| blocks.entry(&event.block).or_default().push(event));
+    events
+        .into_iter()
+        .for_each(|event| blocks.entry(&event.block).or_default().push(event));
     blocks
 }
 
@@ -67,7 +69,10 @@ impl Packed {
         });
         let inquiry = |(_, gpu): (usize, &rocm::topology::Agent)| Inquiry {
             node: gpu.node,
-            blocks: by_block(self.groups.iter().flatten()).into_keys().map(str::to_owned).collect(),
+            blocks: by_block(self.groups.iter().flatten())
+                .into_keys()
+                .map(str::to_owned)
+                .collect(),
             rehearsals: self.groups.iter().map(as_requested).collect(),
         };
         different.map(inquiry).collect()
@@ -77,7 +82,9 @@ impl Packed {
         let arch = &self.kind.arch;
         for blocks in &self.blocks {
             if let Some(refusal) = &blocks.refusal {
-                return Err(format!("these counters cannot be counted on {arch}: {refusal}"));
+                return Err(format!(
+                    "these counters cannot be counted on {arch}: {refusal}"
+                ));
             }
             for column in &self.kind.columns {
                 if let Err(Some(cause)) = blocks.positions(&column.metric) {
@@ -94,10 +101,14 @@ impl Packed {
         let over = counters::slots_taken(&all)
             .into_iter()
             .filter(|(block, taken)| *taken > self.slots(block));
-        let limits: Vec<String> =
-            over.map(|(block, _)| format!("{} {block}", self.slots(block))).collect();
+        let limits: Vec<String> = over
+            .map(|(block, _)| format!("{} {block}", self.slots(block)))
+            .collect();
         if !limits.is_empty() {
-            return format!(", which counts at most {} counters at once", limits.join(" and "));
+            return format!(
+                ", which counts at most {} counters at once",
+                limits.join(" and ")
+            );
         }
         counters::accumulated_twice(&all)
             .map(|[one, other]| format!(", which cannot count {} beside {}", one.name, other.name))
@@ -120,8 +131,12 @@ impl Packed {
 
     /// A metric that no one group gives.
     pub fn split_metric(&self) -> Option<&str> {
-        let is_split =
-            |metric: &Metric| !self.groups.iter().any(|group| metric.events.is_subset(group));
+        let is_split = |metric: &Metric| {
+            !self
+                .groups
+                .iter()
+                .any(|group| metric.events.is_subset(group))
+        };
         self.kind
             .columns
             .iter()
@@ -132,11 +147,23 @@ impl Packed {
 
 /// Packs every job's kinds, within the limits that aqlprofile gives for this machine's GPUs.
 pub fn pack(jobs: Vec<Vec<Kind>>, folders: &[PathBuf]) -> Result<Vec<Vec<Packed>>, Failure> {
-    let packed = |kind| Packed { kind, blocks: Vec::new(), groups: Vec::new() };
-    let mut jobs: Vec<Vec<Packed>> =
-        jobs.into_iter().map(|kinds| kinds.into_iter().map(packed).collect()).collect();
+    let packed = |kind| Packed {
+        kind,
+        blocks: Vec::new(),
+        groups: Vec::new(),
+    };
+    let mut jobs: Vec<Vec<Packed>> = jobs
+        .into_iter()
+        .map(|kinds| kinds.into_iter().map(packed).collect())
+        .collect();
     // The usual limits are tried first, so that one question is enough.
-    while jobs.iter_mut().flatten().map(Packed::pack).filter(|has_changed| *has_changed).count() > 0
+    while jobs
+        .iter_mut()
+        .flatten()
+        .map(Packed::pack)
+        .filter(|has_changed| *has_changed)
+        .count()
+        > 0
     {
         let inquiries: Vec<Vec<Inquiry>> = jobs.iter().flatten().map(Packed::inquiries).collect();
         let mut answers = Blocks::ask(folders, inquiries.concat()).into_iter();
@@ -144,6 +171,9 @@ pub fn pack(jobs: Vec<Vec<Kind>>, folders: &[PathBuf]) -> Result<Vec<Vec<Packed>
             packed.blocks = answers.by_ref().take(asked.len()).collect();
         }
     }
-    jobs.iter().flatten().try_for_each(Packed::check).map_err(Failure::usage)?;
+    jobs.iter()
+        .flatten()
+        .try_for_each(Packed::check)
+        .map_err(Failure::usage)?;
     Ok(jobs)
 }

@@ -24,10 +24,15 @@ impl Schedule {
             |kind| counters::ARCHITECTURES.contains(&kind.arch.as_str()),
             |_| true,
         ];
-        let mut candidates = tests
-            .iter()
-            .map(|test| self.kinds.iter().filter(|packed| test(&packed.kind)).collect::<Vec<_>>());
-        candidates.find(|kinds| !kinds.is_empty()).unwrap_or_default()
+        let mut candidates = tests.iter().map(|test| {
+            self.kinds
+                .iter()
+                .filter(|packed| test(&packed.kind))
+                .collect::<Vec<_>>()
+        });
+        candidates
+            .find(|kinds| !kinds.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn counters(&self) -> Vec<String> {
@@ -44,8 +49,11 @@ impl Schedule {
 
     /// The error says what the flags must allow.
     pub fn check(&self, job: &Job) -> Result<(), String> {
-        let likely: Vec<&Packed> =
-            self.likely().into_iter().filter(|packed| !packed.groups.is_empty()).collect();
+        let likely: Vec<&Packed> = self
+            .likely()
+            .into_iter()
+            .filter(|packed| !packed.groups.is_empty())
+            .collect();
         if job.flags.counting.pmc_interval.is_some() && likely.is_empty() {
             return Err("--pmc-interval needs counters; add --pmc or --preset".to_owned());
         }
@@ -76,7 +84,11 @@ impl Schedule {
         // Without a GPU here, it is enough that some architecture can.
         let is_fatal = likely.iter().any(|packed| !packed.kind.local.is_empty())
             || refusals.len() == likely.len();
-        refusals.into_iter().next().filter(|_| is_fatal).map_or(Ok(()), Err)
+        refusals
+            .into_iter()
+            .next()
+            .filter(|_| is_fatal)
+            .map_or(Ok(()), Err)
     }
 
     /// The targets of each run of the application.
@@ -97,7 +109,11 @@ impl Schedule {
             .max()
             .filter(|_| job.flags.counting.replay_mode.is_some());
         let count = most.unwrap_or(1).max(1);
-        let kinds = || self.kinds.iter().filter(|packed| packed.groups.len() <= count);
+        let kinds = || {
+            self.kinds
+                .iter()
+                .filter(|packed| packed.groups.len() <= count)
+        };
         (0..count)
             .map(|pass| {
                 kinds()

@@ -25,19 +25,35 @@ pub struct Rocm {
 pub fn check_rocm(report: &mut Report, root: Option<&Path>) -> Rocm {
     let folders = search::folders(root, None, &[]);
     let find = |names: &[&str]| libraries::find(&folders, names);
-    let (hip, rocr, sdk) = (find(&hip::FILE_NAMES), find(&hsa::FILE_NAMES), sdk::find(&folders));
+    let (hip, rocr, sdk) = (
+        find(&hip::FILE_NAMES),
+        find(&hsa::FILE_NAMES),
+        sdk::find(&folders),
+    );
     let install = "install ROCm 6.2 or later, load its module, activate its Python environment, or name it with ROCM_PATH or --rocm-root";
     let counters = "for --pmc, install hsa-amd-aqlprofile (libhsa-amd-aqlprofile64-1 on Debian)";
     for (name, found, status, remedy) in [
         ("HIP", &hip, Status::Error, install),
         ("ROCr", &rocr, Status::Error, install),
-        ("aqlprofile", &find(&aqlprofile::FILE_NAMES), Status::Warning, counters),
-        ("rocprofiler-sdk", &sdk, Status::Note, "none needed: the hsa backend works without it"),
+        (
+            "aqlprofile",
+            &find(&aqlprofile::FILE_NAMES),
+            Status::Warning,
+            counters,
+        ),
+        (
+            "rocprofiler-sdk",
+            &sdk,
+            Status::Note,
+            "none needed: the hsa backend works without it",
+        ),
     ] {
         match found {
             // The file that a link leads to has the version in its name.
             Some(path) => {
-                report.on("rocm", name).ok(path.canonicalize().as_ref().unwrap_or(path).display())
+                report
+                    .on("rocm", name)
+                    .ok(path.canonicalize().as_ref().unwrap_or(path).display())
             }
             None => report.on("rocm", name).problem(status, "not found", remedy),
         }
@@ -57,15 +73,25 @@ pub fn check_rocm(report: &mut Report, root: Option<&Path>) -> Rocm {
         (Some((Ok(named), _)), Ok(default)) if named != default => {
             report.on("rocm", "ROCM_PATH").problem(
                 Status::Note,
-                format!("it is {}, and /opt/rocm is {}", named.display(), default.display()),
+                format!(
+                    "it is {}, and /opt/rocm is {}",
+                    named.display(),
+                    default.display()
+                ),
                 "none needed: a run uses the SDK beside the runtime that the application loads",
             )
         }
         _ => {}
     }
-    let is_one_installation =
-        hip.as_ref().zip(rocr).is_some_and(|(hip, rocr)| hip.parent() == rocr.parent());
-    Rocm { hip, is_one_installation, has_sdk: sdk.is_some() }
+    let is_one_installation = hip
+        .as_ref()
+        .zip(rocr)
+        .is_some_and(|(hip, rocr)| hip.parent() == rocr.parent());
+    Rocm {
+        hip,
+        is_one_installation,
+        has_sdk: sdk.is_some(),
+    }
 }
 
 fn check_definitions(report: &mut Report, folders: &[PathBuf]) {
@@ -76,7 +102,10 @@ fn check_definitions(report: &mut Report, folders: &[PathBuf]) {
         Ok(Some(file)) => subject.ok(file.display()),
         Ok(None) => subject.problem(
             Status::Note,
-            format!("only the built-in ones, for {}", counters::ARCHITECTURES.join(", ")),
+            format!(
+                "only the built-in ones, for {}",
+                counters::ARCHITECTURES.join(", ")
+            ),
             "for all of AMD's, install rocprofiler-sdk",
         ),
         Err(cause) => subject.problem(Status::Warning, cause, "correct or unset it"),
@@ -88,9 +117,13 @@ fn name_other_installations(report: &mut Report, folders: &[PathBuf]) {
     let mut seen = HashSet::new();
     let with_hip = folders.iter().filter(|folder| {
         let hip = libraries::find(std::slice::from_ref(folder), &hip::FILE_NAMES);
-        hip.and_then(|it| it.canonicalize().ok()).is_some_and(|file| seen.insert(file))
+        hip.and_then(|it| it.canonicalize().ok())
+            .is_some_and(|file| seen.insert(file))
     });
-    let others: Vec<String> = with_hip.skip(1).map(|it| it.display().to_string()).collect();
+    let others: Vec<String> = with_hip
+        .skip(1)
+        .map(|it| it.display().to_string())
+        .collect();
     if !others.is_empty() {
         report.on("rocm", "other installations").problem(
             Status::Note,
@@ -109,7 +142,9 @@ pub fn check_gpus(report: &mut Report) -> Vec<Agent> {
         Ok(agents) => agents.into_iter().filter(|agent| agent.is_gpu).collect(),
         Err(error) => {
             let remedy = "run on a GPU node; give a container --device /dev/kfd --device /dev/dri";
-            report.on("gpus", "driver").problem(Status::Error, error, remedy);
+            report
+                .on("gpus", "driver")
+                .problem(Status::Error, error, remedy);
             return Vec::new();
         }
     };
@@ -123,9 +158,13 @@ pub fn check_gpus(report: &mut Report) -> Vec<Agent> {
     for gpu in &gpus {
         let product =
             rocm::drm::product_name(gpu.get("drm_render_minor")).map(|name| format!(", {name}"));
-        let (product, address) =
-            (product.unwrap_or_default(), gpu.pci_address().unwrap_or_default());
-        report.on("gpus", label(gpu)).ok(format!("{}{product}, at {address}", gpu.name));
+        let (product, address) = (
+            product.unwrap_or_default(),
+            gpu.pci_address().unwrap_or_default(),
+        );
+        report
+            .on("gpus", label(gpu))
+            .ok(format!("{}{product}, at {address}", gpu.name));
     }
     gpus
 }
@@ -152,7 +191,9 @@ pub fn check_permissions(report: &mut Report, gpus: &[Agent]) -> bool {
                 (_, None) => "ask for this GPU in the job, or have the device's group given to you"
                     .to_owned(),
             };
-            report.on("permissions", path).problem(Status::Error, error, &remedy);
+            report
+                .on("permissions", path)
+                .problem(Status::Error, error, &remedy);
             false
         }
     };
@@ -206,7 +247,9 @@ pub fn check_power(report: &mut Report, gpus: &[Agent]) {
 }
 
 fn check_limiter(report: &mut Report, gpu: &Agent) {
-    let Some((file, is_on)) = gpu.limiter_file().zip(gpu.limiter_is_on()) else { return };
+    let Some((file, is_on)) = gpu.limiter_file().zip(gpu.limiter_is_on()) else {
+        return;
+    };
     let subject = report.on("power", format!("{}, Peak Tops Limiter", label(gpu)));
     if is_on {
         subject.problem(

@@ -51,7 +51,11 @@ struct Subject<'a> {
 
 impl Report {
     fn on(&mut self, topic: &'static str, name: impl ToString) -> Subject<'_> {
-        Subject { report: self, topic, name: name.to_string() }
+        Subject {
+            report: self,
+            topic,
+            name: name.to_string(),
+        }
     }
 
     fn text(&self) -> String {
@@ -64,20 +68,36 @@ impl Report {
                 .map(|remedy| ["", "", "", &format!("-> {remedy}")].map(String::from));
             [Some(finding), remedy].into_iter().flatten().map(Vec::from)
         });
-        let verdict =
-            if self.ok { "rocprof-rs works here." } else { "rocprof-rs does not fully work here." };
+        let verdict = if self.ok {
+            "rocprof-rs works here."
+        } else {
+            "rocprof-rs does not fully work here."
+        };
         format!(
             "{}\n{verdict}\n",
-            listing::align(&["Status", "Topic", "Subject", "Finding"], &rows.collect::<Vec<_>>())
+            listing::align(
+                &["Status", "Topic", "Subject", "Finding"],
+                &rows.collect::<Vec<_>>()
+            )
         )
     }
 }
 
 impl Subject<'_> {
     fn add(self, status: Status, finding: impl ToString, remedy: Option<&str>) {
-        let (topic, subject, finding, remedy) =
-            (self.topic, self.name, finding.to_string(), remedy.map(str::to_owned));
-        self.report.checks.push(Check { topic, subject, status, finding, remedy });
+        let (topic, subject, finding, remedy) = (
+            self.topic,
+            self.name,
+            finding.to_string(),
+            remedy.map(str::to_owned),
+        );
+        self.report.checks.push(Check {
+            topic,
+            subject,
+            status,
+            finding,
+            remedy,
+        });
     }
 
     fn ok(self, finding: impl ToString) {
@@ -90,8 +110,11 @@ impl Subject<'_> {
 }
 
 pub fn run(options: &Doctor) -> Result<ExitCode> {
-    let mut report =
-        Report { schema_version: 1, version: env!("CARGO_PKG_VERSION"), ..Report::default() };
+    let mut report = Report {
+        schema_version: 1,
+        version: env!("CARGO_PKG_VERSION"),
+        ..Report::default()
+    };
     let rocm = machine::check_rocm(&mut report, options.rocm_root.as_deref());
     let gpus = machine::check_gpus(&mut report);
     let may_use_gpus = machine::check_permissions(&mut report, &gpus);
@@ -110,10 +133,17 @@ pub fn run(options: &Doctor) -> Result<ExitCode> {
             "mend the problems above",
         ),
     }
-    report.ok = report.checks.iter().all(|check| check.status != Status::Error);
+    report.ok = report
+        .checks
+        .iter()
+        .all(|check| check.status != Status::Error);
     listing::write(match options.format {
         ReportFormat::Table => report.text(),
         ReportFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
     })?;
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.ok {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -31,7 +31,10 @@ pub fn run(
     has_sdk: bool,
     gpus: &[Agent],
 ) -> Result<()> {
-    let (hsa, sdk) = (trial(options, test, "hsa"), has_sdk.then(|| trial(options, test, "sdk")));
+    let (hsa, sdk) = (
+        trial(options, test, "hsa"),
+        has_sdk.then(|| trial(options, test, "sdk")),
+    );
     match has_sdk.then(|| trial(options, test, "auto")) {
         Some(Ok(auto)) => {
             let finding = format!("takes {} to count the dispatches of this HIP", auto.backend);
@@ -42,11 +45,16 @@ pub fn run(
             format!("{error:#}"),
             "try --backend hsa",
         ),
-        None => report.on("backends", "auto").ok("takes hsa, as there is no SDK"),
+        None => report
+            .on("backends", "auto")
+            .ok("takes hsa, as there is no SDK"),
     }
     let mut working = Vec::new();
     for (backend, other, outcome) in [("hsa", "sdk", Some(hsa)), ("sdk", "hsa", sdk)] {
-        let (subject, remedy) = (report.on("backends", backend), format!("use --backend {other}"));
+        let (subject, remedy) = (
+            report.on("backends", backend),
+            format!("use --backend {other}"),
+        );
         match outcome {
             None => {}
             Some(Err(error)) => subject.problem(
@@ -63,7 +71,10 @@ pub fn run(
             }
         }
     }
-    for (trial, gpu) in working.iter().flat_map(|trial| gpus.iter().map(move |gpu| (trial, gpu))) {
+    for (trial, gpu) in working
+        .iter()
+        .flat_map(|trial| gpus.iter().map(move |gpu| (trial, gpu)))
+    {
         judge(report, trial, gpu)?;
     }
     Ok(())
@@ -75,7 +86,17 @@ fn trial(options: &Doctor, test: &Question, backend: &str) -> Result<Trial> {
         let mut command = probe::this_program()?;
         command
             .current_dir(&folder)
-            .args(["--backend", backend, "--kernel-trace", "-f", "csv", "-d", ".", "-o", "test"])
+            .args([
+                "--backend",
+                backend,
+                "--kernel-trace",
+                "-f",
+                "csv",
+                "-d",
+                ".",
+                "-o",
+                "test",
+            ])
             .args(flags);
         if let Some(root) = &options.rocm_root {
             command.arg("--rocm-root").arg(std::path::absolute(root)?);
@@ -92,7 +113,11 @@ fn trial(options: &Doctor, test: &Question, backend: &str) -> Result<Trial> {
         (status, _) if status.code() == Some(USAGE_ERROR) => profile(&[])?,
         outcome => outcome,
     };
-    ensure!(status.success(), "the test program failed: {}", probe::cause(status, &said));
+    ensure!(
+        status.success(),
+        "the test program failed: {}",
+        probe::cause(status, &said)
+    );
     let run = fs::read(folder.path().join("test_run.json"))
         .ok()
         .with_context(|| said.trim().replace('\n', "; "))?;
@@ -121,7 +146,10 @@ fn judge(report: &mut Report, trial: &Trial, gpu: &Agent) -> Result<()> {
         return Ok(());
     }
     let Some(row) = trial.counters.iter().rfind(is_here) else {
-        let cause = trial.problems.first().map_or("no counters are known for it", String::as_str);
+        let cause = trial
+            .problems
+            .first()
+            .map_or("no counters are known for it", String::as_str);
         subject.problem(
             Status::Warning,
             format!("tracing works, counting does not: {cause}"),
@@ -130,8 +158,11 @@ fn judge(report: &mut Report, trial: &Trial, gpu: &Agent) -> Result<()> {
         return Ok(());
     };
     let number = |column: &str| Ok::<_, anyhow::Error>(row[column].parse::<f64>()? as u64);
-    let (grid, workgroup, counted) =
-        (number("Grid_Size")?, number("Workgroup_Size")?.max(1), number("Counter_Value")?);
+    let (grid, workgroup, counted) = (
+        number("Grid_Size")?,
+        number("Workgroup_Size")?.max(1),
+        number("Counter_Value")?,
+    );
     let wave = gpu.get("wave_front_size").max(1);
     // The kernel has one dimension.
     let expected = grid / workgroup * workgroup.div_ceil(wave) + (grid % workgroup).div_ceil(wave);

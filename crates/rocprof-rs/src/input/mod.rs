@@ -56,20 +56,33 @@ pub struct Job {
 }
 
 fn names(words: &str, line: Option<usize>) -> impl Iterator<Item = Named> {
-    counters::split_names(words)
-        .map(move |text| Named { text: text.trim_matches(['"', '\'']).to_owned(), line })
+    counters::split_names(words).map(move |text| Named {
+        text: text.trim_matches(['"', '\'']).to_owned(),
+        line,
+    })
 }
 
 fn read(file: &Path) -> Result<Vec<Entry>, Fault> {
     let content = document::read_text(file)?;
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_structured = ["yaml", "yml", "json"].iter().any(|known| extension == *known)
+    let is_structured = ["yaml", "yml", "json"]
+        .iter()
+        .any(|known| extension == *known)
         || content
             .lines()
             .any(|line| line.starts_with("jobs:") || line.trim_start().starts_with('{'));
-    let entries = if is_structured { structured::parse(&content) } else { text::parse(&content) };
+    let entries = if is_structured {
+        structured::parse(&content)
+    } else {
+        text::parse(&content)
+    };
     let entries = entries.map_err(|fault| Fault::at(file, fault))?;
-    match entries.iter().flat_map(|entry| &entry.asked.groups).flatten().nth(MOST_NAMES) {
+    match entries
+        .iter()
+        .flat_map(|entry| &entry.asked.groups)
+        .flatten()
+        .nth(MOST_NAMES)
+    {
         Some(name) => Err(Fault {
             file: file.to_owned(),
             line: name.line,
@@ -89,24 +102,49 @@ pub fn jobs(flags: &cli::Run, words: &[OsString]) -> Result<Vec<Job>, Failure> {
             ));
         }
         Ok(Entry {
-            asked: Asked { groups: vec![group], ..Asked::default() },
+            asked: Asked {
+                groups: vec![group],
+                ..Asked::default()
+            },
             prefix: "pass_",
             ..Entry::default()
         })
     };
-    let mut entries = flags.counting.lists.iter().map(list).collect::<Result<Vec<_>, _>>()?;
-    let mut in_file =
-        flags.input.as_deref().map(read).transpose().map_err(Failure::usage)?.unwrap_or_default();
+    let mut entries = flags
+        .counting
+        .lists
+        .iter()
+        .map(list)
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut in_file = flags
+        .input
+        .as_deref()
+        .map(read)
+        .transpose()
+        .map_err(Failure::usage)?
+        .unwrap_or_default();
     let has_file = !in_file.is_empty();
     if has_file && entries.len() == 1 && in_file.iter().all(|entry| entry.asked.groups.is_empty()) {
         let groups = entries.remove(0).asked.groups;
-        in_file.iter_mut().for_each(|entry| entry.asked.groups = groups.clone());
+        in_file
+            .iter_mut()
+            .for_each(|entry| entry.asked.groups = groups.clone());
     }
     entries.extend(in_file);
     if flags.counting.multiplex && entries.iter().all(|entry| entry.words.is_empty()) {
-        let groups = entries.iter().flat_map(|entry| entry.asked.groups.clone()).collect();
-        let asked = Asked { groups, takes_turns: true, ..entries.pop().unwrap_or_default().asked };
-        entries = vec![Entry { asked, ..Entry::default() }];
+        let groups = entries
+            .iter()
+            .flat_map(|entry| entry.asked.groups.clone())
+            .collect();
+        let asked = Asked {
+            groups,
+            takes_turns: true,
+            ..entries.pop().unwrap_or_default().asked
+        };
+        entries = vec![Entry {
+            asked,
+            ..Entry::default()
+        }];
     }
     if entries.is_empty() {
         entries.push(Entry::default());
@@ -117,7 +155,10 @@ pub fn jobs(flags: &cli::Run, words: &[OsString]) -> Result<Vec<Job>, Failure> {
     // Lists would otherwise be joined. Presets are counters, which add to the file's.
     let is_overridden = |word: &OsString| {
         flags.given.iter().any(|flag| {
-            flag != "preset" && word.as_encoded_bytes().starts_with(format!("--{flag}=").as_bytes())
+            flag != "preset"
+                && word
+                    .as_encoded_bytes()
+                    .starts_with(format!("--{flag}=").as_bytes())
         })
     };
     let job = |(index, mut entry): (usize, Entry)| {
@@ -131,7 +172,10 @@ pub fn jobs(flags: &cli::Run, words: &[OsString]) -> Result<Vec<Job>, Failure> {
         }
         // The command line's presets are collected once, with the first pass.
         if index > 0
-            && !entry.words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--preset="))
+            && !entry
+                .words
+                .iter()
+                .any(|word| word.as_encoded_bytes().starts_with(b"--preset="))
         {
             flags.counting.preset.clear();
         }

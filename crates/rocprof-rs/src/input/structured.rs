@@ -23,31 +23,49 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
         .filter(|job| !job.is_empty())
         .map(|job| entry(job, &flags))
         .collect::<Result<Vec<_>, _>>()?;
-    if entries.is_empty() { root.fault("every job is empty") } else { Ok(entries) }
+    if entries.is_empty() {
+        root.fault("every job is empty")
+    } else {
+        Ok(entries)
+    }
 }
 
 /// The single values in a list of any depth.
 fn leaves(node: &Node) -> Result<Vec<(&str, usize)>, LineFault> {
     match &node.value {
         _ if node.is_empty() => Ok(Vec::new()),
-        Value::List(items) => Ok(items.iter().map(leaves).collect::<Result<Vec<_>, _>>()?.concat()),
+        Value::List(items) => Ok(items
+            .iter()
+            .map(leaves)
+            .collect::<Result<Vec<_>, _>>()?
+            .concat()),
         _ => Ok(vec![(node.text()?, node.line)]),
     }
 }
 
 fn group(node: &Node) -> Result<Vec<Named>, LineFault> {
-    Ok(leaves(node)?.into_iter().flat_map(|(words, line)| names(words, Some(line))).collect())
+    Ok(leaves(node)?
+        .into_iter()
+        .flat_map(|(words, line)| names(words, Some(line)))
+        .collect())
 }
 
 fn entry(job: &Node, flags: &[String]) -> Result<Entry, LineFault> {
-    let mut entry = Entry { prefix: "pass_", ..Entry::default() };
+    let mut entry = Entry {
+        prefix: "pass_",
+        ..Entry::default()
+    };
     for (key, value) in job.entries()? {
         let flag = key.to_ascii_lowercase().replace('_', "-");
         if !flags.contains(&flag) {
             let near = counters::nearest(&flag, flags.iter().map(String::as_str));
-            let hint =
-                near.first().map(|flag| format!("; did you mean {}?", flag.replace('-', "_")));
-            return value.fault(format!("{key} is not a key of a job{}", hint.unwrap_or_default()));
+            let hint = near
+                .first()
+                .map(|flag| format!("; did you mean {}?", flag.replace('-', "_")));
+            return value.fault(format!(
+                "{key} is not a key of a job{}",
+                hint.unwrap_or_default()
+            ));
         }
         let values = leaves(value)?;
         match flag.as_str() {
@@ -62,11 +80,15 @@ fn entry(job: &Node, flags: &[String]) -> Result<Entry, LineFault> {
             }
             _ => {
                 // One value is joined to its flag, so that it is never taken for a flag itself.
-                let words: Vec<OsString> =
-                    values.iter().map(|(text, _)| format!("--{flag}={text}").into()).collect();
-                let together = [format!("--{flag}")]
-                    .into_iter()
-                    .chain(values.iter().map(|(text, _)| text.trim_start_matches('-').to_owned()));
+                let words: Vec<OsString> = values
+                    .iter()
+                    .map(|(text, _)| format!("--{flag}={text}").into())
+                    .collect();
+                let together = [format!("--{flag}")].into_iter().chain(
+                    values
+                        .iter()
+                        .map(|(text, _)| text.trim_start_matches('-').to_owned()),
+                );
                 let to_check = if words.len() > 1 {
                     together.map(OsString::from).collect()
                 } else {

@@ -20,7 +20,9 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
                 Some(names(value, Some(number)).collect::<Vec<_>>())
                     .filter(|group| !group.is_empty()),
             ),
-            "gpu" => common.devices.extend(gpus(value).map_err(|cause| (number, cause))?),
+            "gpu" => common
+                .devices
+                .extend(gpus(value).map_err(|cause| (number, cause))?),
             "range" => common.dispatches = range(value).map_err(|cause| (number, cause))?,
             "kernel" => common.kernels.extend(kernels(value)),
             _ => {
@@ -38,7 +40,10 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
         return Err((1, "no pmc: line names a counter".to_owned()));
     }
     let entry = |group| Entry {
-        asked: Asked { groups: vec![group], ..common.clone() },
+        asked: Asked {
+            groups: vec![group],
+            ..common.clone()
+        },
         prefix: "pmc_",
         words: Vec::new(),
     };
@@ -61,10 +66,13 @@ fn gpus(text: &str) -> Result<Vec<(u32, Option<u32>)>, String> {
             }
         }
     };
-    counters::split_names(&tight).map(span).collect::<Option<_>>().ok_or_else(|| {
-        let start: String = text.trim().chars().take(40).collect();
-        format!("{start:?} is not a list of GPUs from 0 to {LAST_GPU}, such as 0,2 or 0:3")
-    })
+    counters::split_names(&tight)
+        .map(span)
+        .collect::<Option<_>>()
+        .ok_or_else(|| {
+            let start: String = text.trim().chars().take(40).collect();
+            format!("{start:?} is not a list of GPUs from 0 to {LAST_GPU}, such as 0,2 or 0:3")
+        })
 }
 
 /// The first rocprof counts from 0 and leaves out the end. Where that would leave nothing, one dispatch is meant.
@@ -81,15 +89,24 @@ fn range(text: &str) -> Result<Option<RangeInclusive<u64>>, String> {
     };
     match found.filter(|(first, end)| first <= end) {
         Some((first, end)) => Ok(Some(first + 1..=end.max(first + 1))),
-        None => Err(format!("{:?} is not a range of dispatches such as 0:2", text.trim())),
+        None => Err(format!(
+            "{:?} is not a range of dispatches such as 0:2",
+            text.trim()
+        )),
     }
 }
 
 /// Names are separated by spaces or commas, unless they are in quotes.
 fn kernels(text: &str) -> Vec<String> {
-    let pieces = text.split(['"', '\'']).enumerate().flat_map(|(index, piece)| match index % 2 {
-        0 => counters::split_names(piece).collect(),
-        _ => vec![piece],
-    });
-    pieces.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    let pieces = text
+        .split(['"', '\''])
+        .enumerate()
+        .flat_map(|(index, piece)| match index % 2 {
+            0 => counters::split_names(piece).collect(),
+            _ => vec![piece],
+        });
+    pieces
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

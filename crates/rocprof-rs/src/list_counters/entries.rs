@@ -49,12 +49,21 @@ fn spell(dimensions: &[Dimension]) -> String {
 
 fn dimensions(positions: &[Position]) -> Vec<Dimension> {
     let dimension = |(axis, name): (usize, &&str)| {
-        let size =
-            positions.iter().filter_map(|position| position[axis]).collect::<BTreeSet<u32>>().len()
-                as u32;
-        (size > 0).then(|| Dimension { name: (*name).to_owned(), size })
+        let size = positions
+            .iter()
+            .filter_map(|position| position[axis])
+            .collect::<BTreeSet<u32>>()
+            .len() as u32;
+        (size > 0).then(|| Dimension {
+            name: (*name).to_owned(),
+            size,
+        })
     };
-    DIMENSIONS.iter().enumerate().filter_map(dimension).collect()
+    DIMENSIONS
+        .iter()
+        .enumerate()
+        .filter_map(dimension)
+        .collect()
 }
 
 pub fn of_catalog(catalog: &Catalog, blocks: &Blocks) -> Vec<Entry> {
@@ -106,11 +115,20 @@ fn add_from_sdk(entries: &mut Vec<Entry>, arch: &str, gpu: &SdkGpu) {
                 (entries[index].dimensions, entries[index].instances) = (dimensions, instances);
             }
             Err(index) if counters::CONSTANTS.contains(&counter.name.as_str()) => {
-                let (arch, name, description) =
-                    (arch.to_owned(), counter.name.clone(), counter.description.clone());
+                let (arch, name, description) = (
+                    arch.to_owned(),
+                    counter.name.clone(),
+                    counter.description.clone(),
+                );
                 entries.insert(
                     index,
-                    Entry { arch, name, kind: "constant", description, ..Entry::default() },
+                    Entry {
+                        arch,
+                        name,
+                        kind: "constant",
+                        description,
+                        ..Entry::default()
+                    },
                 );
             }
             _ => {}
@@ -122,10 +140,15 @@ fn ask_sdk(folders: &[PathBuf]) -> Vec<SdkGpu> {
     let Some(sdk) = sdk::find(folders) else {
         return Vec::new();
     };
-    Question::SdkCounters { sdk: sdk.clone() }.ask().unwrap_or_else(|error| {
-        messages::warning(format!("{} cannot list its counters: {error:#}", sdk.display()));
-        Vec::new()
-    })
+    Question::SdkCounters { sdk: sdk.clone() }
+        .ask()
+        .unwrap_or_else(|error| {
+            messages::warning(format!(
+                "{} cannot list its counters: {error:#}",
+                sdk.display()
+            ));
+            Vec::new()
+        })
 }
 
 pub fn of_this_machine(library: &Library, folders: &[PathBuf]) -> anyhow::Result<Vec<Section>> {
@@ -149,7 +172,11 @@ pub fn of_this_machine(library: &Library, folders: &[PathBuf]) -> anyhow::Result
     }
     let inquiry = |(catalog, gpus): &(Catalog, Vec<&Agent>)| {
         let blocks = catalog.definitions.iter().filter_map(|it| {
-            if let Source::Hardware { block, .. } = &it.source { Some(block.clone()) } else { None }
+            if let Source::Hardware { block, .. } = &it.source {
+                Some(block.clone())
+            } else {
+                None
+            }
         });
         Inquiry {
             node: gpus[0].node,
@@ -157,12 +184,15 @@ pub fn of_this_machine(library: &Library, folders: &[PathBuf]) -> anyhow::Result
             rehearsals: Vec::new(),
         }
     };
-    let (blocks, from_sdk) =
-        (Blocks::ask(folders, models.iter().map(inquiry).collect()), ask_sdk(folders));
+    let (blocks, from_sdk) = (
+        Blocks::ask(folders, models.iter().map(inquiry).collect()),
+        ask_sdk(folders),
+    );
     let section = |((catalog, gpus), blocks): (&(Catalog, Vec<&Agent>), &Blocks)| {
         let mut entries = of_catalog(catalog, blocks);
-        if let Some(theirs) =
-            from_sdk.iter().find(|it| gpus.iter().any(|gpu| it.gpu_id == gpu.get("gpu_id")))
+        if let Some(theirs) = from_sdk
+            .iter()
+            .find(|it| gpus.iter().any(|gpu| it.gpu_id == gpu.get("gpu_id")))
         {
             add_from_sdk(&mut entries, &catalog.arch, theirs);
         }

@@ -24,19 +24,32 @@ pub fn run(options: &ListCounters) -> Result<(), Failure> {
                 &library.catalog(&arch).map_err(Failure::usage)?,
                 &Blocks::default(),
             );
-            vec![Section { arch, gpus: Vec::new(), entries }]
+            vec![Section {
+                arch,
+                gpus: Vec::new(),
+                entries,
+            }]
         }
         None => entries::of_this_machine(&library, &folders)?,
     };
     let pattern = options.pattern.as_deref().unwrap_or_default();
     let (mut all, mut tables) = (Vec::new(), Vec::new());
-    for Section { arch, gpus, mut entries } in sections {
+    for Section {
+        arch,
+        gpus,
+        mut entries,
+    } in sections
+    {
         let near = counters::nearest(pattern, entries.iter().map(|entry| entry.name.as_str()))
             .join(" or ");
         let has_pattern = |text: &String| text.to_lowercase().contains(&pattern.to_lowercase());
         entries.retain(|entry| has_pattern(&entry.name) || has_pattern(&entry.description));
         if entries.is_empty() {
-            let hint = if near.is_empty() { near } else { format!("; did you mean {near}?") };
+            let hint = if near.is_empty() {
+                near
+            } else {
+                format!("; did you mean {near}?")
+            };
             messages::warning(format!("no counter of {arch} matches {pattern:?}{hint}"));
             continue;
         }
@@ -56,26 +69,50 @@ pub fn run(options: &ListCounters) -> Result<(), Failure> {
                 faulty[..faulty.len().min(NAMED)].join(", ")
             ));
         }
-        let title =
-            if gpus.is_empty() { arch } else { format!("{arch} (GPU {})", gpus.join(", ")) };
+        let title = if gpus.is_empty() {
+            arch
+        } else {
+            format!("{arch} (GPU {})", gpus.join(", "))
+        };
         tables.push(format!("{title}\n{}", table(&entries)));
-        all.extend(entries.into_iter().map(|entry| Entry { gpus: gpus.join(" "), ..entry }));
+        all.extend(entries.into_iter().map(|entry| Entry {
+            gpus: gpus.join(" "),
+            ..entry
+        }));
     }
     if all.is_empty() {
         messages::warning(library.origin());
     }
-    Ok(listing::print(options.format, "counters", &all, || tables.join("\n"))?)
+    Ok(listing::print(options.format, "counters", &all, || {
+        tables.join("\n")
+    })?)
 }
 
 fn table(entries: &[Entry]) -> String {
     let row = |entry: &Entry| {
-        let block = if entry.block.is_empty() { entry.kind } else { &entry.block };
-        let count = entry.instances.map(|count| count.to_string()).unwrap_or_default();
+        let block = if entry.block.is_empty() {
+            entry.kind
+        } else {
+            &entry.block
+        };
+        let count = entry
+            .instances
+            .map(|count| count.to_string())
+            .unwrap_or_default();
         // A dimension of one position says nothing.
-        let axes = entry.dimensions.split(' ').filter(|axis| !axis.ends_with("[0:0]"));
-        let axes =
-            axes.map(|axis| axis.trim_start_matches("DIMENSION_")).collect::<Vec<_>>().join(" ");
-        let mut text = entry.description.split_whitespace().collect::<Vec<_>>().join(" ");
+        let axes = entry
+            .dimensions
+            .split(' ')
+            .filter(|axis| !axis.ends_with("[0:0]"));
+        let axes = axes
+            .map(|axis| axis.trim_start_matches("DIMENSION_"))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let mut text = entry
+            .description
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         if !entry.expression.is_empty() {
             text += &format!(" = {}", entry.expression);
         }
@@ -98,8 +135,19 @@ pub fn as_rocprofv3(flags: &cli::Run) -> Result<(), Failure> {
     for section in entries::of_this_machine(&library, &folders)? {
         for gpu in &section.gpus {
             text += &format!("GPU:{gpu}\nName:{}\n", section.arch);
-            for entry in section.entries.iter().filter(|entry| entry.fault.is_empty()) {
-                let Entry { name, description, block, expression, dimensions, .. } = entry;
+            for entry in section
+                .entries
+                .iter()
+                .filter(|entry| entry.fault.is_empty())
+            {
+                let Entry {
+                    name,
+                    description,
+                    block,
+                    expression,
+                    dimensions,
+                    ..
+                } = entry;
                 let fields = [
                     ("Counter_Name", name),
                     ("Description", description),

@@ -22,8 +22,11 @@ use crate::{cli, messages, naming};
 const NAMELESS: &str = "merged";
 
 pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
-    let (databases, paths): (Vec<PathBuf>, Vec<PathBuf>) =
-        flags.paths.iter().cloned().partition(|path| Imported::is_database(path));
+    let (databases, paths): (Vec<PathBuf>, Vec<PathBuf>) = flags
+        .paths
+        .iter()
+        .cloned()
+        .partition(|path| Imported::is_database(path));
     let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
     let imported = databases
         .iter()
@@ -34,8 +37,11 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     launches.retain(|launch| !launch.shards().is_ok_and(|shards| shards.is_empty()));
     let launches = newest_of_each_name(launches);
     if launches.is_empty() && imported.is_empty() {
-        let paths: Vec<String> =
-            flags.paths.iter().map(|path| path.display().to_string()).collect();
+        let paths: Vec<String> = flags
+            .paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         return Err(Failure::usage(format!(
             "there is no shard under {}; a run keeps them in DIR/NAME.shards",
             paths.join(" or ")
@@ -46,28 +52,43 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     for launch in launches {
         let (name, above) = names(&flags.files, &launch)?;
         if let Some(above) = above {
-            by_name.entry((true, above)).or_default().push(launch.clone());
+            by_name
+                .entry((true, above))
+                .or_default()
+                .push(launch.clone());
         }
         by_name.entry((false, name)).or_default().push(launch);
     }
     for (file, imported) in &imported {
         let stem = file.with_extension("").into_os_string();
-        let own =
-            OsStr::from_bytes(stem.as_bytes().strip_suffix(b"_results").unwrap_or(stem.as_bytes()));
+        let own = OsStr::from_bytes(
+            stem.as_bytes()
+                .strip_suffix(b"_results")
+                .unwrap_or(stem.as_bytes()),
+        );
         let launch = imported.launch();
         by_name
-            .entry((false, renamed(&flags.files, &launch, Name(vec![own.to_owned()]))?))
+            .entry((
+                false,
+                renamed(&flags.files, &launch, Name(vec![own.to_owned()]))?,
+            ))
             .or_default()
             .push(launch);
     }
     // One pass of several must not replace the table of all.
     by_name.retain(|(joins_parts, _), launches| {
-        let parts = || launches.iter().filter_map(|launch| launch.settings.part.as_ref());
+        let parts = || {
+            launches
+                .iter()
+                .filter_map(|launch| launch.settings.part.as_ref())
+        };
         let is_whole_or_more =
             parts().any(|part| part.count == 1 || parts().any(|other| other.folder != part.folder));
         !joins_parts
             || is_whole_or_more
-                && launches.iter().any(|launch| !launch.settings.request.counters.is_empty())
+                && launches
+                    .iter()
+                    .any(|launch| !launch.settings.request.counters.is_empty())
     });
     let joined: BTreeSet<&PathBuf> = by_name
         .iter()
@@ -76,10 +97,20 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         .map(|launch| &launch.folder)
         .collect();
     let interrupts = Interrupts::watch().map_err(anyhow::Error::from)?;
-    let is_imported =
-        |launch: &Launch| imported.iter().any(|(_, it)| it.launch().folder == launch.folder);
-    if flags.files.options().formats.contains(&export::Format::Rocpd) {
-        by_name.iter().try_for_each(|((_, name), launches)| spare(&databases, name, launches))?;
+    let is_imported = |launch: &Launch| {
+        imported
+            .iter()
+            .any(|(_, it)| it.launch().folder == launch.folder)
+    };
+    if flags
+        .files
+        .options()
+        .formats
+        .contains(&export::Format::Rocpd)
+    {
+        by_name
+            .iter()
+            .try_for_each(|((_, name), launches)| spare(&databases, name, launches))?;
     }
     let (mut wrote_files, mut lost_data) = (false, false);
     for ((joins_parts, name), launches) in &by_name {
@@ -90,7 +121,10 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
                 "several recordings would be written to {clash}; merge them one by one, or combine them with -o"
             )));
         }
-        if launches.iter().any(|launch| launch.settings.job != launches[0].settings.job) {
+        if launches
+            .iter()
+            .any(|launch| launch.settings.job != launches[0].settings.job)
+        {
             messages::warning("the recordings that are combined here come from different launches");
         }
         let is_interrupted = || interrupts.was_pressed();
@@ -99,7 +133,10 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         } else {
             OtherFiles::OlderUnlessOfSameLaunch
         };
-        let options = export::Options { other_files, ..flags.files.options() };
+        let options = export::Options {
+            other_files,
+            ..flags.files.options()
+        };
         let task = Task {
             launches,
             name,
@@ -122,12 +159,19 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     if !wrote_files {
         return Err(anyhow!("no files were written").into());
     }
-    Ok(ExitCode::from(if flags.files.strict && lost_data { failure::OUR_FAILURE } else { 0 }))
+    Ok(ExitCode::from(if flags.files.strict && lost_data {
+        failure::OUR_FAILURE
+    } else {
+        0
+    }))
 }
 
 /// Refuses a name whose rocpd file is one of those that are being read.
 fn spare(databases: &[PathBuf], name: &Name, launches: &[Launch]) -> Result<(), Failure> {
-    let read: Vec<PathBuf> = databases.iter().flat_map(|file| file.canonicalize()).collect();
+    let read: Vec<PathBuf> = databases
+        .iter()
+        .flat_map(|file| file.canonicalize())
+        .collect();
     for (rank, _) in Recording::groups(launches, name.is_by_rank() && !read.is_empty())? {
         if name
             .with(rank)
@@ -147,14 +191,21 @@ fn spare(databases: &[PathBuf], name: &Name, launches: &[Launch]) -> Result<(), 
 fn names(flags: &cli::Files, launch: &Launch) -> Result<(Name, Option<Name>), Failure> {
     let Some((part, above)) = launch.settings.part.clone().zip(launch.name_above()) else {
         return Ok((
-            renamed(flags, launch, launch.name().unwrap_or(Name(vec![NAMELESS.into()])))?,
+            renamed(
+                flags,
+                launch,
+                launch.name().unwrap_or(Name(vec![NAMELESS.into()])),
+            )?,
             None,
         ));
     };
     let is_renamed = flags.output_file.is_some() || flags.output_directory.is_some();
     let above = renamed(flags, launch, above)?;
     Ok((
-        above.inside(&Part { depth: if is_renamed { 1 } else { part.depth }, ..part }),
+        above.inside(&Part {
+            depth: if is_renamed { 1 } else { part.depth },
+            ..part
+        }),
         Some(above),
     ))
 }
@@ -167,7 +218,11 @@ fn renamed(flags: &cli::Files, launch: &Launch, own: Name) -> Result<Name, Failu
     let placeholders = Placeholders::new(&command, &Job::of_this_process(), started);
     let folder = flags.output_directory.as_deref();
     match (&flags.output_file, folder) {
-        (Some(name), _) => Ok(naming::cut_at_ranks(&naming::expand(folder, name, &placeholders)?)),
+        (Some(name), _) => Ok(naming::cut_at_ranks(&naming::expand(
+            folder,
+            name,
+            &placeholders,
+        )?)),
         (None, None) => Ok(own),
         (None, Some(_)) => {
             let mut path = naming::expand(folder, "x".as_ref(), &placeholders)?;
@@ -176,7 +231,9 @@ fn renamed(flags: &cli::Files, launch: &Launch, own: Name) -> Result<Name, Failu
                 [] => own.with(0).0.file_name().unwrap_or_default().to_owned(),
                 _ => own.ranked_end().join(&char::from(RANK).to_string()).into(),
             };
-            Ok(naming::cut_at_ranks(&[&path, own_end.as_encoded_bytes()].concat()))
+            Ok(naming::cut_at_ranks(
+                &[&path, own_end.as_encoded_bytes()].concat(),
+            ))
         }
     }
 }

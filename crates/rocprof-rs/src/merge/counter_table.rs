@@ -14,11 +14,15 @@ const COUNTERS: usize = 16;
 /// A kernel's cell for each of the first `columns` counters.
 pub fn means(total: &KernelTotal, columns: usize) -> Vec<String> {
     let means = total.counters.all();
-    (0..columns).map(|column| listing::or_dash(means.get(&column).copied().map(figure))).collect()
+    (0..columns)
+        .map(|column| listing::or_dash(means.get(&column).copied().map(figure)))
+        .collect()
 }
 
 fn counted<'a>(kernels: &[&'a KernelTotal]) -> impl Iterator<Item = (usize, &'a KernelTotal)> {
-    (1..).zip(kernels.iter().copied()).filter(|(_, total)| !total.counters.is_empty())
+    (1..)
+        .zip(kernels.iter().copied())
+        .filter(|(_, total)| !total.counters.is_empty())
 }
 
 /// The kernels that get a column, each with its place by time, from 1, in `kernels`.
@@ -31,7 +35,11 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
     let (numbers, columns): (Vec<String>, Vec<Vec<String>>) = (shown(kernels).into_iter())
         .map(|(number, total)| (format!("#{number}"), means(total, recording.counters.len())))
         .unzip();
-    let shown = if recording.is_multiplexed() { usize::MAX } else { COUNTERS };
+    let shown = if recording.is_multiplexed() {
+        usize::MAX
+    } else {
+        COUNTERS
+    };
     let row = |(column, name): (usize, &String)| {
         let share = totals.coverage.get(&column).copied().unwrap_or(0) as f64
             / totals.dispatches().max(1) as f64;
@@ -47,15 +55,28 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
         .chain(numbers.iter().map(String::as_str))
         .chain([""])
         .collect();
-    let rows: Vec<Vec<String>> =
-        recording.counters.iter().enumerate().take(shown).map(row).collect();
+    let rows: Vec<Vec<String>> = recording
+        .counters
+        .iter()
+        .enumerate()
+        .take(shown)
+        .map(row)
+        .collect();
     let mut notes = vec![
         "Means per counted call of each kernel. Coverage is the share of dispatches with a value."
             .to_owned(),
     ];
     let more = [
-        (recording.counters.len() - rows.len(), "more counter", "more counters"),
-        (counted(kernels).count() - numbers.len(), "more counted kernel", "more counted kernels"),
+        (
+            recording.counters.len() - rows.len(),
+            "more counter",
+            "more counters",
+        ),
+        (
+            counted(kernels).count() - numbers.len(),
+            "more counted kernel",
+            "more counted kernels",
+        ),
     ];
     let more = more.iter().filter(|(count, ..)| *count > 0);
     let more =
@@ -65,7 +86,10 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
     }
     if recording.is_multiplexed() {
         let mut note = "Each launch shape weighs as its calls.".to_owned();
-        if let rare @ 1.. = kernels.iter().map(|total| total.counters.calls_of_rare_shapes()).sum()
+        if let rare @ 1.. = kernels
+            .iter()
+            .map(|total| total.counters.calls_of_rare_shapes())
+            .sum()
         {
             note += &format!(
                 " Shapes too rare to get every counter ({}) stand in for one another.",
@@ -99,6 +123,9 @@ pub fn of_intervals(counters: &BTreeMap<String, Spread>) -> String {
     if rows.is_empty() {
         more
     } else {
-        format!("\n{}{more}", listing::align(&["Counter", "Intervals", "Mean", "Max", ""], &rows))
+        format!(
+            "\n{}{more}",
+            listing::align(&["Counter", "Intervals", "Mean", "Max", ""], &rows)
+        )
     }
 }

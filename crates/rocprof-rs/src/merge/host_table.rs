@@ -13,7 +13,10 @@ const WAITS: usize = 3;
 pub fn table(host: &HostReport, terminal: &Term) -> String {
     let top = |all: &[Ranked], count: usize, [time, what]: [&str; 2], whole: u64| {
         let row = |it: &Ranked| {
-            vec![duration(it.total_ns as f64), percent(it.total_ns as f64, whole as f64)]
+            vec![
+                duration(it.total_ns as f64),
+                percent(it.total_ns as f64, whole as f64),
+            ]
         };
         let name = |index: usize, width| {
             console::truncate_str(&all[index].name, width, "...").into_owned()
@@ -24,7 +27,11 @@ pub fn table(host: &HostReport, terminal: &Term) -> String {
             terminal,
             name,
         );
-        if all.is_empty() { String::new() } else { format!("\n{table}") }
+        if all.is_empty() {
+            String::new()
+        } else {
+            format!("\n{table}")
+        }
     };
     format!(
         "{} of {}: {} on CPUs, {} off them. {}, {} truncated; {} lost\n{}{}",
@@ -35,7 +42,17 @@ pub fn table(host: &HostReport, terminal: &Term) -> String {
         counted(host.tally.stacks, "stack", "stacks"),
         host.tally.truncated,
         host.tally.lost,
-        top(&host.functions, FUNCTIONS, ["On CPU", "Function"], host.on_cpu_ns),
-        top(&host.waits, WAITS, ["Off CPU", "Waiting in"], host.off_cpu_ns),
+        top(
+            &host.functions,
+            FUNCTIONS,
+            ["On CPU", "Function"],
+            host.on_cpu_ns
+        ),
+        top(
+            &host.waits,
+            WAITS,
+            ["Off CPU", "Waiting in"],
+            host.off_cpu_ns
+        ),
     )
 }

@@ -71,9 +71,14 @@ pub fn command_for<'a>(launches: impl IntoIterator<Item = &'a Path>) -> String {
             ""
         })
         .join(launch);
-        shlex::try_quote(&path.to_string_lossy()).map(|word| word.into_owned()).unwrap_or_default()
+        shlex::try_quote(&path.to_string_lossy())
+            .map(|word| word.into_owned())
+            .unwrap_or_default()
     };
-    format!("rocprof-rs merge {}", launches.into_iter().map(word).collect::<Vec<_>>().join(" "))
+    format!(
+        "rocprof-rs merge {}",
+        launches.into_iter().map(word).collect::<Vec<_>>().join(" ")
+    )
 }
 
 /// The same, with flags.
@@ -85,18 +90,31 @@ pub fn command_with<'a>(launches: impl IntoIterator<Item = &'a Path>, flags: &[S
 impl Task<'_> {
     pub fn run(&self) -> Result<Outcome> {
         let by_rank = self.name.is_by_rank();
-        let mut outcome = Outcome { is_final: true, ..Outcome::default() };
+        let mut outcome = Outcome {
+            is_final: true,
+            ..Outcome::default()
+        };
         // The number that orders this merge among others is taken before the shards are listed.
         let whole = self.name.with(0);
-        let mut early = (!by_rank).then(|| Staging::open(&whole, self.options)).transpose()?;
+        let mut early = (!by_rank)
+            .then(|| Staging::open(&whole, self.options))
+            .transpose()?;
         let groups = Recording::groups(self.launches, by_rank)?;
         for (index, (rank, shards)) in groups.iter().enumerate() {
             if shards.is_empty() {
-                return Ok(Outcome { is_empty: true, ..outcome });
+                return Ok(Outcome {
+                    is_empty: true,
+                    ..outcome
+                });
             }
             let output = self.name.with(rank);
-            let own = early.is_none().then(|| Staging::open(&output, self.options)).transpose()?;
-            let Some(staging) = own.or(early.take()) else { continue };
+            let own = early
+                .is_none()
+                .then(|| Staging::open(&output, self.options))
+                .transpose()?;
+            let Some(staging) = own.or(early.take()) else {
+                continue;
+            };
             let mut recording = Recording::open(self.launches, shards, self.joins_parts);
             if index == 0 {
                 let ranks = groups.iter().filter(|_| by_rank).map(|(rank, _)| *rank);
@@ -116,14 +134,21 @@ impl Task<'_> {
             summary::print(
                 &recording,
                 &merged,
-                if index == 0 { self.detail } else { Detail::Problems },
+                if index == 0 {
+                    self.detail
+                } else {
+                    Detail::Problems
+                },
             );
             outcome.wrote_files |= !merged.files.is_empty();
             outcome.lost_data |= !merged.problems.losses.is_empty() || merged.files.is_empty();
             outcome.is_final &= merged.is_complete;
         }
         if groups.len() > 1 && self.detail != Detail::Problems {
-            messages::info(&format!("Wrote the same for {} more ranks\n", groups.len() - 1));
+            messages::info(&format!(
+                "Wrote the same for {} more ranks\n",
+                groups.len() - 1
+            ));
         }
         Ok(outcome)
     }
@@ -132,7 +157,10 @@ impl Task<'_> {
         let is_wanted = self.options.summary_tables.are_wanted()
             && !self.joins_parts
             && !merged.files.is_empty();
-        for pattern in merged.stats.iter().flat_map(|it| self.options.summary_tables.unmatched(it))
+        for pattern in merged
+            .stats
+            .iter()
+            .flat_map(|it| self.options.summary_tables.unmatched(it))
         {
             messages::warning(format!(
                 "--summary-groups \"{pattern}\" matches no trace that was recorded"
@@ -149,7 +177,13 @@ impl Task<'_> {
         let indented = || {
             tables
                 .split_inclusive('\n')
-                .map(|line| if line == "\n" { line.to_owned() } else { format!("    {line}") })
+                .map(|line| {
+                    if line == "\n" {
+                        line.to_owned()
+                    } else {
+                        format!("    {line}")
+                    }
+                })
                 .collect::<String>()
         };
         match self.summary_file.to_ascii_lowercase().as_str() {
@@ -176,7 +210,11 @@ impl Task<'_> {
 
     fn merge(&self, recording: &Recording, staging: &Staging) -> Result<Option<Merged>> {
         for member in &recording.members {
-            messages::trace(format!("{} wrote {}", member.describe(), member.path.display()));
+            messages::trace(format!(
+                "{} wrote {}",
+                member.describe(),
+                member.path.display()
+            ));
         }
         recording.problems.details.iter().for_each(messages::trace);
         if self.yields_to_later_launches

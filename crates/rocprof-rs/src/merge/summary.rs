@@ -19,8 +19,11 @@ const BRISK_RATE: f64 = 5000.0;
 const BRISK_LAUNCHES: u64 = 10_000;
 
 pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
-    let mut files: String =
-        merged.files.iter().map(|path| format!("Wrote {}\n", path.display())).collect();
+    let mut files: String = merged
+        .files
+        .iter()
+        .map(|path| format!("Wrote {}\n", path.display()))
+        .collect();
     if !merged.older_files.is_empty() {
         files += &format!(
             "Beside them, and from an older run: {}\n",
@@ -47,11 +50,17 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         }
         return;
     }
-    let gpus =
-        if recording.members.is_empty() { String::new() } else { of_gpus(recording, merged) };
+    let gpus = if recording.members.is_empty() {
+        String::new()
+    } else {
+        of_gpus(recording, merged)
+    };
     let hosts = report::HostReport::new(&merged.hosts).map(|host| {
         let start = if gpus.is_empty() { "rocprof-rs: " } else { "" };
-        format!("\n{start}{}", host_table::table(&host, &console::Term::stderr()))
+        format!(
+            "\n{start}{}",
+            host_table::table(&host, &console::Term::stderr())
+        )
     });
     messages::info(&format!("{gpus}{}\n{files}", hosts.unwrap_or_default()));
     print_problems(&merged.problems);
@@ -63,9 +72,11 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     let processes: BTreeSet<_> = (recording.members.iter())
         .filter(|member| Some(&member.request.pass.index) == passes.first())
         .map(|member| match &member.process {
-            Some(process) => {
-                Ok((&process.hostname, process.pid, process.rank.map(|rank| rank.index)))
-            }
+            Some(process) => Ok((
+                &process.hostname,
+                process.pid,
+                process.rank.map(|rank| rank.index),
+            )),
             None => Err(&member.path),
         })
         .collect();
@@ -75,15 +86,23 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
         counted(totals.dispatches(), "dispatch", "dispatches"),
         counted(totals.kernels.len() as u64, "kernel", "kernels"),
         counted(processes.len() as u64, "process", "processes"),
-        if passes.len() > 1 { format!(" in {} passes", passes.len()) } else { String::new() },
+        if passes.len() > 1 {
+            format!(" in {} passes", passes.len())
+        } else {
+            String::new()
+        },
         recording.backend().unwrap_or_else(|| "unknown".into()),
     );
     if let Some(reason) = recording.reason_for_sdk() {
         text += &format!("The backend is rocprofiler-sdk because {reason}.\n");
     }
-    let events = Group::ALL.into_iter().zip(totals.events).filter(|(_, count)| *count > 0);
-    let events: Vec<String> =
-        events.map(|(group, count)| format!("{} {}", HumanCount(count), group.name())).collect();
+    let events = Group::ALL
+        .into_iter()
+        .zip(totals.events)
+        .filter(|(_, count)| *count > 0);
+    let events: Vec<String> = events
+        .map(|(group, count)| format!("{} {}", HumanCount(count), group.name()))
+        .collect();
     if !events.is_empty() {
         text += &format!("Also traced: {}\n", events.join(", "));
     }
@@ -112,7 +131,10 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
 
 pub fn print_problems(problems: &Problems) {
     let problems: Vec<&String> = problems.losses.iter().chain(&problems.warnings).collect();
-    problems.iter().take(SHOWN_PROBLEMS).for_each(messages::warning);
+    problems
+        .iter()
+        .take(SHOWN_PROBLEMS)
+        .for_each(messages::warning);
     if problems.len() > SHOWN_PROBLEMS {
         messages::warning(format!(
             "{} more are listed in the run.json file",
@@ -128,24 +150,38 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
     }
     let all_time: f64 = kernels.iter().map(|total| total.nanoseconds as f64).sum();
     // A filter may have chosen kernels that took little time.
-    let mut top: Vec<(usize, &KernelTotal)> =
-        (1..).zip(kernels.iter().copied()).take(TOP_KERNELS).collect();
-    top.extend(counter_table::shown(kernels).into_iter().filter(|(place, _)| *place > TOP_KERNELS));
+    let mut top: Vec<(usize, &KernelTotal)> = (1..)
+        .zip(kernels.iter().copied())
+        .take(TOP_KERNELS)
+        .collect();
+    top.extend(
+        counter_table::shown(kernels)
+            .into_iter()
+            .filter(|(place, _)| *place > TOP_KERNELS),
+    );
     let rest = kernels.len() - top.len();
 
-    let mut header = vec!["Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "LDS"];
+    let mut header = vec![
+        "Time", "Share", "Calls", "Mean", "VGPR", "AGPR", "SGPR", "LDS",
+    ];
     header.extend(shown.iter().map(String::as_str));
     header.push("Kernel");
 
-    let mut rows: Vec<Vec<String>> =
-        top.iter().map(|(_, total)| figures(total, all_time, shown)).collect();
+    let mut rows: Vec<Vec<String>> = top
+        .iter()
+        .map(|(_, total)| figures(total, all_time, shown))
+        .collect();
     if numbers {
         header.insert(0, "#");
-        top.iter().zip(&mut rows).for_each(|((place, _), row)| row.insert(0, place.to_string()));
+        top.iter()
+            .zip(&mut rows)
+            .for_each(|((place, _), row)| row.insert(0, place.to_string()));
     }
     let name = |index: usize, width| abbreviate(&top[index].1.kernel.name, width);
-    let mut text =
-        format!("\n{}", listing::with_names(&header, rows, &console::Term::stderr(), name));
+    let mut text = format!(
+        "\n{}",
+        listing::with_names(&header, rows, &console::Term::stderr(), name)
+    );
     let mut notes = Vec::new();
     if !shown.is_empty() {
         notes.push("Counters are means per call.".to_owned());

@@ -35,22 +35,33 @@ impl Blocks {
     pub fn ask(folders: &[PathBuf], inquiries: Vec<Inquiry>) -> Vec<Self> {
         let nothing = vec![Self::default(); inquiries.len()];
         let found = libraries::find(folders, &aqlprofile::FILE_NAMES);
-        let Some(aqlprofile) = found.filter(|_| !inquiries.is_empty()) else { return nothing };
-        Question::Blocks { aqlprofile: aqlprofile.clone(), inquiries }.ask().unwrap_or_else(
-            |error| {
-                messages::trace(format!(
-                    "{} cannot describe the GPUs: {error:#}",
-                    aqlprofile.display()
-                ));
-                nothing
-            },
-        )
+        let Some(aqlprofile) = found.filter(|_| !inquiries.is_empty()) else {
+            return nothing;
+        };
+        Question::Blocks {
+            aqlprofile: aqlprofile.clone(),
+            inquiries,
+        }
+        .ask()
+        .unwrap_or_else(|error| {
+            messages::trace(format!(
+                "{} cannot describe the GPUs: {error:#}",
+                aqlprofile.display()
+            ));
+            nothing
+        })
     }
 
     pub fn slots(&self, block: &str) -> usize {
         self.known.get(block).map_or_else(
             || counters::slots(block),
-            |(slots, _)| if block == "SQ" { SQ_SLOTS.min(*slots) } else { *slots },
+            |(slots, _)| {
+                if block == "SQ" {
+                    SQ_SLOTS.min(*slots)
+                } else {
+                    *slots
+                }
+            },
         )
     }
 
@@ -67,7 +78,11 @@ impl Blocks {
                     (0..dimension.size).map(move |at| {
                         (
                             std::array::from_fn(|index| {
-                                if index == axis { Some(at) } else { position[index] }
+                                if index == axis {
+                                    Some(at)
+                                } else {
+                                    position[index]
+                                }
                             }),
                             0,
                         )
@@ -83,8 +98,10 @@ impl Blocks {
 
 pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, String> {
     super::load_runtime_beside(path);
-    let (library, agents) =
-        (Aqlprofile::open(path)?, topology::read().map_err(|error| error.to_string())?);
+    let (library, agents) = (
+        Aqlprofile::open(path)?,
+        topology::read().map_err(|error| error.to_string())?,
+    );
     let answer = |inquiry: &Inquiry| {
         let gpu = agents
             .iter()
@@ -92,25 +109,44 @@ pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, Strin
             .filter(|gpu| library.describe_block(gpu, "GRBM").is_ok())?;
         let known = inquiry.blocks.iter().filter_map(|block| {
             let (slots, axes) = library.describe_block(gpu, block).ok()?;
-            let dimensions =
-                axes.into_iter().map(|axis| Dimension { name: axis.name, size: axis.size });
+            let dimensions = axes.into_iter().map(|axis| Dimension {
+                name: axis.name,
+                size: axis.size,
+            });
             Some((block.clone(), (slots as usize, dimensions.collect())))
         });
         let refusal = inquiry.rehearsals.iter().find_map(|events| {
             let requests: Vec<Request> = events
                 .iter()
-                .map(|it| Request { block: &it.block, event: it.event, accumulate: it.accumulate })
+                .map(|it| Request {
+                    block: &it.block,
+                    event: it.event,
+                    accumulate: it.accumulate,
+                })
                 .collect();
             library.rehearse(gpu, &requests).err()
         });
-        Some(Blocks { known: known.collect(), refusal })
+        Some(Blocks {
+            known: known.collect(),
+            refusal,
+        })
     };
-    Ok(inquiries.iter().map(|inquiry| answer(inquiry).unwrap_or_default()).collect())
+    Ok(inquiries
+        .iter()
+        .map(|inquiry| answer(inquiry).unwrap_or_default())
+        .collect())
 }
 
 /// Whether two GPUs have the same blocks.
 pub fn are_alike(one: &topology::Agent, other: &topology::Agent) -> bool {
     let same = |property: &&str| one.get(property) == other.get(property);
     one.name == other.name
-        && ["num_xcc", "num_shader_banks", "cu_count", "simd_arrays_per_engine"].iter().all(same)
+        && [
+            "num_xcc",
+            "num_shader_banks",
+            "cu_count",
+            "simd_arrays_per_engine",
+        ]
+        .iter()
+        .all(same)
 }

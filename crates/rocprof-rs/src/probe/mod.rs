@@ -27,9 +27,15 @@ pub enum Question {
     /// Answered by a `Vec<SdkGpu>`.
     SdkCounters { sdk: PathBuf },
     /// Answered by a [`Blocks`] for each inquiry.
-    Blocks { aqlprofile: PathBuf, inquiries: Vec<Inquiry> },
+    Blocks {
+        aqlprofile: PathBuf,
+        inquiries: Vec<Inquiry>,
+    },
     /// Runs a kernel on each GPU, and has no answer.
-    Fill { hip: PathBuf, with_own_runtime: bool },
+    Fill {
+        hip: PathBuf,
+        with_own_runtime: bool,
+    },
 }
 
 impl Question {
@@ -54,17 +60,24 @@ pub fn answer(file: &Path) -> Result<()> {
     let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
     let answer = match serde_json::from_slice(&fs::read(file)?)? {
         Question::SdkCounters { sdk } => sdk_counters::list(&sdk).map(serde_json::to_value),
-        Question::Blocks { aqlprofile, inquiries } => {
-            blocks::describe(&aqlprofile, &inquiries).map(serde_json::to_value)
-        }
-        Question::Fill { hip, with_own_runtime } => {
+        Question::Blocks {
+            aqlprofile,
+            inquiries,
+        } => blocks::describe(&aqlprofile, &inquiries).map(serde_json::to_value),
+        Question::Fill {
+            hip,
+            with_own_runtime,
+        } => {
             if with_own_runtime {
                 load_runtime_beside(&hip);
             }
             rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value)
         }
     };
-    Ok(fs::write(file, answer.map_err(|cause| anyhow!(cause))??.to_string())?)
+    Ok(fs::write(
+        file,
+        answer.map_err(|cause| anyhow!(cause))??.to_string(),
+    )?)
 }
 
 /// Has `library` get the ROCr of its own installation, and not another that `LD_LIBRARY_PATH` leads to.
@@ -82,7 +95,11 @@ pub fn this_program() -> io::Result<Command> {
 /// Runs a command for a limited time. Returns its status and what it printed.
 pub fn finish(command: &mut Command) -> Result<(ExitStatus, String)> {
     let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?)
+        .process_group(0);
     let (mut child, began) = (command.spawn()?, Instant::now());
     let status = loop {
         if let Some(status) = child.try_wait()? {
@@ -102,7 +119,12 @@ pub fn finish(command: &mut Command) -> Result<(ExitStatus, String)> {
 
 /// Why a child failed: our own error if it gave one, else how it ended and the first thing that it said.
 pub fn cause(status: ExitStatus, said: &str) -> String {
-    let ours = said.lines().find_map(|line| line.strip_prefix("rocprof-rs: error: "));
-    let first = said.lines().find(|line| !line.trim().is_empty()).unwrap_or("it said nothing");
+    let ours = said
+        .lines()
+        .find_map(|line| line.strip_prefix("rocprof-rs: error: "));
+    let first = said
+        .lines()
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or("it said nothing");
     ours.map_or_else(|| format!("{status}: {first}"), str::to_owned)
 }

@@ -29,20 +29,32 @@ pub fn list(path: &Path) -> Result<Vec<SdkGpu>, String> {
     sdk.join(false, Vec::new())?;
     if !sdk.is_for_rocm_7() {
         // These know dimensions only once a ROCr has registered with them.
-        let _ = libraries::find(&libraries::search_folders(None, Some(path)), &hsa::FILE_NAMES)
-            .map(|rocr| hsa::start(&rocr));
+        let _ = libraries::find(
+            &libraries::search_folders(None, Some(path)),
+            &hsa::FILE_NAMES,
+        )
+        .map(|rocr| hsa::start(&rocr));
     }
     let gpu = |agent: &Agent| {
         let counters = sdk.counters(agent)?.into_iter().map(|counter| SdkCounter {
             dimensions: (sdk.dimensions(counter.id).unwrap_or_default().into_iter())
-                .map(|axis| Dimension { name: axis.name, size: axis.size as u32 })
+                .map(|axis| Dimension {
+                    name: axis.name,
+                    size: axis.size as u32,
+                })
                 .collect(),
-            instances: sdk.instance_count(agent, counter.id).ok().filter(|count| *count > 0),
+            instances: sdk
+                .instance_count(agent, counter.id)
+                .ok()
+                .filter(|count| *count > 0),
             name: counter.name,
             description: counter.description,
             expression: counter.expression,
         });
-        Ok(SdkGpu { gpu_id: agent.gpu_id, counters: counters.collect() })
+        Ok(SdkGpu {
+            gpu_id: agent.gpu_id,
+            counters: counters.collect(),
+        })
     };
     sdk.gpus()?.iter().map(gpu).collect()
 }

@@ -29,8 +29,10 @@ pub struct Ended {
 
 impl Application {
     pub fn start(mut command: Command, inherited: Inherited) -> io::Result<Self> {
-        let signals =
-            SignalFd::with_flags(&signals::held(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        let signals = SignalFd::with_flags(
+            &signals::held(),
+            SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
+        )?;
         // Orphans then become our children, which tells whether any are left.
         let _ = nix::sys::prctl::set_child_subreaper(true);
         // SAFETY: the closure makes only async-signal-safe calls.
@@ -43,7 +45,11 @@ impl Application {
         }
         let pid = Pid::from_raw(command.spawn()?.id() as i32);
         // Second, so that it never gets a signal which the application came too late for.
-        Ok(Self { pid, signals, witness: Witness::start().ok() })
+        Ok(Self {
+            pid,
+            signals,
+            witness: Witness::start().ok(),
+        })
     }
 
     pub fn id(&self) -> u32 {
@@ -109,8 +115,10 @@ impl Ended {
     pub fn end_likewise(self) -> ExitCode {
         self.status.signal().into_iter().for_each(signals::die_of);
         ExitCode::from(
-            self.status.code().or(self.status.signal().map(|number| 128 + number)).unwrap_or(1)
-                as u8,
+            self.status
+                .code()
+                .or(self.status.signal().map(|number| 128 + number))
+                .unwrap_or(1) as u8,
         )
     }
 }

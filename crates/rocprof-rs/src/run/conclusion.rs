@@ -110,9 +110,16 @@ impl<'a> Concluded<'a> {
             && plan.summarises
             && Published::read(&output).is_some_and(is_older)
         {
-            messages::warning(format!("the files {}_* are from an older run", output.0.display()));
+            messages::warning(format!(
+                "the files {}_* are from an older run",
+                output.0.display()
+            ));
         }
-        Self { plan, folder, state }
+        Self {
+            plan,
+            folder,
+            state,
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -124,25 +131,37 @@ impl<'a> Concluded<'a> {
         let has_lost_ranks = |outcome: &Outcome| {
             outcome.lacks_ranks && self.plan.strict && !self.folder.is_joined_by_all_soon(self.plan)
         };
-        self.has_failed() || self.outcome().is_some_and(|it| it.lost_data || has_lost_ranks(it))
+        self.has_failed()
+            || self
+                .outcome()
+                .is_some_and(|it| it.lost_data || has_lost_ranks(it))
     }
 
     fn outcome(&self) -> Option<&Outcome> {
-        if let State::Merged(outcome) = &self.state { Some(outcome) } else { None }
+        if let State::Merged(outcome) = &self.state {
+            Some(outcome)
+        } else {
+            None
+        }
     }
 }
 
 /// Returns whether data is missing.
 pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
     let mut by_name: BTreeMap<&Name, Vec<&Concluded>> = BTreeMap::new();
-    launches
-        .iter()
-        .for_each(|launch| by_name.entry(&launch.plan.naming.name).or_default().push(launch));
+    launches.iter().for_each(|launch| {
+        by_name
+            .entry(&launch.plan.naming.name)
+            .or_default()
+            .push(launch)
+    });
     let mut lost_data = launches.iter().any(Concluded::has_lost_data);
     for (name, parts) in by_name {
         let plan = parts[0].plan;
         let needs_join = plan.settings.part.is_some()
-            && parts.iter().any(|part| !part.plan.settings.request.counters.is_empty());
+            && parts
+                .iter()
+                .any(|part| !part.plan.settings.request.counters.is_empty());
         // It falls to whoever merged the last of them. Until then, no shard may go.
         let mut is_joined = !needs_join;
         if needs_join && parts.last().is_some_and(|part| part.outcome().is_some()) {
@@ -155,7 +174,10 @@ pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
             lost_data |= joined.as_ref().map_or(true, |outcome| outcome.lost_data);
             is_joined = joined.is_ok_and(|outcome| outcome.is_final);
         }
-        if parts.iter().any(|part| part.outcome().is_some_and(|outcome| outcome.wrote_files)) {
+        if parts
+            .iter()
+            .any(|part| part.outcome().is_some_and(|outcome| outcome.wrote_files))
+        {
             name_older_parts(plan, plans);
         }
         tidy(&parts, is_joined);
@@ -166,7 +188,10 @@ pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
 /// An earlier run of this name may have had other passes, and other tools add up all the files that they find.
 fn name_older_parts(plan: &Plan, plans: &[Plan]) {
     let mut older = Vec::new();
-    let (depth, rank) = (plan.naming.depth, plan.job.rank.map_or(0, |rank| rank.index));
+    let (depth, rank) = (
+        plan.naming.depth,
+        plan.job.rank.map_or(0, |rank| rank.index),
+    );
     let output = plan.naming.name.with(rank);
     let above =
         std::path::Path::new(".").join(output.0.ancestors().nth(depth).unwrap_or(&output.0));
@@ -176,11 +201,22 @@ fn name_older_parts(plan: &Plan, plans: &[Plan]) {
         .flatten()
         .flat_map(|entry| entry.file_name().into_string())
     {
-        let is_ours = plans
-            .iter()
-            .any(|plan| plan.settings.part.as_ref().is_some_and(|part| part.folder == folder));
+        let is_ours = plans.iter().any(|plan| {
+            plan.settings
+                .part
+                .as_ref()
+                .is_some_and(|part| part.folder == folder)
+        });
         if !is_ours && (folder.starts_with("pmc_") || folder.starts_with("pass_")) {
-            let output = plan.naming.name.inside(&Part { folder, depth, count: 0 }).with(rank);
+            let output = plan
+                .naming
+                .name
+                .inside(&Part {
+                    folder,
+                    depth,
+                    count: 0,
+                })
+                .with(rank);
             if Published::read(&output).is_some_and(|it| it.pass_folder.is_some()) {
                 older.push(format!("{}_*", output.0.display()));
             }
@@ -188,15 +224,25 @@ fn name_older_parts(plan: &Plan, plans: &[Plan]) {
     }
     older.sort();
     if !older.is_empty() && plan.summarises {
-        messages::warning(format!("these passes are from an older run: {}", older.join(", ")));
+        messages::warning(format!(
+            "these passes are from an older run: {}",
+            older.join(", ")
+        ));
     }
 }
 
 fn tidy(parts: &[&Concluded], is_joined: bool) {
     let (mut unmerged, mut kept, mut bytes) = (Vec::new(), Vec::new(), 0);
-    let is_final =
-        is_joined && parts.iter().all(|part| part.outcome().is_none_or(|outcome| outcome.is_final));
-    for Concluded { plan, folder, state } in parts.iter().rev() {
+    let is_final = is_joined
+        && parts
+            .iter()
+            .all(|part| part.outcome().is_none_or(|outcome| outcome.is_final));
+    for Concluded {
+        plan,
+        folder,
+        state,
+    } in parts.iter().rev()
+    {
         match state {
             State::NotLast => {}
             State::Failed => drop(folder.tidy(plan, false)),
@@ -219,8 +265,16 @@ fn tidy(parts: &[&Concluded], is_joined: bool) {
         ));
     }
     if let Some(first) = kept.last().filter(|_| plan.summarises) {
-        let others = if kept.len() > 1 { " and the other passes' folders" } else { "" };
-        let why = if plan.keeps_shards { "" } else { ", since data is missing or more may come" };
+        let others = if kept.len() > 1 {
+            " and the other passes' folders"
+        } else {
+            ""
+        };
+        let why = if plan.keeps_shards {
+            ""
+        } else {
+            ", since data is missing or more may come"
+        };
         messages::info(&format!(
             "Kept {} of shards in {}{others}{why}\n",
             HumanBytes(bytes),

@@ -19,7 +19,11 @@ const REGISTER_LIBRARY: &str = "ROCPROFILER_REGISTER_LIBRARY";
 const DIRECT_DOORBELL: &str = "DEBUG_CLR_DIRECT_DOORBELL";
 
 pub fn can_be_preloaded(path: &Path) -> bool {
-    !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte))
+    !path
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .any(|byte| SEPARATORS.contains(byte))
 }
 
 pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings_file: &Path) {
@@ -34,9 +38,14 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
         );
     }
     // Sanitizers insist on being first, so the tool comes last.
-    let first = plan.preload.iter().map(|library| library.as_os_str().as_bytes());
-    let libraries: Vec<&[u8]> =
-        first.chain(others).chain([folder.tool.path.as_os_str().as_bytes()]).collect();
+    let first = plan
+        .preload
+        .iter()
+        .map(|library| library.as_os_str().as_bytes());
+    let libraries: Vec<&[u8]> = first
+        .chain(others)
+        .chain([folder.tool.path.as_os_str().as_bytes()])
+        .collect();
 
     // Another rocprof-rs's spools are not for these processes.
     command.env_remove(shard::SPOOL_VARIABLE);
@@ -58,7 +67,10 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     // Any value makes rocprofiler-register look for a tool, and it then finds the preloaded one first.
     let users = env::var_os(REGISTER_LIBRARY)
         .filter(|path| !path.is_empty() && !Path::new(path).ends_with(TOOL_FILE));
-    set(REGISTER_LIBRARY, users.as_deref().unwrap_or(folder.tool.path.as_os_str()));
+    set(
+        REGISTER_LIBRARY,
+        users.as_deref().unwrap_or(folder.tool.path.as_os_str()),
+    );
     // Else newer SDKs object to any other file than their own there, and some of AMD's builds abort.
     set("ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY", "0".as_ref());
     // Without it, AMD's builds of ROCr would then skip OnLoad, for the user's tools too.
@@ -78,9 +90,14 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
     // ROCr starts those first. Ours must be the first of all, to be the nearest to the hardware.
     if let Some(tools) = env::var_os("HSA_TOOLS_LIB").filter(|tools| !tools.is_empty()) {
         let is_theirs = |tool: &&[u8]| !tool.ends_with(TOOL_FILE.as_bytes());
-        let theirs = tools.as_bytes().split(|byte| *byte == b' ').filter(is_theirs);
-        let all: Vec<&[u8]> =
-            [folder.tool.path.as_os_str().as_bytes()].into_iter().chain(theirs).collect();
+        let theirs = tools
+            .as_bytes()
+            .split(|byte| *byte == b' ')
+            .filter(is_theirs);
+        let all: Vec<&[u8]> = [folder.tool.path.as_os_str().as_bytes()]
+            .into_iter()
+            .chain(theirs)
+            .collect();
         set("HSA_TOOLS_LIB", OsStr::from_bytes(&all.join(&b' ')));
     }
 }

@@ -38,28 +38,42 @@ impl LaunchFolder {
     /// Makes the folder, or joins that of the other ranks.
     pub fn enter(plan: &Plan) -> Result<Self> {
         let shards = plan.recorded_under().shards();
-        let cannot_create =
-            || format!("cannot create {}; choose another folder with -d", shards.display());
-        let created: Vec<PathBuf> =
-            shards.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+        let cannot_create = || {
+            format!(
+                "cannot create {}; choose another folder with -d",
+                shards.display()
+            )
+        };
+        let created: Vec<PathBuf> = shards
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .map(Path::to_owned)
+            .collect();
         let entered =
-            make(plan, &shards).with_context(cannot_create).and_then(|(path, file, presence)| {
-                let tool = ToolFile::unpack(plan.tool_dir.as_deref(), &path).inspect_err(|_| {
-                    if presence.is_none() {
-                        let _ = fs::remove_dir_all(&path);
-                    }
-                })?;
-                Ok(Self {
-                    settings_file: path::absolute(file)?,
-                    spools: Spools::for_launch(&path),
-                    path,
-                    tool,
-                    presence,
-                    was_full_when_left: false,
-                    created: created.clone(),
-                })
-            });
-        entered.inspect_err(|_| created.iter().for_each(|folder| drop(fs::remove_dir(folder))))
+            make(plan, &shards)
+                .with_context(cannot_create)
+                .and_then(|(path, file, presence)| {
+                    let tool =
+                        ToolFile::unpack(plan.tool_dir.as_deref(), &path).inspect_err(|_| {
+                            if presence.is_none() {
+                                let _ = fs::remove_dir_all(&path);
+                            }
+                        })?;
+                    Ok(Self {
+                        settings_file: path::absolute(file)?,
+                        spools: Spools::for_launch(&path),
+                        path,
+                        tool,
+                        presence,
+                        was_full_when_left: false,
+                        created: created.clone(),
+                    })
+                });
+        entered.inspect_err(|_| {
+            created
+                .iter()
+                .for_each(|folder| drop(fs::remove_dir(folder)))
+        })
     }
 
     /// The file with the settings of one of the plan's passes.
@@ -67,9 +81,14 @@ impl LaunchFolder {
         if pass == 0 {
             return Ok(self.settings_file.clone());
         }
-        let rank = plan.job.rank.map(|rank| format!("-{}", rank.index)).unwrap_or_default();
-        let file =
-            self.settings_file.with_file_name(format!("launch{rank}-pass-{}.json", pass + 1));
+        let rank = plan
+            .job
+            .rank
+            .map(|rank| format!("-{}", rank.index))
+            .unwrap_or_default();
+        let file = self
+            .settings_file
+            .with_file_name(format!("launch{rank}-pass-{}.json", pass + 1));
         starting_now(plan, pass)
             .write(&file)
             .with_context(|| format!("cannot write {}", file.display()))?;
@@ -83,19 +102,28 @@ impl LaunchFolder {
         if left_children {
             let _ = fs::create_dir(self.path.join(CHILDREN));
         }
-        let (shards, spools) =
-            (Launch::at(&self.path).shards().unwrap_or_default(), self.spools.take());
+        let (shards, spools) = (
+            Launch::at(&self.path).shards().unwrap_or_default(),
+            self.spools.take(),
+        );
         for shard in shards.iter().filter(|shard| roster::is_of_this_host(shard)) {
             if let Err(error) = shard::settle(shard, spools.as_ref()) {
-                messages::error(format!("records of {} may be missing: {error}", shard.display()));
+                messages::error(format!(
+                    "records of {} may be missing: {error}",
+                    shard.display()
+                ));
             }
         }
-        self.presence.take().is_none_or(|presence| presence.leave(&self.path))
+        self.presence
+            .take()
+            .is_none_or(|presence| presence.leave(&self.path))
     }
 
     /// Waits for ranks that may only be slow to start, which is until a while after the first did.
     pub fn is_joined_by_all_soon(&self, plan: &Plan) -> bool {
-        let Some(rank) = plan.job.shared.as_ref().and(plan.job.rank) else { return false };
+        let Some(rank) = plan.job.shared.as_ref().and(plan.job.rank) else {
+            return false;
+        };
         let (launch, started) = (Launch::at(&self.path), meeting::started(&self.path));
         // Processes that these launchers started are not going to come.
         if self.was_full_when_left {
@@ -125,7 +153,12 @@ impl LaunchFolder {
         let is_over = |folder: &Path| {
             plan.job.shared.is_none() || meeting::is_full(folder, &plan.settings.request)
         };
-        if let Some(marker) = plan.naming.time_marker.as_ref().filter(|marker| is_over(marker)) {
+        if let Some(marker) = plan
+            .naming
+            .time_marker
+            .as_ref()
+            .filter(|marker| is_over(marker))
+        {
             let _ = fs::remove_dir_all(marker);
         }
         let has_one_launcher = plan.name.is_by_rank();
@@ -136,20 +169,28 @@ impl LaunchFolder {
         }
         self.tool.remove();
         let _ = fs::remove_file(self.path.join(CONTROL_FILE));
-        let is_empty = Launch::at(&self.path).shards().is_ok_and(|shards| shards.is_empty());
+        let is_empty = Launch::at(&self.path)
+            .shards()
+            .is_ok_and(|shards| shards.is_empty());
         if !(remove_shards || is_empty) || fs::remove_dir_all(&self.path).is_err() {
             return false;
         }
         forget_merges(&plan.recorded_under());
         // Those that hold anything stay.
-        self.created.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        self.created
+            .iter()
+            .for_each(|folder| drop(fs::remove_dir(folder)));
         true
     }
 }
 
 fn starting_now(plan: &Plan, pass: usize) -> Settings {
     let pass_started = jiff::Timestamp::now().as_nanosecond() as u64;
-    Settings { request: plan.passes[pass].clone(), pass_started, ..plan.settings.clone() }
+    Settings {
+        request: plan.passes[pass].clone(),
+        pass_started,
+        ..plan.settings.clone()
+    }
 }
 
 /// Returns the launch's folder, this launcher's settings file, and its presence among other launchers.
@@ -159,7 +200,9 @@ fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Pres
         starting_now(plan, 0).write(&folder.join(SETTINGS_FILE))
     };
     let Some((shared, rank)) = plan.job.shared.as_ref().zip(plan.job.rank) else {
-        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
+        let time = jiff::Timestamp::now()
+            .strftime("%Y%m%dT%H%M%S%.3fZ")
+            .to_string();
         let folder = shards.join(format!(
             "{time}-{}-{}",
             roster::this_host().replace([' ', ':'], "_"),
@@ -177,7 +220,11 @@ fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Pres
     let first = Settings::read(&file).unwrap_or_default();
     if first.request != plan.settings.request {
         file = folder.join(format!("launch-{}.json", rank.index));
-        Settings { pass_started: first.pass_started, ..plan.settings.clone() }.write(&file)?;
+        Settings {
+            pass_started: first.pass_started,
+            ..plan.settings.clone()
+        }
+        .write(&file)?;
     }
     Ok((folder, file, Some(presence)))
 }

@@ -33,7 +33,10 @@ pub fn untouched(words: &[OsString]) -> Failure {
     let mut command = command(words);
     // SAFETY: the function makes only an async-signal-safe call.
     let error = unsafe { command.pre_exec(signals::restore_pipe) }.exec();
-    Failure::CannotRun { program: words[0].display().to_string(), error }
+    Failure::CannotRun {
+        program: words[0].display().to_string(),
+        error,
+    }
 }
 
 /// Runs each pass of each launch, until one fails or a signal comes.

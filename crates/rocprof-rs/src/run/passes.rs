@@ -33,7 +33,12 @@ pub struct Passes {
 /// One launcher does it for each name.
 fn set_earlier_run_aside(plan: &Plan, folder: &LaunchFolder) {
     let rank = plan.job.rank.map_or(0, |rank| rank.index);
-    let first_rank = plan.settings.request.ranks.as_ref().map_or(0, RankSet::lowest);
+    let first_rank = plan
+        .settings
+        .request
+        .ranks
+        .as_ref()
+        .map_or(0, RankSet::lowest);
     if rank == first_rank || plan.job.shared.is_none() || plan.settings.name_is_partial {
         let launch = Launch::at(&folder.path).settings;
         for name in BTreeSet::from([&plan.name, &plan.naming.name]) {
@@ -45,7 +50,9 @@ fn set_earlier_run_aside(plan: &Plan, folder: &LaunchFolder) {
 impl Passes {
     pub fn new(plans: &[Plan]) -> Result<Self, Failure> {
         let total = plans.iter().map(|plan| plan.passes.len()).sum();
-        let rank = plans.first().and_then(|plan| plan.job.shared.as_ref().and(plan.job.rank));
+        let rank = plans
+            .first()
+            .and_then(|plan| plan.job.shared.as_ref().and(plan.job.rank));
         if total > 1 && rank.is_some_and(|rank| rank.index == 0) {
             messages::warning(format!(
                 "each rank runs {total} times. An MPI program cannot start twice in one step; --multiplex needs only one run"
@@ -53,7 +60,9 @@ impl Passes {
         }
         Ok(Self {
             inherited: Inherited::hold().context("cannot block signals")?,
-            input_offset: lseek(io::stdin(), 0, Whence::SeekCur).ok().filter(|_| total > 1),
+            input_offset: lseek(io::stdin(), 0, Whence::SeekCur)
+                .ok()
+                .filter(|_| total > 1),
             total,
             begun: 0,
             has_stopped: false,
@@ -79,9 +88,14 @@ impl Passes {
             }
             self.has_stopped = true;
             if self.total > 1 && self.speaks {
-                messages::info(&format!("rocprof-rs: pass {} of {}\n", self.begun + 1, self.total));
+                messages::info(&format!(
+                    "rocprof-rs: pass {} of {}\n",
+                    self.begun + 1,
+                    self.total
+                ));
             }
-            self.input_offset.map(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
+            self.input_offset
+                .map(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
             let mut command = command(&plan.command);
             let settings = folder.settings_of(plan, pass)?;
             environment::apply(&mut command, plan, folder, &settings);
@@ -103,13 +117,19 @@ impl Passes {
                 error,
             };
             let application = Application::start(command, self.inherited).map_err(cannot_run)?;
-            sampler.iter_mut().for_each(|sampler| sampler.follow(application.id()));
+            sampler
+                .iter_mut()
+                .for_each(|sampler| sampler.follow(application.id()));
             self.begun += 1;
             if pass == 0 {
                 set_earlier_run_aside(plan, folder);
             }
             let pid = application.id();
-            let ended = last.insert(application.wait().context("cannot wait for the application")?);
+            let ended = last.insert(
+                application
+                    .wait()
+                    .context("cannot wait for the application")?,
+            );
             if let Some(signal) = ended.status.signal() {
                 let name = Signal::try_from(signal)
                     .map_or(format!("signal {signal}"), |it| it.to_string());

@@ -28,16 +28,26 @@ impl ToolFile {
     pub fn unpack(chosen: Option<&Path>, launch: &Path) -> Result<Self> {
         if let Some(folder) = chosen {
             return Self::under(folder).with_context(|| {
-                format!("--tool-dir {} cannot hold the tool library", folder.display())
+                format!(
+                    "--tool-dir {} cannot hold the tool library",
+                    folder.display()
+                )
             });
         }
-        let beside =
-            check(launch).and_then(|()| Ok(Self { path: write(launch)?, is_temporary: true }));
+        let beside = check(launch).and_then(|()| {
+            Ok(Self {
+                path: write(launch)?,
+                is_temporary: true,
+            })
+        });
         let Err(cause) = beside else { return beside };
-        messages::trace(format!("the tool library cannot be beside the shards: {cause:#}"));
+        messages::trace(format!(
+            "the tool library cannot be beside the shards: {cause:#}"
+        ));
         // A home folder is usually on every node, and the temporary folder is not.
-        let cache =
-            env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let cache = env::var_os("XDG_CACHE_HOME")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
         cache.iter().map(|cache| Self::under(cache)).find(Result::is_ok).unwrap_or_else(|| Self::under(&env::temp_dir())).with_context(|| {
             format!("the tool library cannot be beside the shards ({cause:#}), in ~/.cache or in TMPDIR; name a folder with --tool-dir")
@@ -46,12 +56,21 @@ impl ToolFile {
 
     /// One copy for each user and build, which all their runs share.
     fn under(parent: &Path) -> Result<Self> {
-        let name =
-            format!("rocprof-rs-tool-{}-{:016x}", geteuid(), xxhash_rust::xxh3::xxh3_64(TOOL));
+        let name = format!(
+            "rocprof-rs-tool-{}-{:016x}",
+            geteuid(),
+            xxhash_rust::xxh3::xxh3_64(TOOL)
+        );
         let folder = path::absolute(parent)?.join(name);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
         check(&folder).inspect_err(|_| drop(fs::remove_dir(&folder)))?;
-        Ok(Self { path: write(&folder)?, is_temporary: false })
+        Ok(Self {
+            path: write(&folder)?,
+            is_temporary: false,
+        })
     }
 
     pub fn remove(&self) {
@@ -88,7 +107,11 @@ fn write(folder: &Path) -> Result<PathBuf> {
 fn check(folder: &Path) -> Result<()> {
     let real = folder.canonicalize()?;
     if !can_be_preloaded(&real)
-        || real.as_os_str().as_encoded_bytes().iter().any(|byte| b"$\\\"".contains(byte))
+        || real
+            .as_os_str()
+            .as_encoded_bytes()
+            .iter()
+            .any(|byte| b"$\\\"".contains(byte))
     {
         bail!(
             "{} has a space, colon, quote, backslash or dollar sign, which the loader takes for syntax",
@@ -111,14 +134,20 @@ fn check(folder: &Path) -> Result<()> {
 
 /// In a user namespace, such as a container's, the machine's own folders belong to an id that nobody can have.
 fn is_trusted(owner: u32) -> bool {
-    let of_the_root_folder = || Path::new("/").metadata().is_ok_and(|root| root.uid() == owner);
+    let of_the_root_folder = || {
+        Path::new("/")
+            .metadata()
+            .is_ok_and(|root| root.uid() == owner)
+    };
     owner == 0 || owner == geteuid().as_raw() || of_the_root_folder()
 }
 
 fn others_may_write(about: &Metadata) -> bool {
     let is_own_group = || {
-        let (user, group) =
-            (User::from_uid(geteuid()).ok()??, Group::from_gid(about.gid().into()).ok()??);
+        let (user, group) = (
+            User::from_uid(geteuid()).ok()??,
+            Group::from_gid(about.gid().into()).ok()??,
+        );
         Some(group.name == user.name && group.mem.iter().all(|member| *member == user.name))
     };
     about.mode() & 0o002 != 0 || about.mode() & 0o020 != 0 && is_own_group() != Some(true)

@@ -48,7 +48,14 @@ pub fn held() -> SigSet {
 
 /// Whether a signal means that no further pass should begin. SLURM warns of the time limit with any that the user picks.
 pub fn asks_to_stop(number: i32) -> bool {
-    ![libc::SIGCHLD, libc::SIGWINCH, libc::SIGURG, libc::SIGPIPE, libc::SIGXFSZ].contains(&number)
+    ![
+        libc::SIGCHLD,
+        libc::SIGWINCH,
+        libc::SIGURG,
+        libc::SIGPIPE,
+        libc::SIGXFSZ,
+    ]
+    .contains(&number)
 }
 
 /// Whether such a signal has come and not been read.
@@ -74,7 +81,10 @@ impl Inherited {
     pub fn hold() -> io::Result<Self> {
         let mask = held().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // SAFETY: no handler is installed. If SIGCHLD is ignored, the kernel throws a child's status away.
-        Ok(Self { mask, on_child: unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }? })
+        Ok(Self {
+            mask,
+            on_child: unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?,
+        })
     }
 
     /// To be called between `fork` and `exec`.
@@ -102,8 +112,10 @@ impl Interrupts {
     pub fn watch() -> io::Result<Self> {
         // With SIGXFSZ blocked, a file that grows past the limit is an error like any other.
         SigSet::from_iter([Signal::SIGINT, Signal::SIGXFSZ]).thread_block()?;
-        let interrupts =
-            Self(SignalFd::with_flags(&Signal::SIGINT.into(), SfdFlags::SFD_NONBLOCK)?);
+        let interrupts = Self(SignalFd::with_flags(
+            &Signal::SIGINT.into(),
+            SfdFlags::SFD_NONBLOCK,
+        )?);
         interrupts.was_pressed();
         Ok(interrupts)
     }

@@ -33,7 +33,11 @@ pub fn serve_if_asked() {
     let signals = SignalFd::new(&super::held());
     while let Ok(Ok(Some(signal))) = signals.as_ref().map(SignalFd::read_signal) {
         let mut out = io::stdout();
-        if out.write_all(&[signal.ssi_signo as u8]).and_then(|()| out.flush()).is_err() {
+        if out
+            .write_all(&[signal.ssi_signo as u8])
+            .and_then(|()| out.flush())
+            .is_err()
+        {
             break;
         }
     }
@@ -57,7 +61,10 @@ impl Witness {
                     .and_then(|()| super::held().thread_block())?)
             });
         }
-        Ok(Self { child: command.spawn()?, seen: Vec::new() })
+        Ok(Self {
+            child: command.spawn()?,
+            seen: Vec::new(),
+        })
     }
 
     /// Waits until it has something to report, or `other` is readable.
@@ -68,10 +75,17 @@ impl Witness {
             .collect();
         if poll(&mut both, limit).is_ok() && reports.is_some() && both[0].any() == Some(true) {
             let mut bytes = [0; 64];
-            match self.child.stdout.as_mut().map(|reports| reports.read(&mut bytes)) {
-                Some(Ok(count @ 1..)) => {
-                    self.seen.extend(bytes[..count].iter().map(|signal| (*signal, Instant::now())))
-                }
+            match self
+                .child
+                .stdout
+                .as_mut()
+                .map(|reports| reports.read(&mut bytes))
+            {
+                Some(Ok(count @ 1..)) => self.seen.extend(
+                    bytes[..count]
+                        .iter()
+                        .map(|signal| (*signal, Instant::now())),
+                ),
                 _ => self.child.stdout = None,
             }
         }
@@ -86,12 +100,16 @@ impl Witness {
                 self.seen.remove(index);
                 return true;
             }
-            let Some(left) =
-                SPREAD.checked_sub(began.elapsed()).filter(|_| self.child.stdout.is_some())
+            let Some(left) = SPREAD
+                .checked_sub(began.elapsed())
+                .filter(|_| self.child.stdout.is_some())
             else {
                 return false;
             };
-            self.listen(None, PollTimeout::try_from(left).unwrap_or(PollTimeout::ZERO));
+            self.listen(
+                None,
+                PollTimeout::try_from(left).unwrap_or(PollTimeout::ZERO),
+            );
         }
     }
 }

@@ -12,7 +12,10 @@ use super::text;
 static SECTIONS: Forkable<Vec<Vec<u8>>> = Forkable::new(Vec::new());
 
 fn section(id: u32) -> RangeId {
-    RangeId { library: (&raw const SECTIONS).addr(), id: id.into() }
+    RangeId {
+        library: (&raw const SECTIONS).addr(),
+        id: id.into(),
+    }
 }
 
 macro_rules! nesting {

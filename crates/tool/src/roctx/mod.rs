@@ -27,7 +27,11 @@ thread_local! {
 /// `message` is null or a C string.
 unsafe fn text<'a>(message: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    if message.is_null() { b"" } else { unsafe { CStr::from_ptr(message) }.to_bytes() }
+    if message.is_null() {
+        b""
+    } else {
+        unsafe { CStr::from_ptr(message) }.to_bytes()
+    }
 }
 
 /// One of our functions that serve lookups, and what it passes its calls on to.
@@ -133,7 +137,10 @@ const OWN_ID: u64 = 1 << 62;
 static STARTED: AtomicU64 = AtomicU64::new(OWN_ID);
 
 fn range(next: &Target, id: u64) -> RangeId {
-    RangeId { library: if id & OWN_ID == 0 { next.library() } else { 0 }, id }
+    RangeId {
+        library: if id & OWN_ID == 0 { next.library() } else { 0 },
+        id,
+    }
 }
 
 functions! {

@@ -23,7 +23,10 @@ pub fn library_of(address: usize) -> usize {
 
 impl Target {
     pub const fn new() -> Self {
-        Self { address: AtomicUsize::new(0), library: AtomicUsize::new(0) }
+        Self {
+            address: AtomicUsize::new(0),
+            library: AtomicUsize::new(0),
+        }
     }
 
     pub fn address(&self) -> usize {
@@ -59,7 +62,10 @@ impl Target {
         if self.address() == 0 {
             let next =
                 Some(crate::lookup::after_this_library(name)).filter(|address| *address != 0);
-            self.claim(next.or_else(|| roctx::LIBRARIES.iter().find_map(in_library)).unwrap_or(0));
+            self.claim(
+                next.or_else(|| roctx::LIBRARIES.iter().find_map(in_library))
+                    .unwrap_or(0),
+            );
             // SAFETY: it only takes the message of a failed lookup, which is not the application's.
             unsafe { libc::dlerror() };
         }

@@ -48,11 +48,22 @@ thread_local! {
 impl Events {
     pub fn create(&self, is_signal: bool, auto_reset: bool) -> Result<u32, c_int> {
         let mut table = lock(&self.table);
-        let mut ids = if is_signal { 1..SIGNAL_SLOTS } else { SIGNAL_SLOTS..u32::MAX };
-        let id = ids.find(|id| !table.events.contains_key(id)).ok_or(libc::ENOSPC)?;
+        let mut ids = if is_signal {
+            1..SIGNAL_SLOTS
+        } else {
+            SIGNAL_SLOTS..u32::MAX
+        };
+        let id = ids
+            .find(|id| !table.events.contains_key(id))
+            .ok_or(libc::ENOSPC)?;
         table.created += 1;
-        let event =
-            Event { serial: table.created, age: 1, auto_reset, signaled: false, waiters: 0 };
+        let event = Event {
+            serial: table.created,
+            age: 1,
+            auto_reset,
+            signaled: false,
+            waiters: 0,
+        };
         table.events.insert(id, event);
         Ok(id)
     }
@@ -88,7 +99,9 @@ impl Events {
     ) -> Result<bool, c_int> {
         let deadline = Instant::now() + Duration::from_millis(milliseconds.into());
         let mut table = lock(&self.table);
-        wanted.iter().try_for_each(|data| table.get(data.id).map(drop))?;
+        wanted
+            .iter()
+            .try_for_each(|data| table.get(data.id).map(drop))?;
         // An event is ready once its age differs from this; 0 differs from every age.
         let mut idle_ages = Vec::with_capacity(wanted.len());
         for data in wanted.iter() {
@@ -102,16 +115,31 @@ impl Events {
         }
         let complete = loop {
             let mut ready = wanted.iter().zip(&idle_ages).map(|(data, idle)| {
-                table.events.get(&data.id).is_none_or(|event| event.age != *idle)
+                table
+                    .events
+                    .get(&data.id)
+                    .is_none_or(|event| event.age != *idle)
             });
-            if if for_all { ready.all(|is| is) } else { ready.any(|is| is) } {
+            if if for_all {
+                ready.all(|is| is)
+            } else {
+                ready.any(|is| is)
+            } {
                 break true;
             }
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else { break false };
-            table = self.fired.wait_timeout(table, left).unwrap_or_else(PoisonError::into_inner).0;
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                break false;
+            };
+            table = self
+                .fired
+                .wait_timeout(table, left)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         };
         for data in wanted {
-            let Ok(event) = table.get(data.id) else { continue };
+            let Ok(event) = table.get(data.id) else {
+                continue;
+            };
             event.waiters = event.waiters.saturating_sub(1);
             if complete && data.age != 0 {
                 data.age = event.age;

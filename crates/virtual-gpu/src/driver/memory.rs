@@ -64,7 +64,16 @@ impl Memory {
         table.vram_in_use[owner] += vram;
         table.handles += 1;
         let handle = table.handles;
-        table.by_handle.insert(handle, Allocation { address, size, flags, owner, mapped_gpus: 0 });
+        table.by_handle.insert(
+            handle,
+            Allocation {
+                address,
+                size,
+                flags,
+                owner,
+                mapped_gpus: 0,
+            },
+        );
         table.by_address.insert(address, handle);
         Ok(handle)
     }
@@ -82,13 +91,23 @@ impl Memory {
 
     pub fn set_mapped(&self, handle: u64, gpu: usize, mapped: bool) -> Outcome {
         let mut table = lock(&self.table);
-        let gpus = &mut table.by_handle.get_mut(&handle).ok_or(libc::EINVAL)?.mapped_gpus;
-        *gpus = if mapped { *gpus | (1 << gpu) } else { *gpus & !(1 << gpu) };
+        let gpus = &mut table
+            .by_handle
+            .get_mut(&handle)
+            .ok_or(libc::EINVAL)?
+            .mapped_gpus;
+        *gpus = if mapped {
+            *gpus | (1 << gpu)
+        } else {
+            *gpus & !(1 << gpu)
+        };
         Ok(())
     }
 
     pub fn free_vram(&self, gpu: usize) -> u64 {
-        config::get().gpus[gpu].vram_bytes.saturating_sub(lock(&self.table).vram_in_use[gpu])
+        config::get().gpus[gpu]
+            .vram_bytes
+            .saturating_sub(lock(&self.table).vram_in_use[gpu])
     }
 
     /// A descriptor for a buffer of the virtual memory API. Other processes cannot share memory.
@@ -105,7 +124,9 @@ impl Memory {
     /// The allocation through which `gpu` reaches the `length` bytes at `address`.
     pub fn mapped_at(&self, gpu: usize, address: u64, length: u64) -> Option<Allocation> {
         let table = lock(&self.table);
-        let allocation = table.by_handle.get(table.by_address.range(..=address).next_back()?.1)?;
+        let allocation = table
+            .by_handle
+            .get(table.by_address.range(..=address).next_back()?.1)?;
         (address + length <= allocation.end() && allocation.mapped_gpus & (1 << gpu) != 0)
             .then_some(*allocation)
     }

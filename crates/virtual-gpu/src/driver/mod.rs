@@ -59,11 +59,21 @@ fn profiler(words: &mut [u32; 5]) -> Outcome {
     match *words {
         [2, ..] => words[2] = 2,
         [0, _, gpu_id, locks, counts] => {
-            log::line(format_args!("gpu={} profiler=lock:{locks},count:{counts}", gpu(gpu_id)?));
-            return if (locks, counts) == (0, 1) { Ok(()) } else { config::get().lock };
+            log::line(format_args!(
+                "gpu={} profiler=lock:{locks},count:{counts}",
+                gpu(gpu_id)?
+            ));
+            return if (locks, counts) == (0, 1) {
+                Ok(())
+            } else {
+                config::get().lock
+            };
         }
         [3, _, gpu_id, enables, _] => {
-            log::line(format_args!("gpu={} profiler=limiter:{enables}", gpu(gpu_id)?));
+            log::line(format_args!(
+                "gpu={} profiler=limiter:{enables}",
+                gpu(gpu_id)?
+            ));
             return config::get().limiter.unwrap_or(Err(libc::EOPNOTSUPP));
         }
         _ => return Err(libc::EINVAL),
@@ -96,8 +106,10 @@ impl Driver {
             abi::DESTROY_QUEUE => self.silicon.destroy_queue(*argument!(u32))?,
             abi::UPDATE_QUEUE => {
                 let update = argument!(abi::UpdateQueue);
-                self.silicon.pause_queue(update.queue_id, update.percentage & 0xff == 0)?;
-                self.silicon.log_setting(update.queue_id, "priority", &[update.priority]);
+                self.silicon
+                    .pause_queue(update.queue_id, update.percentage & 0xff == 0)?;
+                self.silicon
+                    .log_setting(update.queue_id, "priority", &[update.priority]);
             }
             abi::SET_CU_MASK => {
                 let request = argument!(abi::SetCuMask);
@@ -122,14 +134,18 @@ impl Driver {
                 let wait = argument!(abi::WaitEvents);
                 self.silicon.wake();
                 let events = array!(wait.events, wait.count);
-                wait.timed_out =
-                    u32::from(!self.events.wait(events, wait.for_all != 0, wait.milliseconds)?);
+                wait.timed_out = u32::from(!self.events.wait(
+                    events,
+                    wait.for_all != 0,
+                    wait.milliseconds,
+                )?);
             }
             abi::GET_APERTURES => {
                 let request = argument!(abi::GetApertures);
                 request.count = request.count.min(config::get().gpus.len() as u32);
-                for (index, apertures) in
-                    array!(request.apertures, request.count).iter_mut().enumerate()
+                for (index, apertures) in array!(request.apertures, request.count)
+                    .iter_mut()
+                    .enumerate()
                 {
                     *apertures = abi::Apertures {
                         lds: [1 << 48, (1 << 48) + u64::from(u32::MAX)],
@@ -149,7 +165,9 @@ impl Driver {
                 )?;
                 request.mmap_offset = 0x1000;
             }
-            abi::FREE_MEMORY => self.silicon.forget_doorbells(self.memory.free(*argument!(u64))?),
+            abi::FREE_MEMORY => self
+                .silicon
+                .forget_doorbells(self.memory.free(*argument!(u64))?),
             abi::MAP_MEMORY | abi::UNMAP_MEMORY => {
                 let request = argument!(abi::MapMemory);
                 for gpu_id in array!(request.gpu_ids, request.count) {
@@ -188,8 +206,11 @@ impl Driver {
             abi::QUEUE_SDMA | abi::QUEUE_SDMA_XGMI => false,
             _ => return Err(libc::EINVAL),
         };
-        request.queue_id = self.silicon.create_queue(self, gpu(request.gpu_id)?, ring, is_aql)?;
-        self.silicon.log_setting(request.queue_id, "priority", &[request.priority]);
+        request.queue_id = self
+            .silicon
+            .create_queue(self, gpu(request.gpu_id)?, ring, is_aql)?;
+        self.silicon
+            .log_setting(request.queue_id, "priority", &[request.priority]);
         request.doorbell_offset = DOORBELL_OFFSET
             | (u64::from(request.gpu_id) << GPU_ID_SHIFT)
             | (u64::from(request.queue_id) * 8);

@@ -22,11 +22,18 @@ impl Device {
         if path == b"/dev/kfd" {
             return Some(Self::Kfd);
         }
-        Self::render(str::from_utf8(path.strip_prefix(b"/dev/dri/renderD")?).ok()?.parse().ok()?)
+        Self::render(
+            str::from_utf8(path.strip_prefix(b"/dev/dri/renderD")?)
+                .ok()?
+                .parse()
+                .ok()?,
+        )
     }
 
     pub fn render(minor: usize) -> Option<Self> {
-        Some(Self::Render { gpu: minor.checked_sub(FIRST_RENDER_MINOR)? })
+        Some(Self::Render {
+            gpu: minor.checked_sub(FIRST_RENDER_MINOR)?,
+        })
     }
 
     pub fn exists(self) -> bool {
@@ -41,7 +48,10 @@ impl Device {
             Self::Kfd => 0,
             Self::Render { gpu } => gpu as i64 + 1,
         };
-        let times = [libc::timespec { tv_sec: MARK_SECONDS, tv_nsec }; 2];
+        let times = [libc::timespec {
+            tv_sec: MARK_SECONDS,
+            tv_nsec,
+        }; 2];
         // SAFETY: the name is a C string and `times` has the two entries that futimens reads.
         unsafe {
             let descriptor = libc::memfd_create(c"virtual-gpu".as_ptr(), libc::MFD_CLOEXEC);
@@ -60,7 +70,9 @@ impl Device {
         (status.st_mtime == MARK_SECONDS && status.st_nlink == 0).then(|| {
             match status.st_mtime_nsec {
                 0 => Self::Kfd,
-                mark => Self::Render { gpu: mark as usize - 1 },
+                mark => Self::Render {
+                    gpu: mark as usize - 1,
+                },
             }
         })
     }
@@ -72,7 +84,9 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
     // SAFETY: `argument` is what the request calls for, as it would have to be for the kernel.
     unsafe {
         if is_kfd {
-            driver::get().ioctl(request as u8, argument).map_or_else(fail, |()| 0)
+            driver::get()
+                .ioctl(request as u8, argument)
+                .map_or_else(fail, |()| 0)
         } else if request as u32 == AMDGPU_INFO && Device::behind(descriptor).is_some() {
             super::drm::device_info(&*argument.cast()).map_or_else(fail, |()| 0)
         } else {
@@ -95,8 +109,15 @@ unsafe extern "C" fn mmap(
         let [protection, flags, descriptor] = [protection, flags, descriptor].map(i64::from);
         // SAFETY: the caller chose the address, as it would for the kernel.
         unsafe {
-            libc::syscall(libc::SYS_mmap, address, length, protection, flags, descriptor, offset)
-                as *mut c_void
+            libc::syscall(
+                libc::SYS_mmap,
+                address,
+                length,
+                protection,
+                flags,
+                descriptor,
+                offset,
+            ) as *mut c_void
         }
     };
     if flags & libc::MAP_ANONYMOUS != 0 || Device::behind(descriptor).is_none() {

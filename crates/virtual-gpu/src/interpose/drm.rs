@@ -32,7 +32,10 @@ pub unsafe fn device_info(query: &Query) -> Result<(), c_int> {
     // SAFETY: the caller's promise.
     let words = unsafe { std::slice::from_raw_parts_mut(query.answer, query.bytes as usize / 4) };
     words.fill(0);
-    let bitmap = words.iter_mut().skip(CU_BITMAP_WORD).zip(&config::get().cu_bitmap);
+    let bitmap = words
+        .iter_mut()
+        .skip(CU_BITMAP_WORD)
+        .zip(&config::get().cu_bitmap);
     bitmap.for_each(|(word, units)| *word = *units);
     Ok(())
 }

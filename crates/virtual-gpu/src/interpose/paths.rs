@@ -19,7 +19,9 @@ fn redirect(path: &[u8]) -> Option<CString> {
         return Some(if device.exists() { c"/dev/null" } else { c"" }.to_owned());
     }
     // The machine's other PCI files stay as they are.
-    let limiter = path.ends_with(b"/ptl/ptl_enable").then_some(&("/sys/bus/pci/devices", "pci"));
+    let limiter = path
+        .ends_with(b"/ptl/ptl_enable")
+        .then_some(&("/sys/bus/pci/devices", "pci"));
     let (rest, folder) = (REDIRECTED.iter().chain(limiter))
         .find_map(|(prefix, folder)| Some((path.strip_prefix(prefix.as_bytes())?, folder)))?;
     CString::new([sysfs::root().join(folder).as_os_str().as_bytes(), rest].concat()).ok()
@@ -29,7 +31,11 @@ fn redirect(path: &[u8]) -> Option<CString> {
 /// `path` is null or a C string.
 unsafe fn bytes<'a>(path: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    if path.is_null() { b"" } else { unsafe { CStr::from_ptr(path) }.to_bytes() }
+    if path.is_null() {
+        b""
+    } else {
+        unsafe { CStr::from_ptr(path) }.to_bytes()
+    }
 }
 
 /// Defines functions that call the C library's with the path redirected, unless the function named
@@ -67,8 +73,11 @@ fn is_hidden(path: &[u8]) -> bool {
             .checked_sub(1)
             .filter(|_| ["gpu_id", "name", "properties"].contains(&file))
     };
-    let gpu =
-        if let Some(Device::Render { gpu }) = Device::at(path) { Some(gpu) } else { node_file() };
+    let gpu = if let Some(Device::Render { gpu }) = Device::at(path) {
+        Some(gpu)
+    } else {
+        node_file()
+    };
     gpu.is_some_and(|gpu| config::get().hidden.contains(&gpu))
 }
 
@@ -76,7 +85,13 @@ fn opens(path: &[u8]) -> Option<c_int> {
     if is_hidden(path) {
         return Some(fail(libc::EPERM));
     }
-    Device::at(path).map(|device| if device.exists() { device.open() } else { fail(libc::ENOENT) })
+    Device::at(path).map(|device| {
+        if device.exists() {
+            device.open()
+        } else {
+            fail(libc::ENOENT)
+        }
+    })
 }
 
 /// The driver lets a hidden node's files be opened, and refuses to read them. ROCr relies on that.
@@ -96,7 +111,11 @@ fn opens_stream(path: &[u8]) -> Option<*mut c_void> {
     }
     // SAFETY: the stream has only a read function, which uses none of its arguments.
     is_hidden(path).then(|| unsafe {
-        fopencookie(std::ptr::null_mut(), c"r".as_ptr(), Functions(refuse, [0; 3]))
+        fopencookie(
+            std::ptr::null_mut(),
+            c"r".as_ptr(),
+            Functions(refuse, [0; 3]),
+        )
     })
 }
 

@@ -49,7 +49,10 @@ impl Fault {
     }
 
     pub const fn memory(what: &'static str) -> Self {
-        Self { code: 0x2000_0000, what }
+        Self {
+            code: 0x2000_0000,
+            what,
+        }
     }
 }
 
@@ -92,7 +95,9 @@ impl Packet {
 
     /// Whether what a barrier packet waits for has happened.
     fn is_satisfied(&self) -> bool {
-        let mut dependencies = (1..=5).filter_map(|index| self.signal(2 * index)).peekable();
+        let mut dependencies = (1..=5)
+            .filter_map(|index| self.signal(2 * index))
+            .peekable();
         match self.kind() {
             BARRIER_AND => dependencies.all(|signal| signal.value() == 0),
             BARRIER_OR => {
@@ -101,8 +106,12 @@ impl Packet {
             _ => self.signal(2).is_none_or(|signal| {
                 let masked = signal.value() & bus::pair(&self.0, 6) as i64;
                 let value = bus::pair(&self.0, 4) as i64;
-                [masked == value, masked != value, masked < value, masked >= value]
-                    [self.0[8] as usize & 3]
+                [
+                    masked == value,
+                    masked != value,
+                    masked < value,
+                    masked >= value,
+                ][self.0[8] as usize & 3]
             }),
         }
     }
@@ -145,7 +154,14 @@ pub struct AqlQueue {
 
 impl AqlQueue {
     pub fn new(ring: Ring, number: u64) -> Self {
-        Self { ring, number, next: 0, running: Vec::new(), stall: None, counting_enabled: false }
+        Self {
+            ring,
+            number,
+            next: 0,
+            running: Vec::new(),
+            stall: None,
+            counting_enabled: false,
+        }
     }
 
     /// Destroys the queue, with whatever it was running.
@@ -200,7 +216,9 @@ impl AqlQueue {
                 self.complete(gpu, &packet, Some([since, clock::now()]));
             }
             Some(Stall::Scratch)
-                if self.inactive_signal().is_some_and(|signal| signal.value() == 0) => {}
+                if self
+                    .inactive_signal()
+                    .is_some_and(|signal| signal.value() == 0) => {}
             Some(Stall::ScratchInUse) if self.running.is_empty() => {
                 self.tell_runtime(gpu, RECLAIM_SCRATCH, Stall::ScratchReclaim);
                 return true;
@@ -231,7 +249,11 @@ impl AqlQueue {
             return Ok(false);
         }
         if packet.signal(14).is_some()
-            && gpu.driver.memory.mapped_at(gpu.index, bus::pair(&packet.0, 14), 64).is_none()
+            && gpu
+                .driver
+                .memory
+                .mapped_at(gpu.index, bus::pair(&packet.0, 14), 64)
+                .is_none()
         {
             return Err(Fault::memory("completion signal that the GPU cannot reach"));
         }
@@ -246,7 +268,12 @@ impl AqlQueue {
                 self.stall = Some(Stall::Barrier { packet, since: now });
             }
             (VENDOR, VENDOR_PM4) => {
-                pm4::execute(gpu, self.number, &mut self.counting_enabled, &packet.0[1..5])?;
+                pm4::execute(
+                    gpu,
+                    self.number,
+                    &mut self.counting_enabled,
+                    &packet.0[1..5],
+                )?;
                 self.complete(gpu, &packet, Some([now, clock::now()]));
             }
             _ => return Err(Fault::malformed("packet of an unknown type")),
@@ -262,13 +289,23 @@ impl AqlQueue {
         {
             return Err(Fault::malformed("dispatch with an impossible shape"));
         }
-        let kernel = gpu.kernels.at(&gpu.driver.memory, gpu.index, bus::pair(&packet.0, 8));
+        let kernel = gpu
+            .kernels
+            .at(&gpu.driver.memory, gpu.index, bus::pair(&packet.0, 8));
         let kernel = kernel.ok_or(Fault::memory("dispatch of code that the GPU cannot reach"))?;
         let work = Work::new(gpu.model, packet.grid(), packet.workgroup());
         let counted = self.counting_enabled;
         gpu.counters.kernels_running += usize::from(counted);
         let end = start + work.nanoseconds;
-        self.running.push(Running { packet, kernel, work, start, end, spinning: false, counted });
+        self.running.push(Running {
+            packet,
+            kernel,
+            work,
+            start,
+            end,
+            spinning: false,
+            counted,
+        });
         if packet.scratch_bytes() > 0 && self.properties() & USE_SCRATCH_ONCE != 0 {
             self.stall = Some(Stall::ScratchInUse);
         }
@@ -299,15 +336,18 @@ impl AqlQueue {
                 gpu.counters.add(self.number, gpu.index, running.work);
             }
             self.log(gpu, running);
-            let times =
-                config::get().time_fault.apply(running.work.waves, [running.start, running.end]);
+            let times = config::get()
+                .time_fault
+                .apply(running.work.waves, [running.start, running.end]);
             self.complete(gpu, &running.packet, times);
         }
         !finished.is_empty()
     }
 
     fn log(&self, gpu: &Gpu, running: &Running) {
-        let Some(name) = &running.kernel.name else { return };
+        let Some(name) = &running.kernel.name else {
+            return;
+        };
         let ([gx, gy, gz], [wx, wy, wz]) = (running.packet.grid(), running.packet.workgroup());
         log::line(format_args!(
             "gpu={} queue={} grid={gx},{gy},{gz} group={wx},{wy},{wz} lds={} scratch={} waves={} start={} end={} kernel={name}",

@@ -30,8 +30,9 @@ impl Effect {
     /// ROCr's kernels open by loading their arguments, and the last offset tells them apart.
     pub fn of_bare(code: u64) -> Self {
         const SMEM: u32 = 0b11_0000;
-        let loads =
-            (0..8).map(|index| code + 8 * index).take_while(|at| bus::read32(*at) >> 26 == SMEM);
+        let loads = (0..8)
+            .map(|index| code + 8 * index)
+            .take_while(|at| bus::read32(*at) >> 26 == SMEM);
         match loads.last().map(|at| bus::read32(at + 4)) {
             Some(0x50) => Self::RocrCopy { end: 8 },
             Some(0x30) => Self::RocrCopy { end: 4 },
@@ -49,7 +50,11 @@ pub fn run(effect: Effect, arguments: u64) -> bool {
         Effect::HipCopy => bus::copy(argument(0), argument(1), argument(2)),
         Effect::HipFill => {
             let pattern_bytes = u64::from(argument(2) as u32) * (argument(2) >> 32);
-            bus::fill(argument(0), argument(3), bus::slice(argument(1), pattern_bytes));
+            bus::fill(
+                argument(0),
+                argument(3),
+                bus::slice(argument(1), pattern_bytes),
+            );
         }
         Effect::HipWrite if argument(0) != 0 => bus::write32(argument(0), argument(2) as u32),
         Effect::HipWrite => bus::write64(argument(1), argument(2)),
@@ -69,9 +74,11 @@ pub fn run(effect: Effect, arguments: u64) -> bool {
         Effect::RocrCopy { end } => {
             bus::copy(argument(0), argument(1), argument(end) - argument(0))
         }
-        Effect::RocrFill => {
-            bus::fill(argument(0), argument(2), &(argument(3) as u32).to_le_bytes())
-        }
+        Effect::RocrFill => bus::fill(
+            argument(0),
+            argument(2),
+            &(argument(3) as u32).to_le_bytes(),
+        ),
     }
     true
 }

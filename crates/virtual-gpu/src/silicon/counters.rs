@@ -70,7 +70,10 @@ impl Work {
         // Along each axis: whole workgroups, then perhaps a partial one, as pairs of count and size.
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
             let (items, size) = (u64::from(grid[axis]), u64::from(workgroup[axis]));
-            [(items / size, size), (u64::from(items % size != 0), items % size)]
+            [
+                (items / size, size),
+                (u64::from(items % size != 0), items % size),
+            ]
         });
         let (mut workgroups, mut waves) = (0, 0);
         for (x, y, z) in
@@ -79,7 +82,11 @@ impl Work {
             workgroups += x.0 * y.0 * z.0;
             waves += x.0 * y.0 * z.0 * (x.1 * y.1 * z.1).div_ceil(64);
         }
-        Self { workgroups, waves, nanoseconds: model.duration(waves) }
+        Self {
+            workgroups,
+            waves,
+            nanoseconds: model.duration(waves),
+        }
     }
 }
 
@@ -114,7 +121,14 @@ impl Counters {
     pub fn new(model: &'static Model) -> Self {
         let xccs = (0..model.xccs).map(|_| Xcc::default()).collect();
         let (totals, sampled) = Default::default();
-        Self { model, xccs, owner: None, totals, sampled, kernels_running: 0 }
+        Self {
+            model,
+            xccs,
+            owner: None,
+            totals,
+            sampled,
+            kernels_running: 0,
+        }
     }
 
     /// Stops the counters if `queue`, which is going away, started them.
@@ -155,8 +169,10 @@ impl Counters {
         if register == CP_PERFMON_CNTL {
             return self.control(queue, value);
         }
-        let is_select =
-            BLOCKS.iter().flat_map(|block| block.counters).any(|(select, _)| *select == register);
+        let is_select = BLOCKS
+            .iter()
+            .flat_map(|block| block.counters)
+            .any(|(select, _)| *select == register);
         for xcc in xccs {
             let xcc = &mut self.xccs[xcc];
             if register == GRBM_GFX_INDEX {
@@ -195,28 +211,41 @@ impl Counters {
         let found = BLOCKS.iter().find_map(|block| {
             // SPI has the high half of each value before the low one.
             let high = |low: u32| if block.kind == SPI { low - 1 } else { low + 1 };
-            let (select, low) =
-                block.counters.iter().find(|(_, low)| [*low, high(*low)].contains(&register))?;
+            let (select, low) = block
+                .counters
+                .iter()
+                .find(|(_, low)| [*low, high(*low)].contains(&register))?;
             Some((block.kind, *select, if register == *low { 0 } else { 32 }))
         });
-        let Some((kind, select, shift)) = found else { return 0 };
+        let Some((kind, select, shift)) = found else {
+            return 0;
+        };
         let Xcc { index, selects } = &self.xccs[xcc];
         let (instance, engine) = (index & 0xff, u64::from((index >> 16) & 0xff));
-        let Some(chosen) = selects.get(&(select, Some(instance))).or(selects.get(&(select, None)))
+        let Some(chosen) = selects
+            .get(&(select, Some(instance)))
+            .or(selects.get(&(select, None)))
         else {
             return 0;
         };
-        let Totals { cycles, waves, engine_waves } = &self.sampled;
-        let engine_waves =
-            engine_waves.get((engine * self.model.xccs) as usize + xcc).copied().unwrap_or(0);
+        let Totals {
+            cycles,
+            waves,
+            engine_waves,
+        } = &self.sampled;
+        let engine_waves = engine_waves
+            .get((engine * self.model.xccs) as usize + xcc)
+            .copied()
+            .unwrap_or(0);
         let value = match (kind, u64::from(chosen & 0x1ff)) {
             (Kind::Grbm, 0) => cycles + 1000,
             (Kind::Grbm, 2) | (Kind::Sq, 2 | 3) => *cycles,
             (Kind::Grbm, event) => cycles / 2 + event,
             (Kind::Sq, 4) => engine_waves,
             (Kind::Sq, event) if event == ACCUMULATE || ACCUMULATE_EACH_CYCLE.contains(&event) => {
-                let before =
-                    selects.get(&(select - 1, Some(instance))).or(selects.get(&(select - 1, None)));
+                let before = selects
+                    .get(&(select - 1, Some(instance)))
+                    .or(selects.get(&(select - 1, None)));
                 engine_waves
                     * before.map_or(0, |chosen| u64::from(chosen & 0x1ff))
                     * if event == ACCUMULATE { 10 } else { 40 }

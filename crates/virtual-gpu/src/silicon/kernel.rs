@@ -38,7 +38,9 @@ impl Kernels {
             return Some(Arc::clone(kernel));
         }
         let allocation = memory.mapped_at(gpu, descriptor, DESCRIPTOR_BYTES)?;
-        let pages = (allocation.address / PAGE..=descriptor / PAGE).rev().map(|page| page * PAGE);
+        let pages = (allocation.address / PAGE..=descriptor / PAGE)
+            .rev()
+            .map(|page| page * PAGE);
         let name = pages
             .into_iter()
             .find(|page| bus::slice::<u8>(*page, 4) == elf::ELFMAG)
@@ -49,24 +51,48 @@ impl Kernels {
                 Effect::of_bare(descriptor.wrapping_add(bus::read64(descriptor + ENTRY_OFFSET)))
             }
         };
-        Some(Arc::clone(self.known.entry(descriptor).or_insert(Arc::new(Kernel { name, effect }))))
+        Some(Arc::clone(
+            self.known
+                .entry(descriptor)
+                .or_insert(Arc::new(Kernel { name, effect })),
+        ))
     }
 }
 
 /// The kernel whose descriptor lies at `offset` in a loaded code object.
 fn name_in(image: &[u8], offset: u64) -> Option<String> {
-    let headers = FileHeader64::<LE>::parse(image).ok()?.program_headers(LE, image).ok()?;
-    let segment = headers.iter().find(|header| header.p_type(LE) == elf::PT_DYNAMIC)?;
-    let entries: &[elf::Dyn64<LE>] =
-        image.read_slice_at(segment.p_vaddr(LE), segment.p_memsz(LE) as usize / 16).ok()?;
-    let table =
-        |tag| entries.iter().find(|entry| entry.d_tag(LE) == tag).map(|entry| entry.d_val(LE));
-    let count = image.read_at::<object::U32<LE>>(table(elf::DT_HASH)? + 4).ok()?.get(LE);
-    let symbols: &[Sym64<LE>] = image.read_slice_at(table(elf::DT_SYMTAB)?, count as usize).ok()?;
+    let headers = FileHeader64::<LE>::parse(image)
+        .ok()?
+        .program_headers(LE, image)
+        .ok()?;
+    let segment = headers
+        .iter()
+        .find(|header| header.p_type(LE) == elf::PT_DYNAMIC)?;
+    let entries: &[elf::Dyn64<LE>] = image
+        .read_slice_at(segment.p_vaddr(LE), segment.p_memsz(LE) as usize / 16)
+        .ok()?;
+    let table = |tag| {
+        entries
+            .iter()
+            .find(|entry| entry.d_tag(LE) == tag)
+            .map(|entry| entry.d_val(LE))
+    };
+    let count = image
+        .read_at::<object::U32<LE>>(table(elf::DT_HASH)? + 4)
+        .ok()?
+        .get(LE);
+    let symbols: &[Sym64<LE>] = image
+        .read_slice_at(table(elf::DT_SYMTAB)?, count as usize)
+        .ok()?;
     let strings = table(elf::DT_STRTAB)?;
-    symbols.iter().filter(|symbol| symbol.st_value(LE) == offset).find_map(|symbol| {
-        let start = strings + u64::from(symbol.st_name(LE));
-        let name = image.read_bytes_at_until(start..image.len() as u64, 0).ok()?;
-        Some(String::from_utf8_lossy(name.strip_suffix(b".kd")?).into_owned())
-    })
+    symbols
+        .iter()
+        .filter(|symbol| symbol.st_value(LE) == offset)
+        .find_map(|symbol| {
+            let start = strings + u64::from(symbol.st_name(LE));
+            let name = image
+                .read_bytes_at_until(start..image.len() as u64, 0)
+                .ok()?;
+            Some(String::from_utf8_lossy(name.strip_suffix(b".kd")?).into_owned())
+        })
 }

@@ -95,7 +95,9 @@ impl Silicon {
         self.thread.get_or_init(|| start(driver));
         let mut state = self.state();
         let mut ids = 0..(DOORBELL_BYTES / 8) as u32;
-        let id = ids.find(|id| !state.queues.contains_key(id)).ok_or(libc::ENOMEM)?;
+        let id = ids
+            .find(|id| !state.queues.contains_key(id))
+            .ok_or(libc::ENOMEM)?;
         if state.doorbells[gpu] != 0 {
             bus::write64(state.doorbells[gpu] + u64::from(id) * 8, u64::MAX);
         }
@@ -105,9 +107,16 @@ impl Silicon {
         } else {
             Engine::Sdma(SdmaQueue::new(ring))
         };
-        state
-            .queues
-            .insert(id, Queue { gpu, paused: false, doorbell: u64::MAX, rung: None, engine });
+        state.queues.insert(
+            id,
+            Queue {
+                gpu,
+                paused: false,
+                doorbell: u64::MAX,
+                rung: None,
+                engine,
+            },
+        );
         Ok(id)
     }
 
@@ -127,9 +136,21 @@ impl Silicon {
 
     /// Logs a compute queue's priority or CU mask, which change nothing in the model.
     pub fn log_setting(&self, id: u32, name: &str, words: &[u32]) {
-        if let Some(Queue { gpu, engine: Engine::Aql(aql), .. }) = self.state().queues.get(&id) {
-            let value = words.iter().map(|word| format!("{word:x}")).collect::<Vec<_>>().join(",");
-            log::line(format_args!("gpu={gpu} queue={} setting={name}:{value}", aql.number));
+        if let Some(Queue {
+            gpu,
+            engine: Engine::Aql(aql),
+            ..
+        }) = self.state().queues.get(&id)
+        {
+            let value = words
+                .iter()
+                .map(|word| format!("{word:x}"))
+                .collect::<Vec<_>>()
+                .join(",");
+            log::line(format_args!(
+                "gpu={gpu} queue={} setting={name}:{value}",
+                aql.number
+            ));
         }
     }
 
@@ -222,11 +243,16 @@ fn start(driver: &'static Driver) -> Thread {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let thread = thread::Builder::new().name("virtual-gpu".into()).spawn(move || {
-            libc::prctl(libc::PR_SET_TIMERSLACK, 1000);
-            driver.silicon.run(driver);
-        });
+        let thread = thread::Builder::new()
+            .name("virtual-gpu".into())
+            .spawn(move || {
+                libc::prctl(libc::PR_SET_TIMERSLACK, 1000);
+                driver.silicon.run(driver);
+            });
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        thread.expect("the virtual GPU needs a thread").thread().clone()
+        thread
+            .expect("the virtual GPU needs a thread")
+            .thread()
+            .clone()
     }
 }

@@ -53,10 +53,15 @@ pub fn execute(
     let mut rest: &[u32] = bus::slice(address, length);
     while let Some(header) = rest.first() {
         let (opcode, length) = decode(*header)?;
-        let (words, after) =
-            rest.split_at_checked(length).ok_or(Fault::malformed("truncated PM4 command"))?;
+        let (words, after) = rest
+            .split_at_checked(length)
+            .ok_or(Fault::malformed("truncated PM4 command"))?;
         rest = after;
-        let xccs = if predicated_words > 0 { predicate & all } else { all };
+        let xccs = if predicated_words > 0 {
+            predicate & all
+        } else {
+            all
+        };
         predicated_words = predicated_words.saturating_sub(length);
         match (opcode, words) {
             (PRED_EXEC, [_, control]) => {
@@ -95,8 +100,14 @@ fn copy_data(gpu: &mut Gpu, queue: u64, xccs: u32, words: &[u32]) -> Result<(), 
         write(gpu, queue, xccs, words[4], words[2]);
         return Ok(());
     }
-    let (address, count) = (bus::pair(words, 4), if words[1] & WIDE != 0 { 2 } else { 1 });
-    let allocation = gpu.driver.memory.mapped_at(gpu.index, address, 4 * u64::from(count));
+    let (address, count) = (
+        bus::pair(words, 4),
+        if words[1] & WIDE != 0 { 2 } else { 1 },
+    );
+    let allocation = gpu
+        .driver
+        .memory
+        .mapped_at(gpu.index, address, 4 * u64::from(count));
     if !allocation
         .ok_or(Fault::memory("result buffer that the GPU cannot reach"))?
         .is_coherent_with_host()

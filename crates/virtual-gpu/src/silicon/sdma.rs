@@ -24,7 +24,11 @@ pub struct SdmaQueue {
 
 impl SdmaQueue {
     pub fn new(ring: Ring) -> Self {
-        Self { ring, next: 0, faulted: false }
+        Self {
+            ring,
+            next: 0,
+            faulted: false,
+        }
     }
 
     /// Runs commands up to byte `rung`. Returns whether any ran.
@@ -32,9 +36,10 @@ impl SdmaQueue {
         let before = self.next;
         while self.next < rung && !self.faulted {
             let offset = self.next % self.ring.bytes;
-            let Some(words) =
-                self.run(gpu, bus::slice(self.ring.base + offset, (self.ring.bytes - offset) / 4))
-            else {
+            let Some(words) = self.run(
+                gpu,
+                bus::slice(self.ring.base + offset, (self.ring.bytes - offset) / 4),
+            ) else {
                 break;
             };
             self.next += 4 * words;
@@ -54,7 +59,11 @@ impl SdmaQueue {
                 13
             }
             (COPY, _) => {
-                bus::copy(address(3), address(5), u64::from(words[1] & 0x3fff_ffff) + 1);
+                bus::copy(
+                    address(3),
+                    address(5),
+                    u64::from(words[1] & 0x3fff_ffff) + 1,
+                );
                 7
             }
             (FENCE, _) => {

@@ -50,7 +50,9 @@ pub fn hooks() -> Hooks {
 }
 
 fn setting((variable, default): (&str, u32)) -> u32 {
-    let value = std::env::var(variable).ok().and_then(|text| text.trim().parse().ok());
+    let value = std::env::var(variable)
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
     value.filter(|value| *value > 0).unwrap_or(default)
 }
 
@@ -107,11 +109,14 @@ impl Pool {
     /// Returns whether `handle` was a user's.
     fn release(&mut self, handle: *const Queue) -> bool {
         let user = self.users.remove(&handle.addr());
-        user.map(|(_, place)| self.queues[place].users -= 1).is_some()
+        user.map(|(_, place)| self.queues[place].users -= 1)
+            .is_some()
     }
 
     fn queue_of(&self, handle: *const Queue) -> Option<&Shared> {
-        self.users.get(&handle.addr()).map(|(_, place)| &self.queues[*place])
+        self.users
+            .get(&handle.addr())
+            .map(|(_, place)| &self.queues[*place])
     }
 }
 
@@ -120,9 +125,16 @@ fn answer(
     ours: impl FnOnce(&Layer, &mut Pool) -> Option<Status>,
     pass_on: impl FnOnce(&Layer) -> Option<Status>,
 ) -> Status {
-    let Some(layer) = Layer::current() else { return Status::ERROR };
-    let answered = layer.rocr.if_live(|| ours(layer, &mut lock(&layer.rocr.counted_queues.0)));
-    answered.flatten().or_else(|| pass_on(layer)).unwrap_or(Status::ERROR)
+    let Some(layer) = Layer::current() else {
+        return Status::ERROR;
+    };
+    let answered = layer
+        .rocr
+        .if_live(|| ours(layer, &mut lock(&layer.rocr.counted_queues.0)));
+    answered
+        .flatten()
+        .or_else(|| pass_on(layer))
+        .unwrap_or(Status::ERROR)
 }
 
 unsafe extern "C" fn acquire(
@@ -142,9 +154,22 @@ unsafe extern "C" fn acquire(
         // SAFETY: it is null, or the application's place for the result.
         let result = unsafe { result.as_mut() }?;
         let size = setting(RING_PACKETS);
-        let request = Request { agent, size, kind, on_error, data, scratch_bytes: 0, lds_bytes: 0 };
+        let request = Request {
+            agent,
+            size,
+            kind,
+            on_error,
+            data,
+            scratch_bytes: 0,
+            lds_bytes: 0,
+        };
         let acquired = pool.acquire(layer, request, priority)?;
-        Some(acquired.map(|handle| *result = handle).err().unwrap_or(Status::SUCCESS))
+        Some(
+            acquired
+                .map(|handle| *result = handle)
+                .err()
+                .unwrap_or(Status::SUCCESS),
+        )
     };
     // SAFETY: the application's arguments, as they are.
     answer(ours, |layer| unsafe {
@@ -184,7 +209,9 @@ unsafe extern "C" fn info(handle: *mut Queue, attribute: u32, value: *mut c_void
         Some(Status::SUCCESS)
     };
     // SAFETY: the application's arguments, as they are.
-    answer(ours, |layer| Some(unsafe { (layer.next.queue_info)(handle, attribute, value) }))
+    answer(ours, |layer| {
+        Some(unsafe { (layer.next.queue_info)(handle, attribute, value) })
+    })
 }
 
 unsafe extern "C" fn set_priority(handle: *mut Queue, priority: u32) -> Status {

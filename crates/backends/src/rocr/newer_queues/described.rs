@@ -8,18 +8,31 @@ use crate::rocr::Rocr;
 use crate::rocr::queues::Request;
 
 pub fn hooks() -> Hooks {
-    Hooks { described_queues_create: Some(create_all), ..Hooks::default() }
+    Hooks {
+        described_queues_create: Some(create_all),
+        ..Hooks::default()
+    }
 }
 
 unsafe extern "C" fn create_all(agent: Agent, first: *mut QueueDescriptor, count: u32) -> Status {
-    let Some(layer) = Layer::current() else { return Status::ERROR };
-    let Some(original) = layer.next.described_queues_create else { return Status::ERROR };
+    let Some(layer) = Layer::current() else {
+        return Status::ERROR;
+    };
+    let Some(original) = layer.next.described_queues_create else {
+        return Status::ERROR;
+    };
     // SAFETY: the application's arguments go on as they are, or one descriptor at a time once the first is seen to be of
     // the known size.
     unsafe {
         let is_ours = count > 0
-            && first.as_ref().is_some_and(QueueDescriptor::is_of_known_version)
-            && layer.rocr.if_live(|| layer.rocr.gpu(agent)).flatten().is_some();
+            && first
+                .as_ref()
+                .is_some_and(QueueDescriptor::is_of_known_version)
+            && layer
+                .rocr
+                .if_live(|| layer.rocr.gpu(agent))
+                .flatten()
+                .is_some();
         if !is_ours {
             return original(agent, first, count);
         }
@@ -31,7 +44,9 @@ unsafe extern "C" fn create_all(agent: Agent, first: *mut QueueDescriptor, count
             } else {
                 let status = original(agent, descriptor, 1);
                 if status == Status::SUCCESS && descriptor.is_for_another_engine() {
-                    layer.rocr.if_live(|| note_copy_queue(layer.rocr, descriptor.queue));
+                    layer
+                        .rocr
+                        .if_live(|| note_copy_queue(layer.rocr, descriptor.queue));
                 }
                 status
             };
@@ -70,12 +85,16 @@ unsafe fn create_compute_queue(
         scratch_bytes: descriptor.scratch_bytes,
         lds_bytes: u32::MAX,
     };
-    let created =
-        layer.create(request, descriptor.priority, |queue| match descriptor.cu_mask_bits {
+    let created = layer.create(request, descriptor.priority, |queue| {
+        match descriptor.cu_mask_bits {
             0 => Status::SUCCESS,
             // SAFETY: the queue is new, and the caller has promised the rest.
             bits => unsafe { (layer.next.queue_set_cu_mask)(queue, bits, descriptor.cu_mask) },
-        });
+        }
+    });
     descriptor.queue = std::ptr::null_mut();
-    created.map(|queue| descriptor.answer(queue)).err().unwrap_or(Status::SUCCESS)
+    created
+        .map(|queue| descriptor.answer(queue))
+        .err()
+        .unwrap_or(Status::SUCCESS)
 }

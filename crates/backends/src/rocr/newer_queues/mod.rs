@@ -59,7 +59,9 @@ impl Layer {
                 _ => (self.next.queue_set_priority)(handle, priority).result(),
             };
             let ready = prioritised.and_then(|()| set_up(handle).result());
-            ready.map(|()| handle).inspect_err(|_| _ = (self.next.queue_destroy)(handle))
+            ready
+                .map(|()| handle)
+                .inspect_err(|_| _ = (self.next.queue_destroy)(handle))
         }
     }
 }

@@ -25,13 +25,22 @@ const DISPATCHES: &str = "
 
 fn kernel(row: &Row) -> Result<Kernel> {
     let ours = &json(row, "extdata")?["rocprof_rs"];
-    let [vgprs, agprs, sgprs, static_lds_bytes] =
-        ["arch_vgpr_count", "accum_vgpr_count", "sgpr_count", "group_segment_size"]
-            .map(|column| whole(row, column).unwrap_or(0) as u32);
+    let [vgprs, agprs, sgprs, static_lds_bytes] = [
+        "arch_vgpr_count",
+        "accum_vgpr_count",
+        "sgpr_count",
+        "group_segment_size",
+    ]
+    .map(|column| whole(row, column).unwrap_or(0) as u32);
     let reported = if vgprs == 0 {
         Resources::Unknown
     } else {
-        Resources::Reported { vgprs, agprs, sgprs, static_lds_bytes }
+        Resources::Reported {
+            vgprs,
+            agprs,
+            sgprs,
+            static_lds_bytes,
+        }
     };
     Ok(Kernel {
         id: KernelId(whole(row, "id")? as u32),
@@ -57,33 +66,52 @@ struct Written {
 
 pub fn copy(source: &mut Source) -> Result<()> {
     let mut kernels = HashMap::new();
-    for_each(&source.database, "SELECT * FROM rocpd_info_kernel_symbol", |row| {
-        kernel(row).map(|kernel| drop(kernels.insert(kernel.id, kernel)))
-    })?;
+    for_each(
+        &source.database,
+        "SELECT * FROM rocpd_info_kernel_symbol",
+        |row| kernel(row).map(|kernel| drop(kernels.insert(kernel.id, kernel))),
+    )?;
     let (mut all, is_alone): (HashMap<i64, Written>, _) =
         (HashMap::new(), source.targets.len() == 1);
     for_each(&source.database, DISPATCHES, |row| {
-        let Some(target) = source.targets.get_mut(&row.get("pid")?) else { return Ok(()) };
-        let (written, number) =
-            (all.entry(row.get("pid")?).or_default(), |column: &str| whole(row, column));
-        let (kernel, id) = (KernelId(number("kernel_id")? as u32), number("dispatch_id")?);
-        let dispatch = DispatchId(
-            id - *written.first.get_or_insert(if is_alone { 0 } else { id.saturating_sub(1) }),
+        let Some(target) = source.targets.get_mut(&row.get("pid")?) else {
+            return Ok(());
+        };
+        let (written, number) = (all.entry(row.get("pid")?).or_default(), |column: &str| {
+            whole(row, column)
+        });
+        let (kernel, id) = (
+            KernelId(number("kernel_id")? as u32),
+            number("dispatch_id")?,
         );
-        if let Some(record) = kernels.get(&kernel).filter(|_| written.kernels.insert(kernel)) {
+        let dispatch = DispatchId(
+            id - *written
+                .first
+                .get_or_insert(if is_alone { 0 } else { id.saturating_sub(1) }),
+        );
+        if let Some(record) = kernels
+            .get(&kernel)
+            .filter(|_| written.kernels.insert(kernel))
+        {
             target.definitions.append(&Record::Kernel(record.clone()));
         }
         let next = LabelId(written.labels.len() as u32);
-        let label = Some(text(row, "label")?).filter(|label| !label.is_empty()).map(|label| {
-            *written.labels.entry(label).or_insert_with_key(|label| {
-                target.definitions.append(&Record::Label(next, label.clone().into_bytes()));
-                next
-            })
-        });
+        let label = Some(text(row, "label")?)
+            .filter(|label| !label.is_empty())
+            .map(|label| {
+                *written.labels.entry(label).or_insert_with_key(|label| {
+                    target
+                        .definitions
+                        .append(&Record::Label(next, label.clone().into_bytes()));
+                    next
+                })
+            });
         let counters = json(row, "sums")?.as_object().map(|sums| {
             let next = LayoutId(written.layouts.len() as u32);
-            let layout = *written.layouts.entry(sums.keys().cloned().collect()).or_insert_with_key(
-                |names| {
+            let layout = *written
+                .layouts
+                .entry(sums.keys().cloned().collect())
+                .or_insert_with_key(|names| {
                     let counters = names
                         .iter()
                         .map(|name| Counter {
@@ -93,13 +121,18 @@ pub fn copy(source: &mut Source) -> Result<()> {
                         })
                         .collect();
                     let instances = (0..names.len() as u32)
-                        .map(|counter| Instance { counter, position: Vec::new() })
+                        .map(|counter| Instance {
+                            counter,
+                            position: Vec::new(),
+                        })
                         .collect();
-                    target.definitions.append(&Record::CounterLayout(CounterLayout {
-                        id: next,
-                        counters,
-                        instances,
-                    }));
+                    target
+                        .definitions
+                        .append(&Record::CounterLayout(CounterLayout {
+                            id: next,
+                            counters,
+                            instances,
+                        }));
                     let new: Vec<String> = names
                         .iter()
                         .filter(|name| !target.request.counters.contains(name))
@@ -107,14 +140,16 @@ pub fn copy(source: &mut Source) -> Result<()> {
                         .collect();
                     target.request.counters.extend(new);
                     next
-                },
-            );
+                });
             CounterValues {
                 layout,
                 values: sums
                     .values()
                     .map(|sum| {
-                        sum.as_str().and_then(|sum| sum.parse().ok()).unwrap_or(f64::NAN).to_bits()
+                        sum.as_str()
+                            .and_then(|sum| sum.parse().ok())
+                            .unwrap_or(f64::NAN)
+                            .to_bits()
                     })
                     .collect(),
             }
@@ -132,7 +167,11 @@ pub fn copy(source: &mut Source) -> Result<()> {
             queue: QueueId(number("queue_id")? as u32),
             stream: Some(stream(row, target.default_stream)?),
             thread: Some(number("thread")? as u32).filter(|thread| *thread != 0),
-            grid: [number("grid_size_x")?, number("grid_size_y")?, number("grid_size_z")?],
+            grid: [
+                number("grid_size_x")?,
+                number("grid_size_y")?,
+                number("grid_size_z")?,
+            ],
             workgroup: [
                 number("workgroup_size_x")?,
                 number("workgroup_size_y")?,

@@ -31,18 +31,27 @@ pub fn copy(source: &mut Source) -> Result<()> {
         let mut lane = None;
         for_each(&source.database, &query, |row| {
             let pid: i64 = row.get("pid")?;
-            let Some(target) = source.targets.get_mut(&pid) else { return Ok(()) };
+            let Some(target) = source.targets.get_mut(&pid) else {
+                return Ok(());
+            };
             let Some(what) = what(row, &source.agents, target.default_stream, &mut operations)?
             else {
                 return Ok(());
             };
             target.request.domains.insert(what.domain());
-            let (correlation, parent, start) =
-                (whole(row, "stack_id")?, whole(row, "parent_stack_id")?, whole(row, "start")?);
+            let (correlation, parent, start) = (
+                whole(row, "stack_id")?,
+                whole(row, "parent_stack_id")?,
+                whole(row, "start")?,
+            );
             let event = Event {
                 thread: whole(row, "thread")? as u32,
                 correlation,
-                parent_distance: if parent == 0 { 0 } else { correlation.saturating_sub(parent) },
+                parent_distance: if parent == 0 {
+                    0
+                } else {
+                    correlation.saturating_sub(parent)
+                },
                 start: Timestamp(start),
                 nanoseconds: whole(row, "end")?.saturating_sub(start),
                 what,
@@ -56,7 +65,10 @@ pub fn copy(source: &mut Source) -> Result<()> {
     }
     for (domain, names) in operations {
         let record = Record::Operations(Operations { domain, names });
-        source.targets.values_mut().for_each(|target| target.definitions.append(&record));
+        source
+            .targets
+            .values_mut()
+            .for_each(|target| target.definitions.append(&record));
     }
     Ok(())
 }
@@ -70,11 +82,15 @@ fn what(
 ) -> Result<Option<What<'static>>> {
     let node = |column: &str| {
         Ok::<_, rusqlite::Error>(
-            row.get::<_, Option<i64>>(column)?.and_then(|id| agents.get(&id).copied()),
+            row.get::<_, Option<i64>>(column)?
+                .and_then(|id| agents.get(&id).copied()),
         )
     };
     let place = |agent: &str, address: &str| {
-        Ok::<_, rusqlite::Error>(Place { node: node(agent)?, address: whole(row, address)? })
+        Ok::<_, rusqlite::Error>(Place {
+            node: node(agent)?,
+            address: whole(row, address)?,
+        })
     };
     let stream = || super::stream(row, default_stream).map(Some);
     let category = text(row, "category")?;
@@ -121,13 +137,21 @@ fn what(
             }
         }
         _ => {
-            let Some(domain) = groups::domain_named(&category) else { return Ok(None) };
+            let Some(domain) = groups::domain_named(&category) else {
+                return Ok(None);
+            };
             let (name, names) = (text(row, "name")?, operations.entry(domain).or_default());
-            let operation = names.iter().position(|known| *known == name).unwrap_or_else(|| {
-                names.push(name);
-                names.len() - 1
-            });
-            What::Call { domain, operation: operation as u32 }
+            let operation = names
+                .iter()
+                .position(|known| *known == name)
+                .unwrap_or_else(|| {
+                    names.push(name);
+                    names.len() - 1
+                });
+            What::Call {
+                domain,
+                operation: operation as u32,
+            }
         }
     }))
 }

@@ -45,7 +45,11 @@ struct Source {
 /// A number that may be null, or stored as a float.
 fn whole(row: &Row, column: &str) -> rusqlite::Result<u64> {
     let value = row.get_ref(column)?;
-    Ok(value.as_i64().ok().or_else(|| Some(value.as_f64().ok()? as i64)).unwrap_or(0) as u64)
+    Ok(value
+        .as_i64()
+        .ok()
+        .or_else(|| Some(value.as_f64().ok()? as i64))
+        .unwrap_or(0) as u64)
 }
 
 fn text(row: &Row, column: &str) -> rusqlite::Result<String> {
@@ -58,7 +62,9 @@ fn json(row: &Row, column: &str) -> rusqlite::Result<Value> {
 
 /// A row's stream, as its process numbers them.
 fn stream(row: &Row, default_stream: u64) -> rusqlite::Result<StreamId> {
-    Ok(StreamId(whole(row, "stream_id")?.saturating_sub(default_stream) as u32))
+    Ok(StreamId(
+        whole(row, "stream_id")?.saturating_sub(default_stream) as u32,
+    ))
 }
 
 fn for_each(
@@ -77,13 +83,17 @@ fn for_each(
 impl Imported {
     pub fn is_database(path: &Path) -> bool {
         let mut start = [0; MAGIC.len()];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
+        File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+            && start == *MAGIC
     }
 
     /// Each file comes with the number of its pass.
     pub fn read<'a>(files: impl IntoIterator<Item = (&'a Path, usize)>) -> Result<Self> {
-        let imported =
-            Self { folder: tempfile::tempdir().context("cannot create a temporary folder")? };
+        let imported = Self {
+            folder: tempfile::tempdir().context("cannot create a temporary folder")?,
+        };
         for (index, (file, pass)) in files.into_iter().enumerate() {
             imported
                 .add(index, file, pass)
@@ -102,7 +112,11 @@ impl Imported {
             OpenFlags::SQLITE_OPEN_READ_ONLY,
             "unix-none",
         )?;
-        let mut source = Source { database, targets: BTreeMap::new(), agents: HashMap::new() };
+        let mut source = Source {
+            database,
+            targets: BTreeMap::new(),
+            agents: HashMap::new(),
+        };
         let mut agents: HashMap<u64, Vec<Agent>> = HashMap::new();
         for_each(&source.database, "SELECT * FROM rocpd_info_agent", |row| {
             let agent = agent(row)?;
@@ -117,7 +131,10 @@ impl Imported {
             |row| {
                 let id: i64 = row.get("id")?;
                 let (shard, mut definitions) = ShardWriter::create(
-                    &self.folder.path().join(format!("{index}-{id}.{}", shard::EXTENSION)),
+                    &self
+                        .folder
+                        .path()
+                        .join(format!("{index}-{id}.{}", shard::EXTENSION)),
                     None,
                 )?;
                 command = text(row, "command")?;
@@ -133,7 +150,10 @@ impl Imported {
                         shard,
                         definitions,
                         request: Request {
-                            pass: Pass { index: pass, ..Pass::default() },
+                            pass: Pass {
+                                index: pass,
+                                ..Pass::default()
+                            },
                             ..Request::default()
                         },
                         default_stream: 0,
@@ -155,13 +175,25 @@ impl Imported {
         )?;
         dispatches::copy(&mut source)?;
         events::copy(&mut source)?;
-        for Target { shard, mut definitions, request, .. } in source.targets.into_values() {
+        for Target {
+            shard,
+            mut definitions,
+            request,
+            ..
+        } in source.targets.into_values()
+        {
             definitions.append(&Record::Request(request.encode()));
-            shard.failure().map_or(Ok(()), Err).context("cannot write in the temporary folder")?;
+            shard
+                .failure()
+                .map_or(Ok(()), Err)
+                .context("cannot write in the temporary folder")?;
             shard.finish();
         }
-        Ok(Settings { command: vec![command], ..Settings::default() }
-            .write(&self.folder.path().join(SETTINGS_FILE))?)
+        Ok(Settings {
+            command: vec![command],
+            ..Settings::default()
+        }
+        .write(&self.folder.path().join(SETTINGS_FILE))?)
     }
 }
 
@@ -171,14 +203,21 @@ fn process(row: &Row, command: &str) -> Result<Process> {
         pid: whole(row, "pid")? as u32,
         parent_pid: whole(row, "ppid")? as u32,
         hostname: text(row, "hostname")?,
-        rank: extra["rank"].as_u64().map(|index| Rank { index: index as u32, world_size: None }),
+        rank: extra["rank"].as_u64().map(|index| Rank {
+            index: index as u32,
+            world_size: None,
+        }),
         program: extra["program"]
             .as_str()
             .or(command.split(' ').next())
             .unwrap_or_default()
             .to_owned(),
         command: vec![command.to_owned()],
-        backend: Some(if extra["backend"] == "hsa" { Backend::Hsa } else { Backend::Sdk }),
+        backend: Some(if extra["backend"] == "hsa" {
+            Backend::Hsa
+        } else {
+            Backend::Sdk
+        }),
         started: Timestamp(started),
         // The same on both clocks leaves the file's times as they are.
         started_unix: started,
@@ -187,8 +226,12 @@ fn process(row: &Row, command: &str) -> Result<Process> {
 
 fn agent(row: &Row) -> Result<Agent> {
     let extra = json(row, "extdata")?;
-    let number =
-        |value: &Value| value.as_u64().or(value["uCode"].as_u64()).or(value["uCodeSDMA"].as_u64());
+    let number = |value: &Value| {
+        value
+            .as_u64()
+            .or(value["uCode"].as_u64())
+            .or(value["uCodeSDMA"].as_u64())
+    };
     let properties: BTreeMap<String, u64> = extra
         .as_object()
         .into_iter()
@@ -197,9 +240,16 @@ fn agent(row: &Row) -> Result<Agent> {
         .collect();
     let is_gpu = text(row, "type")? == "GPU";
     let from_location = || {
-        let (domain, at) =
-            (properties.get("domain")?, properties.get("location_id").filter(|_| is_gpu)?);
-        Some(format!("{domain:04x}:{:02x}:{:02x}.{}", at >> 8, (at >> 3) & 0x1f, at & 7))
+        let (domain, at) = (
+            properties.get("domain")?,
+            properties.get("location_id").filter(|_| is_gpu)?,
+        );
+        Some(format!(
+            "{domain:04x}:{:02x}:{:02x}.{}",
+            at >> 8,
+            (at >> 3) & 0x1f,
+            at & 7
+        ))
     };
     Ok(Agent {
         node: NodeId(whole(row, "absolute_index")? as u32),

@@ -12,13 +12,19 @@ use super::client::Configured;
 use super::counters::{CounterInfo, DimensionInfo, FIRST_VERSION, REPLACE_DEFINITIONS};
 
 fn version(text: &str) -> Version {
-    let numbers: Vec<u32> =
-        text.split(['.', '-']).take(3).map(|part| part.parse().unwrap()).collect();
+    let numbers: Vec<u32> = text
+        .split(['.', '-'])
+        .take(3)
+        .map(|part| part.parse().unwrap())
+        .collect();
     Version(numbers[0], numbers[1], numbers[2])
 }
 
 fn ours(abi: Abi, what: &str, measured: impl Fn(&str) -> Option<usize>) -> usize {
-    match what.trim_start_matches("callback_tracing_").trim_start_matches("code_object_") {
+    match what
+        .trim_start_matches("callback_tracing_")
+        .trim_start_matches("code_object_")
+    {
         "record_t" => (abi.tracing_kind + 24).min(TRACING_SIZE),
         "record_t.thread_id" => TRACING_THREAD,
         "record_t.kind" => abi.tracing_kind,
@@ -87,17 +93,28 @@ fn ours(abi: Abi, what: &str, measured: impl Fn(&str) -> Option<usize>) -> usize
 
 #[test]
 fn every_layout_is_that_of_each_version_s_headers() {
-    let rows: Vec<Vec<&str>> =
-        include_str!("layouts.tsv").lines().map(|line| line.split('\t').collect()).collect();
+    let rows: Vec<Vec<&str>> = include_str!("layouts.tsv")
+        .lines()
+        .map(|line| line.split('\t').collect())
+        .collect();
     let mut checked = 0;
     for (column, name) in rows[0].iter().enumerate().skip(1) {
         let measured = |what: &str| rows.iter().find(|row| row[0] == what)?[column].parse().ok();
-        let abi =
-            Abi::of(version(name), measured("has the old counting service").is_some()).unwrap();
-        for what in
-            rows[1..rows.len() - 1].iter().map(|row| row[0]).filter(|what| measured(what).is_some())
+        let abi = Abi::of(
+            version(name),
+            measured("has the old counting service").is_some(),
+        )
+        .unwrap();
+        for what in rows[1..rows.len() - 1]
+            .iter()
+            .map(|row| row[0])
+            .filter(|what| measured(what).is_some())
         {
-            assert_eq!(Some(ours(abi, what, measured)), measured(what), "{what} in {name}");
+            assert_eq!(
+                Some(ours(abi, what, measured)),
+                measured(what),
+                "{what} in {name}"
+            );
             checked += 1;
         }
     }
@@ -110,12 +127,16 @@ fn captured() -> impl Iterator<Item = (Version, &'static str, Vec<u64>, Vec<u8>)
         let [sdk, kind, fields, hex] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("{line}")
         };
-        let bytes =
-            (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
+        let bytes = (0..hex.len())
+            .step_by(2)
+            .map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
         (
             version(sdk),
             kind,
-            fields.split(' ').map(|field| field.parse().unwrap()).collect(),
+            fields
+                .split(' ')
+                .map(|field| field.parse().unwrap())
+                .collect(),
             bytes.collect(),
         )
     })
@@ -123,18 +144,32 @@ fn captured() -> impl Iterator<Item = (Version, &'static str, Vec<u64>, Vec<u8>)
 
 fn decode(abi: Abi, kind: &str, first: u64, bytes: &[u8]) -> Result<Vec<u64>, Misfit> {
     let info = |it: Dispatch| {
-        let small = [it.scratch_bytes, it.lds_bytes].into_iter().chain(it.workgroup).chain(it.grid);
-        [it.agent, it.queue, it.kernel, it.id].into_iter().chain(small.map(u64::from))
+        let small = [it.scratch_bytes, it.lds_bytes]
+            .into_iter()
+            .chain(it.workgroup)
+            .chain(it.grid);
+        [it.agent, it.queue, it.kernel, it.id]
+            .into_iter()
+            .chain(small.map(u64::from))
     };
     match kind {
         "tracing" => abi.tracing(bytes, first as u32).map(|it| {
-            vec![first, it.thread, it.operation.into(), it.phase.into(), it.payload as u64]
+            vec![
+                first,
+                it.thread,
+                it.operation.into(),
+                it.phase.into(),
+                it.payload as u64,
+            ]
         }),
         "dispatch" => Dispatch::traced(bytes).map(|(it, times)| info(it).chain(times).collect()),
         "counting" => Dispatch::counted(bytes).map(|it| info(it).collect()),
         "symbol" => Symbol::parse(bytes).map(|it| {
             let small = [it.static_lds_bytes, it.sgprs, it.vgprs, it.agprs].map(u64::from);
-            [it.kernel, it.name as u64, it.object].into_iter().chain(small).collect()
+            [it.kernel, it.name as u64, it.object]
+                .into_iter()
+                .chain(small)
+                .collect()
         }),
         _ => {
             let mut values = Vec::new();
@@ -152,7 +187,11 @@ fn records_of_real_sdks_decode_to_what_their_own_headers_read() {
     assert_eq!(captured().count(), 3 * 7);
     for (sdk, kind, fields, bytes) in captured() {
         let abi = Abi::of(sdk, sdk < Version(0, 5, 0)).unwrap();
-        assert_eq!(decode(abi, kind, fields[0], &bytes), Ok(fields), "{kind} of {sdk}");
+        assert_eq!(
+            decode(abi, kind, fields[0], &bytes),
+            Ok(fields),
+            "{kind} of {sdk}"
+        );
     }
 }
 
@@ -167,12 +206,20 @@ fn a_record_that_grew_at_its_end_is_read_and_any_other_change_is_refused() {
             "tracing" => assert_eq!(read(&bytes).is_ok(), sdk.0 == 1),
             "values" => assert_eq!(read(&bytes).is_ok(), sdk >= Version(0, 6, 0)),
             _ if sdk.0 == 1 => {
-                assert_eq!(read(&resized(bytes.len() + 64)).as_ref(), Ok(&fields), "{kind}");
+                assert_eq!(
+                    read(&resized(bytes.len() + 64)).as_ref(),
+                    Ok(&fields),
+                    "{kind}"
+                );
                 assert!(read(&resized(40)).is_err(), "{kind}");
             }
             _ => {}
         }
     }
-    assert!(Abi::of(Version(2, 0, 0), false).unwrap_err().contains("version 2.0.0"));
+    assert!(
+        Abi::of(Version(2, 0, 0), false)
+            .unwrap_err()
+            .contains("version 2.0.0")
+    );
     assert!(Abi::of(Version(0, 3, 0), true).is_err());
 }
