@@ -1,12 +1,9 @@
 //! Builds the tool library, which the binary carries inside it.
 
-use std::env;
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::Command;
-
-/// The crates that the library is made of.
-const SOURCES: [&str; 5] = ["tool", "backends", "shard", "rocm", "codeobj"];
+use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let crates = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
@@ -36,11 +33,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let library = target_folder.join(target).join("tool/librocprof_tool.so");
     println!("cargo::rustc-env=TOOL_LIBRARY={}", library.display());
-    for source in SOURCES
-        .into_iter()
-        .chain(["../Cargo.toml", "../Cargo.lock"])
-    {
-        println!("cargo::rerun-if-changed={}", crates.join(source).display());
+    // Cargo lists the library's sources beside it as a rule for make, with a backslash before a space in a path.
+    let rule = fs::read_to_string(library.with_extension("d"))?.replace("\\ ", "\0");
+    let sources = rule
+        .split_whitespace()
+        .skip(1)
+        .map(|path| path.replace('\0', " "));
+    for file in sources.chain(["../Cargo.toml".into(), "../Cargo.lock".into()]) {
+        println!("cargo::rerun-if-changed={}", crates.join(file).display());
     }
     Ok(())
 }

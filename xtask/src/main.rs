@@ -60,6 +60,7 @@ fn main() -> Result<ExitCode> {
             workspace::cargo()
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])
                 .args(filter)
+                .env(workspace::FULL_TESTS, "1")
                 .envs(real_programs.then_some((workspace::REAL_PROGRAMS, "1"))),
         )?,
         Task::Soak(_) => return xtask::soak::start(),

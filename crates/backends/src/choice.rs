@@ -1,8 +1,9 @@
 //! Which backend a process gets. `hsa` is the lighter, so `auto` takes the SDK only where that is the safer or the only way.
 
+use launch::Request;
 use rocm::hsa::ApiTable;
 use rocm::sdk::{Context, Sdk};
-use shard::{Backend, NoticeKind, Request};
+use shard::{Backend, NoticeKind};
 
 use crate::{sdk, trace};
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, process};
 
-use shard::{Domain, Rank, Request, Settings};
+use launch::{Request, Settings};
+use shard::Domain;
 
 use crate::window::{Pause, Window};
 
@@ -31,14 +32,14 @@ impl Launch {
     /// `None` in a process that is not to be recorded. A worker may set its rank after it was forked.
     pub fn get() -> Option<&'static Self> {
         Self::of_any_rank().filter(|launch| {
-            Rank::of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
+            ::launch::rank_of_this_process().is_none_or(|rank| launch.request.wants(rank.index))
         })
     }
 
     pub fn of_any_rank() -> Option<&'static Self> {
         static LAUNCH: OnceLock<Option<Launch>> = OnceLock::new();
         let read = || {
-            let file = PathBuf::from(env::var_os(shard::LAUNCH_VARIABLE)?);
+            let file = PathBuf::from(env::var_os(launch::LAUNCH_VARIABLE)?);
             let settings = Settings::read(&file)
                 .inspect_err(|error| complain(&file, error))
                 .ok()?;
@@ -75,7 +76,7 @@ impl Launch {
     }
 
     pub fn rocm_root() -> Option<PathBuf> {
-        env::var_os(shard::ROOT_VARIABLE).map(PathBuf::from)
+        env::var_os(launch::ROOT_VARIABLE).map(PathBuf::from)
     }
 
     pub fn traces(&self, domain: Domain) -> bool {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
 use regex_lite::Regex;
-use shard::{Domain, LabelId, MarkerKind, What};
+use shard::{Domain, EventKind, LabelId, MarkerKind};
 
 use crate::forks::Forkable;
 use crate::launch::Launch;
@@ -107,7 +107,7 @@ fn cut(text: &[u8]) -> &[u8] {
 
 pub fn mark(text: &[u8]) {
     if calls::is_recording(Domain::Marker) {
-        Open::within(0).instant(What::Marker {
+        Open::within(0).instant(EventKind::Marker {
             kind: MarkerKind::Mark,
             text: Cow::Borrowed(cut(text)),
         });
@@ -138,7 +138,7 @@ pub fn push(text: &[u8]) {
         ));
         let traced = kept.map(|_| (Open::enter(Domain::Marker), texts.len()));
         if let Some((open, _)) = traced {
-            open.announce(What::Marker {
+            open.announce(EventKind::Marker {
                 kind: MarkerKind::ThreadRange,
                 text: text.into(),
             });
@@ -160,7 +160,7 @@ pub fn pop() {
         CURRENT.set(outer);
         if let Some((open, start)) = traced {
             let text = Cow::Borrowed(&texts[start..]);
-            open.leave(What::Marker {
+            open.leave(EventKind::Marker {
                 kind: MarkerKind::ThreadRange,
                 text,
             });
@@ -176,7 +176,7 @@ pub fn start(id: RangeId, text: &[u8]) {
         STARTED_AND_SELECTED.fetch_add(is_selected.into(), Relaxed);
         let (open, text) = (is_traced.then(|| Open::within(0)), cut(text));
         if let Some(open) = open {
-            open.announce(What::Marker {
+            open.announce(EventKind::Marker {
                 kind: MarkerKind::ProcessRange,
                 text: text.into(),
             });
@@ -208,7 +208,7 @@ pub fn stop(id: RangeId) {
         STARTED_COUNT.fetch_sub(1, Relaxed);
         STARTED_AND_SELECTED.fetch_sub(is_selected.into(), Relaxed);
         if let Some((open, text)) = traced {
-            open.finish(What::Marker {
+            open.finish(EventKind::Marker {
                 kind: MarkerKind::ProcessRange,
                 text: text.into(),
             });
@@ -232,7 +232,7 @@ pub fn switch(resumes: bool) {
                 vec!["roctxProfilerPause".into(), "roctxProfilerResume".into()],
             )
         });
-        open.finish(What::Call {
+        open.finish(EventKind::Call {
             domain: Domain::MarkerControl,
             operation: resumes.into(),
         });

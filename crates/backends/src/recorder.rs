@@ -1,17 +1,17 @@
 //! This process's shard, and what every backend writes into it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
-use std::{panic, process};
+use std::{io, panic, process};
 
+use launch::Request;
 use rocm::topology;
 use shard::{
     Agent, Backend, DispatchId, Lane, LayoutId, Library, NodeId, Notice, NoticeKind, QueueId,
-    Record, Request, ShardWriter,
+    Record, ShardWriter,
 };
 
 use crate::counts::Counts;
@@ -58,7 +58,7 @@ pub struct Product<'a> {
 impl Recorder {
     /// Starts a shard. The recorder is never freed.
     pub fn start(launch: &'static Launch, backend: Backend) -> Option<&'static Self> {
-        let created = ShardWriter::of_this_process(&launch.folder, &launch.request, Some(backend));
+        let created = ::launch::create_shard(&launch.folder, &launch.request, Some(backend));
         let (shard, definitions) = created
             .inspect_err(|error| complain(&launch.folder, error))
             .ok()?;
@@ -178,7 +178,11 @@ impl Recorder {
         let mut notices = lock(&self.notices);
         let said = notices.entry(kind).or_default();
         if said.len() < MAX_NOTICES && said.insert(text.clone()) {
-            self.define(&Record::Notice(Notice { kind, text }));
+            self.define(&Record::Notice(Notice {
+                code: String::new(),
+                kind,
+                text,
+            }));
         }
     }
 
@@ -258,6 +262,7 @@ fn note_panic(panic: &panic::PanicHookInfo<'_>) {
     {
         let text = format!("the tool library has a bug, and dispatches may be missing: it {panic}");
         lane.append(&Record::Notice(Notice {
+            code: String::new(),
             kind: NoticeKind::Loss,
             text,
         }));

@@ -4,9 +4,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use launch::Request;
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
-use shard::{Kernel, Queued, Request};
+use shard::{Kernel, Queued};
 
 use crate::rocr::SPINNING;
 use crate::turns::Turns;

@@ -5,9 +5,10 @@ use std::process;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
+use launch::{ControlWatcher, RecordingSwitch, Settings};
 use nix::errno::Errno;
 use nix::sys::signal::SigSet;
-use shard::{Domain, Follower, Settings, Switches, Uncancellable};
+use shard::{Domain, Uncancellable};
 
 use crate::rocr::Rocr;
 use crate::{clock, ending, threads};
@@ -26,22 +27,22 @@ pub struct Window {
     regions: AtomicI64,
     heeds_roctx: bool,
     counts_regions: bool,
-    switches: Switches,
+    switches: RecordingSwitch,
     launch: PathBuf,
     /// The process in which a thread follows the control file, or 0.
     watched_in: AtomicU32,
-    early_follower: Mutex<Follower>,
+    early_follower: Mutex<ControlWatcher>,
 }
 
 impl Window {
     pub fn new(settings: &Settings, launch: &Path) -> Self {
-        let (request, follower) = (&settings.request, Follower::new(settings, launch));
+        let (request, follower) = (&settings.request, ControlWatcher::new(settings, launch));
         Self {
             regions: AtomicI64::new((!request.window.selected_regions).into()),
             heeds_roctx: request.window.selected_regions
                 || request.domains.contains(&Domain::Marker),
             counts_regions: request.window.counts_regions,
-            switches: Switches::new(settings, &follower),
+            switches: RecordingSwitch::new(settings, &follower),
             launch: launch.to_owned(),
             watched_in: AtomicU32::new(0),
             early_follower: Mutex::new(follower),
@@ -85,14 +86,14 @@ impl Window {
         if self.watched_in.swap(process::id(), Relaxed) == process::id() {
             return;
         }
-        let mut follower = Follower::starting(&self.launch, self.switches.is_paused());
+        let mut follower = ControlWatcher::starting(&self.launch, self.switches.is_paused());
         self.switches.heed(&follower);
         let mask = SigSet::thread_get_mask();
         let spawned = threads::spawn(move || {
             while Rocr::current().is_some_and(Rocr::is_live) || !shard::has_main_thread_ended() {
                 follower.look(ending::own_shard());
                 self.switches.heed(&follower);
-                std::thread::sleep(Follower::INTERVAL);
+                std::thread::sleep(ControlWatcher::INTERVAL);
             }
             self.watched_in.store(0, Relaxed);
             // If this thread is the last, the application's exit handlers run on it.

@@ -11,7 +11,7 @@ const OWNER: &[u8] = b"AMDGPU";
 const MESSAGE_PACK: u32 = 32;
 const DEEPEST: usize = 16;
 
-/// Exact figures, where a descriptor has only what is allocated. Shards hold it, so its fields stay as they are.
+/// Exact figures, where a descriptor has only what is allocated. rocpd files hold it as JSON, so its fields stay as they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     /// Where AGPRs share a file with VGPRs, both and the gap between them.
@@ -21,6 +21,32 @@ pub struct Metadata {
     pub vgpr_spills: u32,
     pub sgpr_spills: u32,
     pub wave_size: u32,
+}
+
+impl From<shard::KernelMetadata> for Metadata {
+    fn from(metadata: shard::KernelMetadata) -> Self {
+        Self {
+            vector_registers: metadata.vector_registers,
+            agprs: metadata.agprs,
+            sgprs: metadata.sgprs,
+            vgpr_spills: metadata.vgpr_spills,
+            sgpr_spills: metadata.sgpr_spills,
+            wave_size: metadata.wave_size,
+        }
+    }
+}
+
+impl From<Metadata> for shard::KernelMetadata {
+    fn from(metadata: Metadata) -> Self {
+        Self {
+            vector_registers: metadata.vector_registers,
+            agprs: metadata.agprs,
+            sgprs: metadata.sgprs,
+            vgpr_spills: metadata.vgpr_spills,
+            sgpr_spills: metadata.sgpr_spills,
+            wave_size: metadata.wave_size,
+        }
+    }
 }
 
 impl Metadata {

@@ -1,6 +1,6 @@
 //! One thread's time, all of which is charged to some stack.
 //!
-//! Switches give its times on and off the CPU exactly. Samples, and looks at it while it is blocked, say where it was.
+//! RecordingSwitch give its times on and off the CPU exactly. Samples, and looks at it while it is blocked, say where it was.
 
 use std::collections::VecDeque;
 

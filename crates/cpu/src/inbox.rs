@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
+use launch::spawning::{Header, LONGEST_BODY};
 use nix::sys::socket::{getsockopt, sockopt};
-use shard::spawning::{Header, LONGEST_BODY};
 
 use crate::records::{Record, Snapshot, What};
 

@@ -2,9 +2,10 @@
 
 use std::sync::mpsc;
 
+use launch::CpuSampling;
 use rustc_hash::FxHashMap;
 use shard::host::{HostRecord, LocationId, StackId, Tally, WAITING_FOR_A_CPU};
-use shard::{CpuSampling, Lane, Record};
+use shard::{Lane, Record};
 
 use crate::account::Terms;
 use crate::modules::Modules;
@@ -76,7 +77,7 @@ impl Journal {
 
     pub fn write(&mut self, mut record: HostRecord) {
         if let (HostRecord::Command(_, words), true) = (&mut record, self.hides_arguments) {
-            *words = shard::without_arguments(words);
+            *words = launch::without_arguments(words);
         }
         self.lane.append(&Record::Host(record));
     }

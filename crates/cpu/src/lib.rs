@@ -22,7 +22,8 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
-use shard::{Follower, Notice, NoticeKind, Record, Settings, ShardWriter, Switches};
+use launch::{ControlWatcher, RecordingSwitch, Settings};
+use shard::{Notice, NoticeKind, Record, ShardWriter};
 
 pub use events::parse_event;
 use inbox::Inbox;
@@ -56,7 +57,7 @@ impl Sampler {
             Perf::open(sampling)?,
             Inbox::open().context("cannot open a socket")?,
         );
-        let (shard, definitions) = ShardWriter::of_this_process(launch, &settings.request, None)
+        let (shard, definitions) = ::launch::create_shard(launch, &settings.request, None)
             .with_context(|| format!("cannot write in {}", launch.display()))?;
         let ((root, root_out), (rounds, rounds_out), (work, work_out)) =
             (mpsc::channel(), mpsc::channel(), mpsc::channel());
@@ -77,9 +78,12 @@ impl Sampler {
             perf.sees_kernel,
             settings.request.hides_arguments,
         );
-        let (follower, shard) = (Follower::new(settings, launch), Arc::clone(&sampler.shard));
+        let (follower, shard) = (
+            ControlWatcher::new(settings, launch),
+            Arc::clone(&sampler.shard),
+        );
         let (switches, names, stop) = (
-            Switches::new(settings, &follower),
+            RecordingSwitch::new(settings, &follower),
             sampler.shard.event_lane(),
             Arc::clone(&sampler.stop),
         );
@@ -109,7 +113,7 @@ impl Sampler {
 
     /// The variable that the application needs, and its value.
     pub fn variable(&self) -> (&str, &str) {
-        (shard::spawning::SAMPLER_VARIABLE, &self.socket)
+        (launch::spawning::SAMPLER_VARIABLE, &self.socket)
     }
 
     pub fn follow(&mut self, application: u32) {
@@ -132,6 +136,7 @@ impl Drop for Sampler {
         for thread in self.threads.drain(..) {
             let bug = |_| {
                 vec![Notice {
+                    code: String::new(),
                     kind: NoticeKind::Loss,
                     text: "the CPU sampler has a bug, and samples are missing".to_owned(),
                 }]

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail};
+use launch::CpuSampling;
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 use perf_event_open_sys::{bindings as sys, ioctls};
 use rustc_hash::FxHashMap;
-use shard::CpuSampling;
 
 use crate::events;
 

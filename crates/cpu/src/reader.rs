@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use launch::CpuSampling;
 use nix::time::ClockId;
 use rustc_hash::FxHashSet;
-use shard::{CpuSampling, clock};
+use shard::clock;
 
 use crate::account::State;
 use crate::inbox::Inbox;

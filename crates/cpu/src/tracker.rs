@@ -4,9 +4,10 @@ use std::io::ErrorKind;
 use std::rc::Rc;
 use std::sync::mpsc;
 
+use launch::{ControlWatcher, RecordingSwitch};
 use rustc_hash::FxHashMap;
 use shard::host::{Activity, HostRecord, Sample, StackId, Task, TaskId};
-use shard::{Follower, Notice, NoticeKind, ShardWriter, Switches, Timestamp, clock};
+use shard::{Notice, NoticeKind, ShardWriter, Timestamp, clock};
 
 use crate::account::{Account, State};
 use crate::journal::{Journal, KERNEL};
@@ -39,7 +40,7 @@ pub struct Tracker {
     root: Option<u32>,
     journal: Journal,
     walker: Walker,
-    switches: Switches,
+    switches: RecordingSwitch,
     is_recording: bool,
     threads: FxHashMap<u32, Thread>,
     processes: FxHashMap<u32, Process>,
@@ -49,7 +50,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(root: u32, journal: Journal, switches: Switches) -> Self {
+    pub fn new(root: u32, journal: Journal, switches: RecordingSwitch) -> Self {
         let (walker, threads, processes) = Default::default();
         Self {
             root: Some(root),
@@ -67,7 +68,7 @@ impl Tracker {
     pub fn run(
         mut self,
         rounds: mpsc::Receiver<Round>,
-        mut follower: Follower,
+        mut follower: ControlWatcher,
         shard: &ShardWriter,
     ) -> Vec<Notice> {
         let (mut now, mut caught_up) = (0, 0);
@@ -96,6 +97,7 @@ impl Tracker {
         let text = "some blocked threads' stacks could not be read, so their time is [unsampled]; that needs \
                     kernel.yama.ptrace_scope at 1 or less, and a process that is dumpable";
         Vec::from_iter(self.was_refused.then(|| Notice {
+            code: String::new(),
             kind: NoticeKind::Warning,
             text: text.to_owned(),
         }))
@@ -280,7 +282,7 @@ impl Tracker {
             .and_modify(|process| process.space = Rc::default());
         // For a program that does not load the tool library, which would say so itself.
         let words = std::fs::read(format!("/proc/{pid}/cmdline"))
-            .map(|bytes| inbox::words(&bytes[..bytes.len().min(shard::spawning::LONGEST_BODY)]));
+            .map(|bytes| inbox::words(&bytes[..bytes.len().min(launch::spawning::LONGEST_BODY)]));
         let words = words
             .ok()
             .filter(|words| !words.is_empty())

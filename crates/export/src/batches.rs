@@ -1,11 +1,10 @@
 //! Reading records a batch ahead of their use.
 
-use std::io;
 use std::sync::mpsc;
-use std::thread;
+use std::{io, thread};
 
 use anyhow::Result;
-use shard::{Dispatch, Dispatches, Event, Events, What};
+use shard::{Dispatch, Dispatches, Event, EventKind, Events};
 
 use crate::cores;
 
@@ -38,7 +37,7 @@ impl Records<Event<'static>> for Events<'_> {
     }
 
     fn bytes_in(event: &Event) -> usize {
-        if let What::Marker { text, .. } = &event.what {
+        if let EventKind::Marker { text, .. } = &event.what {
             text.len()
         } else {
             0

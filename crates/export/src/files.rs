@@ -4,9 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use shard::Part;
-
-const SHARDS: &str = ".shards";
+use launch::Output;
 
 /// Declares what a file can hold. Its name is the recording's and the suffix.
 macro_rules! kinds {
@@ -71,146 +69,18 @@ impl Kind {
         };
         Self::ALL.iter().copied().find(ends_it)
     }
-}
-
-/// Where a recording goes: `DIR/NAME`, the common start of all its paths.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Output(pub PathBuf);
-
-impl Output {
-    /// The name that a launch's folder was recorded under, unless it has been moved out of it.
-    pub fn of_launch(launch: &Path) -> Option<Self> {
-        let shards = launch
-            .parent()
-            .filter(|folder| folder.extension().is_some_and(|it| it == &SHARDS[1..]))?;
-        Some(Self(shards.with_extension("")))
-    }
 
     /// The name that an output file was written under.
-    pub fn of_file(file: &Path) -> Option<Self> {
+    pub fn output_of(file: &Path) -> Option<Output> {
+        let suffix = Self::of_file(file)?.suffix();
         let start = file
             .as_os_str()
             .as_bytes()
-            .strip_suffix(Kind::of_file(file)?.suffix().as_bytes())?;
-        Some(Self(OsString::from_vec(start.to_vec()).into()))
+            .strip_suffix(suffix.as_bytes())?;
+        Some(Output(OsString::from_vec(start.to_vec()).into()))
     }
 
-    pub fn with_suffix(&self, suffix: &str) -> PathBuf {
-        let mut path = self.0.clone().into_os_string();
-        path.push(suffix);
-        path.into()
-    }
-
-    /// The folder that holds a folder of shards for each launch under this name.
-    pub fn shards(&self) -> PathBuf {
-        self.with_suffix(SHARDS)
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.0
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .unwrap_or(Path::new("."))
-    }
-
-    pub(crate) fn path(&self, kind: Kind) -> PathBuf {
-        self.with_suffix(kind.suffix())
-    }
-}
-
-/// An output name, in the pieces between which a process's rank goes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name(pub Vec<OsString>);
-
-impl Name {
-    pub fn is_by_rank(&self) -> bool {
-        self.0.len() > 1
-    }
-
-    pub fn with(&self, rank: impl ToString) -> Output {
-        Output(
-            self.0
-                .join(rank.to_string().as_ref() as &std::ffi::OsStr)
-                .into(),
-        )
-    }
-
-    /// The name of a spelt-out pass under this one.
-    pub fn inside(&self, part: &Part) -> Self {
-        self.with_components(|all| {
-            all.insert(
-                all.len().saturating_sub(part.depth),
-                part.folder.clone().into_bytes(),
-            )
-        })
-    }
-
-    /// The name above a spelt-out pass, unless that has been moved out of its folder.
-    pub fn above(&self, part: &Part) -> Option<Self> {
-        let above = self.with_components(|all| {
-            all.len()
-                .checked_sub(part.depth.saturating_add(1))
-                .map(|index| all.remove(index));
-        });
-        (above.inside(part) == *self).then_some(above)
-    }
-
-    fn with_components(&self, change: impl FnOnce(&mut Vec<Vec<u8>>)) -> Self {
-        // No path has a zero byte, so one can stand for the rank.
-        let path = self
-            .0
-            .iter()
-            .map(|piece| piece.as_bytes())
-            .collect::<Vec<_>>()
-            .join(&0);
-        let mut components = path
-            .split(|byte| *byte == b'/')
-            .map(<[u8]>::to_vec)
-            .collect();
-        change(&mut components);
-        Self(
-            components
-                .join(&b'/')
-                .split(|byte| *byte == 0)
-                .map(|piece| OsString::from_vec(piece.to_vec()))
-                .collect(),
-        )
-    }
-
-    /// What [`Self::recorded`] needs beyond the place of the shards, which may be moved.
-    pub fn ranked_end(&self) -> Vec<String> {
-        let mut pieces: Vec<String> = self
-            .0
-            .iter()
-            .map(|piece| piece.to_string_lossy().into_owned())
-            .collect();
-        pieces[0] = pieces[0].rsplit('/').next().unwrap_or_default().to_owned();
-        if self.is_by_rank() {
-            pieces
-        } else {
-            Vec::new()
-        }
-    }
-
-    /// The name of a recording whose shards are under `output`.
-    pub fn recorded(output: &Output, ranked_end: &[String]) -> Self {
-        let end = PathBuf::from(ranked_end.join("0"));
-        let stays_inside = end
-            .components()
-            .all(|part| matches!(part, std::path::Component::Normal(_)));
-        let start = output
-            .0
-            .ancestors()
-            .nth(end.components().count())
-            .filter(|_| stays_inside);
-        let Some((start, (first, rest))) = start.zip(ranked_end.split_first()) else {
-            return Self(vec![output.0.clone().into()]);
-        };
-        Self(
-            [start.join(first).into()]
-                .into_iter()
-                .chain(rest.iter().map(OsString::from))
-                .collect(),
-        )
+    pub fn path(self, output: &Output) -> PathBuf {
+        output.with_suffix(self.suffix())
     }
 }

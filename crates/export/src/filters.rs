@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
+use launch::{Request, Selection};
 use regex_lite::Regex;
-use shard::{Dispatch, KernelId, NoticeKind, Request, Selection};
+use shard::{Dispatch, KernelId, NoticeKind};
 
 use crate::join::Source;
 use crate::{Problems, Recording};

@@ -1,6 +1,6 @@
 //! rocprofv3's names and numbers for what is traced.
 
-use shard::{Domain, MarkerKind, ScratchOperation, What};
+use shard::{Domain, EventKind, MarkerKind, ScratchOperation};
 
 use crate::files::Kind;
 use crate::row::Scope;
@@ -152,10 +152,10 @@ pub fn own_operations(domain: Domain) -> &'static [&'static str] {
 }
 
 /// An event's operation, by number and by name.
-pub fn operation<'a>(what: &What, scope: &Scope<'a>) -> (u32, &'a str) {
+pub fn operation<'a>(what: &EventKind, scope: &Scope<'a>) -> (u32, &'a str) {
     let is_gpu = |place: &shard::Place| Some(u32::from(scope.agent(place.node)?.0.is_gpu));
     let number = match what {
-        What::Call { domain, operation } => {
+        EventKind::Call { domain, operation } => {
             let name = scope
                 .definitions
                 .operations
@@ -163,39 +163,39 @@ pub fn operation<'a>(what: &What, scope: &Scope<'a>) -> (u32, &'a str) {
                 .and_then(|names| names.get(*operation as usize));
             return (*operation, name.map_or("<unknown call>", String::as_str));
         }
-        What::Marker {
+        EventKind::Marker {
             kind: MarkerKind::Mark,
             ..
         } => 0,
-        What::Marker {
+        EventKind::Marker {
             kind: MarkerKind::ThreadRange,
             ..
         } => 1,
-        What::Marker {
+        EventKind::Marker {
             kind: MarkerKind::ProcessRange,
             ..
         } => 2,
-        What::Copy {
+        EventKind::Copy {
             source,
             destination,
             ..
         } => is_gpu(source)
             .zip(is_gpu(destination))
             .map_or(0, |(from, to)| 1 + 2 * from + to),
-        What::Allocation {
+        EventKind::Allocation {
             is_free,
             is_virtual,
             ..
         } => 1 + 2 * u32::from(*is_free) + u32::from(*is_virtual),
-        What::Scratch {
+        EventKind::Scratch {
             operation: ScratchOperation::Allocate,
             ..
         } => 1,
-        What::Scratch {
+        EventKind::Scratch {
             operation: ScratchOperation::Free,
             ..
         } => 2,
-        What::Scratch {
+        EventKind::Scratch {
             operation: ScratchOperation::Reclaim,
             ..
         } => 3,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use launch::Target;
 use serde::Serialize;
-use shard::{Agent, NodeId, Target};
+use shard::{Agent, NodeId};
 
 use crate::join::Source;
 use crate::metrics::{Evaluator, Measured};

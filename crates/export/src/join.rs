@@ -6,10 +6,9 @@ use std::collections::{HashMap, VecDeque};
 use std::io;
 
 use anyhow::Context;
-
+use launch::Control;
 use shard::{
-    Agent, Control, CounterValues, Definitions, Dispatch, Dispatches, KernelId, NodeId, Queued,
-    ShardReader,
+    Agent, CounterValues, Definitions, Dispatch, Dispatches, KernelId, NodeId, Queued, ShardReader,
 };
 
 use crate::alignment::{Alignment, InOtherPass, Launches};
@@ -372,8 +371,11 @@ impl<'a> Join<'a> {
 
     /// Each later pass's process, and how much of its shard was found damaged.
     pub fn damage(&self) -> impl Iterator<Item = (&Member, u64)> {
-        self.followers
-            .iter()
-            .map(|follower| (follower.source.member, follower.dispatches.damaged_bytes()))
+        self.followers.iter().map(|follower| {
+            (
+                follower.source.member,
+                follower.dispatches.unread().damaged_bytes,
+            )
+        })
     }
 }

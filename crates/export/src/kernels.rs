@@ -125,7 +125,7 @@ impl Kernels {
                     symbol: symbol.clone(),
                     code_hash: *code_hash,
                     arch,
-                    metadata: record.and_then(|it| it.metadata),
+                    metadata: record.and_then(|it| it.metadata).map(Metadata::from),
                     descriptor,
                     registers,
                     static_lds_bytes,

@@ -1,19 +1,10 @@
 //! Stating that a process was killed or crashed.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use shard::MarkerFiles;
+use launch::Launch;
 
-use crate::{Launch, Member, Recording, roster};
-
-/// Their values are the names of signals, such as `SIGSEGV`.
-const FILES: MarkerFiles = MarkerFiles(".killed");
-
-/// For a launcher whose application a signal has killed. The application need not have had a shard.
-pub fn mark_killed(launch: &Path, pid: u32, signal: &str) {
-    FILES.create(launch, &roster::this_host(), pid, signal);
-}
+use crate::{Member, Recording};
 
 impl Recording {
     /// A process that is killed with nothing in flight loses no record, but its recording is not that of a whole run.
@@ -43,7 +34,7 @@ impl Recording {
             .collect();
         let all = launches
             .iter()
-            .flat_map(|launch| FILES.list(&launch.folder));
+            .flat_map(|launch| launch::killed_applications(&launch.folder));
         let killed: BTreeSet<_> = all
             .filter(|(host, pid, _)| !stated.contains(&(host.as_str(), *pid)))
             .collect();

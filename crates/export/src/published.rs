@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use launch::{Output, Settings};
 use serde::Deserialize;
-use shard::Settings;
 
-use crate::Output;
 use crate::files::Kind;
 
 /// Takes the place of `run.json` from the start of a later run until that has written its files.
@@ -45,7 +44,7 @@ impl Published {
     /// Keeps an earlier run's `run.json` from passing for that of a launch which may never write one.
     pub fn set_aside(output: &Output, launch: &Settings) {
         if Self::read(output).is_some_and(|it| it.is_older_than(launch)) {
-            let _ = fs::rename(output.path(Kind::Run), output.with_suffix(SET_ASIDE));
+            let _ = fs::rename(Kind::Run.path(output), output.with_suffix(SET_ASIDE));
         }
     }
 
@@ -69,7 +68,7 @@ impl Published {
 
     /// 0 for a file of the run that `run.json` is about, and more for each run before that.
     pub fn age_of(file: &Path) -> usize {
-        let published = Output::of_file(file).and_then(|output| Self::read(&output));
+        let published = Kind::output_of(file).and_then(|output| Self::read(&output));
         published
             .zip(Kind::of_file(file))
             .map_or(0, |(published, kind)| published.age(kind))
@@ -95,7 +94,7 @@ impl Published {
             .iter()
             .filter(|kind| **kind != Kind::Run && !written.contains(kind))
         {
-            let path = output.path(kind);
+            let path = kind.path(output);
             let name = path.file_name().filter(|_| path.exists());
             by_age[published.age(kind)].extend(name.map(|name| name.display().to_string()));
         }

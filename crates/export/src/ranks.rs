@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use launch::{Launch, Output, ranks};
 use shard::Rank;
 
-use crate::{Launch, Member, Output, Recording, roster};
+use crate::{Member, Recording};
 
 /// A stray variable must not make the list of missing ranks endless.
 const LARGEST_WORLD: u32 = 1 << 20;
@@ -17,7 +18,7 @@ impl Recording {
     pub fn find_missing_ranks(&mut self, launches: &[Launch], elsewhere: &[u32]) {
         let joined: Vec<Rank> = launches
             .iter()
-            .flat_map(|launch| roster::joined(&launch.folder))
+            .flat_map(|launch| ranks::joined(&launch.folder))
             .collect();
         let world_of =
             |ranks: &mut dyn Iterator<Item = Rank>| ranks.filter_map(|rank| rank.world_size).max();
@@ -91,7 +92,7 @@ pub fn is_one_of_numbered_names(launch: &Launch, rank: Rank) -> bool {
         let mut folders = fs::read_dir(name.shards()).into_iter().flatten().flatten();
         folders.any(|folder| {
             let is_other = |joined: &Rank| joined.index == other;
-            roster::joined(&folder.path()).iter().any(is_other)
+            ranks::joined(&folder.path()).iter().any(is_other)
                 && Launch::at(&folder.path()).settings.job == launch.settings.job
         })
     };

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use launch::{Control, Launch, Request, Settings, Unrecorded, ranks};
 use shard::{
-    Agent, Backend, Control, Library, NoticeKind, Process, Rank, ReadError, Request, Settings,
-    ShardReader, Status, Stop, Unrecorded,
+    Agent, Backend, Library, NoticeKind, Process, Rank, ReadError, ShardReader, Status, Stop,
 };
 
+use crate::Problems;
 use crate::agents::Agents;
 use crate::clocks::Clocks;
-use crate::{Launch, Problems, roster};
 
 const MOST_PASSES: usize = 1 << 12;
 
@@ -243,7 +243,7 @@ impl Recording {
         let shards = launches
             .iter()
             .map(Launch::shards)
-            .collect::<Result<Vec<_>>>()?
+            .collect::<Result<Vec<_>, _>>()?
             .concat();
         if !by_rank || shards.is_empty() {
             return Ok(vec![(0, shards)]);
@@ -271,13 +271,13 @@ impl Recording {
 
     /// Removes the application's arguments, as if they had not been recorded.
     pub fn hide_arguments(&mut self) {
-        self.settings.command = shard::without_arguments(&self.settings.command);
+        self.settings.command = launch::without_arguments(&self.settings.command);
         for process in self
             .members
             .iter_mut()
             .flat_map(|member| &mut member.process)
         {
-            process.command = shard::without_arguments(&process.command);
+            process.command = launch::without_arguments(&process.command);
         }
         for host in &mut self.hosts {
             Arc::make_mut(&mut host.request).hides_arguments = true;
@@ -325,10 +325,10 @@ impl Recording {
     fn add(&mut self, path: &Path) -> Result<(), ReadError> {
         let shard = ShardReader::open(path)?;
         let definitions = shard.definitions()?;
-        let is_running = |process: &Process| match process.hostname == roster::this_host() {
+        let is_running = |process: &Process| match process.hostname == ranks::this_host() {
             true => fs::read_link(format!("/proc/{}/exe", process.pid))
                 .is_ok_and(|it| it == Path::new(&process.program)),
-            false => roster::runs_on(&path.with_file_name(""), &process.hostname),
+            false => ranks::runs_on(&path.with_file_name(""), &process.hostname),
         };
         let member = Member {
             path: path.to_owned(),
@@ -404,7 +404,7 @@ impl Recording {
                 && Control::is_paused_at(&member.path.with_file_name(""))
         };
         if member.is_running && !is_paused() {
-            let state = if member.hostname() == roster::this_host() {
+            let state = if member.hostname() == ranks::this_host() {
                 "is still running and recording"
             } else {
                 "is still running, or was killed with its launcher"

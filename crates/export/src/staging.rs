@@ -8,9 +8,10 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use launch::Output;
 
 use crate::Options;
-use crate::files::{Kind, Output};
+use crate::files::Kind;
 
 /// In a name's folder of shards. It has a folder for each merge.
 pub const MERGES: &str = ".merges";
@@ -83,7 +84,7 @@ impl<'a> Staging<'a> {
     }
 
     pub(crate) fn draft(&self, kind: Kind) -> Result<Draft> {
-        let path = self.output.path(kind);
+        let path = kind.path(self.output);
         let file =
             File::create(self.drafts.join(kind.suffix())).with_context(|| cannot_write(&path))?;
         Ok(Draft {
@@ -130,7 +131,7 @@ impl<'a> Staging<'a> {
             let _ = fs::write(own.join(CLEARED), launch_started.to_string());
         }
         for &kind in &kinds {
-            let path = self.output.path(kind);
+            let path = kind.path(self.output);
             match fs::rename(self.drafts.join(kind.suffix()), &path) {
                 Err(error)
                     if [ErrorKind::NotFound, ErrorKind::StaleNetworkFileHandle]
@@ -144,7 +145,7 @@ impl<'a> Staging<'a> {
         Ok(Some(
             kinds
                 .into_iter()
-                .map(|kind| self.output.path(kind))
+                .map(|kind| kind.path(self.output))
                 .collect(),
         ))
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use codeobj::Arch;
 use rustc_hash::FxHashMap;
-use shard::{Dispatch, Dispatches, Ended, Event, KernelId, LabelId, Queued, Timestamp, What};
+use shard::{Dispatch, Dispatches, Ended, Event, EventKind, KernelId, LabelId, Queued, Timestamp};
 
 use crate::host::Host;
 use crate::join::{Gaps, Join, Source, pair_processes};
@@ -424,7 +424,7 @@ impl<'a, 'b> Stream<'a, 'b> {
                     .saturating_add_signed(scope.member.clock_shift)
             });
             let texts = batch.iter().map(|event| {
-                if let What::Marker { text, .. } = &event.what {
+                if let EventKind::Marker { text, .. } = &event.what {
                     Some(String::from_utf8_lossy(text))
                 } else {
                     None
@@ -433,7 +433,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             let texts: Vec<Option<Cow<str>>> = texts.collect();
             let all = batch.iter().zip(&texts).map(|(event, text)| {
                 let (operation, operation_name) = groups::operation(&event.what, scope);
-                let queue = if let What::Scratch { queue, .. } = event.what {
+                let queue = if let EventKind::Scratch { queue, .. } = event.what {
                     queue
                 } else {
                     None
@@ -476,7 +476,7 @@ impl<'a, 'b> Stream<'a, 'b> {
             progress(position)
         };
         batches::for_each(&mut events, &mut take)?;
-        let (position, damaged_bytes) = (events.bytes_read(), events.damaged_bytes());
+        let (position, damaged_bytes) = (events.bytes_read(), events.unread().damaged_bytes);
         let unclosed = self
             .unclosed
             .take(self.recording, scope.member, events, self.last_end)?;
@@ -495,7 +495,7 @@ impl<'a, 'b> Stream<'a, 'b> {
     }
 
     fn note_losses(&mut self, member: &Member, dispatches: &Dispatches, unfinished: &Unfinished) {
-        self.note_damage(member, dispatches.damaged_bytes());
+        self.note_damage(member, dispatches.unread().damaged_bytes);
         let losses = &mut self.merged.problems.losses;
         // The lanes of a running process are cut at slightly different moments.
         if dispatches.unmatched() > 0 && !member.is_running {
@@ -506,9 +506,10 @@ impl<'a, 'b> Stream<'a, 'b> {
             ));
         }
         // After a loss of records, a dispatch without an end may well have ended.
-        let is_whole =
-            member.status.lost_records + member.status.missing_bytes + dispatches.damaged_bytes()
-                == 0;
+        let is_whole = member.status.lost_records
+            + member.status.missing_bytes
+            + dispatches.unread().damaged_bytes
+            == 0;
         losses.extend(unfinished.describe(member, &self.kernels, is_whole));
         self.merged.unfinished += unfinished.count;
     }

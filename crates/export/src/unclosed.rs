@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::{Context, Result};
-use shard::{Event, Events, ShardReader, Timestamp, What};
+use shard::{Event, EventKind, Events, ShardReader, Timestamp};
 
 use crate::{Member, Recording};
 
@@ -53,7 +53,7 @@ impl Unclosed {
         }
         self.count += ranges.len() as u64;
         for range in ranges.iter().rev() {
-            if let (What::Marker { text, .. }, ..NAMED) = (&range.what, self.names.len()) {
+            if let (EventKind::Marker { text, .. }, ..NAMED) = (&range.what, self.names.len()) {
                 let name =
                     String::from_iter(String::from_utf8_lossy(text).chars().take(LONGEST_NAME));
                 let name = format!("{name:?}");
@@ -83,7 +83,7 @@ fn forget_ended(ranges: &mut Vec<Event>, shard: &ShardReader) -> io::Result<()> 
     let began = shard.definitions()?.process.map(|process| process.started);
     for event in shard.events()? {
         let event = event?;
-        if Some(event.start) < began && matches!(event.what, What::Marker { .. }) {
+        if Some(event.start) < began && matches!(event.what, EventKind::Marker { .. }) {
             ranges.retain(|it| (it.correlation, it.start) != (event.correlation, event.start));
         }
     }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
 
-use rocprof_export::{AgentIndex, Merged, Options, Output, Recording, Staging};
+use launch::Output;
+use rocprof_export::{AgentIndex, Merged, Options, Recording, Staging};
 use shard::*;
 
 struct Launch(tempfile::TempDir);
@@ -94,7 +95,7 @@ impl Launch {
             agent_index: AgentIndex::Absolute,
             ..Options::default()
         };
-        let launches = [rocprof_export::Launch::at(self.0.path())];
+        let launches = [launch::Launch::at(self.0.path())];
         let recording = Recording::open(&launches, &launches[0].shards().unwrap(), false);
         rocprof_export::merge(&recording, staging, &options, &mut |_| Ok(())).unwrap()
     }

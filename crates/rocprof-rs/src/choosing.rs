@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use export::{Launch, Name, Output};
+use launch::{Launch, Name, Output};
 use report::{Profile, Source};
 
 use crate::failure::Failure;

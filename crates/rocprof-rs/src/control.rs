@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use export::{Launch, roster};
-use shard::{CONTROL_FILE, Control, ShardReader, Status};
+use launch::{CONTROL_FILE, Control, Launch, ranks};
+use shard::{ShardReader, Status};
 
 use crate::cli::{self, Action};
 use crate::failure::Failure;
@@ -37,7 +37,8 @@ pub fn run(flags: &cli::Control) -> Result<(), Failure> {
     let shards = launches
         .iter()
         .map(Launch::shards)
-        .collect::<Result<Vec<_>, _>>()?
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(anyhow::Error::from)?
         .concat();
     let unswitched = wait_for_switch(shards.clone(), stops);
     if let Some(first) = unswitched.first() {
@@ -98,7 +99,7 @@ fn has_died_here(shard: &Path) -> bool {
             .parse()
             .ok()
     };
-    roster::is_of_this_host(shard) && pid().is_some_and(|pid| !roster::is_alive(pid))
+    ranks::is_of_this_host(shard) && pid().is_some_and(|pid| !ranks::is_alive(pid))
 }
 
 fn has_dispatches_in_flight(path: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! The parallel job that this launcher is a rank of, from its environment.
 
+use launch::rendezvous::JobId;
 use shard::Rank;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -36,16 +37,8 @@ pub struct Job {
     /// SLURM's step, or a short id of what another launcher started.
     pub step: String,
     /// Set if other ranks were started with this one.
-    pub shared: Option<Shared>,
+    pub shared: Option<JobId>,
     pub array_task: Option<ArrayTask>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shared {
-    /// The same on every rank, and fit for a file name.
-    pub id: String,
-    /// If not, an earlier launch may have had the same id.
-    pub is_unique: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +54,7 @@ impl Job {
     }
 
     fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let rank = Rank::from_environment(&variable);
+        let rank = launch::rank_in_environment(&variable);
         let id = JOB_IDS
             .into_iter()
             .find_map(&variable)
@@ -74,13 +67,13 @@ impl Job {
                 .collect::<Vec<_>>()
                 .join("\n")
         };
-        let is_torchrun = shard::has_own_rank_variable(&variable);
+        let is_torchrun = launch::has_own_rank_variable(&variable);
         // mpirun's own node runs outside the step of the others, and each torchrun may have a step of its own.
         let has_own_steps = is_torchrun
             || variable("OMPI_MCA_orte_hnp_uri")
                 .or(variable("OMPI_COMM_WORLD_RANK"))
                 .is_some();
-        let slurm_step = shard::slurm_step(&variable);
+        let slurm_step = launch::slurm_step(&variable);
         let launcher = if is_torchrun {
             values(&TORCHRUN)
         } else {
@@ -96,7 +89,7 @@ impl Job {
             (true, None) => format!("{:06x}", hash >> 40),
             _ => slurm_step.unwrap_or(0).to_string(),
         };
-        let shared = is_parallel.then(|| Shared {
+        let shared = is_parallel.then(|| JobId {
             id: format!("job-{id}.{step}-{:08x}", hash as u32),
             is_unique: own_step.is_some() || !is_torchrun && !launcher.is_empty(),
         });

@@ -14,7 +14,6 @@ mod list_agents;
 mod list_counters;
 mod listing;
 mod manuals;
-mod meeting;
 mod merge;
 mod messages;
 mod naming;

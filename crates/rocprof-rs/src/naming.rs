@@ -5,12 +5,12 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use export::Name;
+use launch::{Name, rendezvous};
 
+use crate::cli;
 use crate::failure::Failure;
 use crate::job::{ArrayTask, Job};
 use crate::placeholders::{Placeholders, RANK};
-use crate::{cli, meeting};
 
 const DEFAULT_NAME: &str = "%hostname%/%pid%";
 const DEFAULT_SHARED_NAME: &str = "%job%.%step%/run";
@@ -121,14 +121,15 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
                 .find(is_plain)
                 .unwrap_or(Path::new("")),
         );
-        let marker = meeting::join(&parent, ".rocprof-rs-", shared, rank, |_| Ok(()));
+        let marker = rendezvous::join(&parent, ".rocprof-rs-", shared, rank, |_| Ok(()));
         let marker = marker.with_context(|| {
             format!(
                 "cannot write in {}; choose another folder with -d",
                 parent.display()
             )
         })?;
-        path = at(meeting::started(&marker).unwrap_or_else(jiff::Timestamp::now))?;
+        let started = rendezvous::started(&marker).and_then(|time| time.try_into().ok());
+        path = at(started.unwrap_or_else(jiff::Timestamp::now))?;
         time_marker = Some(marker);
     }
 
@@ -139,7 +140,7 @@ pub fn of_run(flags: &cli::Files, command: &[OsString], job: &Job) -> Result<Nam
         .collect();
     let has_pid = numbers.contains(&std::process::id().into());
     let has_host = text
-        .match_indices(&export::roster::this_host())
+        .match_indices(&launch::ranks::this_host())
         .any(|(start, host)| {
             let around = [
                 text[..start].chars().next_back(),

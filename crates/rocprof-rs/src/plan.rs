@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use export::{Name, Output};
-use shard::{Backend, DeviceSampling, Part, Pass, Request, Settings};
+use launch::{DeviceSampling, Name, Output, Part, Pass, Request, Settings};
+use shard::Backend;
 
 use crate::counting::{self, Schedule};
 use crate::failure::Failure;

@@ -47,7 +47,7 @@ pub fn run(flags: &cli::Report) -> Result<(), Failure> {
     let profile = choosing::profile(&flags.path)?;
     let mut report = Report::new(&profile);
     if flags.hide_arguments {
-        report.command = shard::without_arguments(&report.command);
+        report.command = launch::without_arguments(&report.command);
     }
     match flags.format {
         _ if flags.html.as_deref().is_some_and(is_stdout) => {}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use crate::reader::LaneReader;
+use crate::lane_reader::{LaneReader, Unread};
 use crate::record::{DispatchId, Ended, Queued, Record, Skipped};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,9 +44,9 @@ impl<'a> Dispatches<'a> {
         self.lanes.iter().map(|lane| lane.bytes_read).sum()
     }
 
-    /// Bytes so far that should have been records and were not.
-    pub fn damaged_bytes(&self) -> u64 {
-        self.lanes.iter().map(|lane| lane.damaged_bytes).sum()
+    /// What has been passed over so far.
+    pub fn unread(&self) -> Unread {
+        self.lanes.iter().map(|lane| lane.unread).sum()
     }
 
     /// Dispatches so far of which only the end was recorded, or that were out of order.

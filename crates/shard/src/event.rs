@@ -47,7 +47,7 @@ pub struct Event<'a> {
     pub parent_distance: u64,
     pub start: Timestamp,
     pub nanoseconds: u64,
-    pub what: What<'a>,
+    pub what: EventKind<'a>,
 }
 
 impl Event<'_> {
@@ -57,7 +57,7 @@ impl Event<'_> {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum What<'a> {
+pub enum EventKind<'a> {
     Call {
         domain: Domain,
         operation: u32,
@@ -89,7 +89,7 @@ pub enum What<'a> {
     },
 }
 
-impl What<'_> {
+impl EventKind<'_> {
     pub fn domain(&self) -> Domain {
         match self {
             Self::Call { domain, .. } => *domain,

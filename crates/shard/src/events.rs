@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
-use crate::reader::LaneReader;
-use crate::{Event, Record, Timestamp, What};
+use crate::lane_reader::{LaneReader, Unread};
+use crate::{Event, EventKind, Record, Timestamp};
 
 /// At the same moment, a range begins before it ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,12 +58,12 @@ impl<'a> Events<'a> {
         self.lanes.iter().map(|lane| lane.bytes_read).sum()
     }
 
-    /// Bytes so far that should have been events and were not.
-    pub fn damaged_bytes(&self) -> u64 {
+    /// What has been passed over so far.
+    pub fn unread(&self) -> Unread {
         self.lanes
             .iter()
             .filter(|lane| !lane.is_orphan)
-            .map(|lane| lane.damaged_bytes)
+            .map(|lane| lane.unread)
             .sum()
     }
 
@@ -92,7 +92,7 @@ impl<'a> Events<'a> {
                 continue;
             }
             // A copy inside a range may have that range's id.
-            if matches!(event.what, What::Marker { .. }) {
+            if matches!(event.what, EventKind::Marker { .. }) {
                 self.open.remove(&event.correlation);
             }
             return Ok(Some(event));

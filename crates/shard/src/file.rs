@@ -59,7 +59,7 @@ impl ShardFile {
 }
 
 /// Whether only this host can write there, so that there is no server to wait for or to spare.
-pub(crate) fn is_local(path: &Path) -> bool {
+pub fn is_local(path: &Path) -> bool {
     let local = [
         statfs::EXT4_SUPER_MAGIC,
         statfs::XFS_SUPER_MAGIC,

@@ -3,7 +3,7 @@
 use crate::Record;
 use crate::checksum::checksum;
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const EXTENSION: &str = "shard";
 
 /// The header and every chunk are whole pages.
@@ -152,6 +152,7 @@ pub fn framed_length(bytes: &[u8]) -> usize {
     length
 }
 
-pub fn has_frame(bytes: &[u8]) -> bool {
-    (0..bytes.len()).any(|start| bytes[start] != 0 && unframe(&bytes[start..]).is_some())
+/// Where the first sound frame starts.
+pub fn find_frame(bytes: &[u8]) -> Option<usize> {
+    (0..bytes.len()).find(|start| bytes[*start] != 0 && unframe(&bytes[*start..]).is_some())
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, Read};
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -12,8 +11,11 @@ use crate::format::{
     MAX_CHUNK, PAGE,
 };
 use crate::host::HostRecord;
+use crate::lane_reader::{Extents, LaneReader};
 use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
-use crate::{Dispatches, Domain, Events, Interval, KernelId, LabelId, Picked, Skipped, Timestamp};
+use crate::{
+    Dispatches, Domain, Events, Interval, KernelId, LabelId, RecordsOfKind, Skipped, Timestamp,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -54,6 +56,10 @@ impl std::fmt::Display for Stop {
 /// How the writing of a shard went.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Status {
+    /// The version of the format that it was written in.
+    pub format: u32,
+    /// Whether its header has fields that a later release has added.
+    pub has_unknown_fields: bool,
     /// Whether the process came to an orderly end. If not, it was killed or it still runs.
     pub finished: bool,
     /// When it came to that end. `None` too if its writer does not say.
@@ -86,9 +92,6 @@ pub struct Definitions {
     pub skipped: HashMap<KernelId, Skipped>,
 }
 
-/// Where records are: the file ranges of a lane's chunks, without their headers.
-pub(crate) type Extents = Vec<Range<u64>>;
-
 pub struct ShardReader {
     file: File,
     pub status: Status,
@@ -105,18 +108,20 @@ impl Status {
 
     /// Also returns the end of the last chunk by the header, and the length of the file.
     fn read(file: &File) -> Result<(Self, u64, u64), ReadError> {
-        let mut header = Vec::with_capacity(HEADER_SIZE);
-        file.take(HEADER_SIZE as u64).read_to_end(&mut header)?;
+        let mut header = Vec::with_capacity(PAGE);
+        file.take(PAGE as u64).read_to_end(&mut header)?;
         let is_shard = header.starts_with(&MAGIC) && header.len() >= Field::Switch as usize;
-        match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| is_shard) {
-            Some(1..=FORMAT_VERSION) => {}
+        let format = match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| is_shard) {
+            Some(known @ 1..=FORMAT_VERSION) => known,
             Some(0) | None => return Err(ReadError::NotAShard),
             Some(newer) => return Err(ReadError::NewerFormat(newer)),
-        }
+        };
         let field = |field| format::field(&header, field);
         // Asked after the header was read, so that a file that is still growing is never too short.
         let length = file.metadata()?.len();
         let status = Self {
+            format,
+            has_unknown_fields: header.iter().skip(HEADER_SIZE).any(|byte| *byte != 0),
             finished: field(Field::Finished) == 1,
             finished_at: Some(Timestamp(field(Field::FinishedAt)))
                 .filter(|time| time.0 > 0 && field(Field::Finished) == 1),
@@ -207,8 +212,8 @@ impl ShardReader {
                 let after = read(&mut bytes)?;
                 // More than an uncommitted record after them is damage, unless a second look shows that it was a race.
                 let tail = &bytes[after..];
-                let looks_damaged =
-                    tail.first().is_some_and(|byte| *byte != 0) || format::has_frame(tail);
+                let looks_damaged = tail.first().is_some_and(|byte| *byte != 0)
+                    || format::find_frame(tail).is_some();
                 if looks_damaged && read(&mut bytes)? == after {
                     break;
                 }
@@ -281,8 +286,8 @@ impl ShardReader {
         Events::new(self.event_lanes())
     }
 
-    pub fn host_records(&self) -> Picked<'_, HostRecord> {
-        Picked::new(self.event_lanes(), |record| {
+    pub fn host_records(&self) -> RecordsOfKind<'_, HostRecord> {
+        RecordsOfKind::new(self.event_lanes(), |record| {
             if let Record::Host(it) = record {
                 Some(it)
             } else {
@@ -292,8 +297,8 @@ impl ShardReader {
     }
 
     /// Each GPU's are in order.
-    pub fn intervals(&self) -> Picked<'_, Interval<'static>> {
-        Picked::new(self.event_lanes(), |record| {
+    pub fn intervals(&self) -> RecordsOfKind<'_, Interval<'static>> {
+        RecordsOfKind::new(self.event_lanes(), |record| {
             if let Record::Interval(it) = record {
                 Some(it)
             } else {
@@ -307,88 +312,10 @@ impl ShardReader {
             .lanes
             .range(EVENT_LANES..)
             .map(|(_, extents)| LaneReader::new(&self.file, extents));
-        let orphans = self.orphans.iter().map(|extents| LaneReader {
-            is_orphan: true,
-            ..LaneReader::new(&self.file, extents)
-        });
+        let orphans = self
+            .orphans
+            .iter()
+            .map(|extents| LaneReader::orphan(&self.file, extents));
         lanes.chain(orphans).collect()
-    }
-}
-
-pub(crate) struct LaneReader<'a> {
-    file: &'a File,
-    extents: std::slice::Iter<'a, Range<u64>>,
-    chunk: Vec<u8>,
-    position: usize,
-    pub bytes_read: u64,
-    pub damaged_bytes: u64,
-    /// Such a stretch is read for dispatches too, and its damage counted there.
-    pub is_orphan: bool,
-}
-
-impl<'a> LaneReader<'a> {
-    fn new(file: &'a File, extents: &'a Extents) -> Self {
-        Self {
-            file,
-            extents: extents.iter(),
-            chunk: Vec::new(),
-            position: 0,
-            bytes_read: 0,
-            damaged_bytes: 0,
-            is_orphan: false,
-        }
-    }
-
-    pub fn next(&mut self) -> io::Result<Option<Record<'static>>> {
-        loop {
-            if let Some(record) = self.next_in_chunk() {
-                return Ok(Some(record));
-            }
-            let Some(extent) = self.extents.next() else {
-                return Ok(None);
-            };
-            self.chunk.resize((extent.end - extent.start) as usize, 0);
-            self.file.read_exact_at(&mut self.chunk, extent.start)?;
-            self.bytes_read += self.chunk.len() as u64;
-            self.position = 0;
-        }
-    }
-
-    #[inline]
-    fn next_in_chunk(&mut self) -> Option<Record<'static>> {
-        let rest = &self.chunk[self.position..];
-        if let Some((payload, length)) = format::unframe(rest)
-            && let Ok(record) = postcard::from_bytes(payload)
-        {
-            self.position += length;
-            return Some(record);
-        }
-        self.search_chunk()
-    }
-
-    /// The next sound record, found byte by byte.
-    #[cold]
-    fn search_chunk(&mut self) -> Option<Record<'static>> {
-        let rest = &self.chunk[self.position..];
-        let found = (0..rest.len())
-            .filter(|skipped| rest[*skipped] != 0)
-            .find_map(|skipped| {
-                let (payload, length) = format::unframe(&rest[skipped..])?;
-                Some((skipped, length, postcard::from_bytes(payload).ok()?))
-            });
-        let Some((skipped, length, record)) = found else {
-            // After a zero comes at most a record that was never committed, which is no damage.
-            if rest.first().is_some_and(|byte| *byte != 0) {
-                self.damaged_bytes += rest
-                    .iter()
-                    .rposition(|byte| *byte != 0)
-                    .map_or(0, |last| last + 1) as u64;
-            }
-            self.position = self.chunk.len();
-            return None;
-        };
-        self.damaged_bytes += skipped as u64;
-        self.position += skipped + length;
-        Some(record)
     }
 }

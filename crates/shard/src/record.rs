@@ -1,7 +1,7 @@
 //! The records of a shard.
 //!
 //! Variants and fields are encoded by position, so their order is part of the format. Something
-//! new goes into a new variant at the end of its enum.
+//! new is a variant at the end of its enum, or a field at the very end of a record: see `payload.rs`.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::host::HostRecord;
-use crate::{Event, LabelId, Operations, Rank};
+use crate::{Event, LabelId, Operations};
 
 /// Numbers a process's dispatches from 1, in the order that they were queued.
 #[derive(
@@ -113,6 +113,13 @@ pub struct Process {
     pub started_unix: u64,
 }
 
+/// A process's place in a parallel job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rank {
+    pub index: u32,
+    pub world_size: Option<u32>,
+}
+
 /// A part of ROCm that the process had loaded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Library {
@@ -147,7 +154,19 @@ pub struct Kernel {
     pub symbol: Vec<u8>,
     pub code_hash: u64,
     pub resources: Resources,
-    pub metadata: Option<codeobj::Metadata>,
+    pub metadata: Option<KernelMetadata>,
+}
+
+/// The compiler's exact counts, where a kernel descriptor has only what is allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelMetadata {
+    /// Where AGPRs share a file with VGPRs, both and the gap between them.
+    pub vector_registers: u32,
+    pub agprs: u32,
+    pub sgprs: u32,
+    pub vgpr_spills: u32,
+    pub sgpr_spills: u32,
+    pub wave_size: u32,
 }
 
 /// What a kernel takes of a compute unit.
@@ -163,6 +182,16 @@ pub enum Resources {
         sgprs: u32,
         static_lds_bytes: u32,
     },
+}
+
+/// A hardware event that a block of the GPU is programmed to count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterEvent {
+    pub name: String,
+    pub block: String,
+    pub event: u32,
+    /// 1 to add it up over every fourth cycle, 2 over every cycle, else 0.
+    pub accumulate: u32,
 }
 
 /// What each value in a [`CounterValues`] is.
@@ -225,9 +254,20 @@ pub struct Instance {
 pub struct Notice {
     pub kind: NoticeKind,
     pub text: String,
+    /// Names the problem for scripts, whatever the text says. It is empty in format 1.
+    pub code: String,
 }
 
 impl Notice {
+    /// Each crate has an enum of the codes of its own notices.
+    pub fn new(kind: NoticeKind, code: impl Into<&'static str>, text: impl Into<String>) -> Self {
+        Self {
+            kind,
+            text: text.into(),
+            code: code.into().to_owned(),
+        }
+    }
+
     /// Whether this says what an `earlier` one of the same process does, but for the number after "at least".
     pub fn updates(&self, earlier: &Self) -> bool {
         fn around_number(text: &str) -> Option<(&str, &str)> {

@@ -14,7 +14,7 @@ use nix::unistd::{Whence, geteuid, lseek};
 
 use crate::file::{self, ShardFile};
 use crate::format::{self, Field, HEADER_SIZE, PAGE};
-use crate::{CONTROL_FILE, Status, clock};
+use crate::{Status, clock};
 
 /// The environment variable that names the launcher's folder of spools.
 pub const SPOOL_VARIABLE: &str = "ROCPROF_RS_SPOOLS";
@@ -24,12 +24,9 @@ const PIECE: usize = 1 << 20;
 pub struct Spools(PathBuf);
 
 impl Spools {
-    /// `None` if the launch's file system needs none, or there is no place for them.
-    pub fn for_launch(launch: &Path) -> Option<Self> {
-        let probe = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open(launch.join(CONTROL_FILE));
+    /// `None` if the file system that `probe` is on needs none, or there is no place for them.
+    pub fn if_needed_beside(probe: &Path) -> Option<Self> {
+        let probe = OpenOptions::new().read(true).write(true).open(probe);
         if file::can_be_mapped(&probe.ok()?) {
             return None;
         }

@@ -16,7 +16,7 @@ use crate::file::{self, ShardFile, errno_of};
 use crate::format::{self, AT_MAX_SIZE, ChunkHeader, EVENT_LANES, Field, MAX_CHUNK, PAGE};
 use crate::header::Header;
 use crate::lane::Lane;
-use crate::{Backend, EXTENSION, Process, Rank, Record, Request, Uncancellable, Unrecorded, clock};
+use crate::{Process, Record, Uncancellable};
 
 /// The file grows by half of its length within these bounds: NFS waits for its server at each step, and short runs
 /// should leave small files.
@@ -91,54 +91,30 @@ impl ShardWriter {
         })
     }
 
-    /// Creates this process's shard in a launch's folder, with the records that say whose it is.
-    ///
-    /// If that fails, it tries to leave word of the failure there.
-    pub fn of_this_process(
-        folder: &Path,
-        request: &Request,
-        backend: Option<Backend>,
+    /// Creates a process's shard with the records that say whose it is, or else leaves no file.
+    pub fn create_for(
+        path: &Path,
+        max_size: Option<u64>,
+        process: Process,
+        request_json: String,
     ) -> io::Result<(Arc<Self>, Lane)> {
-        let (started, started_unix) = clock::both();
-        let command = Vec::from_iter(std::env::args_os().map(|word| word.display().to_string()));
-        let process = Process {
-            pid: std::process::id(),
-            parent_pid: std::os::unix::process::parent_id(),
-            hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
-            rank: Rank::of_this_process(),
-            program: std::env::current_exe()
-                .unwrap_or_default()
-                .display()
-                .to_string(),
-            command: request.as_recorded(command),
-            backend,
-            started,
-            started_unix,
-        };
-        // The time tells apart programs that had one pid, as before and after an exec.
-        let (host, pid) = (process.hostname.replace('/', "_"), process.pid);
-        let path = folder.join(format!("{host}-{pid}-{}.{EXTENSION}", started.0));
-        let created = Self::create(&path, request.max_size).and_then(|(shard, mut definitions)| {
-            definitions.append(&Record::Process(Box::new(process)));
-            definitions.append(&Record::Request(request.encode()));
-            shard.note_switch(false);
-            shard.copier.iter().for_each(Copier::catch_up);
-            match shard.failure() {
-                Some(error) => {
-                    shard.discard();
-                    Err(error)
-                }
-                None => Ok((shard, definitions)),
+        let (shard, mut definitions) = Self::create(path, max_size)?;
+        definitions.append(&Record::Process(Box::new(process)));
+        definitions.append(&Record::Request(request_json));
+        shard.note_switch(false);
+        shard.copier.iter().for_each(Copier::catch_up);
+        match shard.failure() {
+            Some(error) => {
+                shard.discard();
+                Err(error)
             }
-        });
-        created.inspect_err(|error| {
-            Unrecorded {
-                host,
-                pid,
-                errno: errno_of(error),
-            }
-            .leave(folder)
-        })
+            None => Ok((shard, definitions)),
+        }
+    }
+
+    /// Whether a thread copies the records to the file, since it cannot be mapped.
+    pub fn is_copied(&self) -> bool {
+        self.copier.is_some()
     }
 
     /// One that has no file, and drops every record.
@@ -196,7 +172,7 @@ impl ShardWriter {
     }
 
     /// Tells readers whether the process has been paused from outside. Returns whether that is news.
-    pub(crate) fn note_switch(&self, is_paused: bool) -> bool {
+    pub fn note_switch(&self, is_paused: bool) -> bool {
         let value = if is_paused {
             format::PAUSED
         } else {
@@ -210,7 +186,7 @@ impl ShardWriter {
     }
 
     /// Shows what is committed to readers on any host. Safe in a signal handler.
-    pub(crate) fn sync(&self) {
+    pub fn sync(&self) {
         if let Some(copier) = &self.copier {
             return copier.catch_up();
         }

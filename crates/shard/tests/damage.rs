@@ -59,7 +59,7 @@ fn read(path: &Path) -> (Vec<Dispatch>, bool) {
     let found = stream.by_ref().collect::<Result<_, _>>().unwrap();
     (
         found,
-        stream.damaged_bytes() + stream.unmatched() + shard.status.missing_bytes > 0,
+        stream.unread().damaged_bytes + stream.unmatched() + shard.status.missing_bytes > 0,
     )
 }
 
@@ -94,6 +94,7 @@ fn lanes_of_many_chunks_join_into_the_order_of_dispatch() {
     assert_eq!(
         status,
         Status {
+            format: 2,
             finished: true,
             finished_at: status.finished_at,
             ..Status::default()
@@ -108,6 +109,7 @@ fn a_record_larger_than_a_chunk_is_kept_and_one_past_the_limit_is_counted() {
     let (_shard, mut lane) = ShardWriter::create(&path, None).unwrap();
     for length in [1 << 20, 17 << 20, 5] {
         lane.append(&Record::Notice(Notice {
+            code: String::new(),
             kind: NoticeKind::Loss,
             text: "x".repeat(length),
         }));

@@ -47,7 +47,7 @@ fn a_reader_sees_every_committed_record_and_no_damage_at_any_moment() {
                 "a gap"
             );
         }
-        assert!(counts.iter().sum::<u64>() >= at_least && dispatches.damaged_bytes() == 0);
+        assert!(counts.iter().sum::<u64>() >= at_least && dispatches.unread().damaged_bytes == 0);
     };
     thread::scope(|scope| {
         let mut supplies = Vec::new();

@@ -6,10 +6,10 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
+use launch::spawning::{Header, LONGEST_BODY, SAMPLER_VARIABLE};
 use libc::syscall;
 use nix::errno::Errno;
 use shard::clock;
-use shard::spawning::{Header, LONGEST_BODY, SAMPLER_VARIABLE};
 
 use crate::interpose::{Original, interpose};
 

@@ -8,7 +8,8 @@ use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use shard::{CounterValues, Interval, Lane, NoticeKind, Record, Target, Timestamp};
+use launch::Target;
+use shard::{CounterValues, Interval, Lane, NoticeKind, Record, Timestamp};
 
 use super::{Claim, Device, Locked, Run};
 use crate::patience::Patience;

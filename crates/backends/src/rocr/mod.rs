@@ -150,6 +150,7 @@ impl Rocr {
         kernel.metadata = image.as_ref().and_then(|image| {
             self.notes
                 .of(code.executable, code.base, image, &kernel.symbol)
+                .map(Into::into)
         });
         kernel.code_hash = image.and_then(|image| image.code_hash(offset)).unwrap_or(0);
         Some(code.executable)

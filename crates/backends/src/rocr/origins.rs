@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 
+use launch::Request;
 use rocm::hsa::Queue;
-use shard::Request;
 
 use super::Rocr;
 use crate::hip::{self, streams};

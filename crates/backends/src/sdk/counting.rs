@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
+use launch::Request;
 use rocm::sdk::{Agent, Config, CounterId, Definition, Sdk};
 use rocm::topology;
 use shard::{
     Counter, CounterEvent, CounterLayout, CounterValues, Dimension, Instance, LayoutId, Record,
-    Request,
 };
 
 use super::loading;

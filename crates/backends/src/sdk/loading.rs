@@ -4,10 +4,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use launch::Request;
 use rocm::hsa::ApiTable;
 use rocm::libraries;
 use rocm::sdk::{self, Context, Sdk};
-use shard::Request;
 
 use crate::launch::Launch;
 use crate::{threads, trace};
@@ -36,7 +36,7 @@ pub fn for_other_clients() -> Option<&'static Sdk> {
             .map(PathBuf::from)
     };
     let named =
-        set("ROCPROFILER_REGISTER_LIBRARY").filter(|path| !path.ends_with(shard::TOOL_FILE));
+        set("ROCPROFILER_REGISTER_LIBRARY").filter(|path| !path.ends_with(launch::TOOL_FILE));
     // SAFETY: the name is a C string.
     let exported =
         !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"rocprofiler_configure".as_ptr()) }.is_null();

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use shard::{Domain, Event, Record, Timestamp, What};
+use shard::{Domain, Event, EventKind, Record, Timestamp};
 
 use super::journal;
 use crate::clock;
@@ -116,7 +116,7 @@ impl Open {
         })
     }
 
-    pub fn leave(self, what: What<'_>) {
+    pub fn leave(self, what: EventKind<'_>) {
         self.finish(what);
         THREAD.with(|thread| {
             thread.innermost.set(self.parent);
@@ -124,24 +124,24 @@ impl Open {
         });
     }
 
-    pub fn finish(self, what: What<'_>) {
+    pub fn finish(self, what: EventKind<'_>) {
         self.record(self.start, clock::now(), what);
     }
 
-    pub fn instant(self, what: What<'_>) {
+    pub fn instant(self, what: EventKind<'_>) {
         self.record(self.start, self.start, what);
     }
 
     /// Records that a range has begun, so that it has a row even if it never ends.
-    pub fn announce(self, what: What<'_>) {
+    pub fn announce(self, what: EventKind<'_>) {
         journal::write(Record::Begun(self.event(self.start, self.start, what)));
     }
 
-    pub fn record(self, start: Timestamp, end: Timestamp, what: What<'_>) {
+    pub fn record(self, start: Timestamp, end: Timestamp, what: EventKind<'_>) {
         journal::write(Record::Event(self.event(start, end, what)));
     }
 
-    fn event(self, start: Timestamp, end: Timestamp, what: What<'_>) -> Event<'_> {
+    fn event(self, start: Timestamp, end: Timestamp, what: EventKind<'_>) -> Event<'_> {
         let Self {
             thread,
             correlation,
@@ -180,7 +180,7 @@ pub fn returned(domain: Domain, operation: u32) {
     THREAD.with(|thread| {
         thread.depth.set(thread.depth.get().saturating_sub(1));
         if let Some(open) = thread.entered.get(thread.depth.get()).and_then(Cell::take) {
-            open.leave(What::Call { domain, operation });
+            open.leave(EventKind::Call { domain, operation });
         }
     });
 }

@@ -4,7 +4,7 @@
 //! signal of ours, and the application's is completed when that has been read.
 
 use rocm::hsa::{Agent, ApiTable, CopyEnd, DispatchTime, Hooks, Pitched, Signal, Status, Transfer};
-use shard::{Domain, NoticeKind, What};
+use shard::{Domain, EventKind, NoticeKind};
 
 use super::calls::{self, Open};
 use super::in_flight::{InFlight, TIMES};
@@ -74,7 +74,7 @@ pub(super) fn traced(
         let stream = streams::current().map(streams::id);
         let row = |transfer: &Transfer| {
             let [source, destination] = owners::ends(hooked, transfer);
-            What::Copy {
+            EventKind::Copy {
                 source,
                 destination,
                 bytes: transfer.bytes,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rocm::hsa::{self, DispatchTime, Signal, Status};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use shard::{Timestamp, What};
+use shard::{EventKind, Timestamp};
 
 use super::Hooked;
 use super::calls::Open;
@@ -37,7 +37,7 @@ static PATIENCE: Patience = Patience::new();
 pub(super) struct InFlight {
     pub hooked: &'static Hooked,
     pub open: Open,
-    pub rows: Vec<What<'static>>,
+    pub rows: Vec<EventKind<'static>>,
     pub ours: Signal,
     pub theirs: Signal,
 }

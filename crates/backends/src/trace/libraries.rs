@@ -4,7 +4,8 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use shard::{Domain, NoticeKind, Request};
+use launch::Request;
+use shard::{Domain, NoticeKind};
 
 use crate::recorder::Recorder;
 use crate::rocr::Rocr;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use rocm::hsa::{Hooks, Pool, Status};
-use shard::{Domain, Place, What};
+use shard::{Domain, EventKind, Place};
 
 use super::calls::{self, Open};
 use super::{Hooked, owners};
@@ -50,7 +50,7 @@ fn traced(
                 from.map_or(0, |(_, bytes)| bytes as u64),
                 streams::current().map(streams::id),
             );
-            open.finish(What::Allocation {
+            open.finish(EventKind::Allocation {
                 is_free: from.is_none(),
                 is_virtual,
                 place,

@@ -67,7 +67,7 @@ pub fn notice_missing(recorder: &Recorder, kind: NoticeKind, calls: &str, cause:
 }
 
 /// Whether any trace is asked for that comes from our hooks in ROCr's tables.
-pub fn needs_rocr(request: &shard::Request) -> bool {
+pub fn needs_rocr(request: &launch::Request) -> bool {
     let others = [Domain::Copy, Domain::Allocation, Domain::Scratch];
     HSA.map(|(_, domain)| domain)
         .iter()

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rocm::hsa::{Api, ApiTable, ScratchAllocated, ScratchEvent, Status};
-use shard::{Domain, ScratchOperation, What};
+use shard::{Domain, EventKind, ScratchOperation};
 
 use super::Hooked;
 use super::calls::{self, Open};
@@ -64,7 +64,7 @@ unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> S
             ((*event).queue, (*event).flags, bytes)
         };
         let known = hooked.rocr.known_queues.get(queue);
-        open.finish(What::Scratch {
+        open.finish(EventKind::Scratch {
             operation,
             node: known.and_then(|known| known.node),
             queue: known.and_then(|known| known.number),

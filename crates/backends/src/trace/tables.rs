@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use shard::{Domain, What};
+use shard::{Domain, EventKind};
 
 use super::calls::{self, Open};
 use super::stack::Stack;
@@ -38,7 +38,7 @@ struct Call(Open, Domain, u32);
 impl Drop for Call {
     fn drop(&mut self) {
         contained(|| {
-            self.0.leave(What::Call {
+            self.0.leave(EventKind::Call {
                 domain: self.1,
                 operation: self.2,
             })

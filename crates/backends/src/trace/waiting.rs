@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use shard::{Event, NoticeKind, Record, What};
+use shard::{Event, EventKind, NoticeKind, Record};
 
 use crate::recorder::Recorder;
 
@@ -20,7 +20,7 @@ pub struct Waiting {
 
 fn bytes_in(event: &Event) -> usize {
     size_of::<Event>()
-        + if let What::Marker { text, .. } = &event.what {
+        + if let EventKind::Marker { text, .. } = &event.what {
             text.len()
         } else {
             0
@@ -45,7 +45,7 @@ impl Waiting {
                     .extend(kept.map(|event| (event.correlation, event)));
             }
             Record::Event(event) => {
-                if matches!(event.what, What::Marker { .. }) {
+                if matches!(event.what, EventKind::Marker { .. }) {
                     self.bytes -= self
                         .begun
                         .remove(&event.correlation)
@@ -72,8 +72,8 @@ impl Waiting {
         } = event;
         let what = match what {
             _ if self.is_full => return None,
-            What::Call { domain, operation } => What::Call { domain, operation },
-            What::Marker { kind, text } => What::Marker {
+            EventKind::Call { domain, operation } => EventKind::Call { domain, operation },
+            EventKind::Marker { kind, text } => EventKind::Marker {
                 kind,
                 text: Cow::Owned(text.into_owned()),
             },

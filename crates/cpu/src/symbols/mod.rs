@@ -75,6 +75,7 @@ pub fn run(lane: Lane, work: &Receiver<Work>) -> Vec<Notice> {
     }
     namer.name_compiled(true);
     let notice = |path: PathBuf| Notice {
+        code: String::new(),
         kind: NoticeKind::Warning,
         text: format!(
             "{} has no lines or inlined functions, since its debug information would take too much memory",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use anyhow::Result;
-use shard::What;
+use shard::EventKind;
 
 use super::table::{Cell, Table};
 use crate::Group;
@@ -73,7 +73,7 @@ impl Exporter for EventFiles<'_> {
         );
         let agent = |node| Cell::Text(scope.agent(node).map_or("", |(_, label)| label));
         match event.what {
-            What::Copy {
+            EventKind::Copy {
                 source,
                 destination,
                 bytes,
@@ -95,7 +95,7 @@ impl Exporter for EventFiles<'_> {
                     bytes.into(),
                 ])
             }
-            What::Allocation { place, bytes, .. } => {
+            EventKind::Allocation { place, bytes, .. } => {
                 let address = format!("{:#018x}", place.address);
                 table.row([
                     kind,
@@ -111,7 +111,7 @@ impl Exporter for EventFiles<'_> {
                     host,
                 ])
             }
-            What::Scratch {
+            EventKind::Scratch {
                 node, flags, bytes, ..
             } => table.row([
                 kind,
@@ -127,7 +127,7 @@ impl Exporter for EventFiles<'_> {
                 rank,
                 host,
             ]),
-            What::Call { .. } | What::Marker { .. } => {
+            EventKind::Call { .. } | EventKind::Marker { .. } => {
                 table.row([kind, name, pid, thread, correlation, start, end, rank, host])
             }
         }

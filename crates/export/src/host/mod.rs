@@ -138,7 +138,7 @@ impl<'a> Host<'a> {
                 }
             }
         }
-        let damaged_bytes = records.damaged_bytes;
+        let damaged_bytes = records.unread.damaged_bytes;
         Ok(Self {
             member,
             shard,

@@ -1,7 +1,7 @@
 //! The records of rocprofv3's JSON. Their sizes are those of the SDK's structs, which some readers expect to find.
 
 use serde::Serialize;
-use shard::{NodeId, StreamId, What};
+use shard::{EventKind, NodeId, StreamId};
 
 use crate::groups::DISPATCH;
 use crate::row::{Row, Traced};
@@ -148,11 +148,11 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
         details: Details,
     }
     let (size, details) = match traced.event.what {
-        What::Call { .. } if traced.kind.group == crate::Group::Hip => {
+        EventKind::Call { .. } if traced.kind.group == crate::Group::Hip => {
             (176, Details::Hip { args: [] })
         }
-        What::Call { .. } | What::Marker { .. } => (64, Details::Call {}),
-        What::Copy {
+        EventKind::Call { .. } | EventKind::Marker { .. } => (64, Details::Call {}),
+        EventKind::Copy {
             source,
             destination,
             bytes,
@@ -166,7 +166,7 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
                 stream_id: stream(on),
             },
         ),
-        What::Allocation {
+        EventKind::Allocation {
             place,
             bytes,
             stream: on,
@@ -180,7 +180,7 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
                 stream_id: stream(on),
             },
         ),
-        What::Scratch {
+        EventKind::Scratch {
             node, flags, bytes, ..
         } => (
             96,

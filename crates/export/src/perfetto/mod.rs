@@ -9,8 +9,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use level::Level;
+use proto::{Event, Track};
 use rustc_hash::FxHashMap;
-use shard::{Domain, MarkerKind, NodeId, ScratchOperation, StreamId, What};
+use shard::{Domain, EventKind, MarkerKind, NodeId, ScratchOperation, StreamId};
+use writer::{Argument, Writer};
 
 use crate::files::Kind;
 use crate::host::Host;
@@ -18,9 +21,6 @@ use crate::metrics::Measured;
 use crate::row::{Exporter, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
 use crate::{Group, Kernel, Sampled};
-use level::Level;
-use proto::{Event, Track};
-use writer::{Argument, Writer};
 
 /// Calls with one of these in their names may put work on a GPU, so an arrow can start there.
 const LAUNCHING: [&str; 7] = [
@@ -200,7 +200,7 @@ impl Perfetto {
     fn follow_bytes(&mut self, traced: &Traced<'_>, [start, end]: [u64; 2]) {
         let step = |by: i128| [(start, 0), (end, by)];
         let change = match traced.event.what {
-            What::Copy {
+            EventKind::Copy {
                 destination, bytes, ..
             } => destination.node.map(|node| {
                 (
@@ -208,7 +208,7 @@ impl Perfetto {
                     [(start, bytes.into()), (end, -i128::from(bytes))],
                 )
             }),
-            What::Allocation {
+            EventKind::Allocation {
                 is_free: true,
                 is_virtual,
                 place,
@@ -218,7 +218,7 @@ impl Perfetto {
                 .held
                 .remove(&(is_virtual, place.address))
                 .map(|(node, bytes)| ((Bytes::Allocated, node), step(-i128::from(bytes)))),
-            What::Allocation {
+            EventKind::Allocation {
                 is_virtual,
                 place,
                 bytes,
@@ -229,7 +229,7 @@ impl Perfetto {
                     .insert((is_virtual, place.address), (node, bytes));
                 ((Bytes::Allocated, node), step(bytes.into()))
             }),
-            What::Scratch {
+            EventKind::Scratch {
                 operation,
                 node,
                 flags,
@@ -254,7 +254,7 @@ impl Perfetto {
                     )
                 })
             }
-            What::Call { .. } | What::Marker { .. } => None,
+            EventKind::Call { .. } | EventKind::Marker { .. } => None,
         };
         if let Some((level, changes)) = change {
             self.change(traced.scope, level, changes);
@@ -379,7 +379,7 @@ impl Exporter for Perfetto {
             .extend(corr_id.of(Some(traced.correlation_id)));
         let mut line = None;
         match traced.event.what {
-            What::Call { .. } => {
+            EventKind::Call { .. } => {
                 let launches = || {
                     LAUNCHING
                         .iter()
@@ -392,10 +392,10 @@ impl Exporter for Perfetto {
                     .or_insert_with(launches)
                     .then_some(traced.correlation_id);
             }
-            What::Marker { kind, .. } => {
+            EventKind::Marker { kind, .. } => {
                 line = (kind == MarkerKind::ProcessRange).then_some(Line::Ranges)
             }
-            What::Copy {
+            EventKind::Copy {
                 source,
                 destination,
                 bytes,
@@ -415,7 +415,7 @@ impl Exporter for Perfetto {
                     Some(Line::Copies(stream.unwrap_or_default())),
                 );
             }
-            What::Allocation { place, bytes, .. } => {
+            EventKind::Allocation { place, bytes, .. } => {
                 event.arguments.extend(
                     [
                         // TraceLens takes whatever has an `agent` for a kernel.
@@ -427,7 +427,7 @@ impl Exporter for Perfetto {
                     .flatten(),
                 );
             }
-            What::Scratch { node, bytes, .. } => {
+            EventKind::Scratch { node, bytes, .. } => {
                 event.arguments.extend(
                     [
                         owner_agent.of(number(node)),
@@ -444,7 +444,7 @@ impl Exporter for Perfetto {
             None => self.thread(scope, traced.event.thread),
         };
         match traced.event.what {
-            What::Marker {
+            EventKind::Marker {
                 kind: MarkerKind::Mark,
                 ..
             } => self.writer.event(

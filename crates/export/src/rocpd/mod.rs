@@ -7,10 +7,12 @@ mod samples;
 mod schema;
 
 use anyhow::{Context, Result};
+use catalog::Catalog;
+use database::{Bulk, Database};
 use rusqlite::params;
 use rusqlite::types::Value;
 use serde_json::json;
-use shard::{MarkerKind, ScratchOperation, What};
+use shard::{EventKind, MarkerKind, ScratchOperation};
 
 use crate::files::Kind;
 use crate::groups::{DISPATCH, RecordKind};
@@ -18,8 +20,6 @@ use crate::host::Host;
 use crate::row::{Exporter, NameKey, Row, Scope, Traced};
 use crate::staging::{Draft, Staging};
 use crate::{Kernel, Recording};
-use catalog::Catalog;
-use database::{Bulk, Database};
 
 /// Keys for the strings that are no operation's or kernel's name.
 const CATEGORY: u32 = u32::MAX;
@@ -161,7 +161,7 @@ impl<'a> Rocpd<'a> {
     }
 
     fn add_traced(&mut self, traced: &Traced<'_>) -> rusqlite::Result<()> {
-        let is_copy = matches!(traced.event.what, What::Copy { .. });
+        let is_copy = matches!(traced.event.what, EventKind::Copy { .. });
         let event = self.add_event(
             traced.kind,
             traced.correlation_id,
@@ -187,7 +187,7 @@ impl<'a> Rocpd<'a> {
         let (start, end) = (traced.event.start.0 as i64, traced.event.end().0 as i64);
         let memory = "nid, pid, tid, agent_id, type, level, start, end, address, size, queue_id, stream_id, event_id, extdata";
         match traced.event.what {
-            What::Marker {
+            EventKind::Marker {
                 kind: MarkerKind::Mark,
                 ..
             } => {
@@ -198,11 +198,11 @@ impl<'a> Rocpd<'a> {
                     params![track, start, event],
                 )?;
             }
-            What::Call { .. } | What::Marker { .. } => self.database.add(
+            EventKind::Call { .. } | EventKind::Marker { .. } => self.database.add(
                 Bulk::Region,
                 [node, process, thread, start, end, name, event],
             )?,
-            What::Copy {
+            EventKind::Copy {
                 source,
                 destination,
                 bytes,
@@ -234,7 +234,7 @@ impl<'a> Rocpd<'a> {
                     ],
                 )?;
             }
-            What::Allocation {
+            EventKind::Allocation {
                 is_free,
                 is_virtual,
                 place,
@@ -268,7 +268,7 @@ impl<'a> Rocpd<'a> {
                 ];
                 database.insert("memory_allocate", memory, values)?;
             }
-            What::Scratch {
+            EventKind::Scratch {
                 operation,
                 node: gpu,
                 flags,

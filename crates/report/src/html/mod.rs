@@ -7,10 +7,10 @@ mod threads;
 mod timeline;
 
 use serde_json::{Value, json};
-
-use crate::{Profile, Report};
 use threads::Threads;
 use timeline::Timeline;
+
+use crate::{Profile, Report};
 
 /// With these limits and those of the other parts, a page stays under 20 MB.
 const MOST_KERNEL_BYTES: usize = 3 << 20;
@@ -73,7 +73,7 @@ pub fn page(profile: &Profile, report: &Report) -> String {
     let timeline = Timeline::new(profile);
     let data = json!({
         // Arguments may hold secrets, and a page is what people send around.
-        "command": shard::without_arguments(&report.command).concat().chars().take(LONGEST_NAME).collect::<String>(),
+        "command": launch::without_arguments(&report.command).concat().chars().take(LONGEST_NAME).collect::<String>(),
         "dispatches": report.dispatches,
         "kernel_time_ns": report.kernel_time_ns,
         "kernel_count": report.kernels.len(),

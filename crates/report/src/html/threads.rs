@@ -141,7 +141,7 @@ impl Threads {
                     thread.hostname
                 ),
                 leader: rows.get(&thread.leader).copied().unwrap_or(rows[&index]),
-                command: shard::without_arguments(&about.command)
+                command: launch::without_arguments(&about.command)
                     .concat()
                     .chars()
                     .take(300)

@@ -15,7 +15,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use export::{Imported, Launch};
+use export::Imported;
+use launch::Launch;
 
 use crate::Profile;
 
@@ -96,7 +97,7 @@ pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Source> {
         notes.extend(newest.and_then(reruns::note_on_launch));
         return Ok(Source::Launches(launches));
     }
-    let named = |end: &&str| export::Output(path.to_owned()).with_suffix(&format!("_{end}"));
+    let named = |end: &&str| launch::Output(path.to_owned()).with_suffix(&format!("_{end}"));
     let mut found: Vec<PathBuf> = CSV_ENDS
         .iter()
         .chain(&["results.db"])

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use export::host::Host;
-use export::{Exporter, Launch, Options, Recording, Row, Sampled, Scope, Traced};
+use export::{Exporter, Options, Recording, Row, Sampled, Scope, Traced};
+use launch::{Control, Launch};
 use rustc_hash::FxHashMap;
-use shard::{Control, Domain, NodeId, What};
+use shard::{Domain, EventKind, NodeId};
 
 use crate::Profile;
 use crate::profile::{Dispatch, Gpu, KernelUse, LaneKind, Process};
@@ -24,7 +25,7 @@ pub fn read(launches: &[Launch]) -> Result<Profile> {
     let shards = launches
         .iter()
         .map(Launch::shards)
-        .collect::<Result<Vec<_>>>()?
+        .collect::<Result<Vec<_>, _>>()?
         .concat();
     let mut recording = Recording::open(launches, &shards, false);
     recording.find_missing_ranks(launches, &[]);
@@ -159,12 +160,12 @@ impl Exporter for Reader<'_> {
         let (scope, times) = (traced.scope, [traced.event.start.0, traced.event.end().0]);
         self.profile.has_pauses |= traced.event.what.domain() == Domain::MarkerControl;
         let kind = match traced.event.what {
-            What::Call {
+            EventKind::Call {
                 domain: Domain::HipRuntime | Domain::Rccl,
                 ..
             } => LaneKind::Calls,
-            What::Marker { .. } => LaneKind::Markers,
-            What::Copy {
+            EventKind::Marker { .. } => LaneKind::Markers,
+            EventKind::Copy {
                 source,
                 destination,
                 bytes,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use export::{Launch, Name, Output, Published};
-use shard::Settings;
+use export::Published;
+use launch::{Launch, Name, Output, Settings};
 
 use super::names::pass_of;
 
@@ -19,7 +19,7 @@ pub fn is_outdated(launch: &Launch) -> bool {
 
 /// Says so if a file is not from the latest run of its name.
 pub fn note_on(file: &Path) -> Option<String> {
-    let published = Published::read(&Output::of_file(file)?)?;
+    let published = Published::read(&export::Kind::output_of(file)?)?;
     (published.is_set_aside || Published::age_of(file) > 0)
         .then(|| format!("{} is not from the latest run of its name", file.display()))
 }
@@ -39,7 +39,9 @@ pub fn note_on_launch(launch: &Launch) -> Option<String> {
 /// What the `run.json` beside these files says that their runs have lost, and its warnings.
 pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
     let current = files.iter().filter(|file| Published::age_of(file) == 0);
-    let outputs: BTreeSet<Output> = current.filter_map(|file| Output::of_file(file)).collect();
+    let outputs: BTreeSet<Output> = current
+        .filter_map(|file| export::Kind::output_of(file))
+        .collect();
     let (mut losses, mut warnings) = (BTreeSet::new(), BTreeSet::new());
     for published in outputs.iter().filter_map(Published::read) {
         losses.extend(published.losses);
@@ -53,7 +55,7 @@ pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
 /// Removes the files of all but the latest run of each name, whose passes are in folders of their own. Returns a note on them.
 pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
     let run_of = |file: &Path| {
-        let output = Output::of_file(file)?;
+        let output = export::Kind::output_of(file)?;
         let name: PathBuf = output
             .0
             .iter()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum};
-use shard::RankSet;
+use launch::RankSet;
 
 use super::{Counting, Files, Sampling, Tracing};
 

@@ -1,7 +1,7 @@
 //! The flags that sample the host's threads.
 
 use clap::Args;
-use shard::CpuSampling;
+use launch::CpuSampling;
 
 /// A prime, so as not to keep step with timers.
 const DEFAULT_FREQUENCY: u32 = 199;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use clap::{Args, ValueEnum};
-use shard::{Domain, Period, Window};
+use launch::{Period, Window};
+use shard::Domain;
 
 #[derive(Args)]
 #[command(next_help_heading = "Tracing")]

@@ -6,13 +6,14 @@ mod dry_run;
 mod packing;
 mod schedule;
 
+use columns::{Catalogs, Complaints};
+use launch::Selection;
 use rocm::{search, topology};
-use shard::Selection;
 
 use crate::cli::ReplayMode;
 use crate::failure::Failure;
 use crate::input::Job;
-use columns::{Catalogs, Complaints};
+
 pub use definitions::library;
 pub use dry_run::describe;
 pub use schedule::Schedule;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use counters::{Event, Metric};
-use shard::{CounterEvent, Target};
+use launch::Target;
+use shard::CounterEvent;
 
 use super::columns::Kind;
 use crate::failure::Failure;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use shard::Target;
+use launch::Target;
 
 use super::columns::Kind;
 use super::packing::Packed;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use export::{Imported, Launch, Name, OtherFiles, Recording};
-use shard::Part;
+use export::{Imported, OtherFiles, Recording};
+use launch::{Launch, Name, Part};
 
 use super::{Detail, Task};
 use crate::choosing::newest_of_each_name;
@@ -33,7 +33,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         .map(|file| Ok((file, Imported::read([(&**file, 0)])?)))
         .collect::<Result<Vec<_>, _>>()
         .map_err(refuse)?;
-    let mut launches = Launch::find(&paths).map_err(refuse)?;
+    let mut launches = Launch::find(&paths).map_err(Failure::usage)?;
     launches.retain(|launch| !launch.shards().is_ok_and(|shards| shards.is_empty()));
     let launches = newest_of_each_name(launches);
     if launches.is_empty() && imported.is_empty() {

@@ -12,8 +12,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use export::{Launch, Merged, Name, Options, Output, Recording, Staging};
+use export::{Merged, Options, Recording, Staging};
 use indicatif::{ProgressBar, ProgressStyle};
+use launch::{Launch, Name, Output};
 
 use crate::listing;
 use crate::messages::{self, Level};

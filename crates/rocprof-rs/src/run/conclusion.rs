@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::Result;
-use export::{Launch, Name, Published};
+use export::Published;
 use indicatif::HumanBytes;
-use shard::Part;
+use launch::{Launch, Name, Part};
 
 use super::diagnosis;
 use super::launch_folder::LaunchFolder;

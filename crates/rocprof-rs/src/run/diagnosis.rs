@@ -5,11 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use launch::Unrecorded;
 use nix::unistd::{getegid, geteuid};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, ReadCache};
 use rocm::topology;
-use shard::Unrecorded;
 
 const SET_USER: u32 = 0o4000;
 const SET_GROUP: u32 = 0o2000;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
-use shard::TOOL_FILE;
+use launch::TOOL_FILE;
 
 use super::launch_folder::LaunchFolder;
 use crate::messages;
@@ -54,12 +54,12 @@ pub fn apply(command: &mut Command, plan: &Plan, folder: &LaunchFolder, settings
         command.env(name, value);
     };
     set("LD_PRELOAD", &OsString::from_vec(libraries.join(&b':')));
-    set(shard::LAUNCH_VARIABLE, settings_file.as_os_str());
+    set(launch::LAUNCH_VARIABLE, settings_file.as_os_str());
     if let Some(spools) = &folder.spools {
         set(shard::SPOOL_VARIABLE, spools.path().as_os_str());
     }
     if let Some(root) = &plan.rocm_root {
-        set(shard::ROOT_VARIABLE, root.as_os_str());
+        set(launch::ROOT_VARIABLE, root.as_os_str());
     }
     if plan.traces_kokkos {
         set("KOKKOS_TOOLS_LIBS", folder.tool.path.as_os_str());

@@ -7,13 +7,13 @@ use std::time::Duration;
 use std::{io, process};
 
 use anyhow::{Context, Result};
-use export::roster::{self, Presence};
-use export::{Launch, Output};
-use shard::{CONTROL_FILE, Control, SETTINGS_FILE, Settings, Spools};
+use launch::ranks::{self, Presence};
+use launch::{CONTROL_FILE, Control, Launch, Output, SETTINGS_FILE, Settings, rendezvous};
+use shard::Spools;
 
 use super::tool_file::ToolFile;
+use crate::messages;
 use crate::plan::Plan;
-use crate::{meeting, messages};
 
 /// A marker that some launcher left processes behind, which may still load the tool library.
 const CHILDREN: &str = "children";
@@ -61,7 +61,7 @@ impl LaunchFolder {
                         })?;
                     Ok(Self {
                         settings_file: path::absolute(file)?,
-                        spools: Spools::for_launch(&path),
+                        spools: Spools::if_needed_beside(&path.join(CONTROL_FILE)),
                         path,
                         tool,
                         presence,
@@ -98,7 +98,7 @@ impl LaunchFolder {
     /// Returns whether this was the last launcher, which is the one to merge.
     pub fn leave(&mut self, plan: &Plan, left_children: bool) -> bool {
         self.was_full_when_left =
-            plan.strict && meeting::is_full(&self.path, &plan.settings.request);
+            plan.strict && rendezvous::is_full(&self.path, &plan.settings.request);
         if left_children {
             let _ = fs::create_dir(self.path.join(CHILDREN));
         }
@@ -106,7 +106,7 @@ impl LaunchFolder {
             Launch::at(&self.path).shards().unwrap_or_default(),
             self.spools.take(),
         );
-        for shard in shards.iter().filter(|shard| roster::is_of_this_host(shard)) {
+        for shard in shards.iter().filter(|shard| ranks::is_of_this_host(shard)) {
             if let Err(error) = shard::settle(shard, spools.as_ref()) {
                 messages::error(format!(
                     "records of {} may be missing: {error}",
@@ -124,17 +124,18 @@ impl LaunchFolder {
         let Some(rank) = plan.job.shared.as_ref().and(plan.job.rank) else {
             return false;
         };
-        let (launch, started) = (Launch::at(&self.path), meeting::started(&self.path));
+        let (launch, started) = (Launch::at(&self.path), rendezvous::started(&self.path));
         // Processes that these launchers started are not going to come.
         if self.was_full_when_left {
             return false;
         }
         loop {
             let are_here = !self.path.exists()
-                || meeting::is_full(&self.path, &plan.settings.request)
+                || rendezvous::is_full(&self.path, &plan.settings.request)
                 || export::is_one_of_numbered_names(&launch, rank);
-            let age = started.map(|started| jiff::Timestamp::now().duration_since(started));
-            if are_here || age.is_none_or(|age| age.unsigned_abs() > LATEST_RANK) {
+            let age =
+                started.map(|started| started.elapsed().unwrap_or_else(|ahead| ahead.duration()));
+            if are_here || age.is_none_or(|age| age > LATEST_RANK) {
                 return are_here;
             }
             std::thread::sleep(LATEST_RANK / 50);
@@ -151,7 +152,7 @@ impl LaunchFolder {
     /// Nothing goes while a process may still come. Returns whether the folder went.
     pub fn tidy(&self, plan: &Plan, remove_shards: bool) -> bool {
         let is_over = |folder: &Path| {
-            plan.job.shared.is_none() || meeting::is_full(folder, &plan.settings.request)
+            plan.job.shared.is_none() || rendezvous::is_full(folder, &plan.settings.request)
         };
         if let Some(marker) = plan
             .naming
@@ -163,7 +164,7 @@ impl LaunchFolder {
         }
         let has_one_launcher = plan.name.is_by_rank();
         if self.path.join(CHILDREN).exists()
-            || !has_one_launcher && (!is_over(&self.path) || roster::is_occupied(&self.path))
+            || !has_one_launcher && (!is_over(&self.path) || ranks::is_occupied(&self.path))
         {
             return false;
         }
@@ -205,7 +206,7 @@ fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Pres
             .to_string();
         let folder = shards.join(format!(
             "{time}-{}-{}",
-            roster::this_host().replace([' ', ':'], "_"),
+            ranks::this_host().replace([' ', ':'], "_"),
             process::id()
         ));
         fs::create_dir_all(shards)?;
@@ -213,7 +214,7 @@ fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Pres
         fill(&folder).inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
         return Ok((folder.clone(), folder.join(SETTINGS_FILE), None));
     };
-    let folder = meeting::join(shards, "", shared, rank, fill)?;
+    let folder = rendezvous::join(shards, "", shared, rank, fill)?;
     let presence = Presence::enter(&folder)?;
     // Ranks may ask for different counters, or have different GPUs.
     let mut file = folder.join(SETTINGS_FILE);

@@ -6,10 +6,10 @@ use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Context;
 use cpu::Sampler;
-use export::{Launch, Published};
+use export::Published;
+use launch::{Launch, RankSet, Settings};
 use nix::sys::signal::Signal;
 use nix::unistd::{Whence, lseek};
-use shard::{RankSet, Settings};
 
 use super::application::{Application, Ended};
 use super::launch_folder::LaunchFolder;
@@ -110,7 +110,7 @@ impl Passes {
                 })
                 .transpose()?;
             command
-                .env_remove(shard::spawning::SAMPLER_VARIABLE)
+                .env_remove(launch::spawning::SAMPLER_VARIABLE)
                 .envs(sampler.as_ref().map(Sampler::variable));
             let cannot_run = |error| Failure::CannotRun {
                 program: plan.command[0].display().to_string(),
@@ -133,7 +133,7 @@ impl Passes {
             if let Some(signal) = ended.status.signal() {
                 let name = Signal::try_from(signal)
                     .map_or(format!("signal {signal}"), |it| it.to_string());
-                export::mark_killed(&folder.path, pid, &name);
+                launch::mark_killed(&folder.path, pid, &name);
             }
             self.has_stopped = !ended.status.success() || ended.was_signalled;
             left_children = ended.left_children;

@@ -7,9 +7,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use launch::TOOL_FILE;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{Group, User, geteuid};
-use shard::TOOL_FILE;
 
 use super::can_be_preloaded;
 use crate::messages;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use rusqlite::Row;
 use shard::{
-    Domain, Event, MarkerKind, Operations, Place, QueueId, Record, ScratchOperation, Timestamp,
-    What,
+    Domain, Event, EventKind, MarkerKind, Operations, Place, QueueId, Record, ScratchOperation,
+    Timestamp,
 };
 
 use super::{Source, for_each, json, text, whole};
@@ -79,7 +79,7 @@ fn what(
     agents: &HashMap<i64, shard::NodeId>,
     default_stream: u64,
     operations: &mut BTreeMap<Domain, Vec<String>>,
-) -> Result<Option<What<'static>>> {
+) -> Result<Option<EventKind<'static>>> {
     let node = |column: &str| {
         Ok::<_, rusqlite::Error>(
             row.get::<_, Option<i64>>(column)?
@@ -95,20 +95,20 @@ fn what(
     let stream = || super::stream(row, default_stream).map(Some);
     let category = text(row, "category")?;
     Ok(Some(match category.as_str() {
-        "MEMORY_COPY" => What::Copy {
+        "MEMORY_COPY" => EventKind::Copy {
             source: place("src_agent_id", "src_address")?,
             destination: place("dst_agent_id", "dst_address")?,
             bytes: whole(row, "size")?,
             stream: stream()?,
         },
-        "MEMORY_ALLOCATION" => What::Allocation {
+        "MEMORY_ALLOCATION" => EventKind::Allocation {
             is_free: text(row, "type")? == "FREE",
             is_virtual: text(row, "level")? == "VIRTUAL",
             place: place("agent_id", "address")?,
             bytes: whole(row, "size")?,
             stream: stream()?,
         },
-        "SCRATCH_MEMORY" => What::Scratch {
+        "SCRATCH_MEMORY" => EventKind::Scratch {
             operation: match text(row, "type")?.as_str() {
                 "ALLOC" => ScratchOperation::Allocate,
                 "FREE" => ScratchOperation::Free,
@@ -126,7 +126,7 @@ fn what(
                 "roctxProcessRangeA" | "roctxRangeStartA" => MarkerKind::ProcessRange,
                 _ => MarkerKind::ThreadRange,
             };
-            What::Marker {
+            EventKind::Marker {
                 kind,
                 text: json(row, "about")?["message"]
                     .as_str()
@@ -148,7 +148,7 @@ fn what(
                     names.push(name);
                     names.len() - 1
                 });
-            What::Call {
+            EventKind::Call {
                 domain,
                 operation: operation as u32,
             }

@@ -9,15 +9,13 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use launch::{Launch, Pass, Request, SETTINGS_FILE, Settings};
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 use shard::{
-    Agent, Backend, Lane, NodeId, Pass, Process, Rank, Record, Request, SETTINGS_FILE, Settings,
-    ShardWriter, StreamId, Timestamp,
+    Agent, Backend, Lane, NodeId, Process, Rank, Record, ShardWriter, StreamId, Timestamp,
 };
 use tempfile::TempDir;
-
-use crate::Launch;
 
 const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 

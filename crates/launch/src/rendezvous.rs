@@ -4,15 +4,24 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use export::roster;
 use shard::Rank;
 
-use crate::job::Shared;
+use crate::ranks;
+use crate::request::Request;
 
 /// Without a unique id, a folder older than this is taken for an earlier launch's.
 const LONGEST_START_UP: Duration = Duration::from_secs(600);
+
+/// What the launchers of one parallel launch have in common.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobId {
+    /// The same on every rank, and fit for a file name.
+    pub id: String,
+    /// If not, an earlier launch may have had the same id.
+    pub is_unique: bool,
+}
 
 /// Joins this launch's folder in `parent`. The first launcher's `fill` makes its contents, and it appears whole.
 ///
@@ -20,7 +29,7 @@ const LONGEST_START_UP: Duration = Duration::from_secs(600);
 pub fn join(
     parent: &Path,
     prefix: &str,
-    shared: &Shared,
+    job: &JobId,
     rank: Rank,
     fill: impl Fn(&Path) -> io::Result<()>,
 ) -> io::Result<PathBuf> {
@@ -28,7 +37,7 @@ pub fn join(
     let mut round = 0;
     loop {
         round += 1;
-        let folder = parent.join(format!("{prefix}{}-{round}", shared.id));
+        let folder = parent.join(format!("{prefix}{}-{round}", job.id));
         if !folder.exists() {
             create(&folder, &fill)?;
         }
@@ -39,31 +48,35 @@ pub fn join(
                 .elapsed()
                 .ok()
         };
-        if (shared.is_unique || age().is_none_or(|age| age < LONGEST_START_UP))
-            && roster::claim(&folder, rank)?
+        if (job.is_unique || age().is_none_or(|age| age < LONGEST_START_UP))
+            && ranks::claim(&folder, rank)?
         {
             return Ok(folder);
         }
     }
 }
 
-/// A file that holds the time at which the folder was made.
+/// A file that holds the time at which the folder was made, in nanoseconds since 1970.
 const STARTED: &str = "started";
 
 /// When the first launcher came.
-pub fn started(folder: &Path) -> Option<jiff::Timestamp> {
-    fs::read_to_string(folder.join(STARTED)).ok()?.parse().ok()
+pub fn started(folder: &Path) -> Option<SystemTime> {
+    let nanoseconds = fs::read_to_string(folder.join(STARTED))
+        .ok()?
+        .parse()
+        .ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds))
 }
 
 fn create(folder: &Path, fill: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
     let draft = folder.with_file_name(format!(
         ".new-{}-{}",
-        roster::this_host(),
+        ranks::this_host(),
         std::process::id()
     ));
     let _ = fs::remove_dir_all(&draft);
     DirBuilder::new().mode(0o755).create(&draft)?;
-    let filled = fs::write(draft.join(STARTED), jiff::Timestamp::now().to_string())
+    let filled = fs::write(draft.join(STARTED), shard::clock::both().1.to_string())
         .and_then(|()| fill(&draft));
     // A rename onto a folder that holds anything fails, so one launcher wins.
     match filled.and_then(|()| fs::rename(&draft, folder)) {
@@ -76,8 +89,8 @@ fn create(folder: &Path, fill: impl Fn(&Path) -> io::Result<()>) -> io::Result<(
 }
 
 /// Whether every rank that is to be profiled has come, so that no other will.
-pub fn is_full(folder: &Path, request: &shard::Request) -> bool {
-    let joined = roster::joined(folder);
+pub fn is_full(folder: &Path, request: &Request) -> bool {
+    let joined = ranks::joined(folder);
     let world = joined.first().and_then(|rank| rank.world_size);
     world.is_some_and(|world| {
         (0..world)

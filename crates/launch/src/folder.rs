@@ -1,13 +1,10 @@
 //! A launch's folder, and finding launches under the paths that a user gives.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result};
-use shard::{CONTROL_FILE, SETTINGS_FILE, Settings};
-
-use crate::{Name, Output};
+use crate::{CONTROL_FILE, Name, Output, SETTINGS_FILE, Settings};
 
 /// Folders deeper than this under a path are not searched.
 const DEEPEST: usize = 16;
@@ -17,9 +14,27 @@ pub struct Launch {
     pub folder: PathBuf,
     /// The defaults if its file is lost. Shards say all that their rows need.
     pub settings: Settings,
-    pub(crate) unreadable_settings: Option<String>,
+    /// Why its file of settings is there but could not be read.
+    pub unreadable_settings: Option<String>,
     /// Those of its shards that were named, or `None` for all.
     chosen: Option<Vec<PathBuf>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FindError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is not a shard; give the folder that -d named", .0.display())]
+    NotAShard(PathBuf),
+}
+
+type Result<T> = std::result::Result<T, FindError>;
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> FindError {
+    move |cause| FindError::Unreadable {
+        path: path.to_owned(),
+        cause,
+    }
 }
 
 fn is_shard(path: &Path) -> bool {
@@ -30,8 +45,7 @@ fn is_shard(path: &Path) -> bool {
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths =
         fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> =
-        paths.with_context(|| format!("cannot read {}", folder.display()))?;
+    let mut paths: Vec<PathBuf> = paths.map_err(unreadable(folder))?;
     // macOS leaves `._NAME` beside each file that it copies.
     paths.retain(|path| {
         !path
@@ -94,9 +108,7 @@ impl Launch {
             } else {
                 path
             };
-            let real = path
-                .canonicalize()
-                .with_context(|| format!("cannot read {}", path.display()))?;
+            let real = path.canonicalize().map_err(unreadable(path))?;
             // A launch's name is in the folders above it, which a short path does not show.
             let shows_name = |path: &Path| {
                 Output::of_launch(path).is_some()
@@ -113,11 +125,9 @@ impl Launch {
                 search(&spelt(path, &real), 0, &mut found)?;
                 continue;
             }
-            anyhow::ensure!(
-                is_shard(path),
-                "{} is not a shard; give the folder that -d named",
-                path.display()
-            );
+            if !is_shard(path) {
+                return Err(FindError::NotAShard(path.clone()));
+            }
             let (folder, real_folder) = (path.with_file_name("."), real.with_file_name(""));
             let launch = found.entry(real_folder.clone()).or_insert_with(|| Self {
                 chosen: Some(Vec::new()),
@@ -141,7 +151,10 @@ fn search(folder: &Path, depth: usize, found: &mut BTreeMap<PathBuf, Launch>) ->
     if paths.iter().any(|path| is_shard(path))
         || Output::of_launch(folder).is_some() && folder.join(CONTROL_FILE).exists()
     {
-        found.insert(folder.canonicalize()?, Launch::at(folder));
+        found.insert(
+            folder.canonicalize().map_err(unreadable(folder))?,
+            Launch::at(folder),
+        );
     }
     // Links are not followed, so there are no loops.
     let mut inside = paths

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::libc;
+use shard::ShardWriter;
 
-use crate::{CONTROL_FILE, Control, Settings, ShardWriter, file};
+use crate::{CONTROL_FILE, Control, Settings};
 
 /// NFS shows what another host wrote only when the file is opened. This is how often, in a launch that is switched.
 const REOPEN_WHEN_EXPECTED: Duration = Duration::from_millis(500);
@@ -20,7 +21,7 @@ const REOPEN_WITHOUT_MAPPING: Duration = Duration::from_secs(2);
 /// After a pause, kernels in flight still end, and `rocprof-rs control` waits 10 s to read of that.
 const SYNC_AFTER_PAUSE: Duration = Duration::from_secs(10);
 
-pub struct Follower {
+pub struct ControlWatcher {
     launch: PathBuf,
     is_local: bool,
     /// Whether the launch has ever been paused.
@@ -71,7 +72,7 @@ impl Seen {
     }
 }
 
-impl Follower {
+impl ControlWatcher {
     /// It looks at most this often, however often it is asked.
     pub const INTERVAL: Duration = Duration::from_millis(20);
 
@@ -84,7 +85,7 @@ impl Follower {
         let now = Instant::now();
         let mut follower = Self {
             launch: launch.to_owned(),
-            is_local: file::is_local(launch),
+            is_local: shard::is_local(launch),
             expects_control: is_paused,
             is_paused,
             seen: None,
@@ -118,7 +119,7 @@ impl Follower {
                 self.synced = Instant::now();
             }
         }
-        if self.is_stale(shard.is_some_and(|shard| shard.copier.is_some())) {
+        if self.is_stale(shard.is_some_and(ShardWriter::is_copied)) {
             self.reopen();
         }
     }

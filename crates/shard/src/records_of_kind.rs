@@ -3,17 +3,17 @@
 use std::io;
 
 use crate::Record;
-use crate::reader::LaneReader;
+use crate::lane_reader::{LaneReader, Unread};
 
-pub struct Picked<'a, T> {
+pub struct RecordsOfKind<'a, T> {
     /// The next one last.
     lanes: Vec<LaneReader<'a>>,
     pick: fn(Record<'static>) -> Option<T>,
     /// In the lanes that have been read.
-    pub damaged_bytes: u64,
+    pub unread: Unread,
 }
 
-impl<'a, T> Picked<'a, T> {
+impl<'a, T> RecordsOfKind<'a, T> {
     pub(crate) fn new(
         mut lanes: Vec<LaneReader<'a>>,
         pick: fn(Record<'static>) -> Option<T>,
@@ -22,12 +22,12 @@ impl<'a, T> Picked<'a, T> {
         Self {
             lanes,
             pick,
-            damaged_bytes: 0,
+            unread: Unread::default(),
         }
     }
 }
 
-impl<T> Iterator for Picked<'_, T> {
+impl<T> Iterator for RecordsOfKind<'_, T> {
     type Item = io::Result<T>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -38,9 +38,9 @@ impl<T> Iterator for Picked<'_, T> {
                 .next()
                 .map(|record| record.map(self.pick))
             {
-                Ok(Some(Some(picked))) => return Some(Ok(picked)),
+                Ok(Some(Some(record))) => return Some(Ok(record)),
                 Ok(Some(None)) => {}
-                Ok(None) => self.damaged_bytes += self.lanes.pop()?.damaged_bytes,
+                Ok(None) => self.unread = self.unread + self.lanes.pop()?.unread,
                 Err(error) => return Some(Err(error)),
             }
         }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use shard::Rank;
 
 /// Pairs of rank and size variables. The launcher nearest to the process comes first, since
 /// torchrun under mpirun under srun leaves the variables of all three.
@@ -18,12 +19,6 @@ const LAUNCHERS: [(&str, &str); 6] = [
 const RANK_VARIABLES: (&str, &str) = ("RANK", "WORLD_SIZE");
 /// SLURM's batch, extern and interactive steps have ids from here up.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Rank {
-    pub index: u32,
-    pub world_size: Option<u32>,
-}
 
 /// The id of the SLURM step whose task this is. Batch and interactive steps have no tasks.
 pub fn slurm_step(variable: impl Fn(&str) -> Option<String>) -> Option<u32> {
@@ -66,16 +61,15 @@ pub fn has_own_rank_variable(variable: impl Fn(&str) -> Option<String>) -> bool 
         })
 }
 
-impl Rank {
-    pub fn of_this_process() -> Option<Self> {
-        Self::from_environment(|name| std::env::var(name).ok())
-    }
+pub fn rank_of_this_process() -> Option<Rank> {
+    rank_in_environment(|name| std::env::var(name).ok())
+}
 
-    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        match has_own_rank_variable(&variable) {
-            true => pair(variable, RANK_VARIABLES),
-            false => of_launcher(variable),
-        }
+/// `variable` looks up one variable of the environment.
+pub fn rank_in_environment(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
+    match has_own_rank_variable(&variable) {
+        true => pair(variable, RANK_VARIABLES),
+        false => of_launcher(variable),
     }
 }
 
@@ -93,10 +87,14 @@ impl RankSet {
     }
 }
 
-impl FromStr for RankSet {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a rank or a rising range, as in 0-3,8")]
+pub struct RankSetError(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for RankSet {
+    type Err = RankSetError;
+
+    fn from_str(text: &str) -> Result<Self, RankSetError> {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let range = first
@@ -105,9 +103,9 @@ impl FromStr for RankSet {
                 .ok()
                 .zip(last.trim().parse().ok())
                 .map(|(first, last)| first..=last);
-            range.filter(|range| !range.is_empty()).ok_or(format!(
-                "{part:?} is not a rank or a rising range, as in 0-3,8"
-            ))
+            range
+                .filter(|range| !range.is_empty())
+                .ok_or_else(|| RankSetError(part.to_owned()))
         };
         let parts = text.trim().trim_end_matches(',').split(',');
         parts.map(range).collect::<Result<_, _>>().map(Self)
@@ -124,7 +122,7 @@ mod tests {
                 .split(' ')
                 .find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
         };
-        Rank::from_environment(lookup).map(|rank| (rank.index, rank.world_size))
+        rank_in_environment(lookup).map(|rank| (rank.index, rank.world_size))
     }
 
     #[test]

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 
 use codeobj::NameStyle;
 use serde::{Deserialize, Serialize};
+use shard::{Backend, CounterEvent, DispatchId, Domain};
 
-use crate::{Backend, DispatchId, Domain, Period, RankSet};
+use crate::{Period, RankSet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,15 +109,6 @@ impl Target {
         all.iter()
             .find(|target| target.arch == arch && target.device.is_none_or(|only| only == device))
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CounterEvent {
-    pub name: String,
-    pub block: String,
-    pub event: u32,
-    /// 1 to add it up over every fourth cycle, 2 over every cycle, else 0.
-    pub accumulate: u32,
 }
 
 /// Which dispatches are counted. One must pass every test that is set.

@@ -2,18 +2,20 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::periods::is_collecting;
-use crate::{Follower, Period, Settings, Timestamp, clock};
+use shard::{Timestamp, clock};
 
-pub struct Switches {
+use crate::periods::is_collecting;
+use crate::{ControlWatcher, Period, Settings};
+
+pub struct RecordingSwitch {
     periods: Vec<Period>,
     /// Time 0 of the periods, on this host's boot clock.
     origin: u64,
     is_paused: AtomicBool,
 }
 
-impl Switches {
-    pub fn new(settings: &Settings, follower: &Follower) -> Self {
+impl RecordingSwitch {
+    pub fn new(settings: &Settings, follower: &ControlWatcher) -> Self {
         let (boot, wall) = clock::both();
         Self {
             periods: settings.request.window.periods.clone(),
@@ -38,7 +40,7 @@ impl Switches {
     }
 
     /// Takes over what `follower` has last found in the control file.
-    pub fn heed(&self, follower: &Follower) {
+    pub fn heed(&self, follower: &ControlWatcher) {
         if follower.is_paused() != self.is_paused() {
             self.is_paused.store(follower.is_paused(), Relaxed);
         }

@@ -1,0 +1,37 @@
+//! A launch is one run of the launcher, or of all the launchers of a parallel job. This crate is the protocol of its
+//! folder: what was asked for, who has joined, whether recording is paused, and where the shards are.
+//!
+//! The launcher, the tool library and the merge all use it. docs/shards.md lists the folder's files.
+
+mod control;
+mod control_watcher;
+mod folder;
+mod killed;
+mod marker_files;
+mod output;
+mod periods;
+mod process_shard;
+mod rank_variables;
+pub mod ranks;
+pub mod rendezvous;
+mod request;
+mod settings;
+pub mod spawning;
+mod switch;
+
+pub use control::{CONTROL_FILE, Control};
+pub use control_watcher::ControlWatcher;
+pub use folder::{FindError, Launch};
+pub use killed::{killed_applications, mark_killed};
+pub use output::{Name, Output};
+pub use periods::Period;
+pub use process_shard::{Unrecorded, create_shard};
+pub use rank_variables::{
+    RankSet, RankSetError, has_own_rank_variable, rank_in_environment, rank_of_this_process,
+    slurm_step,
+};
+pub use request::{CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window};
+pub use settings::{
+    LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE, without_arguments,
+};
+pub use switch::RecordingSwitch;
