@@ -1,6 +1,6 @@
 //! The file in a launch's folder through which `rocprof-rs control`, or anyone, switches its processes.
 //!
-//! Only its first byte counts. Each process has a [`ControlWatcher`](crate::ControlWatcher) of it.
+//! Only its first byte counts. Each process has a [`ControlWatcher`](crate::control_watcher::ControlWatcher) of it.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;

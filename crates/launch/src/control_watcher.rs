@@ -12,7 +12,8 @@ use nix::errno::Errno;
 use nix::libc;
 use shard::ShardWriter;
 
-use crate::{CONTROL_FILE, Control, Settings};
+use crate::control::{CONTROL_FILE, Control};
+use crate::settings::Settings;
 
 /// NFS shows what another host wrote only when the file is opened. This is how often, in a launch that is switched.
 const REOPEN_WHEN_EXPECTED: Duration = Duration::from_millis(500);

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::{CONTROL_FILE, Name, Output, SETTINGS_FILE, Settings};
+use crate::control::CONTROL_FILE;
+use crate::output::{Name, Output};
+use crate::settings::{SETTINGS_FILE, Settings};
 
 /// Folders deeper than this under a path are not searched.
 const DEEPEST: usize = 16;

@@ -7,7 +7,8 @@ use codeobj::NameStyle;
 use serde::{Deserialize, Serialize};
 use shard::{Backend, CounterEvent, DispatchId, Domain};
 
-use crate::{Period, RankSet};
+use crate::periods::Period;
+use crate::rank_variables::RankSet;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -149,7 +150,7 @@ impl Selection {
 impl Request {
     pub fn as_recorded(&self, command: Vec<String>) -> Vec<String> {
         if self.hides_arguments {
-            crate::without_arguments(&command)
+            crate::settings::without_arguments(&command)
         } else {
             command
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Request;
+use crate::request::Request;
 
 /// The environment variable that names the launch's settings. Shards go beside that file.
 pub const LAUNCH_VARIABLE: &str = "ROCPROF_RS_LAUNCH";

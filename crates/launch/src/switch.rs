@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use shard::{Timestamp, clock};
 
-use crate::periods::is_collecting;
-use crate::{ControlWatcher, Period, Settings};
+use crate::control_watcher::ControlWatcher;
+use crate::periods::{Period, is_collecting};
+use crate::settings::Settings;
 
 pub struct RecordingSwitch {
     periods: Vec<Period>,

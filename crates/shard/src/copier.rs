@@ -1,6 +1,6 @@
 //! For a file system without shared writable mappings: chunks are filled in memory, and a thread copies them to the file.
 //!
-//! The memory is a [spool](crate::Spools) where the launcher offers one, so that it outlives the process.
+//! The memory is a [spool](crate::spool::Spools) where the launcher offers one, so that it outlives the process.
 
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -16,7 +16,8 @@ use nix::sys::signal::{SigSet, SigmaskHow};
 
 use crate::chunk::{Chunk, Pages};
 use crate::format::{self, DEFINITIONS_LANE, Field, HEADER_SIZE, PAGE};
-use crate::{ShardWriter, file, spool, threads};
+use crate::writer::ShardWriter;
+use crate::{file, spool, threads};
 
 /// How far the file is behind. While nothing is recorded, the file server hears nothing.
 pub const COPY_INTERVAL: Duration = Duration::from_millis(200);

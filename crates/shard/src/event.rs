@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeId, QueueId, StreamId, Timestamp};
+use crate::record::{NodeId, QueueId, StreamId, Timestamp};
 
 /// Something that can be traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

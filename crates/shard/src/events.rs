@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
+use crate::event::{Event, EventKind};
 use crate::lane_reader::{LaneReader, Unread};
-use crate::{Event, EventKind, Record, Timestamp};
+use crate::record::{Record, Timestamp};
 
 /// At the same moment, a range begins before it ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,7 +1,7 @@
 //! The bytes of a shard: a header page, then chunks that hold framed records.
 
-use crate::Record;
 use crate::checksum::checksum;
+use crate::record::Record;
 
 pub const FORMAT_VERSION: u32 = 2;
 pub const EXTENSION: &str = "shard";

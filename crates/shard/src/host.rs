@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
+use crate::record::Timestamp;
 
 /// The one frame of a thread that is preempted, or not yet started.
 pub const WAITING_FOR_A_CPU: &str = "[waiting for a CPU]";

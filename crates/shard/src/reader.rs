@@ -6,16 +6,20 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crate::dispatches::Dispatches;
+use crate::event::{Domain, LabelId};
+use crate::events::Events;
 use crate::format::{
     self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, HEADER_SIZE, MAGIC,
     MAX_CHUNK, PAGE,
 };
 use crate::host::HostRecord;
 use crate::lane_reader::{Extents, LaneReader};
-use crate::record::{Agent, CounterLayout, Kernel, LayoutId, Library, Notice, Process, Record};
-use crate::{
-    Dispatches, Domain, Events, Interval, KernelId, LabelId, RecordsOfKind, Skipped, Timestamp,
+use crate::record::{
+    Agent, CounterLayout, Interval, Kernel, KernelId, LayoutId, Library, Notice, Process, Record,
+    Skipped, Timestamp,
 };
+use crate::records_of_kind::RecordsOfKind;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

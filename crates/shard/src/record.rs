@@ -9,8 +9,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::{Event, LabelId, Operations};
 use crate::host::HostRecord;
-use crate::{Event, LabelId, Operations};
 
 /// Numbers a process's dispatches from 1, in the order that they were queued.
 #[derive(

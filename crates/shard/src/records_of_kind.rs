@@ -2,8 +2,8 @@
 
 use std::io;
 
-use crate::Record;
 use crate::lane_reader::{LaneReader, Unread};
+use crate::record::Record;
 
 pub struct RecordsOfKind<'a, T> {
     /// The next one last.

@@ -4,8 +4,10 @@ use std::fs::OpenOptions;
 use std::io;
 use std::path::Path;
 
+use crate::file;
 use crate::format::Field;
-use crate::{Spools, Status, file};
+use crate::reader::Status;
+use crate::spool::Spools;
 
 /// Shows what a process of this host has committed to readers on any host, if it has not finished.
 ///

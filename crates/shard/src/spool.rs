@@ -12,9 +12,10 @@ use memmap2::{Advice, MmapRaw};
 use nix::errno::Errno;
 use nix::unistd::{Whence, geteuid, lseek};
 
+use crate::clock;
 use crate::file::{self, ShardFile};
 use crate::format::{self, Field, HEADER_SIZE, PAGE};
-use crate::{Status, clock};
+use crate::reader::Status;
 
 /// The environment variable that names the launcher's folder of spools.
 pub const SPOOL_VARIABLE: &str = "ROCPROF_RS_SPOOLS";

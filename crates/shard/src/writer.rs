@@ -16,7 +16,8 @@ use crate::file::{self, ShardFile, errno_of};
 use crate::format::{self, AT_MAX_SIZE, ChunkHeader, EVENT_LANES, Field, MAX_CHUNK, PAGE};
 use crate::header::Header;
 use crate::lane::Lane;
-use crate::{Process, Record, Uncancellable};
+use crate::record::{Process, Record};
+use crate::threads::Uncancellable;
 
 /// The file grows by half of its length within these bounds: NFS waits for its server at each step, and short runs
 /// should leave small files.
