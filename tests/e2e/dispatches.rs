@@ -3,6 +3,7 @@
 //! `Case::profile` makes the comparison with the log; the tests add what the log cannot know.
 
 use std::collections::{HashMap, HashSet};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -353,7 +354,20 @@ fn rocrand_s_own_test_is_profiled_completely(case: &Case) -> Result<()> {
     assert!(profile.finished.stdout.contains("[  PASSED  ]"));
     let kernels: HashSet<_> = profile.trace.column("Kernel_Name").into_iter().collect();
     assert!(kernels.len() > 20, "{kernels:?}");
-    crate::resources::assert_demangled_as_gnu_does(kernels)
+
+    // rocprofv3 demangles with libstdc++, whose demangler `c++filt` shares.
+    let symbols = profile.trace.column("Kernel_Name");
+    let gnu = Command::new("c++filt")
+        .arg("--no-verbose")
+        .args(symbols.iter().map(|symbol| symbol.trim_end_matches(".kd")))
+        .succeed()?;
+    case.merge("out -d demangled").succeed()?;
+    let demangled = case.table("demangled/run_kernel_trace.csv")?;
+    assert_eq!(
+        demangled.column("Kernel_Name"),
+        Vec::from_iter(gnu.stdout.lines())
+    );
+    Ok(())
 }
 
 fn the_application_s_own_hip_tracer_works_beside_ours(case: &Case) -> Result<()> {

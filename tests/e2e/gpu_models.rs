@@ -3,7 +3,6 @@
 use std::fs;
 use std::process::Command;
 
-use ::counters::{Expr, Program, Shape};
 use anyhow::Result;
 
 use crate::listings::on_topology;
@@ -19,7 +18,8 @@ pub const TESTS: &[crate::Test] = crate::tests![
 pub const BACKEND_TESTS: &[crate::Test] =
     crate::tests![the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so];
 
-/// The value of the metric that `listing` has under `name`, where other names have these values or else 0.
+/// The value that awk gives the formula of the metric `name` in `listing`. Counters that are not in
+/// `values` are 0.
 fn evaluate(listing: &mut Command, name: &str, values: &[(&str, f64)]) -> Result<f64> {
     let table = Table::parse(
         listing
@@ -34,14 +34,17 @@ fn evaluate(listing: &mut Command, name: &str, values: &[(&str, f64)]) -> Result
         .find(|row| row.text("name") == name)
         .unwrap();
     assert_eq!(row.text("kind"), "derived", "{row:?}");
-    let shape = |name: &str| {
-        let given = values
-            .iter()
-            .find(|(known, _)| *known == name.trim_end_matches("_sum"));
-        Some(Shape::Constant(given.map_or(0.0, |(_, value)| *value)))
-    };
-    let expression = Expr::parse(row.text("expression")).unwrap();
-    Ok(Program::compile(&expression, &shape).unwrap().run(&[])[0])
+    // Each counter has one instance here, so `reduce` changes nothing.
+    let program = format!(
+        "function reduce(value, how) {{ return value }} BEGIN {{ print {} }}",
+        row.text("expression")
+    );
+    let mut awk = Command::new("awk");
+    for (counter, value) in values {
+        awk.args(["-v", &format!("{counter}={value}")]);
+        awk.args(["-v", &format!("{counter}_sum={value}")]);
+    }
+    Ok(awk.arg(program).succeed()?.stdout.trim().parse()?)
 }
 
 /// 1,024 KiB in reads of 128 bytes, 4 in reads of 64 and 1 in reads of 32.

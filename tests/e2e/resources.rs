@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::process::Command;
 
 use anyhow::Result;
 use codeobj::{Arch, Descriptor, Registers};
-use export::NameStyle;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::rig::{Case, Run};
+use crate::rig::Case;
 
 pub const TESTS: &[crate::Test] = crate::tests![a_profile_s_registers_and_lds_are_the_compiler_s];
 pub const COMPILER_TESTS: &[crate::Test] =
@@ -154,28 +152,6 @@ fn descriptors_of_every_architecture_decode_to_the_compiler_s_report(case: &Case
                 "{kernel} on {arch} {flag}: {used:?}"
             );
         }
-    }
-    Ok(())
-}
-
-/// rocprofv3 demangles with libstdc++, whose demangler `c++filt` shares.
-pub fn assert_demangled_as_gnu_does<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    let symbols: Vec<&str> = symbols
-        .into_iter()
-        .map(|symbol| symbol.trim_end_matches(".kd"))
-        .collect();
-    let gnu = Command::new("c++filt")
-        .arg("--no-verbose")
-        .args(&symbols)
-        .succeed()?
-        .stdout;
-    assert_eq!(gnu.lines().count(), symbols.len());
-    for (symbol, expected) in symbols.iter().zip(gnu.lines()) {
-        assert_eq!(
-            NameStyle::Demangled.apply(symbol.as_bytes()),
-            expected,
-            "{symbol}"
-        );
     }
     Ok(())
 }
