@@ -1,6 +1,6 @@
 //! The kernel descriptor: the 64 bytes from which the GPU sets up a kernel's waves.
 
-use crate::Arch;
+use gpus::{Agprs, Arch, Sgprs};
 
 const STATIC_LDS: usize = 0;
 const STATIC_SCRATCH: usize = 4;
@@ -71,11 +71,10 @@ impl Descriptor {
 
     pub fn registers(&self, arch: Arch) -> Registers {
         let vector_granules = (self.word(RSRC1) & 0x3f) + 1;
-        // Before gfx10, SGPRs are stated in eights and allocated in sixteens. Since then all waves get 128.
-        let sgprs = if arch.major < 10 {
-            (((self.word(RSRC1) >> 6) & 0xf) / 2 + 1) * 16
-        } else {
-            128
+        let sgprs = match arch.facts().sgprs {
+            Sgprs::Fixed(count) => count,
+            // The descriptor counts in eights, and the hardware allocates in sixteens.
+            Sgprs::Shared(_) => (((self.word(RSRC1) >> 6) & 0xf) / 2 + 1) * 16,
         };
         if arch.has_unified_registers() {
             let vgprs = ((self.word(RSRC3) & 0x3f) + 1) * 4;
@@ -90,17 +89,11 @@ impl Descriptor {
         } else {
             64
         };
-        let vgprs = vector_granules * arch.register_granule(wave_size);
-        // gfx908 has a second file of AGPRs, and allocates the same number from both.
-        let is_gfx908 = arch
-            == Arch {
-                major: 9,
-                minor: 0,
-                stepping: 8,
-            };
+        let vgprs = vector_granules * arch.descriptor_granule(wave_size);
+        let has_agprs = arch.facts().agprs == Agprs::SeparateFile;
         Registers {
             vgprs,
-            agprs: if is_gfx908 { vgprs } else { 0 },
+            agprs: if has_agprs { vgprs } else { 0 },
             sgprs,
         }
     }

@@ -74,7 +74,7 @@ impl Metadata {
     fn with_all_of(self, allocated: Registers, arch: Arch) -> Self {
         let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
         let is_understated = total.saturating_sub(self.vector_registers.max(1))
-            >= arch.register_granule(self.wave_size);
+            >= arch.descriptor_granule(self.wave_size);
         let vector_registers = if is_understated {
             total
         } else {

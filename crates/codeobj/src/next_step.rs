@@ -55,7 +55,7 @@ impl Needs {
 
     /// The compiler's figure does not round LDS up, but the hardware does.
     fn as_allocated(&self) -> Self {
-        let granule = self.arch.lds_granule();
+        let granule = self.arch.facts().lds_granule;
         Self {
             lds_bytes: self.lds_bytes.div_ceil(granule).saturating_mul(granule),
             ..*self
@@ -64,7 +64,8 @@ impl Needs {
 
     /// Where the size of a workgroup is fixed, more room helps only if a whole one more fits.
     fn next_waves(&self) -> Option<u32> {
-        let ((simds, ..), [smallest, largest]) = (self.compute_unit(), self.workgroup);
+        let simds = self.compute_unit().simds;
+        let [smallest, largest] = self.workgroup;
         let groups = |waves: u32| waves * simds / self.waves_in(smallest);
         (self.waves() + 1..=self.most_waves())
             .find(|waves| smallest != largest || groups(*waves) > groups(self.waves()))

@@ -1,6 +1,8 @@
 //! How many waves of a kernel fit on a SIMD, by the compiler's rules.
 
-use crate::{Arch, Metadata, Registers};
+use gpus::{Arch, ComputeUnit, Sgprs};
+
+use crate::{Metadata, Registers};
 
 /// What a kernel asks of a compute unit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +71,7 @@ impl Occupancy {
 impl Needs {
     /// Those of a kernel's registers, with no LDS and the smallest workgroup.
     pub fn new(arch: Arch, metadata: Option<Metadata>, allocated: Registers) -> Self {
-        let wave_size = metadata.map_or(if arch.major > 9 { 32 } else { 64 }, |it| it.wave_size);
+        let wave_size = metadata.map_or(arch.facts().wave_size, |it| it.wave_size);
         let needs = Self {
             arch,
             vgprs: metadata.map_or(allocated.vgprs, |it| it.vgprs(arch)),
@@ -83,7 +85,7 @@ impl Needs {
             is_cu_mode: false,
         };
         let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
-        let without_the_last = total.saturating_sub(arch.register_granule(wave_size));
+        let without_the_last = total.saturating_sub(arch.descriptor_granule(wave_size));
         let is_padding = without_the_last >= needs.vector_registers().max(1)
             && needs.by_registers(without_the_last) > needs.by_registers(total);
         Self {
@@ -98,12 +100,7 @@ impl Needs {
     }
 
     pub(crate) fn most_waves(&self) -> u32 {
-        match (self.arch.major, self.arch.minor) {
-            _ if self.arch.has_unified_registers() => 8,
-            (9, _) => 10,
-            (10, ..3) => 20,
-            _ => 16,
-        }
+        self.arch.facts().waves_per_simd
     }
 
     pub(crate) fn by_vgprs(&self) -> u32 {
@@ -115,18 +112,8 @@ impl Needs {
     }
 
     pub(crate) fn by_registers(&self, count: u32) -> u32 {
-        let Arch {
-            major,
-            minor,
-            stepping,
-        } = self.arch;
-        let (file, granule) = match (major, minor, stepping) {
-            _ if self.arch.has_unified_registers() => (512, 8),
-            (9, ..) => (256, 4),
-            (10, ..3, _) => (512, 4),
-            (11, 0, 0 | 1) | (11, 5, 1) | (12, 0, _) => (768, 12),
-            _ => (512, 8),
-        };
+        let file = self.arch.facts().vgpr_file;
+        let granule = self.arch.facts().vgpr_granule;
         // Half as many lanes leave room for twice as many registers.
         let twice = if self.wave_size == 32 { 2 } else { 1 };
         (twice * file / count.clamp(1, 1 << 16).next_multiple_of(twice * granule))
@@ -134,24 +121,20 @@ impl Needs {
     }
 
     pub(crate) fn by_sgprs(&self) -> u32 {
-        let waves = match self.sgprs {
-            _ if self.arch.major > 9 => u32::MAX,
-            ..=80 => 10,
-            81..=88 => 9,
-            89..=100 => 8,
-            _ => 7,
+        let Sgprs::Shared(limits) = self.arch.facts().sgprs else {
+            return self.most_waves();
         };
-        waves.min(self.most_waves())
+        let limit = limits
+            .iter()
+            .find(|(most_sgprs, _)| self.sgprs <= *most_sgprs);
+        limit.map_or(1, |(_, waves)| self.most_waves().min(*waves))
     }
 
-    /// The SIMDs that share barriers and LDS, and how much they have of each. On RDNA, two compute units may work as one.
-    pub(crate) fn compute_unit(&self) -> (u32, u32, u32) {
-        match (self.arch.major, self.arch.minor) {
-            (9, 5) => (4, 16, 160 << 10),
-            (9, _) => (4, 16, 64 << 10),
-            (12, 5) => (4, 16, 320 << 10),
-            _ if self.is_cu_mode => (2, 16, 64 << 10),
-            _ => (4, 32, 128 << 10),
+    pub(crate) fn compute_unit(&self) -> ComputeUnit {
+        let facts = self.arch.facts();
+        match facts.compute_unit_in_cu_mode {
+            Some(single) if self.is_cu_mode => single,
+            _ => facts.compute_unit,
         }
     }
 
@@ -161,7 +144,11 @@ impl Needs {
 
     /// The most that LDS and barriers allow at either end of the sizes of workgroup.
     pub(crate) fn by_workgroups(&self) -> u32 {
-        let (simds, barriers, lds) = self.compute_unit();
+        let ComputeUnit {
+            simds,
+            barriers,
+            lds_bytes: lds,
+        } = self.compute_unit();
         let (slots, by_lds) = (simds * self.most_waves(), lds / self.lds_bytes.max(1));
         let [(fewest, groups), (most, large_groups)] = self.workgroup.map(|size| {
             let waves = self.waves_in(size);
@@ -192,10 +179,7 @@ impl Needs {
 
     /// `None` for an architecture whose limits are not known.
     pub fn occupancy(&self) -> Option<Occupancy> {
-        if !matches!(
-            (self.arch.major, self.arch.minor),
-            (9..=11, _) | (12, 0 | 5)
-        ) {
+        if !self.arch.facts().is_occupancy_known {
             return None;
         }
         // The compiler also reserves registers to match what LDS or the workgroup allows, and stops when they allow more.

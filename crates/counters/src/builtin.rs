@@ -1,12 +1,15 @@
 //! What is known without any file: the counters and metrics of three architectures, and the hardware's limits.
 
+use std::sync::LazyLock;
+
 use crate::{Definition, Source};
 
 /// A row per counter: its name, block, event number on each architecture (or `-`) and description.
 const HARDWARE: &str = include_str!("builtin.tsv");
 const DERIVED: &str = include_str!("derived.tsv");
-/// In the order of the first table's columns.
-pub const ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
+/// The architectures that have built-in counters.
+pub static ARCHITECTURES: LazyLock<Vec<&str>> =
+    LazyLock::new(|| gpus::with_counter_table().collect());
 /// The counters of these blocks also go by `NAME_sum`.
 const SUMMED: [&str; 5] = ["TCA", "TCC", "TCP", "TA", "TD"];
 
@@ -35,7 +38,11 @@ pub fn slots(block: &str) -> usize {
 }
 
 pub fn definitions(arch: &str) -> Vec<Definition> {
-    let Some(column) = ARCHITECTURES.iter().position(|known| *known == arch) else {
+    let Some(arch) = gpus::counter_table(arch) else {
+        return Vec::new();
+    };
+    let mut headings = HARDWARE.split(['\t', '\n']).skip(2);
+    let Some(column) = headings.position(|heading| heading == arch) else {
         return Vec::new();
     };
     let rows = |table: &'static str| {

@@ -52,7 +52,7 @@ impl Library {
         self.files
             .iter()
             .flat_map(|file| file.keys().map(String::as_str))
-            .chain(builtin::ARCHITECTURES)
+            .chain(builtin::ARCHITECTURES.iter().copied())
             .collect()
     }
 

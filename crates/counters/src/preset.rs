@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn each_preset_resolves_and_fits_one_pass_on_each_architecture() {
-        for arch in ARCHITECTURES {
+        for arch in gpus::with_counter_table() {
             let catalog = Library::default().catalog(arch).unwrap();
             for preset in [
                 Preset::Waves,
