@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use export::{Format, NameStyle, SummaryTables};
 
 use super::tracing::Unit;
-use crate::messages::Level;
+use crate::terminal::messages::Level;
 
 #[derive(Args)]
 pub struct Files {

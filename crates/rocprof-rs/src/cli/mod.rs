@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, ValueEnum};
 
-use crate::listing::Format;
+use crate::terminal::listing::Format;
 pub use counting::{Counting, Definitions, ReplayMode};
 pub use files::Files;
 pub use parsing::{Refusal, flag_names, parse};

@@ -11,7 +11,7 @@ use std::path::Path;
 use counters::document::{self, Fault};
 
 use crate::cli;
-use crate::failure::Failure;
+use crate::terminal::failure::Failure;
 
 const MOST_JOBS: usize = 256;
 const MOST_NAMES: usize = 8192;

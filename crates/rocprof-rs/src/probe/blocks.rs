@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use shard::{CounterEvent, Dimension};
 
 use super::Question;
-use crate::messages;
+use crate::terminal::messages;
 
 /// aqlprofile gives 16, but only 8 of them count.
 const SQ_SLOTS: usize = 8;

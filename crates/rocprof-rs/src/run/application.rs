@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::unistd::{Pid, getpgid, getpgrp};
 
-use crate::signals::{self, Inherited, Witness};
+use crate::run::signals::{self, Inherited, Witness};
 
 pub struct Application {
     pid: Pid,

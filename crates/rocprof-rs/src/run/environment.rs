@@ -9,8 +9,8 @@ use std::process::Command;
 use launch::TOOL_FILE;
 
 use super::launch_folder::LaunchFolder;
-use crate::messages;
-use crate::plan::Plan;
+use crate::plan::launches::Plan;
+use crate::terminal::messages;
 
 /// `LD_PRELOAD` is split at these, and has no way to quote them.
 const SEPARATORS: &[u8] = b" :";

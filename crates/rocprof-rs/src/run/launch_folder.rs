@@ -12,8 +12,8 @@ use launch::{CONTROL_FILE, Control, Launch, Output, SETTINGS_FILE, Settings, ren
 use shard::Spools;
 
 use super::tool_file::ToolFile;
-use crate::messages;
-use crate::plan::Plan;
+use crate::plan::launches::Plan;
+use crate::terminal::messages;
 
 /// A marker that some launcher left processes behind, which may still load the tool library.
 const CHILDREN: &str = "children";

@@ -1,11 +1,12 @@
 //! A profiled run: prepare the recording, run the application, merge, and end as it ended.
 
 mod application;
-mod conclusion;
 mod diagnosis;
 mod environment;
+mod finish;
 mod launch_folder;
 mod passes;
+pub mod signals;
 mod tool_file;
 
 use std::ffi::OsString;
@@ -14,11 +15,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 
-use crate::failure::{self, Failure};
-use crate::plan::Plan;
-use crate::{messages, signals};
-use conclusion::Concluded;
+use crate::plan::launches::Plan;
+use crate::terminal::failure::{self, Failure};
+use crate::terminal::messages;
 pub use environment::can_be_preloaded;
+use finish::Concluded;
 use launch_folder::LaunchFolder;
 use passes::Passes;
 
@@ -73,7 +74,7 @@ pub fn run(plans: &[Plan]) -> Result<ExitCode, Failure> {
             break;
         }
     }
-    let lost_data = conclusion::finish(launches, plans) | passes.report_those_left();
+    let lost_data = finish::finish(launches, plans) | passes.report_those_left();
     let ended = last.context("nothing was run")?;
     if plans.iter().any(|plan| plan.strict) && lost_data && ended.status.success() {
         messages::error("data is missing, and --strict was given");

@@ -14,10 +14,10 @@ use nix::unistd::{Whence, lseek};
 use super::application::{Application, Ended};
 use super::launch_folder::LaunchFolder;
 use super::{command, environment};
-use crate::failure::Failure;
-use crate::messages;
-use crate::plan::Plan;
-use crate::signals::{self, Inherited};
+use crate::plan::launches::Plan;
+use crate::run::signals::{self, Inherited};
+use crate::terminal::failure::Failure;
+use crate::terminal::messages;
 
 pub struct Passes {
     inherited: Inherited,

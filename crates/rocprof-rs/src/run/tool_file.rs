@@ -12,7 +12,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{Group, User, geteuid};
 
 use super::can_be_preloaded;
-use crate::messages;
+use crate::terminal::messages;
 
 const TOOL: &[u8] = include_bytes!(env!("TOOL_LIBRARY"));
 const STICKY: u32 = 0o1000;

@@ -1,0 +1,84 @@
+//! `rocprof-rs list-agents`.
+
+use rocm::topology::{self, Agent};
+use serde::Serialize;
+
+use crate::cli::ListAgents;
+use crate::terminal::failure::Failure;
+use crate::terminal::{listing, messages};
+
+#[derive(Serialize)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    index: u32,
+    node: u32,
+    logical_node: u32,
+    name: String,
+    product_name: Option<String>,
+    pci_address: Option<String>,
+    compute_units: u64,
+    xccs: Option<u64>,
+    wave_size: Option<u64>,
+    lds_kib: Option<u64>,
+    megahertz: u64,
+}
+
+impl Entry {
+    fn new(agent: &Agent) -> Self {
+        let of_gpu = |property: &str| agent.is_gpu.then(|| agent.get(property));
+        Self {
+            kind: if agent.is_gpu { "GPU" } else { "CPU" },
+            index: agent.type_index,
+            node: agent.node,
+            logical_node: agent.logical_node,
+            name: agent.name.clone(),
+            product_name: of_gpu("drm_render_minor").and_then(rocm::drm::product_name),
+            pci_address: agent.pci_address(),
+            compute_units: agent.get("cu_count"),
+            xccs: of_gpu("num_xcc"),
+            wave_size: of_gpu("wave_front_size"),
+            lds_kib: of_gpu("lds_size_in_kb"),
+            megahertz: of_gpu("max_engine_clk_fcompute")
+                .unwrap_or(agent.get("max_engine_clk_ccompute")),
+        }
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let number = |value: Option<u64>| value.map(|value| value.to_string()).unwrap_or_default();
+        let product = self
+            .product_name
+            .as_ref()
+            .map(|product| format!(", {product}"))
+            .unwrap_or_default();
+        vec![
+            format!("{} {}", self.kind, self.index),
+            self.node.to_string(),
+            self.pci_address.clone().unwrap_or_default(),
+            self.compute_units.to_string(),
+            number(self.xccs),
+            number(self.wave_size),
+            number(self.lds_kib),
+            self.megahertz.to_string(),
+            format!("{}{product}", self.name),
+        ]
+    }
+}
+
+pub fn run(options: &ListAgents) -> Result<(), Failure> {
+    let agents = topology::read().map_err(anyhow::Error::from)?;
+    let entries: Vec<Entry> = agents.iter().map(Entry::new).collect();
+    let header = [
+        "Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name",
+    ];
+    listing::print(options.format, "agents", &entries, || {
+        listing::align(
+            &header,
+            &entries.iter().map(Entry::cells).collect::<Vec<_>>(),
+        )
+    })?;
+    if !agents.iter().any(|agent| agent.is_gpu) {
+        messages::warning("no GPU is visible; in a batch job, check that the job asked for one");
+    }
+    Ok(())
+}

@@ -1,0 +1,254 @@
+//! The placeholders in `-d` and `-o`, such as `%hostname%` and `%env{NAME}%`.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::{env, fs, process};
+
+use nix::unistd::{gethostname, getpgrp, getppid, getsid};
+
+use crate::plan::job::Job;
+
+/// Stands for the rank, which differs from process to process. No path has this byte.
+pub const RANK: u8 = 0;
+const SHORT: [(&str, &str); 5] = [
+    ("h", "hostname"),
+    ("p", "pid"),
+    ("j", "job"),
+    ("r", "rank"),
+    ("s", "size"),
+];
+/// The ways to name an environment variable: what comes before the name, and after it.
+const VARIABLES: [(&str, &str); 5] = [
+    ("%env{", "}%"),
+    ("%ENV{", "}%"),
+    ("%q{", "}"),
+    ("$env{", "}"),
+    ("$ENV{", "}"),
+];
+
+pub struct Placeholders {
+    values: BTreeMap<String, Vec<u8>>,
+}
+
+impl Placeholders {
+    /// The values for this launcher and its application's `command`.
+    pub fn new(command: &[OsString], job: &Job, launched: jiff::Timestamp) -> Self {
+        let rank = job.rank;
+        let slurm = |name: &str| env::var(name).unwrap_or_else(|_| "0".into());
+        let now = jiff::ZonedDateTime::new(launched, jiff::tz::TimeZone::system());
+        let siblings = fs::read_to_string(format!("/proc/{0}/task/{0}/children", getppid()))
+            .unwrap_or_default();
+        let numbers = [
+            ("pid", process::id().to_string()),
+            ("ppid", getppid().to_string()),
+            ("pgid", getpgrp().to_string()),
+            (
+                "psid",
+                getsid(None).map_or("0".into(), |session| session.to_string()),
+            ),
+            ("psize", siblings.split_whitespace().count().to_string()),
+            ("job", job.id.clone()),
+            ("step", job.step.clone()),
+            ("array_job", slurm("SLURM_ARRAY_JOB_ID")),
+            ("array_task", slurm("SLURM_ARRAY_TASK_ID")),
+            ("rank", char::from(RANK).to_string()),
+            (
+                "size",
+                rank.and_then(|rank| rank.world_size)
+                    .unwrap_or(1)
+                    .to_string(),
+            ),
+            (
+                "nid",
+                rank.map_or(process::id(), |rank| rank.index).to_string(),
+            ),
+            ("launch_date", now.strftime("%F").to_string()),
+            ("launch_time", now.strftime("%F_%H.%M").to_string()),
+        ];
+        let mut values = command_values(command);
+        values.extend(numbers.map(|(key, value)| (key.to_owned(), value.into_bytes())));
+        values.insert(
+            "hostname".into(),
+            gethostname().unwrap_or_default().into_vec(),
+        );
+        values.insert(
+            "cwd".into(),
+            env::current_dir()
+                .unwrap_or_default()
+                .into_os_string()
+                .into_vec(),
+        );
+        Self { values }
+    }
+
+    /// Replaces each placeholder. What a value holds is never read as another.
+    pub fn expand(&self, template: &OsStr) -> Result<OsString, String> {
+        let mut expanded = Vec::new();
+        let mut rest = template.as_bytes();
+        while let Some((first, after_first)) = rest.split_first() {
+            match self.at_start_of(rest)? {
+                Some((value, after)) => {
+                    expanded.extend(value);
+                    rest = after;
+                }
+                None => {
+                    expanded.push(*first);
+                    rest = after_first;
+                }
+            }
+        }
+        Ok(OsString::from_vec(expanded))
+    }
+
+    /// The value of the placeholder that `text` starts with, and the text after it.
+    fn at_start_of<'a>(&self, text: &'a [u8]) -> Result<Option<Replacement<'a>>, String> {
+        if let Some((name, after)) = VARIABLES
+            .iter()
+            .find_map(|(open, close)| enclosed(text, open, close))
+        {
+            let value = env::var_os(name).unwrap_or_default();
+            return Ok(Some((as_file_name(value.as_bytes(), b" \t/"), after)));
+        }
+        let long = enclosed(text, "%", "%");
+        if let Some((key, after)) = long.or(enclosed(text, "{", "}")) {
+            let is_argument = key
+                .strip_prefix("arg")
+                .is_some_and(|index| index.parse::<usize>().is_ok());
+            if let Some(value) = self.values.get(key).cloned().or(is_argument.then(Vec::new)) {
+                return Ok(Some((value, after)));
+            }
+        }
+        // `%h_%p` is two short ones; `%host%` is a misspelt long one.
+        let is_word = |key: &str| key.len() > 2 && key.as_bytes()[1].is_ascii_lowercase();
+        if let Some((key, _)) = long.filter(|(key, _)| is_word(key)) {
+            let known: Vec<&str> = self
+                .values
+                .keys()
+                .map(String::as_str)
+                .filter(|key| !key.ends_with(char::is_numeric))
+                .collect();
+            return Err(format!(
+                "unknown placeholder %{key}%; there are {}, argN and env{{NAME}}",
+                known.join(", ")
+            ));
+        }
+        let short = |(letter, key): &(&str, &str)| {
+            let after = text.strip_prefix(b"%")?.strip_prefix(letter.as_bytes())?;
+            Some((self.values.get(*key)?.clone(), after))
+        };
+        Ok(SHORT.iter().find_map(short))
+    }
+}
+
+type Replacement<'a> = (Vec<u8>, &'a [u8]);
+
+/// The name between `open` and `close` at the start of `text`, and the text after them.
+fn enclosed<'a>(text: &'a [u8], open: &str, close: &str) -> Option<(&'a str, &'a [u8])> {
+    let inside = text.strip_prefix(open.as_bytes())?;
+    let length = inside
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+        .count();
+    let (name, after) = inside.split_at(length);
+    Some((
+        str::from_utf8(name).ok().filter(|name| !name.is_empty())?,
+        after.strip_prefix(close.as_bytes())?,
+    ))
+}
+
+/// Drops the `unwanted` bytes from the front, and turns the others into underscores.
+fn as_file_name(text: &[u8], unwanted: &[u8]) -> Vec<u8> {
+    let kept = text.iter().skip_while(|byte| unwanted.contains(byte));
+    kept.map(|byte| if unwanted.contains(byte) { b'_' } else { *byte })
+        .collect()
+}
+
+fn command_values(command: &[OsString]) -> BTreeMap<String, Vec<u8>> {
+    let clean = |word: &OsString| -> Vec<u8> {
+        as_file_name(word.as_bytes(), b"/")
+            .into_iter()
+            .skip_while(|byte| b"._".contains(byte))
+            .collect()
+    };
+    let words: Vec<Vec<u8>> = command.iter().map(clean).collect();
+    let program = command
+        .first()
+        .map_or(&[][..], |program| program.as_bytes());
+    let tag = program
+        .rsplit(|byte| *byte == b'/')
+        .next()
+        .unwrap_or_default()
+        .to_vec();
+    let arguments = words.get(1..).unwrap_or_default().join(&b'_');
+    let whole = [
+        ("argv", words.join(&b'_')),
+        ("argt", [&tag[..], &arguments].concat()),
+        ("args", arguments),
+        ("tag", tag),
+    ];
+    let each = words
+        .into_iter()
+        .enumerate()
+        .map(|(index, word)| (format!("arg{index}"), word));
+    whole
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .chain(each)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expand(template: &str) -> Result<String, String> {
+        let command = ["./bin/app", "-n", "in/%pid%.dat"].map(OsString::from);
+        Placeholders::new(&command, &Job::of_this_process(), jiff::Timestamp::now())
+            .expand(template.as_ref())
+            .map(|text| text.into_string().unwrap())
+    }
+
+    #[test]
+    fn long_short_and_braced_forms_give_the_same_value() {
+        let pid = process::id();
+        assert_eq!(
+            expand("%pid%-%p-{pid}_%p_%p").unwrap(),
+            format!("{pid}-{pid}-{pid}_{pid}_{pid}")
+        );
+        assert_eq!(expand("%p%p").unwrap(), format!("{pid}{pid}"));
+    }
+
+    #[test]
+    fn the_command_becomes_part_of_a_file_name_and_is_not_expanded_again() {
+        assert_eq!(
+            expand("%tag% %argv% %args%").unwrap(),
+            "app bin_app_-n_in_%pid%.dat -n_in_%pid%.dat"
+        );
+        assert_eq!(expand("%arg1%|%arg7%").unwrap(), "-n|");
+    }
+
+    #[test]
+    fn variables_are_read_in_each_spelling_and_cannot_add_folders() {
+        let folder = env!("CARGO_MANIFEST_DIR")
+            .trim_start_matches('/')
+            .replace(['/', ' '], "_");
+        for template in [
+            "%env{CARGO_MANIFEST_DIR}%",
+            "%q{CARGO_MANIFEST_DIR}",
+            "$ENV{CARGO_MANIFEST_DIR}",
+        ] {
+            assert_eq!(expand(template).unwrap(), folder);
+        }
+    }
+
+    #[test]
+    fn a_misspelt_placeholder_is_refused_and_other_text_is_kept() {
+        assert!(
+            expand("%host%")
+                .unwrap_err()
+                .starts_with("unknown placeholder %host%; there are")
+        );
+        assert_eq!(expand("load50%_{a}_100%").unwrap(), "load50%_{a}_100%");
+    }
+}
