@@ -72,7 +72,10 @@ fn read(flags: &cli::Kernels) -> Result<Vec<FileKernel>, String> {
         .and_then(|file| unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) })
         .map_err(|error| error.to_string())?;
     let arch = flags.arch.as_ref().map(|arch| arch.to_ascii_lowercase());
-    match (codeobj::kernels_in(&bytes, arch.as_deref())?, arch) {
+    match (
+        codeobj::kernels_in(&bytes, arch.as_deref()).map_err(|error| error.to_string())?,
+        arch,
+    ) {
         ((kernels, _), _) if !kernels.is_empty() => Ok(kernels),
         ((_, targets), Some(arch)) if !targets.is_empty() => Err(format!(
             "it has no kernel for {arch}; it has code for {}",

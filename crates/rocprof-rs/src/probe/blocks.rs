@@ -92,14 +92,16 @@ impl Blocks {
             }
             Some(Shape::Counter(positions))
         };
-        Program::compile(&metric.expression, &shape).map(|program| program.positions)
+        Program::compile(&metric.expression, &shape)
+            .map(|program| program.positions)
+            .map_err(|error| error.map(|error| error.to_string()))
     }
 }
 
 pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, String> {
     super::load_runtime_beside(path);
     let (library, agents) = (
-        Aqlprofile::open(path)?,
+        Aqlprofile::open(path).map_err(|error| error.to_string())?,
         topology::read().map_err(|error| error.to_string())?,
     );
     let answer = |inquiry: &Inquiry| {
@@ -124,7 +126,10 @@ pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, Strin
                     accumulate: it.accumulate,
                 })
                 .collect();
-            library.rehearse(gpu, &requests).err()
+            library
+                .rehearse(gpu, &requests)
+                .err()
+                .map(|error| error.to_string())
         });
         Some(Blocks {
             known: known.collect(),

@@ -71,7 +71,9 @@ pub fn answer(file: &Path) -> Result<()> {
             if with_own_runtime {
                 load_runtime_beside(&hip);
             }
-            rocm::hip::fill_on_each_gpu(&hip).map(serde_json::to_value)
+            rocm::hip::fill_on_each_gpu(&hip)
+                .map_err(|error| error.to_string())
+                .map(serde_json::to_value)
         }
     };
     Ok(fs::write(

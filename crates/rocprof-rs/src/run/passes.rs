@@ -99,16 +99,15 @@ impl Passes {
             let mut command = command(&plan.command);
             let settings = folder.settings_of(plan, pass)?;
             environment::apply(&mut command, plan, folder, &settings);
-            let mut sampler = plan.passes[pass]
-                .cpu
-                .as_ref()
-                .map(|_| {
-                    Sampler::new(
-                        &folder.path,
-                        &Settings::read(&settings).context("cannot read the launch's settings")?,
-                    )
-                })
-                .transpose()?;
+            let mut sampler = None;
+            if plan.passes[pass].cpu.is_some() {
+                let settings =
+                    Settings::read(&settings).context("cannot read the launch's settings")?;
+                sampler = Some(
+                    Sampler::new(&folder.path, &settings)
+                        .map_err(|error| anyhow::anyhow!("{error:#}"))?,
+                );
+            }
             command
                 .env_remove(launch::spawning::SAMPLER_VARIABLE)
                 .envs(sampler.as_ref().map(Sampler::variable));

@@ -85,7 +85,7 @@ pub fn of_catalog(catalog: &Catalog, blocks: &Blocks) -> Vec<Entry> {
         }
         match catalog
             .resolve(&definition.name)
-            .map_err(Some)
+            .map_err(|error| Some(error.to_string()))
             .and_then(|metric| blocks.positions(&metric))
         {
             Ok(positions) => {

@@ -65,7 +65,7 @@ impl<'a> Catalogs<'a> {
         let unknown: Vec<String> = local
             .iter()
             .filter(|arch| !library.architectures().contains(*arch))
-            .filter_map(|arch| library.catalog(arch).err())
+            .filter_map(|arch| Some(library.catalog(arch).err()?.to_string()))
             .collect();
         if let Some(error) = unknown.first().filter(|_| unknown.len() == local.len()) {
             return Err(Failure::usage(format!(
@@ -212,7 +212,9 @@ impl<'a> Catalogs<'a> {
                 .iter()
                 .filter(|item| item.group == group)
                 .map(|item| &item.wanted);
-            let wanted = Wanted::parse(&named.text).map_err(refuse)?.after(earlier);
+            let wanted = Wanted::parse(&named.text)
+                .map_err(|error| refuse(error.to_string()))?
+                .after(earlier);
             if let Some(level) = &wanted.level {
                 let name = wanted.name.to_ascii_uppercase();
                 let first = levels.entry(name.clone()).or_insert_with(|| level.clone());
