@@ -1,6 +1,8 @@
-//! The file in a launch's folder through which `rocprof-rs control`, or anyone, switches its processes.
+//! The file in a launch's folder through which `rocprof-rs control`, or anyone, switches its
+//! processes.
 //!
-//! Only its first byte counts. Each process has a [`ControlWatcher`](crate::control_watcher::ControlWatcher) of it.
+//! Only its first byte counts. Each process has a
+//! [`ControlWatcher`](crate::control_watcher::ControlWatcher) of it.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -46,21 +48,22 @@ impl Control {
         let _ = fs::create_dir(launch.join(WAS_PAUSED));
     }
 
-    /// The file, and its first bytes with zeros for those that it lacks.
+    /// The open control file, and its first four bytes, padded with zeros.
     pub(crate) fn read(launch: &Path) -> io::Result<(File, [u8; 4])> {
-        let (file, mut start) = (Self::open(launch, OpenOptions::new().read(true))?, [0; 4]);
+        let file = Self::open(launch, OpenOptions::new().read(true))?;
+        let mut start = [0; 4];
         file.read_at(&mut start, 0)?;
         Ok((file, start))
     }
 
-    /// `None` if it says neither, as for a moment during `echo 1 >`.
+    /// `None` if the file says neither to pause nor to record, as for a moment during `echo 1 >`.
     pub(crate) fn says_to_pause([first, ..]: [u8; 4]) -> Option<bool> {
         [PAUSED, RECORDING]
             .contains(&first)
             .then_some(first == PAUSED)
     }
 
-    /// It must not wait if someone has put a pipe there.
+    /// Opening must not block if someone has put a pipe in the file's place.
     fn open(launch: &Path, options: &mut OpenOptions) -> io::Result<File> {
         options
             .custom_flags(nix::libc::O_NONBLOCK)

@@ -1,7 +1,8 @@
 //! Following the control file, whatever is done to it, without loading a file server.
 //!
-//! The file is mapped, so that a look costs a server nothing until the file changes. Only the kernel reads that
-//! mapping, since a load of our own would raise SIGBUS once someone had truncated the file.
+//! The file is mapped, so that a look costs a server nothing until the file changes. Only the
+//! kernel reads that mapping, since a load of our own would raise SIGBUS once someone had truncated
+//! the file.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,9 +16,10 @@ use shard::ShardWriter;
 use crate::control::{CONTROL_FILE, Control};
 use crate::settings::Settings;
 
-/// NFS shows what another host wrote only when the file is opened. This is how often, in a launch that is switched.
+/// NFS shows what another host wrote only when the file is opened. This is how often, in a launch
+/// that is switched.
 const REOPEN_WHEN_EXPECTED: Duration = Duration::from_millis(500);
-/// And in any launch, where no mapping shows it.
+/// How often the file is opened in any launch, if it cannot be mapped.
 const REOPEN_WITHOUT_MAPPING: Duration = Duration::from_secs(2);
 /// After a pause, kernels in flight still end, and `rocprof-rs control` waits 10 s to read of that.
 const SYNC_AFTER_PAUSE: Duration = Duration::from_secs(10);
@@ -29,31 +31,30 @@ pub struct ControlWatcher {
     expects_control: bool,
     is_paused: bool,
     /// What the last opening found, if anything.
-    seen: Option<Seen>,
+    seen: Option<OpenedFile>,
     opened: Instant,
     looked: Instant,
     switched: Instant,
     synced: Instant,
 }
 
-struct Seen {
+struct OpenedFile {
     inode: u64,
     start: [u8; 4],
     mapping: Option<MmapRaw>,
 }
 
-impl Seen {
+impl OpenedFile {
     fn has_changed(&self) -> bool {
         self.mapping.as_ref().is_some_and(|mapping| {
-            let (call, expected, at_once) = (
-                libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG,
-                u32::from_ne_bytes(self.start),
-                libc::timespec {
-                    tv_sec: 0,
-                    tv_nsec: 0,
-                },
-            );
-            // SAFETY: the kernel checks the address and only compares the word there. The timeout outlives the call.
+            let call = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+            let expected = u32::from_ne_bytes(self.start);
+            let at_once = libc::timespec {
+                tv_sec: 0,
+                tv_nsec: 0,
+            };
+            // SAFETY: the kernel checks the address and only compares the word there. The timeout
+            // outlives the call.
             let outcome = unsafe {
                 libc::syscall(
                     libc::SYS_futex,
@@ -74,7 +75,7 @@ impl Seen {
 }
 
 impl ControlWatcher {
-    /// It looks at most this often, however often it is asked.
+    /// The watcher looks at most this often, however often it is asked.
     pub const INTERVAL: Duration = Duration::from_millis(20);
 
     pub fn new(settings: &Settings, launch: &Path) -> Self {
@@ -84,7 +85,7 @@ impl ControlWatcher {
     /// `is_paused` holds until the file says otherwise.
     pub fn starting(launch: &Path, is_paused: bool) -> Self {
         let now = Instant::now();
-        let mut follower = Self {
+        let mut watcher = Self {
             launch: launch.to_owned(),
             is_local: shard::is_local(launch),
             expects_control: is_paused,
@@ -95,8 +96,8 @@ impl ControlWatcher {
             switched: now,
             synced: now,
         };
-        follower.reopen();
-        follower
+        watcher.reopen();
+        watcher
     }
 
     pub fn is_paused(&self) -> bool {
@@ -105,7 +106,8 @@ impl ControlWatcher {
 
     /// Catches up with the file, and tells the readers of this process's `shard`, if it has one.
     ///
-    /// They hear of a switch one look later, when the caller has acted on it and launches that passed before are noted.
+    /// The readers hear of a switch one look later. By then the caller has acted on it, and has
+    /// recorded the dispatches from before it.
     pub fn look(&mut self, shard: Option<&ShardWriter>) {
         if self.looked.elapsed() < Self::INTERVAL {
             return;
@@ -125,12 +127,13 @@ impl ControlWatcher {
         }
     }
 
-    /// A file system that has no mappings for writing does not keep those for reading up to date either.
+    /// A file system that has no mappings for writing does not keep those for reading up to date
+    /// either.
     fn is_stale(&self, distrusts_mappings: bool) -> bool {
         let mapped = self
             .seen
             .as_ref()
-            .filter(|it| it.mapping.is_some() && !distrusts_mappings);
+            .filter(|seen| seen.mapping.is_some() && !distrusts_mappings);
         if self.is_local {
             let inode = self
                 .launch
@@ -141,7 +144,7 @@ impl ControlWatcher {
             return inode.is_some()
                 && mapped.is_none_or(|seen| Some(seen.inode) != inode || seen.has_changed());
         }
-        mapped.is_some_and(Seen::has_changed)
+        mapped.is_some_and(OpenedFile::has_changed)
             || self.expects_control && self.opened.elapsed() > REOPEN_WHEN_EXPECTED
             || mapped.is_none() && self.opened.elapsed() > REOPEN_WITHOUT_MAPPING
     }
@@ -153,7 +156,7 @@ impl ControlWatcher {
                 .len(start.len())
                 .map_raw_read_only(&file)
                 .ok();
-            Some(Seen {
+            Some(OpenedFile {
                 inode: file.metadata().ok()?.ino(),
                 start,
                 mapping,

@@ -14,7 +14,7 @@ const DEEPEST: usize = 16;
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub folder: PathBuf,
-    /// The defaults if its file is lost. Shards say all that their rows need.
+    /// The default settings if `launch.json` is lost. The shards say all that their rows need.
     pub settings: Settings,
     /// Why its file of settings is there but could not be read.
     pub unreadable_settings: Option<String>,
@@ -76,7 +76,7 @@ impl Launch {
         }
     }
 
-    /// Its shards as they are now.
+    /// The launch's shards as they are now.
     pub fn shards(&self) -> Result<Vec<PathBuf>> {
         match &self.chosen {
             Some(shards) => Ok(shards.clone()),
@@ -87,7 +87,7 @@ impl Launch {
         }
     }
 
-    /// The name that it was recorded under, where it lies now.
+    /// The output name that the launch was recorded under, at the place where its folder is now.
     pub fn name(&self) -> Option<Name> {
         Some(Name::recorded(
             &Output::of_launch(&self.folder)?,
@@ -95,12 +95,13 @@ impl Launch {
         ))
     }
 
-    /// The name that joins it with the other spelt-out passes, if it is one.
+    /// If the launch is a spelt-out pass, the name that joins it with the other passes.
     pub fn name_above(&self) -> Option<Name> {
         self.name()?.above(self.settings.part.as_ref()?)
     }
 
-    /// The launches at or under `paths` that have shards or are running, each once. A path may also be a recording's name.
+    /// The launches at or under `paths` that have shards or are running, each once. A path may also
+    /// be a recording's name.
     pub fn find(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut found: BTreeMap<PathBuf, Self> = BTreeMap::new();
         for path in paths {
@@ -114,7 +115,7 @@ impl Launch {
             // A launch's name is in the folders above it, which a short path does not show.
             let shows_name = |path: &Path| {
                 Output::of_launch(path).is_some()
-                    || path.extension().is_some_and(|it| it == "shards")
+                    || path.extension().is_some_and(|end| end == "shards")
             };
             let spelt = |path: &Path, real: &Path| {
                 if shows_name(real) && !shows_name(path) {
@@ -130,7 +131,8 @@ impl Launch {
             if !is_shard(path) {
                 return Err(FindError::NotAShard(path.clone()));
             }
-            let (folder, real_folder) = (path.with_file_name("."), real.with_file_name(""));
+            let folder = path.with_file_name(".");
+            let real_folder = real.with_file_name("");
             let launch = found.entry(real_folder.clone()).or_insert_with(|| Self {
                 chosen: Some(Vec::new()),
                 ..Self::at(spelt(&folder, &real_folder).components().as_path())
@@ -159,8 +161,8 @@ fn search(folder: &Path, depth: usize, found: &mut BTreeMap<PathBuf, Launch>) ->
         );
     }
     // Links are not followed, so there are no loops.
-    let mut inside = paths
-        .iter()
-        .filter(|path| depth < DEEPEST && path.symlink_metadata().is_ok_and(|it| it.is_dir()));
+    let mut inside = paths.iter().filter(|path| {
+        depth < DEEPEST && path.symlink_metadata().is_ok_and(|about| about.is_dir())
+    });
     inside.try_for_each(|path| search(path, depth + 1, found))
 }

@@ -13,7 +13,7 @@ pub fn mark_killed(launch: &Path, pid: u32, signal: &str) {
     KILLED.create(launch, &this_host(), pid, signal);
 }
 
-/// Each one's host, process id and signal.
+/// Each killed application's host, process id and signal.
 pub fn killed_applications(launch: &Path) -> Vec<(String, u32, String)> {
     KILLED.list(launch)
 }

@@ -1,13 +1,16 @@
-//! A launch is one run of the launcher, or of all the launchers of a parallel job. This crate is the protocol of its
-//! folder: what was asked for, who has joined, whether recording is paused, and where the shards are.
+//! A launch is one run of the launcher, or of all the launchers of a parallel job. This crate is
+//! the protocol of its folder: what was asked for, who has joined, whether recording is paused, and
+//! where the shards are.
 //!
-//! The launcher, the tool library and the merge all use it. docs/shards.md lists the folder's files.
+//! The launcher, the tool library and the merge all use it. docs/shards.md lists the folder's
+//! files.
 
 mod control;
 mod control_watcher;
 mod folder;
 mod killed;
 mod marker_files;
+mod numbered_names;
 mod output;
 mod periods;
 mod process_shard;
@@ -23,6 +26,7 @@ pub use control::{CONTROL_FILE, Control};
 pub use control_watcher::ControlWatcher;
 pub use folder::{FindError, Launch};
 pub use killed::{killed_applications, mark_killed};
+pub use numbered_names::{LARGEST_WORLD, is_one_of_numbered_names};
 pub use output::{Name, Output};
 pub use periods::Period;
 pub use process_shard::{Unrecorded, create_shard};
@@ -30,8 +34,8 @@ pub use rank_variables::{
     RankSet, RankSetError, has_own_rank_variable, rank_in_environment, rank_of_this_process,
     slurm_step,
 };
-pub use request::{CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window};
-pub use settings::{
-    LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE, without_arguments,
+pub use request::{
+    CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window, without_arguments,
 };
+pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
 pub use switch::RecordingSwitch;

@@ -1,4 +1,5 @@
-//! Empty files in a launch's folder whose names say something of a process. A name fits on a full disk too.
+//! Empty files in a launch's folder whose names say something of a process. A name fits on a full
+//! disk too.
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -12,7 +13,7 @@ impl MarkerFiles {
         let _ = File::create_new(launch.join(format!("{host}-{pid}-{value}{}", self.0)));
     }
 
-    /// Each one's host, process id and value, in that order.
+    /// Each file's host, process id and value, in that order.
     pub fn list(&self, launch: &Path) -> Vec<(String, u32, String)> {
         let parse = |entry: fs::DirEntry| {
             let name = entry.file_name();

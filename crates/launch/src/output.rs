@@ -17,7 +17,7 @@ impl Output {
     pub fn of_launch(launch: &Path) -> Option<Self> {
         let shards = launch
             .parent()
-            .filter(|folder| folder.extension().is_some_and(|it| it == &SHARDS[1..]))?;
+            .filter(|folder| folder.extension().is_some_and(|end| end == &SHARDS[1..]))?;
         Some(Self(shards.with_extension("")))
     }
 
@@ -134,5 +134,43 @@ impl Name {
                 .chain(rest.iter().map(OsString::from))
                 .collect(),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(text: &str) -> Name {
+        Name(text.split("%rank%").map(OsString::from).collect())
+    }
+
+    #[test]
+    fn a_spelt_out_pass_has_a_folder_above_the_name_s_last_components() {
+        let part = Part {
+            folder: "pmc_2".into(),
+            depth: 2,
+            count: 3,
+        };
+        let inside = name("out/host/run_%rank%").inside(&part);
+        assert_eq!(inside, name("out/pmc_2/host/run_%rank%"));
+        assert_eq!(inside.above(&part), Some(name("out/host/run_%rank%")));
+        assert_eq!(name("moved/host/run").above(&part), None);
+    }
+
+    #[test]
+    fn a_name_by_rank_is_found_again_after_its_shards_have_moved() {
+        let end = name("out/r%rank%/run").ranked_end();
+        let moved = Output("copy/r3/run".into());
+        assert_eq!(Name::recorded(&moved, &end), name("copy/r%rank%/run"));
+    }
+
+    #[test]
+    fn a_recorded_name_cannot_lead_out_of_its_folder() {
+        let end = ["../../etc/x".to_owned(), String::new()];
+        assert_eq!(
+            Name::recorded(&Output("out/run".into()), &end),
+            name("out/run")
+        );
     }
 }

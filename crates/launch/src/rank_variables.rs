@@ -50,8 +50,8 @@ fn of_launcher(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
 
 /// Whether `RANK` was set for this very process, as by torchrun.
 ///
-/// A batch script that exports it gives each of its tasks the same. So where the world is just those tasks, their
-/// launcher knows better.
+/// A batch script that exports it gives each of its tasks the same. So where the world is just
+/// those tasks, their launcher knows better.
 pub fn has_own_rank_variable(variable: impl Fn(&str) -> Option<String>) -> bool {
     pair(&variable, RANK_VARIABLES)
         .and_then(|rank| rank.world_size)

@@ -11,7 +11,7 @@ use shard::Rank;
 
 /// Has a folder for each rank that ever joined.
 const JOINED: &str = "joined";
-/// Has one for each launcher that runs. Only the last can remove it.
+/// Has a folder for each launcher that runs, so only the last launcher can remove it.
 const RUNNING: &str = "running";
 
 /// A launcher that has joined.
@@ -78,14 +78,14 @@ pub fn this_host() -> String {
         .replace('/', "_")
 }
 
-/// By its name, which is `HOST-PID-TIME.shard`.
+/// Goes by the shard's name, which is `HOST-PID-TIME.shard`.
 pub fn is_of_this_host(shard: &Path) -> bool {
     shard
         .file_name()
         .is_some_and(|name| name.to_string_lossy().rsplitn(3, '-').nth(2) == Some(&this_host()))
 }
 
-/// Whether a process of this host runs. One that has ended and waits for its parent has no program.
+/// Whether a process of this host runs. A zombie does not, and has no program in `/proc`.
 pub fn is_alive(pid: u32) -> bool {
     !fs::read_link(format!("/proc/{pid}/exe"))
         .is_err_and(|error| error.kind() == ErrorKind::NotFound)
@@ -122,5 +122,33 @@ impl Presence {
             Err(error) if error.kind() == ErrorKind::NotFound => !was_present,
             outcome => outcome.is_ok(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_can_join_a_launch_only_once() {
+        let launch = tempfile::tempdir().unwrap();
+        let rank = Rank {
+            index: 3,
+            world_size: Some(8),
+        };
+        let claims = [(); 2].map(|()| claim(launch.path(), rank).unwrap());
+        assert_eq!(claims, [true, false]);
+        assert_eq!(joined(launch.path()), [rank]);
+    }
+
+    #[test]
+    fn a_launcher_is_not_the_last_while_another_host_s_runs() {
+        let launch = tempfile::tempdir().unwrap();
+        let other = launch.path().join("running/another-host-17");
+        fs::create_dir_all(&other).unwrap();
+        assert!(runs_on(launch.path(), "another-host"));
+        assert!(!Presence::enter(launch.path()).unwrap().leave(launch.path()));
+        fs::remove_dir(other).unwrap();
+        assert!(Presence::enter(launch.path()).unwrap().leave(launch.path()));
     }
 }

@@ -23,7 +23,8 @@ pub struct JobId {
     pub is_unique: bool,
 }
 
-/// Joins this launch's folder in `parent`. The first launcher's `fill` makes its contents, and it appears whole.
+/// Joins this launch's folder in `parent`. The first launcher's `fill` makes its contents, and it
+/// appears whole.
 ///
 /// A rank that has been in that folder before is running again, and goes on to the next one.
 pub fn join(
@@ -43,7 +44,7 @@ pub fn join(
         }
         let age = || {
             fs::metadata(folder.join(STARTED))
-                .and_then(|it| it.modified())
+                .and_then(|about| about.modified())
                 .ok()?
                 .elapsed()
                 .ok()

@@ -1,10 +1,11 @@
-//! What each process is to record. Its shard holds a copy, so that it can be merged with nothing else at hand.
+//! What each process is to record. Its shard holds a copy, so that it can be merged with nothing
+//! else at hand.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use codeobj::NameStyle;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use shard::{Backend, CounterEvent, DispatchId, Domain};
 
 use crate::periods::Period;
@@ -14,13 +15,14 @@ use crate::rank_variables::RankSet;
 #[serde(default)]
 pub struct Request {
     pub kernel_trace: bool,
+    #[serde(deserialize_with = "known_domains")]
     pub domains: BTreeSet<Domain>,
     /// Whether a dispatch is named for the ROCTx range that it is launched in.
     pub renames_kernels: bool,
     pub window: Window,
     /// The names of the counters in files, in the order that they were asked for.
     pub counters: Vec<String>,
-    /// The first that fits a GPU is its own.
+    /// The counters for each kind of GPU. A GPU uses the first target that fits it.
     pub targets: Vec<Target>,
     /// How many of a kernel's dispatches each group of events has in its turn, if they take turns.
     pub turn: Option<u64>,
@@ -37,6 +39,15 @@ pub struct Request {
     /// Whether commands are recorded without their arguments.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hides_arguments: bool,
+}
+
+/// A later release may trace more. The reader of its shard says that it has left those records out.
+fn known_domains<'de, D: Deserializer<'de>>(names: D) -> Result<BTreeSet<Domain>, D::Error> {
+    let names = Vec::<serde_json::Value>::deserialize(names)?;
+    Ok(names
+        .iter()
+        .filter_map(|name| Domain::deserialize(name).ok())
+        .collect())
 }
 
 /// Counters that are read for the whole GPU at intervals, in place of those for each dispatch.
@@ -67,13 +78,13 @@ impl CpuSampling {
     }
 }
 
-/// When to record. All that are set must agree.
+/// When to record: only while every condition that is set holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Window {
     /// Only from `roctxProfilerResume` to `roctxProfilerPause`.
     pub selected_regions: bool,
-    /// Whether those nest.
+    /// Whether resumes and pauses nest.
     pub counts_regions: bool,
     pub periods: Vec<Period>,
     /// Not until `rocprof-rs control start`.
@@ -86,9 +97,9 @@ pub struct Window {
 pub struct Pass {
     /// From 0, through all of the invocation's launches.
     pub index: usize,
-    /// How many are to follow in this launch.
+    /// How many passes are to follow in this launch.
     pub later: usize,
-    /// Whether the invocation has others, with whose dispatches this one's may be joined.
+    /// Whether the invocation has other passes, whose dispatches may be joined with these.
     pub has_others: bool,
 }
 
@@ -98,35 +109,36 @@ pub struct Target {
     pub arch: String,
     /// The GPU's index, if it is only for that one.
     pub device: Option<u32>,
-    /// Each fits the hardware at once. With none, the GPU is only traced.
+    /// Each group of events fits the hardware at once. With no group, the GPU is only traced.
     pub groups: Vec<Vec<CounterEvent>>,
-    /// Each counter's expression in the names of events, those of other passes too, and of agent constants.
+    /// Each counter's expression in the names of events, those of other passes too, and of agent
+    /// constants.
     pub formulas: BTreeMap<String, String>,
 }
 
 impl Target {
-    /// The first that fits a GPU.
+    /// The first target that fits a GPU.
     pub fn find<'a>(all: &'a [Self], arch: &str, device: u32) -> Option<&'a Self> {
         all.iter()
             .find(|target| target.arch == arch && target.device.is_none_or(|only| only == device))
     }
 }
 
-/// Which dispatches are counted. One must pass every test that is set.
+/// Which dispatches are counted. A dispatch must pass every test that is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Selection {
-    /// A kernel's name must match each of these, and none of those to `exclude`.
+    /// A kernel's name must match each of these patterns, and none of those in `exclude`.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
-    /// It must have one of these in it.
+    /// A kernel's name must contain one of these texts, if there are any.
     pub kernels: Vec<String>,
     pub names: NameStyle,
     /// Among the recorded dispatches of one loaded copy of a kernel, and so on one GPU, from 1.
     pub iterations: Vec<RangeInclusive<u64>>,
     /// Among all of a process's dispatches, from 1.
     pub dispatches: Option<RangeInclusive<u64>>,
-    /// A ROCTx range that it is launched in must match this.
+    /// The dispatch must be made inside a ROCTx range that matches this pattern.
     pub range: Option<String>,
 }
 
@@ -137,7 +149,11 @@ impl Selection {
     }
 
     pub fn has_iteration(&self, iteration: u64) -> bool {
-        self.iterations.is_empty() || self.iterations.iter().any(|it| it.contains(&iteration))
+        self.iterations.is_empty()
+            || self
+                .iterations
+                .iter()
+                .any(|range| range.contains(&iteration))
     }
 
     pub fn has_dispatch(&self, dispatch: DispatchId) -> bool {
@@ -147,16 +163,27 @@ impl Selection {
     }
 }
 
+/// A command's program alone. A process may have written its whole title into the first word.
+pub fn without_arguments(command: &[String]) -> Vec<String> {
+    command
+        .iter()
+        .take(1)
+        .flat_map(|word| word.split(' ').next())
+        .map(str::to_owned)
+        .collect()
+}
+
 impl Request {
+    /// A command as it may be stored: without its arguments, if those are to be hidden.
     pub fn as_recorded(&self, command: Vec<String>) -> Vec<String> {
         if self.hides_arguments {
-            crate::settings::without_arguments(&command)
+            without_arguments(&command)
         } else {
             command
         }
     }
 
-    /// It is stored as JSON, to which later versions can add.
+    /// The request as JSON, to which later releases can add keys.
     pub fn encode(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
@@ -169,12 +196,14 @@ impl Request {
         self.kernel_trace || !self.counters.is_empty() || self.domains.is_empty()
     }
 
-    /// Whether anything is asked for that a queue which is not followed would keep from the recording.
+    /// Whether anything is asked for that a queue which is not followed would keep from the
+    /// recording.
     pub fn needs_queues(&self) -> bool {
         self.records_dispatches() || self.device.is_some()
     }
 
-    /// Why the request calls for the `sdk` backend, if it does. A runtime that is newer than any known does too.
+    /// Why the request calls for the `sdk` backend, if it does. A runtime that is newer than any
+    /// known does too.
     pub fn reason_for_sdk(&self) -> Option<&'static str> {
         let only_in_sdk = [Domain::Rccl, Domain::RocDecode, Domain::RocJpeg];
         match self.backend {
@@ -199,5 +228,37 @@ impl Request {
 
     pub fn wants(&self, rank: u32) -> bool {
         self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_release_s_keys_and_domains_do_not_cost_the_rest_of_a_request() {
+        let json = r#"{"power":{"interval":5},"domains":["kfd","copy"],"counters":["SQ_WAVES"]}"#;
+        let request = Request::decode(json).unwrap();
+        assert_eq!(request.domains, BTreeSet::from([Domain::Copy]));
+        assert_eq!(request.counters, ["SQ_WAVES"]);
+    }
+
+    #[test]
+    fn a_target_for_one_device_leaves_other_devices_to_the_next_target() {
+        let target = |arch: &str, device| Target {
+            arch: arch.into(),
+            device,
+            ..Target::default()
+        };
+        let all = [target("gfx942", Some(1)), target("gfx942", None)];
+        assert_eq!(Target::find(&all, "gfx942", 1), Some(&all[0]));
+        assert_eq!(Target::find(&all, "gfx942", 0), Some(&all[1]));
+        assert_eq!(Target::find(&all, "gfx90a", 1), None);
+    }
+
+    #[test]
+    fn arguments_are_cut_from_a_process_title_too() {
+        let title = ["postgres: --password=x".to_owned(), "more".to_owned()];
+        assert_eq!(without_arguments(&title), ["postgres:"]);
     }
 }

@@ -1,4 +1,5 @@
-//! What a launch asked for. The launcher writes it beside the shards; the tool and the merge read it.
+//! What a launch asked for. The launcher writes it beside the shards; the tool and the merge read
+//! it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -24,38 +25,30 @@ pub struct Settings {
     pub command: Vec<String>,
     /// When the first launcher began, in nanoseconds since 1970.
     pub started: u64,
-    /// Time 0 of the collection periods, likewise.
+    /// Time 0 of the collection periods, in nanoseconds since 1970.
     pub pass_started: u64,
     /// What the launchers of one parallel launch have in common, whatever names they write to.
     pub job: Option<String>,
-    /// Whether the name looks like one rank's or one host's, so that other ranks are not missing from it.
+    /// Whether the name looks like one rank's or one host's, so that other ranks are not missing
+    /// from it.
     pub name_is_partial: bool,
     /// The end of the output name, from the first folder that has `%rank%`, cut at each `%rank%`.
     pub name_by_rank: Vec<String>,
     pub part: Option<Part>,
-    /// That of the first pass.
+    /// The first pass's request.
     pub request: Request,
 }
 
-/// A pass that the user spelt out. It is a launch of its own, in a folder under the name that joins them.
+/// A pass that the user spelt out. It is a launch of its own, in a folder under the name that joins
+/// them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     /// Such as `pmc_2`.
     pub folder: String,
     /// How many of the name's components come after that folder.
     pub depth: usize,
-    /// How many were asked for.
+    /// How many such passes were asked for.
     pub count: usize,
-}
-
-/// A command's program alone. A process may have written its whole title into the first word.
-pub fn without_arguments(command: &[String]) -> Vec<String> {
-    command
-        .iter()
-        .take(1)
-        .flat_map(|word| word.split(' ').next())
-        .map(str::to_owned)
-        .collect()
 }
 
 impl Settings {

@@ -1,11 +1,13 @@
-//! What the tool library tells the launcher's sampler, one message to a connection. It is never stored.
+//! What the tool library tells the launcher's sampler, one message to a connection. It is never
+//! stored.
 
 /// Holds the name of the sampler's abstract socket.
 pub const SAMPLER_VARIABLE: &str = "ROCPROF_RS_SAMPLER";
 /// The most bytes after the header.
 pub const LONGEST_BODY: usize = 63 << 10;
 
-/// The body is the stack from `sp` up. With an `ip` of 0 it is a new program's arguments, each ending in a zero.
+/// The body is the stack from `sp` up. With an `ip` of 0 it is a new program's arguments, each
+/// ending in a zero.
 #[derive(Clone, Copy, Default)]
 pub struct Header {
     pub tid: u64,

@@ -1,4 +1,5 @@
-//! What switches recording on and off from outside the application: the collection periods, and the control file.
+//! What switches recording on and off from outside the application: the collection periods, and the
+//! control file.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -16,14 +17,14 @@ pub struct RecordingSwitch {
 }
 
 impl RecordingSwitch {
-    pub fn new(settings: &Settings, follower: &ControlWatcher) -> Self {
+    pub fn new(settings: &Settings, watcher: &ControlWatcher) -> Self {
         let (boot, wall) = clock::both();
         Self {
             periods: settings.request.window.periods.clone(),
             origin: boot
                 .0
                 .wrapping_sub(wall.wrapping_sub(settings.pass_started)),
-            is_paused: AtomicBool::new(follower.is_paused()),
+            is_paused: AtomicBool::new(watcher.is_paused()),
         }
     }
 
@@ -40,10 +41,10 @@ impl RecordingSwitch {
         self.is_paused.load(Relaxed)
     }
 
-    /// Takes over what `follower` has last found in the control file.
-    pub fn heed(&self, follower: &ControlWatcher) {
-        if follower.is_paused() != self.is_paused() {
-            self.is_paused.store(follower.is_paused(), Relaxed);
+    /// Takes over what `watcher` has last found in the control file.
+    pub fn heed(&self, watcher: &ControlWatcher) {
+        if watcher.is_paused() != self.is_paused() {
+            self.is_paused.store(watcher.is_paused(), Relaxed);
         }
     }
 }

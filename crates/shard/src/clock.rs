@@ -2,7 +2,7 @@
 
 use nix::time::{ClockId, clock_gettime};
 
-use crate::record::Timestamp;
+use crate::records::Timestamp;
 
 fn nanoseconds(clock: ClockId) -> u64 {
     clock_gettime(clock).map_or(0, |time| {
@@ -15,7 +15,8 @@ pub fn now() -> Timestamp {
     Timestamp(nanoseconds(ClockId::CLOCK_BOOTTIME))
 }
 
-/// One moment on that clock and the wall clock: the tightest of a few tries, in case one is preempted.
+/// One moment on that clock and the wall clock: the tightest of a few tries, in case one is
+/// preempted.
 pub fn both() -> (Timestamp, u64) {
     let read = |_| {
         [

@@ -2,40 +2,25 @@
 //!
 //! A committed record survives any death of the process. docs/shards.md specifies the format.
 
-mod checksum;
-mod chunk;
 pub mod clock;
-mod copier;
-mod dispatches;
-mod event;
-mod events;
-mod file;
-mod format;
-mod header;
-pub mod host;
-mod lane;
-mod lane_reader;
-mod payload;
-mod reader;
-mod record;
-mod records_of_kind;
-mod settling;
-mod spool;
+mod encoding;
+mod read;
+mod records;
 mod threads;
-mod writer;
+mod write;
 
-pub use copier::COPY_INTERVAL;
-pub use dispatches::{Dispatch, Dispatches};
-pub use event::*;
-pub use events::Events;
-pub use file::is_local;
-pub use format::{EXTENSION, FORMAT_VERSION};
-pub use lane::{Lane, LaneSupply};
-pub use lane_reader::Unread;
-pub use reader::{Definitions, ReadError, ShardReader, Status, Stop};
-pub use record::*;
-pub use records_of_kind::RecordsOfKind;
-pub use settling::settle;
-pub use spool::{SPOOL_VARIABLE, Spools};
+pub use encoding::format::{EXTENSION, FORMAT_VERSION};
+pub use read::dispatches::{Dispatch, Dispatches};
+pub use read::events::Events;
+pub use read::lane_reader::Unread;
+pub use read::reader::{Definitions, ShardReader};
+pub use read::records_of_kind::RecordsOfKind;
+pub use read::status::{ReadError, Status, Stop};
+pub use records::*;
 pub use threads::{BlockedSignals, Uncancellable, has_main_thread_ended};
-pub use writer::ShardWriter;
+pub use write::copier::COPY_INTERVAL;
+pub use write::file::is_local;
+pub use write::lane::{Lane, LaneSupply};
+pub use write::settling::settle;
+pub use write::spool::{SPOOL_VARIABLE, Spools};
+pub use write::writer::ShardWriter;

@@ -1,6 +1,7 @@
 //! Leaving the application's threads to end as they would without us.
 //!
-//! A process whose main thread has called `pthread_exit` ends with its last thread, so one of ours must not stay for ever.
+//! A process whose main thread has called `pthread_exit` ends with its last thread, so one of ours
+//! must not stay for ever.
 
 use std::ffi::c_int;
 use std::io::ErrorKind;
@@ -19,7 +20,8 @@ unsafe extern "C" {
 
 /// While this lives, a `pthread_cancel` of the thread stays pending.
 ///
-/// `open`, `close` and sleeps would act on it, in the middle of an application's call that is no cancellation point.
+/// `open`, `close` and sleeps would act on it, in the middle of an application's call that is no
+/// cancellation point.
 pub struct Uncancellable(c_int);
 
 impl Uncancellable {
@@ -52,7 +54,8 @@ impl Drop for BlockedSignals {
     }
 }
 
-/// Does what the C library does after the last thread, for a caller that still has work during the exit handlers.
+/// Does what the C library does after the last thread, for a caller that still has work during the
+/// exit handlers.
 pub(crate) fn exit_on_new_thread(mask: SigSet) {
     let _ = thread::Builder::new()
         .stack_size(USUAL_STACK)
@@ -62,7 +65,8 @@ pub(crate) fn exit_on_new_thread(mask: SigSet) {
         });
 }
 
-/// Linux keeps such a thread's entry, without a program.
+/// Whether the main thread has called `pthread_exit`. Linux then keeps its entry, without a
+/// program.
 pub fn has_main_thread_ended() -> bool {
     fs::read_link("/proc/self/exe").is_err_and(|error| error.kind() == ErrorKind::NotFound)
         && fs::exists("/proc/self/task").unwrap_or(false)
@@ -70,7 +74,7 @@ pub fn has_main_thread_ended() -> bool {
 
 pub(crate) fn is_last_thread() -> bool {
     // A folder has two links, and one for each folder in it: the main thread's, and this one's.
-    has_main_thread_ended() && fs::metadata("/proc/self/task").is_ok_and(|it| it.nlink() == 4)
+    has_main_thread_ended() && fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 4)
 }
 
 #[test]
@@ -79,7 +83,8 @@ fn a_thread_is_the_last_once_the_main_one_has_ended() {
     use nix::sys::wait::{WaitStatus, waitpid};
     use nix::unistd::{ForkResult, fork};
 
-    // SAFETY: the child uses no lock but the C library's, which that resets, and leaves without running any handler.
+    // SAFETY: the child uses no lock but the C library's, which that resets, and leaves without
+    // running any handler.
     unsafe {
         let ForkResult::Parent { child } = fork().unwrap() else {
             extern "C" fn stay(_: *mut libc::c_void) -> *mut libc::c_void {

@@ -40,7 +40,8 @@ fn dispatch(id: u64) -> Dispatch {
     }
 }
 
-/// Writes dispatches 1 to `count` as three queues would, each with a lane for launches and one for ends.
+/// Writes dispatches 1 to `count` as three queues would, each with a lane for launches and one for
+/// ends.
 fn write(path: &Path, count: u64) {
     let (shard, _definitions) = ShardWriter::create(path, None).unwrap();
     let mut lanes: Vec<Lane> = (0..6).map(|_| shard.lane()).collect();

@@ -35,8 +35,10 @@ fn a_reader_sees_every_committed_record_and_no_damage_at_any_moment() {
     let committed = &AtomicU64::new(0);
     let is_done = || committed.load(SeqCst) == WRITERS * EACH;
     let check = || {
-        let (at_least, reader) = (committed.load(SeqCst), ShardReader::open(&path).unwrap());
-        let (mut dispatches, mut counts) = (reader.dispatches().unwrap(), [0; WRITERS as usize]);
+        let at_least = committed.load(SeqCst);
+        let reader = ShardReader::open(&path).unwrap();
+        let mut dispatches = reader.dispatches().unwrap();
+        let mut counts = [0; WRITERS as usize];
         for dispatch in dispatches.by_ref() {
             let queued = dispatch.unwrap().queued;
             let count = &mut counts[queued.queue.0 as usize];

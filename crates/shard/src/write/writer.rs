@@ -1,26 +1,21 @@
-//! The shard file: how it begins, grows and ends.
+//! A shard being written: how its file grows and ends, and what happens when that fails.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 
-use crate::chunk::Chunk;
-use crate::copier::Copier;
-use crate::file::{self, ShardFile, errno_of};
-use crate::format::{self, AT_MAX_SIZE, ChunkHeader, EVENT_LANES, Field, MAX_CHUNK, PAGE};
-use crate::header::Header;
-use crate::lane::Lane;
-use crate::record::{Process, Record};
+use crate::encoding::format::{self, AT_MAX_SIZE, ChunkHeader, Field, MAX_CHUNK, PAGE};
 use crate::threads::Uncancellable;
+use crate::write::chunk::Chunk;
+use crate::write::copier::Copier;
+use crate::write::file::{self, ShardFile, errno_of};
+use crate::write::header::Header;
 
-/// The file grows by half of its length within these bounds: NFS waits for its server at each step, and short runs
-/// should leave small files.
+/// The file grows by half of its length within these bounds: NFS waits for its server at each step,
+/// and short runs should leave small files.
 const SMALLEST_STEP: u64 = 64 << 10;
 const LARGEST_STEP: u64 = 8 << 20;
 
@@ -28,89 +23,36 @@ const LARGEST_STEP: u64 = 8 << 20;
 pub struct ShardWriter {
     pub(crate) file: ShardFile,
     pub(crate) header: Header,
-    /// Where the file cannot be mapped.
+    /// Present where the file cannot be mapped.
     pub(crate) copier: Option<Copier>,
     is_local: bool,
     max_size: u64,
-    /// The newest mapping of the file, and where in the file that starts. Held while the file grows.
+    /// The newest mapping of the file, and where in the file that starts. Held while the file
+    /// grows.
     step: Mutex<Option<(Arc<MmapRaw>, u64)>>,
-    lanes: AtomicU32,
+    pub(crate) lanes: AtomicU32,
     /// Threads that are ending the process or trying to.
-    enders: AtomicU32,
+    ending_threads: AtomicU32,
 }
 
 impl ShardWriter {
-    /// Creates the file, and returns it with the lane that takes the definitions.
-    pub fn create(path: &Path, max_size: Option<u64>) -> io::Result<(Arc<Self>, Lane)> {
-        let (known, opened) = ShardFile::create(path)?;
-        let shard = Self::begin(path, known, opened, max_size.unwrap_or(u64::MAX))
-            .inspect_err(|_| drop(std::fs::remove_file(path)))?;
-        let definitions = shard.lane();
-        Ok((shard, definitions))
-    }
-
-    fn begin(
-        path: &Path,
-        mut known: ShardFile,
-        opened: File,
-        max_size: u64,
-    ) -> io::Result<Arc<Self>> {
-        file::check_size_limit(PAGE as u64)?;
-        let mut first_page = [0; PAGE];
-        first_page[..format::HEADER_SIZE].copy_from_slice(&format::new_header());
-        opened.write_all_at(&first_page, 0)?;
-        let mapped = file::map(&opened, 0, PAGE);
-        file::close(opened)?;
-        let is_local = file::is_local(path);
-        let Ok(page) = mapped else {
-            known.inode = None;
-            let (copier, page, task) = Copier::new(path)?;
-            let shard = Self::new(known, page, Some(copier), is_local, max_size);
-            shard.set(Field::Copied, 1);
-            return task.start(&shard).map(|()| shard);
-        };
-        Ok(Self::new(known, page, None, is_local, max_size))
-    }
-
-    fn new(
+    pub(crate) fn new(
         file: ShardFile,
         page: MmapRaw,
         copier: Option<Copier>,
         is_local: bool,
         max_size: u64,
     ) -> Arc<Self> {
-        let (header, (step, lanes, enders)) = (Header::new(page), Default::default());
         Arc::new(Self {
             file,
-            header,
+            header: Header::new(page),
             copier,
             is_local,
             max_size,
-            step,
-            lanes,
-            enders,
+            step: Mutex::new(None),
+            lanes: AtomicU32::new(0),
+            ending_threads: AtomicU32::new(0),
         })
-    }
-
-    /// Creates a process's shard with the records that say whose it is, or else leaves no file.
-    pub fn create_for(
-        path: &Path,
-        max_size: Option<u64>,
-        process: Process,
-        request_json: String,
-    ) -> io::Result<(Arc<Self>, Lane)> {
-        let (shard, mut definitions) = Self::create(path, max_size)?;
-        definitions.append(&Record::Process(Box::new(process)));
-        definitions.append(&Record::Request(request_json));
-        shard.note_switch(false);
-        shard.copier.iter().for_each(Copier::catch_up);
-        match shard.failure() {
-            Some(error) => {
-                shard.discard();
-                Err(error)
-            }
-            None => Ok((shard, definitions)),
-        }
     }
 
     /// Whether a thread copies the records to the file, since it cannot be mapped.
@@ -118,7 +60,7 @@ impl ShardWriter {
         self.copier.is_some()
     }
 
-    /// One that has no file, and drops every record.
+    /// A writer that has no file, and drops every record.
     pub fn discarding() -> io::Result<Arc<Self>> {
         let page = MmapOptions::new().len(PAGE).map_anon()?.into();
         Ok(Self::new(ShardFile::default(), page, None, true, 0))
@@ -130,40 +72,28 @@ impl ShardWriter {
         self.copier.iter().for_each(Copier::close);
     }
 
-    /// Opens a lane. Its dispatch records must come in ascending order of dispatch id.
-    pub fn lane(self: &Arc<Self>) -> Lane {
-        Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Ordering::Relaxed))
-    }
-
-    /// Opens a lane for events.
-    pub fn event_lane(self: &Arc<Self>) -> Lane {
-        Lane::new(
-            Arc::clone(self),
-            EVENT_LANES | self.lanes.fetch_add(1, Ordering::Relaxed),
-        )
-    }
-
     /// Notes that no more records will come. Safe in a signal handler.
     pub fn finish(&self) {
-        self.enders.fetch_add(1, Ordering::SeqCst);
-        self.note_enders();
+        self.ending_threads.fetch_add(1, Ordering::SeqCst);
+        self.publish_ending();
         self.copier.iter().for_each(Copier::close);
     }
 
-    /// The same, for the time of an `attempt` to end the process, which returns only if it fails.
+    /// Marks the shard as finished for the time of an `attempt` to end the process, which returns
+    /// only if it fails.
     pub fn finish_during<T>(&self, attempt: impl FnOnce() -> T) -> T {
-        self.enders.fetch_add(1, Ordering::SeqCst);
-        self.note_enders();
+        self.ending_threads.fetch_add(1, Ordering::SeqCst);
+        self.publish_ending();
         let failure = attempt();
-        self.enders.fetch_sub(1, Ordering::SeqCst);
-        self.note_enders();
+        self.ending_threads.fetch_sub(1, Ordering::SeqCst);
+        self.publish_ending();
         failure
     }
 
-    fn note_enders(&self) {
+    fn publish_ending(&self) {
         self.publish(Field::LostRecords);
         self.set(Field::FinishedAt, crate::clock::now().0);
-        let is_ending = || self.enders.load(Ordering::SeqCst) > 0;
+        let is_ending = || self.ending_threads.load(Ordering::SeqCst) > 0;
         let mut noted = None;
         // Another thread may have come or gone meanwhile, and have been first to write.
         while noted != Some(is_ending()) {
@@ -172,7 +102,8 @@ impl ShardWriter {
         self.sync();
     }
 
-    /// Tells readers whether the process has been paused from outside. Returns whether that is news.
+    /// Tells readers whether the process has been paused from outside. Returns whether that has
+    /// changed.
     pub fn note_switch(&self, is_paused: bool) -> bool {
         let value = if is_paused {
             format::PAUSED
@@ -211,7 +142,8 @@ impl ShardWriter {
         Some(io::Error::from_raw_os_error(errno as i32))
     }
 
-    /// False once the file system has failed on space that it had granted. Any store to the file may then raise SIGBUS.
+    /// False once the file system has failed on space that it had granted. Any store to the file
+    /// may then raise SIGBUS.
     #[inline]
     pub(crate) fn is_sound(&self) -> bool {
         self.header.get(Field::LateError) == 0
@@ -225,7 +157,8 @@ impl ShardWriter {
         let errno = errno_of(error);
         self.set(Field::LateError, errno);
         if self.write_directly(Field::LateError, errno).is_err() {
-            let (mut line, pid) = (io::Cursor::new([0; 200]), std::process::id());
+            let mut line = io::Cursor::new([0; 200]);
+            let pid = std::process::id();
             let cause = Errno::from_raw(errno as i32).desc();
             let _ = writeln!(
                 line,
@@ -244,7 +177,7 @@ impl ShardWriter {
         }
     }
 
-    fn set(&self, field: Field, value: u64) {
+    pub(crate) fn set(&self, field: Field, value: u64) {
         self.header.set(field, value);
         self.publish(field);
     }
@@ -266,7 +199,8 @@ impl ShardWriter {
         self.header.get(Field::WriteError) == 0 && self.is_sound()
     }
 
-    /// Adds a chunk to the file, with its page faults taken. After one failure the file stays as it is, at no further cost.
+    /// Adds a chunk to the file, with its page faults taken. After one failure the file stays as it
+    /// is, at no further cost.
     pub(crate) fn grow(&self, lane: u32, length: usize) -> Option<Chunk> {
         if length > MAX_CHUNK || !self.takes_records() {
             return None;
@@ -322,10 +256,8 @@ impl ShardWriter {
         let wanted = (offset / 2)
             .clamp(SMALLEST_STEP, LARGEST_STEP)
             .min(self.max_size - offset);
-        let (opened, wanted) = (
-            self.file.open()?,
-            (wanted as usize / PAGE * PAGE).max(needed),
-        );
+        let opened = self.file.open()?;
+        let wanted = (wanted as usize / PAGE * PAGE).max(needed);
         let take = |length| {
             file::allocate(&opened, offset, length)?;
             file::map(&opened, offset, length)

@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use crate::lane_reader::{LaneReader, Unread};
-use crate::record::{DispatchId, Ended, Queued, Record, Skipped};
+use crate::read::lane_reader::{LaneReader, Unread};
+use crate::records::{DispatchId, Ended, Queued, Record, Skipped};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dispatch {
     pub queued: Queued,
     /// `None` if the process ended first.
     pub ended: Option<Ended<'static>>,
-    /// The launches of its kernel's name on its GPU that came between it and the last recorded one.
+    /// The dispatches of the same kernel name and GPU that pauses left out just before this one.
     pub skipped: Skipped,
 }
 
@@ -67,7 +67,9 @@ impl<'a> Dispatches<'a> {
 
     fn try_next(&mut self) -> io::Result<Option<Dispatch>> {
         while let Some(&Reverse((id, _))) = self.order.peek() {
-            let (mut queued, mut ended, mut skipped) = (None, None, Skipped::default());
+            let mut queued = None;
+            let mut ended = None;
+            let mut skipped = Skipped::default();
             while let Some(&Reverse((_, lane))) =
                 self.order.peek().filter(|Reverse((head, _))| *head == id)
             {

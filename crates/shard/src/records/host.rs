@@ -1,8 +1,8 @@
-//! What the launcher's sampler records of the application's threads. Like all records, these are encoded by position.
+//! What the launcher's sampler records of the application's threads.
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::Timestamp;
+use super::ids::Timestamp;
 
 /// The one frame of a thread that is preempted, or not yet started.
 pub const WAITING_FOR_A_CPU: &str = "[waiting for a CPU]";
@@ -24,7 +24,7 @@ pub struct TextId(pub u32);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum HostRecord {
     Text(TextId, String),
-    /// It may come later than the stacks that have it.
+    /// A location may come later than the stacks that refer to it.
     Location(LocationId, Location),
     Stack {
         id: StackId,
@@ -37,7 +37,7 @@ pub enum HostRecord {
     Command(TaskId, Vec<String>),
     Ended(TaskId, Timestamp),
     Sample(Sample),
-    /// The figures so far.
+    /// The sampler's counts so far.
     Tally(Tally),
 }
 
@@ -45,7 +45,7 @@ pub enum HostRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Location {
     pub module: Option<TextId>,
-    /// As the module's own tables have it.
+    /// The address as the module's own symbol tables have it.
     pub address: u64,
     /// The function, then those inlined into it.
     pub frames: Vec<Frame>,
@@ -73,11 +73,11 @@ pub struct Task {
 pub enum Activity {
     /// On a CPU, for the weight in nanoseconds up to the sample's time.
     Running,
-    /// Off it, for the weight in one stretch that ends at that time.
+    /// Off the CPU, for the weight in one stretch that ends at that time.
     Blocked,
-    /// Off it, in short stretches that add up to the weight. The last ends at that time.
+    /// Off the CPU, in short stretches that add up to the weight. The last ends at that time.
     BlockedBriefly,
-    /// The weight in events, of the request's event with this index.
+    /// The weight is a count of the perf event that has this index in the request.
     Event(u32),
 }
 

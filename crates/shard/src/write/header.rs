@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use memmap2::MmapRaw;
 
-use crate::chunk::prefault;
-use crate::format::{self, Field, HEADER_SIZE, PAGE};
+use crate::encoding::format::{self, Field, HEADER_SIZE, PAGE};
+use crate::write::chunk::prefault;
 
 pub(crate) struct Header {
-    /// Of the shard itself, or of what is copied to it.
+    /// The first page of the shard, or of the memory that is copied to the shard.
     page: MmapRaw,
     /// The process's own copy, since even reading a page of a failing file system may raise SIGBUS.
     values: [AtomicU64; HEADER_SIZE / 8],
@@ -33,7 +33,7 @@ impl Header {
         self.values[field as usize / 8].store(value, SeqCst);
     }
 
-    /// Puts a field's value in the page, and returns whether that took it.
+    /// Puts a field's value in the page, and returns whether the page could be written.
     #[must_use]
     pub fn publish(&self, field: Field) -> bool {
         let is_writable = prefault(&self.page, 0..PAGE).is_ok();
@@ -43,7 +43,8 @@ impl Header {
         is_writable
     }
 
-    /// Returns the new count. It makes no system call, and so leaves the page alone unless that `is_writable`.
+    /// Returns the new count. It makes no system call, and so leaves the page alone unless that
+    /// `is_writable`.
     pub fn count(&self, field: Field, is_writable: bool) -> u64 {
         let count = self.values[field as usize / 8].fetch_add(1, SeqCst) + 1;
         if is_writable {

@@ -1,10 +1,10 @@
-//! What is traced besides kernels. Like all records, these are encoded by position.
+//! What is traced besides kernels.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{NodeId, QueueId, StreamId, Timestamp};
+use super::ids::{NodeId, QueueId, StreamId, Timestamp};
 
 /// Something that can be traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,15 +33,11 @@ pub struct Operations {
     pub names: Vec<String>,
 }
 
-/// Numbers the texts of the ROCTx ranges that rename kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct LabelId(pub u32);
-
-/// It is recorded when it has ended.
+/// A call, marker, copy or allocation. It is recorded when it has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event<'a> {
     pub thread: u32,
-    /// From 1 in each process. A copy or an allocation has that of the call which made it.
+    /// From 1 in each process. A copy or an allocation has the id of the call that made it.
     pub correlation: u64,
     /// How much lower the id of the call or range around it is, or 0 if there is none.
     pub parent_distance: u64,

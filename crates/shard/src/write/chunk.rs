@@ -9,9 +9,10 @@ use memmap2::{Advice, MmapRaw, UncheckedAdvice};
 use nix::errno::Errno;
 use nix::libc;
 
-use crate::format::PAGE;
+use crate::encoding::format::PAGE;
 
-/// One chunk's pages, within a mapping that may hold others too. Its alignment keeps writers off each other's cache line.
+/// One chunk's pages, within a mapping that may hold others too. Its alignment keeps writers off
+/// each other's cache line.
 #[repr(align(64))]
 pub(crate) struct Pages {
     mapping: Arc<MmapRaw>,
@@ -25,7 +26,8 @@ pub(crate) struct Chunk(Arc<Pages>);
 
 impl Chunk {
     /// # Safety
-    /// `range` is whole pages inside the writable `mapping`, and nothing else in this process uses them.
+    /// `range` is whole pages inside the writable `mapping`, and nothing else in this process uses
+    /// them.
     pub unsafe fn new(mapping: Arc<MmapRaw>, range: Range<usize>) -> Self {
         Self(Arc::new(Pages {
             mapping,
@@ -65,17 +67,16 @@ impl Chunk {
     /// Appends `head` and `body`, with the first byte last, if they fit.
     #[inline]
     pub fn commit(&mut self, head: &[u8], body: &[u8]) -> bool {
-        let (used, length) = (
-            self.0.committed.load(Ordering::Relaxed),
-            head.len() + body.len(),
-        );
+        let used = self.0.committed.load(Ordering::Relaxed);
+        let length = head.len() + body.len();
         let Some((first, rest)) = head
             .split_first()
             .filter(|_| length <= self.length() - used)
         else {
             return false;
         };
-        // SAFETY: the bytes lie inside the pages, as just checked. Only `self` writes to them, and none reads them yet.
+        // SAFETY: the bytes lie inside the pages, as just checked. Only `self` writes to them, and
+        // none reads them yet.
         unsafe {
             let start = self.0.mapping.as_mut_ptr().add(self.0.range.start + used);
             start
@@ -116,7 +117,8 @@ impl Pages {
     }
 }
 
-/// The mapping lasts while any of its chunks does, and full ones should not count as the application's memory meanwhile.
+/// The mapping lasts while any of its chunks does, and full ones should not count as the
+/// application's memory meanwhile.
 impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: nothing refers to these pages any more, and a file keeps what was written to it.
@@ -130,7 +132,8 @@ impl Drop for Pages {
     }
 }
 
-/// Has the kernel take the faults of writing to some pages. Where a store would raise SIGBUS, this fails with `EFAULT`.
+/// Has the kernel take the faults of writing to some pages. Where a store would raise SIGBUS, this
+/// fails with `EFAULT`.
 pub(crate) fn prefault(mapping: &MmapRaw, range: Range<usize>) -> io::Result<()> {
     match mapping.advise_range(Advice::PopulateWrite, range.start, range.len()) {
         Ok(()) => Ok(()),
@@ -144,11 +147,10 @@ pub(crate) fn prefault(mapping: &MmapRaw, range: Range<usize>) -> io::Result<()>
 /// Has the kernel OR a word with zero.
 fn touch(mapping: &MmapRaw, offset: usize) -> io::Result<()> {
     let word = mapping.as_mut_ptr().wrapping_add(offset);
-    let (call, change) = (
-        libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG,
-        libc::FUTEX_OP(libc::FUTEX_OP_OR, 0, libc::FUTEX_OP_CMP_EQ, 0),
-    );
-    // SAFETY: the kernel checks the address, leaves the value as it is, and nobody waits there to be woken.
+    let call = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
+    let change = libc::FUTEX_OP(libc::FUTEX_OP_OR, 0, libc::FUTEX_OP_CMP_EQ, 0);
+    // SAFETY: the kernel checks the address, leaves the value as it is, and nobody waits there to
+    // be woken.
     let outcome = unsafe { libc::syscall(libc::SYS_futex, word, call, 0, 0usize, word, change) };
     match Errno::result(outcome) {
         Err(Errno::EFAULT) => Err(Errno::EFAULT.into()),
@@ -160,7 +162,7 @@ fn touch(mapping: &MmapRaw, offset: usize) -> io::Result<()> {
 fn a_page_that_would_raise_sigbus_is_an_error_with_and_without_the_advice() {
     let file = tempfile::tempfile().unwrap();
     std::os::unix::fs::FileExt::write_all_at(&file, b"kept", 0).unwrap();
-    let mapping = crate::file::map(&file, 0, 2 * PAGE).unwrap();
+    let mapping = crate::write::file::map(&file, 0, 2 * PAGE).unwrap();
     assert!(touch(&mapping, 0).is_ok() && prefault(&mapping, 0..PAGE).is_ok());
     for beyond_the_end in [touch(&mapping, PAGE), prefault(&mapping, 0..2 * PAGE)] {
         assert_eq!(

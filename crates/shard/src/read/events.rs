@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
-use crate::event::{Event, EventKind};
-use crate::lane_reader::{LaneReader, Unread};
-use crate::record::{Record, Timestamp};
+use crate::read::lane_reader::{LaneReader, Unread};
+use crate::records::{Event, EventKind, Record, Timestamp};
 
 /// At the same moment, a range begins before it ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,13 +25,12 @@ pub struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub(crate) fn new(lanes: Vec<LaneReader<'a>>) -> io::Result<Self> {
-        let (order, open, latest) = Default::default();
         let mut all = Self {
             heads: vec![None; lanes.len()],
             lanes,
-            order,
-            open,
-            latest,
+            order: BinaryHeap::new(),
+            open: BTreeMap::new(),
+            latest: Timestamp(0),
         };
         (0..all.lanes.len()).try_for_each(|lane| all.advance(lane).map(drop))?;
         Ok(all)

@@ -6,9 +6,9 @@ use std::iter::Sum;
 use std::ops::{Add, Range};
 use std::os::unix::fs::FileExt;
 
-use crate::format;
-use crate::payload::{self, Decoded};
-use crate::record::Record;
+use crate::encoding::format;
+use crate::encoding::payload::{self, Decoded};
+use crate::records::Record;
 
 /// Where records are: the file ranges of a lane's chunks, without their headers.
 pub(crate) type Extents = Vec<Range<u64>>;
@@ -50,7 +50,8 @@ pub(crate) struct LaneReader<'a> {
     position: usize,
     pub bytes_read: u64,
     pub unread: Unread,
-    /// Whether its chunk header is damaged. Such a stretch is read for dispatches too, and what is unread is counted there.
+    /// Whether its chunk header is damaged. Such a stretch is read for dispatches too, and what is
+    /// unread is counted there.
     pub is_orphan: bool,
 }
 

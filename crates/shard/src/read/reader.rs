@@ -2,87 +2,27 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::dispatches::Dispatches;
-use crate::event::{Domain, LabelId};
-use crate::events::Events;
-use crate::format::{
-    self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, FORMAT_VERSION, Field, HEADER_SIZE, MAGIC,
-    MAX_CHUNK, PAGE,
+use crate::encoding::format::{self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, MAX_CHUNK, PAGE};
+use crate::read::dispatches::Dispatches;
+use crate::read::events::Events;
+use crate::read::lane_reader::{Extents, LaneReader};
+use crate::read::records_of_kind::RecordsOfKind;
+use crate::read::status::{ReadError, Status};
+use crate::records::host::HostRecord;
+use crate::records::{
+    Agent, CounterLayout, Domain, Interval, Kernel, KernelId, LabelId, LayoutId, Library, Notice,
+    Process, Record, Skipped,
 };
-use crate::host::HostRecord;
-use crate::lane_reader::{Extents, LaneReader};
-use crate::record::{
-    Agent, CounterLayout, Interval, Kernel, KernelId, LayoutId, Library, Notice, Process, Record,
-    Skipped, Timestamp,
-};
-use crate::records_of_kind::RecordsOfKind;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("not a shard, or its header is damaged")]
-    NotAShard,
-    #[error(
-        "shard format {0} is newer than this rocprof-rs, which reads up to format {FORMAT_VERSION}"
-    )]
-    NewerFormat(u32),
-}
-
-/// Why a shard stopped growing.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
-    Errno(i32),
-    /// The file system failed on space that it had granted, so records from before may be missing too.
-    LateErrno(i32),
-    MaxSize,
-}
-
-impl std::fmt::Display for Stop {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match *self {
-            Self::LateErrno(nix::libc::EFAULT) => out.write_str(
-                "the file system refused a page that it had granted, as on a full disk or quota",
-            ),
-            Self::Errno(nix::libc::ENOBUFS) => out.write_str("the file system did not keep up"),
-            Self::Errno(errno) | Self::LateErrno(errno) => {
-                write!(out, "{}", io::Error::from_raw_os_error(errno))
-            }
-            Self::MaxSize => out.write_str("it reached --max-size"),
-        }
-    }
-}
-
-/// How the writing of a shard went.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Status {
-    /// The version of the format that it was written in.
-    pub format: u32,
-    /// Whether its header has fields that a later release has added.
-    pub has_unknown_fields: bool,
-    /// Whether the process came to an orderly end. If not, it was killed or it still runs.
-    pub finished: bool,
-    /// When it came to that end. `None` too if its writer does not say.
-    pub finished_at: Option<Timestamp>,
-    pub lost_records: u64,
-    pub stop: Option<Stop>,
-    /// Bytes that were cut off the end of the file.
-    pub missing_bytes: u64,
-    /// Whether the process has taken a pause from the control file. `None` if its writer does not say.
-    pub is_paused: Option<bool>,
-    /// Whether the file is a copy of the process's memory, which lacks the newest records unless it is `finished`.
-    pub is_copied: bool,
-}
 
 /// Everything in a shard but its dispatches and events.
 #[derive(Debug, Default)]
 pub struct Definitions {
     pub process: Option<Process>,
-    /// A [`crate::Request`] as JSON.
+    /// What the process was asked to record, as JSON.
     pub request: Option<String>,
     pub libraries: Vec<Library>,
     pub agents: Vec<Agent>,
@@ -92,7 +32,8 @@ pub struct Definitions {
     pub operations: BTreeMap<Domain, Vec<String>>,
     pub labels: HashMap<LabelId, Vec<u8>>,
     pub threads: HashMap<u32, String>,
-    /// Under one kernel for each name and GPU. A process that was killed has none.
+    /// The dispatches that pauses left out, under one kernel id for each name and GPU. A process
+    /// that was killed has no such totals.
     pub skipped: HashMap<KernelId, Skipped>,
 }
 
@@ -102,50 +43,6 @@ pub struct ShardReader {
     lanes: BTreeMap<u32, Extents>,
     /// Stretches that hold something, but whose chunk header is damaged. Each is read as a lane.
     orphans: Vec<Extents>,
-}
-
-impl Status {
-    /// Reads only the header.
-    pub fn of(path: &Path) -> Result<Self, ReadError> {
-        Ok(Self::read(&File::open(path)?)?.0)
-    }
-
-    /// Also returns the end of the last chunk by the header, and the length of the file.
-    fn read(file: &File) -> Result<(Self, u64, u64), ReadError> {
-        let mut header = Vec::with_capacity(PAGE);
-        file.take(PAGE as u64).read_to_end(&mut header)?;
-        let is_shard = header.starts_with(&MAGIC) && header.len() >= Field::Switch as usize;
-        let format = match format::u32_at(&header, format::VERSION_OFFSET).filter(|_| is_shard) {
-            Some(known @ 1..=FORMAT_VERSION) => known,
-            Some(0) | None => return Err(ReadError::NotAShard),
-            Some(newer) => return Err(ReadError::NewerFormat(newer)),
-        };
-        let field = |field| format::field(&header, field);
-        // Asked after the header was read, so that a file that is still growing is never too short.
-        let length = file.metadata()?.len();
-        let status = Self {
-            format,
-            has_unknown_fields: header.iter().skip(HEADER_SIZE).any(|byte| *byte != 0),
-            finished: field(Field::Finished) == 1,
-            finished_at: Some(Timestamp(field(Field::FinishedAt)))
-                .filter(|time| time.0 > 0 && field(Field::Finished) == 1),
-            lost_records: field(Field::LostRecords),
-            stop: match [Field::LateError, Field::WriteError].map(field) {
-                [0, 0] => None,
-                [0, format::AT_MAX_SIZE] => Some(Stop::MaxSize),
-                [0, errno] => Some(Stop::Errno(errno as i32)),
-                [errno, _] => Some(Stop::LateErrno(errno as i32)),
-            },
-            missing_bytes: field(Field::Length).saturating_sub(length),
-            is_paused: match field(Field::Switch) {
-                format::PAUSED => Some(true),
-                format::RECORDING => Some(false),
-                _ => None,
-            },
-            is_copied: field(Field::Copied) == 1,
-        };
-        Ok((status, field(Field::Length), length))
-    }
 }
 
 impl ShardReader {
@@ -202,7 +99,8 @@ impl ShardReader {
         Ok(())
     }
 
-    /// Ends each lane of dispatches at its last record, so that a writer that still runs leaves no gaps.
+    /// Ends each lane of dispatches at its last record, so that a writer that still runs leaves no
+    /// gaps.
     fn freeze(&mut self) -> io::Result<()> {
         let mut bytes = Vec::new();
         for (_, extents) in self.lanes.range_mut(DEFINITIONS_LANE + 1..) {
@@ -214,7 +112,8 @@ impl ShardReader {
                         .map(|()| format::framed_length(bytes))
                 };
                 let after = read(&mut bytes)?;
-                // More than an uncommitted record after them is damage, unless a second look shows that it was a race.
+                // More than an uncommitted record after them is damage, unless a second look shows
+                // that it was a race.
                 let tail = &bytes[after..];
                 let looks_damaged = tail.first().is_some_and(|byte| *byte != 0)
                     || format::find_frame(tail).is_some();
@@ -255,7 +154,7 @@ impl ShardReader {
                         all.notices.retain(|earlier| !notice.updates(earlier));
                         all.notices.push(notice);
                     }
-                    Record::Operations(it) => drop(all.operations.insert(it.domain, it.names)),
+                    Record::Operations(api) => drop(all.operations.insert(api.domain, api.names)),
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
                     Record::SkippedInAll(kernel, count) => drop(all.skipped.insert(kernel, count)),
@@ -292,19 +191,19 @@ impl ShardReader {
 
     pub fn host_records(&self) -> RecordsOfKind<'_, HostRecord> {
         RecordsOfKind::new(self.event_lanes(), |record| {
-            if let Record::Host(it) = record {
-                Some(it)
+            if let Record::Host(host) = record {
+                Some(host)
             } else {
                 None
             }
         })
     }
 
-    /// Each GPU's are in order.
+    /// The counter intervals. Those of one GPU are in order of time.
     pub fn intervals(&self) -> RecordsOfKind<'_, Interval<'static>> {
         RecordsOfKind::new(self.event_lanes(), |record| {
-            if let Record::Interval(it) = record {
-                Some(it)
+            if let Record::Interval(interval) = record {
+                Some(interval)
             } else {
                 None
             }

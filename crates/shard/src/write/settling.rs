@@ -4,10 +4,10 @@ use std::fs::OpenOptions;
 use std::io;
 use std::path::Path;
 
-use crate::file;
-use crate::format::Field;
-use crate::reader::Status;
-use crate::spool::Spools;
+use crate::encoding::format::Field;
+use crate::read::status::Status;
+use crate::write::file;
+use crate::write::spool::Spools;
 
 /// Shows what a process of this host has committed to readers on any host, if it has not finished.
 ///

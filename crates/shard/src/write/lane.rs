@@ -4,11 +4,11 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::chunk::Chunk;
-use crate::format::{self, ChunkHeader, FrameHeader, PAGE, SmallFrame};
-use crate::record::Record;
+use crate::encoding::format::{self, ChunkHeader, EVENT_LANES, FrameHeader, PAGE, SmallFrame};
+use crate::records::Record;
 use crate::threads::BlockedSignals;
-use crate::writer::ShardWriter;
+use crate::write::chunk::Chunk;
+use crate::write::writer::ShardWriter;
 
 /// Chunks double from the first size to the last, so that short runs leave small files.
 const FIRST_CHUNK: usize = 16 << 10;
@@ -22,7 +22,7 @@ pub struct Lane {
     payload: Vec<u8>,
 }
 
-/// Lets another thread make a lane's system calls for it.
+/// Lets another thread map a lane's next chunk, so that the lane's writer makes no system call.
 pub struct LaneSupply {
     shard: Arc<ShardWriter>,
     lane: u32,
@@ -37,8 +37,23 @@ struct Stock {
     next_length: usize,
 }
 
+impl ShardWriter {
+    /// Opens a lane for dispatches. Its records must come in ascending order of dispatch id.
+    pub fn lane(self: &Arc<Self>) -> Lane {
+        Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Relaxed))
+    }
+
+    /// Opens a lane for events.
+    pub fn event_lane(self: &Arc<Self>) -> Lane {
+        Lane::new(
+            Arc::clone(self),
+            EVENT_LANES | self.lanes.fetch_add(1, Relaxed),
+        )
+    }
+}
+
 impl Lane {
-    pub(crate) fn new(shard: Arc<ShardWriter>, lane: u32) -> Self {
+    fn new(shard: Arc<ShardWriter>, lane: u32) -> Self {
         let stock = Mutex::new(Stock {
             next: None,
             full: None,
@@ -71,9 +86,10 @@ impl Lane {
         }
     }
 
-    /// For a long record, or the first of a chunk.
+    /// Appends a long record, or the first of a chunk.
     ///
-    /// It allocates only with signals blocked, since a `fork` in a handler would wait for the allocator's lock.
+    /// It allocates only with signals blocked, since a `fork` in a handler would wait for the
+    /// allocator's lock.
     #[cold]
     fn append_slowly(&mut self, record: &Record<'_>) {
         let mut buffer = mem::take(&mut self.payload);
@@ -102,7 +118,8 @@ impl Lane {
         let Some(chunk) = chunk.as_mut().filter(|_| supply.shard.is_sound()) else {
             return false;
         };
-        let (half, room_before) = (chunk.length() / 2, chunk.room());
+        let half = chunk.length() / 2;
+        let room_before = chunk.room();
         let committed = chunk.commit(head, payload);
         if room_before >= half && chunk.room() < half {
             supply.wanted.store(true, Relaxed);
@@ -139,7 +156,7 @@ impl LaneSupply {
         self.stock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Needs the stock, whose lock keeps the lane's chunks in file order.
+    /// Adds a chunk to the file. The stock's lock keeps the lane's chunks in file order.
     fn grow(&self, stock: &mut Stock, needed: usize) -> Option<Chunk> {
         let length = stock
             .next_length

@@ -1,4 +1,5 @@
-//! A shard's file, which is opened for each use, since applications close descriptors that they do not know.
+//! A shard's file, which is opened for each use, since applications close descriptors that they do
+//! not know.
 //!
 //! Only [`ShardFile::create`] allocates, so the rest is safe in a signal handler.
 
@@ -16,14 +17,15 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::statfs::{self, FsType};
 
-use crate::format::{Field, PAGE};
+use crate::encoding::format::{Field, PAGE};
 
 const ZFS_SUPER_MAGIC: FsType = FsType(0x2fc1_2fc1);
 
 #[derive(Default)]
 pub(crate) struct ShardFile {
     path: CString,
-    /// Only a file that is mapped is sure to keep its number: FUSE gives a new one to a file that it has forgotten.
+    /// Only a file that is mapped is sure to keep its number: FUSE gives a new one to a file that
+    /// it has forgotten.
     pub inode: Option<u64>,
 }
 
@@ -72,7 +74,8 @@ pub fn is_local(path: &Path) -> bool {
     statfs::statfs(path).is_ok_and(|about| local.contains(&about.filesystem_type()))
 }
 
-/// NFS sends what was written when a descriptor for writing is closed, and only then reports a full disk or quota.
+/// NFS sends what was written when a descriptor for writing is closed, and only then reports a full
+/// disk or quota.
 pub(crate) fn close(file: File) -> io::Result<()> {
     match nix::unistd::close(file) {
         Ok(()) | Err(Errno::EINTR) => Ok(()),
@@ -80,7 +83,8 @@ pub(crate) fn close(file: File) -> io::Result<()> {
     }
 }
 
-/// Writes out what any mapping of the first `length` bytes has changed. GPFS shows it to `read` only then.
+/// Writes out what any mapping of the first `length` bytes has changed. GPFS shows it to `read`
+/// only then.
 pub(crate) fn sync_mappings(file: &File, length: u64) -> io::Result<()> {
     match map(file, 0, length as usize) {
         Ok(whole) => whole.flush(),
@@ -100,7 +104,8 @@ pub(crate) fn check_size_limit(length: u64) -> io::Result<()> {
     }
 }
 
-/// Takes disk space. Space taken first means that a full disk is an error here, and not a SIGBUS in the application.
+/// Takes disk space. Space taken first means that a full disk is an error here, and not a SIGBUS in
+/// the application.
 pub(crate) fn allocate(file: &File, offset: u64, length: usize) -> io::Result<()> {
     check_size_limit(offset + length as u64)?;
     loop {
@@ -115,7 +120,8 @@ pub(crate) fn map(file: &File, offset: u64, length: usize) -> io::Result<MmapRaw
     MmapOptions::new().offset(offset).len(length).map_raw(file)
 }
 
-/// Whether the file's file system has shared writable mappings. Cray's DVS and FUSE with direct I/O do not.
+/// Whether the file's file system has shared writable mappings. Cray's DVS and FUSE with direct I/O
+/// do not.
 pub(crate) fn can_be_mapped(file: &File) -> bool {
     map(file, 0, PAGE).is_ok()
 }

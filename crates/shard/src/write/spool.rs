@@ -1,7 +1,8 @@
-//! Spools: files in this host's memory that hold what a [copier](crate::copier) has not yet copied to a shard.
+//! Spools: files in this host's memory that hold what a [copier](crate::write::copier) has not yet
+//! copied to a shard.
 //!
-//! A spool has its shard's name and layout, with holes for the chunks that are done. So if the process is killed, the
-//! launcher can copy the rest.
+//! A spool has its shard's name and layout, with holes for the chunks that are done. So if the
+//! process is killed, the launcher can copy the rest.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
@@ -13,9 +14,9 @@ use nix::errno::Errno;
 use nix::unistd::{Whence, geteuid, lseek};
 
 use crate::clock;
-use crate::file::{self, ShardFile};
-use crate::format::{self, Field, HEADER_SIZE, PAGE};
-use crate::reader::Status;
+use crate::encoding::format::{self, Field, HEADER_SIZE, PAGE};
+use crate::read::status::Status;
+use crate::write::file::{self, ShardFile};
 
 /// The environment variable that names the launcher's folder of spools.
 pub const SPOOL_VARIABLE: &str = "ROCPROF_RS_SPOOLS";
@@ -58,17 +59,16 @@ impl Spools {
         if Status::of(shard).is_ok_and(|status| status.finished) {
             return Ok(());
         }
-        let (target, mut header) = (
-            OpenOptions::new().write(true).open(shard)?,
-            [0; HEADER_SIZE],
-        );
+        let target = OpenOptions::new().write(true).open(shard)?;
+        let mut header = [0; HEADER_SIZE];
         spool.read_exact_at(&mut header, 0)?;
         let length = format::field(&header, Field::Length);
         file::check_size_limit(length)?;
         if target.metadata()?.len() < length {
             target.write_all_at(&[0], length - 1)?;
         }
-        let (mut offset, mut piece) = (PAGE as u64, vec![0; PIECE]);
+        let mut offset = PAGE as u64;
+        let mut piece = vec![0; PIECE];
         loop {
             offset = match lseek(&spool, offset as i64, Whence::SeekData) {
                 Ok(data) if (data as u64) < length => data as u64,
@@ -108,7 +108,8 @@ pub(crate) fn create(shard: &Path) -> Option<(ShardFile, MmapRaw)> {
     let (spool, opened) = ShardFile::create(&folder.join(shard.file_name()?)).ok()?;
     let prepare = || {
         opened.try_lock()?;
-        // The lock lasts as long as a mapping does. This one is the process's alone, and stays until it dies.
+        // The lock lasts as long as a mapping does. This one is the process's alone, and stays
+        // until it dies.
         let holder = file::map(&opened, 0, PAGE)?;
         holder.advise(Advice::DontFork)?;
         std::mem::forget(holder);

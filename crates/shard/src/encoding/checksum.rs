@@ -1,4 +1,5 @@
-//! CRC-32C. The crate's own is made for long inputs, and its set-up costs more than a record's 20 bytes do.
+//! CRC-32C. The `crc32c` crate's function is made for long inputs, and its set-up costs more than a
+//! record's 20 bytes do.
 
 use std::arch::x86_64::{_mm_crc32_u8, _mm_crc32_u64};
 

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use crate::lane_reader::{LaneReader, Unread};
-use crate::record::Record;
+use crate::read::lane_reader::{LaneReader, Unread};
+use crate::records::Record;
 
 pub struct RecordsOfKind<'a, T> {
-    /// The next one last.
+    /// In reverse order, so that the lane being read is the last.
     lanes: Vec<LaneReader<'a>>,
     pick: fn(Record<'static>) -> Option<T>,
-    /// In the lanes that have been read.
+    /// What was passed over in the lanes that have been read.
     pub unread: Unread,
 }
 

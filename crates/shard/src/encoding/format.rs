@@ -1,7 +1,7 @@
 //! The bytes of a shard: a header page, then chunks that hold framed records.
 
-use crate::checksum::checksum;
-use crate::record::Record;
+use crate::encoding::checksum::checksum;
+use crate::records::Record;
 
 pub const FORMAT_VERSION: u32 = 2;
 pub const EXTENSION: &str = "shard";
@@ -22,9 +22,11 @@ pub enum Field {
     LostRecords = 32,
     /// The `errno` that stopped the file from growing, or [`AT_MAX_SIZE`].
     WriteError = 40,
-    /// [`RECORDING`] or [`PAUSED`], as the process last found the control file. Early writers left 0.
+    /// [`RECORDING`] or [`PAUSED`], as the process last found the control file. Early writers left
+    /// 0.
     Switch = 48,
-    /// The `errno` of a failure on space that had been granted, after which committed records may be missing.
+    /// The `errno` of a failure on space that had been granted, after which committed records may
+    /// be missing.
     LateError = 56,
     /// 1 while the file is a copy of the process's memory, and so may lack the newest records.
     Copied = 64,
@@ -37,7 +39,7 @@ pub const AT_MAX_SIZE: u64 = u64::MAX;
 pub const RECORDING: u64 = 1;
 pub const PAUSED: u64 = 2;
 
-/// That of a shard with no chunks.
+/// The header of a shard with no chunks.
 pub fn new_header() -> [u8; HEADER_SIZE] {
     let mut header = [0; HEADER_SIZE];
     header[..VERSION_OFFSET].copy_from_slice(&MAGIC);
@@ -46,13 +48,13 @@ pub fn new_header() -> [u8; HEADER_SIZE] {
     header
 }
 
-/// 0 if the header is cut off before it.
+/// A field's value, or 0 if the header is cut off before the field.
 pub fn field(header: &[u8], field: Field) -> u64 {
     let bytes = header.get(field as usize..).and_then(<[u8]>::first_chunk);
     bytes.map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-/// The lane of what dispatches and events refer to.
+/// The lane of the definitions that dispatches and events refer to.
 pub const DEFINITIONS_LANE: u32 = 0;
 /// Set in the number of a lane of events.
 pub const EVENT_LANES: u32 = 1 << 31;

@@ -2,7 +2,7 @@
 //!
 //! A later release may add variants at the end of an enum, and fields at the very end of a record.
 
-use crate::record::Record;
+use crate::records::Record;
 
 /// More bytes than the added fields of any record take when they are all zero.
 const MOST_MISSING_BYTES: usize = 64;
@@ -25,7 +25,8 @@ pub fn decode(payload: &[u8]) -> Decoded {
     }
 }
 
-/// Fields that the writer did not have yet are read from zeros, which gives 0, `false`, `None` or an empty value.
+/// Fields that the writer did not have yet are read from zeros, which gives 0, `false`, `None` or
+/// an empty value.
 #[cold]
 fn decode_shorter(payload: &[u8]) -> Decoded {
     let padded = [payload, &[0; MOST_MISSING_BYTES]].concat();

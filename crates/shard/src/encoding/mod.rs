@@ -1,0 +1,5 @@
+//! Records as bytes.
+
+pub mod checksum;
+pub mod format;
+pub mod payload;

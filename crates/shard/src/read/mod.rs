@@ -1,0 +1,8 @@
+//! Reading a shard, whether it is whole, damaged or still being written.
+
+pub mod dispatches;
+pub mod events;
+pub mod lane_reader;
+pub mod reader;
+pub mod records_of_kind;
+pub mod status;

@@ -1,0 +1,53 @@
+//! The records of a dispatch: one before the GPU sees it, and one when it has ended.
+
+use serde::{Deserialize, Serialize};
+
+use super::counters::CounterValues;
+use super::ids::{DispatchId, KernelId, LabelId, NodeId, QueueId, StreamId, Timestamp};
+
+/// A dispatch, noted before the GPU can see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Queued {
+    pub dispatch: DispatchId,
+    pub kernel: KernelId,
+    pub node: NodeId,
+    pub queue: QueueId,
+    pub stream: Option<StreamId>,
+    pub thread: Option<u32>,
+    /// In work-items.
+    pub grid: [u64; 3],
+    pub workgroup: [u32; 3],
+    /// Static and dynamic together, per workgroup.
+    pub lds_bytes: u32,
+    /// Per work-item.
+    pub scratch_bytes: u32,
+    /// The correlation id of the call that made the dispatch, or 0 if nothing but kernels is
+    /// traced.
+    pub correlation: u64,
+    /// The ROCTx range that renames the kernel.
+    pub label: Option<LabelId>,
+}
+
+/// Dispatches that have no records because recording was paused. Only runs of several passes count
+/// them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// In the pauses that the program makes through ROCTx.
+    pub by_program: u64,
+    /// In any other pause, made by the collection periods or the control file.
+    pub by_switch: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended<'a> {
+    pub dispatch: DispatchId,
+    pub start: Timestamp,
+    pub nanoseconds: u64,
+    pub counters: Option<CounterValues<'a>>,
+}
+
+impl Ended<'_> {
+    pub fn end(&self) -> Timestamp {
+        Timestamp(self.start.0.saturating_add(self.nanoseconds))
+    }
+}
