@@ -3,11 +3,14 @@
 use anyhow::Result;
 
 use crate::rig::{Case, Run};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_copy_between_gpus_names_both,
-    a_copy_s_ends_are_the_owners_of_its_memory
-];
+tests! {
+    on [Rocm7, Rocm63, Sdk] {
+        a_copy_between_gpus_names_both,
+        a_copy_s_ends_are_the_owners_of_its_memory,
+    }
+}
 
 /// Each copy's bytes, and the agents of its source and destination: 0 is the host. Its direction must follow from them.
 pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
@@ -28,7 +31,7 @@ pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
 }
 
 fn a_copy_between_gpus_names_both(case: &Case) -> Result<()> {
-    case.count("mi300x,mi300x", "--memory-copy-trace", "peers.hip", &[])?;
+    case.profile_with("mi300x,mi300x", "--memory-copy-trace", "peers.hip", &[])?;
     let copies = recorded(case)?;
     for [bytes, from, to] in &copies {
         let mib = bytes >> 20;

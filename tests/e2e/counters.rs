@@ -4,20 +4,23 @@ use anyhow::Result;
 
 use crate::dispatches::on_hsa_queue;
 use crate::rig::{Case, Run, assert_says, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    sq_waves_is_the_wave_count_of_the_launch,
-    a_full_pass_gives_each_counter_its_own_value,
-    the_gpu_may_wait_for_a_host_that_is_far_ahead,
-    one_gpu_may_wait_for_another_s_later_kernel,
-];
-
-pub const HSA_TESTS: &[crate::Test] = crate::tests![
-    a_stream_may_wait_for_another_s_later_kernel,
-    where_aqlprofile_refuses_kernels_are_still_traced
-];
-pub const ROCM_6_3_TESTS: &[crate::Test] =
-    crate::tests![without_aqlprofile_kernels_are_traced_and_the_package_is_named];
+tests! {
+    on [Rocm7, Rocm63, Sdk] {
+        sq_waves_is_the_wave_count_of_the_launch,
+        a_full_pass_gives_each_counter_its_own_value,
+        the_gpu_may_wait_for_a_host_that_is_far_ahead,
+        one_gpu_may_wait_for_another_s_later_kernel,
+    }
+    on [Rocm7, Rocm63] {
+        a_stream_may_wait_for_another_s_later_kernel,
+        where_aqlprofile_refuses_kernels_are_still_traced,
+    }
+    on [Rocm63] {
+        without_aqlprofile_kernels_are_traced_and_the_package_is_named,
+    }
+}
 
 fn sq_waves_is_the_wave_count_of_the_launch(case: &Case) -> Result<()> {
     for gpu in ["mi300x", "mi210"] {
@@ -109,7 +112,7 @@ fn the_gpu_may_wait_for_a_host_that_is_far_ahead(case: &Case) -> Result<()> {
 }
 
 fn without_aqlprofile_kernels_are_traced_and_the_package_is_named(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian {
+    if !case.rocm().from_debian {
         return Err(skip("needs a machine without aqlprofile"));
     }
     let mut command = case.profiler("mi300x", "--pmc SQ_WAVES -M -d out -o run --")?;
@@ -153,7 +156,7 @@ fn where_aqlprofile_refuses_kernels_are_still_traced(case: &Case) -> Result<()> 
 }
 
 fn one_gpu_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
-    if case.runtime.library("librocprofiler-sdk.so.0").is_some() {
+    if case.runtime().library("librocprofiler-sdk.so.0").is_some() {
         return Err(skip(
             "before 1.0, the SDK runs one kernel at a time on all GPUs together",
         ));

@@ -2,29 +2,32 @@
 
 use anyhow::Result;
 
-use crate::rig::{Case, Launches, Run, Table, assert_says};
+use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    each_kernel_gets_its_verdict_and_its_changes,
-    the_gate_fails_only_beyond_its_limit_and_the_noise,
-    more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one,
-];
+tests! {
+    on [NoRocm] {
+        each_kernel_gets_its_verdict_and_its_changes,
+        the_gate_fails_only_beyond_its_limit_and_the_noise,
+        more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one,
+    }
+}
 
-const SOUND: Launches = Launches::SOUND;
+const HEALTHY: MadeUpKernel = MadeUpKernel::HEALTHY;
 
 fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
-    let named = |name, nanoseconds| Launches {
+    let named = |name, nanoseconds| MadeUpKernel {
         name,
         nanoseconds,
         counters: &[("SQ_WAVES", 10.0)],
-        ..SOUND
+        ..HEALTHY
     };
-    let variant = |workgroup_size, nanoseconds| Launches {
+    let variant = |workgroup_size, nanoseconds| MadeUpKernel {
         workgroup_size,
         vgprs: workgroup_size / 4,
         ..named("triton", nanoseconds)
     };
-    let noisy = |nanoseconds| Launches {
+    let noisy = |nanoseconds| MadeUpKernel {
         jitter: 100_000,
         calls: 10,
         ..named("noisy", nanoseconds)
@@ -39,7 +42,7 @@ fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
             variant(128, 90_000),
         ],
     )?;
-    let tuned = Launches {
+    let tuned = MadeUpKernel {
         vgprs: 128,
         lds_bytes: 1024,
         counters: &[("SQ_WAVES", 20.0)],
@@ -94,47 +97,47 @@ fn each_kernel_gets_its_verdict_and_its_changes(case: &Case) -> Result<()> {
 }
 
 fn the_gate_fails_only_beyond_its_limit_and_the_noise(case: &Case) -> Result<()> {
-    let noisy = Launches {
+    let noisy = MadeUpKernel {
         jitter: 400_000,
         calls: 4,
-        ..SOUND
+        ..HEALTHY
     };
     for (before, after, status) in [
         (
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 nanoseconds: 530_000,
-                ..SOUND
+                ..HEALTHY
             },
             1,
         ),
         (
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 calls: 300,
-                ..SOUND
+                ..HEALTHY
             },
             1,
         ),
         (
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 nanoseconds: 520_000,
-                ..SOUND
+                ..HEALTHY
             },
             0,
         ),
         (
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 nanoseconds: 100_000,
-                ..SOUND
+                ..HEALTHY
             },
             0,
         ),
         (
             noisy,
-            Launches {
+            MadeUpKernel {
                 nanoseconds: 600_000,
                 ..noisy
             },
@@ -153,22 +156,22 @@ fn the_gate_fails_only_beyond_its_limit_and_the_noise(case: &Case) -> Result<()>
         );
     }
     assert_says(
-        &case.refused("diff before after --fail-above much")?,
+        &case.refused_subcommand("diff before after --fail-above much")?,
         "as in 5%",
     );
     assert_says(
-        &case.refused("diff before absent --fail-above 5%")?,
+        &case.refused_subcommand("diff before absent --fail-above 5%")?,
         "absent",
     );
     Ok(())
 }
 
 fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Result<()> {
-    let kernel = |name, calls, nanoseconds| Launches {
+    let kernel = |name, calls, nanoseconds| MadeUpKernel {
         name,
         calls,
         nanoseconds,
-        ..SOUND
+        ..HEALTHY
     };
     let before = [
         kernel("step", 677, 90_000),
@@ -198,11 +201,11 @@ fn more_calls_are_no_noise_and_a_rebuilt_kernel_is_no_new_one(case: &Case) -> Re
     assert_eq!(table.rows[1].real("Change_Percent"), 100.0);
 
     // Two regions have changed places, and one is new.
-    let region = |name, workgroups| Launches {
+    let region = |name, workgroups| MadeUpKernel {
         name,
         workgroups,
         nanoseconds: 100 * workgroups,
-        ..SOUND
+        ..HEALTHY
     };
     case.make_up(
         "before",

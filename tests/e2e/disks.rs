@@ -9,22 +9,26 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::rig::{Case, Finished, Run, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss,
-    max_size_stops_the_recording_and_states_the_loss,
-    a_disk_that_fills_up_keeps_the_shards_for_a_merge_elsewhere,
-    odd_paths_and_arguments_reach_the_application_as_they_are,
-];
-
-pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
-    a_read_only_folder_is_refused_before_the_start_and_a_noexec_one_works,
-    the_tool_library_is_never_where_another_user_can_write,
-    a_static_or_setuid_program_runs_and_is_named_as_the_cause,
-    no_file_holds_a_secret_of_the_environment,
-    children_that_never_use_the_gpu_leave_no_file_and_no_message,
-    shards_go_after_a_complete_merge_if_asked,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss,
+        max_size_stops_the_recording_and_states_the_loss,
+        a_disk_that_fills_up_keeps_the_shards_for_a_merge_elsewhere,
+        odd_paths_and_arguments_reach_the_application_as_they_are,
+    }
+    on [Rocm7] {
+        a_read_only_folder_is_refused_before_the_start_and_a_noexec_one_works,
+        no_file_holds_a_secret_of_the_environment,
+        children_that_never_use_the_gpu_leave_no_file_and_no_message,
+        shards_go_after_a_complete_merge_if_asked,
+    }
+    on [NoRocm] {
+        the_tool_library_is_never_where_another_user_can_write,
+        a_static_or_setuid_program_runs_and_is_named_as_the_cause,
+    }
+}
 
 fn assert_a_start_is_kept(case: &Case, finished: &Finished, cause: &str) -> Result<()> {
     assert!(

@@ -8,32 +8,38 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::rig::{Case, Run, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    shapes_lds_and_scratch_are_those_of_the_launch,
-    threads_that_share_queues_keep_their_thread_and_stream,
-    eight_gpus_of_two_models_are_told_apart,
-    a_hidden_gpu_does_not_renumber_the_others,
-    the_host_may_run_far_ahead_across_ring_wraps,
-    graph_replays_are_complete,
-    batches_of_up_to_a_whole_ring_are_complete,
-    a_flood_of_barriers_does_not_stall_the_queue,
-    kernels_without_the_barrier_bit_still_overlap_when_traced,
-    short_lived_queues_leave_a_small_shard,
-    reloaded_code_keeps_its_own_name_and_id,
-    cooperative_launches_are_recorded,
-    the_application_s_own_hip_tracer_works_beside_ours,
-    rocrand_s_own_test_is_profiled_completely,
-];
-
-/// The SDK moves the application's signal to a barrier, and allocates for each dispatch.
-pub const HSA_TESTS: &[crate::Test] = crate::tests![
-    the_application_reads_true_times_from_its_own_signals,
-    a_dispatch_costs_its_thread_no_allocation_or_system_call,
-];
+tests! {
+    on [Rocm7, Rocm63, Sdk, Rocm10] {
+        shapes_lds_and_scratch_are_those_of_the_launch,
+        cooperative_launches_are_recorded,
+    }
+    on [Rocm7, Rocm63, Sdk] {
+        threads_that_share_queues_keep_their_thread_and_stream,
+        eight_gpus_of_two_models_are_told_apart,
+        a_hidden_gpu_does_not_renumber_the_others,
+        the_host_may_run_far_ahead_across_ring_wraps,
+        graph_replays_are_complete,
+        batches_of_up_to_a_whole_ring_are_complete,
+        a_flood_of_barriers_does_not_stall_the_queue,
+        kernels_without_the_barrier_bit_still_overlap_when_traced,
+        short_lived_queues_leave_a_small_shard,
+        reloaded_code_keeps_its_own_name_and_id,
+        the_application_s_own_hip_tracer_works_beside_ours,
+        rocrand_s_own_test_is_profiled_completely,
+    }
+    // The SDK moves the application's signal to a barrier, and allocates for each dispatch.
+    on [Rocm7, Rocm63] {
+        the_application_reads_true_times_from_its_own_signals,
+    }
+    on [Rocm7, Rocm63] alone {
+        a_dispatch_costs_its_thread_no_allocation_or_system_call,
+    }
+}
 
 /// Tracing and counting rewrite the packets differently.
-pub const MODES: [&str; 2] = ["", "--pmc SQ_WAVES"];
+pub const TRACED_AND_COUNTED: [&str; 2] = ["", "--pmc SQ_WAVES"];
 
 fn shapes_lds_and_scratch_are_those_of_the_launch(case: &Case) -> Result<()> {
     for gpu in ["mi300x", "mi210"] {
@@ -76,7 +82,7 @@ fn shapes_lds_and_scratch_are_those_of_the_launch(case: &Case) -> Result<()> {
 
 /// HIP has four hardware queues for these twelve streams.
 fn threads_that_share_queues_keep_their_thread_and_stream(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = case.profile("mi300x", mode, &case.app("threads.hip")?, &[&"12", &"1000"])?;
         let tids: HashMap<&str, &str> = profile
             .finished
@@ -149,7 +155,7 @@ fn a_hidden_gpu_does_not_renumber_the_others(case: &Case) -> Result<()> {
 
 /// A hardware ring holds at most 16,384 packets.
 fn the_host_may_run_far_ahead_across_ring_wraps(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = case.profile(
             "mi300x",
             mode,
@@ -162,7 +168,7 @@ fn the_host_may_run_far_ahead_across_ring_wraps(case: &Case) -> Result<()> {
 }
 
 fn graph_replays_are_complete(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = case.profile("mi300x", mode, &case.app("graph.hip")?, &[&"5000", &"10"])?;
         let nodes = profile.trace.of_kernel("node");
         let expected = (0..50_000).map(|index| 64 * (1 + index % 50));
@@ -187,7 +193,7 @@ pub fn on_hsa_queue(case: &Case, mode: &str, scenario: &str) -> Result<crate::ri
 }
 
 fn batches_of_up_to_a_whole_ring_are_complete(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let submitted: usize = (0..100).map(|round| 1 + round * 7 % 64).sum();
         assert_eq!(
             on_hsa_queue(case, mode, "batches")?.trace.rows.len(),
@@ -198,14 +204,14 @@ fn batches_of_up_to_a_whole_ring_are_complete(case: &Case) -> Result<()> {
 }
 
 fn a_flood_of_barriers_does_not_stall_the_queue(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         assert_eq!(on_hsa_queue(case, mode, "barriers")?.trace.rows.len(), 5);
     }
     Ok(())
 }
 
 fn kernels_without_the_barrier_bit_still_overlap_when_traced(case: &Case) -> Result<()> {
-    for (mode, overlaps) in MODES.into_iter().zip([true, false]) {
+    for (mode, overlaps) in TRACED_AND_COUNTED.into_iter().zip([true, false]) {
         let trace = on_hsa_queue(case, mode, "overlap")?.trace;
         assert_eq!(
             trace.numbers("Start_Timestamp")[1] < trace.numbers("End_Timestamp")[0],
@@ -216,7 +222,7 @@ fn kernels_without_the_barrier_bit_still_overlap_when_traced(case: &Case) -> Res
 }
 
 fn the_application_reads_true_times_from_its_own_signals(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = on_hsa_queue(case, mode, "times")?;
         let seen: Vec<&str> = profile.finished.stdout.lines().collect();
         let ran: Vec<String> = profile
@@ -304,7 +310,7 @@ fn reloaded_code_keeps_its_own_name_and_id(case: &Case) -> Result<()> {
 }
 
 fn cooperative_launches_are_recorded(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = case.profile("mi300x", mode, &case.app("cooperative.hip")?, &[])?;
         assert_eq!(profile.trace.of_kernel("together").len(), 3);
     }
@@ -312,7 +318,7 @@ fn cooperative_launches_are_recorded(case: &Case) -> Result<()> {
 }
 
 fn a_dispatch_costs_its_thread_no_allocation_or_system_call(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let finished = case
             .profiling(
                 "mi300x",
@@ -341,14 +347,14 @@ fn a_dispatch_costs_its_thread_no_allocation_or_system_call(case: &Case) -> Resu
 }
 
 fn rocrand_s_own_test_is_profiled_completely(case: &Case) -> Result<()> {
-    if case.runtime.library("libamdhip64.so.7").is_none() || !case.rocm.from_debian {
+    if case.runtime().library("libamdhip64.so.7").is_none() || !case.rocm().from_debian {
         return Err(skip("Debian's rocRAND needs Debian's ROCm 7"));
     }
     let (program, libraries) = xtask::debian::rocrand_test()?;
     let mut command = case.profiling("mi210", "--pmc SQ_WAVES", &program, &[])?;
     command.env(
         "LD_LIBRARY_PATH",
-        std::env::join_paths(case.runtime.library_path.iter().chain([&libraries]))?,
+        std::env::join_paths(case.runtime().library_path.iter().chain([&libraries]))?,
     );
     let profile = case.check(command.succeed()?)?;
     assert!(profile.finished.stdout.contains("[  PASSED  ]"));

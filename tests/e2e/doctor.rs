@@ -6,13 +6,18 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::rig::{Case, Run, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![the_self_test_counts_waves_on_each_gpu];
-pub const FAULT_TESTS: &[crate::Test] = crate::tests![
-    a_machine_without_a_gpu_fails_with_a_remedy,
-    a_machine_without_rocm_fails_with_a_remedy,
-    a_hidden_gpu_is_named_as_untested
-];
+tests! {
+    on [Rocm7, Sdk] {
+        the_self_test_counts_waves_on_each_gpu,
+    }
+    on [Rocm7] {
+        a_machine_without_a_gpu_fails_with_a_remedy,
+        a_machine_without_rocm_fails_with_a_remedy,
+        a_hidden_gpu_is_named_as_untested,
+    }
+}
 
 /// The exit status, and the checks on a topic.
 fn checks(command: &mut Command, topic: &str) -> Result<(Option<i32>, Vec<Value>)> {
@@ -73,7 +78,7 @@ fn a_machine_without_a_gpu_fails_with_a_remedy(case: &Case) -> Result<()> {
 }
 
 fn a_machine_without_rocm_fails_with_a_remedy(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian {
+    if !case.rocm().from_debian {
         return Err(skip("needs a machine without ROCm"));
     }
     let (status, rocm) = checks(

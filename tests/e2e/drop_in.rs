@@ -6,14 +6,21 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::rig::{Case, Run, Table, assert_says, reference};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![every_csv_has_rocprofv3_s_rows];
-pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
-    statistics_have_rocprofv3_s_figures_and_formats,
-    a_link_called_rocprofv3_takes_its_variables_and_needless_flags,
-    features_that_we_lack_are_refused_by_name,
-    the_migration_page_has_every_flag,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        every_csv_has_rocprofv3_s_rows,
+    }
+    on [Rocm7] {
+        statistics_have_rocprofv3_s_figures_and_formats,
+        a_link_called_rocprofv3_takes_its_variables_and_needless_flags,
+    }
+    on [NoRocm] {
+        features_that_we_lack_are_refused_by_name,
+        the_migration_page_has_every_flag,
+    }
+}
 
 const FLAGS: &str = "--kernel-trace --memory-copy-trace --hsa-trace --hip-trace --marker-trace --memory-allocation-trace --stats -f csv";
 const OF_THE_RUN: [&str; 8] = [
@@ -56,8 +63,9 @@ fn rows(
 /// Against the real one where it is installed, and against its files in the reference material for the rest.
 fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
     let (sample, kept) = (case.sample()?, reference("rocprofv3/trace")?);
-    let installed = Some(case.runtime.root.join("bin/rocprofv3"))
-        .filter(|path| path.exists() && case.runtime.library("librocprofiler-sdk.so.1").is_some());
+    let installed = Some(case.runtime().root.join("bin/rocprofv3")).filter(|path| {
+        path.exists() && case.runtime().library("librocprofiler-sdk.so.1").is_some()
+    });
     if let Some(rocprofv3) = &installed {
         case.command("mi300x", rocprofv3)?
             .args(format!("{FLAGS} -d theirs -o trace --").split(' '))
@@ -76,7 +84,7 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
         .succeed()?
         .stderr;
     let is_the_same_hip = installed.is_some()
-        || case.runtime.library("libamdhip64.so.7").is_some() && case.rocm.from_debian;
+        || case.runtime().library("libamdhip64.so.7").is_some() && case.rocm().from_debian;
     for kind in [
         "kernel",
         "hip_api",
@@ -228,7 +236,7 @@ fn features_that_we_lack_are_refused_by_name(case: &Case) -> Result<()> {
         ("--kernel-tra", "unexpected argument"),
         ("-P 1:2", "a period is a delay"),
     ] {
-        assert_says(&case.refusal("mi300x", flags)?, feature);
+        assert_says(&case.refused_launch("mi300x", flags)?, feature);
     }
     Ok(())
 }

@@ -8,25 +8,29 @@ use anyhow::{Context, Result};
 use xtask::workspace;
 
 use crate::rig::{Case, Run, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    two_threads_each_read_exactly_their_own,
-    a_sampling_set_counts_the_whole_device,
-    a_set_may_span_gpus,
-    a_long_graph_is_counted_whole,
-    mistakes_are_errors_with_messages,
-];
-
-pub const ONCE: &[crate::Test] = crate::tests![
-    a_device_that_is_taken_is_an_error,
-    the_manual_s_programs_work_with_the_package,
-    the_rust_interface_gives_the_log_s_waves,
-    a_library_that_comes_too_late_says_so,
-    the_driver_s_lock_is_kept_between_regions,
-];
-
-pub const SDK_TESTS: &[crate::Test] =
-    crate::tests![under_rocprofv3_a_set_samples_and_does_not_intercept];
+tests! {
+    on [Rocm7, Rocm63, Sdk, Rocm10] {
+        two_threads_each_read_exactly_their_own,
+    }
+    on [Rocm7, Rocm63, Sdk] {
+        a_sampling_set_counts_the_whole_device,
+        a_set_may_span_gpus,
+        a_long_graph_is_counted_whole,
+        mistakes_are_errors_with_messages,
+    }
+    on [Rocm7] {
+        a_device_that_is_taken_is_an_error,
+        the_manual_s_programs_work_with_the_package,
+        the_rust_interface_gives_the_log_s_waves,
+        a_library_that_comes_too_late_says_so,
+        the_driver_s_lock_is_kept_between_regions,
+    }
+    on [Sdk] {
+        under_rocprofv3_a_set_samples_and_does_not_intercept,
+    }
+}
 
 /// Alone and under the launcher, whose trace must still have every kernel.
 fn run(case: &Case, gpus: &str, name: &str) -> Result<()> {
@@ -36,7 +40,7 @@ fn run(case: &Case, gpus: &str, name: &str) -> Result<()> {
     for command in [&mut alone, &mut profiled] {
         // conda-forge's runtime has no aqlprofile.
         if case.stack == crate::rig::Stack::Rocm63 {
-            command.env("ROCM_PATH", &case.rocm.runtime.root);
+            command.env("ROCM_PATH", &case.rocm().runtime.root);
         }
         fs::write(case.machine().join("log"), "")?;
         command.arg(name).succeed()?;
@@ -114,7 +118,7 @@ fn with_library(case: &Case, program: &Path, folder: &Path) -> Result<Command> {
     command.env(
         "LD_LIBRARY_PATH",
         std::env::join_paths(
-            case.runtime
+            case.runtime()
                 .library_path
                 .iter()
                 .map(AsRef::as_ref)
@@ -148,8 +152,8 @@ fn the_manual_s_programs_work_with_the_package(case: &Case) -> Result<()> {
     )?;
     let mut cc = Command::new("cc");
     cc.args("-Wall -Werror -D__HIP_PLATFORM_AMD__ waves.c -o waves -lrocprof_rs_eventset -Wl,--allow-shlib-undefined -idirafter".split(' '));
-    cc.arg(case.runtime.root.join("include"))
-        .args(case.runtime.library("libamdhip64.so"));
+    cc.arg(case.runtime().root.join("include"))
+        .args(case.runtime().library("libamdhip64.so"));
     cc.env("CPATH", package.join("include"))
         .env("LIBRARY_PATH", package.join("lib"))
         .current_dir(case.path(""))

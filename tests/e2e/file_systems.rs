@@ -9,19 +9,24 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::rig::{Case, Finished, Run, assert_says, wait_for};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    ranks_are_recorded_without_shared_mappings_and_merge_later,
-    without_shared_mappings_a_process_that_dies_loses_nothing,
-    without_shared_mappings_a_job_killed_whole_keeps_what_was_copied_and_states_the_rest,
-    without_shared_mappings_a_process_needs_no_launcher_on_its_host,
-    control_and_a_merge_during_the_run_work_on_each_kind,
-    a_file_server_hears_little_from_a_long_run_and_a_short_one_leaves_a_small_file,
-    a_quota_that_is_reported_late_is_a_stated_loss,
-    a_header_that_a_full_file_system_refuses_does_not_kill_the_application,
-    records_reach_a_file_system_that_needs_msync,
-    a_process_that_cannot_create_its_shard_is_named_with_the_cause,
-];
+tests! {
+    on [Rocm7] {
+        ranks_are_recorded_without_shared_mappings_and_merge_later,
+        without_shared_mappings_a_process_that_dies_loses_nothing,
+        without_shared_mappings_a_job_killed_whole_keeps_what_was_copied_and_states_the_rest,
+        without_shared_mappings_a_process_needs_no_launcher_on_its_host,
+        control_and_a_merge_during_the_run_work_on_each_kind,
+        a_quota_that_is_reported_late_is_a_stated_loss,
+        a_header_that_a_full_file_system_refuses_does_not_kill_the_application,
+        records_reach_a_file_system_that_needs_msync,
+        a_process_that_cannot_create_its_shard_is_named_with_the_cause,
+    }
+    on [Rocm7] alone {
+        a_file_server_hears_little_from_a_long_run_and_a_short_one_leaves_a_small_file,
+    }
+}
 
 /// Runs a script in which `$0` is rocprof-rs, and `$1 $2 many` launches 20,000 kernels.
 fn script(case: &Case, file_system: &str, script: &str) -> Result<Finished> {

@@ -2,23 +2,26 @@
 
 use anyhow::Result;
 
-use crate::rig::{Case, Launches, Run, assert_says};
+use crate::rig::{Case, MadeUpKernel, Run, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    low_occupancy_needs_a_grid_that_could_use_more,
-    a_small_grid_needs_kernels_long_enough_to_gain,
-    launch_gaps_are_not_judged_while_counting,
-    bank_conflicts_need_a_tenth_of_the_cycles,
-    cache_misses_need_enough_requests,
-    ranks_are_compared,
-    they_are_ranked_by_the_time_at_stake,
-];
+tests! {
+    on [NoRocm] {
+        low_occupancy_needs_a_grid_that_could_use_more,
+        a_small_grid_needs_kernels_long_enough_to_gain,
+        launch_gaps_are_not_judged_while_counting,
+        bank_conflicts_need_a_tenth_of_the_cycles,
+        cache_misses_need_enough_requests,
+        ranks_are_compared,
+        findings_are_ranked_by_the_time_at_stake,
+    }
+}
 
-const SOUND: Launches = Launches::SOUND;
+const HEALTHY: MadeUpKernel = MadeUpKernel::HEALTHY;
 
 /// Each finding's kind, and the milliseconds at stake.
 #[track_caller]
-fn expect(case: &Case, run: &[Launches], expected: &[(&str, u64)]) -> Result<()> {
+fn expect(case: &Case, run: &[MadeUpKernel], expected: &[(&str, u64)]) -> Result<()> {
     let _ = std::fs::remove_dir_all(case.path("run"));
     case.make_up("run", run)?;
     let report = case.json_of("report", "run")?;
@@ -36,21 +39,21 @@ fn expect(case: &Case, run: &[Launches], expected: &[(&str, u64)]) -> Result<()>
 }
 
 fn low_occupancy_needs_a_grid_that_could_use_more(case: &Case) -> Result<()> {
-    expect(case, &[SOUND], &[])?;
+    expect(case, &[HEALTHY], &[])?;
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             vgprs: 256,
             workgroups: 304,
-            ..SOUND
+            ..HEALTHY
         }],
         &[],
     )?;
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             vgprs: 256,
-            ..SOUND
+            ..HEALTHY
         }],
         &[("low_occupancy", 75)],
     )?;
@@ -64,44 +67,44 @@ fn low_occupancy_needs_a_grid_that_could_use_more(case: &Case) -> Result<()> {
 fn a_small_grid_needs_kernels_long_enough_to_gain(case: &Case) -> Result<()> {
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             workgroups: 76,
-            ..SOUND
+            ..HEALTHY
         }],
         &[("small_grid", 75)],
     )?;
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             workgroups: 304,
-            ..SOUND
+            ..HEALTHY
         }],
         &[],
     )?;
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             workgroups: 76,
             nanoseconds: 9000,
             gap: 0,
-            ..SOUND
+            ..HEALTHY
         }],
         &[],
     )
 }
 
 fn launch_gaps_are_not_judged_while_counting(case: &Case) -> Result<()> {
-    let brief = Launches {
+    let brief = MadeUpKernel {
         nanoseconds: 3000,
         gap: 10_000,
         calls: 1001,
-        ..SOUND
+        ..HEALTHY
     };
     expect(case, &[brief], &[("launch_bound", 10)])?;
-    expect(case, &[Launches { gap: 500, ..brief }], &[])?;
+    expect(case, &[MadeUpKernel { gap: 500, ..brief }], &[])?;
     expect(
         case,
-        &[Launches {
+        &[MadeUpKernel {
             counters: &[("SQ_WAVES", 1.0)],
             ..brief
         }],
@@ -112,7 +115,12 @@ fn launch_gaps_are_not_judged_while_counting(case: &Case) -> Result<()> {
 }
 
 fn bank_conflicts_need_a_tenth_of_the_cycles(case: &Case) -> Result<()> {
-    let with = |counters| [Launches { counters, ..SOUND }];
+    let with = |counters| {
+        [MadeUpKernel {
+            counters,
+            ..HEALTHY
+        }]
+    };
     expect(
         case,
         &with(&[("SQ_LDS_BANK_CONFLICT", 4e5), ("SQ_LDS_IDX_ACTIVE", 1e6)]),
@@ -132,7 +140,12 @@ fn bank_conflicts_need_a_tenth_of_the_cycles(case: &Case) -> Result<()> {
 }
 
 fn cache_misses_need_enough_requests(case: &Case) -> Result<()> {
-    let with = |counters| [Launches { counters, ..SOUND }];
+    let with = |counters| {
+        [MadeUpKernel {
+            counters,
+            ..HEALTHY
+        }]
+    };
     expect(
         case,
         &with(&[("TCC_HIT_sum", 1e5), ("TCC_MISS_sum", 9e5)]),
@@ -154,11 +167,11 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
     expect(
         case,
         &[
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 rank: 1,
                 calls: 210,
-                ..SOUND
+                ..HEALTHY
             },
         ],
         &[],
@@ -166,11 +179,11 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
     expect(
         case,
         &[
-            SOUND,
-            Launches {
+            HEALTHY,
+            MadeUpKernel {
                 rank: 1,
                 calls: 400,
-                ..SOUND
+                ..HEALTHY
             },
         ],
         &[("imbalance", 100)],
@@ -182,17 +195,17 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn they_are_ranked_by_the_time_at_stake(case: &Case) -> Result<()> {
+fn findings_are_ranked_by_the_time_at_stake(case: &Case) -> Result<()> {
     let (narrow, heavy) = (
-        Launches {
+        MadeUpKernel {
             name: "narrow",
             workgroups: 152,
-            ..SOUND
+            ..HEALTHY
         },
-        Launches {
+        MadeUpKernel {
             name: "heavy",
             vgprs: 256,
-            ..SOUND
+            ..HEALTHY
         },
     );
     expect(
@@ -200,7 +213,7 @@ fn they_are_ranked_by_the_time_at_stake(case: &Case) -> Result<()> {
         &[
             narrow,
             heavy,
-            Launches {
+            MadeUpKernel {
                 name: "rare",
                 calls: 1,
                 ..heavy

@@ -5,15 +5,18 @@ use std::fs;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::rig::{Case, Launches, Run, Table, assert_says, reference};
+use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says, reference};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    titles_joins_repeats_and_no_break_spaces_change_no_figure,
-    a_mark_between_digits_is_read_as_the_file_uses_it,
-    a_time_that_cannot_be_true_is_left_out_by_its_line,
-    a_file_of_statistics_gives_its_own_figures,
-    the_first_rocprof_s_file_is_read,
-];
+tests! {
+    on [NoRocm] {
+        titles_joins_repeats_and_no_break_spaces_change_no_figure,
+        a_mark_between_digits_is_read_as_the_file_uses_it,
+        a_time_that_cannot_be_true_is_left_out_by_its_line,
+        a_file_of_statistics_gives_its_own_figures,
+        the_first_rocprof_s_file_is_read,
+    }
+}
 
 const COUNTED: &str = "run/run_counter_collection.csv";
 const TRACE: &str = "run/run_kernel_trace.csv";
@@ -27,11 +30,11 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
     let counters = &[("SQ_WAVES", 1216.0), ("L2CacheHit", 12.5)];
     case.make_up(
         "run",
-        &[Launches {
+        &[MadeUpKernel {
             name: "void k(int, int)",
             calls: 3,
             counters,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         }],
     )?;
     let (text, clean) = (
@@ -70,7 +73,7 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
         format!("{text}Kernel_Name,Start_Timestamp\n"),
     )?;
     assert_says(
-        &case.refused("report run")?,
+        &case.refused_subcommand("report run")?,
         ":8: a header with other columns begins here",
     );
 
@@ -96,7 +99,7 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
         (format!("{text}the end\n"), ":8: the row has 1 fields"),
     ] {
         fs::write(case.path(COUNTED), copy)?;
-        assert_says(&case.refused("report run")?, cause);
+        assert_says(&case.refused_subcommand("report run")?, cause);
     }
     Ok(())
 }
@@ -129,7 +132,7 @@ fn a_mark_between_digits_is_read_as_the_file_uses_it(case: &Case) -> Result<()> 
     }
     fs::write(case.path("counters.csv"), file(";", ["1,216", "3"]))?;
     assert_says(
-        &case.refused("report counters.csv")?,
+        &case.refused_subcommand("report counters.csv")?,
         "counters.csv:2: Counter_Value is \"1,216\", and no other number shows",
     );
     Ok(())
@@ -138,11 +141,11 @@ fn a_mark_between_digits_is_read_as_the_file_uses_it(case: &Case) -> Result<()> 
 fn a_time_that_cannot_be_true_is_left_out_by_its_line(case: &Case) -> Result<()> {
     case.make_up(
         "run",
-        &[Launches {
+        &[MadeUpKernel {
             calls: 4,
             nanoseconds: 2000,
             gap: 1000,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         }],
     )?;
     let text = fs::read_to_string(case.path(TRACE))?;
@@ -177,7 +180,7 @@ fn a_time_that_cannot_be_true_is_left_out_by_its_line(case: &Case) -> Result<()>
 }
 
 fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
-    case.make_up("run", &[Launches::SOUND])?;
+    case.make_up("run", &[MadeUpKernel::HEALTHY])?;
     let header = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev";
     let report = report_of(
         case,

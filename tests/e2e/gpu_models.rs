@@ -7,16 +7,22 @@ use anyhow::Result;
 
 use crate::listings::on_topology;
 use crate::rig::{Case, Run, Table, assert_says, reference, skip, source};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    gfx950_s_fetch_size_has_its_128_byte_reads,
-    formulas_that_amd_has_corrected_are_put_right_in_installed_files,
-    gfx1250_s_blocks_are_packed_to_their_limits,
-    a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so,
-    the_limiter_stays_off_after_the_driver_s_lock_is_given_back,
-];
-pub const BACKEND_TESTS: &[crate::Test] =
-    crate::tests![the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so];
+tests! {
+    on [NoRocm] {
+        gfx950_s_fetch_size_has_its_128_byte_reads,
+        formulas_that_amd_has_corrected_are_put_right_in_installed_files,
+        gfx1250_s_blocks_are_packed_to_their_limits,
+    }
+    on [Rocm7] {
+        a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so,
+        the_limiter_stays_off_after_the_driver_s_lock_is_given_back,
+    }
+    on [Rocm7, Sdk] {
+        the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so,
+    }
+}
 
 /// The value that awk gives the formula of the metric `name` in `listing`. Counters that are not in
 /// `values` are 0.
@@ -158,7 +164,7 @@ fn gfx1250_s_blocks_are_packed_to_their_limits(case: &Case) -> Result<()> {
 
 /// The driver calls the GPU a gfx1151, while ROCr and aqlprofile are made to treat it as the MI210 that it is.
 fn a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so(case: &Case) -> Result<()> {
-    let real = case.runtime.library("libhsa-amd-aqlprofile64.so.1");
+    let real = case.runtime().library("libhsa-amd-aqlprofile64.so.1");
     let stand_in = case.path("rocm/lib/libhsa-amd-aqlprofile64.so");
     fs::create_dir_all(case.path("rocm/lib"))?;
     Command::new("cc")

@@ -6,8 +6,13 @@ use std::fs;
 use anyhow::Result;
 
 use crate::rig::{Case, Run};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![every_key_does_what_its_flag_does];
+tests! {
+    on [Rocm7] {
+        every_key_does_what_its_flag_does,
+    }
+}
 
 /// Flags that are no key, and `pmc`, whose files go into a folder of the pass when it is one.
 const NO_KEYS: [&str; 5] = ["help", "version", "input", "list-avail", "pmc"];
@@ -129,7 +134,7 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
     ] {
         let _ = fs::remove_dir_all(case.path("out"));
         fs::write(case.path("job.yaml"), format!("jobs: [{{{key}}}]"))?;
-        case.count("mi300x", "-i job.yaml", "shapes.hip", &[])?;
+        case.profile_with("mi300x", "-i job.yaml", "shapes.hip", &[])?;
         let found = ["out/run_run.json", "out/run.shards"].map(|name| case.path(name).exists());
         assert_eq!(found, [has_files, has_shards], "{key}");
     }

@@ -6,22 +6,27 @@ use anyhow::Result;
 
 use crate::rig::{Case, Run, assert_says, reference};
 use crate::selection::counted;
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_text_file_limits_gpus_kernels_and_dispatches,
-    each_job_has_its_own_flags_and_folder,
-    files_as_people_save_them_give_the_clean_file_s_plan,
-    a_bad_file_is_refused_with_its_line_and_cause,
-    real_input_files_work,
-    a_gpu_line_takes_spans_and_gpus_that_are_not_here,
-];
+tests! {
+    on [Rocm7] {
+        a_text_file_limits_gpus_kernels_and_dispatches,
+        each_job_has_its_own_flags_and_folder,
+        real_input_files_work,
+        a_gpu_line_takes_spans_and_gpus_that_are_not_here,
+    }
+    on [NoRocm] {
+        files_as_people_save_them_give_the_clean_file_s_plan,
+        a_bad_file_is_refused_with_its_line_and_cause,
+    }
+}
 
 fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
     fs::write(
         case.path("in.txt"),
         "pmc: SQ_WAVES\ngpu: 0\nrange: 2 : 8\nkernel: \"bet\" gamma\n",
     )?;
-    case.count("mi300x,mi210", "-i in.txt", "rounds.hip", &[])?;
+    case.profile_with("mi300x,mi210", "-i in.txt", "rounds.hip", &[])?;
     assert_eq!(counted(case, "out/run_counters.csv")?, [21, 31, 41]);
     assert_eq!(
         case.table("out/pmc_1/run_counter_collection.csv")?
@@ -33,7 +38,7 @@ fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
         case.path("in.txt"),
         "pmc: SQ_WAVES\nrange: 0:1\nkernel: alpha\n",
     )?;
-    case.count(
+    case.profile_with(
         "mi300x",
         "-i in.txt --kernel-iteration-range [2-3]",
         "rounds.hip",
@@ -45,7 +50,7 @@ fn a_text_file_limits_gpus_kernels_and_dispatches(case: &Case) -> Result<()> {
         "the flag replaces the line"
     );
     fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 1\n")?;
-    case.count("mi300x,mi210", "-i in.txt", "each_gpu.hip", &[])?;
+    case.profile_with("mi300x,mi210", "-i in.txt", "each_gpu.hip", &[])?;
     let table = case.table("out/run_counters.csv")?;
     assert!(
         !table.rows.is_empty()
@@ -83,7 +88,7 @@ fn a_gpu_line_takes_spans_and_gpus_that_are_not_here(case: &Case) -> Result<()> 
         );
     }
     fs::write(case.path("in.txt"), "pmc: SQ_WAVES\ngpu: 0:1\n")?;
-    case.count("mi300x,mi210,mi300x", "-i in.txt", "each_gpu.hip", &[])?;
+    case.profile_with("mi300x,mi210,mi300x", "-i in.txt", "each_gpu.hip", &[])?;
     let mut agents = case
         .table("out/run_counters.csv")?
         .column("Agent_Id")
@@ -100,14 +105,14 @@ fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
     let jobs = "jobs:\n- pmc: [SQ_WAVES]\n  kernel_include_regex: alpha\n  kernel_iteration_range: [1, [3-4]]\n\
                 - pmc: [SQ_WAVES]\n  kernel_iteration_range: \"[6]\"\n  kernel_trace: true\n";
     fs::write(case.path("in.yaml"), jobs)?;
-    case.count("mi300x", "-i in.yaml", "rounds.hip", &[])?;
+    case.profile_with("mi300x", "-i in.yaml", "rounds.hip", &[])?;
     assert_eq!(counted(case, "out/pass_1/run_counters.csv")?, [10, 30, 40]);
     assert_eq!(counted(case, "out/run_counters.csv")?, [10, 30, 40, 60, 61]);
     assert!(
         case.path("out/pass_2/run_kernel_trace.csv").exists()
             && !case.path("out/pass_1/run_kernel_trace.csv").exists()
     );
-    case.count(
+    case.profile_with(
         "mi300x",
         "-i in.yaml --kernel-iteration-range 2",
         "rounds.hip",
@@ -255,7 +260,10 @@ fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
         ),
     ] {
         fs::write(case.path(name), content)?;
-        assert_says(&case.refusal("mi300x", &format!("-i {name}"))?, message);
+        assert_says(
+            &case.refused_launch("mi300x", &format!("-i {name}"))?,
+            message,
+        );
     }
     Ok(())
 }
@@ -264,7 +272,7 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     let input = |name: &str| {
         Ok::<_, anyhow::Error>(reference(&format!("inputs/{name}"))?.display().to_string())
     };
-    let said = case.refusal(
+    let said = case.refused_launch(
         "mi300x",
         &format!("-i {}", input("some_unknown_counters.txt")?),
     )?;
@@ -275,7 +283,7 @@ fn real_input_files_work(case: &Case) -> Result<()> {
     ] {
         assert_says(&said, line);
     }
-    case.count(
+    case.profile_with(
         "mi300x",
         &format!(
             "-i {} --skip-unknown-counters",
@@ -289,7 +297,7 @@ fn real_input_files_work(case: &Case) -> Result<()> {
         15 - 3
     );
 
-    case.count(
+    case.profile_with(
         "mi300x",
         &format!("-i {}", input("multiplex.yml")?),
         "rounds.hip",
@@ -306,7 +314,7 @@ fn real_input_files_work(case: &Case) -> Result<()> {
         ["GRBM_COUNT", "SQ_WAVES", "GRBM_GUI_ACTIVE"].repeat(3)
     );
 
-    case.count(
+    case.profile_with(
         "mi300x",
         &format!("-E {} --pmc TEST_YAML_LOAD", input("extra_counters.yaml")?),
         "shapes.hip",

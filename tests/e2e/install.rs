@@ -1,20 +1,22 @@
 //! The binary is all that a user needs.
 
-use std::env;
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use xtask::{process, workspace};
 
 use crate::rig::{Case, Run, assert_says, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    cargo_install_gives_one_file_that_does_the_main_job,
-    the_tarball_does_the_main_job_wherever_it_is_unpacked
-];
+tests! {
+    on [Rocm7] {
+        cargo_install_gives_one_file_that_does_the_main_job,
+        the_tarball_does_the_main_job_wherever_it_is_unpacked,
+    }
+}
 
 fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
     process::which("git").ok_or_else(|| skip("needs git"))?;
@@ -131,20 +133,6 @@ fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<
         "prepend-path PATH",
     );
     do_the_main_job(case, &root.join("bin/rocprof-rs"))
-}
-
-impl Case {
-    /// The top folder of `cargo xtask dist`'s tarball.
-    pub fn unpacked_package(&self) -> Result<PathBuf> {
-        let folder = self.path("else where");
-        fs::create_dir(&folder)?;
-        Command::new("tar")
-            .args(["--strip-components=1", "-xf"])
-            .arg(xtask::dist::pack()?.tarball)
-            .current_dir(&folder)
-            .succeed()?;
-        Ok(folder)
-    }
 }
 
 fn do_the_main_job(case: &Case, profiler: &Path) -> Result<()> {

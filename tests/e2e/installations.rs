@@ -8,14 +8,20 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::rig::{Case, Run, assert_says, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    the_environment_and_the_command_choose_the_definitions,
-    the_newest_core_goes_before_an_older_opt_rocm,
-    doctor_tests_the_rocm_of_a_wheel,
-];
-pub const ROCM_6_3_TESTS: &[crate::Test] =
-    crate::tests![a_wheel_lends_its_aqlprofile_and_definitions_but_not_its_rocr];
+tests! {
+    on [Rocm7] {
+        the_environment_and_the_command_choose_the_definitions,
+        doctor_tests_the_rocm_of_a_wheel,
+    }
+    on [NoRocm] {
+        the_newest_core_goes_before_an_older_opt_rocm,
+    }
+    on [Rocm63] {
+        a_wheel_lends_its_aqlprofile_and_definitions_but_not_its_rocr,
+    }
+}
 
 const SITE: &str = "lib/python3.12/site-packages";
 const RUNTIME: [&str; 3] = [
@@ -81,7 +87,7 @@ fn add_runtime(case: &Case, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     for name in RUNTIME {
         let file = case
-            .rocm
+            .rocm()
             .runtime
             .library(name)
             .ok_or_else(|| skip(&format!("needs {name}")))?;
@@ -148,7 +154,7 @@ fn the_environment_and_the_command_choose_the_definitions(case: &Case) -> Result
                 "-Wl,--no-as-needed,--allow-shlib-undefined",
             ])
             .args(flags)
-            .args(case.runtime.library(RUNTIME[0]))
+            .args(case.runtime().library(RUNTIME[0]))
             .succeed()?;
     }
 
@@ -313,7 +319,7 @@ fn runtimes_started(case: &Case) -> Result<Vec<Vec<PathBuf>>> {
 
 /// This runtime has no aqlprofile of its own, like that in some of PyTorch's wheels.
 fn a_wheel_lends_its_aqlprofile_and_definitions_but_not_its_rocr(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian {
+    if !case.rocm().from_debian {
         return Err(skip("needs a machine without aqlprofile"));
     }
     python(case, "env")?;

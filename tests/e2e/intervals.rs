@@ -5,17 +5,23 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::rig::{Case, Row, Run, Table, Truth, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    samples_add_up_to_the_waves_and_kernels_still_overlap,
-    ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over,
-];
-
-pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
-    the_driver_s_lock_is_asked_for_and_a_refusal_is_only_a_warning,
-    perfetto_and_the_page_have_the_samples,
-    what_cannot_be_sampled_is_refused,
-];
+tests! {
+    on [Rocm7, Rocm63, Sdk, Rocm10] {
+        samples_add_up_to_the_waves_and_kernels_still_overlap,
+    }
+    on [Rocm7, Rocm63, Sdk] {
+        ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over,
+    }
+    on [Rocm7] {
+        the_driver_s_lock_is_asked_for_and_a_refusal_is_only_a_warning,
+        perfetto_and_the_page_have_the_samples,
+    }
+    on [NoRocm] {
+        what_cannot_be_sampled_is_refused,
+    }
+}
 
 /// Returns what was said, and the log.
 fn sample(
@@ -224,7 +230,7 @@ fn what_cannot_be_sampled_is_refused(case: &Case) -> Result<()> {
         ("10ms --pmc SQ_WAVES --multiplex", "cannot be used with"),
     ] {
         assert_says(
-            &case.refusal("mi300x", &format!("--pmc-interval {flags}"))?,
+            &case.refused_launch("mi300x", &format!("--pmc-interval {flags}"))?,
             message,
         );
     }

@@ -8,16 +8,20 @@ use serde_json::Value;
 
 use crate::resources::compiler_report;
 use crate::rig::{Case, Run, Table, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] =
-    crate::tests![a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes];
-pub const OFFLINE_TESTS: &[crate::Test] = crate::tests![
-    occupancy_is_the_compiler_s_over_a_range_of_kernels,
-    every_kind_of_file_gives_the_same_kernels,
-    rocrand_s_library_is_read,
-    targets_that_this_compiler_lacks_have_the_limits_of_their_kin,
-    damaged_and_oversized_files_are_refused,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes,
+    }
+    on [Rocm7] {
+        occupancy_is_the_compiler_s_over_a_range_of_kernels,
+        every_kind_of_file_gives_the_same_kernels,
+        rocrand_s_library_is_read,
+        targets_that_this_compiler_lacks_have_the_limits_of_their_kin,
+        damaged_and_oversized_files_are_refused,
+    }
+}
 
 /// Kernels with seeded amounts of each resource.
 fn generate(arch: &str) -> Result<String> {
@@ -127,7 +131,7 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
         "--genco",
         "--genco --offload-compress",
     ] {
-        case.rocm.compiler.build(
+        case.rocm().compiler.build(
             &source,
             &case.path("file"),
             &["gfx1100", "gfx942"],
@@ -149,7 +153,7 @@ fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
     )?;
     assert_eq!(csv.column("arch"), [["gfx1100"; 7], ["gfx942"; 7]].concat());
     assert_says(
-        &case.refused("kernels file --arch gfx90a")?,
+        &case.refused_subcommand("kernels file --arch gfx90a")?,
         "no kernel for gfx90a; it has code for gfx1100, gfx942",
     );
     Ok(())
@@ -222,11 +226,14 @@ fn damaged_and_oversized_files_are_refused(case: &Case) -> Result<()> {
         (&fs::read("/bin/sh")?, "no AMD GPU kernels"),
     ] {
         fs::write(case.path("file"), bytes)?;
-        assert_says(&case.refused("kernels file")?, cause);
+        assert_says(&case.refused_subcommand("kernels file")?, cause);
     }
     File::create(case.path("file"))?.set_len(17 << 30)?;
-    assert_says(&case.refused("kernels file")?, "limit of 16 GiB");
-    assert_says(&case.refused("kernels /dev/zero")?, "not a regular file");
+    assert_says(&case.refused_subcommand("kernels file")?, "limit of 16 GiB");
+    assert_says(
+        &case.refused_subcommand("kernels /dev/zero")?,
+        "not a regular file",
+    );
 
     let mut random = fastrand::Rng::with_seed(8);
     let outcomes = (0..3000).map(|_| {

@@ -5,13 +5,16 @@ use anyhow::Result;
 use crate::rig::Case;
 use crate::rig::rocm10::Sdk;
 use crate::rocm10::Program;
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    hsa_records_on_when_the_sdk_was_there_from_the_start,
-    hsa_records_on_when_the_sdk_is_loaded_later,
-    sdk_records_on_when_the_application_had_loaded_it,
-    sdk_records_on_when_the_profiler_had_loaded_it,
-];
+tests! {
+    on [Rocm10] {
+        hsa_records_on_when_the_sdk_was_there_from_the_start,
+        hsa_records_on_when_the_sdk_is_loaded_later,
+        sdk_records_on_when_the_application_had_loaded_it,
+        sdk_records_on_when_the_profiler_had_loaded_it,
+    }
+}
 
 const TRACES: &str = "--hip-runtime-trace --hsa-trace --memory-copy-trace --memory-allocation-trace --scratch-memory-trace";
 

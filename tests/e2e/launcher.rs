@@ -8,22 +8,27 @@ use anyhow::Result;
 use nix::unistd::gethostname;
 
 use crate::rig::{Case, Run, skip, wait_for};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    with_no_flags_it_traces_into_a_folder_named_for_the_host,
-    the_summary_is_one_screen_with_the_top_kernels_and_the_paths,
-    naming_flags_change_names_and_agent_ids,
-    placeholders_and_spaces_work_in_output_paths,
-    stdin_stdout_and_the_exit_status_pass_through,
-    a_program_that_cannot_run_gives_126_or_127,
-    bad_requests_are_refused_before_the_application_starts,
-    an_unusable_output_folder_gives_125,
-    the_user_s_preloads_come_first_and_are_kept,
-    the_sdk_is_told_not_to_check_the_registration_variable,
-    a_child_that_outlives_the_application_is_not_waited_for,
-    a_long_merge_shows_a_progress_bar_on_a_terminal,
-    the_tool_library_needs_only_libc_and_exports_only_its_entry_points,
-];
+tests! {
+    on [Rocm7] {
+        with_no_flags_it_traces_into_a_folder_named_for_the_host,
+        the_summary_is_one_screen_with_the_top_kernels_and_the_paths,
+        naming_flags_change_names_and_agent_ids,
+        placeholders_and_spaces_work_in_output_paths,
+        a_child_that_outlives_the_application_is_not_waited_for,
+        a_long_merge_shows_a_progress_bar_on_a_terminal,
+    }
+    on [NoRocm] {
+        stdin_stdout_and_the_exit_status_pass_through,
+        a_program_that_cannot_run_gives_126_or_127,
+        bad_requests_are_refused_before_the_application_starts,
+        an_unusable_output_folder_gives_125,
+        the_user_s_preloads_come_first_and_are_kept,
+        the_sdk_is_told_not_to_check_the_registration_variable,
+        the_tool_library_needs_only_libc_and_exports_only_its_entry_points,
+    }
+}
 
 /// Unless this is false, a newer SDK compares `ROCPROFILER_REGISTER_LIBRARY` with its own path, and may abort.
 fn the_sdk_is_told_not_to_check_the_registration_variable(case: &Case) -> Result<()> {

@@ -7,17 +7,22 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::rig::{Case, Row, Run, Table, reference};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    agents_are_listed_with_their_product_names,
-    real_topologies_are_read,
-    without_a_topology_the_message_names_the_cause_and_the_way_out,
-    counters_are_listed_for_each_gpu_model_or_a_named_architecture,
-    built_in_events_are_those_of_amd_s_definitions,
-    all_that_amd_defines_for_three_architectures_is_built_in,
-    a_very_long_name_does_not_widen_other_rows,
-    list_avail_has_rocprofv3_s_layout_and_dimensions,
-];
+tests! {
+    on [Rocm7] {
+        agents_are_listed_with_their_product_names,
+        counters_are_listed_for_each_gpu_model_or_a_named_architecture,
+        list_avail_has_rocprofv3_s_layout_and_dimensions,
+    }
+    on [NoRocm] {
+        real_topologies_are_read,
+        without_a_topology_the_message_names_the_cause_and_the_way_out,
+        built_in_events_are_those_of_amd_s_definitions,
+        all_that_amd_defines_for_three_architectures_is_built_in,
+        a_very_long_name_does_not_widen_other_rows,
+    }
+}
 
 fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
     let table = case

@@ -7,18 +7,21 @@ use anyhow::{Context, Result};
 
 use crate::rig::rocm10::Sdk;
 use crate::rig::{Case, Run};
-use crate::rocm10::{HSA, INLINE, INTERCEPTING, Program, Way};
+use crate::rocm10::{HSA, INLINE, INTERCEPTING, Program, Setup};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_queue_that_is_not_followed_is_a_loss,
-    a_queue_that_is_not_followed_is_a_loss_after_a_kill,
-    a_table_longer_than_any_known_is_a_loss,
-    auto_takes_the_sdk_for_a_table_longer_than_any_known,
-    hooks_that_a_tool_removes_at_the_start_are_a_loss,
-    hooks_that_are_removed_later_are_a_loss,
-    times_that_cannot_be_true_are_a_loss,
-    the_application_s_own_pm4_packets_are_a_loss,
-];
+tests! {
+    on [Rocm10] {
+        a_queue_that_is_not_followed_is_a_loss,
+        a_queue_that_is_not_followed_is_a_loss_after_a_kill,
+        a_table_longer_than_any_known_is_a_loss,
+        auto_takes_the_sdk_for_a_table_longer_than_any_known,
+        hooks_that_a_tool_removes_at_the_start_are_a_loss,
+        hooks_that_are_removed_later_are_a_loss,
+        times_that_cannot_be_true_are_a_loss,
+        the_application_s_own_pm4_packets_are_a_loss,
+    }
+}
 
 /// The exit status under `--strict`, in place of 0.
 const DATA_WAS_LOST: i32 = 125;
@@ -46,26 +49,26 @@ fn assert_stated(case: &Case, said: &str, cause: &str, count: Option<usize>) -> 
 fn assert_loss(
     case: &Case,
     program: &Program<'_>,
-    way: Way<'_>,
+    setup: Setup<'_>,
     cause: &str,
     count: Option<usize>,
 ) -> Result<()> {
     let printed = program.unprofiled()?.succeed()?.stdout;
     let ran = case.truth()?.kernels.len();
-    let strict = program.profiling((way.0, "--strict"))?.finish()?;
+    let strict = program.profiling((setup.0, "--strict"))?.finish()?;
     assert_eq!(
         strict.status.code(),
         Some(DATA_WAS_LOST),
-        "{way:?}: {}",
+        "{setup:?}: {}",
         strict.stderr
     );
-    let finished = program.profiling(way)?.succeed()?;
+    let finished = program.profiling(setup)?.succeed()?;
     assert_eq!(
         (finished.stdout, case.truth()?.kernels.len()),
         (printed, ran),
-        "{way:?}"
+        "{setup:?}"
     );
-    assert_stated(case, &finished.stderr, cause, count).with_context(|| format!("{way:?}"))
+    assert_stated(case, &finished.stderr, cause, count).with_context(|| format!("{setup:?}"))
 }
 
 fn a_queue_that_is_not_followed_is_a_loss(case: &Case) -> Result<()> {
@@ -73,7 +76,7 @@ fn a_queue_that_is_not_followed_is_a_loss(case: &Case) -> Result<()> {
         Program::app(case, "priorities.hip", &[])?.with("ROCM10_STAND_IN", "hidden-queues");
     [HSA, INLINE, INTERCEPTING]
         .into_iter()
-        .try_for_each(|way| assert_loss(case, &program, way, "does not follow", None))
+        .try_for_each(|setup| assert_loss(case, &program, setup, "does not follow", None))
 }
 
 fn a_queue_that_is_not_followed_is_a_loss_after_a_kill(case: &Case) -> Result<()> {
@@ -116,7 +119,7 @@ fn hooks_that_a_tool_removes_at_the_start_are_a_loss(case: &Case) -> Result<()> 
     let program = Program::app(case, "priorities.hip", &[])?.with("HSA_TOOLS_LIB", &tool);
     [HSA, INTERCEPTING]
         .into_iter()
-        .try_for_each(|way| assert_loss(case, &program, way, "removed", None))
+        .try_for_each(|setup| assert_loss(case, &program, setup, "removed", None))
 }
 
 /// An SDK without intercept queues keeps the write indexes, so the application would not survive this under one.
@@ -124,7 +127,7 @@ fn hooks_that_are_removed_later_are_a_loss(case: &Case) -> Result<()> {
     let program = Program::app(case, "priorities.hip", &["restore"])?;
     [HSA, INTERCEPTING]
         .into_iter()
-        .try_for_each(|way| assert_loss(case, &program, way, "removed", None))
+        .try_for_each(|setup| assert_loss(case, &program, setup, "removed", None))
 }
 
 fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
@@ -176,8 +179,8 @@ fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
 
 fn the_application_s_own_pm4_packets_are_a_loss(case: &Case) -> Result<()> {
     let program = Program::hsa(case, "own_pm4")?;
-    for way in [HSA, (None, "--pmc SQ_WAVES"), INTERCEPTING] {
-        assert_loss(case, &program, way, "PM4", Some(37))?;
+    for setup in [HSA, (None, "--pmc SQ_WAVES"), INTERCEPTING] {
+        assert_loss(case, &program, setup, "PM4", Some(37))?;
         case.truth()?
             .check(&case.table("out/run_kernel_trace.csv")?, None);
     }

@@ -11,19 +11,24 @@ use serde_json::json;
 use xtask::workspace;
 
 use crate::rig::{Case, Run, Table, wait_for};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    it_makes_the_run_s_own_files_from_any_path_that_leads_to_them,
-    the_hint_has_the_run_s_flags_and_later_formats_are_added,
-    it_takes_the_newest_launch_of_a_name_and_lists_the_others,
-    a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused,
-    it_merges_4096_shards_with_256_descriptors,
-    a_second_ctrl_c_stops_the_merge_and_gives_its_command,
-    recordings_of_format_1_give_the_files_that_they_always_have,
-];
-
-pub const KILL_TESTS: &[crate::Test] =
-    crate::tests![two_hundred_kills_lose_no_committed_record_and_leave_no_half_file];
+tests! {
+    on [Rocm7] {
+        merge_makes_the_run_s_own_files_from_any_path_that_leads_to_them,
+        the_hint_has_the_run_s_flags_and_later_formats_are_added,
+        merge_takes_the_newest_launch_of_a_name_and_lists_the_others,
+        a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused,
+        merge_reads_4096_shards_with_256_descriptors,
+        a_second_ctrl_c_stops_the_merge_and_gives_its_command,
+    }
+    on [NoRocm] {
+        recordings_of_format_1_give_the_files_that_they_always_have,
+    }
+    on [Rocm7, Sdk] {
+        two_hundred_kills_lose_no_committed_record_and_leave_no_half_file,
+    }
+}
 
 /// Records shapes.hip without merging, and returns its shard.
 fn record(case: &Case) -> Result<PathBuf> {
@@ -47,7 +52,7 @@ fn record(case: &Case) -> Result<PathBuf> {
         .unwrap())
 }
 
-fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) -> Result<()> {
+fn merge_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) -> Result<()> {
     let shard = record(case)?;
     assert_eq!(case.list("out")?, ["run.shards"]);
     let (shard, launch) = (shard.display(), shard.parent().unwrap().display());
@@ -92,7 +97,7 @@ fn it_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) ->
 }
 
 fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Result<()> {
-    let said = case.count(
+    let said = case.profile_with(
         "mi300x",
         "--no-merge -f rocpd json --stats -S -u usec --summary-output-file sums",
         "shapes.hip",
@@ -119,7 +124,8 @@ fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Resu
 
     let database = fs::read(case.path("out/run_results.db"))?;
     for flags in ["", "-d ./out -o run"] {
-        let said = case.refused(&format!("merge out/run_results.db -f rocpd {flags}"))?;
+        let said =
+            case.refused_subcommand(&format!("merge out/run_results.db -f rocpd {flags}"))?;
         assert!(
             said.contains("would replace the file that is being read")
                 && fs::read(case.path("out/run_results.db"))? == database
@@ -138,7 +144,7 @@ fn the_hint_has_the_run_s_flags_and_later_formats_are_added(case: &Case) -> Resu
     Ok(())
 }
 
-fn it_takes_the_newest_launch_of_a_name_and_lists_the_others(case: &Case) -> Result<()> {
+fn merge_takes_the_newest_launch_of_a_name_and_lists_the_others(case: &Case) -> Result<()> {
     let older = record(case)?;
     record(case)?;
     let said = case.check(case.merge("-M out").succeed()?)?.finished.stderr;
@@ -182,7 +188,7 @@ fn a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused(case: &Cas
     Ok(())
 }
 
-fn it_merges_4096_shards_with_256_descriptors(case: &Case) -> Result<()> {
+fn merge_reads_4096_shards_with_256_descriptors(case: &Case) -> Result<()> {
     let shard = record(case)?;
     (1..4096).try_for_each(|index| {
         fs::hard_link(&shard, shard.with_file_name(format!("{index}.shard")))

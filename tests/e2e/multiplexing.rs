@@ -2,21 +2,24 @@
 
 use anyhow::Result;
 
-use crate::passes::{TWO_LISTS, has_second};
+use crate::passes::spelt_out::{TWO_LISTS, has_second};
 use crate::rig::{Case, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    groups_take_turns_in_one_run,
-    each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls,
-];
-pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
-    turns_fall_into_step_with_no_period_of_one_shape,
-    a_group_that_never_had_its_turn_is_a_loss,
-    a_counter_that_missed_the_one_large_launch_has_no_mean,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        groups_take_turns_in_one_run,
+        each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls,
+    }
+    on [Rocm7] {
+        turns_fall_into_step_with_no_period_of_one_shape,
+        a_group_that_never_had_its_turn_is_a_loss,
+        a_counter_that_missed_the_one_large_launch_has_no_mean,
+    }
+}
 
 fn groups_take_turns_in_one_run(case: &Case) -> Result<()> {
-    let said = case.count(
+    let said = case.profile_with(
         "mi300x",
         "--multiplex --pmc SQ_WAVES --pmc SQ_INSTS_VALU --pmc SQ_INSTS_SALU SQ_WAVES",
         "rounds.hip",
@@ -91,7 +94,7 @@ fn each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls(
     Ok(())
 }
 
-/// Launches of one shape may still differ in their work, by their arguments.
+/// Dispatches of one shape may still differ in their work, by their arguments.
 fn turns_fall_into_step_with_no_period_of_one_shape(case: &Case) -> Result<()> {
     for length in [1, 2] {
         let flags = format!("--multiplex {TWO_LISTS} --pmc-group-interval {length}");

@@ -4,16 +4,19 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::dispatches::MODES;
+use crate::dispatches::TRACED_AND_COUNTED;
 use crate::rig::{Case, Run};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    hip_opened_with_dlopen_is_recorded,
-    workers_forked_without_exec_are_all_recorded,
-    processes_under_a_shell_merge_in_rank_order,
-    children_forked_while_threads_launch_leave_the_shard_alone,
-    a_second_rocprof_rs_takes_over_and_says_so,
-];
+tests! {
+    on [Rocm7, Rocm63, Sdk] {
+        hip_opened_with_dlopen_is_recorded,
+        workers_forked_without_exec_are_all_recorded,
+        processes_under_a_shell_merge_in_rank_order,
+        children_forked_while_threads_launch_leave_the_shard_alone,
+        a_second_rocprof_rs_takes_over_and_says_so,
+    }
+}
 
 fn hip_opened_with_dlopen_is_recorded(case: &Case) -> Result<()> {
     let profile = case.profile(
@@ -30,7 +33,7 @@ fn hip_opened_with_dlopen_is_recorded(case: &Case) -> Result<()> {
 }
 
 fn workers_forked_without_exec_are_all_recorded(case: &Case) -> Result<()> {
-    for mode in MODES {
+    for mode in TRACED_AND_COUNTED {
         let profile = case.profile("mi300x", mode, &case.app("workers.hip")?, &[])?;
         assert_eq!(profile.trace.rows.len(), 1 + 2 + 3 + 4 + 5);
         assert_eq!(

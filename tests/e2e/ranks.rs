@@ -4,20 +4,23 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::rig::{Case, Finished, Run};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it,
-    a_missing_rank_is_named_and_merges_again_when_it_joins_late,
-    strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow,
-    a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs,
-    the_launch_time_in_a_name_is_the_same_on_every_rank,
-    a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank,
-    ranks_may_ask_for_different_counters,
-    a_launcher_that_is_killed_does_not_keep_the_others_from_merging,
-    a_launch_that_ends_after_a_later_one_leaves_that_one_s_files,
-    a_gpu_keeps_its_identity_whichever_ranks_can_see_it,
-    a_name_with_the_rank_gives_each_process_s_rank_its_own_files,
-];
+tests! {
+    on [Rocm7] {
+        ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it,
+        a_missing_rank_is_named_and_merges_again_when_it_joins_late,
+        strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow,
+        a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs,
+        the_launch_time_in_a_name_is_the_same_on_every_rank,
+        a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank,
+        ranks_may_ask_for_different_counters,
+        a_launcher_that_is_killed_does_not_keep_the_others_from_merging,
+        a_launch_that_ends_after_a_later_one_leaves_that_one_s_files,
+        a_gpu_keeps_its_identity_whichever_ranks_can_see_it,
+        a_name_with_the_rank_gives_each_process_s_rank_its_own_files,
+    }
+}
 
 const FLUX: &str = "FLUX_JOB_ID=f9 FLUX_JOB_SIZE=3 FLUX_TASK_RANK";
 const TORCHRUN: &str =

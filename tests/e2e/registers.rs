@@ -9,13 +9,16 @@ use xtask::process;
 
 use crate::resources::compiler_report;
 use crate::rig::{Case, Run, assert_says, source};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    agprs_that_the_metadata_leaves_out_come_from_the_descriptor,
-    spills_of_sgprs_are_shown,
-    the_summary_and_the_report_show_the_lds_of_the_same_launches,
-    following_the_next_step_gives_the_promised_waves,
-];
+tests! {
+    on [Rocm7] {
+        agprs_that_the_metadata_leaves_out_come_from_the_descriptor,
+        spills_of_sgprs_are_shown,
+        the_summary_and_the_report_show_the_lds_of_the_same_launches,
+        following_the_next_step_gives_the_promised_waves,
+    }
+}
 
 /// The cells under these headings, in the row of a table that ends with `kernel`. Cells end where their headings do.
 fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [String; N] {
@@ -35,7 +38,7 @@ fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [Stri
 }
 
 fn agprs_that_the_metadata_leaves_out_come_from_the_descriptor(case: &Case) -> Result<()> {
-    let compiler = &case.rocm.compiler;
+    let compiler = &case.rocm().compiler;
     let mut clang = compiler.command(&compiler.llvm.join("clang"));
     clang.args([
         "--target=amdgcn-amd-amdhsa",
@@ -52,7 +55,7 @@ fn agprs_that_the_metadata_leaves_out_come_from_the_descriptor(case: &Case) -> R
         [[256, 256, 1], [112, 64, 2], [64, 0, 8]]
     );
 
-    let summary = case.count("mi300x", "-f csv rocpd", "spilling.hip", &[&"code"])?;
+    let summary = case.profile_with("mi300x", "-f csv rocpd", "spilling.hip", &[&"code"])?;
     let table = case.table("out/run_kernels.csv")?;
     let columns = ["VGPRs", "AGPRs", "Occupancy"];
     assert_eq!(
@@ -96,7 +99,7 @@ fn spills_of_sgprs_are_shown(case: &Case) -> Result<()> {
         .unwrap();
     assert!(count.parse::<u32>()? > 40);
     case.compile_device_code(&source, &case.path("code"), "gfx942", &[])?;
-    case.count("mi300x", "", "spilling.hip", &[&"code"])?;
+    case.profile_with("mi300x", "", "spilling.hip", &[&"code"])?;
     for command in ["kernels code", "report out"] {
         let text = case.offline(command).succeed()?.stdout;
         assert_eq!(cells(&text, "late", ["Spills V/S"]), [format!("0/{count}")]);

@@ -4,19 +4,26 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Launches, Run, Table, assert_says, reference};
+use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says, reference};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    statistics_equal_rocprofv3_s_own,
-    files_of_every_rocprofv3_are_read,
-    a_recording_its_csv_files_and_its_database_agree,
-    a_spreadsheet_s_copy_gives_the_same_or_names_the_cause,
-    what_holds_no_one_run_is_refused,
-    a_pause_is_not_idle_time,
-    the_page_works_in_a_browser,
-    the_page_of_a_long_run_is_aggregated,
-];
-pub const SDK_TESTS: &[crate::Test] = crate::tests![rocprofv3_s_database_becomes_its_csv_files];
+tests! {
+    on [NoRocm] {
+        statistics_equal_rocprofv3_s_own,
+        files_of_every_rocprofv3_are_read,
+        a_spreadsheet_s_copy_gives_the_same_or_names_the_cause,
+        the_page_works_in_a_browser,
+        the_page_of_a_long_run_is_aggregated,
+    }
+    on [Rocm7] {
+        a_recording_its_csv_files_and_its_database_agree,
+        what_holds_no_one_run_is_refused,
+        a_pause_is_not_idle_time,
+    }
+    on [Sdk] {
+        rocprofv3_s_database_becomes_its_csv_files,
+    }
+}
 
 fn assert_same(ours: &Table, theirs: &Table, columns: &[String]) {
     assert!(!theirs.rows.is_empty());
@@ -95,7 +102,7 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
 }
 
 fn a_recording_its_csv_files_and_its_database_agree(case: &Case) -> Result<()> {
-    case.count(
+    case.profile_with(
         "mi300x",
         "-r --pmc SQ_WAVES L2CacheHit -f csv rocpd",
         "copies.hip",
@@ -180,11 +187,11 @@ fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
 fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result<()> {
     case.make_up(
         "run",
-        &[Launches {
+        &[MadeUpKernel {
             name: "work",
             calls: 3,
             counters: &[("L2CacheHit", 12.5)],
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         }],
     )?;
     let (path, clean) = (
@@ -243,21 +250,27 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
         ("x".repeat(5 << 20), "longer than the limit of 4 MiB"),
     ] {
         fs::write(&path, spoilt)?;
-        assert_says(&case.refused("report run")?, cause);
+        assert_says(&case.refused_subcommand("report run")?, cause);
     }
     Ok(())
 }
 
 fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
-    assert_says(&case.refused("report absent")?, "cannot read absent");
-    assert_says(&case.refused("report .")?, "there is no recording");
+    assert_says(
+        &case.refused_subcommand("report absent")?,
+        "cannot read absent",
+    );
+    assert_says(
+        &case.refused_subcommand("report .")?,
+        "there is no recording",
+    );
     for name in ["one", "other"] {
         case.profiler("mi300x", &format!("-d out -o {name} --"))?
             .arg(case.app("shapes.hip")?)
             .succeed()?;
     }
     assert_says(
-        &case.refused("report out")?,
+        &case.refused_subcommand("report out")?,
         "holds 2 runs; name one, such as out/one or out/other",
     );
     let finished = case
@@ -272,7 +285,7 @@ fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
 fn a_pause_is_not_idle_time(case: &Case) -> Result<()> {
     let is_judged =
         || Ok::<_, anyhow::Error>(case.json_of("report", "out")?["gpus"][0]["idle_ns"].is_u64());
-    case.count(
+    case.profile_with(
         "mi300x",
         "--kernel-trace --marker-trace",
         "markers.hip",
@@ -304,29 +317,29 @@ fn a_pause_is_not_idle_time(case: &Case) -> Result<()> {
 fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
     let hostile = "</script><img src=x onerror=alert(1)>\"'&";
     let kernels = [
-        Launches {
+        MadeUpKernel {
             name: "void tiles::multiply<float, 128, 128, tiles::Layout::RowMajor>(float const*, float const*, float*)",
             vgprs: 256,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         },
-        Launches {
+        MadeUpKernel {
             name: "scale",
             calls: 900,
             nanoseconds: 5000,
             rank: 1,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         },
-        Launches {
+        MadeUpKernel {
             name: hostile,
             calls: 2,
             workgroups: 1,
             nanoseconds: 20_000_000,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         },
     ];
     case.make_up(
         "run",
-        &kernels.map(|kernel| Launches {
+        &kernels.map(|kernel| MadeUpKernel {
             counters: &[("SQ_WAVES", 40_000.0)],
             ..kernel
         }),
@@ -338,10 +351,10 @@ fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
 fn the_page_of_a_long_run_is_aggregated(case: &Case) -> Result<()> {
     case.make_up(
         "run",
-        &[0, 1].map(|rank| Launches {
+        &[0, 1].map(|rank| MadeUpKernel {
             calls: 300_000,
             rank,
-            ..Launches::SOUND
+            ..MadeUpKernel::HEALTHY
         }),
     )?;
     case.offline("report run --html page.html").succeed()?;

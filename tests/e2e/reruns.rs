@@ -6,27 +6,30 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::rig::{Case, Run, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    a_rerun_leaves_the_files_that_it_does_not_write_and_no_report_mixes_them_in,
-    a_rerun_that_writes_nothing_leaves_no_run_json_of_an_earlier_one,
-    a_report_says_when_the_latest_run_recorded_nothing,
-    what_a_run_lost_is_said_of_its_files_too,
-    a_shard_that_is_cut_short_is_named_as_the_cause,
-    the_loser_of_two_merges_is_told_why,
-];
+tests! {
+    on [Rocm7] {
+        a_rerun_leaves_the_files_that_it_does_not_write_and_no_report_mixes_them_in,
+        a_rerun_that_writes_nothing_leaves_no_run_json_of_an_earlier_one,
+        a_report_says_when_the_latest_run_recorded_nothing,
+        what_a_run_lost_is_said_of_its_files_too,
+        a_shard_that_is_cut_short_is_named_as_the_cause,
+        the_loser_of_two_merges_is_told_why,
+    }
+}
 
 fn a_rerun_leaves_the_files_that_it_does_not_write_and_no_report_mixes_them_in(
     case: &Case,
 ) -> Result<()> {
-    case.count(
+    case.profile_with(
         "mi300x",
         "--kernel-trace --hip-trace -f csv rocpd",
         "threads.hip",
         &[&"1", &"7"],
     )?;
     let trace = fs::read(case.path("out/run_kernel_trace.csv"))?;
-    let said = case.count(
+    let said = case.profile_with(
         "mi300x",
         "--pmc SQ_WAVES --keep-shards=no",
         "threads.hip",
@@ -52,14 +55,14 @@ fn a_rerun_leaves_the_files_that_it_does_not_write_and_no_report_mixes_them_in(
         "is not from the latest run of its name",
     );
 
-    case.count(
+    case.profile_with(
         "mi300x",
         "--pmc SQ_CYCLES --pmc SQ_WAVES --keep-shards=no",
         "threads.hip",
         &[&"1", &"5"],
     )?;
     assert_eq!(case.json_of("report", "out")?["dispatches"], 5);
-    let said = case.count("mi300x", "--keep-shards=no", "threads.hip", &[&"1", &"2"])?;
+    let said = case.profile_with("mi300x", "--keep-shards=no", "threads.hip", &[&"1", &"2"])?;
     assert_says(
         &said,
         "these passes are from an older run: out/pass_1/run_*, out/pass_2/run_*",
@@ -114,7 +117,7 @@ fn a_rerun_that_writes_nothing_leaves_no_run_json_of_an_earlier_one(case: &Case)
 }
 
 fn a_report_says_when_the_latest_run_recorded_nothing(case: &Case) -> Result<()> {
-    case.count("mi300x", "", "shapes.hip", &[])?;
+    case.profile_with("mi300x", "", "shapes.hip", &[])?;
     let notes = || Ok::<_, anyhow::Error>(case.json_of("report", "out")?["notes"].to_string());
     assert!(!notes()?.contains("latest run"));
     case.profiler("mi300x", "-d out -o run -- false")?
@@ -124,7 +127,7 @@ fn a_report_says_when_the_latest_run_recorded_nothing(case: &Case) -> Result<()>
 }
 
 fn what_a_run_lost_is_said_of_its_files_too(case: &Case) -> Result<()> {
-    case.count(
+    case.profile_with(
         "mi300x",
         "--max-size 100K -f csv rocpd --stats",
         "threads.hip",
@@ -144,7 +147,7 @@ fn what_a_run_lost_is_said_of_its_files_too(case: &Case) -> Result<()> {
 }
 
 fn a_shard_that_is_cut_short_is_named_as_the_cause(case: &Case) -> Result<()> {
-    case.count("mi300x", "--no-merge", "shapes.hip", &[])?;
+    case.profile_with("mi300x", "--no-merge", "shapes.hip", &[])?;
     let mut files = fs::read_dir(&case.launches()?[0])?.map(|entry| entry.unwrap().path());
     let shard = files
         .find(|path| path.extension().is_some_and(|it| it == "shard"))
@@ -158,7 +161,7 @@ fn a_shard_that_is_cut_short_is_named_as_the_cause(case: &Case) -> Result<()> {
 
 /// The first merge waits for a shard that is a pipe, until the second is done.
 fn the_loser_of_two_merges_is_told_why(case: &Case) -> Result<()> {
-    case.count("mi300x", "--no-merge", "shapes.hip", &[])?;
+    case.profile_with("mi300x", "--no-merge", "shapes.hip", &[])?;
     let script = "pipe=$(echo out/run.shards/*)/pipe.shard; mkfifo $pipe; $0 merge out &
                   exec 3> $pipe; mv $pipe pipe; $0 merge out 2> /dev/null; exec 3>&-; wait";
     let mut command = case.command("", "sh".as_ref())?;

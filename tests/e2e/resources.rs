@@ -8,10 +8,16 @@ use codeobj::{Arch, Descriptor, Registers};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::rig::Case;
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![a_profile_s_registers_and_lds_are_the_compiler_s];
-pub const COMPILER_TESTS: &[crate::Test] =
-    crate::tests![descriptors_of_every_architecture_decode_to_the_compiler_s_report];
+tests! {
+    on [Rocm7, Sdk] {
+        a_profile_s_registers_and_lds_are_the_compiler_s,
+    }
+    on [Rocm7] {
+        descriptors_of_every_architecture_decode_to_the_compiler_s_report,
+    }
+}
 
 /// For each kernel, the figures that the compiler writes as comments in its assembly.
 pub fn compiler_report(

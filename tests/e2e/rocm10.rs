@@ -4,61 +4,39 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
 use crate::rig::rocm10::{Sdk, source};
 use crate::rig::{Case, Profile, Run, Truth, assert_says, sdk_root, skip};
-use crate::{Test, dispatches, event_sets, intervals, traces};
+use crate::suite::tests;
 
-pub const TESTS: &[Test] = crate::tests![
-    the_stand_in_has_the_layouts_of_rocm_10_s_headers,
-    the_stand_in_has_the_layouts_of_the_sdk_s_headers,
-    hip_s_streams_keep_their_priority_and_mask,
-    described_queues_are_recorded_and_fail_as_unprofiled,
-    counted_queues_are_recorded_and_shared_as_unprofiled,
-    counted_queues_are_a_loss_under_an_sdk_without_intercept_queues,
-    a_real_sdk_counts_on_described_queues,
-    each_entry_of_a_batch_copy_has_a_row,
-    the_new_calls_are_traced_by_name,
-    a_runtime_that_does_not_register_is_followed_too,
-    an_sdk_without_intercept_queues_gets_no_spare_ones,
-    a_cooperative_launch_ends_cleanly_under_an_sdk,
-    auto_samples_intervals_through_hsa,
-];
-
-/// The tests of other modules that also run on the stand-in.
-pub static SHARED: LazyLock<Vec<Test>> = LazyLock::new(|| {
-    let all = [
-        dispatches::TESTS,
-        event_sets::TESTS,
-        intervals::TESTS,
-        traces::TESTS,
-    ]
-    .concat();
-    let find = |name| *all.iter().find(|test| test.0.ends_with(name)).expect(name);
-    Vec::from(
-        [
-            "shapes_lds_and_scratch_are_those_of_the_launch",
-            "cooperative_launches_are_recorded",
-            "two_threads_each_read_exactly_their_own",
-            "samples_add_up_to_the_waves_and_kernels_still_overlap",
-            "kernels_and_copies_name_the_call_that_launched_them",
-            "scratch_memory_is_freed_with_its_queue",
-        ]
-        .map(find),
-    )
-});
+tests! {
+    on [Rocm10] {
+        the_stand_in_has_the_layouts_of_rocm_10_s_headers,
+        the_stand_in_has_the_layouts_of_the_sdk_s_headers,
+        hip_s_streams_keep_their_priority_and_mask,
+        described_queues_are_recorded_and_fail_as_unprofiled,
+        counted_queues_are_recorded_and_shared_as_unprofiled,
+        counted_queues_are_a_loss_under_an_sdk_without_intercept_queues,
+        a_real_sdk_counts_on_described_queues,
+        each_entry_of_a_batch_copy_has_a_row,
+        the_new_calls_are_traced_by_name,
+        a_runtime_that_does_not_register_is_followed_too,
+        an_sdk_without_intercept_queues_gets_no_spare_ones,
+        a_cooperative_launch_ends_cleanly_under_an_sdk,
+        auto_samples_intervals_through_hsa,
+    }
+}
 
 /// The SDK that records, or none for the hsa backend, and more flags.
-pub type Way<'a> = (Option<Sdk>, &'a str);
+pub type Setup<'a> = (Option<Sdk>, &'a str);
 
-pub const HSA: Way<'_> = (None, "");
-pub const INLINE: Way<'_> = (Some(Sdk::Inline), "");
-pub const INTERCEPTING: Way<'_> = (Some(Sdk::Intercepting), "");
-const COUNTING: Way<'_> = (None, "--pmc SQ_WAVES");
-const REAL_COUNTING: Way<'_> = (Some(Sdk::Real), "--pmc SQ_WAVES");
+pub const HSA: Setup<'_> = (None, "");
+pub const INLINE: Setup<'_> = (Some(Sdk::Inline), "");
+pub const INTERCEPTING: Setup<'_> = (Some(Sdk::Intercepting), "");
+const COUNTING: Setup<'_> = (None, "--pmc SQ_WAVES");
+const REAL_COUNTING: Setup<'_> = (Some(Sdk::Real), "--pmc SQ_WAVES");
 
 /// A program, with its arguments and variables.
 pub struct Program<'a> {
@@ -112,7 +90,7 @@ impl<'a> Program<'a> {
         Ok((self.unprofiled()?.succeed()?.stdout, self.case.truth()?))
     }
 
-    pub fn profiling(&self, (sdk, flags): Way<'_>) -> Result<Command> {
+    pub fn profiling(&self, (sdk, flags): Setup<'_>) -> Result<Command> {
         let _ = std::fs::remove_dir_all(self.case.path("out"));
         let chooses = sdk.is_some() && !flags.contains("--backend");
         let flags = format!("{flags} {}", if chooses { "--backend sdk" } else { "" });
@@ -129,24 +107,28 @@ impl<'a> Program<'a> {
     }
 
     /// Profiles it. The files must agree with the log, and there must be no warning.
-    pub fn profile(&self, way: Way<'_>) -> Result<Profile> {
+    pub fn profile(&self, setup: Setup<'_>) -> Result<Profile> {
         let finished = self
-            .profiling(way)?
+            .profiling(setup)?
             .succeed()
-            .with_context(|| format!("{way:?}"))?;
-        assert!(self.case.run_json().is_ok(), "{way:?}: {}", finished.stderr);
+            .with_context(|| format!("{setup:?}"))?;
+        assert!(
+            self.case.run_json().is_ok(),
+            "{setup:?}: {}",
+            finished.stderr
+        );
         let profile = self.case.check(finished)?;
-        let backend = if way.0.is_some() { "sdk" } else { "hsa" };
-        let is_as_asked = way.1.contains("--backend") || profile.run["backend"] == backend;
+        let backend = if setup.0.is_some() { "sdk" } else { "hsa" };
+        let is_as_asked = setup.1.contains("--backend") || profile.run["backend"] == backend;
         let is_quiet = profile.run["warnings"] == serde_json::json!([]);
         assert!(
             is_as_asked && is_quiet,
-            "{way:?}: {}",
+            "{setup:?}: {}",
             profile.finished.stderr
         );
         assert_eq!(
             profile.counters.rows.is_empty(),
-            !way.1.contains("--pmc SQ_WAVES")
+            !setup.1.contains("--pmc SQ_WAVES")
         );
         Ok(profile)
     }
@@ -196,7 +178,7 @@ fn the_stand_in_has_the_layouts_of_the_sdk_s_headers(case: &Case) -> Result<()> 
     compile(case, "sdk_layouts.cpp", &root.join("include"))
 }
 
-fn check_hip_s_streams(case: &Case, ways: &[Way<'_>]) -> Result<()> {
+fn check_hip_s_streams(case: &Case, setups: &[Setup<'_>]) -> Result<()> {
     let program = Program::app(case, "priorities.hip", &[])?;
     let expected = scheduling(&program.alone()?.1);
     // The thunk's numbers for normal, low and high.
@@ -205,11 +187,11 @@ fn check_hip_s_streams(case: &Case, ways: &[Way<'_>]) -> Result<()> {
         ["7", "0", "b"]
     );
     assert_eq!(expected[&4].1, "ff00ff,f");
-    for way in ways {
+    for setup in setups {
         assert_eq!(
-            scheduling(&program.profile(*way)?.truth),
+            scheduling(&program.profile(*setup)?.truth),
             expected,
-            "{way:?}"
+            "{setup:?}"
         );
     }
     Ok(())
@@ -219,7 +201,7 @@ fn hip_s_streams_keep_their_priority_and_mask(case: &Case) -> Result<()> {
     check_hip_s_streams(case, &[HSA, COUNTING, INLINE, INTERCEPTING])
 }
 
-fn check_described_queues(case: &Case, ways: &[Way<'_>]) -> Result<()> {
+fn check_described_queues(case: &Case, setups: &[Setup<'_>]) -> Result<()> {
     let program = Program::hsa(case, "described_queues")?;
     let (printed, truth) = program.alone()?;
     let statuses = printed
@@ -229,15 +211,15 @@ fn check_described_queues(case: &Case, ways: &[Way<'_>]) -> Result<()> {
         scheduling(&truth)[&3],
         ("b".to_owned(), "ff00ff,f".to_owned())
     );
-    for way in ways {
-        let profile = program.profile(*way)?;
+    for setup in setups {
+        let profile = program.profile(*setup)?;
         // The flags must tell that the rings are in system memory.
         assert_eq!(
             profile.finished.stdout,
             format!("{statuses}0 0 0 0\n"),
-            "{way:?}"
+            "{setup:?}"
         );
-        assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{way:?}");
+        assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{setup:?}");
     }
     Ok(())
 }
@@ -259,10 +241,10 @@ fn counted_queues_are_recorded_and_shared_as_unprofiled(case: &Case) -> Result<(
         printed.starts_with("0:3 1:2 0:3 1:2 0:3 2:3 3:2 "),
         "{printed}"
     );
-    for way in [HSA, COUNTING, INTERCEPTING] {
-        let profile = program.profile(way)?;
-        assert_eq!(profile.finished.stdout, printed, "{way:?}");
-        assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{way:?}");
+    for setup in [HSA, COUNTING, INTERCEPTING] {
+        let profile = program.profile(setup)?;
+        assert_eq!(profile.finished.stdout, printed, "{setup:?}");
+        assert_eq!(scheduling(&profile.truth), scheduling(&truth), "{setup:?}");
         let used: HashSet<u64> = profile
             .truth
             .kernels
@@ -272,7 +254,7 @@ fn counted_queues_are_recorded_and_shared_as_unprofiled(case: &Case) -> Result<(
         assert_eq!(
             (profile.trace.rows.len(), used.len()),
             (16, 3 * 2),
-            "{way:?}"
+            "{setup:?}"
         );
     }
     Ok(())
@@ -370,11 +352,11 @@ fn an_sdk_without_intercept_queues_gets_no_spare_ones(case: &Case) -> Result<()>
 fn a_cooperative_launch_ends_cleanly_under_an_sdk(case: &Case) -> Result<()> {
     for hip in HIP_VERSIONS {
         let program = Program::app(case, "cooperative.hip", &[])?.with("ROCM10_STAND_IN", hip);
-        for way in [INLINE, INTERCEPTING] {
+        for setup in [INLINE, INTERCEPTING] {
             assert_eq!(
-                program.profile(way)?.trace.of_kernel("together").len(),
+                program.profile(setup)?.trace.of_kernel("together").len(),
                 3,
-                "{hip} {way:?}"
+                "{hip} {setup:?}"
             );
         }
     }

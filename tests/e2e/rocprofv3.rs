@@ -6,12 +6,15 @@ use std::fs;
 use anyhow::Result;
 
 use crate::rig::{Case, Run, Table, reference};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    kernel_trace_agrees,
-    counter_collection_agrees,
-    agent_info_agrees
-];
+tests! {
+    on [Rocm7, Sdk] {
+        kernel_trace_agrees,
+        counter_collection_agrees,
+        agent_info_agrees,
+    }
+}
 
 const OF_THE_RUN: [&str; 4] = [
     "Process_Id",

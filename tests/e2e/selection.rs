@@ -6,15 +6,18 @@ use std::fs;
 use anyhow::Result;
 
 use crate::rig::{Case, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    names_and_iterations_limit_counting_but_not_tracing,
-    roctx_ranges_limit_counting,
-    iterations_are_numbered_on_each_gpu,
-    a_filter_that_chooses_nothing_is_stated_and_fails_strict,
-    a_filter_that_serves_some_job_or_leaves_nothing_out_passes_strict,
-    a_chosen_kernel_outside_the_top_ten_has_its_values_printed,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        names_and_iterations_limit_counting_but_not_tracing,
+        roctx_ranges_limit_counting,
+        iterations_are_numbered_on_each_gpu,
+        a_filter_that_chooses_nothing_is_stated_and_fails_strict,
+        a_filter_that_serves_some_job_or_leaves_nothing_out_passes_strict,
+        a_chosen_kernel_outside_the_top_ten_has_its_values_printed,
+    }
+}
 
 /// The workgroups along x of each counted dispatch of rounds.hip, which tell its kernel and round.
 pub fn counted(case: &Case, file: &str) -> Result<Vec<u64>> {
@@ -31,7 +34,7 @@ pub fn counted(case: &Case, file: &str) -> Result<Vec<u64>> {
 }
 
 fn select(case: &Case, flags: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<Vec<u64>> {
-    case.count(
+    case.profile_with(
         "mi300x",
         &format!("--kernel-trace --pmc SQ_WAVES {flags}"),
         "rounds.hip",

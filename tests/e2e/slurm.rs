@@ -7,23 +7,25 @@ use anyhow::Result;
 use serde_json::json;
 use xtask::workspace;
 
-use crate::rig::{Case, Finished, Run, Table};
+use crate::rig::{Case, Cluster, Finished, Run, Table};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    sixty_four_ranks_leave_one_file_on_one_time_base,
-    the_launcher_may_be_inside_or_outside_mpirun_and_srun,
-    scancel_keeps_what_ended_and_names_what_was_running,
-];
-
-pub const LAUNCHER_TESTS: &[crate::Test] = crate::tests![
-    the_documented_job_script_works,
-    steps_get_names_of_their_own_and_a_plain_run_is_no_rank,
-    only_the_chosen_ranks_are_profiled,
-    per_rank_recordings_merge_into_one_later,
-    the_tasks_of_an_array_never_share_a_name,
-    a_requeued_job_replaces_the_files_and_keeps_both_launches,
-    the_time_limit_and_its_warning_signal_lose_nothing,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        sixty_four_ranks_leave_one_file_on_one_time_base,
+        the_launcher_may_be_inside_or_outside_mpirun_and_srun,
+        scancel_keeps_what_ended_and_names_what_was_running,
+    }
+    on [Rocm7] {
+        the_documented_job_script_works,
+        steps_get_names_of_their_own_and_a_plain_run_is_no_rank,
+        only_the_chosen_ranks_are_profiled,
+        per_rank_recordings_merge_into_one_later,
+        the_tasks_of_an_array_never_share_a_name,
+        a_requeued_job_replaces_the_files_and_keeps_both_launches,
+        the_time_limit_and_its_warning_signal_lose_nothing,
+    }
+}
 
 const BOOT_GAP: u64 = 100_000_000_000_000;
 
@@ -33,7 +35,8 @@ fn on_cluster(case: &Case, script: &str) -> Result<Finished> {
     let functions = "batch() { sbatch --parsable -N2 --open-mode=append -o log \"$@\"; }
                      finish() { while test -n \"$(squeue -h -j $1)\"; do sleep 0.1; done; cat log >&2; }
                      ready() { until test $(ls | grep -c ready-) -ge $1; do sleep 0.1; done; }";
-    let mut command = case.on_cluster("mi210", &format!("{functions}\n{script}"))?;
+    let cluster = Cluster::start(case)?;
+    let mut command = cluster.script(case, "mi210", &format!("{functions}\n{script}"))?;
     for (name, app) in [
         ("APP", "threads.hip"),
         ("ENDING", "ending.hip"),
@@ -103,7 +106,7 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
         (["n1", "n2"].into(), &json!(true))
     );
     for row in &counters.rows {
-        let is_it = |(ran, _, waves): &&(crate::rig::Ran, u64, u64)| {
+        let is_it = |(ran, _, waves): &&(crate::rig::KernelRun, u64, u64)| {
             (ran.pid, *waves) == (row.number("Process_Id"), row.number("Counter_Value"))
         };
         let on_its_host = log.iter().find(is_it).unwrap().0.start;

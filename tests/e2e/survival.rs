@@ -5,40 +5,43 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::dispatches::MODES;
+use crate::dispatches::TRACED_AND_COUNTED;
 use crate::rig::{Case, Run, assert_says, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    batches_of_thousands_may_cross_the_ring_s_end,
-    many_threads_may_replay_big_graphs_at_once,
-    a_graph_may_be_destroyed_as_soon_as_it_is_launched,
-    each_kind_of_launch_has_its_stream,
-    hip_may_be_called_from_the_top_of_a_fibre_s_stack,
-    a_handler_on_rocr_s_thread_may_wait_for_counted_kernels,
-    a_constructor_may_wait_for_a_kernel_inside_dlopen,
-    the_runtime_may_be_shut_down_and_started_again,
-];
-
-/// The SDK holds later kernels up behind a long one, and has no thread of ours at its gates.
-pub const HSA_TESTS: &[crate::Test] = crate::tests![
-    kernels_that_overtake_an_endless_one_are_recorded,
-    overtaken_kernels_are_recorded_when_they_end,
-    the_application_runs_on_after_the_collector_panics,
-];
-
-pub const ONCE: &[crate::Test] = crate::tests![
-    a_signal_handler_may_fork_in_the_midst_of_a_range,
-    another_tool_may_stand_in_front_of_dlsym,
-    hip_s_calls_are_named_in_the_order_of_its_header,
-    hip_and_the_sdk_are_kept_from_going_round_intercept_queues,
-];
+tests! {
+    on [Rocm7, Rocm63, Sdk] {
+        batches_of_thousands_may_cross_the_ring_s_end,
+        many_threads_may_replay_big_graphs_at_once,
+        a_graph_may_be_destroyed_as_soon_as_it_is_launched,
+        each_kind_of_launch_has_its_stream,
+        hip_may_be_called_from_the_top_of_a_fibre_s_stack,
+        a_handler_on_rocr_s_thread_may_wait_for_counted_kernels,
+        a_constructor_may_wait_for_a_kernel_inside_dlopen,
+        the_runtime_may_be_shut_down_and_started_again,
+    }
+    // The SDK holds later kernels up behind a long one, and has no thread of ours at its gates.
+    on [Rocm7, Rocm63] {
+        kernels_that_overtake_an_endless_one_are_recorded,
+        overtaken_kernels_are_recorded_when_they_end,
+        the_application_runs_on_after_the_collector_panics,
+    }
+    on [Rocm7] {
+        a_signal_handler_may_fork_in_the_midst_of_a_range,
+        another_tool_may_stand_in_front_of_dlsym,
+        hip_s_calls_are_named_in_the_order_of_its_header,
+    }
+    on [NoRocm] {
+        hip_and_the_sdk_are_kept_from_going_round_intercept_queues,
+    }
+}
 
 fn batches_of_thousands_may_cross_the_ring_s_end(case: &Case) -> Result<()> {
     let (app, module) = (
         case.app("hsa_queues.cpp")?,
         case.module("gfx90a", "first", 1)?,
     );
-    for flags in MODES {
+    for flags in TRACED_AND_COUNTED {
         let profile = case.profile("mi210", flags, &app, &[&module, &"crossing"])?;
         assert_eq!(profile.trace.rows.len(), (300 + 1000 + 4096) / 4 * 2);
     }
@@ -234,7 +237,7 @@ fn a_signal_handler_may_fork_in_the_midst_of_a_range(case: &Case) -> Result<()> 
 /// The names are those of the table's entries, so a slip in their order would misname every call after it.
 fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
     let path = case
-        .rocm
+        .rocm()
         .runtime
         .root
         .join("include/hip/amd_detail/hip_api_trace.hpp");

@@ -6,12 +6,15 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::rig::{Case, Run, Table, assert_says};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    no_cell_is_a_formula_unless_raw_text_is_asked_for,
-    no_escape_in_a_name_reaches_the_terminal,
-    arguments_stay_out_of_the_page_and_on_request_out_of_every_file,
-];
+tests! {
+    on [Rocm7] {
+        no_cell_is_a_formula_unless_raw_text_is_asked_for,
+        no_escape_in_a_name_reaches_the_terminal,
+        arguments_stay_out_of_the_page_and_on_request_out_of_every_file,
+    }
+}
 
 fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> {
     let (texts, guarded) = (
@@ -22,7 +25,7 @@ fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> 
         .each_ref()
         .map(|text| text as &dyn AsRef<std::ffi::OsStr>);
     let flags = "--kernel-trace --marker-trace --kernel-rename --stats";
-    let said = case.count("mi300x", flags, "ranges_marked.hip", &arguments)?;
+    let said = case.profile_with("mi300x", flags, "ranges_marked.hip", &arguments)?;
     assert_says(&said, "has an apostrophe before it; --raw-csv");
     let columns = || {
         let [markers, kernels] = ["marker_api", "kernel"]
@@ -65,7 +68,7 @@ fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> 
 
 fn no_escape_in_a_name_reaches_the_terminal(case: &Case) -> Result<()> {
     let name = "a\x1b[2J\u{9b}b";
-    let said = case.count("mi300x", &format!("-o {name}"), "shapes.hip", &[])?;
+    let said = case.profile_with("mi300x", &format!("-o {name}"), "shapes.hip", &[])?;
     let report = case
         .offline(&format!("report out/{name}_agent_info.csv"))
         .succeed()?
@@ -96,7 +99,7 @@ fn arguments_stay_out_of_the_page_and_on_request_out_of_every_file(case: &Case) 
         Ok::<_, anyhow::Error>(ends.join(" "))
     };
     let flags = "--kernel-trace --cpu-sample -f csv rocpd json pftrace";
-    case.count("mi300x", flags, "shapes.hip", &[&"--token=hunter2"])?;
+    case.profile_with("mi300x", flags, "shapes.hip", &[&"--token=hunter2"])?;
     // The manual lists these: threads.csv, rocpd, results.json, run.json, launch.json and the two shards.
     assert_eq!(holders("out")?, "csv db json json json shard shard");
     for path in ["out", "out/run_results.db"] {
@@ -114,7 +117,7 @@ fn arguments_stay_out_of_the_page_and_on_request_out_of_every_file(case: &Case) 
     }
     case.merge("out -d merged -f csv rocpd json pftrace --hide-arguments")
         .succeed()?;
-    case.count(
+    case.profile_with(
         "mi300x",
         &format!("{flags} -d hidden --hide-arguments"),
         "shapes.hip",

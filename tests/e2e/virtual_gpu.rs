@@ -3,14 +3,17 @@
 use anyhow::Result;
 
 use crate::rig::{Case, Run};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    counting_done_right_gives_the_wave_count,
-    a_malformed_packet_stops_the_queue,
-    a_read_without_the_barrier_bit_misses_the_kernel,
-    a_kernel_of_another_queue_spoils_the_count,
-    buffers_from_the_wrong_pool_fault_or_stay_empty,
-];
+tests! {
+    on [Rocm7] {
+        counting_done_right_gives_the_wave_count,
+        a_malformed_packet_stops_the_queue,
+        a_read_without_the_barrier_bit_misses_the_kernel,
+        a_kernel_of_another_queue_spoils_the_count,
+        buffers_from_the_wrong_pool_fault_or_stay_empty,
+    }
+}
 
 /// `HSA_STATUS_ERROR_INVALID_PACKET_FORMAT` and `HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION`.
 const BAD_PACKET: &str = "queue error 0x1009";

@@ -9,19 +9,24 @@ use nix::time::{ClockId, clock_gettime};
 use nix::unistd::Pid;
 
 use crate::rig::{Case, Run, assert_says, wait_for};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    selected_regions_begin_paused,
-    a_pause_with_a_counted_kernel_in_flight_blocks_nothing,
-    collection_periods_are_on_one_clock,
-    control_switches_a_server_and_merge_gives_the_window,
-    no_edit_of_the_control_file_harms_the_application_and_echo_switches_it,
-    a_process_that_has_not_switched_is_named_and_not_taken_for_paused,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        selected_regions_begin_paused,
+        a_pause_with_a_counted_kernel_in_flight_blocks_nothing,
+        control_switches_a_server_and_merge_gives_the_window,
+        no_edit_of_the_control_file_harms_the_application_and_echo_switches_it,
+        a_process_that_has_not_switched_is_named_and_not_taken_for_paused,
+    }
+    on [Rocm7, Sdk] alone {
+        collection_periods_are_on_one_clock,
+    }
+}
 
 fn selected_regions_begin_paused(case: &Case) -> Result<()> {
     for library in case.roctx_libraries()? {
-        case.count(
+        case.profile_with(
             "mi300x",
             "--selected-regions --kernel-trace --pmc SQ_WAVES --strict",
             "markers.hip",

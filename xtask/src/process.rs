@@ -1,7 +1,7 @@
 //! Running other programs, with errors that say which one failed and what it printed.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -30,6 +30,14 @@ pub fn output(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&output.stderr)
     );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Copies a file that will be run.
+///
+/// With `fs::copy`, a child that another thread forks meanwhile would hold the copy open for
+/// writing, and running the copy would fail with "Text file busy".
+pub fn copy_program(from: &Path, to: &Path) -> Result<()> {
+    output(Command::new("cp").args([from, to])).map(drop)
 }
 
 /// Looks `program` up in `PATH`.

@@ -53,6 +53,7 @@ pub fn start() -> Result<ExitCode> {
             SWITCH,
         ])
         .args(env::args_os().skip(2))
+        .env(workspace::FULL_TESTS, "1")
         .status()
         .context("cannot run cargo")?;
     Ok(if status.success() {

@@ -1,7 +1,6 @@
 //! This checkout: where it is, and building the profiler and the virtual GPU from it.
 
 use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -31,7 +30,7 @@ pub fn cargo() -> Command {
     command
 }
 
-/// Release builds of the programs under test.
+/// The programs under test.
 #[derive(Clone, Debug)]
 pub struct Built {
     pub profiler: PathBuf,
@@ -39,27 +38,35 @@ pub struct Built {
     virtual_gpu: PathBuf,
 }
 
+/// Builds the programs as users get them.
 pub fn build() -> Result<Built> {
-    process::run(cargo().args([
-        "build",
-        "--locked",
-        "--release",
-        "-p",
-        "rocprof-rs",
-        "-p",
-        "virtual-gpu",
-        "-p",
-        "rocprof-eventset",
-    ]))?;
-    let release = target().join("release");
-    Ok(Built {
-        profiler: release.join("rocprof-rs"),
-        event_sets: release.join("librocprof_rs_eventset.so"),
-        virtual_gpu: release.join("libvirtual_gpu.so"),
-    })
+    let packages = ["rocprof-rs", "virtual-gpu", "rocprof-eventset"];
+    process::run(
+        cargo()
+            .args(["build", "--locked", "--release"])
+            .args(packages.map(|name| format!("--package={name}"))),
+    )?;
+    Ok(Built::in_folder(&target().join("release")))
+}
+
+/// Builds the programs from what `cargo test` has just compiled, which takes seconds.
+pub fn build_beside_tests() -> Result<Built> {
+    // With a test among the targets, Cargo gives the dependencies the features that `cargo test`
+    // gave them.
+    let targets = ["--workspace", "--lib", "--bins", "--test=e2e"];
+    process::run(cargo().args(["build", "--locked", "--quiet"]).args(targets))?;
+    Ok(Built::in_folder(&target().join("debug")))
 }
 
 impl Built {
+    fn in_folder(folder: &Path) -> Self {
+        Self {
+            profiler: folder.join("rocprof-rs"),
+            event_sets: folder.join("librocprof_rs_eventset.so"),
+            virtual_gpu: folder.join("libvirtual_gpu.so"),
+        }
+    }
+
     /// Copies in `folder`, which later builds leave alone.
     pub fn copy_to(&self, folder: &Path) -> Result<Self> {
         let mut copies = self.clone();
@@ -69,7 +76,7 @@ impl Built {
             &mut copies.virtual_gpu,
         ] {
             let copy = folder.join(path.file_name().unwrap_or_default());
-            fs::copy(&path, &copy)?;
+            process::copy_program(path, &copy)?;
             *path = copy;
         }
         Ok(copies)

@@ -8,27 +8,30 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use program::{Program, source};
 use xtask::debian::{LIBRARIES, programs};
 use xtask::workspace;
 
 use crate::copies;
 use crate::rig::{Case, Profile, Run, assert_says, skip};
-use program::{Program, source};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    clpeak_on_opencl,
-    openmp_offload,
-    rocfft,
-    rocrtst,
-    rocrtst_s_batches_of_100_000,
-    rocblas,
-    rccl,
-    llama_cpp,
-    tinygrad,
-];
+tests! {
+    on [Rocm7, Sdk] {
+        clpeak_on_opencl,
+        openmp_offload,
+        rocfft,
+        rocrtst,
+        rocrtst_s_batches_of_100_000,
+        rocblas,
+        rccl,
+        llama_cpp,
+        tinygrad,
+    }
+}
 
 fn needs_debian_s_rocm(case: &Case) -> Result<()> {
-    let is_there = case.rocm.from_debian && case.runtime.library("libamdhip64.so.7").is_some();
+    let is_there = case.rocm().from_debian && case.runtime().library("libamdhip64.so.7").is_some();
     if is_there {
         Ok(())
     } else {
@@ -57,9 +60,9 @@ fn caller(case: &Case, name: &str, tree: &Path, library: &str) -> Result<PathBuf
         ])
         .arg(tree.join("usr/include"))
         .arg("-idirafter")
-        .arg(case.rocm.runtime.root.join("include"))
+        .arg(case.rocm().runtime.root.join("include"))
         .args([source(name), tree.join(LIBRARIES).join(library)])
-        .args(case.runtime.library("libamdhip64.so"))
+        .args(case.runtime().library("libamdhip64.so"))
         .arg("-o")
         .arg(&program)
         .succeed()?;
@@ -85,7 +88,7 @@ fn clpeak_on_opencl(case: &Case) -> Result<()> {
 
 fn openmp_offload(case: &Case) -> Result<()> {
     needs_debian_s_rocm(case)?;
-    let (tree, compiler) = (programs::openmp()?, &case.rocm.compiler);
+    let (tree, compiler) = (programs::openmp()?, &case.rocm().compiler);
     let mut libraries = Vec::new();
     // The packages with these links would bring Python.
     for name in ["libomp.so", "libomptarget.so"] {
@@ -205,9 +208,9 @@ fn rocblas(case: &Case) -> Result<()> {
     let listed = case.json_of("kernels", &code)?;
     let listed = listed["kernels"].as_array().unwrap();
     let tool = |name: &str| {
-        case.rocm
+        case.rocm()
             .compiler
-            .command(&case.rocm.compiler.llvm.join(name))
+            .command(&case.rocm().compiler.llvm.join(name))
     };
     tool("clang-offload-bundler")
         .args([
@@ -311,7 +314,7 @@ fn llama_cpp(case: &Case) -> Result<()> {
 fn tinygrad(case: &Case) -> Result<()> {
     is_large(case)?;
     let library = |name| {
-        case.runtime
+        case.runtime()
             .library(name)
             .with_context(|| format!("ROCm has no {name}"))
     };

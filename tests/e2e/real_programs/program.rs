@@ -1,12 +1,11 @@
 //! Running a program plain, traced and counted, and comparing the three.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 use xtask::debian::LIBRARIES;
@@ -87,7 +86,10 @@ impl<'a> Program<'a> {
     }
 
     fn run(&self, mut command: Command) -> Result<Finished> {
-        let libraries = self.libraries.iter().chain(&self.case.runtime.library_path);
+        let libraries = self
+            .libraries
+            .iter()
+            .chain(&self.case.runtime().library_path);
         command
             .args(&self.arguments)
             .env("LD_LIBRARY_PATH", env::join_paths(libraries)?);

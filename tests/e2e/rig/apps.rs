@@ -1,14 +1,13 @@
 //! Building the programs in tests/apps. Results are kept in the target folder while they are fresh.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 
 use anyhow::Result;
 use xtask::{process, workspace};
 
-use super::Case;
+use super::case::Case;
 
 /// The architectures of the virtual GPUs.
 const ARCHITECTURES: [&str; 2] = ["gfx942", "gfx90a"];
@@ -18,14 +17,18 @@ pub fn source(name: &str) -> PathBuf {
 }
 
 /// Returns the build product `name`, making it if it is older than its inputs or the headers.
+///
+/// Tests that want the same product wait for each other, and the others build side by side.
 pub(super) fn product(
     name: &str,
     inputs: &[&Path],
     make: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _building = ONE_AT_A_TIME.lock();
-    let path = workspace::target().join("e2e").join(name);
+    let products = workspace::target().join("e2e");
+    let path = products.join(name);
+    fs::create_dir_all(path.with_file_name(""))?;
+    let lock = File::create(products.join(format!("{name}.lock")))?;
+    lock.lock()?;
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
     let headers = [source("check.h"), source("hsa_app.h")];
     let newest_input = inputs
@@ -35,10 +38,22 @@ pub(super) fn product(
         .map(modified)
         .max();
     if Some(modified(&path)) < newest_input {
-        fs::create_dir_all(path.with_file_name(""))?;
-        make(&path)?;
+        // A build that is interrupted must not pass for a fresh product.
+        let draft = products.join(format!("{name}.draft"));
+        make(&draft)?;
+        fs::rename(draft, &path)?;
     }
     Ok(path)
+}
+
+/// Builds a C program or library that uses nothing of ROCm's.
+fn plain_c(source: &Path, stem: &str) -> Result<PathBuf> {
+    product(&format!("no-rocm/{stem}"), &[source], |program| {
+        let mut cc = Command::new("cc");
+        cc.args(["-O1", "-fPIC", "-pthread"])
+            .args(stem.ends_with("plugin").then_some("-shared"));
+        process::output(cc.arg(source).args(["-ldl", "-o"]).arg(program)).map(drop)
+    })
 }
 
 impl Case {
@@ -49,8 +64,11 @@ impl Case {
     }
 
     pub fn app_from(&self, source: &Path) -> Result<PathBuf> {
-        let compiler = &self.rocm.compiler;
         let stem = source.file_stem().unwrap_or_default().display().to_string();
+        if !self.has_rocm() {
+            return plain_c(source, &stem);
+        }
+        let compiler = &self.rocm().compiler;
         let kind = source.extension().unwrap_or_default();
         let object = product(&format!("{stem}.o"), &[source, &compiler.hipcc], |object| {
             if kind == "hip" {
@@ -68,11 +86,11 @@ impl Case {
             let mut command = Command::new("cc");
             command
                 .args(["-O1", "-c", "-fPIC", "-idirafter"])
-                .arg(self.rocm.runtime.root.join("include"));
+                .arg(self.rocm().runtime.root.join("include"));
             process::output(command.arg(source).arg("-o").arg(object)).map(drop)
         })?;
         let hip = self
-            .runtime
+            .runtime()
             .library("libamdhip64.so")
             .and_then(|path| path.canonicalize().ok());
         let version = hip
@@ -101,12 +119,12 @@ impl Case {
             }
             command.args(stem.ends_with("plugin").then_some("-shared"));
             command.args(
-                self.runtime
+                self.runtime()
                     .library("libamdhip64.so")
                     .filter(|_| kind == "hip"),
             );
             command.args(
-                self.runtime
+                self.runtime()
                     .library("libhsa-runtime64.so")
                     .filter(|_| kind == "cpp"),
             );
@@ -116,7 +134,7 @@ impl Case {
 
     /// The program behind rocprofv3's files in the reference material, with its markers on.
     pub fn sample(&self) -> Result<PathBuf> {
-        let sample = super::reference("rocprofv3/sample.hip")?;
+        let sample = super::needs::reference("rocprofv3/sample.hip")?;
         let wrap = |path: &Path| {
             Ok(fs::write(
                 path,
@@ -134,7 +152,7 @@ impl Case {
         arch: &str,
         flags: &[&str],
     ) -> Result<()> {
-        let compiler = &self.rocm.compiler;
+        let compiler = &self.rocm().compiler;
         let mut clang = compiler.command(&compiler.llvm.join("clang"));
         clang.args(
             "-x hip -O2 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib".split(' '),

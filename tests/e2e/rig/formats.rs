@@ -7,7 +7,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::Value;
 
-use super::Case;
+use super::case::Case;
 
 /// A name, a start and an end.
 pub type Span = (String, u64, u64);

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use xtask::{process, workspace};
 
 use super::apps::product;
-use super::{Case, sdk_root, skip};
+use super::case::Case;
+use super::needs::{sdk_root, skip};
 
 const AQLPROFILE: &str = "libhsa-amd-aqlprofile64.so";
 const SDK_FILE: &str = "librocprofiler-sdk.so.1";
@@ -61,7 +62,7 @@ impl Case {
         let mut command = Command::new("c++");
         command
             .args(["-std=c++17", "-idirafter"])
-            .arg(self.rocm.runtime.root.join("include"));
+            .arg(self.rocm().runtime.root.join("include"));
         command
     }
 
@@ -95,7 +96,7 @@ impl Case {
     /// Builds one of tests/rocm10/programs.
     pub fn rocm_10_program(&self, name: &str) -> Result<PathBuf> {
         let rocr = self
-            .runtime
+            .runtime()
             .library("libhsa-runtime64.so")
             .context("there is no ROCr")?;
         self.build(
@@ -107,7 +108,7 @@ impl Case {
 
     pub(super) fn preload_rocm_10(&self, command: &mut Command) -> Result<()> {
         // AMD's builds hand their own table to tools before the stand-in can replace it.
-        if !self.rocm.from_debian || self.runtime.library("libamdhip64.so.7").is_none() {
+        if !self.rocm().from_debian || self.runtime().library("libamdhip64.so.7").is_none() {
             return Err(skip("needs Debian's ROCm 7.2"));
         }
         prepend(
@@ -148,7 +149,7 @@ impl Case {
         let rocr = "libhsa-runtime64.so.1";
         symlink(library, folder.join(SDK_FILE))?;
         symlink(
-            self.runtime.library(rocr).context("there is no ROCr")?,
+            self.runtime().library(rocr).context("there is no ROCr")?,
             folder.join(rocr),
         )?;
         prepend(command, "LD_LIBRARY_PATH", &folder)

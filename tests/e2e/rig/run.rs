@@ -19,6 +19,10 @@ pub struct Finished {
     pub stderr: String,
 }
 
+pub fn pid_of(child: &Child) -> Pid {
+    Pid::from_raw(child.id() as i32)
+}
+
 pub trait Run {
     /// Runs the command in a process group of its own, and calls `meanwhile` once it has started.
     fn finish_with(&mut self, meanwhile: impl FnOnce(&mut Child) -> Result<()>)
@@ -56,7 +60,7 @@ impl Run for Command {
             wait_for("the command to end", || child.try_wait().ok().flatten())
         });
         if outcome.is_err() {
-            killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
+            killpg(pid_of(&child), Signal::SIGKILL)?;
             child.wait()?;
         }
         let [stdout, stderr] = outputs.each_mut().map(|file| {
@@ -86,4 +90,9 @@ pub fn wait_for<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> Result<T
         thread::sleep(Duration::from_millis(5));
     }
     bail!("gave up waiting for {what}")
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, expected: &str) {
+    assert!(text.contains(expected), "{expected:?} is not in:\n{text}");
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Case, Finished, Run};
+use super::case::Case;
+use super::run::{Finished, Run};
 
 impl Case {
     /// Profiles these steps into `out/run_*`. In them, `on` and `off` stand for `rocprof-rs control`.

@@ -6,7 +6,8 @@ use std::process::{Child, Command};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Case, Finished, Run, wait_for};
+use super::case::Case;
+use super::run::{Finished, Run, wait_for};
 
 pub struct Steps<'a> {
     case: &'a Case,

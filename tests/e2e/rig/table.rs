@@ -73,6 +73,11 @@ impl Row {
             .unwrap_or_else(|_| panic!("{column} is no number in {self:?}"))
     }
 
+    /// The start and the end.
+    pub fn span(&self) -> [u64; 2] {
+        ["Start_Timestamp", "End_Timestamp"].map(|column| self.number(column))
+    }
+
     pub fn triple(&self, prefix: &str) -> [u64; 3] {
         ["X", "Y", "Z"].map(|axis| self.number(&format!("{prefix}_{axis}")))
     }

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Row, Table};
+use super::table::{Row, Table};
 
 /// A kernel that ran, in the terms that the log and the CSV files share.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Ran {
+pub struct KernelRun {
     pub pid: u64,
     pub gpu: u64,
     pub start: u64,
@@ -22,7 +22,7 @@ pub struct Ran {
     pub scratch: u64,
 }
 
-impl Ran {
+impl KernelRun {
     pub fn of_row(row: &Row) -> Self {
         // Virtual GPU i is on bus 0x10 * (i + 1).
         let bus = u64::from_str_radix(&row.text("Gpu_Pci")[5..7], 16).unwrap();
@@ -47,7 +47,7 @@ impl Ran {
 #[derive(Default)]
 pub struct Truth {
     /// In the order that they ended, each with its queue and its number of waves.
-    pub kernels: Vec<(Ran, u64, u64)>,
+    pub kernels: Vec<(KernelRun, u64, u64)>,
     pub mistakes: Vec<String>,
     /// What the driver's profiler request was asked.
     pub requests: Vec<String>,
@@ -102,7 +102,7 @@ impl Truth {
     /// Every kernel in the log has exactly one row, with its values, and there is no other row.
     pub fn check(&self, trace: &Table, counters: Option<&Table>) {
         assert!(!self.kernels.is_empty(), "nothing ran");
-        let mut left: HashMap<&Ran, (u64, u64)> = self
+        let mut left: HashMap<&KernelRun, (u64, u64)> = self
             .kernels
             .iter()
             .map(|(ran, queue, waves)| (ran, (*queue, *waves)))
@@ -111,7 +111,7 @@ impl Truth {
         let mut queues = HashSet::new();
         let mut waves = HashMap::new();
         for row in &trace.rows {
-            let ran = Ran::of_row(row);
+            let ran = KernelRun::of_row(row);
             let (queue, count) = left
                 .remove(&ran)
                 .unwrap_or_else(|| panic!("not in the log, or twice in the file: {ran:?}"));
@@ -168,7 +168,7 @@ fn parse_setting(line: &str) -> Option<(u64, &str, &str)> {
     Some((queue.parse().ok()?, name, value))
 }
 
-fn parse(line: &str) -> Option<(Ran, u64, u64)> {
+fn parse(line: &str) -> Option<(KernelRun, u64, u64)> {
     let fields: HashMap<&str, &str> = line
         .split(' ')
         .filter_map(|field| field.split_once('='))
@@ -183,7 +183,7 @@ fn parse(line: &str) -> Option<(Ran, u64, u64)> {
             .try_into()
             .ok()
     };
-    let ran = Ran {
+    let ran = KernelRun {
         pid: number("pid")?,
         gpu: number("gpu")?,
         start: number("start")?,

@@ -8,7 +8,7 @@ use super::flags::{Counting, Flags, Selection};
 use super::history::History;
 use super::kit::MODULE_KERNELS;
 use super::table_or_empty;
-use crate::rig::{Case, Ran, Table};
+use crate::rig::{Case, KernelRun, Table};
 
 pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Result<()> {
     let counters = table_or_empty(case, "counter_collection")?;
@@ -43,7 +43,7 @@ fn check_values(
     let mut left: HashMap<_, _> = trace
         .rows
         .iter()
-        .map(|row| (row.number("Dispatch_Id"), Ran::of_row(row)))
+        .map(|row| (row.number("Dispatch_Id"), KernelRun::of_row(row)))
         .collect();
     for row in counters
         .rows
@@ -77,7 +77,7 @@ fn check_selection(
     let mut tallies: HashMap<_, (usize, usize)> = HashMap::new();
     for row in &trace.rows {
         let (ran, is_counted) = (
-            Ran::of_row(row),
+            KernelRun::of_row(row),
             counted.contains(&row.number("Dispatch_Id")),
         );
         let is_selected = match selection {

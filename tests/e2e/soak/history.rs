@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 
 use super::program::{Launch, Line, Program};
-use crate::rig::{Case, Ran, Truth};
+use crate::rig::{Case, KernelRun, Truth};
 
 /// Who reached a line, and when.
 pub struct Note {
@@ -20,7 +20,7 @@ pub struct History<'a> {
     pub truth: Truth,
     pub notes: HashMap<Line, Note>,
     /// HIP's stream wait and write kernels. They pass no gate, and so may run while another is counted.
-    pub spinning: Vec<Ran>,
+    pub spinning: Vec<KernelRun>,
 }
 
 impl<'a> History<'a> {
@@ -63,7 +63,7 @@ impl<'a> History<'a> {
         Ok(history)
     }
 
-    pub fn process_of(&self, ran: &Ran) -> Line {
+    pub fn process_of(&self, ran: &KernelRun) -> Line {
         let had_begun = |line: &&Line| {
             let note = &self.notes[*line];
             note.pid == ran.pid && note.time <= ran.start
@@ -73,8 +73,8 @@ impl<'a> History<'a> {
     }
 
     /// How many of the spinning kernels ran within a second of `ran` on its GPU.
-    pub fn spinning_kernels_near(&self, ran: &Ran) -> u64 {
-        let is_near = |other: &&Ran| {
+    pub fn spinning_kernels_near(&self, ran: &KernelRun) -> u64 {
+        let is_near = |other: &&KernelRun| {
             (other.pid, other.gpu) == (ran.pid, ran.gpu)
                 && other.end.abs_diff(ran.end) < 1_000_000_000
         };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tempfile::TempDir;
-use xtask::workspace;
+use xtask::{process, workspace};
 
 use crate::rig::{Case, Stack};
 
@@ -41,7 +41,7 @@ impl Kit {
             .tempdir_in(home())?;
         let copy = |from: PathBuf, name: &str| {
             let to = copies.path().join(name);
-            fs::copy(from, &to).map(|_| to)
+            process::copy_program(&from, &to).map(|()| to)
         };
 
         let mut case = Case::new(stack)?;

@@ -14,13 +14,18 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use kit::Kit;
+use trial::{Outcome, Trial};
 use xtask::soak::Options;
 
 use crate::rig::{Case, Stack, Table};
-use kit::Kit;
-use trial::{Outcome, Trial};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![generated_programs_agree_with_the_log];
+tests! {
+    on [Rocm7, Rocm63, Sdk] {
+        generated_programs_agree_with_the_log,
+    }
+}
 
 /// Each failure keeps its files, so a soak stops after this many.
 const MOST_FAILURES: usize = 20;
@@ -81,11 +86,11 @@ pub fn main(options: &Options) -> ExitCode {
 
 /// Returns whether programs were checked and none failed when profiled.
 fn soak(options: &Options) -> Result<bool> {
-    let stack = Stack::ALL
+    let stack = Stack::WITH_ROCM
         .into_iter()
         .find(|stack| stack.name() == options.stack);
     let kit = Kit::new(stack.with_context(|| {
-        let names = Stack::ALL.map(Stack::name).join(", ");
+        let names = Stack::WITH_ROCM.map(Stack::name).join(", ");
         format!("there is no stack {}; choose one of {names}", options.stack)
     })?)?;
     let first = u64::from(

@@ -92,7 +92,7 @@ impl Program {
     }
 
     /// The launch that a kernel belongs to, unless it is one of HIP's own.
-    pub fn launch_of(&self, kernel: &crate::rig::Ran) -> Option<&Launch> {
+    pub fn launch_of(&self, kernel: &crate::rig::KernelRun) -> Option<&Launch> {
         (!kernel.kernel.starts_with("__amd_rocclr_")).then(|| {
             (self
                 .launches

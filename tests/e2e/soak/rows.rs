@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::flags::Flags;
 use super::history::History;
 use super::program::Leaves;
-use crate::rig::{Ran, Table, Truth};
+use crate::rig::{KernelRun, Table, Truth};
 
 /// How long before a fatal signal a dispatch must have ended to be owed a row. The manual's millisecond
 /// holds only on a core that is not overloaded.
@@ -17,7 +17,7 @@ pub const MOMENT: Duration = Duration::from_secs(1);
 
 pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Result<()> {
     let program = history.program;
-    let rows: HashSet<Ran> = trace.rows.iter().map(Ran::of_row).collect();
+    let rows: HashSet<KernelRun> = trace.rows.iter().map(KernelRun::of_row).collect();
     let (mut present, mut lost) = (Vec::new(), 0);
     for kernel @ (ran, ..) in &history.truth.kernels {
         let is_recorded = program.launch_of(ran).map(|launch| launch.is_recorded);
@@ -89,7 +89,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
 }
 
 /// What docs/batch-jobs.md promises of each way to end.
-fn is_owed(history: &History, ran: &Ran) -> bool {
+fn is_owed(history: &History, ran: &KernelRun) -> bool {
     let process = &history.program.processes[&history.process_of(ran)];
     let moment = if process.is_killed() {
         MOMENT.as_nanos() as u64
@@ -103,7 +103,7 @@ fn is_owed(history: &History, ran: &Ran) -> bool {
 fn check_origins(history: &History, trace: &Table) -> Result<()> {
     let (mut numbers, mut streams) = (HashMap::new(), HashMap::new());
     for row in &trace.rows {
-        let ran = Ran::of_row(row);
+        let ran = KernelRun::of_row(row);
         let Some(launch) = history.program.launch_of(&ran) else {
             continue;
         };

@@ -9,7 +9,7 @@ use super::flags::Flags;
 use super::history::History;
 use super::table_or_empty;
 use crate::rig::formats::{self, Span, sorted};
-use crate::rig::{Case, Ran, Skip, Table};
+use crate::rig::{Case, KernelRun, Skip, Table};
 
 /// Python takes seconds to decode a larger Perfetto file.
 const MOST_PERFETTO_BYTES: u64 = 300_000;
@@ -68,7 +68,7 @@ fn check_calls(history: &History, trace: &Table, calls: &Table) -> Result<()> {
         "two calls of HIP have one correlation id"
     );
     for row in &trace.rows {
-        let Some(launch) = history.program.launch_of(&Ran::of_row(row)) else {
+        let Some(launch) = history.program.launch_of(&KernelRun::of_row(row)) else {
             continue;
         };
         let Some(function) = launch.call else {

@@ -1,14 +1,12 @@
 //! Running one seed's program plain and profiled, and judging the outcome.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
-use std::thread;
 use std::time::Duration;
+use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fastrand::Rng;
@@ -48,7 +46,7 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(kit: &'a Kit, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let flags = Flags::generate(&mut rng, crate::sampling::needs_perf_events().is_ok());
+        let flags = Flags::generate(&mut rng, crate::rig::needs_perf_events().is_ok());
         let program = generator::generate(&mut rng, &flags);
         Self {
             kit,

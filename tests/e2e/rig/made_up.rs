@@ -5,11 +5,11 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::Case;
+use super::case::Case;
 
 /// Some dispatches of one kernel on a gfx942 with 304 compute units. By default nothing is wrong with them.
 #[derive(Clone, Copy)]
-pub struct Launches {
+pub struct MadeUpKernel {
     pub name: &'static str,
     pub calls: u64,
     pub nanoseconds: u64,
@@ -24,8 +24,8 @@ pub struct Launches {
     pub counters: &'static [(&'static str, f64)],
 }
 
-impl Launches {
-    pub const SOUND: Self = Self {
+impl MadeUpKernel {
+    pub const HEALTHY: Self = Self {
         name: "work",
         calls: 200,
         nanoseconds: 500_000,
@@ -42,7 +42,7 @@ impl Launches {
 
 impl Case {
     /// Writes the files of a run into the folder `name`.
-    pub fn make_up(&self, name: &str, all: &[Launches]) -> Result<()> {
+    pub fn make_up(&self, name: &str, all: &[MadeUpKernel]) -> Result<()> {
         let is_counted = !all[0].counters.is_empty();
         let mut text = "Dispatch_Id,Agent_Id,Queue_Id,Kernel_Name,Grid_Size,Workgroup_Size,VGPR_Count,Accum_VGPR_Count,SGPR_Count,LDS_Block_Size,\
                         Start_Timestamp,End_Timestamp,Process_Id,Rank,Hostname".to_owned();
@@ -54,7 +54,7 @@ impl Case {
         let mut agents =
             "Node_Id,Logical_Node_Id,Agent_Type,Name,Cu_Count,Simd_Count,Hostname\n".to_owned();
         let (mut clocks, mut id) = (std::collections::BTreeMap::new(), 0);
-        for Launches {
+        for MadeUpKernel {
             name,
             calls,
             nanoseconds,

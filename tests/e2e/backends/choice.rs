@@ -1,4 +1,4 @@
-//! Which backend a process gets, on each kind of ROCm, and that both give the same files.
+//! Which backend a process gets, on each kind of ROCm.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -7,29 +7,29 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Profile, Run, Table, reference, rocm_6_3, skip};
+use crate::rig::{Case, Profile, Run, rocm_6_3, skip};
+use crate::suite::tests;
 
-pub const TESTS: &[crate::Test] = crate::tests![
-    the_summary_says_when_hsa_would_be_lighter,
-    both_backends_write_the_same_files,
-    auto_takes_the_sdk_only_with_a_reason_and_says_it,
-    hsa_on_amd_s_build_never_loads_the_sdk,
-    a_runtime_that_brings_no_sdk_gets_hsa_though_another_rocm_has_one,
-    a_runtime_without_rocprofiler_register_gets_hsa,
-    an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own,
-    an_sdk_of_another_major_version_is_refused_by_name,
-    an_sdk_without_its_definitions_is_not_asked_to_count,
-    an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count,
-    a_process_that_never_uses_the_gpu_never_loads_the_sdk,
-    the_application_s_own_sdk_client_still_sees_every_dispatch,
-    a_client_without_an_sdk_aborts_only_unprofiled,
-    the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk,
-    counters_are_listed_as_the_sdk_describes_them,
-];
+tests! {
+    on [Sdk] {
+        auto_takes_the_sdk_only_with_a_reason_and_says_it,
+        hsa_on_amd_s_build_never_loads_the_sdk,
+        a_runtime_that_brings_no_sdk_gets_hsa_though_another_rocm_has_one,
+        a_runtime_without_rocprofiler_register_gets_hsa,
+        an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own,
+        an_sdk_of_another_major_version_is_refused_by_name,
+        an_sdk_without_its_definitions_is_not_asked_to_count,
+        an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count,
+        a_process_that_never_uses_the_gpu_never_loads_the_sdk,
+        the_application_s_own_sdk_client_still_sees_every_dispatch,
+        a_client_without_an_sdk_aborts_only_unprofiled,
+        the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk,
+    }
+}
 
 /// Skips unless the ROCr beside the SDK offers its table to rocprofiler-register, as AMD's builds do.
 fn needs_amd_s_build(case: &Case) -> Result<()> {
-    let rocr = fs::read(case.runtime.root.join("lib/libhsa-runtime64.so.1")).unwrap_or_default();
+    let rocr = fs::read(case.runtime().root.join("lib/libhsa-runtime64.so.1")).unwrap_or_default();
     let name = b"librocprofiler-register.so";
     let registers = rocr.windows(name.len()).any(|bytes| bytes == name);
     registers
@@ -49,65 +49,21 @@ fn shapes(case: &Case, backend: &str, prepare: impl FnOnce(&mut Command)) -> Res
 fn private_copy(case: &Case, wanted: fn(&str) -> bool) -> Result<std::ffi::OsString> {
     let folder = case.path("private/lib");
     fs::create_dir_all(&folder)?;
-    for entry in fs::read_dir(case.runtime.root.join("lib"))?.flatten() {
+    for entry in fs::read_dir(case.runtime().root.join("lib"))?.flatten() {
         let name = entry.file_name().display().to_string();
         if name.contains(".so") && name.matches('.').count() <= 2 && wanted(&name) {
             fs::copy(entry.path(), folder.join(name))?;
         }
     }
     Ok(std::env::join_paths(
-        [&folder].into_iter().chain(&case.runtime.library_path[1..]),
+        [&folder]
+            .into_iter()
+            .chain(&case.runtime().library_path[1..]),
     )?)
 }
 
 fn as_in_a_wheel(name: &str) -> bool {
     name.starts_with("libhsa") || name.starts_with("librocprofiler-register")
-}
-
-fn both_backends_write_the_same_files(case: &Case) -> Result<()> {
-    let of_the_run = [
-        "Process_Id",
-        "Thread_Id",
-        "Start_Timestamp",
-        "End_Timestamp",
-        "Queue_Id",
-    ];
-    let apps = [
-        case.app("shapes.hip")?,
-        case.app("registers.hip")?,
-        case.app("graph.hip")?,
-    ];
-    let files = |backend: &str| -> Result<Vec<Table>> {
-        let flags = format!("--pmc SQ_WAVES GRBM_COUNT TCC_HIT TA_TA_BUSY --backend {backend}");
-        let profile = case.profile(
-            "mi300x,mi210",
-            &flags,
-            "sh".as_ref(),
-            &[
-                &"-c",
-                &"$0; HIP_VISIBLE_DEVICES=1 $1; $2 20 2",
-                &apps[0],
-                &apps[1],
-                &apps[2],
-            ],
-        )?;
-        assert_eq!(profile.run["backend"], backend);
-        Ok(vec![
-            profile.trace,
-            profile.counters,
-            case.table("out/run_agent_info.csv")?,
-        ])
-    };
-    for (hsa, sdk) in files("hsa")?.iter().zip(&files("sdk")?) {
-        for column in hsa
-            .columns
-            .iter()
-            .filter(|column| !of_the_run.contains(&column.as_str()))
-        {
-            assert_eq!(hsa.column(column), sdk.column(column), "{column}");
-        }
-    }
-    Ok(())
 }
 
 fn auto_takes_the_sdk_only_with_a_reason_and_says_it(case: &Case) -> Result<()> {
@@ -172,16 +128,16 @@ fn a_runtime_that_brings_no_sdk_gets_hsa_though_another_rocm_has_one(case: &Case
 }
 
 fn a_runtime_without_rocprofiler_register_gets_hsa(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian {
+    if !case.rocm().from_debian {
         return Err(skip("needs Debian's ROCr"));
     }
     let path = std::env::join_paths(
-        case.runtime
+        case.runtime()
             .library_path
             .iter()
             .cycle()
             .skip(1)
-            .take(case.runtime.library_path.len()),
+            .take(case.runtime().library_path.len()),
     )?;
     let auto = shapes(case, "auto", |command| {
         _ = command.env("LD_LIBRARY_PATH", &path)
@@ -202,7 +158,7 @@ fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result
         .args(["-rm", "sh", "-c", mount])
         .succeed()
         .is_ok();
-    if !can_mount || case.runtime.root.starts_with("/opt") {
+    if !can_mount || case.runtime().root.starts_with("/opt") {
         return Err(skip("needs mount namespaces, and a ROCm outside /opt"));
     }
     let script = format!("{mount} && ROCM_PATH=/opt/rocm exec $0");
@@ -217,14 +173,14 @@ fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result
             .as_str()
             .unwrap(),
     );
-    assert!(used.starts_with(case.runtime.root.canonicalize()?));
+    assert!(used.starts_with(case.runtime().root.canonicalize()?));
     Ok(())
 }
 
 fn an_sdk_of_another_major_version_is_refused_by_name(case: &Case) -> Result<()> {
-    let is_old = case.runtime.library("librocprofiler-sdk.so.0").is_some();
+    let is_old = case.runtime().library("librocprofiler-sdk.so.0").is_some();
     let other = if is_old {
-        &case.rocm.runtime
+        &case.rocm().runtime
     } else {
         rocm_6_3()?
     };
@@ -235,7 +191,12 @@ fn an_sdk_of_another_major_version_is_refused_by_name(case: &Case) -> Result<()>
     let mut command = case.profiling("mi300x", "", &app, &[&module, &"overlap"])?;
     command.env(
         "LD_LIBRARY_PATH",
-        std::env::join_paths(other.library_path.iter().chain(&case.runtime.library_path))?,
+        std::env::join_paths(
+            other
+                .library_path
+                .iter()
+                .chain(&case.runtime().library_path),
+        )?,
     );
     let profile = case.check(command.succeed()?)?;
     let warning = profile.run["warnings"][0].as_str().unwrap_or_default();
@@ -266,16 +227,19 @@ fn an_sdk_without_its_definitions_is_not_asked_to_count(case: &Case) -> Result<(
 
 /// Debian's package has aqlprofile by its versioned name only, and ROCr opens the other. aqlprofile would abort.
 fn an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count(case: &Case) -> Result<()> {
-    if !case.rocm.from_debian
+    if !case.rocm().from_debian
         || case
-            .runtime
+            .runtime()
             .library("librocprofiler-sdk.so.1.0.0")
             .is_none()
     {
         return Err(skip("needs Debian's aqlprofile and SDK 1.0"));
     }
     let path = private_copy(case, |name| !name.contains("aqlprofile"))?;
-    std::os::unix::fs::symlink(case.runtime.root.join("share"), case.path("private/share"))?;
+    std::os::unix::fs::symlink(
+        case.runtime().root.join("share"),
+        case.path("private/share"),
+    )?;
     let profile = shapes(case, "sdk", |command| {
         _ = command.env("LD_LIBRARY_PATH", path)
     })?;
@@ -289,7 +253,7 @@ fn an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count(case: &Case) -> R
 
 fn a_process_that_never_uses_the_gpu_never_loads_the_sdk(case: &Case) -> Result<()> {
     let roctx = case
-        .runtime
+        .runtime()
         .library("librocprofiler-sdk-roctx.so")
         .ok_or_else(|| skip("needs the SDK's ROCTx"))?;
     let maps = case
@@ -364,73 +328,5 @@ fn the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk(case: &Case) -> Result<()> 
         profile.run["backend"] == "sdk"
             && profile.finished.stdout.matches("OnLoad was called").count() == 1
     );
-    Ok(())
-}
-
-fn counters_are_listed_as_the_sdk_describes_them(case: &Case) -> Result<()> {
-    let listed = case
-        .profiler("mi300x,mi210,mi300x", "list-counters --format csv")?
-        .succeed()?;
-    let ours = Table::parse(listed.stdout.as_bytes())?;
-    let find = |arch: &str, name: &str| {
-        ours.rows
-            .iter()
-            .find(|row| row.text("arch") == arch && row.text("name") == name)
-    };
-    let utilisation = find("gfx90a", "GPU_UTIL").unwrap();
-    assert!(
-        utilisation.text("expression").contains("GRBM_GUI_ACTIVE")
-            && utilisation.text("gpus") == "1"
-    );
-    assert_eq!(
-        find("gfx942", "SQ_WAVES").map(|row| (row.text("block"), row.text("gpus"))),
-        Some(("SQ", "0 2"))
-    );
-    if case
-        .runtime
-        .library("librocprofiler-sdk.so.1.0.0")
-        .is_some()
-    {
-        assert_eq!(find("gfx942", "TCC_HIT").unwrap().number("instances"), 128);
-        let theirs = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
-        for line in theirs
-            .lines()
-            .skip(1)
-            .filter(|line| !line.contains("\tconstant\t"))
-        {
-            let cells: Vec<&str> = line.split('\t').collect();
-            let row = find("gfx942", cells[0]).unwrap_or_else(|| panic!("{line}"));
-            assert_eq!(
-                [row.text("block"), row.text("dimensions")],
-                [cells[2].trim_matches('-'), cells[3]],
-                "{line}"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn the_summary_says_when_hsa_would_be_lighter(case: &Case) -> Result<()> {
-    for (backend, launches) in [("sdk", "100"), ("hsa", "12000"), ("sdk", "12000")] {
-        let profile = case.profile(
-            "mi300x",
-            &format!("--backend {backend}"),
-            &case.app("threads.hip")?,
-            &[&"1", &launches],
-        )?;
-        let (starts, ends) = (
-            profile.trace.numbers("Start_Timestamp"),
-            profile.trace.numbers("End_Timestamp"),
-        );
-        let rate = 1e9 * starts.len() as f64
-            / (ends.iter().max().unwrap() - starts.iter().min().unwrap()) as f64;
-        let matters = backend == "sdk" && starts.len() >= 10_000 && rate >= 5000.0;
-        assert_eq!(
-            profile.finished.stderr.contains("--backend hsa is lighter"),
-            matters,
-            "{}",
-            profile.finished.stderr
-        );
-    }
     Ok(())
 }

@@ -1,0 +1,5 @@
+//! However the application ends, the launcher ends likewise and what had run is in the files.
+
+mod deaths;
+mod exec;
+mod signals;

@@ -1,0 +1,4 @@
+//! Calls, markers, copies and allocations.
+
+mod calls;
+pub mod markers;
