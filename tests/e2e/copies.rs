@@ -12,14 +12,16 @@ tests! {
     }
 }
 
-/// Each copy's bytes, and the agents of its source and destination: 0 is the host. Its direction must follow from them.
+/// Each copy's bytes, and the agents of its source and destination: 0 is the host. Its direction
+/// must follow from them.
 pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
     let mut rows = case.table("out/run_memory_copy_trace.csv")?.rows;
     rows.sort_by_key(|row| row.number("Start_Timestamp"));
     let mut copies = Vec::new();
     for row in rows {
         let agent = |column| row.text(column).trim_start_matches("Agent ").parse::<u64>();
-        let (from, to) = (agent("Source_Agent_Id")?, agent("Destination_Agent_Id")?);
+        let from = agent("Source_Agent_Id")?;
+        let to = agent("Destination_Agent_Id")?;
         let [source, destination] = [from, to].map(|it| if it == 0 { "HOST" } else { "DEVICE" });
         assert_eq!(
             row.text("Direction"),

@@ -50,14 +50,17 @@ pub fn modelled(waves: u64, block: u64, event: u64, [xccs, engines, instances]: 
 
 /// Event numbers are from AMD's definitions, and the MI300X's dimensions from rocprofv3's list.
 fn a_full_pass_gives_each_counter_its_own_value(case: &Case) -> Result<()> {
-    let flags = "--pmc SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU SQ_INSTS_LDS SQ_WAIT_ANY SQ_ITEMS SQ_INSTS SQ_CYCLES \
-                 GRBM_COUNT GRBM_GUI_ACTIVE TCC_HIT TCC_MISS TCC_REQ TCC_READ TA_TA_BUSY TA_FLAT_WAVEFRONTS \
+    let flags = "--pmc SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU SQ_INSTS_LDS SQ_WAIT_ANY SQ_ITEMS \
+        SQ_INSTS SQ_CYCLES \
+                 GRBM_COUNT GRBM_GUI_ACTIVE TCC_HIT TCC_MISS TCC_REQ TCC_READ TA_TA_BUSY \
+                 TA_FLAT_WAVEFRONTS \
                  TCP_TOTAL_READ TCP_TOTAL_WRITE TCP_TCC_READ_REQ TCP_GATE_EN2";
     let profile = case.profile("mi300x", flags, &case.app("shapes.hip")?, &[])?;
     assert_eq!(profile.counters.rows.len(), 20 * profile.trace.rows.len());
     for (rows, (ran, _, waves)) in profile.counters.rows.chunks(20).zip(&profile.truth.kernels) {
         let cycles = (ran.end - ran.start) * 2100 / 1000;
-        let (l2, per_cu) = ([8, 1, 16], [8, 4, 11]);
+        let l2 = [8, 1, 16];
+        let per_cu = [8, 4, 11];
         let expected = [
             ("GRBM_COUNT", 8 * (cycles + 1000)),
             ("GRBM_GUI_ACTIVE", 8 * cycles),
@@ -93,7 +96,8 @@ fn a_stream_may_wait_for_another_s_later_kernel(case: &Case) -> Result<()> {
     let trace = case
         .profile("mi300x", "--pmc SQ_WAVES", &case.app("waits.hip")?, &[])?
         .trace;
-    let (waiter, releaser) = (trace.of_kernel("waiter")[0], trace.of_kernel("releaser")[0]);
+    let waiter = trace.of_kernel("waiter")[0];
+    let releaser = trace.of_kernel("releaser")[0];
     assert!(waiter.number("Dispatch_Id") < releaser.number("Dispatch_Id"));
     assert!(waiter.number("Start_Timestamp") > releaser.number("End_Timestamp"));
     Ok(())

@@ -54,10 +54,8 @@ fn assert_a_start_is_kept(case: &Case, finished: &Finished, cause: &str) -> Resu
 
 /// A quota makes the same call fail.
 fn a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let mut command = case.profiling(
         "mi300x",
         "",
@@ -69,10 +67,8 @@ fn a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss(case: &Case) -
 }
 
 fn max_size_stops_the_recording_and_states_the_loss(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let finished = case
         .profiling(
             "mi300x",
@@ -115,10 +111,8 @@ fn with_disk(
 }
 
 fn a_disk_that_fills_up_keeps_the_shards_for_a_merge_elsewhere(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let script =
         "$0 --backend $3 --tool-dir . -d disk -o run -- $1 $2 many; ls disk; $0 merge disk -d out";
     let finished = with_disk(
@@ -142,10 +136,8 @@ fn a_disk_that_fills_up_keeps_the_shards_for_a_merge_elsewhere(case: &Case) -> R
 }
 
 fn odd_paths_and_arguments_reach_the_application_as_they_are(case: &Case) -> Result<()> {
-    let (folder, word) = (
-        OsStr::from_bytes(b"a b:c$LIB\xff"),
-        OsStr::from_bytes(b"caf\xe9 'x\""),
-    );
+    let folder = OsStr::from_bytes(b"a b:c$LIB\xff");
+    let word = OsStr::from_bytes(b"caf\xe9 'x\"");
     let mut command = case.profiler(
         "mi300x",
         &format!("--backend {} -M -o run -d", case.stack.backend()),

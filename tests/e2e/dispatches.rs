@@ -331,7 +331,8 @@ fn a_dispatch_costs_its_thread_no_allocation_or_system_call(case: &Case) -> Resu
             return Err(skip("needs Linux 5.11 to count system calls"));
         }
         let profile = case.check(finished)?;
-        // The first dispatch looks its kernel up, and a starved collector leaves work to the thread.
+        // The first dispatch looks its kernel up, and a starved collector leaves work to the
+        // thread.
         let counts: Vec<u32> = profile
             .finished
             .stdout

@@ -22,7 +22,8 @@ tests! {
     }
 }
 
-const FLAGS: &str = "--kernel-trace --memory-copy-trace --hsa-trace --hip-trace --marker-trace --memory-allocation-trace --stats -f csv";
+const FLAGS: &str = "--kernel-trace --memory-copy-trace --hsa-trace --hip-trace --marker-trace \
+    --memory-allocation-trace --stats -f csv";
 const OF_THE_RUN: [&str; 8] = [
     "Process_Id",
     "Thread_Id",
@@ -60,9 +61,11 @@ fn rows(
     rows
 }
 
-/// Against the real one where it is installed, and against its files in the reference material for the rest.
+/// Against the real one where it is installed, and against its files in the reference material for
+/// the rest.
 fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
-    let (sample, kept) = (case.sample()?, reference("rocprofv3/trace")?);
+    let sample = case.sample()?;
+    let kept = reference("rocprofv3/trace")?;
     let installed = Some(case.runtime().root.join("bin/rocprofv3")).filter(|path| {
         path.exists() && case.runtime().library("librocprofiler-sdk.so.1").is_some()
     });
@@ -98,10 +101,8 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
         }
         for name in ["trace", "stats"].map(|file| format!("trace_{kind}_{file}.csv")) {
             let fresh = Some(case.path("theirs").join(&name)).filter(|path| path.exists());
-            let (ours, theirs) = (
-                case.table(&name)?,
-                Table::read(fresh.as_ref().unwrap_or(&kept.join(&name)))?,
-            );
+            let ours = case.table(&name)?;
+            let theirs = Table::read(fresh.as_ref().unwrap_or(&kept.join(&name)))?;
             assert!(ours.columns.starts_with(&theirs.columns), "{name}");
             // It sees streams only in a HIP that it can trace.
             let has_streams =
@@ -119,10 +120,8 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
                     || cell.starts_with("__hipRegister")
                         && said.contains("no trace of the __hipRegister")
             };
-            let (ours, theirs) = (
-                rows(&ours, &columns, is_left_out),
-                rows(&theirs, &columns, is_left_out),
-            );
+            let ours = rows(&ours, &columns, is_left_out);
+            let theirs = rows(&theirs, &columns, is_left_out);
             let difference = |one: &[Vec<String>], other: &[Vec<String>]| {
                 let count = |rows: &[Vec<String>], row: &Vec<String>| {
                     rows.iter().filter(|it| *it == row).count()
@@ -145,7 +144,8 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
 
 /// Kernels take the same time in every run on the virtual GPU.
 fn statistics_have_rocprofv3_s_figures_and_formats(case: &Case) -> Result<()> {
-    let flags = "--kernel-trace --stats -S -D --summary-groups KERNEL.* NONE --summary-output-file summary -o run --";
+    let flags = "--kernel-trace --stats -S -D --summary-groups KERNEL.* NONE \
+        --summary-output-file summary -o run --";
     case.profiler("mi300x", flags)?
         .arg(case.sample()?)
         .succeed()?;
@@ -156,10 +156,8 @@ fn statistics_have_rocprofv3_s_figures_and_formats(case: &Case) -> Result<()> {
             fs::read_to_string(theirs)?
         );
     }
-    let (ours, theirs) = (
-        fs::read_to_string(case.path("run_summary.txt"))?,
-        fs::read_to_string(reference("rocprofv3/trace/trace_summary.txt")?)?,
-    );
+    let ours = fs::read_to_string(case.path("run_summary.txt"))?;
+    let theirs = fs::read_to_string(reference("rocprofv3/trace/trace_summary.txt")?)?;
     let titles: Vec<&str> = ours
         .lines()
         .filter(|line| line.starts_with("ROCPROFV3"))
@@ -208,7 +206,8 @@ fn a_link_called_rocprofv3_takes_its_variables_and_needless_flags(case: &Case) -
         ("ROCPROF_OUTPUT_FORMAT", "json,csv"),
         ("ROCPROF_PRELOAD", ""),
     ]);
-    let flags = "--kernel-trace --perfetto-buffer-size 2048 --disable-signal-handlers --minimum-output-data=1 --att=no -T yes --";
+    let flags = "--kernel-trace --perfetto-buffer-size 2048 --disable-signal-handlers \
+        --minimum-output-data=1 --att=no -T yes --";
     command
         .args(flags.split(' '))
         .arg(case.app("shapes.hip")?)

@@ -133,10 +133,8 @@ fn last_waves(case: &Case) -> Result<u64> {
 }
 
 fn the_manual_s_programs_work_with_the_package(case: &Case) -> Result<()> {
-    let (package, page) = (
-        case.unpacked_package()?,
-        fs::read_to_string(workspace::root().join("docs/event-sets.md"))?,
-    );
+    let package = case.unpacked_package()?;
+    let page = fs::read_to_string(workspace::root().join("docs/event-sets.md"))?;
     let example = |language: &str| {
         Some(
             page.split_once(&format!("```{language}\n"))?
@@ -151,7 +149,11 @@ fn the_manual_s_programs_work_with_the_package(case: &Case) -> Result<()> {
         example("python").context("there is no Python")?,
     )?;
     let mut cc = Command::new("cc");
-    cc.args("-Wall -Werror -D__HIP_PLATFORM_AMD__ waves.c -o waves -lrocprof_rs_eventset -Wl,--allow-shlib-undefined -idirafter".split(' '));
+    cc.args(
+        "-Wall -Werror -D__HIP_PLATFORM_AMD__ waves.c -o waves -lrocprof_rs_eventset \
+        -Wl,--allow-shlib-undefined -idirafter"
+            .split(' '),
+    );
     cc.arg(case.runtime().root.join("include"))
         .args(case.runtime().library("libamdhip64.so"));
     cc.env("CPATH", package.join("include"))
@@ -183,7 +185,8 @@ fn the_rust_interface_gives_the_log_s_waves(case: &Case) -> Result<()> {
     assert_eq!(
         printed,
         format!(
-            "gfx942 at 0000:10:00.0 counts SQ_WAVES in its SQ block\nSampling: {0}\nIntercept: {0}\n",
+            "gfx942 at 0000:10:00.0 counts SQ_WAVES in its SQ block\nSampling: {0}\nIntercept: \
+             {0}\n",
             last_waves(case)?
         )
     );
@@ -198,7 +201,8 @@ fn a_library_that_comes_too_late_says_so(case: &Case) -> Result<()> {
     let open = "from ctypes import *
 sets = CDLL('librocprof_rs_eventset.so')
 sets.rocprof_rs_error_message.restype = c_char_p
-print(sets.rocprof_rs_open(0, (c_char_p * 1)(b'SQ_WAVES'), c_size_t(1), byref(c_uint64())), sets.rocprof_rs_error_message())";
+print(sets.rocprof_rs_open(0, (c_char_p * 1)(b'SQ_WAVES'), c_size_t(1), byref(c_uint64())), \
+sets.rocprof_rs_error_message())";
     for (before, message) in [
         ("", "6 b'no GPU runtime is loaded"),
         (
@@ -235,7 +239,8 @@ fn the_driver_s_lock_is_kept_between_regions(case: &Case) -> Result<()> {
 }
 
 fn under_rocprofv3_a_set_samples_and_does_not_intercept(case: &Case) -> Result<()> {
-    let (peer, app) = (case.rocprofv3()?, case.app("counting_sets.hip")?);
+    let peer = case.rocprofv3()?;
+    let app = case.app("counting_sets.hip")?;
     let under_peer = |name: &str| {
         let mut command = case.command("mi300x", &peer)?;
         command

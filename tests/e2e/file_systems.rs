@@ -57,7 +57,8 @@ fn spools(launcher: u32) -> Vec<PathBuf> {
 }
 
 fn ranks_are_recorded_without_shared_mappings_and_merge_later(case: &Case) -> Result<()> {
-    let ranks = "for r in 0 1; do FLUX_JOB_ID=f FLUX_JOB_SIZE=2 FLUX_TASK_RANK=$r $0 --no-merge -d out -o run -- $1 $2 $3 &
+    let ranks = "for r in 0 1; do FLUX_JOB_ID=f FLUX_JOB_SIZE=2 FLUX_TASK_RANK=$r $0 --no-merge \
+        -d out -o run -- $1 $2 $3 &
                  set -- $1 $2 overlap; done; wait";
     script(case, "dvs", &format!("set -- $1 $2 many; {ranks}"))?;
     let ranks = case
@@ -154,15 +155,14 @@ fn a_file_server_hears_little_from_a_long_run_and_a_short_one_leaves_a_small_fil
     case: &Case,
 ) -> Result<()> {
     let openings = |end: &str| {
-        let (log, pid) = (
-            fs::read_to_string(case.path("out.log"))?,
-            &case.run_json()?["processes"][0]["pid"],
-        );
+        let log = fs::read_to_string(case.path("out.log"))?;
+        let pid = &case.run_json()?["processes"][0]["pid"];
         let is_own = |line: &&str| line.starts_with(&format!("{pid} ")) && line.ends_with(end);
         anyhow::Ok(log.lines().filter(is_own).count() as u64)
     };
     script(case, "nfs", "$0 -M -d out -o run --hsa-trace -- $1 $2 many")?;
-    let (bytes, of_shard) = (fs::metadata(shard(case)?)?.len(), openings(".shard")?);
+    let bytes = fs::metadata(shard(case)?)?.len();
+    let of_shard = openings(".shard")?;
     // It grows by half at a time from 128 KiB on, and is opened a few times more to begin and end.
     let most = 6.0 + (bytes as f64 / 131_072.0).log(1.5);
     assert!(

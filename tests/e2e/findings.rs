@@ -1,4 +1,5 @@
-//! Each finding, on a run that has it and on runs that must not. Spills are tested with the real compiler, in `kernels`.
+//! Each finding, on a run that has it and on runs that must not. Spills are tested with the real
+//! compiler, in `kernels`.
 
 use anyhow::Result;
 
@@ -196,18 +197,16 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
 }
 
 fn findings_are_ranked_by_the_time_at_stake(case: &Case) -> Result<()> {
-    let (narrow, heavy) = (
-        MadeUpKernel {
-            name: "narrow",
-            workgroups: 152,
-            ..HEALTHY
-        },
-        MadeUpKernel {
-            name: "heavy",
-            vgprs: 256,
-            ..HEALTHY
-        },
-    );
+    let narrow = MadeUpKernel {
+        name: "narrow",
+        workgroups: 152,
+        ..HEALTHY
+    };
+    let heavy = MadeUpKernel {
+        name: "heavy",
+        vgprs: 256,
+        ..HEALTHY
+    };
     expect(
         case,
         &[

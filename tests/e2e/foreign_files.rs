@@ -1,4 +1,5 @@
-//! CSV files that have been through other hands give the clean file's report, or a message that names the line.
+//! CSV files that have been through other hands give the clean file's report, or a message that
+//! names the line.
 
 use std::fs;
 
@@ -37,10 +38,8 @@ fn titles_joins_repeats_and_no_break_spaces_change_no_figure(case: &Case) -> Res
             ..MadeUpKernel::HEALTHY
         }],
     )?;
-    let (text, clean) = (
-        fs::read_to_string(case.path(COUNTED))?,
-        case.json_of("report", COUNTED)?,
-    );
+    let text = fs::read_to_string(case.path(COUNTED))?;
+    let clean = case.json_of("report", COUNTED)?;
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let reordered = |order: &[usize]| String::from_iter(order.iter().map(|index| lines[*index]));
     for copy in [
@@ -226,7 +225,8 @@ fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
 
 fn the_first_rocprof_s_file_is_read(case: &Case) -> Result<()> {
     let text = "Index,KernelName,gpu-id,queue-id,pid,grd,wgr,lds,scr,arch_vgpr,accum_vgpr,sgpr,sig,obj,SQ_WAVES,DispatchNs,BeginNs,EndNs,CompleteNs,DurationNs
-                0,\"scale(float*, int) [clone .kd]\",2,0,7,512,128,1024,0,12,4,16,0x0,0x10,8,100,200,900,950,700";
+                0,\"scale(float*, int) [clone \
+                .kd]\",2,0,7,512,128,1024,0,12,4,16,0x0,0x10,8,100,200,900,950,700";
     let kernel = &report_of(case, "results.csv", text)?["kernels"][0];
     assert_eq!(kernel["name"], "scale(float*, int)");
     assert_eq!(

@@ -1,4 +1,5 @@
-//! What some GPUs need for their counters to be right: formulas, block limits, the CU bitmap and the Peak Tops Limiter.
+//! What some GPUs need for their counters to be right: formulas, block limits, the CU bitmap and
+//! the Peak Tops Limiter.
 
 use std::fs;
 use std::process::Command;
@@ -123,7 +124,8 @@ fn define(case: &Case, arch: &str, counters: &[(String, &str, u32)]) -> Result<(
     let mut text = "rocprofiler-sdk:\n  counters:\n".to_owned();
     for (name, block, event) in counters {
         text += &format!(
-            "  - name: {name}\n    definitions:\n    - {{architectures: [{arch}], block: {block}, event: {event}}}\n"
+            "  - name: {name}\n    definitions:\n    - {{architectures: [{arch}], \
+             block: {block}, event: {event}}}\n"
         );
     }
     Ok(fs::write(case.path("extra.yaml"), text)?)
@@ -162,7 +164,8 @@ fn gfx1250_s_blocks_are_packed_to_their_limits(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// The driver calls the GPU a gfx1151, while ROCr and aqlprofile are made to treat it as the MI210 that it is.
+/// The driver calls the GPU a gfx1151, while ROCr and aqlprofile are made to treat it as the MI210
+/// that it is.
 fn a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so(case: &Case) -> Result<()> {
     let real = case.runtime().library("libhsa-amd-aqlprofile64.so.1");
     let stand_in = case.path("rocm/lib/libhsa-amd-aqlprofile64.so");
@@ -220,7 +223,8 @@ fn a_radeon_s_cu_bitmap_reaches_aqlprofile_or_else_a_warning_says_so(case: &Case
         !count("SQ_WAVES", "33f", true)?,
         "aqlprofile has the bitmap"
     );
-    // The launcher registers it to describe the block and to rehearse, and then the application does.
+    // The launcher registers it to describe the block and to rehearse, and then the application
+    // does.
     let bitmaps = fs::read_to_string(case.path("bitmaps.txt"))?;
     assert!(bitmaps.lines().count() > 2, "{bitmaps}");
     assert!(

@@ -48,9 +48,12 @@ fn companions(flag: &str) -> &'static str {
     }
 }
 
-/// All that the application is given, and all that is said. The hint to merge spells out the flags that shape the files.
+/// All that the application is given, and all that is said. The hint to merge spells out the flags
+/// that shape the files.
 fn outcome(case: &Case, flags: &str) -> Result<String> {
-    let script = "test -n \"$ROCPROF_RS_LAUNCH\" || exit 0; grep -v started $ROCPROF_RS_LAUNCH; env | grep -E '^(LD_PRELOAD|ROCPROF|KOKKOS)' | sed 's,^\\(ROCPROF_RS_SAMPLER\\)=.*,\\1,' | sort
+    let script = "test -n \"$ROCPROF_RS_LAUNCH\" || exit 0; grep -v started $ROCPROF_RS_LAUNCH; \
+        env | grep -E '^(LD_PRELOAD|ROCPROF|KOKKOS)' | sed 's,^\\(ROCPROF_RS_SAMPLER\\)=.*,\\1,' \
+        | sort
                   case $0 in *merge*) touch ${ROCPROF_RS_LAUNCH%/*}/empty.shard;; esac";
     let merging = if flags.contains("strict")
         || fs::read_to_string(case.path("job.yaml"))?.contains("strict")
@@ -113,7 +116,9 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
             "-i job.yaml",
         ]
         .map(|words| outcome(case, &format!("{others} {words}")));
-        let (without, by_flag, by_key) = (without?, by_flag?, by_key?);
+        let without = without?;
+        let by_flag = by_flag?;
+        let by_key = by_key?;
         let differences = by_key
             .lines()
             .zip(by_flag.lines())

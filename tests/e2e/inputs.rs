@@ -102,7 +102,8 @@ fn a_gpu_line_takes_spans_and_gpus_that_are_not_here(case: &Case) -> Result<()> 
 }
 
 fn each_job_has_its_own_flags_and_folder(case: &Case) -> Result<()> {
-    let jobs = "jobs:\n- pmc: [SQ_WAVES]\n  kernel_include_regex: alpha\n  kernel_iteration_range: [1, [3-4]]\n\
+    let jobs = "jobs:\n- pmc: [SQ_WAVES]\n  kernel_include_regex: alpha\n  \
+        kernel_iteration_range: [1, [3-4]]\n\
                 - pmc: [SQ_WAVES]\n  kernel_iteration_range: \"[6]\"\n  kernel_trace: true\n";
     fs::write(case.path("in.yaml"), jobs)?;
     case.profile_with("mi300x", "-i in.yaml", "rounds.hip", &[])?;
@@ -147,22 +148,28 @@ fn files_as_people_save_them_give_the_clean_file_s_plan(case: &Case) -> Result<(
     for content in [
         &utf16[..],
         b"\xef\xbb\xbfpmc: SQ_WAVES GRBM_COUNT\r\npmc: TCC_HIT_sum",
-        b"# caf\xe9\n\n\tpmc :\tsq_waves, GRBM_COUNT,  # why\n#pmc: NO\npmc:\npmc:tcc_hit_SUM,\ngpu:\nrange:\nkernel:\n",
+        b"# caf\xe9\n\n\tpmc :\tsq_waves, GRBM_COUNT,  # why\n#pmc: \
+            NO\npmc:\npmc:tcc_hit_SUM,\ngpu:\nrange:\nkernel:\n",
     ] {
         assert_eq!(plan(case, "in.txt", content)?, clean);
     }
     for (name, content) in [
         (
             "in.yml",
-            "\u{feff}---\r\njobs:\r\n\t- pmc: SQ_WAVES, grbm_count  # why\r\n\t- pmc:\r\n\t\t- TCC_HIT_sum\r\n",
+            "\u{feff}---\r\njobs:\r\n\t- pmc: SQ_WAVES, grbm_count  # why\r\n\t- pmc:\r\n\t\t- \
+             TCC_HIT_sum\r\n",
         ),
         (
             "in.YAML",
-            "jobs:\n- pmc: [SQ_WAVES, GRBM_COUNT,]\n  advanced_thread_trace: false\n  att_target_cu: 1\n  pc_sampling_interval: 0\n  output_file:\n  output_format: [perfetto]\n- pmc: [TCC_HIT_sum]\n  pmc_groups: []\n",
+            "jobs:\n- pmc: [SQ_WAVES, GRBM_COUNT,]\n  advanced_thread_trace: false\n  \
+             att_target_cu: 1\n  pc_sampling_interval: 0\n  output_file:\n  output_format: \
+             [perfetto]\n- pmc: [TCC_HIT_sum]\n  pmc_groups: []\n",
         ),
         (
             "in.json",
-            "{\n// why\n\t\"jobs\": [{\"pmc\":[\"SQ_WAVES\",\"GRBM_COUNT\",], \"kernel_exclude_regex\": \"\", \"output_directory\": null},\n{\"pmc\": \"TCC_HIT_sum\"},],}",
+            "{\n// why\n\t\"jobs\": [{\"pmc\":[\"SQ_WAVES\",\"GRBM_COUNT\",], \
+             \"kernel_exclude_regex\": \"\", \"output_directory\": null},\n{\"pmc\": \
+             \"TCC_HIT_sum\"},],}",
         ),
     ] {
         assert_eq!(
@@ -230,7 +237,8 @@ fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
         (
             "a.yaml",
             "jobs:\n- advanced_thread_trace: true\n",
-            "a.yaml:2: advanced_thread_trace: --advanced-thread-trace: rocprof-rs does not support thread trace",
+            "a.yaml:2: advanced_thread_trace: --advanced-thread-trace: rocprof-rs does not \
+             support thread trace",
         ),
         (
             "a.yaml",

@@ -21,10 +21,8 @@ tests! {
 fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()> {
     process::which("git").ok_or_else(|| skip("needs git"))?;
     // The paths are the same in each run, so that Cargo builds our dependencies only once.
-    let (scratch, kept) = (
-        workspace::target().join("install"),
-        workspace::target().join("install-cache"),
-    );
+    let scratch = workspace::target().join("install");
+    let kept = workspace::target().join("install-cache");
     let [checkout, home, build] = ["checkout", "cargo", "target"].map(|name| scratch.join(name));
     if scratch.exists() {
         fs::remove_dir_all(&scratch)?;
@@ -115,8 +113,10 @@ fn the_tarball_does_the_main_job_wherever_it_is_unpacked(case: &Case) -> Result<
     assert_says(&read("man/man1/rocprof-rs.1")?, "\\-\\-pmc");
     assert_says(&read("man/man1/rocprof-rs-diff.1")?, "fail\\-above");
     assert_says(&read("zsh/site-functions/_rocprof-rs")?, "list-counters");
-    let complete = "source share/bash-completion/completions/rocprof-rs; COMP_WORDS=(rocprof-rs list-c); COMP_CWORD=1
-                    $(complete -p rocprof-rs | grep -o '_rocprof[a-z_-]*') rocprof-rs list-c rocprof-rs; echo $COMPREPLY";
+    let complete = "source share/bash-completion/completions/rocprof-rs; \
+        COMP_WORDS=(rocprof-rs list-c); COMP_CWORD=1
+                    $(complete -p rocprof-rs | grep -o '_rocprof[a-z_-]*') rocprof-rs list-c \
+                    rocprof-rs; echo $COMPREPLY";
     assert_eq!(
         Command::new("bash")
             .args(["-c", complete])

@@ -44,7 +44,8 @@ fn install(root: &Path, label: &str) -> Result<()> {
     fs::create_dir_all(root.join("lib"))?;
     let counter = |name: &str, body: &str| {
         format!(
-            "    - name: {name}\n      definitions:\n        - {{architectures: [gfx942], {body}}}\n"
+            "    - name: {name}\n      definitions:\n        - {{architectures: [gfx942], \
+             {body}}}\n"
         )
     };
     let text = format!(
@@ -71,7 +72,8 @@ fn python(case: &Case, prefix: &str) -> Result<()> {
 }
 
 fn venv(case: &Case, prefix: &str, base: &str, sees_base: bool) -> Result<()> {
-    let (prefix, home) = (case.path(prefix), case.path(base).join("bin"));
+    let prefix = case.path(prefix);
+    let home = case.path(base).join("bin");
     let settings = format!(
         "home = {}\ninclude-system-site-packages = {sees_base}\n",
         home.display()
@@ -260,10 +262,8 @@ fn the_newest_core_goes_before_an_older_opt_rocm(case: &Case) -> Result<()> {
 /// `LD_LIBRARY_PATH` leads to another ROCm all the while.
 fn doctor_tests_the_rocm_of_a_wheel(case: &Case) -> Result<()> {
     python(case, "env")?;
-    let (core, torch) = (
-        wheel(case, "env", "WHEEL")?,
-        case.path("env").join(SITE).join("torch/lib"),
-    );
+    let core = wheel(case, "env", "WHEEL")?;
+    let torch = case.path("env").join(SITE).join("torch/lib");
     add_runtime(case, &core.join("lib"))?;
     let doctor = |gpus: &str| {
         let mut command = case.profiler(gpus, "doctor")?;

@@ -69,10 +69,8 @@ fn samples_add_up_to_the_waves_and_kernels_still_overlap(case: &Case) -> Result<
                     .filter(|row| row.text("Agent_Id") == format!("Agent {}", gpu + 1))
                     .collect::<Vec<_>>()
             };
-            let (waves, mut ran) = (
-                of_gpu("SQ_WAVES"),
-                Vec::from_iter(truth.kernels.iter().filter(|(ran, ..)| ran.gpu == gpu)),
-            );
+            let waves = of_gpu("SQ_WAVES");
+            let mut ran = Vec::from_iter(truth.kernels.iter().filter(|(ran, ..)| ran.gpu == gpu));
             assert_eq!(
                 waves
                     .iter()
@@ -128,10 +126,8 @@ fn ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over(case: &Case) 
         &[&"-c", &script, &case.app("paced.hip")?],
     )?
     .succeed()?;
-    let (samples, trace) = (
-        case.table("out/run_counter_samples.csv")?,
-        case.table("out/run_kernel_trace.csv")?,
-    );
+    let samples = case.table("out/run_counter_samples.csv")?;
+    let trace = case.table("out/run_kernel_trace.csv")?;
     let by_start: BTreeMap<u64, u64> = samples
         .rows
         .iter()
@@ -159,7 +155,9 @@ fn ranks_that_share_a_gpu_elect_one_sampler_and_another_takes_over(case: &Case) 
 }
 
 fn the_driver_s_lock_is_asked_for_and_a_refusal_is_only_a_warning(case: &Case) -> Result<()> {
-    let (clock, lock, unlock) = ("lock:0,count:1", "lock:1,count:1", "lock:0,count:0");
+    let clock = "lock:0,count:1";
+    let lock = "lock:1,count:1";
+    let unlock = "lock:0,count:0";
     for (answer, requests, warning) in [
         ("granted", &[clock, lock, unlock][..], None),
         ("denied", &[clock, lock], Some("needs CAP_PERFMON")),
@@ -210,8 +208,10 @@ fn perfetto_and_the_page_have_the_samples(case: &Case) -> Result<()> {
     let in_perfetto = case.python(
         "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 packets = Trace.FromString(open('out/run_results.pftrace', 'rb').read()).packet
-track, = [it.track_descriptor.uuid for it in packets if it.track_descriptor.name == 'GPU 0 SQ_WAVES']
-print(int(sum(it.track_event.double_counter_value for it in packets if it.track_event.track_uuid == track)))",
+track, = [it.track_descriptor.uuid for it in packets if it.track_descriptor.name == 'GPU 0 \
+SQ_WAVES']
+print(int(sum(it.track_event.double_counter_value for it in packets if it.track_event.track_uuid \
+== track)))",
     )?;
     assert_eq!(in_perfetto.trim(), waves.to_string());
     case.offline("report out --html page.html").succeed()?;

@@ -25,7 +25,8 @@ tests! {
 
 /// Kernels with seeded amounts of each resource.
 fn generate(arch: &str) -> Result<String> {
-    let (mut random, mut source) = (fastrand::Rng::with_seed(8), String::new());
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut source = String::new();
     for index in 0..300 {
         let size = [32, 64, 96, 128, 192, 256, 320, 512, 768, 1024][random.usize(..10)];
         let budget: u32 = if size > 512 {
@@ -49,7 +50,8 @@ fn generate(arch: &str) -> Result<String> {
             _ => 16_384,
         };
         let words = 1 + random.u32(..lds_words >> (index % 7));
-        // gfx1250 has 1,024 VGPRs, and assembly can name only 256. Values that are loaded early take up the rest.
+        // gfx1250 has 1,024 VGPRs, and assembly can name only 256. Values that are loaded early
+        // take up the rest.
         let (size, held) = if arch == "gfx1250" && index < 5 {
             (64, 260 + 80 * index)
         } else {
@@ -61,16 +63,19 @@ fn generate(arch: &str) -> Result<String> {
         let stores: String = (0..held).map(|it| format!("tile[0] = x{it};")).collect();
         writeln!(
             source,
-            "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, {size}))) void k{index}(int* out) {{
-               __attribute__((shared)) volatile int tile[{words}]; {loads} {stores} asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}"
+            "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, \
+             {size}))) void k{index}(int* out) {{
+               __attribute__((shared)) volatile int tile[{words}]; \
+               {loads} {stores} asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}"
         )?;
     }
     Ok(source)
 }
 
 fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()> {
-    let (source, mut wrong, mut steps) =
-        (case.path("range.hip").display().to_string(), Vec::new(), 0);
+    let source = case.path("range.hip").display().to_string();
+    let mut wrong = Vec::new();
+    let mut steps = 0;
     for arch in [
         "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250",
     ] {
@@ -119,10 +124,8 @@ fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()
 }
 
 fn every_kind_of_file_gives_the_same_kernels(case: &Case) -> Result<()> {
-    let (source, expected) = (
-        xtask::workspace::root().join("tests/apps/registers.hip"),
-        listed(case, "--arch gfx942", case.app("registers.hip")?)?,
-    );
+    let source = xtask::workspace::root().join("tests/apps/registers.hip");
+    let expected = listed(case, "--arch gfx942", case.app("registers.hip")?)?;
     assert_eq!(expected.as_array().unwrap().len(), 7);
     for flags in [
         "-c",
@@ -170,8 +173,10 @@ fn targets_that_this_compiler_lacks_have_the_limits_of_their_kin(case: &Case) ->
         let code = fs::read(case.path("code"))?;
         for target in targets {
             // The name in the metadata keeps its length, at the cost of the triple before it.
-            let (old, new) = (format!("amdgcn-amd-amdhsa--{kin}"), format!("--{target}"));
-            let (new, mut renamed) = (format!("{new:x>0$}", old.len()), code.clone());
+            let old = format!("amdgcn-amd-amdhsa--{kin}");
+            let new = format!("--{target}");
+            let new = format!("{new:x>0$}", old.len());
+            let mut renamed = code.clone();
             let at = code
                 .windows(old.len())
                 .position(|it| it == old.as_bytes())
@@ -250,10 +255,8 @@ fn damaged_and_oversized_files_are_refused(case: &Case) -> Result<()> {
 }
 
 fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("spilling.hip")?,
-        case.module("gfx942", "late", 100)?,
-    );
+    let app = case.app("spilling.hip")?;
+    let module = case.module("gfx942", "late", 100)?;
     case.profile("mi300x", "", &app, &[&module])?;
     let table = case.table("out/run_kernels.csv")?;
     let in_files = [

@@ -1,4 +1,5 @@
-//! A client that joins rocprofiler-sdk 1.3.2 or later makes it reset ROCr's tables. Recording must go on.
+//! A client that joins rocprofiler-sdk 1.3.2 or later makes it reset ROCr's tables. Recording must
+//! go on.
 
 use anyhow::Result;
 
@@ -16,9 +17,11 @@ tests! {
     }
 }
 
-const TRACES: &str = "--hip-runtime-trace --hsa-trace --memory-copy-trace --memory-allocation-trace --scratch-memory-trace";
+const TRACES: &str = "--hip-runtime-trace --hsa-trace --memory-copy-trace \
+    --memory-allocation-trace --scratch-memory-trace";
 
-/// Each of the program's three rounds has one row in each trace, and each client sees the rounds after it joined.
+/// Each of the program's three rounds has one row in each trace, and each client sees the rounds
+/// after it joined.
 fn check(case: &Case, backend: &str, loading: &str) -> Result<()> {
     let program = Program::app(case, "late_clients.hip", &[loading])?;
     let flags = format!("--backend {backend} {TRACES}");

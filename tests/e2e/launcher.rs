@@ -30,7 +30,8 @@ tests! {
     }
 }
 
-/// Unless this is false, a newer SDK compares `ROCPROFILER_REGISTER_LIBRARY` with its own path, and may abort.
+/// Unless this is false, a newer SDK compares `ROCPROFILER_REGISTER_LIBRARY` with its own path, and
+/// may abort.
 fn the_sdk_is_told_not_to_check_the_registration_variable(case: &Case) -> Result<()> {
     let switch = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
     for inherited in [
@@ -321,7 +322,8 @@ fn a_long_merge_shows_a_progress_bar_on_a_terminal(case: &Case) -> Result<()> {
     let terminal =
         xtask::process::which("script").ok_or_else(|| skip("needs script, from util-linux"))?;
     let app = case.app("threads.hip")?;
-    let copies = "cd \"${ROCPROF_RS_LAUNCH%/*}\"; set -- *.shard; for i in $(seq 400); do ln $1 $i.shard; done";
+    let copies = "cd \"${ROCPROF_RS_LAUNCH%/*}\"; set -- *.shard; for i in $(seq 400); \
+        do ln $1 $i.shard; done";
     fs::write(
         case.path("app"),
         format!("'{}' 1 10000; {copies}", app.display()),

@@ -220,7 +220,9 @@ fn counters_are_listed_for_each_gpu_model_or_a_named_architecture(case: &Case) -
 /// Each hardware counter's block and event by name and architecture. The file's layout is regular.
 fn amd_events(yaml: &str) -> HashMap<(String, String), (String, String)> {
     let mut events = HashMap::new();
-    let (mut name, mut block, mut architectures) = ("", "", Vec::new());
+    let mut name = "";
+    let mut block = "";
+    let mut architectures = Vec::new();
     for line in yaml.lines().map(str::trim) {
         match line.split_once(':') {
             Some(("- name", value)) => name = value.trim(),
@@ -291,7 +293,8 @@ fn all_that_amd_defines_for_three_architectures_is_built_in(case: &Case) -> Resu
         };
         // A file that defines nothing hides any that is installed.
         fs::write(case.path("counter_defs.yaml"), "schema-version: 1\n")?;
-        let (ours, theirs) = (list(case.path("").as_os_str())?, list(folder.as_os_str())?);
+        let ours = list(case.path("").as_os_str())?;
+        let theirs = list(folder.as_os_str())?;
         assert_eq!(
             ours.iter()
                 .zip(&theirs)

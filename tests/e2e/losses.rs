@@ -26,7 +26,8 @@ tests! {
 /// The exit status under `--strict`, in place of 0.
 const DATA_WAS_LOST: i32 = 125;
 
-/// Checks that run.json is not complete, and that a line of the summary has `cause` and the number `count`.
+/// Checks that run.json is not complete, and that a line of the summary has `cause` and the number
+/// `count`.
 fn assert_stated(case: &Case, said: &str, cause: &str, count: Option<usize>) -> Result<()> {
     let run = case
         .run_json()
@@ -45,7 +46,8 @@ fn assert_stated(case: &Case, said: &str, cause: &str, count: Option<usize>) -> 
     Ok(())
 }
 
-/// Checks that the program ends as it does alone, that the loss is stated, and that `--strict` fails on it.
+/// Checks that the program ends as it does alone, that the loss is stated, and that `--strict`
+/// fails on it.
 fn assert_loss(
     case: &Case,
     program: &Program<'_>,
@@ -122,7 +124,8 @@ fn hooks_that_a_tool_removes_at_the_start_are_a_loss(case: &Case) -> Result<()> 
         .try_for_each(|setup| assert_loss(case, &program, setup, "removed", None))
 }
 
-/// An SDK without intercept queues keeps the write indexes, so the application would not survive this under one.
+/// An SDK without intercept queues keeps the write indexes, so the application would not survive
+/// this under one.
 fn hooks_that_are_removed_later_are_a_loss(case: &Case) -> Result<()> {
     let program = Program::app(case, "priorities.hip", &["restore"])?;
     [HSA, INTERCEPTING]
@@ -131,8 +134,8 @@ fn hooks_that_are_removed_later_are_a_loss(case: &Case) -> Result<()> {
 }
 
 fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
-    // The program's kernels have 1 to 97 waves in turn, and the GPU spoils the times at each multiple of 5.
-    // There are enough of them for signals to be used again, with their old times.
+    // The program's kernels have 1 to 97 waves in turn, and the GPU spoils the times at each
+    // multiple of 5. There are enough of them for signals to be used again, with their old times.
     let spoiled = 40 * (97 / 5);
     for fault in ["unwritten", "reversed", "future", "past"] {
         let program =
@@ -148,7 +151,8 @@ fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
         );
         assert_stated(case, &finished.stderr, "times", Some(spoiled)).context(fault)?;
 
-        let (truth, trace) = (case.truth()?, case.table("out/run_kernel_trace.csv")?);
+        let truth = case.truth()?;
+        let trace = case.table("out/run_kernel_trace.csv")?;
         let calls = case.table("out/run_hip_api_trace.csv")?;
         let launched: HashMap<u64, u64> = calls
             .numbers("Correlation_Id")

@@ -208,7 +208,8 @@ fn merge_reads_4096_shards_with_256_descriptors(case: &Case) -> Result<()> {
 }
 
 fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<()> {
-    let copies = "$0 1 10000; (cd ${ROCPROF_RS_LAUNCH%/*}; set -- *.shard; for i in $(seq 2000); do ln $1 $i.shard; done); kill -INT 0";
+    let copies = "$0 1 10000; (cd ${ROCPROF_RS_LAUNCH%/*}; set -- *.shard; for i in $(seq 2000); \
+        do ln $1 $i.shard; done); kill -INT 0";
     let mut command = case.profiling(
         "mi300x",
         "",
@@ -223,7 +224,8 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
         })?;
         Ok(killpg(Pid::from_raw(child.id() as i32), Signal::SIGINT)?)
     })?;
-    let message = "the merge was interrupted; the shards are kept, and this makes the files: rocprof-rs merge out/run.shards/";
+    let message = "the merge was interrupted; the shards are kept, \
+        and this makes the files: rocprof-rs merge out/run.shards/";
     assert!(finished.stderr.contains(message), "{}", finished.stderr);
     assert!(
         case.list("out")? == ["run.shards"]
@@ -251,7 +253,8 @@ fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> R
                 assert_eq!(fs::read_to_string(made)?, fs::read_to_string(file.path())?);
                 continue;
             }
-            let (then, now) = (Table::read(&file.path())?, Table::read(&made)?);
+            let then = Table::read(&file.path())?;
+            let now = Table::read(&made)?;
             assert!(
                 now.columns.starts_with(&then.columns) && !then.rows.is_empty(),
                 "{made:?}"
@@ -268,17 +271,17 @@ fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> R
     Ok(())
 }
 
-/// The application writes a byte for each dispatch that its queue has taken, which is then committed.
+/// The application writes a byte for each dispatch that its queue has taken, which is then
+/// committed.
 fn two_hundred_kills_lose_no_committed_record_and_leave_no_half_file(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx90a", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx90a", "first", 1)?;
     let run = || case.profiling("mi210", "", &app, &[&module, &"tell"]);
     run()?.succeed()?;
     let began = Instant::now();
     run()?.succeed()?;
-    let (whole_run, mut random) = (began.elapsed(), fastrand::Rng::with_seed(4));
+    let whole_run = began.elapsed();
+    let mut random = fastrand::Rng::with_seed(4);
     let mut cut_short = 0;
     for _ in 0..200 {
         fs::remove_dir_all(case.path("out")).or_else(|error| {
@@ -307,7 +310,8 @@ fn two_hundred_kills_lose_no_committed_record_and_leave_no_half_file(case: &Case
             continue;
         }
         let said = case.merge("out").succeed()?.stderr;
-        let (run, trace) = (case.run_json()?, case.table("out/run_kernel_trace.csv")?);
+        let run = case.run_json()?;
+        let trace = case.table("out/run_kernel_trace.csv")?;
         let recorded = trace.rows.len() as u64 + run["unfinished_dispatches"].as_u64().unwrap();
         assert!(
             recorded >= told && !said.contains("damaged"),

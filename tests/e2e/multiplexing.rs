@@ -48,7 +48,8 @@ fn groups_take_turns_in_one_run(case: &Case) -> Result<()> {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    // beta takes longer, so it comes first. These are the means of rounds 1, 3, 4 and 6, and of rounds 2 and 5.
+    // beta takes longer, so it comes first. These are the means of rounds 1, 3, 4 and 6, and of
+    // rounds 2 and 5.
     assert_eq!(
         [line("SQ_WAVES"), line("SQ_INSTS_VALU")],
         ["66.7% 36000000 35000000", "33.3% 936000000 910000000"]

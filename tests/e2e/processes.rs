@@ -56,7 +56,8 @@ fn workers_forked_without_exec_are_all_recorded(case: &Case) -> Result<()> {
 }
 
 fn processes_under_a_shell_merge_in_rank_order(case: &Case) -> Result<()> {
-    let script = "cd /; export WORLD_SIZE=4; RANK=3 $0 1 1; RANK=0 $0 1 2 & RANK=1 $0 1 3; RANK=2 $0 1 0; wait";
+    let script = "cd /; export WORLD_SIZE=4; RANK=3 $0 1 1; RANK=0 $0 1 2 & RANK=1 $0 1 3; \
+        RANK=2 $0 1 0; wait";
     let profile = case.profile(
         "mi300x",
         "--pmc SQ_WAVES",

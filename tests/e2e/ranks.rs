@@ -1,4 +1,5 @@
-//! Ranks that share a name share a recording. Here the tests stand in for the program that starts them.
+//! Ranks that share a name share a recording. Here the tests stand in for the program that starts
+//! them.
 
 use anyhow::Result;
 use serde_json::json;
@@ -26,7 +27,8 @@ const FLUX: &str = "FLUX_JOB_ID=f9 FLUX_JOB_SIZE=3 FLUX_TASK_RANK";
 const TORCHRUN: &str =
     "TORCHELASTIC_RUN_ID=none MASTER_ADDR=localhost MASTER_PORT=29500 WORLD_SIZE=3 RANK";
 
-/// Runs a script in which `rank N FLAGS... -- APP...` is one rank, and `$APP 1 N` launches N kernels.
+/// Runs a script in which `rank N FLAGS... -- APP...` is one rank, and `$APP 1 N` launches N
+/// kernels.
 fn ranks(case: &Case, gpus: &str, launcher: &str, script: &str) -> Result<Finished> {
     let rank = format!("rank() {{ r=$1; shift; env {launcher}=$r \"$0\" -M -d out \"$@\"; }}");
     let mut command = case.command(gpus, "sh".as_ref())?;
@@ -53,7 +55,8 @@ fn ranks_of_flux_and_torchrun_leave_one_set_of_files_and_a_rerun_replaces_it(
 
 fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> Result<()> {
     let script = "rank 0 -o run --keep-shards=no -- $APP 1 1 && cp out/run_run.json early.json
-                  rank 2 -o run --keep-shards=no -- true; rank 1 -o run --keep-shards=no -- $APP 1 2";
+                  rank 2 -o run --keep-shards=no -- true; \
+                  rank 1 -o run --keep-shards=no -- $APP 1 2";
     let profile = case.check(ranks(case, "mi210", FLUX, script)?)?;
     let early: serde_json::Value =
         serde_json::from_slice(&std::fs::read(case.path("early.json"))?)?;
@@ -78,11 +81,13 @@ fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> R
 
 /// The first launch is made to look as if it began long ago.
 fn strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow(case: &Case) -> Result<()> {
-    let script = "rank 0 -o lost --strict -- sh -c '$APP 1 1; printf 2020-02-03T04:05:59Z > ${ROCPROF_RS_LAUNCH%/*}/started'; echo $?
+    let script = "rank 0 -o lost --strict -- sh -c '$APP 1 1; \
+        printf 2020-02-03T04:05:59Z > ${ROCPROF_RS_LAUNCH%/*}/started'; echo $?
                   $0 merge --strict out/lost; echo $?
                   $0 -d out -o %rank% --strict -- env RANK=0 WORLD_SIZE=2 $APP 1 1; echo $?
                   { rank 0 -o run --strict -- $APP 1 1; echo $?; } &
-                  until test -e out/run_run.json; do sleep 0.02; done; rank 1 -o run -- true; rank 2 -o run -- true; wait";
+                  until test -e out/run_run.json; do sleep 0.02; done; rank 1 -o run -- true; \
+                  rank 2 -o run -- true; wait";
     let printed = ranks(case, "mi210", FLUX, script)?.stdout;
     // The application's own lines have two numbers.
     let statuses = Vec::from_iter(printed.lines().filter(|line| !line.contains(' ')));
@@ -113,7 +118,8 @@ fn a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs(case: &Case) -> R
 
 /// Rank 0 leaves a time of its own choosing for the others to find.
 fn the_launch_time_in_a_name_is_the_same_on_every_rank(case: &Case) -> Result<()> {
-    let script = "export TZ=UTC; rank 0 -o %launch_time%/run -- true; echo 2020-02-03T04:05:59Z | tr -d '\n' > $(echo out/.rocprof-rs-*/started)
+    let script = "export TZ=UTC; rank 0 -o %launch_time%/run -- true; \
+        echo 2020-02-03T04:05:59Z | tr -d '\n' > $(echo out/.rocprof-rs-*/started)
                   rank 1 -o %launch_time%/run -- $APP 1 1; rank 2 -o %launch_time%/run -- $APP 1 1";
     ranks(case, "mi210", FLUX, script)?;
     assert_eq!(
@@ -141,7 +147,8 @@ fn a_rank_variable_left_by_the_batch_script_does_not_make_all_tasks_one_rank(
 }
 
 fn ranks_may_ask_for_different_counters(case: &Case) -> Result<()> {
-    let script = "rank 0 -o run --pmc SQ_WAVES -- $APP 1 1; rank 1 -o run --pmc TCC_HIT -- $APP 1 1; rank 2 -o run -- $APP 1 1";
+    let script = "rank 0 -o run --pmc SQ_WAVES -- $APP 1 1; \
+        rank 1 -o run --pmc TCC_HIT -- $APP 1 1; rank 2 -o run -- $APP 1 1";
     ranks(case, "mi210", FLUX, script)?;
     assert_eq!(
         case.table("out/run_counter_collection.csv")?
@@ -156,7 +163,8 @@ fn ranks_may_ask_for_different_counters(case: &Case) -> Result<()> {
 }
 
 fn a_launcher_that_is_killed_does_not_keep_the_others_from_merging(case: &Case) -> Result<()> {
-    let script = "rank 0 -o run -- sh -c '$APP 1 1; kill -KILL $PPID'; rank 1 -o run -- $APP 1 1; rank 2 -o run -- $APP 1 1";
+    let script = "rank 0 -o run -- sh -c '$APP 1 1; kill -KILL $PPID'; \
+        rank 1 -o run -- $APP 1 1; rank 2 -o run -- $APP 1 1";
     assert_eq!(
         case.check(ranks(case, "mi210", FLUX, script)?)?
             .trace
@@ -167,7 +175,8 @@ fn a_launcher_that_is_killed_does_not_keep_the_others_from_merging(case: &Case) 
 }
 
 fn a_launch_that_ends_after_a_later_one_leaves_that_one_s_files(case: &Case) -> Result<()> {
-    let script = "$0 -d out -o run -- sh -c '$APP 1 1; touch began; until test -e out/run_run.json; do sleep 0.02; done' &
+    let script = "$0 -d out -o run -- sh -c '$APP 1 1; touch began; \
+        until test -e out/run_run.json; do sleep 0.02; done' &
                   until test -e began; do sleep 0.02; done; $0 -d out -o run -- $APP 1 5; wait";
     let said = ranks(case, "mi210", "", script)?.stderr;
     assert!(
@@ -186,7 +195,8 @@ fn a_launch_that_ends_after_a_later_one_leaves_that_one_s_files(case: &Case) -> 
 
 /// The rows are checked against the log by PCI address.
 fn a_gpu_keeps_its_identity_whichever_ranks_can_see_it(case: &Case) -> Result<()> {
-    let script = "VIRTUAL_GPU_HIDDEN=0,1 rank 0 -o run -- $APP 1 1; VIRTUAL_GPU_HIDDEN=1,2 rank 1 -o run -- $APP 1 1
+    let script = "VIRTUAL_GPU_HIDDEN=0,1 rank 0 -o run -- $APP 1 1; \
+        VIRTUAL_GPU_HIDDEN=1,2 rank 1 -o run -- $APP 1 1
                   VIRTUAL_GPU_HIDDEN=0 ROCR_VISIBLE_DEVICES=0 rank 2 -o run -- $APP 1 1";
     let profile = case.check(ranks(case, "mi210,mi210,mi210", FLUX, script)?)?;
     assert_eq!(
@@ -199,8 +209,11 @@ fn a_gpu_keeps_its_identity_whichever_ranks_can_see_it(case: &Case) -> Result<()
 
 /// As under `rocprof-rs -- torchrun`, where the launcher has no rank.
 fn a_name_with_the_rank_gives_each_process_s_rank_its_own_files(case: &Case) -> Result<()> {
-    let script = format!("$0 -d out/%rank% -o run --profile-mpi-ranks 1-2 -- sh -c 'for r in 0 1 2; do env {TORCHRUN}=$r $APP 1 $((r + 1)); done'
-                          mv out moved; rm moved/*/*.csv; $0 merge moved");
+    let script = format!(
+        "$0 -d out/%rank% -o run --profile-mpi-ranks 1-2 -- sh -c 'for r in 0 1 \
+        2; do env {TORCHRUN}=$r $APP 1 $((r + 1)); done'
+                          mv out moved; rm moved/*/*.csv; $0 merge moved"
+    );
     ranks(case, "mi210", "", &script)?;
     assert_eq!(case.list("moved")?, ["1", "2", "all"]);
     assert_eq!(

@@ -20,7 +20,8 @@ tests! {
     }
 }
 
-/// The cells under these headings, in the row of a table that ends with `kernel`. Cells end where their headings do.
+/// The cells under these headings, in the row of a table that ends with `kernel`. Cells end where
+/// their headings do.
 fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [String; N] {
     let line = |end: &str| {
         Vec::from_iter(
@@ -30,7 +31,8 @@ fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [Stri
                 .chars(),
         )
     };
-    let (header, row) = (String::from_iter(line("Kernel")), line(kernel));
+    let header = String::from_iter(line("Kernel"));
+    let row = line(kernel);
     headings.map(|heading| {
         let cells = String::from_iter(&row[..header.find(heading).expect(text) + heading.len()]);
         cells.rsplit(' ').next().unwrap().to_owned()
@@ -146,8 +148,10 @@ impl Kernel {
             .map(|most| format!(", amdgpu_waves_per_eu(1, {most})"))
             .unwrap_or_default();
         format!(
-            "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, {workgroup}){waves})) void {name}(int* out) {{
-               __attribute__((shared)) volatile char tile[{lds_bytes}]; asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}\n"
+            "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, \
+             {workgroup}){waves})) void {name}(int* out) {{
+               __attribute__((shared)) volatile char tile[{lds_bytes}]; \
+               asm volatile(\"\" ::: {uses}); out[0] = tile[out[1]]; }}\n"
         )
     }
 
@@ -178,10 +182,8 @@ impl Kernel {
 
 /// The judge is the compiler, given LDS as the hardware allocates it.
 fn following_the_next_step_gives_the_promised_waves(case: &Case) -> Result<()> {
-    let (mut random, path) = (
-        fastrand::Rng::with_seed(14),
-        case.path("all.hip").display().to_string(),
-    );
+    let mut random = fastrand::Rng::with_seed(14);
+    let path = case.path("all.hip").display().to_string();
     let mut steps = String::new();
     for (arch, granule) in [("gfx942", 512), ("gfx950", 1280), ("gfx1100", 1024)] {
         let has_agprs = arch.starts_with("gfx9");
@@ -229,18 +231,21 @@ fn following_the_next_step_gives_the_promised_waves(case: &Case) -> Result<()> {
         };
         write(&kernels)?;
         case.compile_device_code(&path, &case.path("code"), arch, &[])?;
-        let (listed, mut promises) = (case.json_of("kernels", "code")?, Vec::new());
+        let listed = case.json_of("kernels", "code")?;
+        let mut promises = Vec::new();
         for entry in listed["kernels"].as_array().unwrap() {
             let (name, Some(step)) = (entry["name"].as_str().unwrap(), entry["next_step"].as_str())
             else {
                 continue;
             };
             let kernel = kernels.get_mut(name).unwrap();
-            // The code is the same with or without an attribute that asks for just what the kernel has anyway.
+            // The code is the same with or without an attribute that asks for just what the kernel
+            // has anyway.
             let is_hidden = kernel.most_waves.map(u64::from) == entry["occupancy"].as_u64()
                 && !step.contains("amdgpu_waves_per_eu");
             kernel.most_waves = kernel.most_waves.filter(|_| !is_hidden);
-            let (before, waves) = (*kernel, kernel.follow(step)?);
+            let before = *kernel;
+            let waves = kernel.follow(step)?;
             assert!(
                 u64::from(waves) > entry["occupancy"].as_u64().unwrap(),
                 "{entry}"

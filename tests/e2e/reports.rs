@@ -1,4 +1,5 @@
-//! `rocprof-rs report`: what it reads, its statistics and its page. Also rocpd files as input to `merge`.
+//! `rocprof-rs report`: what it reads, its statistics and its page. Also rocpd files as input to
+//! `merge`.
 
 use std::fs;
 
@@ -70,10 +71,8 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
         ),
         ("pawsey-trace/", "output_kernel_trace.csv"),
     ] {
-        let (report, table) = (
-            case.json_of("report", reference(&format!("real-gpus/{path}"))?)?,
-            Table::read(&reference(&format!("real-gpus/{path}{file}"))?)?,
-        );
+        let report = case.json_of("report", reference(&format!("real-gpus/{path}"))?)?;
+        let table = Table::read(&reference(&format!("real-gpus/{path}{file}"))?)?;
         let has = |column: &str| table.columns.iter().any(|it| it == column);
         let key = if has("Dispatch_Id") {
             "Dispatch_Id"
@@ -169,10 +168,8 @@ fn rocprofv3_s_database_becomes_its_csv_files(case: &Case) -> Result<()> {
     case.merge("theirs/run_results.db -f csv -d ours")
         .succeed()?;
     for kind in ["kernel_trace", "counter_collection"] {
-        let (ours, mut theirs) = (
-            case.table(&format!("ours/run_{kind}.csv"))?,
-            case.table(&format!("theirs/run_{kind}.csv"))?,
-        );
+        let ours = case.table(&format!("ours/run_{kind}.csv"))?;
+        let mut theirs = case.table(&format!("theirs/run_{kind}.csv"))?;
         theirs.rows.sort_by_key(|row| row.number("Dispatch_Id"));
         theirs.columns.retain(|column| column != "Kernel_Id");
         assert_same(&ours, &theirs, &theirs.columns);
@@ -194,10 +191,8 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
             ..MadeUpKernel::HEALTHY
         }],
     )?;
-    let (path, clean) = (
-        case.path("run/run_counter_collection.csv"),
-        case.json_of("report", "run")?,
-    );
+    let path = case.path("run/run_counter_collection.csv");
+    let clean = case.json_of("report", "run")?;
     let text = fs::read_to_string(&path)?;
     let european = text.replace(',', ";").replace('.', ",");
     let utf16 = format!("\u{feff}{}", text.replace(',', "\t"))
@@ -242,7 +237,8 @@ fn a_spreadsheet_s_copy_gives_the_same_or_names_the_cause(case: &Case) -> Result
     for (spoilt, cause) in [
         (
             text.replace("1000500000", "1.0005E+09"),
-            "run_counter_collection.csv:2: End_Timestamp is \"1.0005E+09\", which a spreadsheet has rounded",
+            "run_counter_collection.csv:2: End_Timestamp is \"1.0005E+09\", \
+             which a spreadsheet has rounded",
         ),
         (text[..text.len() - 30].to_owned(), ":4: the row has"),
         (text.replace("12.5", "#VALUE!"), "which is not a number"),
@@ -318,7 +314,8 @@ fn the_page_works_in_a_browser(case: &Case) -> Result<()> {
     let hostile = "</script><img src=x onerror=alert(1)>\"'&";
     let kernels = [
         MadeUpKernel {
-            name: "void tiles::multiply<float, 128, 128, tiles::Layout::RowMajor>(float const*, float const*, float*)",
+            name: "void tiles::multiply<float, 128, 128, tiles::Layout::RowMajor>(float const*, \
+                float const*, float*)",
             vgprs: 256,
             ..MadeUpKernel::HEALTHY
         },

@@ -1,4 +1,5 @@
-//! Several runs and merges under one name: nothing is deleted, and nothing passes for another run's.
+//! Several runs and merges under one name: nothing is deleted, and nothing passes for another
+//! run's.
 
 use std::fs;
 

@@ -49,14 +49,13 @@ pub fn compiler_report(
     Ok(kernels)
 }
 
-/// The registers and LDS that the GPU allocates for a report, by the granules in LLVM's AMDGPU guide.
+/// The registers and LDS that the GPU allocates for a report, by the granules in LLVM's AMDGPU
+/// guide.
 ///
 /// Where LDS limits a kernel's occupancy anyway, the compiler asks for more registers than it uses.
 fn allocation(arch: &str, wave64: bool, report: &HashMap<String, u32>) -> (Registers, u32) {
-    let (vector, sgprs) = (
-        report["NumVGPRsForWavesPerEU"],
-        report["NumSGPRsForWavesPerEU"].next_multiple_of(16),
-    );
+    let vector = report["NumVGPRsForWavesPerEU"];
+    let sgprs = report["NumSGPRsForWavesPerEU"].next_multiple_of(16);
     let registers = match arch {
         "gfx906" => Registers {
             vgprs: vector.next_multiple_of(4),

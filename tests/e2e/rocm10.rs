@@ -134,7 +134,8 @@ impl<'a> Program<'a> {
     }
 }
 
-/// For each kernel, by its number of waves: the driver's priority of its queue, and the first two words of the CU mask.
+/// For each kernel, by its number of waves: the driver's priority of its queue, and the first two
+/// words of the CU mask.
 fn scheduling(truth: &Truth) -> BTreeMap<u64, (String, String)> {
     let of_queue = |queue| {
         let settings = &truth.queues[queue];
@@ -274,7 +275,9 @@ fn counted_queues_are_a_loss_under_an_sdk_without_intercept_queues(case: &Case) 
 fn each_entry_of_a_batch_copy_has_a_row(case: &Case) -> Result<()> {
     let program = Program::hsa(case, "batch_copies")?;
     program.alone()?;
-    let (up, down, across) = ("HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE");
+    let up = "HOST_TO_DEVICE";
+    let down = "DEVICE_TO_HOST";
+    let across = "DEVICE_TO_DEVICE";
     let mut expected = vec![(1, up), (2, up), (3, up), (4, down), (5, down), (6, down)];
     expected.extend([(7, across), (7, down)]);
     expected.extend((8..=10).flat_map(|kib| [(kib, down), (kib, up)]));

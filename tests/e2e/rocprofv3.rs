@@ -48,7 +48,8 @@ fn both(case: &Case, flags: &str, ours: &str, theirs: &str) -> Result<(Table, Ta
             .map(|bare| bare.matches(',').count())
             .collect::<Vec<_>>()
     };
-    let (our_quoting, their_quoting) = (quoting(&our_text), quoting(&their_text));
+    let our_quoting = quoting(&our_text);
+    let their_quoting = quoting(&their_text);
     assert!(our_quoting.starts_with(&their_quoting[..their_quoting.len() - 1]));
     Ok((case.table(ours)?, Table::read(&theirs)?))
 }

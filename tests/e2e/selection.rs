@@ -41,11 +41,10 @@ fn select(case: &Case, flags: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<V
         arguments,
     )?;
     assert_eq!(case.table("out/run_kernel_trace.csv")?.rows.len(), 12);
-    let (truth, starts) = (
-        case.truth()?.kernels,
-        case.table("out/run_counters.csv")?
-            .numbers("Start_Timestamp"),
-    );
+    let truth = case.truth()?.kernels;
+    let starts = case
+        .table("out/run_counters.csv")?
+        .numbers("Start_Timestamp");
     for (one, ..) in truth.iter().filter(|(ran, ..)| starts.contains(&ran.start)) {
         assert!(
             truth.iter().all(|(other, ..)| other == one

@@ -1,4 +1,5 @@
-//! Jobs under a real SLURM and a real Open MPI. Node n1 booted 100,000 s before the login node, and n2 200,000 s.
+//! Jobs under a real SLURM and a real Open MPI. Node n1 booted 100,000 s before the login node, and
+//! n2 200,000 s.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,11 +30,12 @@ tests! {
 
 const BOOT_GAP: u64 = 100_000_000_000_000;
 
-/// `$APP 1 N` launches N kernels. `batch OPTIONS... SCRIPT` submits a job on both nodes and prints its id, and
-/// `finish JOB` waits for it.
+/// `$APP 1 N` launches N kernels. `batch OPTIONS... SCRIPT` submits a job on both nodes and prints
+/// its id, and `finish JOB` waits for it.
 fn on_cluster(case: &Case, script: &str) -> Result<Finished> {
     let functions = "batch() { sbatch --parsable -N2 --open-mode=append -o log \"$@\"; }
-                     finish() { while test -n \"$(squeue -h -j $1)\"; do sleep 0.1; done; cat log >&2; }
+                     finish() { while test -n \"$(squeue -h -j $1)\"; do sleep 0.1; done; \
+                     cat log >&2; }
                      ready() { until test $(ls | grep -c ready-) -ge $1; do sleep 0.1; done; }";
     let cluster = Cluster::start(case)?;
     let mut command = cluster.script(case, "mi210", &format!("{functions}\n{script}"))?;
@@ -88,10 +90,8 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
             "run_run.json"
         ]
     );
-    let (counters, log) = (
-        case.table("out/run_counter_collection.csv")?,
-        case.truth()?.kernels,
-    );
+    let counters = case.table("out/run_counter_collection.csv")?;
+    let log = case.truth()?.kernels;
     assert!(
         counters
             .numbers("Rank")
@@ -177,14 +177,16 @@ fn assert_both_ranks_are_kept(case: &Case, said: &str) -> Result<()> {
 }
 
 fn scancel_keeps_what_ended_and_names_what_was_running(case: &Case) -> Result<()> {
-    let script = "job=$(batch --wrap 'srun $PROFILE -d out -o run -- $ENDING wait'); ready 2; scancel $job; finish $job";
+    let script = "job=$(batch --wrap 'srun $PROFILE -d out -o run -- $ENDING wait'); ready 2; \
+        scancel $job; finish $job";
     assert_both_ranks_are_kept(case, &on_cluster(case, script)?.stderr)
 }
 
 /// SLURM looks at time limits twice a minute, so the limit is moved up once the ranks are ready.
 fn the_time_limit_and_its_warning_signal_lose_nothing(case: &Case) -> Result<()> {
     let script = "warned=$(batch --time=2 --signal=USR1@120 --wrap 'srun -N1 $PROFILE -- $SIGNALS')
-                  job=$(batch --time=5 --wrap 'srun $PROFILE -d out -o run -- $ENDING wait'); ready 2
+                  job=$(batch --time=5 --wrap 'srun $PROFILE -d out -o run -- $ENDING wait'); \
+                  ready 2
                   scontrol update JobId=$job EndTime=now+1
                   finish $job 2>/dev/null; touch done; finish $warned";
     let said = on_cluster(case, script)?.stderr;
@@ -223,7 +225,8 @@ fn the_documented_job_script_works(case: &Case) -> Result<()> {
 }
 
 fn steps_get_names_of_their_own_and_a_plain_run_is_no_rank(case: &Case) -> Result<()> {
-    let job = "$PROFILE -o plain -- $APP 1 1; for n in 1 2; do srun --overlap $PROFILE -- $APP 1 $n & done; wait";
+    let job = "$PROFILE -o plain -- $APP 1 1; for n in 1 2; \
+        do srun --overlap $PROFILE -- $APP 1 $n & done; wait";
     let id = on_cluster(
         case,
         &format!("job=$(batch --wrap '{job}'); finish $job; echo $job"),
@@ -240,9 +243,12 @@ fn steps_get_names_of_their_own_and_a_plain_run_is_no_rank(case: &Case) -> Resul
 }
 
 fn only_the_chosen_ranks_are_profiled(case: &Case) -> Result<()> {
-    let script = "srun -N2 -n5 $PROFILE --profile-mpi-ranks 0-1,4 -d out -o run -- sh -c '$APP 1 1 >/dev/null; echo $SLURM_PROCID${ROCPROF_RS_LAUNCH+p}' | sort
-                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE -o wrapped -- $APP 1 1; $APP 1 1' >/dev/null
-                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE --strict --profile-mpi-ranks 0 -o first -- $APP 1 1; $APP 1 1' >/dev/null";
+    let script = "srun -N2 -n5 $PROFILE --profile-mpi-ranks 0-1,4 -d out -o run -- sh -c '$APP 1 \
+        1 >/dev/null; echo $SLURM_PROCID${ROCPROF_RS_LAUNCH+p}' | sort
+                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE -o wrapped -- $APP \
+                  1 1; $APP 1 1' >/dev/null
+                  srun -N2 -n3 sh -c 'test $SLURM_PROCID = 0 && exec $PROFILE --strict \
+                  --profile-mpi-ranks 0 -o first -- $APP 1 1; $APP 1 1' >/dev/null";
     let finished = on_cluster(case, script)?;
     assert_eq!(finished.stdout, "0p\n1p\n2\n3\n4p\n");
     assert_eq!(
@@ -281,7 +287,8 @@ fn per_rank_recordings_merge_into_one_later(case: &Case) -> Result<()> {
 }
 
 fn the_tasks_of_an_array_never_share_a_name(case: &Case) -> Result<()> {
-    let job = "$PROFILE -d out -o run -- $APP 1 1; $PROFILE -d out -o own%array_task% -- $APP 1 1; $PROFILE -d out -o shell$SLURM_ARRAY_TASK_ID -- $APP 1 1";
+    let job = "$PROFILE -d out -o run -- $APP 1 1; $PROFILE -d out -o own%array_task% -- $APP 1 \
+        1; $PROFILE -d out -o shell$SLURM_ARRAY_TASK_ID -- $APP 1 1";
     on_cluster(
         case,
         &format!("finish $(batch --array=701-702 --wrap '{job}')"),
@@ -302,9 +309,14 @@ fn the_tasks_of_an_array_never_share_a_name(case: &Case) -> Result<()> {
 
 /// A requeued job is held back for two minutes unless it is told to start.
 fn a_requeued_job_replaces_the_files_and_keeps_both_launches(case: &Case) -> Result<()> {
-    let job = "srun $PROFILE -d out -o run -- $APP 1 $((1 + ${SLURM_RESTART_COUNT:-0})); test -n \"${SLURM_RESTART_COUNT:-}\" || { touch ready-1; sleep 60; }";
-    let script = format!("job=$(batch --requeue --wrap '{job}'); ready 1; sleep 1; scontrol requeue $job
-                          until test \"$(squeue -h -j $job -o %t)\" = PD; do sleep 0.1; done; sleep 3; scontrol update JobId=$job StartTime=now; finish $job");
+    let job = "srun $PROFILE -d out -o run -- $APP 1 $((1 + ${SLURM_RESTART_COUNT:-0})); \
+        test -n \"${SLURM_RESTART_COUNT:-}\" || { touch ready-1; sleep 60; }";
+    let script = format!(
+        "job=$(batch --requeue --wrap '{job}'); ready 1; sleep 1; \
+        scontrol requeue $job
+                          until test \"$(squeue -h -j $job -o %t)\" = PD; do sleep 0.1; done; \
+                          sleep 3; scontrol update JobId=$job StartTime=now; finish $job"
+    );
     on_cluster(case, &script)?;
     assert_eq!(
         (

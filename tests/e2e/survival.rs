@@ -1,4 +1,5 @@
-//! Legal programs that a profiler can crash or hang. Each must end as it does unprofiled, with every kernel recorded.
+//! Legal programs that a profiler can crash or hang. Each must end as it does unprofiled, with
+//! every kernel recorded.
 
 use std::collections::HashSet;
 use std::fs;
@@ -37,10 +38,8 @@ tests! {
 }
 
 fn batches_of_thousands_may_cross_the_ring_s_end(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx90a", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx90a", "first", 1)?;
     for flags in TRACED_AND_COUNTED {
         let profile = case.profile("mi210", flags, &app, &[&module, &"crossing"])?;
         assert_eq!(profile.trace.rows.len(), (300 + 1000 + 4096) / 4 * 2);
@@ -96,7 +95,8 @@ fn hip_may_be_called_from_the_top_of_a_fibre_s_stack(case: &Case) -> Result<()> 
 }
 
 fn a_constructor_may_wait_for_a_kernel_inside_dlopen(case: &Case) -> Result<()> {
-    let (app, plugin) = (case.app("dlopen.c")?, case.app("constructor_plugin.hip")?);
+    let app = case.app("dlopen.c")?;
+    let plugin = case.app("constructor_plugin.hip")?;
     let module = case.module("gfx942", "first", 1)?;
     let plain = case
         .command("mi300x", &app)?
@@ -113,10 +113,8 @@ fn a_constructor_may_wait_for_a_kernel_inside_dlopen(case: &Case) -> Result<()> 
 }
 
 fn the_runtime_may_be_shut_down_and_started_again(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("restarting_marked.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("restarting_marked.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     for flags in ["--marker-trace", "--sys-trace --pmc SQ_WAVES"] {
         let mut command = case.profiling("mi300x", flags, &app, &[&module])?;
         let profile = case.check(command.env("VIRTUAL_GPU_DEBUG_FIRMWARE", "1").succeed()?)?;
@@ -156,10 +154,8 @@ fn each_kind_of_launch_has_its_stream(case: &Case) -> Result<()> {
 }
 
 fn a_handler_on_rocr_s_thread_may_wait_for_counted_kernels(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("blocking_callback.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("blocking_callback.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let profile = case.profile("mi300x", "--pmc SQ_WAVES", &app, &[&module])?;
     assert_eq!(
         profile.counters.numbers("Counter_Value"),
@@ -169,10 +165,8 @@ fn a_handler_on_rocr_s_thread_may_wait_for_counted_kernels(case: &Case) -> Resul
 }
 
 fn kernels_that_overtake_an_endless_one_are_recorded(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let finished = case
         .profiling("mi300x", "", &app, &[&module, &"overtaking"])?
         .succeed()?;
@@ -184,20 +178,16 @@ fn kernels_that_overtake_an_endless_one_are_recorded(case: &Case) -> Result<()> 
 }
 
 fn overtaken_kernels_are_recorded_when_they_end(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let profile = case.profile("mi300x", "", &app, &[&module, &"overtaken"])?;
     assert_eq!(profile.trace.rows.len(), 3 + 1000);
     Ok(())
 }
 
 fn the_application_runs_on_after_the_collector_panics(case: &Case) -> Result<()> {
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let flags = format!(
         "--pmc SQ_WAVES --strict --preload {}",
         case.app("sleepless_plugin.c")?.display()
@@ -234,7 +224,8 @@ fn a_signal_handler_may_fork_in_the_midst_of_a_range(case: &Case) -> Result<()> 
     Ok(())
 }
 
-/// The names are those of the table's entries, so a slip in their order would misname every call after it.
+/// The names are those of the table's entries, so a slip in their order would misname every call
+/// after it.
 fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
     let path = case
         .rocm()
@@ -280,10 +271,8 @@ fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
 }
 
 fn hip_and_the_sdk_are_kept_from_going_round_intercept_queues(case: &Case) -> Result<()> {
-    let (doorbell, interposition) = (
-        "DEBUG_CLR_DIRECT_DOORBELL",
-        "ROCPROFILER_QUEUE_INTERPOSITION",
-    );
+    let doorbell = "DEBUG_CLR_DIRECT_DOORBELL";
+    let interposition = "ROCPROFILER_QUEUE_INTERPOSITION";
     let runs = [
         (doorbell, Some("1"), "0\n"),
         (doorbell, None, ""),

@@ -17,10 +17,8 @@ tests! {
 }
 
 fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> {
-    let (texts, guarded) = (
-        ["=1+1", "'-x", "@a", "plain'"],
-        ["'=1+1", "''-x", "'@a", "plain'"],
-    );
+    let texts = ["=1+1", "'-x", "@a", "plain'"];
+    let guarded = ["'=1+1", "''-x", "'@a", "plain'"];
     let arguments = texts
         .each_ref()
         .map(|text| text as &dyn AsRef<std::ffi::OsStr>);
@@ -100,7 +98,8 @@ fn arguments_stay_out_of_the_page_and_on_request_out_of_every_file(case: &Case) 
     };
     let flags = "--kernel-trace --cpu-sample -f csv rocpd json pftrace";
     case.profile_with("mi300x", flags, "shapes.hip", &[&"--token=hunter2"])?;
-    // The manual lists these: threads.csv, rocpd, results.json, run.json, launch.json and the two shards.
+    // The manual lists these: threads.csv, rocpd, results.json, run.json, launch.json and the two
+    // shards.
     assert_eq!(holders("out")?, "csv db json json json shard shard");
     for path in ["out", "out/run_results.db"] {
         let json = case

@@ -73,11 +73,10 @@ fn collection_periods_are_on_one_clock(case: &Case) -> Result<()> {
     let [boot, wall] = [ClockId::CLOCK_BOOTTIME, ClockId::CLOCK_REALTIME]
         .map(|clock| std::time::Duration::from(clock_gettime(clock).unwrap()).as_nanos() as u64);
     let origin = settings["pass_started"].as_u64().unwrap() + boot - wall;
-    let (recorded, mut truth) = (
-        case.table("out/run_kernel_trace.csv")?
-            .numbers("Start_Timestamp"),
-        case.truth()?.kernels,
-    );
+    let recorded = case
+        .table("out/run_kernel_trace.csv")?
+        .numbers("Start_Timestamp");
+    let mut truth = case.truth()?.kernels;
     truth.sort_by_key(|(ran, ..)| (ran.pid, ran.start));
     let mut checked = [0, 0];
     for pair in truth
@@ -116,7 +115,8 @@ fn control_switches_a_server_and_merge_gives_the_window(case: &Case) -> Result<(
         &[],
     )?
     .finish_with(|launcher| {
-        let (mut input, mut served) = (launcher.stdin.take().unwrap(), 0);
+        let mut input = launcher.stdin.take().unwrap();
+        let mut served = 0;
         let mut serve = |requests: usize| {
             served += requests;
             input.write_all(&vec![b'.'; requests])?;
@@ -155,7 +155,8 @@ fn control_switches_a_server_and_merge_gives_the_window(case: &Case) -> Result<(
     Ok(())
 }
 
-/// Waits until the launch's one process says that it is paused, or that it is not. The manual gives the place.
+/// Waits until the launch's one process says that it is paused, or that it is not. The manual gives
+/// the place.
 fn wait_for_switch(case: &Case, is_paused: bool) -> Result<()> {
     let files = fs::read_dir(&case.launches()?[0])?
         .flatten()
@@ -195,7 +196,8 @@ fn no_edit_of_the_control_file_harms_the_application_and_echo_switches_it(
                     .succeed()?;
                 match switch {
                     Some(is_paused) => wait_for_switch(case, *is_paused)?,
-                    // Long enough for it to look, as a rule. The outcome must be the same if it does not.
+                    // Long enough for it to look, as a rule. The outcome must be the same if it
+                    // does not.
                     None => std::thread::sleep(std::time::Duration::from_millis(50)),
                 }
                 steps.take("kernel")?;

@@ -23,7 +23,8 @@ pub fn pack() -> Result<Package> {
         event_sets,
         ..
     } = workspace::build()?;
-    let (name, scratch) = (format!("rocprof-rs-{VERSION}"), tempfile::tempdir()?);
+    let name = format!("rocprof-rs-{VERSION}");
+    let scratch = tempfile::tempdir()?;
     let root = scratch.path().join(&name);
     let copy = |from: PathBuf, to: &str| {
         fs::create_dir_all(root.join(to).with_file_name(""))?;

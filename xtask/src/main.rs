@@ -1,4 +1,5 @@
-//! `cargo xtask`: the commands that set a machine up and run the demo, the tests, the soak and the benchmark.
+//! `cargo xtask`: the commands that set a machine up and run the demo, the tests, the soak and the
+//! benchmark.
 #![forbid(unsafe_code)]
 
 mod bench;

@@ -40,7 +40,8 @@ impl Options {
     }
 }
 
-/// Builds the end-to-end tests, and runs the soak with the arguments after this process's subcommand.
+/// Builds the end-to-end tests, and runs the soak with the arguments after this process's
+/// subcommand.
 pub fn start() -> Result<ExitCode> {
     let status = workspace::cargo()
         .args([

@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use crate::process;
 
-/// The variable by which `cargo xtask test --real-programs` tells the tests to run the large programs.
+/// The variable by which `cargo xtask test --real-programs` tells the tests to run the large
+/// programs.
 pub const REAL_PROGRAMS: &str = "ROCPROF_RS_REAL_PROGRAMS";
 /// Set to run the tests that fetch or need ROCm, which `cargo test` alone skips.
 pub const FULL_TESTS: &str = "ROCPROF_RS_FULL_TESTS";

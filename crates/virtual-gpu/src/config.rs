@@ -17,7 +17,8 @@ pub struct Config {
     pub hidden: Vec<usize>,
     /// What the driver answers when it is asked to lock a GPU.
     pub lock: Result<(), i32>,
-    /// If the GPUs have a Peak Tops Limiter, what the driver answers when it is asked to turn that off.
+    /// If the GPUs have a Peak Tops Limiter, what the driver answers when it is asked to turn that
+    /// off.
     pub limiter: Option<Result<(), i32>>,
     /// The compute units of each shader array that the render nodes report, if any.
     pub cu_bitmap: Vec<u32>,

@@ -114,10 +114,8 @@ fn the_summary_says_when_hsa_would_be_lighter(case: &Case) -> Result<()> {
             &case.app("threads.hip")?,
             &[&"1", &launches],
         )?;
-        let (starts, ends) = (
-            profile.trace.numbers("Start_Timestamp"),
-            profile.trace.numbers("End_Timestamp"),
-        );
+        let starts = profile.trace.numbers("Start_Timestamp");
+        let ends = profile.trace.numbers("End_Timestamp");
         let rate = 1e9 * starts.len() as f64
             / (ends.iter().max().unwrap() - starts.iter().min().unwrap()) as f64;
         let matters = backend == "sdk" && starts.len() >= 10_000 && rate >= 5000.0;

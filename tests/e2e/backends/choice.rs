@@ -27,7 +27,8 @@ tests! {
     }
 }
 
-/// Skips unless the ROCr beside the SDK offers its table to rocprofiler-register, as AMD's builds do.
+/// Skips unless the ROCr beside the SDK offers its table to rocprofiler-register, as AMD's builds
+/// do.
 fn needs_amd_s_build(case: &Case) -> Result<()> {
     let rocr = fs::read(case.runtime().root.join("lib/libhsa-runtime64.so.1")).unwrap_or_default();
     let name = b"librocprofiler-register.so";
@@ -45,7 +46,8 @@ fn shapes(case: &Case, backend: &str, prepare: impl FnOnce(&mut Command)) -> Res
     case.check(command.succeed()?)
 }
 
-/// A folder with copies of those of the ROCm's libraries that `wanted` picks, and a search path that starts with it.
+/// A folder with copies of those of the ROCm's libraries that `wanted` picks, and a search path
+/// that starts with it.
 fn private_copy(case: &Case, wanted: fn(&str) -> bool) -> Result<std::ffi::OsString> {
     let folder = case.path("private/lib");
     fs::create_dir_all(&folder)?;
@@ -153,7 +155,8 @@ fn a_runtime_without_rocprofiler_register_gets_hsa(case: &Case) -> Result<()> {
 /// In a private mount namespace, /opt/rocm gets a library of the SDK's name that cannot be loaded.
 fn an_sdk_in_opt_rocm_does_not_displace_the_runtime_s_own(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
-    let mount = "mount -t tmpfs none /opt && mkdir -p /opt/rocm/lib && echo other > /opt/rocm/lib/librocprofiler-sdk.so.1";
+    let mount = "mount -t tmpfs none /opt && mkdir -p /opt/rocm/lib && echo other > \
+        /opt/rocm/lib/librocprofiler-sdk.so.1";
     let can_mount = Command::new("unshare")
         .args(["-rm", "sh", "-c", mount])
         .succeed()
@@ -184,10 +187,8 @@ fn an_sdk_of_another_major_version_is_refused_by_name(case: &Case) -> Result<()>
     } else {
         rocm_6_3()?
     };
-    let (app, module) = (
-        case.app("hsa_queues.cpp")?,
-        case.module("gfx942", "first", 1)?,
-    );
+    let app = case.app("hsa_queues.cpp")?;
+    let module = case.module("gfx942", "first", 1)?;
     let mut command = case.profiling("mi300x", "", &app, &[&module, &"overlap"])?;
     command.env(
         "LD_LIBRARY_PATH",
@@ -225,7 +226,8 @@ fn an_sdk_without_its_definitions_is_not_asked_to_count(case: &Case) -> Result<(
     Ok(())
 }
 
-/// Debian's package has aqlprofile by its versioned name only, and ROCr opens the other. aqlprofile would abort.
+/// Debian's package has aqlprofile by its versioned name only, and ROCr opens the other. aqlprofile
+/// would abort.
 fn an_sdk_whose_rocr_finds_no_aqlprofile_is_not_asked_to_count(case: &Case) -> Result<()> {
     if !case.rocm().from_debian
         || case
@@ -285,11 +287,10 @@ fn the_application_s_own_sdk_client_still_sees_every_dispatch(case: &Case) -> Re
 /// rocprofiler-register aborts when it sees `rocprofiler_configure` and finds no SDK.
 fn a_client_without_an_sdk_aborts_only_unprofiled(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
-    let (path, app) = (private_copy(case, as_in_a_wheel)?, case.app("shapes.hip")?);
-    let (client, script) = (
-        case.app("client_plugin.c")?,
-        "LD_PRELOAD=$LD_PRELOAD:$0 exec $1",
-    );
+    let path = private_copy(case, as_in_a_wheel)?;
+    let app = case.app("shapes.hip")?;
+    let client = case.app("client_plugin.c")?;
+    let script = "LD_PRELOAD=$LD_PRELOAD:$0 exec $1";
     let mut alone = case.command("mi300x", "sh".as_ref())?;
     let alone = alone
         .args(["-c", script])
@@ -314,7 +315,8 @@ fn a_client_without_an_sdk_aborts_only_unprofiled(case: &Case) -> Result<()> {
 /// ROCr skips `HSA_TOOLS_LIB` once its registration has succeeded, unless it is told otherwise.
 fn the_user_s_hsa_tools_lib_is_loaded_beside_the_sdk(case: &Case) -> Result<()> {
     needs_amd_s_build(case)?;
-    let (tool, app) = (case.app("client_plugin.c")?, case.app("shapes.hip")?);
+    let tool = case.app("client_plugin.c")?;
+    let app = case.app("shapes.hip")?;
     let mut alone = case.command("mi300x", &app)?;
     let alone = alone
         .env("HSA_TOOLS_LIB", &tool)

@@ -107,7 +107,8 @@ fn a_handler_that_raises_again_ends_the_run_as_it_would_unprofiled(case: &Case) 
 }
 
 fn workers_stopped_with_sigterm_and_then_sigkill_keep_their_dispatches(case: &Case) -> Result<()> {
-    let (script, app) = ("$0 wait & $0 stubborn & wait", case.app("ending.hip")?);
+    let script = "$0 wait & $0 stubborn & wait";
+    let app = case.app("ending.hip")?;
     let finished = case
         .profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?
         .finish_with(|_| {
@@ -123,7 +124,8 @@ fn workers_stopped_with_sigterm_and_then_sigkill_keep_their_dispatches(case: &Ca
 
 /// A shell's background commands ignore SIGINT.
 fn ctrl_c_does_not_wait_for_a_child_that_ignores_it(case: &Case) -> Result<()> {
-    let (script, app) = ("$0 wait & exec $0 wait", case.app("ending.hip")?);
+    let script = "$0 wait & exec $0 wait";
+    let app = case.app("ending.hip")?;
     let finished = case
         .profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?
         .finish_with(|child| {
@@ -139,12 +141,14 @@ fn ctrl_c_does_not_wait_for_a_child_that_ignores_it(case: &Case) -> Result<()> {
 }
 
 fn a_killed_script_around_the_program_is_stated(case: &Case) -> Result<()> {
-    let (script, app) = ("$0; kill -SEGV $$", case.app("shapes.hip")?);
+    let script = "$0; kill -SEGV $$";
+    let app = case.app("shapes.hip")?;
     let said = case
         .profiling("mi300x", "", "sh".as_ref(), &[&"-c", &script, &app])?
         .finish()?
         .stderr;
-    let (run, report) = (case.run_json()?, case.json_of("report", "out")?);
+    let run = case.run_json()?;
+    let report = case.json_of("report", "out")?;
     for text in [
         said,
         run["warnings"].to_string(),
@@ -262,10 +266,8 @@ fn a_kill_with_nothing_in_flight_is_stated(case: &Case) -> Result<()> {
         let finished = case
             .profiling("mi300x", "", &case.app("ending.hip")?, &[&how])?
             .finish()?;
-        let (report, profile) = (
-            case.offline("report out").succeed()?.stdout,
-            case.check(finished)?,
-        );
+        let report = case.offline("report out").succeed()?.stdout;
+        let profile = case.check(finished)?;
         for text in [
             &profile.finished.stderr,
             &profile.run["warnings"].to_string(),

@@ -120,7 +120,8 @@ fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()
     Ok(())
 }
 
-/// It would keep the process from ending. The virtual GPU's threads do that, so the process is killed.
+/// It would keep the process from ending. The virtual GPU's threads do that, so the process is
+/// killed.
 fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) -> Result<()> {
     case.steps("", "", |steps| {
         steps.take("kernel shut_down")?;

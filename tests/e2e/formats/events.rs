@@ -50,7 +50,8 @@ fn kernels_that_overlap_on_a_queue_keep_their_own_ends(case: &Case) -> Result<()
 }
 
 fn long_and_awkward_kernel_names_stay_whole(case: &Case) -> Result<()> {
-    let (long, quoted) = ("T".repeat(5000), "say\"a,b\"");
+    let long = "T".repeat(5000);
+    let quoted = "say\"a,b\"";
     let mangled = format!("_Z5scalePDF16_5000{long}");
     for (file, symbol) in [("long.co", &*mangled), ("quoted.co", quoted)] {
         let label = format!("-DLABEL={symbol:?}");
@@ -126,13 +127,11 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
             .all(|text| expected.iter().any(|(name, ..)| name == text))
     );
 
-    let (trace, processes) = (
-        perfetto(case)?,
-        json(case, "out/run_results.json")?["rocprofiler-sdk-tool"]
-            .as_array()
-            .unwrap()
-            .clone(),
-    );
+    let trace = perfetto(case)?;
+    let processes = json(case, "out/run_results.json")?["rocprofiler-sdk-tool"]
+        .as_array()
+        .unwrap()
+        .clone();
     let slices = trace.slices.iter().map(|(span, _)| span.clone()).collect();
     for (format, mut spans) in [
         ("rocpd", of_rocpd(case)?),
@@ -209,7 +208,8 @@ fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()>
         "copies.hip",
         &[],
     )?;
-    let (trace, counters) = (perfetto(case)?, case.table("out/run_counters.csv")?);
+    let trace = perfetto(case)?;
+    let counters = case.table("out/run_counters.csv")?;
     let pulse = |row: &crate::rig::Row, value: f64| {
         [
             (row.number("Start_Timestamp"), value),
@@ -237,7 +237,8 @@ fn perfetto_s_counter_and_memory_tracks_rise_and_fall(case: &Case) -> Result<()>
         [&[(uploads[0].0, 0.0)], &uploads[..]].concat()
     );
 
-    let (mut held, mut expected) = (HashMap::new(), Vec::new());
+    let mut held = HashMap::new();
+    let mut expected = Vec::new();
     for row in &case.table("out/run_memory_allocation_trace.csv")?.rows {
         let has_changed = match row.text("Agent_Id") {
             "Agent 1" => held

@@ -68,14 +68,35 @@ fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
             assert_eq!(rows, view["row_count"], "{name}");
         }
     }
-    let (ours, kernels) = (
-        Connection::open(case.path("out/run_results.db"))?,
-        &theirs["views"]["kernels"],
-    );
-    for column in "name category duration grid_x workgroup_y lds_size vgpr_count accum_vgpr_count sgpr_count static_lds_size agent_abs_index stream_id".split(' ') {
-        let index = kernels["columns"].as_array().unwrap().iter().position(|it| it == column).unwrap();
-        let found: String = ours.query_one(&format!("SELECT json_group_array({column}) FROM (SELECT * FROM kernels ORDER BY id)"), [], |row| row.get(0))?;
-        assert_eq!(serde_json::from_str::<Value>(&found)?, kernels["rows"].as_array().unwrap().iter().map(|row| row[index].clone()).collect::<Value>());
+    let ours = Connection::open(case.path("out/run_results.db"))?;
+    let kernels = &theirs["views"]["kernels"];
+    for column in "name category duration grid_x workgroup_y lds_size vgpr_count \
+        accum_vgpr_count sgpr_count static_lds_size agent_abs_index stream_id"
+        .split(' ')
+    {
+        let index = kernels["columns"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .position(|it| it == column)
+            .unwrap();
+        let found: String = ours.query_one(
+            &format!(
+                "SELECT json_group_array({column}) FROM \
+            (SELECT * FROM kernels ORDER BY id)"
+            ),
+            [],
+            |row| row.get(0),
+        )?;
+        assert_eq!(
+            serde_json::from_str::<Value>(&found)?,
+            kernels["rows"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|row| row[index].clone())
+                .collect::<Value>()
+        );
     }
     Ok(())
 }
@@ -99,10 +120,8 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
             .take(),
         )
     };
-    let (theirs, counted) = (
-        read("rocprofv3/trace/trace_results.json")?,
-        read("rocprofv3/pmc/pmc_results.json")?,
-    );
+    let theirs = read("rocprofv3/trace/trace_results.json")?;
+    let counted = read("rocprofv3/pmc/pmc_results.json")?;
     profile_sample(case, "-s --stats --pmc SQ_WAVES GRBM_COUNT -f json")?;
     let ours = json(case, "out/run_results.json")?["rocprofiler-sdk-tool"][0].take();
     for key in theirs.as_object().unwrap().keys() {

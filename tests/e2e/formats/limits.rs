@@ -29,17 +29,21 @@ fn capped(case: &Case, script: &str) -> Command {
     shell
 }
 
-/// Adds rows to a table of `out/run_results.db`: copies of its first, in which `changes` may use `n`, from 1 to `count`.
+/// Adds rows to a table of `out/run_results.db`: copies of its first, in which `changes` may use
+/// `n`, from 1 to `count`.
 fn multiply(case: &Case, table: &str, count: u32, changes: &str) -> Result<()> {
     let suffix =
         query::<String>(case, "SELECT value FROM rocpd_metadata WHERE tag = 'uuid'")?.remove(0);
-    Ok(Connection::open(case.path("out/run_results.db"))?.execute_batch(&format!(
-        "CREATE TEMP TABLE more AS WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
+    Ok(
+        Connection::open(case.path("out/run_results.db"))?.execute_batch(&format!(
+        "CREATE TEMP TABLE more AS WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 \
+         FROM numbers WHERE n < {count})
              SELECT first.*, n FROM (SELECT * FROM rocpd_{table} LIMIT 1) first, numbers;
          UPDATE more SET id = 1000 + n, {changes};
          ALTER TABLE more DROP COLUMN n;
          INSERT INTO rocpd_{table}{suffix} SELECT * FROM more"
-    ))?)
+    ))?,
+    )
 }
 
 /// A look at every stream for each row would be a billion looks in each table.
@@ -100,7 +104,8 @@ fn many_names_and_a_long_one_cost_little_in_json_and_the_summary(case: &Case) ->
     );
 
     let process = &json(case, "again_results.json")?["rocprofiler-sdk-tool"][0];
-    let (stats, dispatches) = (&process["summary"][0]["stats"], of_json(process));
+    let stats = &process["summary"][0]["stats"];
+    let dispatches = of_json(process);
     assert_eq!(stats["count"], dispatches.len());
     let mut sums: HashMap<&str, u64> = HashMap::new();
     dispatches

@@ -85,7 +85,8 @@ fn what_is_out_of_range_or_circular_is_refused(case: &Case) -> Result<()> {
         ),
         (
             "--pmc MeanOccupancyPerCU MeanOccupancyPerActiveCU",
-            "cannot count accumulate(SQ_LEVEL_WAVES,LOW_RES) beside accumulate(SQ_LEVEL_WAVES,HIGH_RES)",
+            "cannot count accumulate(SQ_LEVEL_WAVES,LOW_RES) beside \
+             accumulate(SQ_LEVEL_WAVES,HIGH_RES)",
         ),
         (
             "-E missing.yaml --pmc SQ_WAVES",

@@ -120,7 +120,8 @@ fn assert_per_wave(case: &Case, file: &str, expected: &[(&str, u64)]) -> Result<
     Ok(())
 }
 
-/// The virtual GPU gives an SQ event's number for each wave, and 40 times that of the slot before to an accumulator.
+/// The virtual GPU gives an SQ event's number for each wave, and 40 times that of the slot before
+/// to an accumulator.
 fn a_level_and_its_sum_take_two_slots_and_keep_their_own_values(case: &Case) -> Result<()> {
     let full = [
         ("SQ_INST_LEVEL_LDS_ACCUM", 74 * 40),
@@ -170,7 +171,8 @@ fn an_accumulator_adds_up_the_counter_that_is_named_before_it(case: &Case) -> Re
     assert_per_wave(case, "out/run_counters.csv", &[("OLD", 121 * 10)])
 }
 
-/// The formulas are AMD's, over the virtual GPU's values for 7 waves in 4,200 cycles on 304 compute units.
+/// The formulas are AMD's, over the virtual GPU's values for 7 waves in 4,200 cycles on 304 compute
+/// units.
 fn the_metrics_of_amd_s_tutorials_need_no_definitions_file(case: &Case) -> Result<()> {
     let reads = |event| modelled(7, 1, event, [8, 1, 16]) as f64;
     let expected = [
@@ -219,11 +221,10 @@ fn metrics_agree_with_rocprofv3(case: &Case) -> Result<()> {
             ("SCALED", "(TCC_HIT+TCC_MISS)*2/simd_count"),
         ],
     )?;
-    let amd = "GPU_UTIL OccupancyPercent MeanOccupancyPerCU VALUBusy SALUBusy MfmaUtil TCC_HIT_sum TA_BUSY_avr TA_BUSY_max TA_BUSY_min TCP_GATE_EN1_sum";
-    let (flags, app) = (
-        format!("{} {amd}", mine.replace(',', " ")),
-        case.app("shapes.hip")?,
-    );
+    let amd = "GPU_UTIL OccupancyPercent MeanOccupancyPerCU VALUBusy SALUBusy MfmaUtil \
+        TCC_HIT_sum TA_BUSY_avr TA_BUSY_max TA_BUSY_min TCP_GATE_EN1_sum";
+    let flags = format!("{} {amd}", mine.replace(',', " "));
+    let app = case.app("shapes.hip")?;
     case.command("mi300x", &rocprofv3)?
         .args(format!("{flags} -f csv -o theirs --").split(' '))
         .arg(&app)
@@ -262,14 +263,13 @@ fn readers_from_pypi_take_our_files(case: &Case) -> Result<()> {
         "import sys; sys.modules['torch'] = sys\n\
          from gpumonitor.bandwidth import _load_counter_rows as rows\n\
          from perfdigest.adapters.rocm.rocprof_reader import load_units\n\
-         print(sum(row['value_kb'] for row in rows('out', 'SQ_WAVES')), len(rows('out', 'FETCH_SIZE')))\n\
+         print(sum(row['value_kb'] for row in rows('out', 'SQ_WAVES')), len(rows('out', \
+         'FETCH_SIZE')))\n\
          first = load_units('out/run_counters.csv')[0]\n\
          print(first.name, first.metrics['duration_us'], round(first.metrics['l2_hit_rate'], 3))",
     )?;
-    let (hits, misses) = (
-        modelled(7, 1, 17, [8, 1, 16]) as f64,
-        modelled(7, 1, 19, [8, 1, 16]) as f64,
-    );
+    let hits = modelled(7, 1, 17, [8, 1, 16]) as f64;
+    let misses = modelled(7, 1, 19, [8, 1, 16]) as f64;
     let truth = case.truth()?.kernels;
     let waves: u64 = truth[..truth.len() / 2]
         .iter()

@@ -30,11 +30,9 @@ fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
         "shapes.hip",
         &[],
     )?;
-    let (instances, wide, truth) = (
-        case.table("out/run_counter_instances.csv")?,
-        case.table("out/run_counters.csv")?,
-        case.truth()?,
-    );
+    let instances = case.table("out/run_counter_instances.csv")?;
+    let wide = case.table("out/run_counters.csv")?;
+    let truth = case.truth()?;
     assert_eq!(wide.rows.len(), truth.kernels.len());
     for (dispatch, (ran, _, waves)) in wide.rows.iter().zip(&truth.kernels) {
         assert_eq!(dispatch.number("DurationNs"), ran.end - ran.start);
@@ -75,7 +73,8 @@ fn qualifiers_choose_the_gpu_and_the_instance(case: &Case) -> Result<()> {
         "--pmc SQ_WAVES:device=0 rocm:::TCC_HIT:device=1:instance=3 TCC_MISS[19] TCC_EA_RDREQ";
     let said = case.profile_with("mi300x,mi210", flags, "each_gpu.hip", &[])?;
     assert_says(&said, "TCC_EA_RDREQ is not known on gfx942");
-    let (table, truth) = (case.table("out/run_counters.csv")?, case.truth()?);
+    let table = case.table("out/run_counters.csv")?;
+    let truth = case.truth()?;
     assert!(table.columns.len() > 4 && table.rows.len() >= 2);
     for row in &table.rows {
         let (ran, _, waves) = truth

@@ -28,7 +28,8 @@ tests! {
 }
 
 /// Five TA counters need three passes.
-const THREE: &str = "--pmc SQ_WAVES TA_TA_BUSY TA_TOTAL_WAVEFRONTS TA_FLAT_WAVEFRONTS TA_BUFFER_WAVEFRONTS TA_FLAT_READ_WAVEFRONTS";
+const THREE: &str = "--pmc SQ_WAVES TA_TA_BUSY TA_TOTAL_WAVEFRONTS TA_FLAT_WAVEFRONTS \
+    TA_BUFFER_WAVEFRONTS TA_FLAT_READ_WAVEFRONTS";
 
 fn a_hundred_counters_come_back_as_one_table(case: &Case) -> Result<()> {
     let listed = Table::parse(
@@ -76,7 +77,8 @@ fn a_hundred_counters_come_back_as_one_table(case: &Case) -> Result<()> {
     )?;
     assert!(!said.contains("rocprof-rs: warning"), "{said}");
 
-    let (table, truth) = (case.table("out/run_counters.csv")?, case.truth()?.kernels);
+    let table = case.table("out/run_counters.csv")?;
+    let truth = case.truth()?.kernels;
     let of = |block| counters.iter().filter(|counter| counter.1 == block).count();
     let fewest = [8, 4, 4, 2, 2, 6, 2, 2]
         .into_iter()
@@ -188,10 +190,8 @@ fn what_differs_between_passes_stays_empty(case: &Case) -> Result<()> {
         "xxx",
         "each pass reads stdin from its start"
     );
-    let (said, table) = (
-        String::from_utf8(output.stderr)?,
-        case.table("out/run_counters.csv")?,
-    );
+    let said = String::from_utf8(output.stderr)?;
+    let table = case.table("out/run_counters.csv")?;
     assert_eq!(
         table.column("Kernel_Name"),
         ["resized", "steady", "steady", "dropped"]
@@ -252,7 +252,8 @@ fn a_later_pass_s_unfinished_dispatches_are_a_loss(case: &Case) -> Result<()> {
 /// The ranks run different numbers of waves, and start in another order in each pass.
 fn passes_are_joined_by_rank(case: &Case) -> Result<()> {
     let script = "order='0 1'; [ -e flipped ] && order='1 0'; touch flipped; \
-                  for rank in $order; do RANK=$rank WORLD_SIZE=2 HIP_VISIBLE_DEVICES=$rank $0 || exit; done";
+                  for rank in $order; do RANK=$rank WORLD_SIZE=2 HIP_VISIBLE_DEVICES=$rank $0 || \
+                  exit; done";
     let mut command = case.profiler(
         "mi300x,mi210",
         &format!("{THREE} --replay-mode application -o run -- sh -c"),

@@ -44,7 +44,8 @@ fn passes_with_more_or_fewer_launches_warn_of_their_rows(case: &Case) -> Result<
     Ok(())
 }
 
-/// Of six equal launches, the first pass records the second to the fourth, and the other the last three.
+/// Of six equal launches, the first pass records the second to the fourth, and the other the last
+/// three.
 fn passes_that_were_switched_at_other_launches_join_only_the_same_ones(case: &Case) -> Result<()> {
     fs::write(
         case.path("in.yaml"),
@@ -72,7 +73,8 @@ fn passes_that_were_switched_at_other_launches_join_only_the_same_ones(case: &Ca
 }
 
 fn the_program_s_own_pauses_join_the_same_launches_or_say_why_not(case: &Case) -> Result<()> {
-    let flags = "--selected-regions --replay-mode application --pmc GRBM_COUNT GRBM_GUI_ACTIVE GRBM_CP_BUSY";
+    let flags = "--selected-regions --replay-mode application --pmc GRBM_COUNT GRBM_GUI_ACTIVE \
+        GRBM_CP_BUSY";
     for (steps, expected, said) in [
         ("8 resume 8 8 pause 8", [3, 3], None),
         (
@@ -106,7 +108,8 @@ fn the_program_s_own_pauses_join_the_same_launches_or_say_why_not(case: &Case) -
 fn a_report_takes_times_from_the_first_pass_of_each_rank(case: &Case) -> Result<()> {
     for (rank, format) in [(0, "rocpd"), (1, "rocpd"), (0, "csv"), (1, "csv")] {
         let flags = format!(
-            "--pmc SQ_WAVES --pmc SQ_CYCLES --keep-shards=no -f {format} -d {format}/{rank} -o run --"
+            "--pmc SQ_WAVES --pmc SQ_CYCLES --keep-shards=no -f {format} -d {format}/{rank} -o \
+             run --"
         );
         case.profiler("mi300x", &flags)?
             .arg(case.app("rounds.hip")?)

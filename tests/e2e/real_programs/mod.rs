@@ -1,4 +1,5 @@
-//! Programs and libraries that others wrote. None of their control flow depends on what a kernel computes.
+//! Programs and libraries that others wrote. None of their control flow depends on what a kernel
+//! computes.
 
 mod program;
 
@@ -88,7 +89,8 @@ fn clpeak_on_opencl(case: &Case) -> Result<()> {
 
 fn openmp_offload(case: &Case) -> Result<()> {
     needs_debian_s_rocm(case)?;
-    let (tree, compiler) = (programs::openmp()?, &case.rocm().compiler);
+    let tree = programs::openmp()?;
+    let compiler = &case.rocm().compiler;
     let mut libraries = Vec::new();
     // The packages with these links would bring Python.
     for name in ["libomp.so", "libomptarget.so"] {
@@ -284,7 +286,8 @@ fn rccl(case: &Case) -> Result<()> {
 
 fn llama_cpp(case: &Case) -> Result<()> {
     is_large(case)?;
-    let (packages, tree) = (python_packages()?, programs::llama_cpp()?);
+    let packages = python_packages()?;
+    let tree = programs::llama_cpp()?;
     let mut python = Command::new("python3");
     python
         .arg(source("tiny_model.py"))

@@ -66,10 +66,8 @@ impl<'a> Program<'a> {
 
     /// Has our stand-in take the place of the SMI library that `user` is linked with.
     pub fn standing_in_for_smi(self, user: &Path) -> Result<Self> {
-        let (stand_in, folder) = (
-            self.case.app_from(&source("smi_plugin.c"))?,
-            self.case.path("smi"),
-        );
+        let stand_in = self.case.app_from(&source("smi_plugin.c"))?;
+        let folder = self.case.path("smi");
         fs::create_dir(&folder)?;
         let headers = Command::new("objdump")
             .arg("-p")
@@ -113,8 +111,9 @@ impl<'a> Program<'a> {
         )?)
     }
 
-    /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the same kernels, and
-    /// the rows must be those of the log. Returns the traced run, whose files are in `out`.
+    /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the
+    /// same kernels, and the rows must be those of the log. Returns the traced run, whose files are
+    /// in `out`.
     pub fn compare(&self) -> Result<Profile> {
         let case = self.case;
         let plain = self.run(case.command(self.gpus, &self.file)?)?;

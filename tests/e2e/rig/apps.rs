@@ -57,8 +57,8 @@ fn plain_c(source: &Path, stem: &str) -> Result<PathBuf> {
 }
 
 impl Case {
-    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime, and ROCTx if
-    /// its name ends in `marked`, or the event sets if in `sets`.
+    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime,
+    /// and ROCTx if its name ends in `marked`, or the event sets if in `sets`.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }

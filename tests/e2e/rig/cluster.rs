@@ -98,7 +98,8 @@ impl Cluster {
 
 /// Adds the packages to the search paths that `command` has so far.
 fn set_environment(command: &mut Command, packages: &Path, folder: &Path) -> Result<()> {
-    let (usr, libraries) = (packages.join("usr"), packages.join(debian::LIBRARIES));
+    let usr = packages.join("usr");
+    let libraries = packages.join(debian::LIBRARIES);
     let programs = [usr.join("bin"), usr.join("sbin"), packages.join("bin")];
     let old_libraries = packages.join("lib/x86_64-linux-gnu");
     for (name, ours) in [

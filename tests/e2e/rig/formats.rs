@@ -64,13 +64,11 @@ pub fn perfetto(case: &Case) -> Result<Trace> {
         })
         .collect()
     };
-    let (names, mut trace) = (
-        interned("eventNames"),
-        Trace {
-            arguments: interned("debugAnnotationNames"),
-            ..Trace::default()
-        },
-    );
+    let names = interned("eventNames");
+    let mut trace = Trace {
+        arguments: interned("debugAnnotationNames"),
+        ..Trace::default()
+    };
     let tracks: HashMap<_, _> = packets
         .iter()
         .filter_map(|packet| {
@@ -158,8 +156,10 @@ pub fn of_json(process: &Value) -> Vec<Span> {
 pub fn of_rocpd(case: &Case) -> Result<Vec<Span>> {
     let all = "SELECT json_array(name, start, end) FROM (SELECT name, start, end FROM kernels \
                UNION ALL SELECT name, start, end FROM memory_copies \
-               UNION ALL SELECT coalesce(extdata ->> 'message', name), start, end FROM regions_and_samples \
-               UNION ALL SELECT category || '_' || iif(type = 'ALLOC' AND level = 'REAL', 'ALLOCATE', type), start, end FROM memory_allocations)";
+               UNION ALL SELECT coalesce(extdata ->> 'message', name), start, \
+               end FROM regions_and_samples \
+               UNION ALL SELECT category || '_' || iif(type = 'ALLOC' AND level = 'REAL', \
+               'ALLOCATE', type), start, end FROM memory_allocations)";
     query::<String>(case, all)?
         .iter()
         .map(|row| Ok(serde_json::from_str(row)?))

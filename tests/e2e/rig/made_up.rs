@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::case::Case;
 
-/// Some dispatches of one kernel on a gfx942 with 304 compute units. By default nothing is wrong with them.
+/// Some dispatches of one kernel on a gfx942 with 304 compute units. By default nothing is wrong
+/// with them.
 #[derive(Clone, Copy)]
 pub struct MadeUpKernel {
     pub name: &'static str,
@@ -53,7 +54,8 @@ impl Case {
         };
         let mut agents =
             "Node_Id,Logical_Node_Id,Agent_Type,Name,Cu_Count,Simd_Count,Hostname\n".to_owned();
-        let (mut clocks, mut id) = (std::collections::BTreeMap::new(), 0);
+        let mut clocks = std::collections::BTreeMap::new();
+        let mut id = 0;
         for MadeUpKernel {
             name,
             calls,
@@ -70,11 +72,9 @@ impl Case {
         {
             let clock = clocks.entry(rank).or_insert(1_000_000_000);
             for call in 0..*calls {
-                let (start, end, name) = (
-                    *clock,
-                    *clock + nanoseconds + call % 2 * jitter,
-                    name.replace('"', "\"\""),
-                );
+                let start = *clock;
+                let end = *clock + nanoseconds + call % 2 * jitter;
+                let name = name.replace('"', "\"\"");
                 (*clock, id) = (end + gap, id + 1);
                 let grid = workgroups * workgroup_size;
                 let row = format!(

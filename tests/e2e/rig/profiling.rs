@@ -105,11 +105,9 @@ impl Case {
 
     /// Checks that the files in `out` hold exactly what the virtual GPU ran.
     pub fn check(&self, finished: Finished) -> Result<Profile> {
-        let (truth, trace, run) = (
-            self.truth()?,
-            self.table("out/run_kernel_trace.csv")?,
-            self.run_json()?,
-        );
+        let truth = self.truth()?;
+        let trace = self.table("out/run_kernel_trace.csv")?;
+        let run = self.run_json()?;
         assert!(run["complete"] == true, "{}", finished.stderr);
         let is_older = run["older_files"]
             .to_string()
@@ -128,7 +126,8 @@ impl Case {
         })
     }
 
-    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns what was said.
+    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns what was
+    /// said.
     pub fn profile_with(
         &self,
         gpus: &str,

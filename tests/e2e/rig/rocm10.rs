@@ -125,7 +125,8 @@ impl Case {
         fs::create_dir_all(&folder)?;
         let library = if sdk == Sdk::Real {
             let real = sdk_root()?;
-            let (lib, file) = (real.join("lib"), real.join("lib").join(SDK_FILE));
+            let lib = real.join("lib");
+            let file = real.join("lib").join(SDK_FILE);
             if !lib.join("librocprofiler-sdk.so.1.0.0").exists() {
                 return Err(skip("needs rocprofiler-sdk 1.0 under ROCM_PATH"));
             }

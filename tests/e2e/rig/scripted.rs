@@ -6,7 +6,8 @@ use super::case::Case;
 use super::run::{Finished, Run};
 
 impl Case {
-    /// Profiles these steps into `out/run_*`. In them, `on` and `off` stand for `rocprof-rs control`.
+    /// Profiles these steps into `out/run_*`. In them, `on` and `off` stand for `rocprof-rs
+    /// control`.
     pub fn script(&self, gpus: &str, flags: &str, steps: &str) -> Result<Finished> {
         let step = |step: &str| match step {
             "on" => "sh=\"$PROFILER\" control start out".to_owned(),

@@ -55,7 +55,8 @@ impl Case {
         {
             fs::remove_file(self.path(name))?;
         }
-        let (app, module) = (self.app("steps.cpp")?, self.module("gfx942", "first", 1)?);
+        let app = self.app("steps.cpp")?;
+        let module = self.module("gfx942", "first", 1)?;
         let mut command = self.profiling("mi300x", flags, &app, &[&module])?;
         if !file_system.is_empty() {
             self.put_out_on(file_system, &mut command)?;

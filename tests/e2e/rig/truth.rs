@@ -51,7 +51,8 @@ pub struct Truth {
     pub mistakes: Vec<String>,
     /// What the driver's profiler request was asked.
     pub requests: Vec<String>,
-    /// The last priority and CU mask of each compute queue, by its number. It is for logs of one process.
+    /// The last priority and CU mask of each compute queue, by its number. It is for logs of one
+    /// process.
     pub queues: HashMap<u64, HashMap<String, String>>,
 }
 

@@ -51,25 +51,28 @@ fn samples_lie_in_their_ranges_and_explain_an_idle_gpu(case: &Case) -> Result<()
         .as_str()
         .unwrap()
         .to_owned();
-    let (running, waiting) = (
-        evidence.find("running in prepare_batch"),
-        evidence.find("waiting in usleep, called from read_batch"),
-    );
+    let running = evidence.find("running in prepare_batch");
+    let waiting = evidence.find("waiting in usleep, called from read_batch");
     assert!(running.is_some() && running < waiting, "{evidence}");
 
     let database = rusqlite::Connection::open(case.path("out/run_results.db"))?;
-    let query = "SELECT count(*), sum(EXISTS (SELECT 1 FROM regions r WHERE r.tid = s.tid AND r.pid = s.pid AND s.timestamp BETWEEN r.start AND r.end))
-                 FROM samples s WHERE s.category = 'ON_CPU' AND s.call_stack LIKE '%prepare_batch%'";
+    let query = "SELECT count(*), sum(EXISTS (SELECT 1 FROM regions r WHERE r.tid = s.tid AND \
+        r.pid = s.pid AND s.timestamp BETWEEN r.start AND r.end))
+                 FROM samples s WHERE s.category = 'ON_CPU' AND s.call_stack LIKE \
+                 '%prepare_batch%'";
     let (all, inside): (i64, i64) =
         database.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
     assert!(all > 40 && inside == all, "{inside} of {all}");
     let in_perfetto = case.python(
         "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 packets = Trace.FromString(open('out/run_results.pftrace', 'rb').read()).packet
-shared = lambda field: {it.iid: it for packet in packets for it in getattr(packet.interned_data, field)}
+shared = lambda field: {it.iid: it for packet in packets for it in getattr(packet.interned_data, \
+field)}
 names, frames, stacks = map(shared, ['function_names', 'frames', 'callstacks'])
-calls = lambda stack: [names[frames[frame].function_name_id].str for frame in stacks[stack].frame_ids]
-print(sum(b'prepare_batch' in calls(it.perf_sample.callstack_iid) for it in packets if it.HasField('perf_sample')))",
+calls = lambda stack: [names[frames[frame].function_name_id].str for frame in \
+stacks[stack].frame_ids]
+print(sum(b'prepare_batch' in calls(it.perf_sample.callstack_iid) for it in packets if \
+it.HasField('perf_sample')))",
     )?;
     assert_eq!(in_perfetto.trim().parse::<i64>()?, all);
     Ok(())

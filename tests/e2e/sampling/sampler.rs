@@ -45,10 +45,8 @@ impl Folded {
 /// Builds a program or library without frame pointers, in the working folder.
 pub fn build(case: &Case, source: &str) -> Result<()> {
     needs_perf_events()?;
-    let (name, source) = (
-        source.split('.').next().unwrap(),
-        crate::rig::source(source),
-    );
+    let name = source.split('.').next().unwrap();
+    let source = crate::rig::source(source);
     let mut cc = Command::new("cc");
     cc.args("-O2 -g -fomit-frame-pointer -fPIC -pthread".split(' '))
         .args(name.ends_with("plugin").then_some("-shared"));

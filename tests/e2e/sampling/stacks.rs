@@ -69,7 +69,8 @@ fn stacks_are_whole_through_signals_plugins_compiled_code_and_children(case: &Ca
 fn the_spawn_tree_has_parents_commands_and_stacks(case: &Case) -> Result<()> {
     let pid = run_spawner(case)?.stdout.trim().to_owned();
     let threads = case.table("out/run_threads.csv")?;
-    let (ids, own) = (threads.column("Thread_Id"), "./spawner ./late_plugin");
+    let ids = threads.column("Thread_Id");
+    let own = "./spawner ./late_plugin";
     assert_eq!(
         threads.column("Thread_Name"),
         ["spawner", "a \"starter\"", "true", "spawner"]

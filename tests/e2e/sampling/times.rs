@@ -33,10 +33,8 @@ fn check_split(case: &Case, finished: &Finished) -> Result<()> {
         .split_whitespace()
         .map(str::parse)
         .collect::<Result<_, _>>()?;
-    let (on, off) = (
-        Folded::read(case, "on_cpu")?,
-        Folded::read(case, "off_cpu")?,
-    );
+    let on = Folded::read(case, "on_cpu")?;
+    let off = Folded::read(case, "off_cpu")?;
     assert_near(
         on.weight(&["split;worker;", ";work;compute"]),
         truth[0],
@@ -146,14 +144,16 @@ fn shares_agree_with_perf_on_a_foreign_program(case: &Case) -> Result<()> {
         .for_each(|name| *theirs.entry(name).or_default() += 1.0);
     let mut on = Folded::read(case, "on_cpu")?;
     on.0.retain(|(stack, _)| stack.starts_with("perl;") && !stack.ends_with("[kernel]"));
-    let (all, mut compared) = (theirs.values().sum::<f64>(), 0.0);
+    let all = theirs.values().sum::<f64>();
+    let mut compared = 0.0;
     for (name, count) in theirs.iter().filter(|(name, _)| name.starts_with("Perl_")) {
         let ours: f64 =
             on.0.iter()
                 .filter(|(stack, _)| stack.rsplit(';').next() == Some(name))
                 .map(|(_, weight)| weight)
                 .sum();
-        let (ours, share) = (ours / on.weight(&[]), count / all);
+        let ours = ours / on.weight(&[]);
+        let share = count / all;
         // Five standard errors of the difference between two samples.
         assert!(
             (ours - share).abs() <= 0.005 + 5.0 * (2.0 * share / all).sqrt(),
@@ -201,7 +201,8 @@ fn a_collection_period_limits_the_samples(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// The boxes of the page's first thread that say that it was off the CPU, given when that thread began.
+/// The boxes of the page's first thread that say that it was off the CPU, given when that thread
+/// began.
 fn off_the_cpu_on_the_page(case: &Case, began: u64) -> Result<Vec<[u64; 2]>> {
     case.offline("report out --html page.html").succeed()?;
     let page = fs::read_to_string(case.path("page.html"))?;
@@ -210,7 +211,8 @@ fn off_the_cpu_on_the_page(case: &Case, began: u64) -> Result<Vec<[u64; 2]>> {
         .and_then(|(_, rest)| rest.split_once("</script>"));
     let data: serde_json::Value = serde_json::from_str(data.context("the page has no data")?.0)?;
     let thread = &data["sampled"]["threads"][0];
-    let (mut start, mut off) = (began - number(&thread["start"]), Vec::new());
+    let mut start = began - number(&thread["start"]);
+    let mut off = Vec::new();
     for fields in thread["boxes"].as_array().unwrap().chunks(4) {
         start += number(&fields[0]);
         off.extend((fields[3] == 0).then_some([start, start + number(&fields[1])]));
@@ -226,11 +228,15 @@ fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
     let moments: Vec<u64> = printed.lines().map(str::parse).collect::<Result<_, _>>()?;
     let threads = case.table("out/run_threads.csv")?;
     let busy = &threads.rows[0];
-    let in_rocpd = query::<String>(case, &format!(
-        "SELECT json_array(s.timestamp - (own.extdata ->> 'weight'), s.timestamp) FROM samples s JOIN rocpd_sample own USING (id)
+    let in_rocpd = query::<String>(
+        case,
+        &format!(
+            "SELECT json_array(s.timestamp - (own.extdata ->> 'weight'), \
+         s.timestamp) FROM samples s JOIN rocpd_sample own USING (id)
          WHERE s.category LIKE 'OFF_CPU%' AND s.tid = {} ORDER BY s.timestamp",
-        busy.number("Thread_Id")
-    ))?;
+            busy.number("Thread_Id")
+        ),
+    )?;
     let off: Vec<[u64; 2]> = in_rocpd
         .iter()
         .map(|row| serde_json::from_str(row))

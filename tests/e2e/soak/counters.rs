@@ -76,10 +76,8 @@ fn check_selection(
     // For each process, GPU and name, the dispatches, and those of them that are counted.
     let mut tallies: HashMap<_, (usize, usize)> = HashMap::new();
     for row in &trace.rows {
-        let (ran, is_counted) = (
-            KernelRun::of_row(row),
-            counted.contains(&row.number("Dispatch_Id")),
-        );
+        let ran = KernelRun::of_row(row);
+        let is_counted = counted.contains(&row.number("Dispatch_Id"));
         let is_selected = match selection {
             // HIP's stream wait and write kernels spin, and are never counted.
             _ if ran.kernel.contains("streamOps") => Some(false),
@@ -123,7 +121,8 @@ fn check_selection(
             } else {
                 counted <= range.clone().count()
             },
-            "{counted} of the {all} dispatches of {kernel} in the process of line {process} are counted"
+            "{counted} of the {all} dispatches of {kernel} in the process of line {process} are \
+             counted"
         );
     }
     Ok(())
@@ -131,7 +130,8 @@ fn check_selection(
 
 /// A GPU's samples add up to its waves. Several processes take turns, so theirs only have no more.
 fn check_intervals(case: &Case, history: &History, flags: &Flags) -> Result<()> {
-    let (program, samples) = (history.program, table_or_empty(case, "counter_samples")?);
+    let program = history.program;
+    let samples = table_or_empty(case, "counter_samples")?;
     let is_whole =
         program.processes.len() == 1 && program.ends_in_order() && !flags.has("--selected-regions");
     for gpu in 0..program.gpus.len() as u64 {

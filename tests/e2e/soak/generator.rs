@@ -104,7 +104,8 @@ impl Generator<'_> {
 
     /// Writes a step with a body. What the body adds to the scope ends with it.
     fn block(&mut self, name: &str, body: impl FnOnce(&mut Self, Line)) {
-        let (line, outer) = (step!(self, "{name} {{"), self.scope.clone());
+        let line = step!(self, "{name} {{");
+        let outer = self.scope.clone();
         self.scope.depth += 1;
         body(self, line);
         self.scope = outer;
@@ -120,7 +121,8 @@ impl Generator<'_> {
 
     fn process(&mut self, is_worker: bool) -> Ending {
         // With few and short rings, HIP's threads share them and cross their ends often.
-        let (queues, size) = (self.pick(&[1, 2, 4, 4, 8]), self.pick(&[1024, 4096, 16384]));
+        let queues = self.pick(&[1, 2, 4, 4, 8]);
+        let size = self.pick(&[1024, 4096, 16384]);
         let line = step!(
             self,
             "process GPU_MAX_HW_QUEUES={queues} ROC_AQL_QUEUE_SIZE={size}"
@@ -239,10 +241,8 @@ impl Generator<'_> {
     }
 
     fn phase(&mut self, is_worker: bool) {
-        let (has_streams, has_queues) = (
-            !self.scope.streams.is_empty(),
-            !self.scope.queues.is_empty(),
-        );
+        let has_streams = !self.scope.streams.is_empty();
+        let has_queues = !self.scope.queues.is_empty();
         match self.rng.u8(..100) {
             0..12 if has_streams && !is_worker => self.server(),
             12..24 if has_streams => self.short_lived_graphs(),
@@ -260,7 +260,8 @@ impl Generator<'_> {
 
     /// Many threads replay big graphs, as a server of language models does.
     fn server(&mut self) {
-        let (threads, nodes) = (self.rng.u64(4..=16), self.rng.u64(200..=1500));
+        let threads = self.rng.u64(4..=16);
+        let nodes = self.rng.u64(200..=1500);
         let replays = (self.afford(80_000) / threads / nodes).max(1);
         for _ in 0..threads {
             self.thread(|this| {
@@ -273,14 +274,16 @@ impl Generator<'_> {
     /// Capturing forbids much in other threads, so this is a phase of its own.
     fn short_lived_graphs(&mut self) {
         let stream = self.stream(&["blocking", "non-blocking"]);
-        let (rounds, nodes) = (self.rng.u64(30..=300), self.up_to(6));
+        let rounds = self.rng.u64(30..=300);
+        let nodes = self.up_to(6);
         let replays = self.up_to(3);
         self.graph(stream, [rounds, nodes, 0, replays], "destroy");
     }
 
     /// Threads write big batches into one ring, several times around it.
     fn producers(&mut self) {
-        let (queue, threads) = (self.pick(&self.scope.queues.clone()), self.rng.u64(1..=4));
+        let queue = self.pick(&self.scope.queues.clone());
+        let threads = self.rng.u64(1..=4);
         for _ in 0..threads {
             self.thread(|this| {
                 let packets = this.rng.u64(queue.size / 16..=queue.size.min(3000));
@@ -293,8 +296,8 @@ impl Generator<'_> {
     /// The steps of one of `threads` threads.
     fn mixture(&mut self, threads: u64) {
         let has_own = !self.scope.streams.is_empty() && self.scope.thread != self.scope.process;
-        // HIP 7.2 crashes, also unprofiled, if a stream is destroyed while the null stream is being made to wait for it.
-        // A per-thread stream is destroyed with its thread.
+        // HIP 7.2 crashes, also unprofiled, if a stream is destroyed while the null stream is being
+        // made to wait for it. A per-thread stream is destroyed with its thread.
         let has_null = self
             .scope
             .streams
@@ -347,14 +350,16 @@ impl Generator<'_> {
         let stream @ Stream { line, gpu, .. } = self.pick(&streams);
         match self.rng.u8(..100) {
             0..22 => {
-                let (nodes, chains) = (self.up_to(most), self.pick(&[1, 1, 2, 4]));
+                let nodes = self.up_to(most);
+                let chains = self.pick(&[1, 1, 2, 4]);
                 let replays = self.up_to((most / nodes).min(20));
                 let then = self.pick(&["keep", "destroy"]);
                 self.graph(stream, [1, nodes, chains, replays], then);
             }
             22..40 => {
-                let (kernel, rounds, count) =
-                    (self.pick(&MODULE_KERNELS), self.up_to(4), self.up_to(20));
+                let kernel = self.pick(&MODULE_KERNELS);
+                let rounds = self.up_to(4);
+                let count = self.up_to(20);
                 let file = code_object(kernel, self.program.gpus[gpu]);
                 step!(
                     self,
@@ -367,11 +372,13 @@ impl Generator<'_> {
                 );
             }
             40..62 => {
-                let (waiter, timed) = (self.pick(&streams).line, self.rng.u8(..2));
+                let waiter = self.pick(&streams).line;
+                let timed = self.rng.u8(..2);
                 step!(self, "event stream={line} waiter={waiter} timed={timed}");
             }
             62..82 => {
-                let (is_large, is_pinned) = (self.chance(50), self.chance(70));
+                let is_large = self.chance(50);
+                let is_pinned = self.chance(70);
                 let bytes = 8 * self.up_to(4096) + if is_large { LARGE_COPY } else { 0 };
                 step!(
                     self,
@@ -394,7 +401,8 @@ impl Generator<'_> {
     }
 
     fn stream(&mut self, kinds: &[&'static str]) -> Stream {
-        let (gpu, kind) = (self.rng.usize(..self.program.gpus.len()), self.pick(kinds));
+        let gpu = self.rng.usize(..self.program.gpus.len());
+        let kind = self.pick(kinds);
         let priority = self.pick(&[-1, 0, 0, 1]);
         let line = step!(self, "stream gpu={gpu} kind={kind} priority={priority}");
         self.scope.streams.push(Stream { line, gpu, kind });
@@ -402,19 +410,19 @@ impl Generator<'_> {
     }
 
     fn queue(&mut self) -> Queue {
-        let (size, priority) = (
-            self.pick(&[64, 1024, 4096, 4096]),
-            self.pick(&[-1, 0, 0, 1]),
-        );
+        let size = self.pick(&[64, 1024, 4096, 4096]);
+        let priority = self.pick(&[-1, 0, 0, 1]);
         let file = code_object(QUEUE_KERNEL, self.program.gpus[self.program.gpus.len() - 1]);
         let line = step!(self, "queue file={file} size={size} priority={priority}");
         self.scope.queues.push(Queue { line, size });
         Queue { line, size }
     }
 
-    /// Only on a queue of its own may a thread hold the GPU back, and only with what the ring takes.
+    /// Only on a queue of its own may a thread hold the GPU back, and only with what the ring
+    /// takes.
     fn short_lived_queue(&mut self, most: u64) {
-        let (queue, is_held) = (self.queue(), self.chance(50));
+        let queue = self.queue();
+        let is_held = self.chance(50);
         let room = most.min(queue.size - 1);
         let packets = self.up_to(room);
         self.batches(queue, (room / packets).min(50), packets, is_held);
@@ -444,7 +452,8 @@ impl Generator<'_> {
             ),
             false => (self.kernel_for(stream), self.up_to(most), 1),
         };
-        let (line, lds) = (stream.line, self.pick(&[0, 0, 256, 5000]));
+        let line = stream.line;
+        let lds = self.pick(&[0, 0, 256, 5000]);
         step!(
             self,
             "launch stream={line} kernel={kernel} count={count} width={width} lds={lds}"
@@ -453,7 +462,8 @@ impl Generator<'_> {
     }
 
     fn graph(&mut self, stream: Stream, [rounds, nodes, chains, replays]: [u64; 4], then: &str) {
-        let (line, kernel) = (stream.line, self.kernel_for(stream));
+        let line = stream.line;
+        let kernel = self.kernel_for(stream);
         step!(
             self,
             "graph stream={line} kernel={kernel} rounds={rounds} nodes={nodes} chains={chains} \
@@ -467,7 +477,8 @@ impl Generator<'_> {
     }
 
     fn batches(&mut self, Queue { line, .. }: Queue, count: u64, packets: u64, is_held: bool) {
-        let (ordered, every) = (self.rng.u8(..2), self.pick(&[0, 0, 1, 7, 1000]));
+        let ordered = self.rng.u8(..2);
+        let every = self.pick(&[0, 0, 1, 7, 1000]);
         step!(
             self,
             "batches queue={line} count={count} packets={packets} ordered={ordered} \
@@ -477,7 +488,8 @@ impl Generator<'_> {
         self.expect(QUEUE_KERNEL, count * packets, None);
     }
 
-    /// HIP leaves a masked stream's queue alive at exit, and ROCr aborts if that has scratch memory.
+    /// HIP leaves a masked stream's queue alive at exit, and ROCr aborts if that has scratch
+    /// memory.
     fn kernel_for(&mut self, stream: Stream) -> &'static str {
         match self.pick(&KERNELS) {
             "spilling" if stream.kind == "masked" => "plain",

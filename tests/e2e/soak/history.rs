@@ -19,7 +19,8 @@ pub struct History<'a> {
     pub program: &'a Program,
     pub truth: Truth,
     pub notes: HashMap<Line, Note>,
-    /// HIP's stream wait and write kernels. They pass no gate, and so may run while another is counted.
+    /// HIP's stream wait and write kernels. They pass no gate, and so may run while another is
+    /// counted.
     pub spinning: Vec<KernelRun>,
 }
 
@@ -81,7 +82,8 @@ impl<'a> History<'a> {
         self.spinning.iter().filter(is_near).count() as u64
     }
 
-    /// The GPU made out no mistake, and ran each line's kernels: all of those that `must_end`, else no more than all.
+    /// The GPU made out no mistake, and ran each line's kernels: all of those that `must_end`, else
+    /// no more than all.
     pub fn check_kernels(&self, must_end: impl Fn(&Launch) -> bool) -> Result<()> {
         ensure!(
             self.truth.mistakes.is_empty(),

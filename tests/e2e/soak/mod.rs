@@ -1,4 +1,5 @@
-//! The soak: generated programs, run plain and profiled with random flags. A few seeds are ordinary tests.
+//! The soak: generated programs, run plain and profiled with random flags. A few seeds are ordinary
+//! tests.
 
 mod counters;
 mod flags;
@@ -104,8 +105,10 @@ fn soak(options: &Options) -> Result<bool> {
         None => (index == 0 || Instant::now() < deadline).then_some(first + index),
     });
 
-    let (mut passed, mut checked) = (0, 0);
-    let (mut failed, mut failed_unprofiled) = (Vec::new(), Vec::new());
+    let mut passed = 0;
+    let mut checked = 0;
+    let mut failed = Vec::new();
+    let mut failed_unprofiled = Vec::new();
     for seed in seeds {
         let began = Instant::now();
         match Trial::new(&kit, seed).run()? {

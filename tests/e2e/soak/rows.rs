@@ -11,14 +11,15 @@ use super::history::History;
 use super::program::Leaves;
 use crate::rig::{KernelRun, Table, Truth};
 
-/// How long before a fatal signal a dispatch must have ended to be owed a row. The manual's millisecond
-/// holds only on a core that is not overloaded.
+/// How long before a fatal signal a dispatch must have ended to be owed a row. The manual's
+/// millisecond holds only on a core that is not overloaded.
 pub const MOMENT: Duration = Duration::from_secs(1);
 
 pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Result<()> {
     let program = history.program;
     let rows: HashSet<KernelRun> = trace.rows.iter().map(KernelRun::of_row).collect();
-    let (mut present, mut lost) = (Vec::new(), 0);
+    let mut present = Vec::new();
+    let mut lost = 0;
     for kernel @ (ran, ..) in &history.truth.kernels {
         let is_recorded = program.launch_of(ran).map(|launch| launch.is_recorded);
         if rows.contains(ran) {
@@ -99,15 +100,18 @@ fn is_owed(history: &History, ran: &KernelRun) -> bool {
     process.ends_in_order() || ran.end + moment < history.notes[&process.last_line].time
 }
 
-/// Each row names the thread that launched it, and each stream has one number, which no other in its process has.
+/// Each row names the thread that launched it, and each stream has one number, which no other in
+/// its process has.
 fn check_origins(history: &History, trace: &Table) -> Result<()> {
-    let (mut numbers, mut streams) = (HashMap::new(), HashMap::new());
+    let mut numbers = HashMap::new();
+    let mut streams = HashMap::new();
     for row in &trace.rows {
         let ran = KernelRun::of_row(row);
         let Some(launch) = history.program.launch_of(&ran) else {
             continue;
         };
-        let (tid, number) = (history.notes[&launch.thread].tid, row.number("Stream_Id"));
+        let tid = history.notes[&launch.thread].tid;
+        let number = row.number("Stream_Id");
         let named = row.text("Thread_Id");
         ensure!(
             named == tid.to_string(),

@@ -1,4 +1,5 @@
-//! Holding calls, markers, copies and threads against the script, and the other formats against the CSV files.
+//! Holding calls, markers, copies and threads against the script, and the other formats against the
+//! CSV files.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -20,8 +21,8 @@ pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Re
     }
     if flags.traces("--marker-trace") {
         let markers = table_or_empty(case, "marker_api_trace")?;
-        let (mut texts, mut expected) =
-            (markers.column("Function"), history.program.markers.clone());
+        let mut texts = markers.column("Function");
+        let mut expected = history.program.markers.clone();
         texts.retain(|text| !text.starts_with("roctxProfiler"));
         texts.sort_unstable();
         expected.sort_unstable();
@@ -56,7 +57,8 @@ pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Re
     check_formats(case, flags, trace)
 }
 
-/// Each kernel's correlation id is that of its thread's call. A call that the ending cut short has no row.
+/// Each kernel's correlation id is that of its thread's call. A call that the ending cut short has
+/// no row.
 fn check_calls(history: &History, trace: &Table, calls: &Table) -> Result<()> {
     let by_id: HashMap<_, _> = calls
         .rows
@@ -85,7 +87,8 @@ fn check_calls(history: &History, trace: &Table, calls: &Table) -> Result<()> {
     Ok(())
 }
 
-/// Each large copy has a row, unless HIP did it with a kernel, as it may when the DMA engines are busy.
+/// Each large copy has a row, unless HIP did it with a kernel, as it may when the DMA engines are
+/// busy.
 fn check_copies(history: &History, copies: &Table) -> Result<()> {
     let mut left = history.program.large_copies.clone();
     for bytes in copies.numbers("Bytes") {

@@ -23,7 +23,8 @@ use crate::rig::{Case, Finished, Run, wait_for};
 const LOST_DATA: i32 = 125;
 /// Millions of kernels, which is more than any program has.
 const MOST_LOG_BYTES: u64 = 500 << 20;
-/// How often a program that has crashed when profiled is run plain again, to see whether it does so by itself.
+/// How often a program that has crashed when profiled is run plain again, to see whether it does so
+/// by itself.
 const PLAIN_RERUNS: usize = 20;
 
 pub enum Outcome {
@@ -123,7 +124,8 @@ impl<'a> Trial<'a> {
             program,
             ..
         } = self;
-        let (gpus, interpreter) = (program.gpus.join(","), &self.kit.interpreter);
+        let gpus = program.gpus.join(",");
+        let interpreter = &self.kit.interpreter;
         let mut command = case.profiling(&gpus, &self.flags(), interpreter, &[&"script"])?;
         let finished = self.finish("profiled", &mut command)?;
         if flags.has("--no-merge") {
@@ -159,7 +161,8 @@ impl<'a> Trial<'a> {
         );
         let trace = super::table_or_empty(case, "kernel_trace")?;
         rows::check(&history, flags, &trace, &run)?;
-        // A process that is killed at once may leave no row, and then there are no files to compare.
+        // A process that is killed at once may leave no row, and then there are no files to
+        // compare.
         if !trace.rows.is_empty() {
             counters::check(case, &history, flags, &trace)?;
             traces::check(case, &history, flags, &trace)?;
@@ -180,7 +183,8 @@ impl<'a> Trial<'a> {
         Ok(finished)
     }
 
-    /// The rig's time limit starts again with each kernel, so a loaded machine is not taken for a hang.
+    /// The rig's time limit starts again with each kernel, so a loaded machine is not taken for a
+    /// hang.
     fn wait_while_kernels_run(&self, name: &str, child: &mut Child) -> Result<()> {
         let logged = || fs::metadata(self.case.machine().join("log")).map_or(0, |log| log.len());
         while child.try_wait()?.is_none() {
@@ -222,7 +226,9 @@ impl<'a> Trial<'a> {
     }
 
     fn report(&self, error: &anyhow::Error) -> Result<String> {
-        let (stack, seed, kept) = (self.case.stack.name(), self.seed, self.keep_files()?);
+        let stack = self.case.stack.name();
+        let seed = self.seed;
+        let kept = self.keep_files()?;
         let report = format!(
             "{error:#}\n  flags:  {}\n  files:  {}\n  \
              repeat: cargo xtask soak --stack {stack} --seed {seed} --repeat 5",
@@ -285,7 +291,8 @@ fn ensure_status(finished: &Finished, expected: ExitStatus) -> Result<()> {
 
 /// Processes race to write their lines, so the order is free.
 fn ensure_output(profiled: &Finished, plain: &Finished) -> Result<()> {
-    let (mut missing, mut extra) = (Vec::from_iter(plain.stdout.lines()), Vec::new());
+    let mut missing = Vec::from_iter(plain.stdout.lines());
+    let mut extra = Vec::new();
     for line in profiled.stdout.lines() {
         match missing.iter().position(|other| *other == line) {
             Some(index) => _ = missing.remove(index),

@@ -63,10 +63,8 @@ fn kernels_and_copies_name_the_call_that_launched_them(case: &Case) -> Result<()
         .iter()
         .map(|row| (row.text("Correlation_Id"), row))
         .collect();
-    let (kernels, copies) = (
-        case.table("out/run_kernel_trace.csv")?,
-        case.table("out/run_memory_copy_trace.csv")?,
-    );
+    let kernels = case.table("out/run_kernel_trace.csv")?;
+    let copies = case.table("out/run_memory_copy_trace.csv")?;
     assert_eq!(copies.numbers("Bytes"), [4 << 20, 2 << 20].repeat(20));
     assert_eq!(
         copies.column("Direction"),
@@ -117,10 +115,8 @@ fn scratch_memory_is_traced_with_its_queue(case: &Case) -> Result<()> {
             &[],
         )?
         .trace;
-    let (kernel, scratch) = (
-        trace.of_kernel("with_scratch")[0],
-        case.table("out/run_scratch_memory_trace.csv")?,
-    );
+    let kernel = trace.of_kernel("with_scratch")[0];
+    let scratch = case.table("out/run_scratch_memory_trace.csv")?;
     let first = &scratch.rows[0];
     assert_eq!(
         [

@@ -53,10 +53,8 @@ fn markers_of_either_library_keep_their_text(case: &Case) -> Result<()> {
                 "roctxProfilerPause"
             ]
         );
-        let ([mark, inner, outer], kernels) = (
-            [0, 1, 2].map(|index| markers.rows[index].span()),
-            case.table("out/run_kernel_trace.csv")?,
-        );
+        let [mark, inner, outer] = [0, 1, 2].map(|index| markers.rows[index].span());
+        let kernels = case.table("out/run_kernel_trace.csv")?;
         assert!(
             mark[0] == mark[1] && [mark[1], outer[0], inner[0], inner[1], outer[1]].is_sorted()
         );
@@ -154,10 +152,8 @@ fn python_s_ctypes_reaches_roctx(case: &Case) -> Result<()> {
     let python = xtask::process::which("python3").ok_or_else(|| skip("needs Python"))?;
     let code = "import ctypes, sys; hsa, roctx = map(ctypes.CDLL, sys.argv[1:]); hsa.hsa_init(); \
                 roctx.roctxRangePushA(b'step'); roctx.roctxMarkA(b'loss'); roctx.roctxRangePop()";
-    let (hsa, roctx) = (
-        case.runtime().library("libhsa-runtime64.so").unwrap(),
-        case.roctx_libraries()?,
-    );
+    let hsa = case.runtime().library("libhsa-runtime64.so").unwrap();
+    let roctx = case.roctx_libraries()?;
     case.profiling(
         "mi300x",
         "--marker-trace",
@@ -170,7 +166,8 @@ fn python_s_ctypes_reaches_roctx(case: &Case) -> Result<()> {
 }
 
 fn other_lookups_find_what_they_do_unprofiled(case: &Case) -> Result<()> {
-    let (app, plugin) = (case.app("dlopen.c")?, case.app("lookups_plugin.c")?);
+    let app = case.app("dlopen.c")?;
+    let plugin = case.app("lookups_plugin.c")?;
     let roctx = &case.roctx_libraries()?[0];
     let plain = case
         .command("", &app)?
@@ -226,7 +223,8 @@ fn a_range_that_is_never_closed_has_a_row_and_a_warning(case: &Case) -> Result<(
                 .iter()
                 .map(Row::span),
         );
-        let (last, end) = (spans[1][1], spans[5][1]);
+        let last = spans[1][1];
+        let end = spans[5][1];
         assert!(
             spans[2..].iter().all(|it| it[0] < last && it[1] == end) && spans[5][0] <= spans[0][0]
         );

@@ -10,7 +10,8 @@ use stage::{LIBRARY_KERNELS, Stage, Timing, Tool};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library, merge, cpu
+    /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library,
+    /// merge, cpu
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
@@ -102,17 +103,20 @@ fn print_row(measure: &str, plain: Option<f64>, added: [Option<f64>; 4]) {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (stage, all) = (Stage::new()?, options.launches);
+    let stage = Stage::new()?;
+    let all = options.launches;
     let wants = |part: &str| options.parts.is_empty() || options.parts.iter().any(|it| it == part);
     let compare = |tools: &[Tool], flags: &str, load: String| {
         Results::of(&stage, options.rounds, tools, flags, &stage.load(&load))
     };
     let each = |count: u64| 1e6 / count as f64;
     println!(
-        "On a virtual MI300X, so these are costs to the host only. The tools' columns are what they add.\n"
+        "On a virtual MI300X, so these are costs to the host only. The tools' columns are what \
+         they add.\n"
     );
     println!(
-        "| Measure | Unprofiled | `hsa` | `sdk` | Idle SDK client | rocprofv3 | `hsa` / rocprofv3 |\n|---|---|---|---|---|---|---|"
+        "| Measure | Unprofiled | `hsa` | `sdk` | Idle SDK client | rocprofv3 | `hsa` / \
+         rocprofv3 |\n|---|---|---|---|---|---|---|"
     );
     if wants("launches") {
         let results = compare(&COLUMNS, TRACE, format!("launches {all}"))?;
@@ -192,7 +196,8 @@ pub fn run(options: &Options) -> Result<()> {
                 1e3,
             );
         }
-        let script = "s=$(date +%s%N); for i in $(seq 30); do /bin/true; done; echo result $(( $(date +%s%N) - s ))e-9 0 0 0";
+        let script = "s=$(date +%s%N); for i in $(seq 30); do /bin/true; done; \
+            echo result $(( $(date +%s%N) - s ))e-9 0 0 0";
         let results = Results::of(
             &stage,
             options.rounds,
@@ -279,14 +284,12 @@ fn merges(stage: &Stage, all: u64) -> Result<()> {
         let shard = shard.context("there is no shard")?;
         (1..shards)
             .try_for_each(|copy| fs::hard_link(&shard, launch.join(format!("{copy}.shard"))))?;
-        let (what, merged) = (
-            if shards > 1 {
-                format!("{shards} shards of {count}")
-            } else {
-                format!("{count} dispatches")
-            },
-            stage.merge()?,
-        );
+        let what = if shards > 1 {
+            format!("{shards} shards of {count}")
+        } else {
+            format!("{count} dispatches")
+        };
+        let merged = stage.merge()?;
         print(format!("Merge of {what}, s"), merged.total);
         print("Its memory, MB".to_owned(), merged.memory * 1e-6);
         if shards == 1 {

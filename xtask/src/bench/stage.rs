@@ -65,11 +65,9 @@ fn bytes_of_shards(folder: &Path) -> u64 {
 
 impl Stage {
     pub fn new() -> Result<Self> {
-        let (rocm, built, products) = (
-            Rocm::find_or_fetch()?,
-            workspace::build()?,
-            workspace::target().join("bench"),
-        );
+        let rocm = Rocm::find_or_fetch()?;
+        let built = workspace::build()?;
+        let products = workspace::target().join("bench");
         let sdk = std::env::var_os("ROCM_PATH")
             .map(PathBuf::from)
             .filter(|root| root.join("lib/librocprofiler-sdk.so").exists());
@@ -132,10 +130,8 @@ impl Stage {
 
     /// A code object with many empty kernels. Compiling it takes a minute or two, once.
     pub fn library(&self) -> Result<String> {
-        let (source, object) = (
-            self.products.join("library.hip"),
-            self.products.join("library.co"),
-        );
+        let source = self.products.join("library.hip");
+        let object = self.products.join("library.co");
         if !object.exists() {
             fs::write(
                 &source,
@@ -149,7 +145,11 @@ impl Stage {
                 .rocm
                 .compiler
                 .command(&self.rocm.compiler.llvm.join("clang"));
-            clang.args("-x hip -O1 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib --offload-arch=gfx942".split(' '));
+            clang.args(
+                "-x hip -O1 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib \
+                --offload-arch=gfx942"
+                    .split(' '),
+            );
             process::output(clang.arg(source).arg("-o").arg(&object))?;
         }
         Ok(object.display().to_string())
@@ -187,7 +187,8 @@ impl Stage {
             );
         }
         words.extend_from_slice(program);
-        let (mut command, machine) = (Command::new(&words[0]), tempfile::tempdir()?);
+        let mut command = Command::new(&words[0]);
+        let machine = tempfile::tempdir()?;
         self.runtime
             .apply(command.args(&words[1..]).current_dir(&self.folder))?;
         self.built
@@ -197,10 +198,8 @@ impl Stage {
         }
         let began = Instant::now();
         let printed = process::output(&mut command)?;
-        let (total, now) = (
-            began.elapsed().as_secs_f64(),
-            SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64(),
-        );
+        let total = began.elapsed().as_secs_f64();
+        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
         let result = printed
             .lines()
             .find_map(|line| line.strip_prefix("result "))
@@ -225,14 +224,12 @@ impl Stage {
     /// Merges the shards of the latest run. Memory is the peak that was last seen while it ran.
     pub fn merge(&self) -> Result<Timing> {
         let mut command = Command::new(&self.built.profiler);
-        let (began, mut child) = (
-            Instant::now(),
-            command
-                .arg("merge")
-                .arg(self.output())
-                .stderr(Stdio::null())
-                .spawn()?,
-        );
+        let began = Instant::now();
+        let mut child = command
+            .arg("merge")
+            .arg(self.output())
+            .stderr(Stdio::null())
+            .spawn()?;
         let mut memory = 0.0;
         while child.try_wait()?.is_none() {
             let status =

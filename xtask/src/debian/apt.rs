@@ -132,7 +132,8 @@ fn parse_stanza(stanza: &str) -> Option<Package> {
     })
 }
 
-/// Pairs of mirror and suite: the machine's own Debian sources, then the newer suites on its mirror.
+/// Pairs of mirror and suite: the machine's own Debian sources, then the newer suites on its
+/// mirror.
 fn sources() -> Result<Vec<(String, String)>> {
     let configured = process::output(Command::new("apt-get").args([
         "indextargets",
@@ -162,7 +163,8 @@ fn sources() -> Result<Vec<(String, String)>> {
         .map(|(mirror, _)| mirror.clone());
     let Some(mirror) = env::var("DEBIAN_MIRROR").ok().or(own) else {
         bail!(
-            "apt has no Debian mirror configured; set DEBIAN_MIRROR, or install ROCm and set ROCM_PATH"
+            "apt has no Debian mirror configured; set DEBIAN_MIRROR, \
+             or install ROCm and set ROCM_PATH"
         );
     };
     sources.extend(NEWER_SUITES.map(|suite| (mirror.clone(), suite.to_owned())));

@@ -1,7 +1,8 @@
 //! Lets programs built for a newer glibc run on this machine's. No instruction is changed.
 //!
-//! All that they need of a newer glibc is a few functions that older versions have too: under the same name, without
-//! the `__isoc23_` prefix, or without a check of a buffer's size. Their imports lose their version, and get that name.
+//! All that they need of a newer glibc is a few functions that older versions have too: under the
+//! same name, without the `__isoc23_` prefix, or without a check of a buffer's size. Their imports
+//! lose their version, and get that name.
 
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
@@ -78,7 +79,8 @@ fn edits(elf: &ElfFile64<'_, LE>, host: &Version) -> Result<Vec<(u64, Vec<u8>)>>
 
     let mut too_new = Vec::new();
     while let Some((_, entries)) = needs.next()? {
-        let (mut newer, mut older) = (Vec::new(), None);
+        let mut newer = Vec::new();
+        let mut older = None;
         for entry in entries {
             let entry = entry?;
             let name = String::from_utf8_lossy(entry.name(LE, strings)?);

@@ -1,4 +1,5 @@
-//! ROCm, SLURM and Open MPI from Debian's packages, unpacked into the cache. Nothing is installed on the system.
+//! ROCm, SLURM and Open MPI from Debian's packages, unpacked into the cache. Nothing is installed
+//! on the system.
 
 mod apt;
 mod glibc;

@@ -1,4 +1,5 @@
-//! GPU programs that others wrote, for the tests to profile. Each is a tree of its own, which runs on Debian's ROCm.
+//! GPU programs that others wrote, for the tests to profile. Each is a tree of its own, which runs
+//! on Debian's ROCm.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,8 @@ use super::apt::Apt;
 use super::{finish, only_entry, resolve, rocm_tree, unpack};
 use crate::cache;
 
-/// Parts of the names of packages that the programs run without. The tests stand in for the SMI libraries, which read
-/// the machine's own sysfs.
+/// Parts of the names of packages that the programs run without. The tests stand in for the SMI
+/// libraries, which read the machine's own sysfs.
 const LEFT_OUT: [&str; 4] = ["-smi", "debconf", "wget", "openssl-provider"];
 /// Gigabytes of kernels for other GPUs than the virtual ones.
 const OTHER_GPUS: [&str; 3] = [
@@ -58,7 +59,8 @@ pub fn llama_cpp() -> Result<PathBuf> {
     )
 }
 
-/// The one file under `tree` whose name starts with `prefix`, wherever this version of its package puts it.
+/// The one file under `tree` whose name starts with `prefix`, wherever this version of its package
+/// puts it.
 pub fn file(tree: &Path, prefix: &str) -> Result<PathBuf> {
     let is_it = |path: &PathBuf| {
         path.file_name()

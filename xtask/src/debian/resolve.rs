@@ -100,7 +100,8 @@ pub fn newest(apt: &Apt, name: &str) -> Result<Package> {
         .with_context(|| format!("no Debian suite has {name} 7.x; install ROCm and set ROCM_PATH"))
 }
 
-/// The version to fetch of a package that is asked for. With a bound, as in `libgcc-s1 (>= 13)`, it is the oldest that will do.
+/// The version to fetch of a package that is asked for. With a bound, as in `libgcc-s1 (>= 13)`, it
+/// is the oldest that will do.
 fn choose(apt: &Apt, root: &Need) -> Result<Package> {
     if root.is_part_of(&ROCM) && root.bound.is_none() {
         return newest(apt, &root.name);

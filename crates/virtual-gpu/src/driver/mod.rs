@@ -54,7 +54,8 @@ fn gpu(gpu_id: u32) -> Result<usize, c_int> {
     config::gpu_index(gpu_id).ok_or(libc::EINVAL)
 }
 
-/// Version 2 of the profiler request, as AMD's own driver lays it out. The lock changes nothing that is counted.
+/// Version 2 of the profiler request, as AMD's own driver lays it out. The lock changes nothing
+/// that is counted.
 fn profiler(words: &mut [u32; 5]) -> Outcome {
     match *words {
         [2, ..] => words[2] = 2,

@@ -242,7 +242,8 @@ impl AqlQueue {
         if packet.kind() == DISPATCH
             && packet.scratch_bytes() > bus::read32(self.ring.read_pointer + SCRATCH_LANE_BYTES)
         {
-            // The packet stays in the ring, where ROCr looks for it. Running kernels keep their scratch.
+            // The packet stays in the ring, where ROCr looks for it. Running kernels keep their
+            // scratch.
             if self.running.is_empty() {
                 self.tell_runtime(gpu, NEED_SCRATCH, Stall::Scratch);
             }
@@ -348,9 +349,11 @@ impl AqlQueue {
         let Some(name) = &running.kernel.name else {
             return;
         };
-        let ([gx, gy, gz], [wx, wy, wz]) = (running.packet.grid(), running.packet.workgroup());
+        let [gx, gy, gz] = running.packet.grid();
+        let [wx, wy, wz] = running.packet.workgroup();
         log::line(format_args!(
-            "gpu={} queue={} grid={gx},{gy},{gz} group={wx},{wy},{wz} lds={} scratch={} waves={} start={} end={} kernel={name}",
+            "gpu={} queue={} grid={gx},{gy},{gz} group={wx},{wy},{wz} lds={} scratch={} waves={} \
+             start={} end={} kernel={name}",
             gpu.index,
             self.number,
             running.packet.lds_bytes(),

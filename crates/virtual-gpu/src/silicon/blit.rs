@@ -63,7 +63,8 @@ pub fn run(effect: Effect, arguments: u64) -> bool {
                 0 => (bus::read64(argument(1)), u64::MAX),
                 narrow => (bus::read32(narrow).into(), u32::MAX.into()),
             };
-            let (mask, value) = (argument(4) & width, argument(2) & width);
+            let mask = argument(4) & width;
+            let value = argument(2) & width;
             return match argument(3) {
                 0 => now & mask >= value,
                 1 => now & mask == value,

@@ -25,7 +25,8 @@ enum Kind {
 }
 
 const SPI: Kind = Kind::Numbered(5);
-/// The SQ events that add up the counter before them: every fourth cycle, and every cycle on each model.
+/// The SQ events that add up the counter before them: every fourth cycle, and every cycle on each
+/// model.
 const ACCUMULATE: u64 = 1;
 const ACCUMULATE_EACH_CYCLE: [u64; 2] = [184, 185];
 
@@ -67,15 +68,18 @@ pub struct Work {
 
 impl Work {
     pub fn new(model: &Model, grid: [u32; 3], workgroup: [u32; 3]) -> Self {
-        // Along each axis: whole workgroups, then perhaps a partial one, as pairs of count and size.
+        // Along each axis: whole workgroups, then perhaps a partial one, as pairs of count and
+        // size.
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let (items, size) = (u64::from(grid[axis]), u64::from(workgroup[axis]));
+            let items = u64::from(grid[axis]);
+            let size = u64::from(workgroup[axis]);
             [
                 (items / size, size),
                 (u64::from(items % size != 0), items % size),
             ]
         });
-        let (mut workgroups, mut waves) = (0, 0);
+        let mut workgroups = 0;
+        let mut waves = 0;
         for (x, y, z) in
             (0..8).map(|corner| (xs[corner & 1], ys[(corner >> 1) & 1], zs[corner >> 2]))
         {
@@ -95,7 +99,8 @@ impl Work {
 struct Totals {
     cycles: u64,
     waves: u64,
-    /// Waves per shader engine, indexed by `engine * xccs + xcc`, the order in which they are dealt.
+    /// Waves per shader engine, indexed by `engine * xccs + xcc`, the order in which they are
+    /// dealt.
     engine_waves: Vec<u64>,
 }
 
@@ -221,7 +226,8 @@ impl Counters {
             return 0;
         };
         let Xcc { index, selects } = &self.xccs[xcc];
-        let (instance, engine) = (index & 0xff, u64::from((index >> 16) & 0xff));
+        let instance = index & 0xff;
+        let engine = u64::from((index >> 16) & 0xff);
         let Some(chosen) = selects
             .get(&(select, Some(instance)))
             .or(selects.get(&(select, None)))

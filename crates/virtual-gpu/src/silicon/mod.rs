@@ -183,7 +183,8 @@ impl Silicon {
             kernels: Kernels::default(),
         };
         self.state().gpus = config::get().gpus.iter().enumerate().map(gpu).collect();
-        let (mut last_work, mut lost_core) = (Instant::now(), Instant::now() - CROWDED);
+        let mut last_work = Instant::now();
+        let mut lost_core = Instant::now() - CROWDED;
         loop {
             while self.waiting.load(SeqCst) > 0 {
                 thread::yield_now();
@@ -240,7 +241,8 @@ impl State {
 fn start(driver: &'static Driver) -> Thread {
     // SAFETY: the sets are initialised before use, and the caller's mask is put back.
     unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        let mut all = std::mem::zeroed();
+        let mut before = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         let thread = thread::Builder::new()

@@ -38,7 +38,8 @@ pub fn execute(
     if decode(jump[0])? != (INDIRECT_BUFFER, 4) {
         return Err(Fault::malformed("vendor packet without an indirect buffer"));
     }
-    let (address, length) = (bus::pair(jump, 1), u64::from(jump[3] & 0xf_ffff));
+    let address = bus::pair(jump, 1);
+    let length = u64::from(jump[3] & 0xf_ffff);
     match gpu.driver.memory.mapped_at(gpu.index, address, 4 * length) {
         None => return Err(Fault::memory("command buffer that the GPU cannot reach")),
         Some(allocation) if !allocation.is_executable() => {
@@ -95,15 +96,14 @@ fn write(gpu: &mut Gpu, queue: u64, xccs: u32, register: u32, value: u32) {
 }
 
 fn copy_data(gpu: &mut Gpu, queue: u64, xccs: u32, words: &[u32]) -> Result<(), Fault> {
-    let (source, target) = (words[1] & 0xf, (words[1] >> 8) & 0xf);
+    let source = words[1] & 0xf;
+    let target = (words[1] >> 8) & 0xf;
     if source == IMMEDIATE && target != MEMORY {
         write(gpu, queue, xccs, words[4], words[2]);
         return Ok(());
     }
-    let (address, count) = (
-        bus::pair(words, 4),
-        if words[1] & WIDE != 0 { 2 } else { 1 },
-    );
+    let address = bus::pair(words, 4);
+    let count = if words[1] & WIDE != 0 { 2 } else { 1 };
     let allocation = gpu
         .driver
         .memory

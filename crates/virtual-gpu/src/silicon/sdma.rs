@@ -112,8 +112,10 @@ fn copy_rectangle(words: &[u32]) {
     let element = 1 << field(0, 29, 3);
     // Each side is an address, then x and y, then z and the pitch, then the slice pitch.
     let row = |side: usize, y: u64, z: u64| {
-        let (pitch, slice) = (field(side + 3, 13, 19) + 1, field(side + 4, 0, 28) + 1);
-        let (y, z) = (y + field(side + 2, 16, 14), z + field(side + 3, 0, 11));
+        let pitch = field(side + 3, 13, 19) + 1;
+        let slice = field(side + 4, 0, 28) + 1;
+        let y = y + field(side + 2, 16, 14);
+        let z = z + field(side + 3, 0, 11);
         bus::pair(words, side) + element * (field(side + 2, 0, 14) + y * pitch + z * slice)
     };
     for z in 0..=field(12, 0, 11) {
