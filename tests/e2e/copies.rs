@@ -22,7 +22,8 @@ pub fn recorded(case: &Case) -> Result<Vec<[u64; 3]>> {
         let agent = |column| row.text(column).trim_start_matches("Agent ").parse::<u64>();
         let from = agent("Source_Agent_Id")?;
         let to = agent("Destination_Agent_Id")?;
-        let [source, destination] = [from, to].map(|it| if it == 0 { "HOST" } else { "DEVICE" });
+        let [source, destination] =
+            [from, to].map(|agent| if agent == 0 { "HOST" } else { "DEVICE" });
         assert_eq!(
             row.text("Direction"),
             format!("MEMORY_COPY_{source}_TO_{destination}")

@@ -52,7 +52,7 @@ fn assert_a_start_is_kept(case: &Case, finished: &Finished, cause: &str) -> Resu
     Ok(())
 }
 
-/// A quota makes the same call fail.
+/// The limit on a file's size stands in for a quota, which makes the same call fail.
 fn a_shard_that_cannot_grow_keeps_what_fitted_and_states_the_loss(case: &Case) -> Result<()> {
     let app = case.app("hsa_queues.cpp")?;
     let module = case.module("gfx942", "first", 1)?;

@@ -391,7 +391,7 @@ fn the_application_s_own_hip_tracer_works_beside_ours(case: &Case) -> Result<()>
     let launches = calls
         .column("Function")
         .into_iter()
-        .filter(|it| *it == "hipLaunchKernel");
+        .filter(|function| *function == "hipLaunchKernel");
     assert_eq!(
         (traced.finished.stdout.as_str(), launches.count()),
         ("3\n", 6)

@@ -1,11 +1,10 @@
 //! Standing in for rocprofv3: its traces, its statistics and the rest of its command line.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Run, Table, assert_says, reference};
+use crate::rig::{Case, Run, Table, assert_says, input, reference};
 use crate::suite::tests;
 
 tests! {
@@ -24,7 +23,7 @@ tests! {
 
 const FLAGS: &str = "--kernel-trace --memory-copy-trace --hsa-trace --hip-trace --marker-trace \
     --memory-allocation-trace --stats -f csv";
-const OF_THE_RUN: [&str; 8] = [
+const DIFFER_BETWEEN_RUNS: [&str; 8] = [
     "Process_Id",
     "Thread_Id",
     "Correlation_Id",
@@ -34,7 +33,7 @@ const OF_THE_RUN: [&str; 8] = [
     "End_Timestamp",
     "Address",
 ];
-/// How often HIP calls these depends on how soon the GPU is done.
+/// How often HIP calls these functions depends on how soon the GPU is done.
 const POLLING: [&str; 5] = [
     "hsa_signal_load",
     "hsa_signal_wait",
@@ -61,8 +60,7 @@ fn rows(
     rows
 }
 
-/// Against the real one where it is installed, and against its files in the reference material for
-/// the rest.
+/// The truth is a fresh run of rocprofv3 where that is installed, and else its files in the reference material.
 fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
     let sample = case.sample()?;
     let kept = reference("rocprofv3/trace")?;
@@ -110,7 +108,7 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
             let is_compared = |column: &&String| match name.contains("stats") {
                 true => ["Name", "Calls"].contains(&column.as_str()),
                 false => {
-                    !OF_THE_RUN.contains(&column.as_str())
+                    !DIFFER_BETWEEN_RUNS.contains(&column.as_str())
                         && (has_streams || *column != "Stream_Id")
                 }
             };
@@ -124,7 +122,7 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
             let theirs = rows(&theirs, &columns, is_left_out);
             let difference = |one: &[Vec<String>], other: &[Vec<String>]| {
                 let count = |rows: &[Vec<String>], row: &Vec<String>| {
-                    rows.iter().filter(|it| *it == row).count()
+                    rows.iter().filter(|other| *other == row).count()
                 };
                 one.iter()
                     .filter(|row| count(one, row) != count(other, row))
@@ -241,30 +239,11 @@ fn features_that_we_lack_are_refused_by_name(case: &Case) -> Result<()> {
 }
 
 fn the_migration_page_has_every_flag(_: &Case) -> Result<()> {
-    let notes = fs::read_to_string(reference("../design/rocprofv3.md")?)?;
-    let page =
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/rocprofv3.md"))?;
-    let section = notes
-        .split("## ")
-        .find(|section| section.starts_with("Flags"))
-        .unwrap()
-        .replace(",\n  ", ",");
-    let mut count = 0;
-    for listed in section.split("--").skip(1).map(|rest| {
-        rest.split(|it: char| it.is_whitespace() || "/=`".contains(it))
-            .next()
-            .unwrap()
-    }) {
-        let (before, rest) = listed.split_once('{').unwrap_or((listed, "}"));
-        let (choices, after) = rest.split_once('}').unwrap();
-        for flag in choices
-            .split(',')
-            .map(|choice| format!("{before}{choice}{after}"))
-        {
-            assert_says(&page, &format!("`--{}`", flag.trim_end_matches([',', '.'])));
-            count += 1;
-        }
+    let flags = fs::read_to_string(input("rocprofv3_flags.txt"))?;
+    let page = fs::read_to_string(xtask::workspace::root().join("docs/rocprofv3.md"))?;
+    assert!(flags.lines().count() > 100);
+    for flag in flags.lines() {
+        assert_says(&page, &format!("`{flag}`"));
     }
-    assert!(count > 100);
     Ok(())
 }

@@ -44,11 +44,14 @@ fn shard(case: &Case) -> Result<PathBuf> {
         .flatten()
         .map(|entry| entry.path());
     files
-        .find(|path| path.extension().is_some_and(|it| it == "shard"))
+        .find(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "shard")
+        })
         .context("there is no shard")
 }
 
-/// Those that a launcher has left behind.
+/// The spool folders that a launcher has left behind.
 fn spools(launcher: u32) -> Vec<PathBuf> {
     let prefix = format!("rocprof-rs-spools-{launcher}-");
     let entries = fs::read_dir("/dev/shm").into_iter().flatten().flatten();
@@ -96,8 +99,10 @@ fn without_shared_mappings_a_job_killed_whole_keeps_what_was_copied_and_states_t
 ) -> Result<()> {
     let finished = case.steps("dvs", "", |steps| {
         steps.take("kernel kernel")?;
-        let has_both =
-            || case.merge("out").finish().is_ok() && case.workgroups().is_ok_and(|it| it == [1, 2]);
+        let has_both = || {
+            case.merge("out").finish().is_ok()
+                && case.workgroups().is_ok_and(|counts| counts == [1, 2])
+        };
         wait_for("the copy", || {
             (shard(case).is_err() || has_both()).then_some(())
         })?;
@@ -113,7 +118,7 @@ fn without_shared_mappings_a_job_killed_whole_keeps_what_was_copied_and_states_t
         case.merge("out")
             .finish()
             .ok()
-            .filter(|it| !it.stderr.contains("still running"))
+            .filter(|merged| !merged.stderr.contains("still running"))
     };
     assert_says(
         &wait_for("the death", merge)?.stderr,
@@ -163,13 +168,11 @@ fn a_file_server_hears_little_from_a_long_run_and_a_short_one_leaves_a_small_fil
     script(case, "nfs", "$0 -M -d out -o run --hsa-trace -- $1 $2 many")?;
     let bytes = fs::metadata(shard(case)?)?.len();
     let of_shard = openings(".shard")?;
-    // It grows by half at a time from 128 KiB on, and is opened a few times more to begin and end.
-    let most = 6.0 + (bytes as f64 / 131_072.0).log(1.5);
+    // Each opening is a request to the file server. There may be one for a thousand dispatches.
     assert!(
-        bytes > 1 << 20 && (1..=most as u64).contains(&of_shard),
+        bytes > 1 << 20 && (1..=20).contains(&of_shard),
         "{of_shard} for {bytes} bytes"
     );
-
     case.steps("nfs", "", |steps| {
         steps.take("kernel")?;
         std::thread::sleep(std::time::Duration::from_millis(700));

@@ -28,10 +28,10 @@ fn expect(case: &Case, run: &[MadeUpKernel], expected: &[(&str, u64)]) -> Result
     let report = case.json_of("report", "run")?;
     let found = report["findings"].as_array().unwrap().iter();
     let found: Vec<_> = found
-        .map(|it| {
+        .map(|finding| {
             (
-                it["kind"].as_str().unwrap(),
-                (it["at_stake_ns"].as_f64().unwrap() / 1e6).round() as u64,
+                finding["kind"].as_str().unwrap(),
+                (finding["at_stake_ns"].as_f64().unwrap() / 1e6).round() as u64,
             )
         })
         .collect();

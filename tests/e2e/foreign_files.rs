@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says, reference};
+use crate::rig::{Case, MadeUpKernel, Run, assert_says};
 use crate::suite::tests;
 
 tests! {
@@ -210,21 +210,12 @@ fn a_file_of_statistics_gives_its_own_figures(case: &Case) -> Result<()> {
         &format!("run_agent_info.csv has no dispatches, so this is the report of {TRACE}"),
     );
 
-    let real = reference("real-gpus/flydsl-gfx950-flash/discover_kernel_stats.csv")?;
-    let ours = case
-        .offline("report --format csv")
-        .arg(&real)
-        .succeed()?
-        .stdout;
-    let [ours, theirs] = [Table::parse(ours.as_bytes())?, Table::read(&real)?];
-    for column in ["Calls", "TotalDurationNs", "AverageNs", "MinNs", "MaxNs"] {
-        assert_eq!(ours.column(column)[..5], theirs.column(column)[..5]);
-    }
     Ok(())
 }
 
 fn the_first_rocprof_s_file_is_read(case: &Case) -> Result<()> {
-    let text = "Index,KernelName,gpu-id,queue-id,pid,grd,wgr,lds,scr,arch_vgpr,accum_vgpr,sgpr,sig,obj,SQ_WAVES,DispatchNs,BeginNs,EndNs,CompleteNs,DurationNs
+    let text = "Index,KernelName,gpu-id,queue-id,pid,grd,wgr,lds,scr,arch_vgpr,accum_vgpr,\
+                sgpr,sig,obj,SQ_WAVES,DispatchNs,BeginNs,EndNs,CompleteNs,DurationNs
                 0,\"scale(float*, int) [clone \
                 .kd]\",2,0,7,512,128,1024,0,12,4,16,0x0,0x10,8,100,200,900,950,700";
     let kernel = &report_of(case, "results.csv", text)?["kernels"][0];

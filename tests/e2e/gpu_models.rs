@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::listings::on_topology;
-use crate::rig::{Case, Run, Table, assert_says, reference, skip, source};
+use crate::rig::{Case, Run, Table, assert_says, input, skip, source};
 use crate::suite::tests;
 
 tests! {
@@ -81,7 +81,7 @@ fn gfx950_s_fetch_size_has_its_128_byte_reads(case: &Case) -> Result<()> {
 }
 
 fn formulas_that_amd_has_corrected_are_put_right_in_installed_files(case: &Case) -> Result<()> {
-    let old = reference("counter-definitions")?;
+    let old = input("outdated");
     fs::create_dir_all(case.path("rocm/lib"))?;
     fs::create_dir(case.path("rocm/share"))?;
     std::os::unix::fs::symlink(&old, case.path("rocm/share/rocprofiler-sdk"))?;
@@ -141,7 +141,9 @@ fn gfx1250_s_blocks_are_packed_to_their_limits(case: &Case) -> Result<()> {
         ("GC_CANE", 1),
     ];
     let counters: Vec<_> = (limits.iter())
-        .flat_map(|(block, slots)| (0..*slots).map(move |it| (format!("{block}_{it}"), *block, it)))
+        .flat_map(|(block, slots)| {
+            (0..*slots).map(move |event| (format!("{block}_{event}"), *block, event))
+        })
         .collect();
     define(case, "gfx1250", &counters)?;
     let gpu = [(
@@ -244,7 +246,7 @@ fn the_limiter_is_turned_off_for_counting_or_else_a_warning_says_so(case: &Case)
         let profile = case.check(command.env("VIRTUAL_GPU_LIMITER", limiter).succeed()?)?;
         let requests = &profile.truth.requests;
         assert_eq!(
-            requests.iter().any(|it| it == "limiter:0"),
+            requests.iter().any(|request| request == "limiter:0"),
             is_asked,
             "{requests:?}"
         );

@@ -18,15 +18,36 @@ tests! {
 const NO_KEYS: [&str; 5] = ["help", "version", "input", "list-avail", "pmc"];
 
 /// A value for each flag that takes one.
-#[rustfmt::skip]
 const VALUES: [(&str, &str); 29] = [
-    ("profile-mpi-ranks", "1"), ("preset", "lds"), ("replay-mode", "application"), ("pmc-group-interval", "2"),
-    ("pmc-interval", "10ms"), ("extra-counters", "extra.yaml"), ("kernel-include-regex", "plain"), ("kernel-exclude-regex", "plain"),
-    ("kernel-iteration-range", "2"), ("roctx-include", "step"), ("collection-period", "0:1:1"), ("collection-period-unit", "min"),
-    ("cpu-frequency", "99"), ("cpu-event", "page-faults"), ("output-directory", "elsewhere"), ("output-file", "other"),
-    ("output-format", "json"), ("summary-groups", "KERNEL"), ("summary-output-file", "stdout"), ("summary-units", "usec"),
-    ("agent-index", "absolute"), ("log-level", "trace"), ("keep-shards", "no"), ("max-size", "1G"), ("tool-dir", "."),
-    ("preload", "libm.so.6"), ("rocm-root", "."), ("backend", "hsa"), ("dry-run", "true"),
+    ("profile-mpi-ranks", "1"),
+    ("preset", "lds"),
+    ("replay-mode", "application"),
+    ("pmc-group-interval", "2"),
+    ("pmc-interval", "10ms"),
+    ("extra-counters", "extra.yaml"),
+    ("kernel-include-regex", "plain"),
+    ("kernel-exclude-regex", "plain"),
+    ("kernel-iteration-range", "2"),
+    ("roctx-include", "step"),
+    ("collection-period", "0:1:1"),
+    ("collection-period-unit", "min"),
+    ("cpu-frequency", "99"),
+    ("cpu-event", "page-faults"),
+    ("output-directory", "elsewhere"),
+    ("output-file", "other"),
+    ("output-format", "json"),
+    ("summary-groups", "KERNEL"),
+    ("summary-output-file", "stdout"),
+    ("summary-units", "usec"),
+    ("agent-index", "absolute"),
+    ("log-level", "trace"),
+    ("keep-shards", "no"),
+    ("max-size", "1G"),
+    ("tool-dir", "."),
+    ("preload", "libm.so.6"),
+    ("rocm-root", "."),
+    ("backend", "hsa"),
+    ("dry-run", "true"),
 ];
 
 /// What a flag has no effect without.
@@ -73,7 +94,7 @@ fn outcome(case: &Case, flags: &str) -> Result<String> {
     );
     // Paths have times and process ids.
     let without_digits = |word: &str| match word.contains('/') {
-        true => word.replace(|it: char| it.is_ascii_digit(), ""),
+        true => word.replace(|character: char| character.is_ascii_digit(), ""),
         false => word.to_owned(),
     };
     Ok(String::from_iter(
@@ -94,7 +115,7 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
     });
     let flags: BTreeSet<&str> = lines
         .filter_map(|line| line[8..].split([' ', '[']).next())
-        .filter(|it| !NO_KEYS.contains(it))
+        .filter(|flag| !NO_KEYS.contains(flag))
         .collect();
     assert!(flags.len() > 60, "{flags:?}");
     let mut idle = Vec::new();

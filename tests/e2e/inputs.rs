@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Run, assert_says, reference};
+use crate::rig::{Case, Run, assert_says, input};
 use crate::selection::counted;
 use crate::suite::tests;
 
@@ -12,7 +12,11 @@ tests! {
     on [Rocm7] {
         a_text_file_limits_gpus_kernels_and_dispatches,
         each_job_has_its_own_flags_and_folder,
-        real_input_files_work,
+        unknown_counters_are_named_by_line_or_skipped_on_request,
+        a_job_s_groups_take_turns,
+        an_extra_metric_may_use_the_gpu_s_constants,
+        jobs_in_json_have_their_own_filters_names_and_formats,
+        the_first_rocprof_s_input_file_works,
         a_gpu_line_takes_spans_and_gpus_that_are_not_here,
     }
     on [NoRocm] {
@@ -79,7 +83,7 @@ fn a_gpu_line_takes_spans_and_gpus_that_are_not_here(case: &Case) -> Result<()> 
         let gpus = finished
             .stdout
             .lines()
-            .filter_map(|it| it.strip_prefix("gfx942 (GPU ")?.split_once(')'));
+            .filter_map(|text| text.strip_prefix("gfx942 (GPU ")?.split_once(')'));
         assert_eq!(Vec::from_iter(gpus.map(|(gpu, _)| gpu)), expected, "{line}");
         assert_eq!(
             finished.stderr.contains("device 4 is out of range"),
@@ -276,98 +280,71 @@ fn a_bad_file_is_refused_with_its_line_and_cause(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn real_input_files_work(case: &Case) -> Result<()> {
-    let input = |name: &str| {
-        Ok::<_, anyhow::Error>(reference(&format!("inputs/{name}"))?.display().to_string())
-    };
-    let said = case.refused_launch(
-        "mi300x",
-        &format!("-i {}", input("some_unknown_counters.txt")?),
-    )?;
-    for line in [
-        ":19: unknown counter TCC_EA_RDREQ_32B_sum",
-        ":20: unknown counter TCC_EA_WRREQ_64B_sum",
-        ":24: unknown counter SQ_WAIT_INST_VALU",
-    ] {
-        assert_says(&said, line);
-    }
+fn unknown_counters_are_named_by_line_or_skipped_on_request(case: &Case) -> Result<()> {
+    fs::copy(input("unknown_counters.txt"), case.path("in.txt"))?;
+    let said = case.refused_launch("mi300x", "-i in.txt")?;
+    assert_says(&said, ":4: unknown counter TCC_EA_WRREQ_sum");
+    assert_says(&said, ":6: unknown counter SQ_WAIT_FOR_NOTHING");
     case.profile_with(
         "mi300x",
-        &format!(
-            "-i {} --skip-unknown-counters",
-            input("some_unknown_counters.txt")?
-        ),
+        "-i in.txt --skip-unknown-counters",
         "shapes.hip",
         &[],
     )?;
-    assert_eq!(
-        case.run_json()?["counters"].as_array().unwrap().len(),
-        15 - 3
-    );
+    assert_eq!(case.run_json()?["counters"].as_array().unwrap().len(), 3);
+    Ok(())
+}
 
-    case.profile_with(
-        "mi300x",
-        &format!("-i {}", input("multiplex.yml")?),
-        "rounds.hip",
-        &[],
-    )?;
+fn a_job_s_groups_take_turns(case: &Case) -> Result<()> {
+    fs::copy(input("groups.yml"), case.path("in.yml"))?;
+    case.profile_with("mi300x", "-i in.yml", "rounds.hip", &[])?;
     let table = case.table("out/run_counter_collection.csv")?;
-    let names: Vec<&str> = table
+    let names = table
         .of_kernel("beta")
-        .iter()
-        .map(|row| row.text("Counter_Name"))
-        .collect();
+        .into_iter()
+        .map(|row| row.text("Counter_Name"));
     assert_eq!(
-        names,
-        ["GRBM_COUNT", "SQ_WAVES", "GRBM_GUI_ACTIVE"].repeat(3)
+        Vec::from_iter(names),
+        ["SQ_INSTS_LDS", "SQ_WAVES", "GRBM_COUNT"].repeat(3)
     );
+    Ok(())
+}
 
-    case.profile_with(
-        "mi300x",
-        &format!("-E {} --pmc TEST_YAML_LOAD", input("extra_counters.yaml")?),
-        "shapes.hip",
-        &[],
-    )?;
+fn an_extra_metric_may_use_the_gpu_s_constants(case: &Case) -> Result<()> {
+    fs::copy(input("extra_metric.yaml"), case.path("extra.yaml"))?;
+    case.profile_with("mi300x", "-E extra.yaml --pmc CU_CYCLES", "shapes.hip", &[])?;
     // A kernel of 2 us at 2,100 MHz, on 304 compute units.
     assert_eq!(
-        case.table("out/run_counters.csv")?.rows[0].number("TEST_YAML_LOAD"),
+        case.table("out/run_counters.csv")?.rows[0].number("CU_CYCLES"),
         4200 * 304
     );
+    Ok(())
+}
 
-    case.profiler(
-        "mi300x",
-        &format!("-i {} -d jobs --", input("kernel_filtering.json")?),
-    )?
-    .arg(case.app("named.hip")?)
-    .succeed()?;
-    let names = |pass: u32| {
-        Ok::<_, anyhow::Error>(
-            case.table(&format!("jobs/pass_{pass}/out_counter_collection.csv"))?
-                .column("Kernel_Name")
-                .join(" "),
-        )
-    };
-    assert_eq!(
-        [names(1)?, names(4)?],
-        [
-            "divide_kernel divide_kernel",
-            "divide_kernel divide_kernel divide_kernel"
-        ]
-    );
-    assert!(case.path("jobs/pass_2/out_results.json").exists());
-
-    let mut command =
-        case.profiler("mi210", &format!("-i {} -o run --", input("v1_range.txt")?))?;
-    command
-        .env(
-            "ROCPROFILER_METRICS_PATH",
-            reference("counter-definitions")?,
-        )
-        .arg(case.app("shapes.hip")?)
+fn jobs_in_json_have_their_own_filters_names_and_formats(case: &Case) -> Result<()> {
+    fs::copy(input("filtered_jobs.json"), case.path("in.json"))?;
+    case.profiler("mi300x", "-i in.json -d jobs --")?
+        .arg(case.app("named.hip")?)
         .succeed()?;
+    for (prefix, dispatches) in [("pass_1/first", 2), ("pass_2/second", 3)] {
+        let table = case.table(&format!("jobs/{prefix}_counter_collection.csv"))?;
+        assert_eq!(
+            table.column("Kernel_Name"),
+            vec!["divide_kernel"; dispatches]
+        );
+    }
+    assert!(case.path("jobs/pass_2/second_results.json").exists());
+    assert!(!case.path("jobs/pass_1/first_results.json").exists());
+    Ok(())
+}
+
+fn the_first_rocprof_s_input_file_works(case: &Case) -> Result<()> {
+    fs::copy(input("first_rocprof.txt"), case.path("in.txt"))?;
+    case.profile_with("mi210", "-i in.txt", "shapes.hip", &[])?;
+    let table = case.table("out/pmc_1/run_counter_collection.csv")?;
     assert_eq!(
-        case.table("pmc_1/run_counter_collection.csv")?.rows.len(),
-        2 * 28
+        table.numbers("Dispatch_Id"),
+        [[1; 5], [2; 5], [3; 5]].concat()
     );
     Ok(())
 }

@@ -39,7 +39,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
     )?)
 }
 
-/// A ROCm without libraries, whose metric WHICH needs a counter that bears `label`.
+/// A ROCm without libraries, whose metric WHICH needs the counter `FROM_label`. A plan then shows which ROCm's definitions were read.
 fn install(root: &Path, label: &str) -> Result<()> {
     fs::create_dir_all(root.join("lib"))?;
     let counter = |name: &str, body: &str| {
@@ -105,7 +105,7 @@ fn chosen(command: &mut Command) -> Result<String> {
         .stdout
         .split("FROM_")
         .nth(1)
-        .and_then(|it| it.split_whitespace().next());
+        .and_then(|rest| rest.split_whitespace().next());
     Ok(label.map_or(finished.stderr, str::to_owned))
 }
 
@@ -202,7 +202,10 @@ fn the_environment_and_the_command_choose_the_definitions(case: &Case) -> Result
         });
         case.built
             .attach_virtual_gpus(&mut run, "mi300x", &case.machine());
-        for (name, value) in variables.split(' ').filter_map(|it| it.split_once('=')) {
+        for (name, value) in variables
+            .split(' ')
+            .filter_map(|variable| variable.split_once('='))
+        {
             run.env(name, case.path(value));
         }
         assert_eq!(chosen(&mut run)?, expected, "{variables} {command}");
@@ -288,7 +291,7 @@ fn doctor_tests_the_rocm_of_a_wheel(case: &Case) -> Result<()> {
     assert_says(&finished.stdout, "HIP is also in");
     let runtimes = runtimes_started(case)?.concat();
     assert!(
-        runtimes.len() > 1 && runtimes.iter().all(|it| it.starts_with(&core)),
+        runtimes.len() > 1 && runtimes.iter().all(|path| path.starts_with(&core)),
         "{runtimes:?}"
     );
 
@@ -347,7 +350,10 @@ fn a_wheel_lends_its_aqlprofile_and_definitions_but_not_its_rocr(case: &Case) ->
         "{runtimes:?}"
     );
     assert!(
-        runtimes.concat().iter().any(|it| !it.starts_with(&core)),
+        runtimes
+            .concat()
+            .iter()
+            .any(|path| !path.starts_with(&core)),
         "{runtimes:?}"
     );
     Ok(())

@@ -23,7 +23,7 @@ tests! {
     }
 }
 
-/// Returns what was said, and the log.
+/// Profiles paced.hip. Returns the profiler's standard error, and the virtual GPU's log.
 fn sample(
     case: &Case,
     gpus: &str,

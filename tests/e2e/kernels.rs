@@ -58,9 +58,11 @@ fn generate(arch: &str) -> Result<String> {
             (size, 0)
         };
         let loads: String = (0..held)
-            .map(|it| format!("int x{it} = tile[0];"))
+            .map(|number| format!("int x{number} = tile[0];"))
             .collect();
-        let stores: String = (0..held).map(|it| format!("tile[0] = x{it};")).collect();
+        let stores: String = (0..held)
+            .map(|number| format!("tile[0] = x{number};"))
+            .collect();
         writeln!(
             source,
             "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(1, \
@@ -84,7 +86,7 @@ fn occupancy_is_the_compiler_s_over_a_range_of_kernels(case: &Case) -> Result<()
         case.compile_device_code(&source, &case.path("code"), arch, &[])?;
         let ours = listed(case, "", "code")?;
         assert_eq!((ours.as_array().unwrap().len(), report.len()), (300, 300));
-        assert!(arch != "gfx1250" || report.values().any(|it| it["NumVgprs"] > 512));
+        assert!(arch != "gfx1250" || report.values().any(|figures| figures["NumVgprs"] > 512));
         for kernel in ours.as_array().unwrap() {
             let theirs = &report[kernel["name"].as_str().unwrap()];
             for (key, figure) in [
@@ -179,7 +181,7 @@ fn targets_that_this_compiler_lacks_have_the_limits_of_their_kin(case: &Case) ->
             let mut renamed = code.clone();
             let at = code
                 .windows(old.len())
-                .position(|it| it == old.as_bytes())
+                .position(|bytes| bytes == old.as_bytes())
                 .unwrap();
             renamed[at..][..old.len()].copy_from_slice(new.as_bytes());
             fs::write(case.path("renamed"), renamed)?;

@@ -61,7 +61,7 @@ fn check(case: &Case, backend: &str, loading: &str) -> Result<()> {
             let count = calls
                 .column("Function")
                 .iter()
-                .filter(|it| **it == function)
+                .filter(|name| **name == function)
                 .count();
             assert_eq!(count, 3, "{sdk:?}: {function}");
         }

@@ -17,6 +17,7 @@ tests! {
     }
     on [NoRocm] {
         real_topologies_are_read,
+        partitions_are_listed_in_the_order_of_their_node_numbers,
         without_a_topology_the_message_names_the_cause_and_the_way_out,
         built_in_events_are_those_of_amd_s_definitions,
         all_that_amd_defines_for_three_architectures_is_built_in,
@@ -66,6 +67,28 @@ pub fn on_topology<'a>(
         fs::write(path, text)?;
     }
     Ok(command)
+}
+
+/// Two CPUs and twelve partitions of 38 compute units. As text, node 10 would come before node 2.
+fn partitions_are_listed_in_the_order_of_their_node_numbers(case: &Case) -> Result<()> {
+    let gpu = "simd_count 152\nsimd_per_cu 4\ngfx_target_version 90402\nlocation_id 50432\n";
+    let names = Vec::from_iter((0..14).map(|node| format!("nodes/{node}/properties")));
+    let texts = ["cpu_cores_count 48\nsimd_count 0\n"; 2]
+        .into_iter()
+        .chain([gpu; 12]);
+    let files = names.iter().map(String::as_str).zip(texts);
+    let listed = on_topology(case, "list-agents --format csv", files)?.succeed()?;
+    let agents = Table::parse(listed.stdout.as_bytes())?;
+    assert_eq!(agents.numbers("node"), Vec::from_iter(0..14));
+    assert_eq!(agents.column("type")[..3], ["CPU", "CPU", "GPU"]);
+    for (index, gpu) in (0..).zip(&agents.rows[2..]) {
+        assert_eq!(gpu.number("index"), index);
+        assert_eq!(
+            ["name", "compute_units", "pci_address"].map(|column| gpu.text(column)),
+            ["gfx942", "38", "0000:c5:00.0"]
+        );
+    }
+    Ok(())
 }
 
 /// The compute units of a whole GPU or of a partition are from AMD's data sheets.
@@ -281,7 +304,7 @@ fn all_that_amd_defines_for_three_architectures_is_built_in(case: &Case) -> Resu
                 .succeed()?;
             let facts = |row: &Row| {
                 ["name", "kind", "block", "event", "expression"]
-                    .map(|it| row.text(it).replace(' ', ""))
+                    .map(|column| row.text(column).replace(' ', ""))
             };
             let table = Table::parse(listed.stdout.as_bytes())?;
             assert!(

@@ -33,7 +33,7 @@ fn assert_stated(case: &Case, said: &str, cause: &str, count: Option<usize>) -> 
         .run_json()
         .with_context(|| format!("there is no run.json:\n{said}"))?;
     let has_count = |line: &str| {
-        let mut words = line.split(|it: char| !it.is_alphanumeric());
+        let mut words = line.split(|character: char| !character.is_alphanumeric());
         count.is_none_or(|count| words.any(|word| word == count.to_string()))
     };
     let is_named = said
@@ -165,7 +165,8 @@ fn times_that_cannot_be_true_are_a_loss(case: &Case) -> Result<()> {
             "{fault}"
         );
         for (row, (ran, _, waves)) in trace.rows.iter().zip(&truth.kernels) {
-            let [start, end] = ["Start_Timestamp", "End_Timestamp"].map(|it| row.number(it));
+            let [start, end] =
+                ["Start_Timestamp", "End_Timestamp"].map(|column| row.number(column));
             let launch = launched[&row.number("Correlation_Id")];
             // The false times are 5 s off.
             assert!(

@@ -72,7 +72,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     signal_state::reset().expect("a process may set its own signals");
     match xtask::soak::Options::received() {
-        Some(options) => soak::main(&options),
+        Some(options) => soak::command::main(&options),
         None => suite::run(),
     }
 }

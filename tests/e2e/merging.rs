@@ -48,14 +48,18 @@ fn record(case: &Case) -> Result<PathBuf> {
     let mut files =
         fs::read_dir(case.launches()?.last().unwrap())?.map(|entry| entry.unwrap().path());
     Ok(files
-        .find(|path| path.extension().is_some_and(|it| it == "shard"))
+        .find(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "shard")
+        })
         .unwrap())
 }
 
 fn merge_makes_the_run_s_own_files_from_any_path_that_leads_to_them(case: &Case) -> Result<()> {
     let shard = record(case)?;
     assert_eq!(case.list("out")?, ["run.shards"]);
-    let (shard, launch) = (shard.display(), shard.parent().unwrap().display());
+    let launch = shard.parent().unwrap().display();
+    let shard = shard.display();
     for paths in [
         ".",
         "out/",
@@ -244,12 +248,15 @@ fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> R
         let stored = Vec::from_iter(
             fs::read_dir(&fixture)?
                 .flatten()
-                .filter(|it| it.path().is_file()),
+                .filter(|entry| entry.path().is_file()),
         );
         assert_eq!(stored.len(), files);
         for file in stored {
             let made = case.path(&format!("out/{name}_{}", file.file_name().display()));
-            if made.extension().is_some_and(|it| it == "folded") {
+            if made
+                .extension()
+                .is_some_and(|extension| extension == "folded")
+            {
                 assert_eq!(fs::read_to_string(made)?, fs::read_to_string(file.path())?);
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::passes::spelt_out::{TWO_LISTS, has_second};
+use crate::passes::spelt_out::{TWO_LISTS, has_second_list};
 use crate::rig::{Case, assert_says};
 use crate::suite::tests;
 
@@ -64,7 +64,7 @@ fn each_shape_of_a_periodic_program_gets_every_group_and_weighs_as_its_calls(
     let flags = format!("--multiplex {TWO_LISTS} --strict -f csv rocpd");
     let finished = case.script("mi300x", &flags, &"100 20 20 20 ".repeat(3))?;
     assert!(finished.status.success(), "{}", finished.stderr);
-    let large = Vec::from_iter(has_second(case)?.into_iter().step_by(4));
+    let large = Vec::from_iter(has_second_list(case)?.into_iter().step_by(4));
     assert_eq!(large, [false, true, false]);
     // A workgroup is one wave, and a launch has 40 of them on average.
     for (name, mean) in [("SQ_WAVES", 40), ("SQ_INSTS_VALU", 40 * 26)] {
@@ -100,15 +100,17 @@ fn turns_fall_into_step_with_no_period_of_one_shape(case: &Case) -> Result<()> {
     for length in [1, 2] {
         let flags = format!("--multiplex {TWO_LISTS} --pmc-group-interval {length}");
         case.script("mi300x", &flags, &"1 ".repeat(160 * length))?;
-        let has_second = has_second(case)?;
+        let has_second_list = has_second_list(case)?;
         assert!(
-            has_second
+            has_second_list
                 .chunks(length)
-                .all(|turn| turn.iter().all(|it| *it == turn[0]))
+                .all(|turn| turn.iter().all(|group| *group == turn[0]))
         );
-        let turns = Vec::from_iter(has_second.into_iter().step_by(length));
+        let turns = Vec::from_iter(has_second_list.into_iter().step_by(length));
         assert!(turns.len() == 160 && turns.chunks(2).all(|round| round[0] != round[1]));
-        for (period, place) in (1..=8).flat_map(|period| (0..period).map(move |it| (period, it))) {
+        for (period, place) in
+            (1..=8).flat_map(|period| (0..period).map(move |place| (period, place)))
+        {
             let own = Vec::from_iter(turns[place..].iter().step_by(period));
             assert!(
                 own.contains(&&true) && own.contains(&&false),

@@ -26,7 +26,7 @@ fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [Stri
     let line = |end: &str| {
         Vec::from_iter(
             text.lines()
-                .find(|it| it.ends_with(end))
+                .find(|line| line.ends_with(end))
                 .expect(text)
                 .chars(),
         )
@@ -78,10 +78,10 @@ fn agprs_that_the_metadata_leaves_out_come_from_the_descriptor(case: &Case) -> R
 
 fn spills_of_sgprs_are_shown(case: &Case) -> Result<()> {
     let (made, used): (String, String) = (0..150)
-        .map(|it| {
+        .map(|index| {
             (
-                format!("int x{it}; asm volatile(\"\" : \"=s\"(x{it}));"),
-                format!("asm volatile(\"\" :: \"s\"(x{it}));"),
+                format!("int x{index}; asm volatile(\"\" : \"=s\"(x{index}));"),
+                format!("asm volatile(\"\" :: \"s\"(x{index}));"),
             )
         })
         .unzip();
@@ -226,7 +226,7 @@ fn following_the_next_step_gives_the_promised_waves(case: &Case) -> Result<()> {
         let write = |kernels: &HashMap<String, Kernel>| {
             fs::write(
                 &path,
-                String::from_iter(kernels.iter().map(|(name, it)| it.source(name))),
+                String::from_iter(kernels.iter().map(|(name, kernel)| kernel.source(name))),
             )
         };
         write(&kernels)?;

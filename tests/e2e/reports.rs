@@ -5,12 +5,14 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says, reference};
+use crate::rig::{Case, MadeUpKernel, Run, Table, assert_says, input, reference};
 use crate::suite::tests;
 
 tests! {
     on [NoRocm] {
         statistics_equal_rocprofv3_s_own,
+        statistics_equal_a_calculation_by_hand,
+        a_counter_file_without_times_is_read,
         files_of_every_rocprofv3_are_read,
         a_spreadsheet_s_copy_gives_the_same_or_names_the_cause,
         the_page_works_in_a_browser,
@@ -57,6 +59,50 @@ fn statistics_equal_rocprofv3_s_own(case: &Case) -> Result<()> {
             .for_each(|table| table.rows.sort_by_key(|row| row.text("Name").to_owned()));
         assert_same(&ours, &theirs, &theirs.columns);
     }
+
+    // A file of statistics is read back with its own figures.
+    let real = reference("real-gpus/flydsl-gfx950-flash/discover_kernel_stats.csv")?;
+    let ours = case
+        .offline("report --format csv")
+        .arg(&real)
+        .succeed()?
+        .stdout;
+    let [ours, theirs] = [Table::parse(ours.as_bytes())?, Table::read(&real)?];
+    for column in ["Calls", "TotalDurationNs", "AverageNs", "MinNs", "MaxNs"] {
+        assert_eq!(ours.column(column)[..5], theirs.column(column)[..5]);
+    }
+    Ok(())
+}
+
+/// Kernel `a` takes 10, 20 and 30 ns, so its sample standard deviation is 10. `b` takes 40 ns.
+fn statistics_equal_a_calculation_by_hand(case: &Case) -> Result<()> {
+    let mut report = case.offline("report --format csv");
+    let printed = report.arg(input("four_kernel_trace.csv")).succeed()?.stdout;
+    let table = Table::parse(printed.as_bytes())?;
+    assert_eq!(table.column("Name"), ["a", "b"]);
+    let columns = [
+        "Calls",
+        "TotalDurationNs",
+        "AverageNs",
+        "Percentage",
+        "MinNs",
+        "MaxNs",
+        "StdDev",
+    ];
+    let figures = |index: usize| columns.map(|column| table.rows[index].real(column));
+    assert_eq!(figures(0), [3.0, 60.0, 20.0, 60.0, 10.0, 30.0, 10.0]);
+    assert_eq!(figures(1), [1.0, 40.0, 40.0, 40.0, 40.0, 40.0, 0.0]);
+    Ok(())
+}
+
+/// ROCm 6.2's counter files have no times, and number their agents by node.
+fn a_counter_file_without_times_is_read(case: &Case) -> Result<()> {
+    let report = case.json_of("report", input("untimed_counter_collection.csv"))?;
+    assert_eq!([&report["dispatches"], &report["kernel_time_ns"]], [2, 0]);
+    assert_eq!(
+        report["kernels"][0]["counters"],
+        serde_json::json!({"GRBM_COUNT": 600.0, "SQ_WAVES": 4.0})
+    );
     Ok(())
 }
 
@@ -73,7 +119,7 @@ fn files_of_every_rocprofv3_are_read(case: &Case) -> Result<()> {
     ] {
         let report = case.json_of("report", reference(&format!("real-gpus/{path}"))?)?;
         let table = Table::read(&reference(&format!("real-gpus/{path}{file}"))?)?;
-        let has = |column: &str| table.columns.iter().any(|it| it == column);
+        let has = |column: &str| table.columns.iter().any(|name| name == column);
         let key = if has("Dispatch_Id") {
             "Dispatch_Id"
         } else {

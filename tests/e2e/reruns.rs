@@ -151,7 +151,10 @@ fn a_shard_that_is_cut_short_is_named_as_the_cause(case: &Case) -> Result<()> {
     case.profile_with("mi300x", "--no-merge", "shapes.hip", &[])?;
     let mut files = fs::read_dir(&case.launches()?[0])?.map(|entry| entry.unwrap().path());
     let shard = files
-        .find(|path| path.extension().is_some_and(|it| it == "shard"))
+        .find(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "shard")
+        })
         .unwrap();
     fs::File::options().write(true).open(shard)?.set_len(5000)?;
     let said = case.merge("out").finish()?.stderr;

@@ -29,7 +29,7 @@ tests! {
     }
 }
 
-/// The SDK that records, or none for the hsa backend, and more flags.
+/// How a program is profiled: the SDK that records (none for the hsa backend), and more flags.
 pub type Setup<'a> = (Option<Sdk>, &'a str);
 
 pub const HSA: Setup<'_> = (None, "");
@@ -47,7 +47,7 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// One of tests/apps.
+    /// A program of tests/apps.
     pub fn app(case: &'a Case, name: &str, arguments: &[&str]) -> Result<Self> {
         let arguments = arguments.iter().map(PathBuf::from).collect();
         Ok(Self {
@@ -58,7 +58,7 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// One of tests/rocm10/programs.
+    /// A program of tests/rocm10/programs.
     pub fn hsa(case: &'a Case, name: &str) -> Result<Self> {
         let arguments = vec![case.module("gfx942", "first", 1)?];
         Ok(Self {
@@ -85,7 +85,7 @@ impl<'a> Program<'a> {
         Ok(self.completed(self.case.command("mi300x", &self.path)?))
     }
 
-    /// What it prints and what the GPU logs, when it is not profiled.
+    /// What the program prints and what the GPU logs, when the program is not profiled.
     fn alone(&self) -> Result<(String, Truth)> {
         Ok((self.unprofiled()?.succeed()?.stdout, self.case.truth()?))
     }
@@ -106,7 +106,7 @@ impl<'a> Program<'a> {
         Ok(self.completed(command))
     }
 
-    /// Profiles it. The files must agree with the log, and there must be no warning.
+    /// Profiles the program. The files must agree with the log, and there must be no warning.
     pub fn profile(&self, setup: Setup<'_>) -> Result<Profile> {
         let finished = self
             .profiling(setup)?
@@ -291,7 +291,8 @@ fn each_entry_of_a_batch_copy_has_a_row(case: &Case) -> Result<()> {
         let copies = case.table("out/run_memory_copy_trace.csv")?;
         let mut found = Vec::new();
         for row in &copies.rows {
-            let [start, end] = ["Start_Timestamp", "End_Timestamp"].map(|it| row.number(it));
+            let [start, end] =
+                ["Start_Timestamp", "End_Timestamp"].map(|column| row.number(column));
             assert!(
                 [kernel.end, start, end, kernel.end + 150_000_000_000].is_sorted(),
                 "{row:?}"

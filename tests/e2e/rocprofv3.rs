@@ -16,7 +16,7 @@ tests! {
     }
 }
 
-const OF_THE_RUN: [&str; 4] = [
+const DIFFER_BETWEEN_RUNS: [&str; 4] = [
     "Process_Id",
     "Thread_Id",
     "Start_Timestamp",
@@ -59,7 +59,7 @@ fn assert_same_dispatches(ours: &Table, theirs: &mut Table) {
     for column in theirs
         .columns
         .iter()
-        .filter(|column| !OF_THE_RUN.contains(&column.as_str()) && *column != "Kernel_Id")
+        .filter(|column| !DIFFER_BETWEEN_RUNS.contains(&column.as_str()) && *column != "Kernel_Id")
     {
         assert_eq!(ours.column(column), theirs.column(column), "{column}");
     }

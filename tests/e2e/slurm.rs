@@ -106,10 +106,10 @@ fn sixty_four_ranks_leave_one_file_on_one_time_base(case: &Case) -> Result<()> {
         (["n1", "n2"].into(), &json!(true))
     );
     for row in &counters.rows {
-        let is_it = |(ran, _, waves): &&(crate::rig::KernelRun, u64, u64)| {
+        let is_its_kernel = |(ran, _, waves): &&(crate::rig::KernelRun, u64, u64)| {
             (ran.pid, *waves) == (row.number("Process_Id"), row.number("Counter_Value"))
         };
-        let on_its_host = log.iter().find(is_it).unwrap().0.start;
+        let on_its_host = log.iter().find(is_its_kernel).unwrap().0.start;
         // Rank 0's host keeps its clock. The others are as exact as two readings of the wall clock.
         let (expected, error) = if row.text("Hostname") == "n1" {
             (on_its_host, 0)

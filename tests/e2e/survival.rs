@@ -73,7 +73,7 @@ fn a_graph_may_be_destroyed_as_soon_as_it_is_launched(case: &Case) -> Result<()>
         calls
             .column("Function")
             .iter()
-            .filter(|it| **it == name)
+            .filter(|function| **function == name)
             .count()
     };
     let names = [
@@ -262,7 +262,7 @@ fn hip_s_calls_are_named_in_the_order_of_its_header(case: &Case) -> Result<()> {
         .as_array()
         .unwrap()
         .iter()
-        .flat_map(|it| it.as_str())
+        .flat_map(|name| name.as_str())
         .collect();
     let shared = theirs.len().min(ours.len());
     assert!(shared > 400);

@@ -38,7 +38,7 @@ fn no_cell_is_a_formula_unless_raw_text_is_asked_for(case: &Case) -> Result<()> 
             .as_array()
             .unwrap()
             .iter()
-            .any(|it| it["name"] == *text)
+            .any(|kernel| kernel["name"] == *text)
     }));
     for (flag, name) in [("", "'=1+1"), ("--raw-csv", "=1+1")] {
         for command in ["report out", "diff out out"] {

@@ -83,7 +83,7 @@ fn collection_periods_are_on_one_clock(case: &Case) -> Result<()> {
         .windows(2)
         .filter(|pair| pair[0].0.pid == pair[1].0.pid)
     {
-        // It was launched between the end of the one before and its own start.
+        // The second kernel was dispatched between the end of the first and its own start.
         let [earliest, latest] = [pair[0].0.end - 1_000_000, pair[1].0.start + 1_000_000]
             .map(|time| (time - origin) / 100_000_000);
         if earliest == latest {
@@ -161,8 +161,10 @@ fn wait_for_switch(case: &Case, is_paused: bool) -> Result<()> {
     let files = fs::read_dir(&case.launches()?[0])?
         .flatten()
         .map(|entry| entry.path());
-    let shards =
-        Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "shard")));
+    let shards = Vec::from_iter(files.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "shard")
+    }));
     wait_for("the switch", || {
         (fs::read(&shards[0]).ok()?[48] == 1 + u8::from(is_paused)).then_some(())
     })
@@ -196,8 +198,7 @@ fn no_edit_of_the_control_file_harms_the_application_and_echo_switches_it(
                     .succeed()?;
                 match switch {
                     Some(is_paused) => wait_for_switch(case, *is_paused)?,
-                    // Long enough for it to look, as a rule. The outcome must be the same if it
-                    // does not.
+                    // As a rule, the process reads the file within this time. The outcome must be the same if it does not.
                     None => std::thread::sleep(std::time::Duration::from_millis(50)),
                 }
                 steps.take("kernel")?;
@@ -217,7 +218,7 @@ fn a_process_that_has_not_switched_is_named_and_not_taken_for_paused(case: &Case
         let pid = Pid::from_raw(case.run_json()?["processes"][0]["pid"].as_i64().unwrap() as i32);
         kill(pid, Signal::SIGSTOP)?;
         let has_stopped = |task: fs::DirEntry| {
-            fs::read_to_string(task.path().join("stat")).is_ok_and(|it| it.contains(") T "))
+            fs::read_to_string(task.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
         };
         wait_for("the stop", || {
             fs::read_dir(format!("/proc/{pid}/task"))

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::rig::{Case, Run, Table, reference};
+use crate::rig::{Case, Run, Table, reference, skip};
 use crate::suite::tests;
 
 tests! {
@@ -14,11 +14,12 @@ tests! {
     on [Sdk] {
         both_backends_write_the_same_files,
         counters_are_listed_as_the_sdk_describes_them,
+        counters_have_the_blocks_and_dimensions_that_rocprofv3_lists,
     }
 }
 
 fn both_backends_write_the_same_files(case: &Case) -> Result<()> {
-    let of_the_run = [
+    let differ_between_runs = [
         "Process_Id",
         "Thread_Id",
         "Start_Timestamp",
@@ -55,7 +56,7 @@ fn both_backends_write_the_same_files(case: &Case) -> Result<()> {
         for column in hsa
             .columns
             .iter()
-            .filter(|column| !of_the_run.contains(&column.as_str()))
+            .filter(|column| !differ_between_runs.contains(&column.as_str()))
         {
             assert_eq!(hsa.column(column), sdk.column(column), "{column}");
         }
@@ -82,48 +83,55 @@ fn counters_are_listed_as_the_sdk_describes_them(case: &Case) -> Result<()> {
         find("gfx942", "SQ_WAVES").map(|row| (row.text("block"), row.text("gpus"))),
         Some(("SQ", "0 2"))
     );
+    Ok(())
+}
+
+fn counters_have_the_blocks_and_dimensions_that_rocprofv3_lists(case: &Case) -> Result<()> {
     if case
         .runtime()
         .library("librocprofiler-sdk.so.1.0.0")
-        .is_some()
+        .is_none()
     {
-        assert_eq!(find("gfx942", "TCC_HIT").unwrap().number("instances"), 128);
-        let theirs = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
-        for line in theirs
-            .lines()
-            .skip(1)
-            .filter(|line| !line.contains("\tconstant\t"))
-        {
-            let cells: Vec<&str> = line.split('\t').collect();
-            let row = find("gfx942", cells[0]).unwrap_or_else(|| panic!("{line}"));
-            assert_eq!(
-                [row.text("block"), row.text("dimensions")],
-                [cells[2].trim_matches('-'), cells[3]],
-                "{line}"
-            );
-        }
+        return Err(skip("needs rocprofiler-sdk 1.0 under ROCM_PATH"));
+    }
+    let theirs = fs::read_to_string(reference("rocprofv3/list-avail-gfx942.tsv")?)?;
+    let listed = case
+        .profiler("mi300x", "list-counters --format csv")?
+        .succeed()?;
+    let ours = Table::parse(listed.stdout.as_bytes())?;
+    let find = |name: &str| ours.rows.iter().find(|row| row.text("name") == name);
+    assert_eq!(find("TCC_HIT").unwrap().number("instances"), 128);
+    for line in theirs
+        .lines()
+        .skip(1)
+        .filter(|line| !line.contains("\tconstant\t"))
+    {
+        let cells: Vec<&str> = line.split('\t').collect();
+        let row = find(cells[0]).unwrap_or_else(|| panic!("{line}"));
+        assert_eq!(
+            [row.text("block"), row.text("dimensions")],
+            [cells[2].trim_matches('-'), cells[3]],
+            "{line}"
+        );
     }
     Ok(())
 }
 
+/// An otherwise idle machine dispatches these kernels at tens of thousands a second.
 fn the_summary_says_when_hsa_would_be_lighter(case: &Case) -> Result<()> {
-    for (backend, launches) in [("sdk", "100"), ("hsa", "12000"), ("sdk", "12000")] {
-        let profile = case.profile(
-            "mi300x",
-            &format!("--backend {backend}"),
-            &case.app("threads.hip")?,
-            &[&"1", &launches],
-        )?;
-        let starts = profile.trace.numbers("Start_Timestamp");
-        let ends = profile.trace.numbers("End_Timestamp");
-        let rate = 1e9 * starts.len() as f64
-            / (ends.iter().max().unwrap() - starts.iter().min().unwrap()) as f64;
-        let matters = backend == "sdk" && starts.len() >= 10_000 && rate >= 5000.0;
+    for (backend, dispatches, is_advised) in [
+        ("sdk", "100", false),
+        ("hsa", "12000", false),
+        ("sdk", "12000", true),
+    ] {
+        let flags = format!("--backend {backend}");
+        let app = case.app("threads.hip")?;
+        let profile = case.profile("mi300x", &flags, &app, &[&"1", &dispatches])?;
+        let said = profile.finished.stderr;
         assert_eq!(
-            profile.finished.stderr.contains("--backend hsa is lighter"),
-            matters,
-            "{}",
-            profile.finished.stderr
+            said.contains("--backend hsa is lighter"),
+            is_advised,
+            "{said}"
         );
     }
     Ok(())

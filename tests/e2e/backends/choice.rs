@@ -208,7 +208,7 @@ fn an_sdk_of_another_major_version_is_refused_by_name(case: &Case) -> Result<()>
     Ok(())
 }
 
-/// The SDK would abort the application.
+/// Asked to count without its definitions, the SDK would abort the application.
 fn an_sdk_without_its_definitions_is_not_asked_to_count(case: &Case) -> Result<()> {
     let path = private_copy(case, |name| {
         name.starts_with("libhsa") || name.starts_with("librocprofiler")

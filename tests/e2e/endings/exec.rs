@@ -103,7 +103,7 @@ fn each_exec_passes_its_arguments_on_and_finishes_the_shard(case: &Case) -> Resu
     Ok(())
 }
 
-/// POSIX makes none of them a cancellation point.
+/// POSIX makes neither `_exit` nor `exec` a cancellation point, and a marker must not be one.
 fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()> {
     let after = |step: &str| {
         case.steps("", "--marker-trace", |steps| {
@@ -120,15 +120,14 @@ fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()
     Ok(())
 }
 
-/// It would keep the process from ending. The virtual GPU's threads do that, so the process is
-/// killed.
+/// Such a thread would keep the process from ending. The virtual GPU's threads do just that, so the test kills the process.
 fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) -> Result<()> {
     case.steps("", "", |steps| {
         steps.take("kernel shut_down")?;
         case.merge("out").succeed()?;
         let tasks = format!("/proc/{}/task", case.run_json()?["processes"][0]["pid"]);
         let is_ours = |task: fs::DirEntry| {
-            fs::read(task.path().join("comm")).is_ok_and(|it| it == b"rocprof-rs\n")
+            fs::read(task.path().join("comm")).is_ok_and(|name| name == b"rocprof-rs\n")
         };
         let has_ours = || {
             fs::read_dir(&tasks)

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill, killpg};

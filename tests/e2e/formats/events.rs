@@ -110,7 +110,7 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
     {
         let name = ["Kernel_Name", "Function", "Direction", "Operation"]
             .into_iter()
-            .find(|name| table.columns.iter().any(|it| it == name))
+            .find(|name| table.columns.iter().any(|column| column == name))
             .unwrap();
         expected.extend(table.rows.iter().map(|row| {
             (
@@ -173,7 +173,7 @@ fn all_four_formats_hold_the_same_events(case: &Case) -> Result<()> {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["value"].as_f64().unwrap())
+            .map(|instance| instance["value"].as_f64().unwrap())
             .sum::<f64>()
     };
     assert_eq!(counted.map(sum).collect::<Vec<_>>(), waves);
@@ -282,10 +282,10 @@ fn a_trace_without_memory_events_has_no_such_tracks(case: &Case) -> Result<()> {
         .unwrap()
         .iter();
     let arguments: HashMap<&str, u64> = arguments
-        .map(|it| {
+        .map(|argument| {
             (
-                &*trace.arguments[it["nameIid"].as_str().unwrap()],
-                number(&it["uintValue"]),
+                &*trace.arguments[argument["nameIid"].as_str().unwrap()],
+                number(&argument["uintValue"]),
             )
         })
         .collect();

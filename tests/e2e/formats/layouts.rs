@@ -78,7 +78,7 @@ fn rocpd_has_rocm_7_s_tables_and_views(case: &Case) -> Result<()> {
             .as_array()
             .unwrap()
             .iter()
-            .position(|it| it == column)
+            .position(|name| name == column)
             .unwrap();
         let found: String = ours.query_one(
             &format!(
@@ -156,7 +156,7 @@ fn json_has_rocprofv3_s_layout(case: &Case) -> Result<()> {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["dispatch_data"]["dispatch_info"]["dispatch_id"] == 1);
+            .find(|record| record["dispatch_data"]["dispatch_info"]["dispatch_id"] == 1);
         first.unwrap()["records"]
             .as_array()
             .unwrap()

@@ -112,7 +112,12 @@ fn many_names_and_a_long_one_cost_little_in_json_and_the_summary(case: &Case) ->
         .iter()
         .for_each(|(name, start, end)| *sums.entry(name).or_default() += end - start);
     let operations = stats["operations"].as_array().unwrap().iter();
-    let found = operations.map(|it| (it["key"].as_str().unwrap(), number(&it["value"]["sum"])));
+    let found = operations.map(|operation| {
+        (
+            operation["key"].as_str().unwrap(),
+            number(&operation["value"]["sum"]),
+        )
+    });
     assert!(sums.len() > 20_000 && HashMap::from_iter(found) == sums);
     Ok(())
 }

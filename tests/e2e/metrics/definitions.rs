@@ -14,6 +14,7 @@ tests! {
     }
     on [NoRocm] {
         all_of_amd_s_definitions_resolve_or_are_named,
+        a_metric_that_needs_an_undefined_counter_is_listed_as_faulty,
         an_unknown_counter_s_message_names_the_definitions_file,
     }
 }
@@ -130,7 +131,7 @@ fn all_of_amd_s_definitions_resolve_or_are_named(case: &Case) -> Result<()> {
             .collect();
         // The file names a few twice for one architecture.
         assert!(
-            table.rows.len() + 5 >= mentions.iter().filter(|it| **it == arch).count(),
+            table.rows.len() + 5 >= mentions.iter().filter(|mention| **mention == arch).count(),
             "{arch}"
         );
         for row in &faulty {
@@ -148,5 +149,27 @@ fn all_of_amd_s_definitions_resolve_or_are_named(case: &Case) -> Result<()> {
             .take(1)
             .for_each(|row| assert_says(&listed.stderr, row.text("name")));
     }
+    Ok(())
+}
+
+fn a_metric_that_needs_an_undefined_counter_is_listed_as_faulty(case: &Case) -> Result<()> {
+    define(
+        case,
+        &[("MY_SOUND", "2*SQ_WAVES"), ("MY_BROKEN", "2*NOWHERE")],
+    )?;
+    let mut listing = case.offline("list-counters MY_ --format csv --arch gfx942 -E extra.yaml");
+    let listed = listing.succeed()?;
+    let table = Table::parse(listed.stdout.as_bytes())?;
+    let row = |name| {
+        table
+            .rows
+            .iter()
+            .find(|row| row.text("name") == name)
+            .unwrap()
+    };
+    assert_eq!(row("MY_SOUND").text("kind"), "derived");
+    assert_eq!(row("MY_BROKEN").text("kind"), "faulty");
+    assert_says(row("MY_BROKEN").text("fault"), "it needs NOWHERE");
+    assert_says(&listed.stderr, "MY_BROKEN");
     Ok(())
 }

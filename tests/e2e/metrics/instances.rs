@@ -26,7 +26,10 @@ fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
     ];
     case.profile_with(
         "mi300x",
-        &format!("--per-instance --pmc {}", counters.map(|it| it.0).join(",")),
+        &format!(
+            "--per-instance --pmc {}",
+            counters.map(|counter| counter.0).join(",")
+        ),
         "shapes.hip",
         &[],
     )?;
@@ -37,11 +40,11 @@ fn each_instance_of_each_block_has_its_own_value(case: &Case) -> Result<()> {
     for (dispatch, (ran, _, waves)) in wide.rows.iter().zip(&truth.kernels) {
         assert_eq!(dispatch.number("DurationNs"), ran.end - ran.start);
         for (name, block, event, count) in counters {
-            let is_of_it = |row: &&crate::rig::Row| {
+            let is_of_counter = |row: &&crate::rig::Row| {
                 row.text("Counter_Name") == name
                     && row.text("Dispatch_Id") == dispatch.text("Dispatch_Id")
             };
-            let rows: Vec<_> = instances.rows.iter().filter(is_of_it).collect();
+            let rows: Vec<_> = instances.rows.iter().filter(is_of_counter).collect();
             let mut positions = Vec::new();
             for (index, row) in (0..).zip(&rows) {
                 let [xcc, engine, instance] = ["XCC", "Shader_Engine", "Instance"]

@@ -28,7 +28,7 @@ tests! {
 }
 
 /// Five TA counters need three passes.
-const THREE: &str = "--pmc SQ_WAVES TA_TA_BUSY TA_TOTAL_WAVEFRONTS TA_FLAT_WAVEFRONTS \
+const THREE_PASSES: &str = "--pmc SQ_WAVES TA_TA_BUSY TA_TOTAL_WAVEFRONTS TA_FLAT_WAVEFRONTS \
     TA_BUFFER_WAVEFRONTS TA_FLAT_READ_WAVEFRONTS";
 
 fn a_hundred_counters_come_back_as_one_table(case: &Case) -> Result<()> {
@@ -134,7 +134,7 @@ fn each_preset_fits_one_pass(case: &Case) -> Result<()> {
 }
 
 fn several_passes_need_the_user_s_word(case: &Case) -> Result<()> {
-    let said = case.refused_launch("mi300x", THREE)?;
+    let said = case.refused_launch("mi300x", THREE_PASSES)?;
     [
         "3 passes on gfx942",
         "at most 2 TA counters",
@@ -144,7 +144,10 @@ fn several_passes_need_the_user_s_word(case: &Case) -> Result<()> {
     .iter()
     .for_each(|part| assert_says(&said, part));
     let plan = case
-        .profiler("mi300x", &format!("{THREE} --dry-run -- touch started"))?
+        .profiler(
+            "mi300x",
+            &format!("{THREE_PASSES} --dry-run -- touch started"),
+        )?
         .succeed()?
         .stdout;
     assert!(
@@ -159,7 +162,7 @@ fn drifting(case: &Case, how: &str) -> Result<Command> {
     let _ = fs::remove_file(case.path("runs"));
     let mut command = case.profiler(
         "mi300x",
-        &format!("{THREE} --replay-mode application -d out -o run -T --"),
+        &format!("{THREE_PASSES} --replay-mode application -d out -o run -T --"),
     )?;
     command.arg(case.app("drifting.hip")?).arg(how);
     Ok(command)
@@ -171,7 +174,7 @@ fn filled(table: &Table) -> Vec<usize> {
         .rows
         .iter()
         .map(|row| {
-            THREE
+            THREE_PASSES
                 .split(' ')
                 .skip(1)
                 .filter(|name| !row.text(name).is_empty())
@@ -256,7 +259,7 @@ fn passes_are_joined_by_rank(case: &Case) -> Result<()> {
                   exit; done";
     let mut command = case.profiler(
         "mi300x,mi210",
-        &format!("{THREE} --replay-mode application -o run -- sh -c"),
+        &format!("{THREE_PASSES} --replay-mode application -o run -- sh -c"),
     )?;
     let said = command
         .arg(script)

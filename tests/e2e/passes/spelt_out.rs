@@ -22,7 +22,7 @@ tests! {
 pub const TWO_LISTS: &str = "--pmc SQ_WAVES --pmc SQ_INSTS_VALU";
 
 /// Whether each row of the joined table has the counter of the second list.
-pub fn has_second(case: &Case) -> Result<Vec<bool>> {
+pub fn has_second_list(case: &Case) -> Result<Vec<bool>> {
     let table = case.table("out/run_counters.csv")?;
     Ok(table
         .column("SQ_INSTS_VALU")
@@ -58,7 +58,7 @@ fn passes_that_were_switched_at_other_launches_join_only_the_same_ones(case: &Ca
     ] {
         let flags = format!("--start-paused {passes} --strict");
         let finished = case.script("mi300x", &flags, "8 on 8 8 8 off 8 8 / 8 8 8 on 8 8 8")?;
-        assert_eq!(has_second(case)?, expected, "{}", finished.stderr);
+        assert_eq!(has_second_list(case)?, expected, "{}", finished.stderr);
         assert_says(
             &finished.stderr,
             "2 of 3 dispatches have empty cells, since recording was paused",
@@ -94,11 +94,11 @@ fn the_program_s_own_pauses_join_the_same_launches_or_say_why_not(case: &Case) -
         let filled = table
             .rows
             .iter()
-            .map(|row| names().filter(|it| !row.text(it).is_empty()).count());
+            .map(|row| names().filter(|name| !row.text(name).is_empty()).count());
         assert_eq!(Vec::from_iter(filled), expected, "{steps}");
         assert!(
-            said.map_or(!stderr.contains("rocprof-rs: warning"), |it| stderr
-                .contains(it)),
+            said.map_or(!stderr.contains("rocprof-rs: warning"), |message| stderr
+                .contains(message)),
             "{stderr}"
         );
     }

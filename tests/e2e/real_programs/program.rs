@@ -111,13 +111,13 @@ impl<'a> Program<'a> {
         )?)
     }
 
-    /// Runs it plain, counted and traced. Each time it must succeed, print the same and launch the
+    /// Runs the program plain, counted and traced. Each time the program must succeed, print the same and launch the
     /// same kernels, and the rows must be those of the log. Returns the traced run, whose files are
     /// in `out`.
     pub fn compare(&self) -> Result<Profile> {
         let case = self.case;
         let plain = self.run(case.command(self.gpus, &self.file)?)?;
-        let launched = launches(&case.truth()?);
+        let launched = dispatch_counts(&case.truth()?);
         let profile = |flags: &str| -> Result<Profile> {
             let _ = fs::remove_dir_all(case.path("out"));
             let profile =
@@ -127,7 +127,7 @@ impl<'a> Program<'a> {
                 words(&plain.stdout),
                 "{flags}"
             );
-            assert_eq!(launches(&profile.truth), launched, "{flags}");
+            assert_eq!(dispatch_counts(&profile.truth), launched, "{flags}");
             // The `hsa` backend takes over when a program starts the runtime again.
             assert_eq!(profile.run["processes"][0]["backend"], case.stack.backend());
             let report = case.offline("report out/run.shards").succeed()?;
@@ -141,7 +141,7 @@ impl<'a> Program<'a> {
 }
 
 /// How often each kernel ran on each GPU in each shape.
-fn launches(truth: &Truth) -> BTreeMap<(u64, String, [[u64; 3]; 2]), usize> {
+fn dispatch_counts(truth: &Truth) -> BTreeMap<(u64, String, [[u64; 3]; 2]), usize> {
     let mut counts = BTreeMap::new();
     for (ran, ..) in &truth.kernels {
         *counts
@@ -153,8 +153,10 @@ fn launches(truth: &Truth) -> BTreeMap<(u64, String, [[u64; 3]; 2]), usize> {
 
 /// A benchmark's output without the figures that it measured.
 fn words(printed: &str) -> Vec<&str> {
-    let words = printed.split(|it: char| it.is_whitespace() || it == ',');
+    let words = printed.split(|character: char| character.is_whitespace() || character == ',');
     words
-        .filter(|word| !word.is_empty() && !word.contains(|it: char| it.is_ascii_digit()))
+        .filter(|word| {
+            !word.is_empty() && !word.contains(|character: char| character.is_ascii_digit())
+        })
         .collect()
 }

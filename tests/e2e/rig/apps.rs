@@ -16,6 +16,11 @@ pub fn source(name: &str) -> PathBuf {
     workspace::root().join("tests/apps").join(name)
 }
 
+/// A file or folder of tests/inputs.
+pub fn input(name: &str) -> PathBuf {
+    workspace::root().join("tests/inputs").join(name)
+}
+
 /// Returns the build product `name`, making it if it is older than its inputs or the headers.
 ///
 /// Tests that want the same product wait for each other, and the others build side by side.
@@ -57,8 +62,7 @@ fn plain_c(source: &Path, stem: &str) -> Result<PathBuf> {
 }
 
 impl Case {
-    /// Builds a program or, if its name ends in `plugin`, a library. It links this case's runtime,
-    /// and ROCTx if its name ends in `marked`, or the event sets if in `sets`.
+    /// Builds a source of tests/apps against this case's runtime. A name that ends in `plugin` gives a library, `marked` links ROCTx, and `sets` links the event sets.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }

@@ -97,6 +97,16 @@ impl Case {
         Table::read(&self.path(name))
     }
 
+    /// The CSV file `out/run_KIND.csv`. A file that would have no rows need not be there.
+    pub fn table_or_empty(&self, kind: &str) -> Result<Table> {
+        let name = format!("out/run_{kind}.csv");
+        if self.path(&name).exists() {
+            self.table(&name)
+        } else {
+            Ok(Table::default())
+        }
+    }
+
     pub fn run_json(&self) -> Result<serde_json::Value> {
         Ok(serde_json::from_slice(&fs::read(
             self.path("out/run_run.json"),

@@ -27,7 +27,7 @@ pub fn query<T: rusqlite::types::FromSql>(case: &Case, sql: &str) -> Result<Vec<
 /// The trace as Perfetto's own definitions decode it.
 #[derive(Default)]
 pub struct Trace {
-    /// Each with its packet's event.
+    /// Each slice, with the event that began it.
     pub slices: Vec<(Span, Value)>,
     pub counters: BTreeMap<String, Vec<(u64, f64)>>,
     pub arguments: HashMap<String, String>,
@@ -80,8 +80,8 @@ pub fn perfetto(case: &Case) -> Result<Trace> {
         .collect();
     let mut events: Vec<(u64, &Value)> = packets
         .iter()
-        .filter(|it| it["trackEvent"].is_object())
-        .map(|it| (number(&it["timestamp"]), &it["trackEvent"]))
+        .filter(|packet| packet["trackEvent"].is_object())
+        .map(|packet| (number(&packet["timestamp"]), &packet["trackEvent"]))
         .collect();
     events.sort_by_key(|(time, _)| *time);
     // As Perfetto does, an end closes the latest slice of its track.
@@ -120,14 +120,16 @@ pub fn of_json(process: &Value) -> Vec<Span> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| (number(&it["key"]), &it["value"]))
+        .map(|entry| (number(&entry["key"]), &entry["value"]))
         .collect();
     let span = |(list, record): (&String, &Value)| {
-        let operation = &process["strings"]["buffer_records"][number(&record["kind"]) as usize]["operations"]
-            [number(&record["operation"]) as usize];
+        let index = |value: &Value| number(value) as usize;
+        let kind = &process["strings"]["buffer_records"][index(&record["kind"])];
+        let operation = &kind["operations"][index(&record["operation"])];
         let name = match list.as_str() {
             "kernel_dispatch" => {
-                &process["kernel_symbols"][number(&record["dispatch_info"]["kernel_id"]) as usize]["formatted_kernel_name"]
+                let kernel = index(&record["dispatch_info"]["kernel_id"]);
+                &process["kernel_symbols"][kernel]["formatted_kernel_name"]
             }
             "marker_api" => texts
                 .get(&number(&record["correlation_id"]["internal"]))

@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use super::case::Case;
 
-/// Some dispatches of one kernel on a gfx942 with 304 compute units. By default nothing is wrong
-/// with them.
+/// Some dispatches of one kernel on a gfx942 with 304 compute units. [`Self::HEALTHY`] has nothing that a finding would name.
 #[derive(Clone, Copy)]
 pub struct MadeUpKernel {
     pub name: &'static str,
@@ -45,8 +44,10 @@ impl Case {
     /// Writes the files of a run into the folder `name`.
     pub fn make_up(&self, name: &str, all: &[MadeUpKernel]) -> Result<()> {
         let is_counted = !all[0].counters.is_empty();
-        let mut text = "Dispatch_Id,Agent_Id,Queue_Id,Kernel_Name,Grid_Size,Workgroup_Size,VGPR_Count,Accum_VGPR_Count,SGPR_Count,LDS_Block_Size,\
-                        Start_Timestamp,End_Timestamp,Process_Id,Rank,Hostname".to_owned();
+        let mut text = "Dispatch_Id,Agent_Id,Queue_Id,Kernel_Name,Grid_Size,Workgroup_Size,\
+                        VGPR_Count,Accum_VGPR_Count,SGPR_Count,LDS_Block_Size,\
+                        Start_Timestamp,End_Timestamp,Process_Id,Rank,Hostname"
+            .to_owned();
         text += if is_counted {
             ",Counter_Name,Counter_Value\n"
         } else {
@@ -78,7 +79,8 @@ impl Case {
                 (*clock, id) = (end + gap, id + 1);
                 let grid = workgroups * workgroup_size;
                 let row = format!(
-                    "{id},Agent 1,1,\"{name}\",{grid},{workgroup_size},{vgprs},0,16,{lds_bytes},{start},{end},7,{rank},node{rank}"
+                    "{id},Agent 1,1,\"{name}\",{grid},{workgroup_size},{vgprs},0,16,\
+                     {lds_bytes},{start},{end},7,{rank},node{rank}"
                 );
                 counters
                     .iter()

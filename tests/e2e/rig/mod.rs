@@ -18,7 +18,7 @@ mod steps;
 mod table;
 mod truth;
 
-pub use apps::source;
+pub use apps::{input, source};
 pub use case::Case;
 pub use cluster::Cluster;
 pub use made_up::MadeUpKernel;

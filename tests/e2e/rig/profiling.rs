@@ -126,8 +126,7 @@ impl Case {
         })
     }
 
-    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns what was
-    /// said.
+    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns the profiler's standard error.
     pub fn profile_with(
         &self,
         gpus: &str,

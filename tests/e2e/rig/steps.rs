@@ -70,7 +70,7 @@ impl Case {
         })
     }
 
-    /// The kinds are those of file_system_plugin.c.
+    /// Makes the folder `out` behave like `file_system`, one of the kinds in file_system_plugin.c.
     pub fn put_out_on(&self, file_system: &str, command: &mut Command) -> Result<()> {
         let others = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let mut preload = self.app("file_system_plugin.c")?.into_os_string();
@@ -85,7 +85,7 @@ impl Case {
         Ok(())
     }
 
-    /// Of each kernel in the trace. For steps.cpp, that is the number of its step.
+    /// The number of workgroups of each kernel in the trace. For steps.cpp, that is the number of the kernel's step.
     pub fn workgroups(&self) -> Result<Vec<u64>> {
         let items = self
             .table("out/run_kernel_trace.csv")?

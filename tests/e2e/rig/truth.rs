@@ -44,15 +44,15 @@ impl KernelRun {
     }
 }
 
+/// What the virtual GPUs logged, which a profile must agree with.
 #[derive(Default)]
 pub struct Truth {
-    /// In the order that they ended, each with its queue and its number of waves.
+    /// Each kernel with its queue and its number of waves, in the order that they ended.
     pub kernels: Vec<(KernelRun, u64, u64)>,
     pub mistakes: Vec<String>,
     /// What the driver's profiler request was asked.
     pub requests: Vec<String>,
-    /// The last priority and CU mask of each compute queue, by its number. It is for logs of one
-    /// process.
+    /// The last priority and CU mask of each compute queue, by its number. Only right for the log of a single process.
     pub queues: HashMap<u64, HashMap<String, String>>,
 }
 
@@ -88,14 +88,14 @@ impl Truth {
         Ok(truth)
     }
 
-    /// Without what is a mistake only when each dispatch is counted by itself.
+    /// Drops the mistakes that are none when a whole GPU is counted, and not each dispatch.
     pub fn of_whole_gpus(mut self) -> Self {
-        self.mistakes.retain(|it| {
+        self.mistakes.retain(|mistake| {
             ![
                 "kernel ran while another queue was counting",
                 "counters used while a kernel was running",
             ]
-            .contains(&it.as_str())
+            .contains(&mistake.as_str())
         });
         self
     }

@@ -11,7 +11,7 @@ tests! {
     }
 }
 
-fn starve(case: &Case, flags: &str, arguments: [&str; 2]) -> Result<()> {
+fn profile_starved_gpu(case: &Case, flags: &str, arguments: [&str; 2]) -> Result<()> {
     needs_perf_events()?;
     case.profile(
         "mi300x",
@@ -29,20 +29,20 @@ fn samples_lie_in_their_ranges_and_explain_an_idle_gpu(case: &Case) -> Result<()
                 .as_array()
                 .unwrap()
                 .iter()
-                .find(|it| it["kind"] == "host_bound")
+                .find(|finding| finding["kind"] == "host_bound")
                 .cloned(),
         )
     };
-    starve(case, "", ["10", "10"])?;
+    profile_starved_gpu(case, "", ["10", "10"])?;
     assert_eq!(finding()?, None);
     assert_says(
         &case.offline("report out").succeed()?.stdout,
         "a run with --cpu-sample",
     );
-    starve(case, "--cpu-sample", ["5", "0"])?;
+    profile_starved_gpu(case, "--cpu-sample", ["5", "0"])?;
     assert_eq!(finding()?, None);
 
-    starve(
+    profile_starved_gpu(
         case,
         "--cpu-sample --marker-trace -f csv rocpd pftrace",
         ["20", "10"],

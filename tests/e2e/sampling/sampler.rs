@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::rig::{Case, Run, needs_perf_events};
 
-/// Each stack's weight.
+/// A file of folded stacks: each stack with its weight.
 pub struct Folded(pub Vec<(String, f64)>);
 
 impl Folded {
@@ -26,7 +26,7 @@ impl Folded {
         ))
     }
 
-    /// Of the stacks that have these pieces in this order.
+    /// The total weight of the stacks that have these pieces in this order.
     pub fn weight(&self, pieces: &[&str]) -> f64 {
         let has = |stack: &str| {
             pieces
@@ -57,7 +57,7 @@ pub fn build(case: &Case, source: &str) -> Result<()> {
         .map(drop)
 }
 
-/// With no ROCm and no GPU.
+/// `rocprof-rs --cpu-sample` on a machine with no ROCm and no GPU.
 pub fn sampler(case: &Case, words: &str) -> Command {
     let mut command = case.offline(&format!("--cpu-sample -d out -o run {words}"));
     command.env("PATH", "/usr/bin:/bin");

@@ -125,7 +125,8 @@ fn shares_agree_with_perf_on_a_foreign_program(case: &Case) -> Result<()> {
     // Perl exports its functions, so that both tools can name them. Both watch the very same run.
     fs::write(
         case.path("work.pl"),
-        r#"for my $i (1..60) { my %h; $h{"k$_"} = $_ * 1.5 for 1..20000; my $n = grep { /1.*7/ } sort keys %h }"#,
+        r#"for my $i (1..60) { my %h; $h{"k$_"} = $_ * 1.5 for 1..20000;
+           my $n = grep { /1.*7/ } sort keys %h }"#,
     )?;
     let mut command = sampler(case, "--cpu-frequency 997 --");
     command
@@ -244,7 +245,8 @@ fn stretches_off_the_cpu_lie_at_their_real_times(case: &Case) -> Result<()> {
     let on_the_page = off_the_cpu_on_the_page(case, busy.number("Start_Timestamp"))?;
     for stretches in [&on_the_page, &off] {
         let has_moment = |[start, end]: &&[u64; 2]| {
-            moments.partition_point(|it| it <= start) < moments.partition_point(|it| it < end)
+            moments.partition_point(|moment| moment <= start)
+                < moments.partition_point(|moment| moment < end)
         };
         assert_eq!(stretches.iter().find(has_moment), None);
         let time: u64 = stretches.iter().map(|[start, end]| end - start).sum();

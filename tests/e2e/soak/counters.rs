@@ -7,11 +7,10 @@ use anyhow::{Context, Result, ensure};
 use super::flags::{Counting, Flags, Selection};
 use super::history::History;
 use super::kit::MODULE_KERNELS;
-use super::table_or_empty;
 use crate::rig::{Case, KernelRun, Table};
 
 pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Result<()> {
-    let counters = table_or_empty(case, "counter_collection")?;
+    let counters = case.table_or_empty("counter_collection")?;
     match &flags.counting {
         Counting::Nothing => ensure!(counters.rows.is_empty(), "nobody asked for counters"),
         Counting::Dispatches(selection) => {
@@ -86,8 +85,8 @@ fn check_selection(
             Selection::Excluding(names) => Some(!names.contains(&&*ran.kernel)),
             Selection::InPushedRanges => history
                 .program
-                .launch_of(&ran)
-                .map(|launch| launch.is_in_pushed_range),
+                .step_of(&ran)
+                .map(|step| step.is_in_pushed_range),
             Selection::Iterations(_) => None,
         };
         ensure!(
@@ -131,7 +130,7 @@ fn check_selection(
 /// A GPU's samples add up to its waves. Several processes take turns, so theirs only have no more.
 fn check_intervals(case: &Case, history: &History, flags: &Flags) -> Result<()> {
     let program = history.program;
-    let samples = table_or_empty(case, "counter_samples")?;
+    let samples = case.table_or_empty("counter_samples")?;
     let is_whole =
         program.processes.len() == 1 && program.ends_in_order() && !flags.has("--selected-regions");
     for gpu in 0..program.gpus.len() as u64 {

@@ -28,9 +28,9 @@ pub enum Selection {
 }
 
 pub struct Flags {
-    /// Those that shape the recording.
+    /// The flags that shape the recording.
     pub recording: Vec<String>,
-    /// Those that shape the files, which `merge` takes too.
+    /// The flags that shape the files, which `merge` takes too.
     pub output: Vec<String>,
     pub counting: Counting,
 }
@@ -80,7 +80,7 @@ impl Flags {
             .any(|word| word == flag)
     }
 
-    /// Whether this one of the traces in `--runtime-trace` is on.
+    /// Whether the trace of `flag` is on, by itself or as a part of `--runtime-trace`.
     pub fn traces(&self, flag: &str) -> bool {
         [flag, "--runtime-trace", "--sys-trace"]
             .iter()

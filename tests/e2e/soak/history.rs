@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
-use super::program::{Launch, Line, Program};
+use super::program::{KernelStep, Line, Program};
 use crate::rig::{Case, KernelRun, Truth};
 
 /// Who reached a line, and when.
@@ -84,7 +84,7 @@ impl<'a> History<'a> {
 
     /// The GPU made out no mistake, and ran each line's kernels: all of those that `must_end`, else
     /// no more than all.
-    pub fn check_kernels(&self, must_end: impl Fn(&Launch) -> bool) -> Result<()> {
+    pub fn check_kernels(&self, must_end: impl Fn(&KernelStep) -> bool) -> Result<()> {
         ensure!(
             self.truth.mistakes.is_empty(),
             "the GPU logged {:?}",
@@ -92,16 +92,16 @@ impl<'a> History<'a> {
         );
         let mut counts = BTreeMap::new();
         for (ran, ..) in &self.truth.kernels {
-            if self.program.launch_of(ran).is_some() {
+            if self.program.step_of(ran).is_some() {
                 *counts.entry(ran.grid[1]).or_insert(0) += 1;
             }
         }
-        for (line, launch) in &self.program.launches {
+        for (line, step) in &self.program.kernel_steps {
             let ran = counts.get(line).copied().unwrap_or(0);
             ensure!(
-                ran == launch.count || ran < launch.count && !must_end(launch),
+                ran == step.count || ran < step.count && !must_end(step),
                 "line {line} launches {} kernels, and the GPU ran {ran}",
-                launch.count
+                step.count
             );
         }
         Ok(())

@@ -6,16 +6,16 @@ use std::process::ExitStatus;
 
 use nix::sys::signal::Signal;
 
-/// A line of the script, from 1. It names what it makes, and is the height of its kernels' grids.
+/// A line of the script, from 1. The number names whatever the line creates, and is the height of its kernels' grids.
 pub type Line = u64;
 
 #[derive(Default)]
 pub struct Program {
     pub gpus: Vec<&'static str>,
     pub script: Vec<String>,
-    /// The one that the soak starts is the last to end.
+    /// The process that the soak starts is the last to end.
     pub processes: BTreeMap<Line, Process>,
-    pub launches: BTreeMap<Line, Launch>,
+    pub kernel_steps: BTreeMap<Line, KernelStep>,
     /// The texts of the marks and ranges that are recorded.
     pub markers: Vec<String>,
     /// The sizes of the recorded copies that are large enough for the DMA engines.
@@ -26,7 +26,7 @@ pub struct Program {
 pub struct Process {
     pub last_line: Line,
     pub ending: Ending,
-    pub leaves: Leaves,
+    pub left_running: LeftRunning,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,14 +40,14 @@ pub enum Ending {
 
 /// What a process is doing when it ends.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leaves {
+pub enum LeftRunning {
     Nothing,
     KernelsInFlight,
-    ThreadsLaunching,
+    DispatchingThreads,
 }
 
-/// The kernels of one line.
-pub struct Launch {
+/// The kernels that one line of the script dispatches.
+pub struct KernelStep {
     pub kernel: &'static str,
     pub count: u64,
     pub process: Line,
@@ -68,7 +68,7 @@ impl Process {
 
     /// Whether docs/batch-jobs.md promises every dispatch.
     pub fn ends_in_order(&self) -> bool {
-        !self.is_killed() && self.leaves != Leaves::ThreadsLaunching
+        !self.is_killed() && self.left_running != LeftRunning::DispatchingThreads
     }
 }
 
@@ -91,13 +91,13 @@ impl Program {
         self.processes.values().all(Process::ends_in_order)
     }
 
-    /// The launch that a kernel belongs to, unless it is one of HIP's own.
-    pub fn launch_of(&self, kernel: &crate::rig::KernelRun) -> Option<&Launch> {
+    /// The step that dispatched a kernel, unless the kernel is one of HIP's own.
+    pub fn step_of(&self, kernel: &crate::rig::KernelRun) -> Option<&KernelStep> {
         (!kernel.kernel.starts_with("__amd_rocclr_")).then(|| {
             (self
-                .launches
+                .kernel_steps
                 .get(&kernel.grid[1])
-                .filter(|launch| launch.kernel == kernel.kernel))
+                .filter(|step| step.kernel == kernel.kernel))
             .unwrap_or_else(|| panic!("no line of the script launches {kernel:?}"))
         })
     }

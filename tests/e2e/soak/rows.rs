@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use super::history::History;
-use super::program::Leaves;
+use super::program::LeftRunning;
 use crate::rig::{KernelRun, Table, Truth};
 
 /// How long before a fatal signal a dispatch must have ended to be owed a row. The manual's
 /// millisecond holds only on a core that is not overloaded.
-pub const MOMENT: Duration = Duration::from_secs(1);
+pub const LAST_MOMENT: Duration = Duration::from_secs(1);
 
 pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Result<()> {
     let program = history.program;
@@ -21,7 +21,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
     let mut present = Vec::new();
     let mut lost = 0;
     for kernel @ (ran, ..) in &history.truth.kernels {
-        let is_recorded = program.launch_of(ran).map(|launch| launch.is_recorded);
+        let is_recorded = program.step_of(ran).map(|step| step.is_recorded);
         if rows.contains(ran) {
             ensure!(
                 is_recorded != Some(false),
@@ -45,7 +45,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
     let is_idle = program
         .processes
         .values()
-        .all(|process| process.leaves == Leaves::Nothing);
+        .all(|process| process.left_running == LeftRunning::Nothing);
     let is_exact = program.ends_in_order() || is_idle && !flags.has("--selected-regions");
     ensure!(
         run["dispatches"] == trace.rows.len(),
@@ -78,7 +78,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
         let is_of_filter = |loss: &&Value| {
             filters
                 .iter()
-                .any(|it| loss.as_str().is_some_and(|loss| loss.contains(it)))
+                .any(|filter| loss.as_str().is_some_and(|loss| loss.contains(filter)))
         };
         let excused = excused + losses.iter().filter(is_of_filter).count();
         ensure!(
@@ -93,7 +93,7 @@ pub fn check(history: &History, flags: &Flags, trace: &Table, run: &Value) -> Re
 fn is_owed(history: &History, ran: &KernelRun) -> bool {
     let process = &history.program.processes[&history.process_of(ran)];
     let moment = if process.is_killed() {
-        MOMENT.as_nanos() as u64
+        LAST_MOMENT.as_nanos() as u64
     } else {
         0
     };
@@ -107,10 +107,10 @@ fn check_origins(history: &History, trace: &Table) -> Result<()> {
     let mut streams = HashMap::new();
     for row in &trace.rows {
         let ran = KernelRun::of_row(row);
-        let Some(launch) = history.program.launch_of(&ran) else {
+        let Some(step) = history.program.step_of(&ran) else {
             continue;
         };
-        let tid = history.notes[&launch.thread].tid;
+        let tid = history.notes[&step.thread].tid;
         let number = row.number("Stream_Id");
         let named = row.text("Thread_Id");
         ensure!(
@@ -118,14 +118,11 @@ fn check_origins(history: &History, trace: &Table) -> Result<()> {
             "thread {tid}, not {named:?}, launched {ran:?}"
         );
         ensure!(
-            (number == 0) == launch.stream.is_none()
-                && *numbers.entry(launch.stream).or_insert(number) == number
-                && *streams
-                    .entry((launch.process, number))
-                    .or_insert(launch.stream)
-                    == launch.stream,
+            (number == 0) == step.stream.is_none()
+                && *numbers.entry(step.stream).or_insert(number) == number
+                && *streams.entry((step.process, number)).or_insert(step.stream) == step.stream,
             "the stream of line {:?} is not number {number}, and launched {ran:?}",
-            launch.stream
+            step.stream
         );
     }
     Ok(())

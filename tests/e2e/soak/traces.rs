@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 
 use super::flags::Flags;
 use super::history::History;
-use super::table_or_empty;
 use crate::rig::formats::{self, Span, sorted};
 use crate::rig::{Case, KernelRun, Skip, Table};
 
@@ -17,10 +16,10 @@ const MOST_PERFETTO_BYTES: u64 = 300_000;
 
 pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Result<()> {
     if flags.traces("--hip-trace") {
-        check_calls(history, trace, &table_or_empty(case, "hip_api_trace")?)?;
+        check_calls(history, trace, &case.table_or_empty("hip_api_trace")?)?;
     }
     if flags.traces("--marker-trace") {
-        let markers = table_or_empty(case, "marker_api_trace")?;
+        let markers = case.table_or_empty("marker_api_trace")?;
         let mut texts = markers.column("Function");
         let mut expected = history.program.markers.clone();
         texts.retain(|text| !text.starts_with("roctxProfiler"));
@@ -32,7 +31,7 @@ pub fn check(case: &Case, history: &History, flags: &Flags, trace: &Table) -> Re
         );
     }
     if flags.traces("--memory-copy-trace") {
-        check_copies(history, &table_or_empty(case, "memory_copy_trace")?)?;
+        check_copies(history, &case.table_or_empty("memory_copy_trace")?)?;
     }
     if flags.has("--stats") {
         let calls: u64 = case
@@ -70,15 +69,15 @@ fn check_calls(history: &History, trace: &Table, calls: &Table) -> Result<()> {
         "two calls of HIP have one correlation id"
     );
     for row in &trace.rows {
-        let Some(launch) = history.program.launch_of(&KernelRun::of_row(row)) else {
+        let Some(step) = history.program.step_of(&KernelRun::of_row(row)) else {
             continue;
         };
-        let Some(function) = launch.call else {
+        let Some(function) = step.call else {
             continue;
         };
         let call = by_id.get(&row.number("Correlation_Id"));
         ensure!(
-            call.map_or(!launch.is_waited_for, |call| call.text("Function")
+            call.map_or(!step.is_waited_for, |call| call.text("Function")
                 == function
                 && call.text("Thread_Id") == row.text("Thread_Id")),
             "{function} launched {row:?}, whose correlation id leads to {call:?}"

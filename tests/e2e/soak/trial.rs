@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
             .command(&self.program.gpus.join(","), &self.kit.interpreter)?;
         let finished = self.finish("plain", command.arg("script"))?;
         ensure_status(&finished, self.program.status())?;
-        History::read(self.case, &self.program)?.check_kernels(|launch| launch.is_waited_for)?;
+        History::read(self.case, &self.program)?.check_kernels(|step| step.is_waited_for)?;
         Ok(finished)
     }
 
@@ -149,9 +149,9 @@ impl<'a> Trial<'a> {
         if matches!(flags.counting, Counting::Intervals) || !history.spinning.is_empty() {
             history.truth = history.truth.of_whole_gpus();
         }
-        history.check_kernels(|launch| {
-            launch.is_waited_for
-                || launch.is_recorded && program.processes[&launch.process].ends_in_order()
+        history.check_kernels(|step| {
+            step.is_waited_for
+                || step.is_recorded && program.processes[&step.process].ends_in_order()
         })?;
         let run = run.context("cannot read run.json")?;
         ensure!(
@@ -159,7 +159,7 @@ impl<'a> Trial<'a> {
             "the backend is {}",
             run["backend"]
         );
-        let trace = super::table_or_empty(case, "kernel_trace")?;
+        let trace = case.table_or_empty("kernel_trace")?;
         rows::check(&history, flags, &trace, &run)?;
         // A process that is killed at once may leave no row, and then there are no files to
         // compare.

@@ -45,9 +45,9 @@ fn only_a_library_that_is_loaded_is_named_as_untraced(case: &Case) -> Result<()>
             .as_array()
             .unwrap()
             .iter()
-            .filter_map(|it| it.as_str());
+            .filter_map(|warning| warning.as_str());
         assert_eq!(
-            Vec::from_iter(said.filter(|it| it.contains("no trace"))),
+            Vec::from_iter(said.filter(|warning| warning.contains("no trace"))),
             warnings,
             "{flags} {steps}"
         );

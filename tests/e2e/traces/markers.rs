@@ -226,7 +226,10 @@ fn a_range_that_is_never_closed_has_a_row_and_a_warning(case: &Case) -> Result<(
         let last = spans[1][1];
         let end = spans[5][1];
         assert!(
-            spans[2..].iter().all(|it| it[0] < last && it[1] == end) && spans[5][0] <= spans[0][0]
+            spans[2..]
+                .iter()
+                .all(|span| span[0] < last && span[1] == end)
+                && spans[5][0] <= spans[0][0]
         );
         assert_eq!(end.cmp(&last), ending.is_empty().cmp(&false));
     }

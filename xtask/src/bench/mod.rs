@@ -56,7 +56,7 @@ impl Results {
         let mut values: Vec<f64> = self
             .0
             .iter()
-            .find(|(it, _)| *it == tool)?
+            .find(|(other, _)| *other == tool)?
             .1
             .iter()
             .map(figure)
@@ -105,7 +105,8 @@ fn print_row(measure: &str, plain: Option<f64>, added: [Option<f64>; 4]) {
 pub fn run(options: &Options) -> Result<()> {
     let stage = Stage::new()?;
     let all = options.launches;
-    let wants = |part: &str| options.parts.is_empty() || options.parts.iter().any(|it| it == part);
+    let wants =
+        |part: &str| options.parts.is_empty() || options.parts.iter().any(|wanted| wanted == part);
     let compare = |tools: &[Tool], flags: &str, load: String| {
         Results::of(&stage, options.rounds, tools, flags, &stage.load(&load))
     };
@@ -122,12 +123,12 @@ pub fn run(options: &Options) -> Result<()> {
         let results = compare(&COLUMNS, TRACE, format!("launches {all}"))?;
         results.print(
             &format!("Each of {all} dispatches, us"),
-            |it| it.in_loop,
+            |run| run.in_loop,
             each(all),
         );
-        results.print("Wait after them, CSV, s", |it| it.wait, 1.0);
-        results.print("The application's memory, MB", |it| it.memory, 1e-6);
-        let shards = |tool| Some(results.median(tool, |it| it.shards)? / all as f64);
+        results.print("Wait after them, CSV, s", |run| run.wait, 1.0);
+        results.print("The application's memory, MB", |run| run.memory, 1e-6);
+        let shards = |tool| Some(results.median(tool, |run| run.shards)? / all as f64);
         print_row(
             "Shard bytes for each dispatch",
             None,
@@ -159,7 +160,7 @@ pub fn run(options: &Options) -> Result<()> {
         );
         results.print(
             &format!("Wait after {count} dispatches, {format}, s"),
-            |it| it.wait,
+            |run| run.wait,
             1.0,
         );
     }
@@ -167,7 +168,7 @@ pub fn run(options: &Options) -> Result<()> {
         let count = all / 200;
         compare(&PROFILERS, COUNT, format!("launches {count}"))?.print(
             &format!("Each of {count} dispatches with `--pmc`, us"),
-            |it| it.in_loop,
+            |run| run.in_loop,
             each(count),
         );
     }
@@ -180,7 +181,7 @@ pub fn run(options: &Options) -> Result<()> {
         )?;
         results.print(
             &format!("Each of {count} traced HIP calls, ns"),
-            |it| it.in_loop,
+            |run| run.in_loop,
             1e3 * each(count),
         );
     }
@@ -192,7 +193,7 @@ pub fn run(options: &Options) -> Result<()> {
         ] {
             Results::of(&stage, rounds, &PROFILERS, flags, &stage.load("launches 0"))?.print(
                 measure,
-                |it| it.total,
+                |run| run.total,
                 1e3,
             );
         }
@@ -205,7 +206,11 @@ pub fn run(options: &Options) -> Result<()> {
             TRACE,
             &["sh", "-c", script].map(String::from),
         )?;
-        results.print("A child that uses no GPU, ms", |it| it.in_loop, 1e3 / 30.0);
+        results.print(
+            "A child that uses no GPU, ms",
+            |run| run.in_loop,
+            1e3 / 30.0,
+        );
     }
     for (part, how) in [("threads", "from 8 threads"), ("graph", "in graphs of 500")]
         .into_iter()
@@ -214,7 +219,7 @@ pub fn run(options: &Options) -> Result<()> {
         let count = all / 5;
         compare(&PROFILERS, TRACE, format!("{part} {count}"))?.print(
             &format!("Each of {count} dispatches {how}, us"),
-            |it| it.in_loop,
+            |run| run.in_loop,
             each(count),
         );
     }
@@ -226,7 +231,7 @@ pub fn run(options: &Options) -> Result<()> {
         )?;
         results.print(
             &format!("Loading {LIBRARY_KERNELS} kernels and running 10, ms"),
-            |it| it.in_loop,
+            |run| run.in_loop,
             1e3,
         );
     }
@@ -243,7 +248,7 @@ pub fn run(options: &Options) -> Result<()> {
         )?;
         results.print(
             "A CPU-bound loop under `--cpu-sample`, ms",
-            |it| it.in_loop,
+            |run| run.in_loop,
             1e3,
         );
         for count in [all, 20 * all] {
@@ -280,7 +285,10 @@ fn merges(stage: &Stage, all: u64) -> Result<()> {
         let shard = fs::read_dir(&launch)?
             .flatten()
             .map(|file| file.path())
-            .find(|path| path.extension().is_some_and(|it| it == "shard"));
+            .find(|path| {
+                path.extension()
+                    .is_some_and(|extension| extension == "shard")
+            });
         let shard = shard.context("there is no shard")?;
         (1..shards)
             .try_for_each(|copy| fs::hard_link(&shard, launch.join(format!("{copy}.shard"))))?;

@@ -51,7 +51,10 @@ fn is_fresh(product: &Path, source: &Path) -> bool {
 }
 
 fn bytes_of_shards(folder: &Path) -> u64 {
-    let size = |path: PathBuf| match path.extension().is_some_and(|it| it == "shard") {
+    let size = |path: PathBuf| match path
+        .extension()
+        .is_some_and(|extension| extension == "shard")
+    {
         true => path.metadata().map_or(0, |file| file.len()),
         false => bytes_of_shards(&path),
     };
