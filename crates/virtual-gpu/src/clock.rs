@@ -34,33 +34,15 @@ impl TimeFault {
     /// The start and end that a kernel's signal gets, if any.
     pub fn apply(self, waves: u64, [start, end]: [u64; 2]) -> Option<[u64; 2]> {
         const SHIFT: u64 = 5_000_000_000;
-        match if waves.is_multiple_of(5) {
-            self
-        } else {
-            Self::None
-        } {
+        if !waves.is_multiple_of(5) {
+            return Some([start, end]);
+        }
+        match self {
             Self::None => Some([start, end]),
             Self::Unwritten => None,
             Self::Reversed => Some([end, start]),
             Self::Future => Some([start + SHIFT, end + SHIFT]),
             Self::Past => Some([start, end].map(|time| time.saturating_sub(SHIFT))),
-        }
-    }
-}
-
-impl std::str::FromStr for TimeFault {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name {
-            "" => Ok(Self::None),
-            "unwritten" => Ok(Self::Unwritten),
-            "reversed" => Ok(Self::Reversed),
-            "future" => Ok(Self::Future),
-            "past" => Ok(Self::Past),
-            _ => Err(format!(
-                "unknown fault {name}; there are unwritten, reversed, future and past"
-            )),
         }
     }
 }

@@ -22,13 +22,26 @@ pub struct Config {
     pub limiter: Option<Result<(), i32>>,
     /// The compute units of each shader array that the render nodes report, if any.
     pub cu_bitmap: Vec<u32>,
-    /// Only with it can ROCr start again after `hsa_shut_down`.
+    /// ROCr needs debug firmware to start again after `hsa_shut_down`.
     pub has_debug_firmware: bool,
     pub time_fault: TimeFault,
-    /// Holds the topology and the log.
+    /// The folder that holds the topology and the log.
     pub folder: PathBuf,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ConfigError {
+    #[error("VIRTUAL_GPU_DIR must name a folder")]
+    NoFolder,
+    #[error("unknown model {0}; there are mi300x and mi210")]
+    UnknownModel(String),
+    #[error("{0} GPUs asked for; the most is {MAX_GPUS}")]
+    TooManyGpus(usize),
+    #[error("unknown fault {0}; there are unwritten, reversed, future and past")]
+    UnknownTimeFault(String),
+}
+
+/// Reads the variables on first use, and ends the process if they make no sense.
 pub fn get() -> &'static Config {
     static CONFIG: OnceLock<Config> = OnceLock::new();
     CONFIG.get_or_init(|| {
@@ -39,12 +52,12 @@ pub fn get() -> &'static Config {
     })
 }
 
-fn read() -> Result<Config, String> {
-    let folder = env::var_os("VIRTUAL_GPU_DIR").ok_or("VIRTUAL_GPU_DIR must name a folder")?;
+fn read() -> Result<Config, ConfigError> {
+    let folder = env::var_os("VIRTUAL_GPU_DIR").ok_or(ConfigError::NoFolder)?;
     let keys = env::var("VIRTUAL_GPU").unwrap_or_else(|_| "mi300x".into());
     let model = |key: &str| {
         let found = MODELS.iter().find(|model| model.key == key);
-        found.ok_or_else(|| format!("unknown model {key}; there are mi300x and mi210"))
+        found.ok_or_else(|| ConfigError::UnknownModel(key.to_owned()))
     };
     let gpus: Vec<&Model> = keys
         .split(',')
@@ -52,10 +65,7 @@ fn read() -> Result<Config, String> {
         .map(model)
         .collect::<Result<_, _>>()?;
     if gpus.len() > MAX_GPUS {
-        return Err(format!(
-            "{} GPUs asked for; the most is {MAX_GPUS}",
-            gpus.len()
-        ));
+        return Err(ConfigError::TooManyGpus(gpus.len()));
     }
     let hidden = env::var("VIRTUAL_GPU_HIDDEN")
         .unwrap_or_default()
@@ -77,7 +87,14 @@ fn read() -> Result<Config, String> {
         .split(',')
         .flat_map(|word| u32::from_str_radix(word, 16))
         .collect();
-    let time_fault = env::var("VIRTUAL_GPU_TIMES").unwrap_or_default().parse()?;
+    let time_fault = match env::var("VIRTUAL_GPU_TIMES").unwrap_or_default().as_str() {
+        "" => TimeFault::None,
+        "unwritten" => TimeFault::Unwritten,
+        "reversed" => TimeFault::Reversed,
+        "future" => TimeFault::Future,
+        "past" => TimeFault::Past,
+        other => return Err(ConfigError::UnknownTimeFault(other.to_owned())),
+    };
     let has_debug_firmware = env::var_os("VIRTUAL_GPU_DEBUG_FIRMWARE").is_some();
     Ok(Config {
         gpus,

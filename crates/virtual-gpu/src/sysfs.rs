@@ -1,9 +1,8 @@
 //! The files that the driver shows under /sys: one CPU node, then a node per GPU.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use crate::config::{self, FIRST_RENDER_MINOR};
 use crate::model::Model;
@@ -68,7 +67,7 @@ fn write_tree(root: &Path) -> io::Result<()> {
         )?;
         write_properties(
             &folder.join("mem_banks/0/properties"),
-            &memory(gpu.map(|(_, model)| model)),
+            &memory_bank(gpu.map(|(_, model)| model)),
         )?;
         fs::create_dir_all(folder.join("caches"))?;
         for (number, cache) in gpu
@@ -175,7 +174,7 @@ fn node_properties(gpu: Option<(usize, &Model)>, links: u64) -> Properties {
     properties
 }
 
-fn memory(gpu: Option<&Model>) -> Properties {
+fn memory_bank(gpu: Option<&Model>) -> Properties {
     // SAFETY: sysconf has no preconditions.
     let host_bytes =
         unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };

@@ -65,7 +65,7 @@ unsafe extern "C" fn amdgpu_device_initialize(
     minor: &mut u32,
     handle: &mut *mut Handle,
 ) -> c_int {
-    let Some(Device::Render { gpu }) = Device::behind(descriptor) else {
+    let Some(Device::Render { gpu }) = Device::of_descriptor(descriptor) else {
         return -libc::EBADF;
     };
     // SAFETY: the descriptor is open. The thunk closes its own, so the handle needs a copy.

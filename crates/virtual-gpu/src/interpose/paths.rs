@@ -4,8 +4,26 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 
 use super::device::Device;
-use super::{fail, next};
+use crate::errno::fail;
 use crate::{config, sysfs};
+
+/// The next definition of a C function, looked up once.
+macro_rules! next {
+    ($name:ident: $type:ty) => {{
+        use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+        static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+        if ADDRESS.load(Relaxed) == 0 {
+            let name = concat!(stringify!($name), "\0").as_ptr().cast();
+            let mut found = libc::dlsym(libc::RTLD_NEXT, name);
+            if found.is_null() {
+                // Functions that glibc keeps only for old programs have no default version.
+                found = libc::dlvsym(libc::RTLD_NEXT, name, c"GLIBC_2.2.5".as_ptr());
+            }
+            ADDRESS.store(found as usize, Relaxed);
+        }
+        std::mem::transmute::<usize, $type>(ADDRESS.load(Relaxed))
+    }};
+}
 
 const REDIRECTED: [(&str, &str); 3] = [
     ("/sys/class/kfd/kfd", "kfd"),
@@ -30,10 +48,10 @@ fn redirect(path: &[u8]) -> Option<CString> {
 /// # Safety
 /// `path` is null or a C string.
 unsafe fn bytes<'a>(path: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
     if path.is_null() {
         b""
     } else {
+        // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(path) }.to_bytes()
     }
 }
@@ -41,9 +59,12 @@ unsafe fn bytes<'a>(path: *const c_char) -> &'a [u8] {
 /// Defines functions that call the C library's with the path redirected, unless the function named
 /// last has an answer. `open`'s optional mode travels in a register either way.
 macro_rules! redirecting {
-    ($($name:ident($($first:ident: $first_type:ty)?; $($rest:ident: $type:ty),*) -> $result:ty $(, $opens:ident)?;)*) => {$(
+    ($($name:ident($($first:ident: $first_type:ty)?; $($rest:ident: $type:ty),*)
+        -> $result:ty $(, $opens:ident)?;)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($first: $first_type,)? path: *const c_char, $($rest: $type),*) -> $result {
+        unsafe extern "C" fn $name(
+            $($first: $first_type,)? path: *const c_char, $($rest: $type),*
+        ) -> $result {
             // SAFETY: the arguments are those of the C function of the same name.
             unsafe {
                 $(if let Some(answer) = $opens(bytes(path)) {
@@ -51,9 +72,9 @@ macro_rules! redirecting {
                 })?
                 let redirected = redirect(bytes(path));
                 let path = redirected.as_deref().map_or(path, CStr::as_ptr);
-                next!($name: unsafe extern "C" fn($($first_type,)? *const c_char, $($type),*) -> $result)(
-                    $($first,)? path, $($rest),*
-                )
+                type Function =
+                    unsafe extern "C" fn($($first_type,)? *const c_char, $($type),*) -> $result;
+                next!($name: Function)($($first,)? path, $($rest),*)
             }
         }
     )*};
@@ -81,7 +102,8 @@ fn is_hidden(path: &[u8]) -> bool {
     gpu.is_some_and(|gpu| config::get().hidden.contains(&gpu))
 }
 
-fn opens(path: &[u8]) -> Option<c_int> {
+/// What `open` returns for a device or a hidden file. Other paths are left to the C library.
+fn open_device(path: &[u8]) -> Option<c_int> {
     if is_hidden(path) {
         return Some(fail(libc::EPERM));
     }
@@ -95,7 +117,7 @@ fn opens(path: &[u8]) -> Option<c_int> {
 }
 
 /// The driver lets a hidden node's files be opened, and refuses to read them. ROCr relies on that.
-fn opens_stream(path: &[u8]) -> Option<*mut c_void> {
+fn open_hidden_stream(path: &[u8]) -> Option<*mut c_void> {
     extern "C" fn refuse(_: *mut c_void, _: *mut c_char, _: usize) -> isize {
         fail(libc::EPERM) as isize
     }
@@ -120,14 +142,14 @@ fn opens_stream(path: &[u8]) -> Option<*mut c_void> {
 }
 
 redirecting! {
-    open(; flags: c_int, mode: c_uint) -> c_int, opens;
-    open64(; flags: c_int, mode: c_uint) -> c_int, opens;
-    __open_2(; flags: c_int) -> c_int, opens;
-    __open64_2(; flags: c_int) -> c_int, opens;
-    openat(folder: c_int; flags: c_int, mode: c_uint) -> c_int, opens;
-    openat64(folder: c_int; flags: c_int, mode: c_uint) -> c_int, opens;
-    fopen(; mode: *const c_char) -> *mut c_void, opens_stream;
-    fopen64(; mode: *const c_char) -> *mut c_void, opens_stream;
+    open(; flags: c_int, mode: c_uint) -> c_int, open_device;
+    open64(; flags: c_int, mode: c_uint) -> c_int, open_device;
+    __open_2(; flags: c_int) -> c_int, open_device;
+    __open64_2(; flags: c_int) -> c_int, open_device;
+    openat(folder: c_int; flags: c_int, mode: c_uint) -> c_int, open_device;
+    openat64(folder: c_int; flags: c_int, mode: c_uint) -> c_int, open_device;
+    fopen(; mode: *const c_char) -> *mut c_void, open_hidden_stream;
+    fopen64(; mode: *const c_char) -> *mut c_void, open_hidden_stream;
     opendir(;) -> *mut c_void;
     access(; mode: c_int) -> c_int;
     stat(; out: *mut c_void) -> c_int;

@@ -1,26 +1,21 @@
 //! The packet processor of a compute queue.
 //!
-//! Packets launch in order. A kernel then runs on while later packets launch, unless they have the
+//! Packets start in order. A kernel then runs on while later packets start, unless they have the
 //! barrier bit.
 
 use std::sync::Arc;
 
-use super::blit;
 use super::counters::Work;
+use super::fault::Fault;
+use super::gpu::{Gpu, Ring};
 use super::kernel::Kernel;
+use super::packet::{
+    BARRIER_AND, BARRIER_BIT, BARRIER_OR, DISPATCH, INVALID, PACKET_BYTES, Packet, VENDOR,
+    VENDOR_BARRIER_VALUE, VENDOR_PM4,
+};
 use super::signal::Signal;
-use super::{Gpu, Ring, bus, pm4};
+use super::{blit, bus, pm4};
 use crate::{clock, config, log};
-
-const PACKET_BYTES: u64 = 64;
-const VENDOR: u32 = 0;
-const INVALID: u32 = 1;
-const DISPATCH: u32 = 2;
-const BARRIER_AND: u32 = 3;
-const BARRIER_OR: u32 = 5;
-const VENDOR_PM4: u32 = 1;
-const VENDOR_BARRIER_VALUE: u32 = 2;
-const BARRIER_BIT: u32 = 1 << 8;
 
 // Fields of amd_queue_t, relative to its read index.
 const WRITE_INDEX_BEFORE: u64 = 72;
@@ -32,92 +27,11 @@ const USE_SCRATCH_ONCE: u32 = 1 << 4;
 const NEED_SCRATCH: u64 = 1;
 const RECLAIM_SCRATCH: u64 = 512;
 
-/// Packets launched in one turn, so that one busy queue does not starve the others.
-const TURN: usize = 8;
+/// Packets started in one turn, so that one busy queue does not starve the others.
+const PACKETS_PER_TURN: usize = 8;
 const MAX_LDS_BYTES: u32 = 64 << 10;
 
-/// Why a queue stops. The code is the one that firmware gives ROCr.
-#[derive(Clone, Copy)]
-pub struct Fault {
-    code: u64,
-    what: &'static str,
-}
-
-impl Fault {
-    pub const fn malformed(what: &'static str) -> Self {
-        Self { code: 32, what }
-    }
-
-    pub const fn memory(what: &'static str) -> Self {
-        Self {
-            code: 0x2000_0000,
-            what,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Packet([u32; 16]);
-
-impl Packet {
-    fn kind(&self) -> u32 {
-        self.0[0] & 0xff
-    }
-
-    /// The dimensions of a dispatch, or the format of a vendor packet.
-    fn setup(&self) -> u32 {
-        (self.0[0] >> 16) & 0xff
-    }
-
-    fn signal(&self, word: usize) -> Option<Signal> {
-        Signal::at(bus::pair(&self.0, word))
-    }
-
-    fn workgroup(&self) -> [u32; 3] {
-        [self.0[1] & 0xffff, self.0[1] >> 16, self.0[2] & 0xffff]
-    }
-
-    fn grid(&self) -> [u32; 3] {
-        [self.0[3], self.0[4], self.0[5]]
-    }
-
-    fn scratch_bytes(&self) -> u32 {
-        self.0[6]
-    }
-
-    fn lds_bytes(&self) -> u32 {
-        self.0[7]
-    }
-
-    fn arguments(&self) -> u64 {
-        bus::pair(&self.0, 10)
-    }
-
-    /// Whether what a barrier packet waits for has happened.
-    fn is_satisfied(&self) -> bool {
-        let mut dependencies = (1..=5)
-            .filter_map(|index| self.signal(2 * index))
-            .peekable();
-        match self.kind() {
-            BARRIER_AND => dependencies.all(|signal| signal.value() == 0),
-            BARRIER_OR => {
-                dependencies.peek().is_none() || dependencies.any(|signal| signal.value() == 0)
-            }
-            _ => self.signal(2).is_none_or(|signal| {
-                let masked = signal.value() & bus::pair(&self.0, 6) as i64;
-                let value = bus::pair(&self.0, 4) as i64;
-                [
-                    masked == value,
-                    masked != value,
-                    masked < value,
-                    masked >= value,
-                ][self.0[8] as usize & 3]
-            }),
-        }
-    }
-}
-
-struct Running {
+struct RunningKernel {
     packet: Packet,
     kernel: Arc<Kernel>,
     work: Work,
@@ -146,7 +60,7 @@ pub struct AqlQueue {
     /// The queue's number in the log.
     pub number: u64,
     next: u64,
-    running: Vec<Running>,
+    running: Vec<RunningKernel>,
     stall: Option<Stall>,
     /// Whether this queue's kernels reach the counters.
     counting_enabled: bool,
@@ -173,12 +87,12 @@ impl AqlQueue {
     /// Runs packets up to index `rung`. Returns whether anything happened.
     pub fn poll(&mut self, gpu: &mut Gpu, rung: u64) -> bool {
         let mut moved = false;
-        for _ in 0..TURN {
+        for _ in 0..PACKETS_PER_TURN {
             moved |= self.finish_kernels(gpu) | self.resume(gpu);
             if self.stall.is_some() || self.next > rung {
                 break;
             }
-            match self.launch(gpu) {
+            match self.start_packet(gpu) {
                 Ok(true) => moved = true,
                 Ok(false) => break,
                 Err(fault) => {
@@ -230,8 +144,8 @@ impl AqlQueue {
         true
     }
 
-    /// Launches the next packet, if it may go now.
-    fn launch(&mut self, gpu: &mut Gpu) -> Result<bool, Fault> {
+    /// Starts the next packet, if it may go now.
+    fn start_packet(&mut self, gpu: &mut Gpu) -> Result<bool, Fault> {
         let slot = self.ring.base + self.next * PACKET_BYTES % self.ring.bytes;
         let header = u32::from(bus::read16(slot));
         if header & 0xff == INVALID || (header & BARRIER_BIT != 0 && !self.running.is_empty()) {
@@ -251,7 +165,6 @@ impl AqlQueue {
         }
         if packet.signal(14).is_some()
             && gpu
-                .driver
                 .memory
                 .mapped_at(gpu.index, bus::pair(&packet.0, 14), 64)
                 .is_none()
@@ -292,13 +205,13 @@ impl AqlQueue {
         }
         let kernel = gpu
             .kernels
-            .at(&gpu.driver.memory, gpu.index, bus::pair(&packet.0, 8));
+            .at(gpu.memory, gpu.index, bus::pair(&packet.0, 8));
         let kernel = kernel.ok_or(Fault::memory("dispatch of code that the GPU cannot reach"))?;
         let work = Work::new(gpu.model, packet.grid(), packet.workgroup());
         let counted = self.counting_enabled;
         gpu.counters.kernels_running += usize::from(counted);
         let end = start + work.nanoseconds;
-        self.running.push(Running {
+        self.running.push(RunningKernel {
             packet,
             kernel,
             work,
@@ -318,7 +231,7 @@ impl AqlQueue {
             return false;
         }
         let now = clock::now();
-        let finished: Vec<Running> = self
+        let finished: Vec<RunningKernel> = self
             .running
             .extract_if(.., |running| {
                 if running.end > now {
@@ -345,7 +258,7 @@ impl AqlQueue {
         !finished.is_empty()
     }
 
-    fn log(&self, gpu: &Gpu, running: &Running) {
+    fn log(&self, gpu: &Gpu, running: &RunningKernel) {
         let Some(name) = &running.kernel.name else {
             return;
         };

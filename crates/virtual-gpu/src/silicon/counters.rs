@@ -1,6 +1,6 @@
 //! The performance counters of one GPU: their registers, and the values that kernels give them.
 //!
-//! They count every kernel that ends on an enabled queue, whoever started them. So a tool that does
+//! The counters count every kernel that ends on an enabled queue, whichever queue started the counting. So a tool that does
 //! not serialise, or reads before its kernel has ended, gets wrong values.
 
 use std::collections::HashMap;
@@ -46,16 +46,23 @@ const BLOCKS: [Block; 10] = [
         (0xd9cc, 0xd1d8), (0xd9cd, 0xd1da), (0xd9ce, 0xd1dc), (0xd9cf, 0xd1de),
     ] },
     // TCC, TCP, TA, TD, SPI, CPC, CPF and TCA.
-    Block { kind: Kind::Numbered(1), counters: &[(0xdb80, 0xd380), (0xdb82, 0xd382), (0xdb84, 0xd384), (0xdb85, 0xd386)] },
-    Block { kind: Kind::Numbered(2), counters: &[(0xdb40, 0xd340), (0xdb42, 0xd342), (0xdb44, 0xd344), (0xdb45, 0xd346)] },
+    Block { kind: Kind::Numbered(1), counters: &[
+        (0xdb80, 0xd380), (0xdb82, 0xd382), (0xdb84, 0xd384), (0xdb85, 0xd386),
+    ] },
+    Block { kind: Kind::Numbered(2), counters: &[
+        (0xdb40, 0xd340), (0xdb42, 0xd342), (0xdb44, 0xd344), (0xdb45, 0xd346),
+    ] },
     Block { kind: Kind::Numbered(3), counters: &[(0xdac0, 0xd2c0), (0xdac2, 0xd2c2)] },
     Block { kind: Kind::Numbered(4), counters: &[(0xdb00, 0xd300), (0xdb02, 0xd302)] },
     Block { kind: Kind::Numbered(5), counters: &[
-        (0xd980, 0xd181), (0xd981, 0xd183), (0xd982, 0xd185), (0xd983, 0xd187), (0xd988, 0xd189), (0xd989, 0xd18b),
+        (0xd980, 0xd181), (0xd981, 0xd183), (0xd982, 0xd185), (0xd983, 0xd187),
+        (0xd988, 0xd189), (0xd989, 0xd18b),
     ] },
     Block { kind: Kind::Numbered(6), counters: &[(0xd809, 0xd006), (0xd803, 0xd004)] },
     Block { kind: Kind::Numbered(7), counters: &[(0xd807, 0xd00a), (0xd805, 0xd008)] },
-    Block { kind: Kind::Numbered(8), counters: &[(0xdb90, 0xd390), (0xdb92, 0xd392), (0xdb94, 0xd394), (0xdb95, 0xd396)] },
+    Block { kind: Kind::Numbered(8), counters: &[
+        (0xdb90, 0xd390), (0xdb92, 0xd392), (0xdb94, 0xd394), (0xdb95, 0xd396),
+    ] },
 ];
 
 /// What one kernel amounts to.
@@ -106,6 +113,7 @@ struct Totals {
 
 #[derive(Default)]
 struct Xcc {
+    /// GRBM_GFX_INDEX, which chooses the shader engine and instance that registers refer to.
     index: u32,
     /// The event chosen in each select register, per instance; `None` stands for all instances.
     selects: HashMap<(u32, Option<u32>), u32>,
@@ -125,13 +133,12 @@ pub struct Counters {
 impl Counters {
     pub fn new(model: &'static Model) -> Self {
         let xccs = (0..model.xccs).map(|_| Xcc::default()).collect();
-        let (totals, sampled) = Default::default();
         Self {
             model,
             xccs,
             owner: None,
-            totals,
-            sampled,
+            totals: Totals::default(),
+            sampled: Totals::default(),
             kernels_running: 0,
         }
     }

@@ -10,7 +10,7 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
 
 use super::blit::Effect;
 use super::bus;
-use crate::driver::memory::Memory;
+use crate::memory::Memory;
 
 const PAGE: u64 = 4096;
 const DESCRIPTOR_BYTES: u64 = 64;

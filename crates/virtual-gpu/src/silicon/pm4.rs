@@ -1,7 +1,8 @@
 //! PM4 command buffers, through which aqlprofile programs and reads the counters.
 
-use super::aql::Fault;
-use super::{Gpu, bus};
+use super::bus;
+use super::fault::Fault;
+use super::gpu::Gpu;
 use crate::log;
 
 const NOP: u32 = 0x10;
@@ -40,7 +41,7 @@ pub fn execute(
     }
     let address = bus::pair(jump, 1);
     let length = u64::from(jump[3] & 0xf_ffff);
-    match gpu.driver.memory.mapped_at(gpu.index, address, 4 * length) {
+    match gpu.memory.mapped_at(gpu.index, address, 4 * length) {
         None => return Err(Fault::memory("command buffer that the GPU cannot reach")),
         Some(allocation) if !allocation.is_executable() => {
             return Err(Fault::memory("command buffer that is not executable"));
@@ -85,12 +86,12 @@ pub fn execute(
     Ok(())
 }
 
-fn each(xccs: u32) -> impl Iterator<Item = usize> {
+fn xccs_in(xccs: u32) -> impl Iterator<Item = usize> {
     (0..8).filter(move |xcc| xccs & (1 << xcc) != 0)
 }
 
 fn write(gpu: &mut Gpu, queue: u64, xccs: u32, register: u32, value: u32) {
-    if let Err(mistake) = gpu.counters.write(queue, each(xccs), register, value) {
+    if let Err(mistake) = gpu.counters.write(queue, xccs_in(xccs), register, value) {
         log::mistake(gpu.index, mistake);
     }
 }
@@ -105,7 +106,6 @@ fn copy_data(gpu: &mut Gpu, queue: u64, xccs: u32, words: &[u32]) -> Result<(), 
     let address = bus::pair(words, 4);
     let count = if words[1] & WIDE != 0 { 2 } else { 1 };
     let allocation = gpu
-        .driver
         .memory
         .mapped_at(gpu.index, address, 4 * u64::from(count));
     if !allocation
@@ -115,7 +115,7 @@ fn copy_data(gpu: &mut Gpu, queue: u64, xccs: u32, words: &[u32]) -> Result<(), 
         log::mistake(gpu.index, "result buffer that the host does not see");
         return Ok(());
     }
-    for xcc in each(xccs) {
+    for xcc in xccs_in(xccs) {
         for index in 0..count {
             let value = match source {
                 IMMEDIATE => words[2 + index as usize],

@@ -1,6 +1,7 @@
 //! The copy engines.
 
-use super::{Gpu, Ring, bus};
+use super::bus;
+use super::gpu::{Gpu, Ring};
 use crate::{clock, log};
 
 const NOP: u32 = 0;
@@ -71,7 +72,7 @@ impl SdmaQueue {
                 4
             }
             (TRAP, _) => {
-                let _ = gpu.driver.events.fire(words[1] & 0x0fff_ffff);
+                let _ = gpu.events.fire(words[1] & 0x0fff_ffff);
                 2
             }
             (POLL, _)

@@ -1,6 +1,7 @@
 //! HSA signals, as the command processor sees them.
 
-use super::{Gpu, bus};
+use super::bus;
+use super::gpu::Gpu;
 use crate::clock;
 
 const VALUE: u64 = 8;
@@ -39,7 +40,7 @@ impl Signal {
         let event = (bus::read64(self.0 + MAILBOX) != 0).then(|| bus::read32(self.0 + EVENT_ID));
         change(self.0 + VALUE);
         if let Some(id) = event {
-            let _ = gpu.driver.events.fire(id);
+            let _ = gpu.events.fire(id);
         }
     }
 }

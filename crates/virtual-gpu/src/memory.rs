@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use super::{Outcome, lock};
 use crate::config;
+use crate::errno::Outcome;
+use crate::mutex::lock;
 
 const VRAM: u32 = 1 << 0;
 const COHERENT: u32 = 1 << 26;

@@ -6,8 +6,9 @@ use std::ffi::c_int;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::abi::EventData;
-use super::{Outcome, lock};
+use crate::errno::Outcome;
+use crate::kfd_abi::EventData;
+use crate::mutex::lock;
 
 /// Signal events are numbered by their slot in the mailbox page. Other events follow.
 const SIGNAL_SLOTS: u32 = 4096;
@@ -120,11 +121,11 @@ impl Events {
                     .get(&data.id)
                     .is_none_or(|event| event.age != *idle)
             });
-            if if for_all {
-                ready.all(|is| is)
-            } else {
-                ready.any(|is| is)
-            } {
+            let is_complete = match for_all {
+                true => ready.all(|is_ready| is_ready),
+                false => ready.any(|is_ready| is_ready),
+            };
+            if is_complete {
                 break true;
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {

@@ -1,34 +1,29 @@
 //! The kernel driver's side of /dev/kfd: one instance per process.
 
-mod abi;
-pub mod events;
-pub mod memory;
-
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
+use crate::errno::Outcome;
+use crate::events::Events;
+use crate::memory::Memory;
 use crate::silicon::{DOORBELL_BYTES, Ring, Silicon};
-use crate::{clock, config, log};
-use events::Events;
-use memory::Memory;
-
-/// An `errno` value on failure.
-pub type Outcome = Result<(), c_int>;
+use crate::{clock, config, kfd_abi as abi, log};
 
 const DOORBELL_OFFSET: u64 = 3 << 62;
 const GPU_ID_SHIFT: u32 = 46;
 
 #[derive(Default)]
 pub struct Driver {
-    pub events: Events,
-    pub memory: Memory,
-    pub silicon: Silicon,
+    events: Events,
+    memory: Memory,
+    silicon: Silicon,
 }
 
 static DRIVER: AtomicPtr<Driver> = AtomicPtr::new(null_mut());
 
+/// This process's driver, made on first use.
 pub fn get() -> &'static Driver {
     /// A child starts with no queues, events or memory, and none of its parent's locks.
     extern "C" fn forget() {
@@ -46,23 +41,22 @@ pub fn get() -> &'static Driver {
     unsafe { &*DRIVER.load(SeqCst) }
 }
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn gpu(gpu_id: u32) -> Result<usize, c_int> {
+fn gpu_index(gpu_id: u32) -> Result<usize, c_int> {
     config::gpu_index(gpu_id).ok_or(libc::EINVAL)
 }
 
 /// Version 2 of the profiler request, as AMD's own driver lays it out. The lock changes nothing
 /// that is counted.
-fn profiler(words: &mut [u32; 5]) -> Outcome {
+fn profiler_request(words: &mut [u32; 5]) -> Outcome {
+    const LOCK: u32 = 0;
+    const VERSION: u32 = 2;
+    const LIMITER: u32 = 3;
     match *words {
-        [2, ..] => words[2] = 2,
-        [0, _, gpu_id, locks, counts] => {
+        [VERSION, ..] => words[2] = 2,
+        [LOCK, _, gpu_id, locks, counts] => {
             log::line(format_args!(
                 "gpu={} profiler=lock:{locks},count:{counts}",
-                gpu(gpu_id)?
+                gpu_index(gpu_id)?
             ));
             return if (locks, counts) == (0, 1) {
                 Ok(())
@@ -70,10 +64,10 @@ fn profiler(words: &mut [u32; 5]) -> Outcome {
                 config::get().lock
             };
         }
-        [3, _, gpu_id, enables, _] => {
+        [LIMITER, _, gpu_id, enables, _] => {
             log::line(format_args!(
                 "gpu={} profiler=limiter:{enables}",
-                gpu(gpu_id)?
+                gpu_index(gpu_id)?
             ));
             return config::get().limiter.unwrap_or(Err(libc::EOPNOTSUPP));
         }
@@ -159,7 +153,7 @@ impl Driver {
             abi::ALLOC_MEMORY => {
                 let request = argument!(abi::AllocMemory);
                 request.handle = self.memory.allocate(
-                    gpu(request.gpu_id)?,
+                    gpu_index(request.gpu_id)?,
                     request.address,
                     request.size,
                     request.flags,
@@ -174,7 +168,7 @@ impl Driver {
                 for gpu_id in array!(request.gpu_ids, request.count) {
                     self.memory.set_mapped(
                         request.handle,
-                        gpu(*gpu_id)?,
+                        gpu_index(*gpu_id)?,
                         number == abi::MAP_MEMORY,
                     )?;
                 }
@@ -183,13 +177,13 @@ impl Driver {
             abi::SET_XNACK_MODE => *argument!(i32) = 0,
             abi::AVAILABLE_MEMORY => {
                 let request = argument!(abi::AvailableMemory);
-                request.bytes = self.memory.free_vram(gpu(request.gpu_id)?);
+                request.bytes = self.memory.free_vram(gpu_index(request.gpu_id)?);
             }
             abi::EXPORT_DMABUF => {
                 let request = argument!(abi::ExportDmabuf);
                 request.descriptor = self.memory.export(request.handle)?;
             }
-            abi::PROFILER => profiler(argument!([u32; 5]))?,
+            abi::PROFILER => profiler_request(argument!([u32; 5]))?,
             _ if abi::ACCEPTED.contains(&number) => {}
             _ => return Err(libc::EINVAL),
         }
@@ -207,9 +201,13 @@ impl Driver {
             abi::QUEUE_SDMA | abi::QUEUE_SDMA_XGMI => false,
             _ => return Err(libc::EINVAL),
         };
-        request.queue_id = self
-            .silicon
-            .create_queue(self, gpu(request.gpu_id)?, ring, is_aql)?;
+        request.queue_id = self.silicon.create_queue(
+            &self.memory,
+            &self.events,
+            gpu_index(request.gpu_id)?,
+            ring,
+            is_aql,
+        )?;
         self.silicon
             .log_setting(request.queue_id, "priority", &[request.priority]);
         request.doorbell_offset = DOORBELL_OFFSET
@@ -225,7 +223,7 @@ impl Driver {
     pub unsafe fn mapped(&self, offset: u64, memory: *mut u8, length: usize) {
         if offset & DOORBELL_OFFSET == DOORBELL_OFFSET
             && length >= DOORBELL_BYTES
-            && let Ok(gpu) = gpu((offset >> GPU_ID_SHIFT) as u16 as u32)
+            && let Ok(gpu) = gpu_index((offset >> GPU_ID_SHIFT) as u16 as u32)
         {
             // SAFETY: the caller's promise. All ones tells a doorbell that was never rung.
             unsafe { memory.write_bytes(0xff, length) };
