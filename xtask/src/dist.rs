@@ -13,7 +13,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub struct Package {
     pub tarball: PathBuf,
-    /// The oldest that it runs on, such as `2.34`.
+    /// The oldest glibc that the package runs on, such as `2.34`.
     pub glibc: String,
 }
 

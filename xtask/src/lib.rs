@@ -1,4 +1,4 @@
-//! What the demo and the end-to-end tests run on: a ROCm, a HIP compiler and the virtual GPU.
+//! What the demo, the checks and the end-to-end tests run on: a ROCm, a HIP compiler, the virtual GPU and other people's tools.
 #![forbid(unsafe_code)]
 
 mod cache;
@@ -10,4 +10,5 @@ pub mod process;
 pub mod python;
 pub mod rocm;
 pub mod soak;
+mod toolchain;
 pub mod workspace;

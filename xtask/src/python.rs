@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use crate::{cache, process};
 
-/// Only their readers are used, and those need no more than this.
-const PACKAGES: [&str; 4] = [
+/// Packages that read our files. Only their readers are used, which need no other dependency.
+const READERS: [&str; 4] = [
     "gpumem==0.1.4",
     "perfdigest-mcp==1.3.0",
     "perfetto==0.59.1",
@@ -19,10 +19,10 @@ const PROGRAMS: [&str; 4] = ["tinygrad==0.14.0", "gguf==0.19.0", "numpy", "pyyam
 
 /// A folder for `PYTHONPATH`, or `None` on a machine without pip and Python 3.10.
 pub fn packages() -> Result<Option<PathBuf>> {
-    install("python", 10, &PACKAGES)
+    install("python", 10, &READERS)
 }
 
-/// Likewise for the real programs, which need Python 3.11.
+/// A folder for `PYTHONPATH` with the real programs, or `None` without pip and Python 3.11.
 pub fn programs() -> Result<Option<PathBuf>> {
     install("python-programs", 11, &PROGRAMS)
 }

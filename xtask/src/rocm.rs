@@ -1,13 +1,12 @@
 //! A ROCm to run on and to compile with: the installed one, else Debian's.
 
-use std::env;
-use std::ffi::OsString;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+pub use crate::toolchain::{Compiler, Runtime};
 use crate::{debian, process};
 
 #[derive(Clone, Debug)]
@@ -19,7 +18,15 @@ pub struct Rocm {
 
 impl Rocm {
     pub fn find_or_fetch() -> Result<Self> {
-        Self::installed().map_or_else(debian::rocm, Ok)
+        if let Some(installed) = Self::installed() {
+            return Ok(installed);
+        }
+        let (runtime, compiler) = debian::rocm()?;
+        Ok(Self {
+            runtime,
+            compiler,
+            from_debian: true,
+        })
     }
 
     fn installed() -> Option<Self> {
@@ -47,75 +54,5 @@ impl Rocm {
             },
             from_debian: false,
         })
-    }
-}
-
-/// The libraries that an application runs with.
-#[derive(Clone, Debug)]
-pub struct Runtime {
-    pub root: PathBuf,
-    pub library_path: Vec<PathBuf>,
-}
-
-impl Runtime {
-    /// Makes `command` and its children load this runtime.
-    pub fn apply(&self, command: &mut Command) -> Result<()> {
-        let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let inherited = env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty());
-        let path = env::join_paths(self.library_path.iter().cloned().chain(inherited))?;
-        command.env("LD_LIBRARY_PATH", path);
-        Ok(())
-    }
-
-    /// The path of the library file `name`, if this runtime has it.
-    pub fn library(&self, name: &str) -> Option<PathBuf> {
-        let system = self.root.join("lib/x86_64-linux-gnu");
-        self.library_path
-            .iter()
-            .chain([&system])
-            .map(|folder| folder.join(name))
-            .find(|path| path.exists())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Compiler {
-    pub hipcc: PathBuf,
-    /// The folder of clang and the other LLVM programs.
-    pub llvm: PathBuf,
-    pub environment: Vec<(&'static str, OsString)>,
-}
-
-impl Compiler {
-    /// A command for hipcc, or for another program that came with it.
-    pub fn command(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
-        command.envs(self.environment.iter().cloned());
-        command
-    }
-
-    /// Compiles a HIP source for the given architectures.
-    pub fn build(
-        &self,
-        source: &Path,
-        output: &Path,
-        architectures: &[&str],
-        flags: &[&str],
-    ) -> Result<()> {
-        process::output(
-            self.command(&self.hipcc)
-                .args(
-                    architectures
-                        .iter()
-                        .map(|arch| format!("--offload-arch={arch}")),
-                )
-                .args(["-O2", "-Wl,--allow-shlib-undefined"])
-                .arg(source)
-                .args(flags)
-                .arg("-o")
-                .arg(output),
-        )
-        .with_context(|| format!("cannot compile {}", source.display()))?;
-        Ok(())
     }
 }

@@ -68,7 +68,7 @@ impl Built {
         }
     }
 
-    /// Copies in `folder`, which later builds leave alone.
+    /// Copies the programs into `folder`, where later builds leave them alone.
     pub fn copy_to(&self, folder: &Path) -> Result<Self> {
         let mut copies = self.clone();
         for path in [
@@ -85,7 +85,7 @@ impl Built {
 
     /// Gives `command` and its children the virtual `gpus`, such as `mi300x,mi210`.
     ///
-    /// Their topology and the log of what they ran go into `folder`.
+    /// The GPUs' topology and the log of what they ran go into `folder`.
     pub fn attach_virtual_gpus(&self, command: &mut Command, gpus: &str, folder: &Path) {
         command
             .env("LD_PRELOAD", &self.virtual_gpu)

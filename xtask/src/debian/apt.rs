@@ -1,9 +1,8 @@
 //! A private apt, with its own lists, that sees this machine's suite and Debian's newer ones.
 
-use std::env;
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;

@@ -1,6 +1,6 @@
 //! Lets programs built for a newer glibc run on this machine's. No instruction is changed.
 //!
-//! All that they need of a newer glibc is a few functions that older versions have too: under the
+//! All that those programs need of a newer glibc is a few functions that older versions have too: under the
 //! same name, without the `__isoc23_` prefix, or without a check of a buffer's size. Their imports
 //! lose their version, and get that name.
 
@@ -13,11 +13,13 @@ use anyhow::{Context, Result};
 use object::read::elf::{ElfFile64, SectionHeader, Sym};
 use object::{LittleEndian as LE, Object};
 
+use super::search::files_under;
 use crate::process;
 
 const C23_PREFIX: &str = "__isoc23_";
+/// Functions that a newer glibc has in a new version, under the same name.
 const REVERSIONED: [&str; 3] = ["fmod", "fmodf", "sqrtf"];
-/// Their `__NAME_chk` takes the same arguments, and then the buffer's size.
+/// Functions whose `__NAME_chk` takes the same arguments, and then the buffer's size.
 const CHECKED: [&str; 2] = ["inet_ntop", "inet_pton"];
 const SYMBOL_SIZE: u64 = 24;
 
@@ -37,7 +39,7 @@ pub fn adapt_tree(folder: &Path) -> Result<()> {
         .strip_prefix("glibc ")
         .and_then(parse_version)
         .context("unknown glibc")?;
-    for path in super::files_under(folder)? {
+    for path in files_under(folder)? {
         let bytes = fs::read(&path)?;
         let Ok(elf) = ElfFile64::<LE>::parse(&*bytes) else {
             continue;

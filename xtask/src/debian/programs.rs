@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::apt::Apt;
-use super::{finish, only_entry, resolve, rocm_tree, unpack};
+use super::resolve;
+use super::search::{files_under, only_entry};
+use super::trees::rocm_tree;
+use super::unpacking::{finish, unpack};
 use crate::cache;
 
 /// Parts of the names of packages that the programs run without. The tests stand in for the SMI
@@ -62,12 +65,12 @@ pub fn llama_cpp() -> Result<PathBuf> {
 /// The one file under `tree` whose name starts with `prefix`, wherever this version of its package
 /// puts it.
 pub fn file(tree: &Path, prefix: &str) -> Result<PathBuf> {
-    let is_it = |path: &PathBuf| {
+    let is_wanted = |path: &PathBuf| {
         path.file_name()
             .is_some_and(|name| name.to_string_lossy().starts_with(prefix))
             && !path.starts_with(tree.join("usr/share"))
     };
-    (super::files_under(tree)?.into_iter().find(is_it))
+    (files_under(tree)?.into_iter().find(is_wanted))
         .with_context(|| format!("{} has no {prefix}*", tree.display()))
 }
 

@@ -40,12 +40,12 @@ const LLVM: [&str; 3] = ["clang", "llvm", "lld"];
 
 /// A dependency such as `libstdc++6 (>= 14)`.
 #[derive(Clone, Debug, PartialEq)]
-struct Need {
+struct Dependency {
     name: String,
     bound: Option<(String, String)>,
 }
 
-impl Need {
+impl Dependency {
     /// Parses a `Depends` field, taking the first of any alternatives.
     fn parse_all(depends: &str) -> Vec<Self> {
         let parse = |text: &str| {
@@ -102,7 +102,7 @@ pub fn newest(apt: &Apt, name: &str) -> Result<Package> {
 
 /// The version to fetch of a package that is asked for. With a bound, as in `libgcc-s1 (>= 13)`, it
 /// is the oldest that will do.
-fn choose(apt: &Apt, root: &Need) -> Result<Package> {
+fn choose(apt: &Apt, root: &Dependency) -> Result<Package> {
     if root.is_part_of(&ROCM) && root.bound.is_none() {
         return newest(apt, &root.name);
     }
@@ -119,13 +119,13 @@ pub fn with_dependencies(
     left_out: impl Fn(&str) -> bool,
 ) -> Result<Vec<Package>> {
     let mut chosen: BTreeMap<String, Package> = BTreeMap::new();
-    let mut open: Vec<Need> = Vec::new();
-    for root in roots.iter().flat_map(|root| Need::parse_all(root)) {
+    let mut open: Vec<Dependency> = Vec::new();
+    for root in roots.iter().flat_map(|root| Dependency::parse_all(root)) {
         let package = choose(apt, &root)?;
-        open.extend(Need::parse_all(&package.depends));
+        open.extend(Dependency::parse_all(&package.depends));
         chosen.insert(package.name.clone(), package);
     }
-    let mut seen: Vec<Need> = Vec::new();
+    let mut seen: Vec<Dependency> = Vec::new();
     while let Some(need) = open.pop() {
         let is_unwanted = NOT_FETCHED
             .iter()
@@ -152,7 +152,7 @@ pub fn with_dependencies(
             _ => apt.versions(&need.name).into_iter().rfind(suits),
         };
         let package = package.with_context(|| format!("no Debian suite satisfies {need:?}"))?;
-        open.extend(Need::parse_all(&package.depends));
+        open.extend(Dependency::parse_all(&package.depends));
         chosen.insert(package.name.clone(), package);
     }
     Ok(chosen.into_values().collect())
@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn a_depends_field_gives_names_and_bounds() {
         let needs =
-            Need::parse_all("libc6 (>= 2.38), python3:any, clang-22 (= 1:22.1.8-1) | clang");
+            Dependency::parse_all("libc6 (>= 2.38), python3:any, clang-22 (= 1:22.1.8-1) | clang");
         let names: Vec<_> = needs.iter().map(|need| need.name.as_str()).collect();
         assert_eq!(names, ["libc6", "python3", "clang-22"]);
         assert_eq!(needs[1].bound, None);

@@ -27,6 +27,7 @@ pub enum Tool {
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
     pub total: f64,
+    /// The program's own timing of its loop.
     pub in_loop: f64,
     /// From the end of the program's work to the end of the command.
     pub wait: f64,
@@ -35,7 +36,7 @@ pub struct Timing {
     pub shards: f64,
 }
 
-pub struct Stage {
+pub struct Testbed {
     rocm: Rocm,
     runtime: Runtime,
     built: Built,
@@ -66,7 +67,7 @@ fn bytes_of_shards(folder: &Path) -> u64 {
         .sum()
 }
 
-impl Stage {
+impl Testbed {
     pub fn new() -> Result<Self> {
         let rocm = Rocm::find_or_fetch()?;
         let built = workspace::build()?;
@@ -124,6 +125,7 @@ impl Stage {
         }
     }
 
+    /// The command line of xtask/bench/load.hip with these arguments.
     pub fn load(&self, arguments: &str) -> Vec<String> {
         [self.products.join("load").display().to_string()]
             .into_iter()
