@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod checks;
 
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
@@ -30,6 +31,10 @@ enum Task {
     Soak(xtask::soak::Options),
     /// Measure what profiling costs, beside the rocprofv3 under ROCM_PATH if there is one
     Bench(bench::Options),
+    /// Check that each dependency has a licence that deny.toml allows
+    Licences,
+    /// Check that the workspace builds with the rust-version of Cargo.toml
+    OldestRust,
     /// Build a tarball with the program, its manual, shell completions and a modulefile
     Dist,
     /// Run a command on virtual GPUs, with rocprof-rs and hipcc in its PATH
@@ -53,6 +58,8 @@ fn main() -> Result<ExitCode> {
                 package.glibc
             );
         }
+        Task::Licences => checks::licences()?,
+        Task::OldestRust => checks::oldest_rust()?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Test {
             filter,
