@@ -1,353 +1,365 @@
-//! Following the application's processes and threads, and giving each sample its stack.
+//! The second stage of the pipeline: it follows the application's processes and threads, and gives
+//! each sample its stack.
 
 use std::io::ErrorKind;
 use std::rc::Rc;
-use std::sync::mpsc;
 
-use launch::{ControlWatcher, RecordingSwitch};
+use launch::CpuSampling;
+use launch::spawning::LONGEST_BODY;
 use rustc_hash::FxHashMap;
-use shard::host::{Activity, HostRecord, Sample, StackId, Task, TaskId};
-use shard::{Notice, NoticeKind, ShardWriter, Timestamp, clock};
+use shard::host::{HostRecord, Sample, StackId, Task, TaskId};
+use shard::{Notice, NoticeKind, Timestamp};
+use stacks::{AddressSpace, StackCopy, Unwinder};
 
-use crate::account::{Account, State};
-use crate::journal::{Journal, KERNEL};
-use crate::modules::Space;
-use crate::reader::{CLOCK, Round};
-use crate::records::{Record, Snapshot, What};
-use crate::unwind::Walker;
-use crate::{blocked, inbox};
+use crate::blocked;
+use crate::event::{Event, EventKind, ThreadState, Trigger};
+use crate::notices::NoticeCode;
+use crate::profile_writer::ProfileWriter;
+use crate::sink::RecordSink;
+use crate::thread_time::{ChargingRules, Sighting, ThreadTime};
+use crate::tool_socket::split_arguments;
 
-/// At most this many blocked threads are looked at in a round, and none while records are older than this.
-const MOST_LOOKS: usize = 24;
-const MOST_DELAY: u64 = 100_000_000;
-const CATCH_UP: u64 = 500_000_000;
+const MOST_INSPECTED_AT_ONCE: usize = 24;
 
 struct Thread {
     id: TaskId,
     pid: u32,
-    account: Account,
-    /// Where it is about to start another from.
-    spawning: Option<StackId>,
+    time: ThreadTime,
+    /// The stack from which the thread is about to start another.
+    spawning_stack: Option<StackId>,
 }
 
 struct Process {
-    /// Shared with its parent until either maps something.
-    space: Rc<Space>,
+    /// Shared with the parent until either maps something.
+    space: Rc<AddressSpace>,
     threads: usize,
 }
 
-pub struct Tracker {
-    root: Option<u32>,
-    journal: Journal,
-    walker: Walker,
-    switches: RecordingSwitch,
+pub struct Tracker<S> {
+    /// The application's first process, until its first event.
+    root_pid: Option<u32>,
+    writer: ProfileWriter<S>,
+    unwinder: Unwinder,
+    rules: ChargingRules,
+    /// The period of each `--cpu-event`.
+    event_periods: Vec<u64>,
     is_recording: bool,
     threads: FxHashMap<u32, Thread>,
     processes: FxHashMap<u32, Process>,
-    tasks: u32,
-    /// Whether a live thread's stack was forbidden.
-    was_refused: bool,
+    last_task: u32,
+    /// Whether reading a live thread's stack was forbidden.
+    was_forbidden: bool,
 }
 
-impl Tracker {
-    pub fn new(root: u32, journal: Journal, switches: RecordingSwitch) -> Self {
-        let (walker, threads, processes) = Default::default();
+impl<S: RecordSink> Tracker<S> {
+    pub fn new(
+        root_pid: u32,
+        mut writer: ProfileWriter<S>,
+        sampling: &CpuSampling,
+        samples_kernel: bool,
+        is_recording: bool,
+    ) -> Self {
+        let mut unwinder = Unwinder::default();
+        let rules = ChargingRules {
+            period: sampling.period(),
+            samples_kernel,
+            markers: writer.marker_stacks(&mut unwinder),
+        };
         Self {
-            root: Some(root),
-            journal,
-            walker,
-            is_recording: switches.are_on(clock::now),
-            switches,
-            threads,
-            processes,
-            tasks: 0,
-            was_refused: false,
+            root_pid: Some(root_pid),
+            writer,
+            unwinder,
+            rules,
+            event_periods: sampling.events.iter().map(|(_, period)| *period).collect(),
+            is_recording,
+            threads: FxHashMap::default(),
+            processes: FxHashMap::default(),
+            last_task: 0,
+            was_forbidden: false,
         }
     }
 
-    pub fn run(
-        mut self,
-        rounds: mpsc::Receiver<Round>,
-        mut follower: ControlWatcher,
-        shard: &ShardWriter,
-    ) -> Vec<Notice> {
-        let (mut now, mut caught_up) = (0, 0);
-        for mut round in rounds {
-            now = round.until;
-            if clock::now().0.saturating_sub(now) < MOST_DELAY && self.is_recording {
-                self.look(std::mem::take(&mut round.just_blocked));
+    /// Threads are followed while recording is off, but their time is not written.
+    pub fn set_recording(&mut self, is_recording: bool, now: u64) {
+        if is_recording != self.is_recording {
+            self.update_all(|time| time.settle(now));
+            self.is_recording = is_recording;
+        }
+    }
+
+    /// Writes what would be missing if the launcher were killed now.
+    pub fn catch_up(&mut self, now: u64) {
+        self.update_all(|time| time.catch_up(now));
+        self.writer.write_tally();
+    }
+
+    /// Ends the threads that are still alive.
+    pub fn finish(&mut self, now: u64) -> Option<Notice> {
+        for tid in self.tids() {
+            self.end(tid, now);
+        }
+        self.writer.write_tally();
+        let text = "some blocked threads' stacks could not be read, so their time is [unsampled]; \
+                    that needs kernel.yama.ptrace_scope at 1 or less, and a process that is \
+                    dumpable";
+        self.was_forbidden.then(|| {
+            Notice::new(
+                NoticeKind::Warning,
+                NoticeCode::BlockedStacksForbidden,
+                text,
+            )
+        })
+    }
+
+    /// Events must come in order of time.
+    pub fn handle(&mut self, event: Event) {
+        if let EventKind::Lost(count) = event.kind {
+            return self.writer.count_lost(count);
+        }
+        let Some(task) = self.task_of(&event) else {
+            return;
+        };
+        let Event {
+            time,
+            pid,
+            tid,
+            kind,
+        } = event;
+        match kind {
+            EventKind::Spawned {
+                pid: child_pid,
+                tid: child_tid,
+            } => {
+                self.begin(child_pid, child_tid, time, Some(tid));
             }
-            std::mem::take(&mut round.records)
-                .into_iter()
-                .for_each(|record| self.take(record));
-            follower.look(Some(shard));
-            self.switches.heed(&follower);
-            if self.switches.are_on(|| Timestamp(now)) != self.is_recording {
-                self.each_account(|account| account.settle(now));
-                self.is_recording = !self.is_recording;
+            EventKind::Exited => self.end(tid, time),
+            EventKind::Named { name, is_exec } => {
+                if is_exec {
+                    self.exec(pid, tid, time);
+                    self.writer.write_command(task, command_of(pid, &name));
+                }
+                self.writer.sink.write(HostRecord::Named(task, name));
             }
-            if now.saturating_sub(caught_up) > CATCH_UP {
-                caught_up = now;
-                self.each_account(|account| account.catch_up(now));
-                self.journal.write(HostRecord::Tally(self.journal.tally));
+            EventKind::Mapped(mapping) => {
+                if let Some(process) = self.processes.get_mut(&pid) {
+                    self.unwinder
+                        .map(Rc::make_mut(&mut process.space), *mapping);
+                }
+            }
+            EventKind::Switched(state) => self.update(tid, |thread| thread.switch(time, state)),
+            EventKind::Sampled {
+                trigger,
+                is_in_kernel,
+                stack,
+            } if self.is_recording => {
+                let stack = self.unwind(pid, &stack, is_in_kernel);
+                match trigger {
+                    Trigger::CpuClock => self.update(tid, |thread| thread.sample(time, stack)),
+                    Trigger::Requested(index) => {
+                        let period = self.event_periods[index as usize];
+                        self.update(tid, |thread| {
+                            thread.sample_event(time, stack, index, period)
+                        });
+                    }
+                }
+            }
+            EventKind::Spawning(stack) => {
+                let stack = self.unwind(pid, &stack, false);
+                self.threads
+                    .entry(tid)
+                    .and_modify(|thread| thread.spawning_stack = Some(stack));
+            }
+            EventKind::Command(command) => self.writer.write_command(task, command),
+            EventKind::Sampled { .. } | EventKind::Lost(_) => {}
+        }
+    }
+
+    /// Reads the stacks of some of the threads that have `just_blocked`, or whose block has no stack
+    /// yet.
+    pub fn inspect_blocked(&mut self, just_blocked: Vec<u32>) {
+        if !self.is_recording {
+            return;
+        }
+        let mut tids = just_blocked;
+        let pending = self
+            .threads
+            .iter()
+            .filter(|(_, thread)| thread.time.needs_inspection());
+        tids.extend(pending.map(|(tid, _)| *tid));
+        tids.sort_unstable();
+        tids.dedup();
+        fastrand::shuffle(&mut tids);
+        for tid in tids.into_iter().take(MOST_INSPECTED_AT_ONCE) {
+            if let Some(thread) = self.threads.get(&tid) {
+                let sighting = self.sight(thread.pid, tid, thread.time.is_last_inspection());
+                self.threads
+                    .entry(tid)
+                    .and_modify(|thread| thread.time.inspected(sighting));
             }
         }
-        self.tids().into_iter().for_each(|tid| self.end(tid, now));
-        self.journal.write(HostRecord::Tally(self.journal.tally));
-        let text = "some blocked threads' stacks could not be read, so their time is [unsampled]; that needs \
-                    kernel.yama.ptrace_scope at 1 or less, and a process that is dumpable";
-        Vec::from_iter(self.was_refused.then(|| Notice {
-            code: String::new(),
-            kind: NoticeKind::Warning,
-            text: text.to_owned(),
-        }))
+    }
+
+    fn sight(&mut self, pid: u32, tid: u32, is_last_try: bool) -> Option<Sighting> {
+        let thread = match blocked::inspect(pid, tid) {
+            Ok(thread) => thread?,
+            Err(error) => {
+                // A thread that is ending is forbidden too, but it is gone before the last try.
+                self.was_forbidden |= is_last_try && error.kind() == ErrorKind::PermissionDenied;
+                return None;
+            }
+        };
+        let space = &self.processes.get(&pid)?.space;
+        let stack = self
+            .unwinder
+            .unwind(pid, space, thread.registers, thread.memory);
+        let is_useful = stack.is_complete || stack.frames.len() > 1 || is_last_try;
+        is_useful.then(|| Sighting {
+            time: thread.time,
+            stack: self.writer.stack_id(&stack, false, &mut self.unwinder),
+            is_complete: stack.is_complete,
+        })
+    }
+
+    /// The event's thread, which begins here if its start was not seen. Returns `None` for an event
+    /// that is to be ignored.
+    fn task_of(&mut self, event: &Event) -> Option<TaskId> {
+        if let Some(thread) = self
+            .threads
+            .get(&event.tid)
+            .filter(|thread| thread.pid == event.pid)
+        {
+            return Some(thread.id);
+        }
+        // The launcher's other children inherit the perf events too.
+        let is_known_process = self.processes.contains_key(&event.pid);
+        if !is_known_process {
+            self.root_pid.take_if(|root| *root == event.pid)?;
+        }
+        match event.kind {
+            // The tool library's thread ids may be those of another namespace.
+            EventKind::Spawning(_) | EventKind::Command(_) => None,
+            // A thread that has exited is switched out once more.
+            EventKind::Switched(_) if is_known_process => None,
+            _ => Some(self.begin(event.pid, event.tid, event.time, None)),
+        }
+    }
+
+    /// A thread whose parent is known has just been created. Any other is found running.
+    fn begin(&mut self, pid: u32, tid: u32, time: u64, parent_tid: Option<u32>) -> TaskId {
+        // If a thread has this id already, its exit was lost.
+        self.end(tid, time);
+        let parent = parent_tid.and_then(|parent| self.threads.get_mut(&parent));
+        let parent_process = parent
+            .as_ref()
+            .and_then(|parent| self.processes.get(&parent.pid));
+        let inherited = parent_process.map(|process| Rc::clone(&process.space));
+        let process = self.processes.entry(pid).or_insert_with(|| Process {
+            space: inherited.unwrap_or_default(),
+            threads: 0,
+        });
+        process.threads += 1;
+        self.last_task += 1;
+        let id = TaskId(self.last_task);
+        self.writer.sink.write(HostRecord::Began(Task {
+            id,
+            pid,
+            tid,
+            start: Timestamp(time),
+            parent: parent.as_ref().map(|parent| parent.id),
+            spawned_at: parent.and_then(|parent| parent.spawning_stack.take()),
+        }));
+        let state = match parent_tid {
+            Some(_) => ThreadState::Runnable,
+            None => ThreadState::Running,
+        };
+        let time = ThreadTime::new(self.rules, state, time);
+        self.threads.insert(
+            tid,
+            Thread {
+                id,
+                pid,
+                time,
+                spawning_stack: None,
+            },
+        );
+        id
+    }
+
+    fn end(&mut self, tid: u32, time: u64) {
+        self.update(tid, |thread| thread.settle(time));
+        let Some(thread) = self.threads.remove(&tid) else {
+            return;
+        };
+        self.writer
+            .sink
+            .write(HostRecord::Ended(thread.id, Timestamp(time)));
+        if let Some(process) = self.processes.get_mut(&thread.pid) {
+            process.threads -= 1;
+            if process.threads == 0 {
+                self.processes.remove(&thread.pid);
+            }
+        }
+    }
+
+    /// The thread that called `exec` has taken the process's id, and its own id is gone without an
+    /// event.
+    fn exec(&mut self, pid: u32, tid: u32, time: u64) {
+        for other in self.tids() {
+            if other != tid && self.threads[&other].pid == pid {
+                self.end(other, time);
+            }
+        }
+        self.processes
+            .entry(pid)
+            .and_modify(|process| process.space = Rc::default());
+    }
+
+    fn unwind(&mut self, pid: u32, copy: &StackCopy, is_in_kernel: bool) -> StackId {
+        let process = self.processes.get(&pid);
+        let stack = process.map(|process| {
+            self.unwinder
+                .unwind(pid, &process.space, copy.registers, copy)
+        });
+        self.writer
+            .stack_id(&stack.unwrap_or_default(), is_in_kernel, &mut self.unwinder)
     }
 
     fn tids(&self) -> Vec<u32> {
         self.threads.keys().copied().collect()
     }
 
-    fn each_account(&mut self, change: impl Fn(&mut Account)) {
-        self.tids()
-            .into_iter()
-            .for_each(|tid| self.account(tid, &change));
+    fn update_all(&mut self, change: impl Fn(&mut ThreadTime)) {
+        for tid in self.tids() {
+            self.update(tid, &change);
+        }
     }
 
-    /// Changes a thread's account, and records what that charged.
-    fn account(&mut self, tid: u32, change: impl FnOnce(&mut Account)) {
-        let Some(Thread { id, account, .. }) = self.threads.get_mut(&tid) else {
+    /// Changes a thread's time, and writes the charges that result.
+    fn update(&mut self, tid: u32, change: impl FnOnce(&mut ThreadTime)) {
+        let Some(thread) = self.threads.get_mut(&tid) else {
             return;
         };
-        change(account);
-        for (activity, time, weight, stack) in
-            account.charges.drain(..).filter(|_| self.is_recording)
-        {
-            self.journal.write(HostRecord::Sample(Sample {
-                task: *id,
-                activity,
-                time: Timestamp(time),
-                weight,
-                stack,
-            }));
-        }
-    }
-
-    fn begin(&mut self, [pid, tid]: [u32; 2], time: u64, state: State, parent: Option<u32>) {
-        // One that has this id already has lost its last record.
-        self.end(tid, time);
-        let parent = parent.and_then(|parent| self.threads.get_mut(&parent));
-        let space = parent
-            .as_ref()
-            .and_then(|parent| Some(Rc::clone(&self.processes.get(&parent.pid)?.space)));
-        let (parent, spawned_at) = parent
-            .map(|parent| (parent.id, parent.spawning.take()))
-            .unzip();
-        self.processes
-            .entry(pid)
-            .or_insert_with(|| Process {
-                space: space.unwrap_or_default(),
-                threads: 0,
-            })
-            .threads += 1;
-        self.tasks += 1;
-        let id = TaskId(self.tasks);
-        self.journal.write(HostRecord::Began(Task {
-            id,
-            pid,
-            tid,
-            start: Timestamp(time),
-            parent,
-            spawned_at: spawned_at.flatten(),
-        }));
-        self.threads.insert(
-            tid,
-            Thread {
-                id,
-                pid,
-                account: Account::new(self.journal.terms, state, time),
-                spawning: None,
-            },
-        );
-    }
-
-    fn end(&mut self, tid: u32, time: u64) {
-        self.account(tid, |account| account.settle(time));
-        let Some(thread) = self.threads.remove(&tid) else {
-            return;
-        };
-        self.journal
-            .write(HostRecord::Ended(thread.id, Timestamp(time)));
-        if self.processes.get_mut(&thread.pid).is_some_and(|process| {
-            process.threads -= 1;
-            process.threads == 0
-        }) {
-            self.processes.remove(&thread.pid);
-        }
-    }
-
-    fn take(
-        &mut self,
-        Record {
-            time,
-            pid,
-            tid,
-            what,
-        }: Record,
-    ) {
-        if let What::Lost(count) = what {
-            return self.journal.tally.lost += count;
-        }
-        // The launcher's other children have the events too. The tool library's ids may be of another namespace.
-        let is_from_kernel = !matches!(what, What::Spawning(_) | What::Command(_));
-        if self
-            .threads
-            .get(&tid)
-            .is_none_or(|thread| thread.pid != pid)
-        {
-            let is_ours = self.processes.contains_key(&pid)
-                || self.root.take_if(|root| *root == pid).is_some();
-            if !is_ours
-                || !is_from_kernel
-                || matches!(what, What::Switched(_)) && self.processes.contains_key(&pid)
-            {
-                return;
-            }
-            self.begin([pid, tid], time, State::Running, None);
-        }
-        let id = self.threads[&tid].id;
-        match what {
-            What::Spawned { pid, tid: child } => {
-                self.begin([pid, child], time, State::Runnable, Some(tid))
-            }
-            What::Exited => self.end(tid, time),
-            What::Named { name, is_exec } => {
-                if is_exec {
-                    self.exec([pid, tid], time, &name);
-                }
-                self.journal.write(HostRecord::Named(id, name));
-            }
-            What::Mapped(mapping) => {
-                if let Some(process) = self.processes.get_mut(&pid) {
-                    self.walker
-                        .modules
-                        .map(Rc::make_mut(&mut process.space), *mapping);
-                }
-            }
-            What::Switched(state) => self.account(tid, |account| account.switch(time, state)),
-            What::Sampled {
-                event,
-                is_in_kernel,
-                snapshot,
-            } if self.is_recording => {
-                let stack = self.unwind(pid, &snapshot, is_in_kernel);
-                match self
-                    .journal
-                    .periods
-                    .get(event as usize)
-                    .filter(|_| event != CLOCK)
-                    .copied()
-                {
-                    Some(period) => self.account(tid, |account| {
-                        account
-                            .charges
-                            .push((Activity::Event(event as u32), time, period, stack))
-                    }),
-                    None => self.account(tid, |account| account.sample(time, stack)),
-                }
-            }
-            What::Spawning(snapshot) => {
-                let stack = self.unwind(pid, &snapshot, false);
-                self.threads
-                    .entry(tid)
-                    .and_modify(|thread| thread.spawning = Some(stack));
-            }
-            What::Command(words) => self.journal.write(HostRecord::Command(id, words)),
-            What::Sampled { .. } | What::Lost(_) => {}
-        }
-    }
-
-    fn exec(&mut self, [pid, tid]: [u32; 2], time: u64, name: &str) {
-        // The thread that called it has taken the process's id, and its own is gone without a record.
-        let others = self
-            .threads
-            .iter()
-            .filter(|(other, thread)| thread.pid == pid && **other != tid);
-        others
-            .map(|(other, _)| *other)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|other| self.end(other, time));
-        self.processes
-            .entry(pid)
-            .and_modify(|process| process.space = Rc::default());
-        // For a program that does not load the tool library, which would say so itself.
-        let words = std::fs::read(format!("/proc/{pid}/cmdline"))
-            .map(|bytes| inbox::words(&bytes[..bytes.len().min(launch::spawning::LONGEST_BODY)]));
-        let words = words
-            .ok()
-            .filter(|words| !words.is_empty())
-            .unwrap_or_else(|| vec![name.to_owned()]);
-        self.journal
-            .write(HostRecord::Command(self.threads[&tid].id, words));
-    }
-
-    fn unwind(&mut self, pid: u32, snapshot: &Snapshot, is_in_kernel: bool) -> StackId {
-        let space = self
-            .processes
-            .get(&pid)
-            .map(|process| Rc::clone(&process.space))
-            .unwrap_or_default();
-        let mut stack = self.walker.of_snapshot(pid, &space, snapshot);
-        if is_in_kernel {
-            // In the middle of `exec`, the registers are those of a program that has gone.
-            stack.is_whole |= stack.places.is_empty();
-            stack.places.insert(0, KERNEL);
-        }
-        self.journal.stack(&stack, &mut self.walker.modules)
-    }
-
-    /// Looks at the threads that have just blocked, and at those in a block that has no stack yet.
-    fn look(&mut self, mut tids: Vec<u32>) {
-        tids.extend(
-            self.threads
-                .iter()
-                .filter(|(_, thread)| thread.account.needs_look())
-                .map(|(tid, _)| *tid),
-        );
-        tids.sort_unstable();
-        tids.dedup();
-        fastrand::shuffle(&mut tids);
-        tids.truncate(MOST_LOOKS);
-        for tid in tids {
-            let Some(thread) = self.threads.get_mut(&tid) else {
-                continue;
-            };
-            let look = blocked::look(thread.pid, tid);
-            // A thread that is ending is refused too, but it is not there to be refused again.
-            self.was_refused |= look
-                .as_ref()
-                .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-                && thread.account.is_last_look();
-            let sighting = look
-                .ok()
-                .flatten()
-                .zip(self.processes.get(&thread.pid))
-                .map(|(look, process)| {
-                    let stack =
-                        self.walker
-                            .walk(thread.pid, &process.space, look.registers, look.memory);
-                    (look.time, stack)
-                });
-            let is_last = thread.account.is_last_look();
-            let sighting =
-                sighting.filter(|(_, stack)| stack.is_whole || is_last || stack.places.len() > 1);
-            thread.account.looked(sighting.map(|(time, stack)| {
-                (
-                    time,
-                    self.journal.stack(&stack, &mut self.walker.modules),
-                    stack.is_whole,
-                )
+        change(&mut thread.time);
+        for charge in thread.time.drain_charges().filter(|_| self.is_recording) {
+            self.writer.sink.write(HostRecord::Sample(Sample {
+                task: thread.id,
+                activity: charge.activity,
+                time: Timestamp(charge.end),
+                weight: charge.weight,
+                stack: charge.stack,
             }));
         }
     }
 }
+
+/// A new program's arguments, in case it does not load the tool library, which would send them. If
+/// the process is gone, only its `name` is known.
+fn command_of(pid: u32, name: &str) -> Vec<String> {
+    match std::fs::read(format!("/proc/{pid}/cmdline")) {
+        Ok(bytes) if !bytes.is_empty() => split_arguments(&bytes[..bytes.len().min(LONGEST_BODY)]),
+        _ => vec![name.to_owned()],
+    }
+}
+
+#[cfg(test)]
+mod tests;
