@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 use std::sync::{PoisonError, RwLock};
-use std::thread;
+use std::{env, thread};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
@@ -61,12 +61,24 @@ pub fn run() -> ExitCode {
         Trial::ignorable_test(name, move || run_in_turn(test, stack))
     });
 
-    let mut arguments = Arguments::from_args();
+    // As Rust's own harness does, this takes several filters. libtest-mimic takes only one.
+    let mut words = Vec::from_iter(env::args());
+    let leading = words[1..]
+        .iter()
+        .take_while(|word| !word.starts_with('-'))
+        .count();
+    let mut trials = Vec::from_iter(trials);
+    if leading > 1 {
+        let filters = Vec::from_iter(words.drain(1..=leading));
+        trials.retain(|trial| filters.iter().any(|filter| trial.name().contains(filter)));
+    }
+
+    let mut arguments = Arguments::from_iter(words);
     let cores = thread::available_parallelism().map_or(1, usize::from);
     arguments
         .test_threads
         .get_or_insert(cores.min(MOST_THREADS));
-    let conclusion = libtest_mimic::run(&arguments, trials.collect());
+    let conclusion = libtest_mimic::run(&arguments, trials);
     if !is_full_suite() && conclusion.num_ignored > 0 {
         println!(
             "Tests that need ROCm or a download were skipped: `cargo xtask test` runs them.\n"

@@ -21,8 +21,8 @@ enum Task {
     Demo,
     /// Run the tests, fetching what is missing
     Test {
-        /// Run only the tests whose names contain this
-        filter: Option<String>,
+        /// Run only the tests whose names contain any of these
+        filters: Vec<String>,
         /// Also profile the large programs: llama.cpp, rocBLAS, RCCL and tinygrad
         #[arg(long)]
         real_programs: bool,
@@ -62,12 +62,13 @@ fn main() -> Result<ExitCode> {
         Task::OldestRust => checks::oldest_rust()?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Test {
-            filter,
+            filters,
             real_programs,
         } => process::run(
             workspace::cargo()
                 .args(["test", "--locked", "--workspace", "--no-fail-fast"])
-                .args(filter)
+                .arg("--")
+                .args(filters)
                 .env(workspace::FULL_TESTS, "1")
                 .envs(real_programs.then_some((workspace::REAL_PROGRAMS, "1"))),
         )?,

@@ -40,7 +40,8 @@ pub fn needs_perf_events() -> Result<()> {
 
 /// A file beside the checkout that came from a physical GPU, from rocprofv3 or from AMD.
 pub fn reference(path: &str) -> Result<PathBuf> {
-    Some(workspace::root().join("../shared/data").join(path))
+    let folder = env::var_os("ROCPROF_RS_REFERENCE_DATA").unwrap_or("../shared/data".into());
+    Some(workspace::root().join(folder).join(path))
         .filter(|file| file.exists())
         .ok_or_else(|| skip(&format!("needs ../shared/data/{path}")))
 }
