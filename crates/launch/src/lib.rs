@@ -10,8 +10,10 @@ mod control_watcher;
 mod folder;
 mod killed;
 mod marker_files;
+mod membership;
 mod numbered_names;
 mod output;
+mod parallel_job;
 mod periods;
 mod process_shard;
 mod rank_variables;
@@ -19,6 +21,8 @@ pub mod ranks;
 pub mod rendezvous;
 mod request;
 mod settings;
+mod shard_name;
+mod shared_start;
 pub mod spawning;
 mod switch;
 
@@ -26,8 +30,10 @@ pub use control::{CONTROL_FILE, Control};
 pub use control_watcher::ControlWatcher;
 pub use folder::{FindError, Launch};
 pub use killed::{killed_applications, mark_killed};
+pub use membership::{Membership, PassSettingsError};
 pub use numbered_names::{LARGEST_WORLD, is_one_of_numbered_names};
 pub use output::{Name, Output};
+pub use parallel_job::{ArrayTask, ParallelJob};
 pub use periods::Period;
 pub use process_shard::{Unrecorded, create_shard};
 pub use rank_variables::{
@@ -38,4 +44,6 @@ pub use request::{
     CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window, without_arguments,
 };
 pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
+pub use shard_name::writer_has_died;
+pub use shared_start::SharedStart;
 pub use switch::RecordingSwitch;
