@@ -33,7 +33,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let library = target_folder.join(target).join("tool/librocprof_tool.so");
     println!("cargo::rustc-env=TOOL_LIBRARY={}", library.display());
-    // Cargo lists the library's sources beside it as a rule for make, with a backslash before a space in a path.
+    // Cargo lists the library's sources beside it as a rule for make, with a backslash before a
+    // space in a path.
     let rule = fs::read_to_string(library.with_extension("d"))?.replace("\\ ", "\0");
     let sources = rule
         .split_whitespace()

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use launch::{Period, Window};
 use shard::Domain;
 
-#[derive(Args)]
+use super::values::{TimeUnit, UnitlessPeriod, period};
+use crate::options::run::TracingOptions;
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Tracing")]
-pub struct Tracing {
+pub struct TracingFlags {
     /// Kernel dispatches (the default if nothing is asked for)
     #[arg(long)]
     kernel_trace: bool,
@@ -77,129 +80,86 @@ pub struct Tracing {
     selected_regions_ref_count: bool,
     /// Record only in these periods, one after another; 0 repeats is without end
     #[arg(short = 'P', long, value_name = "DELAY:TIME:REPEATS", num_args = 1.., value_parser = period)]
-    collection_period: Vec<([f64; 2], u64)>,
+    collection_period: Vec<UnitlessPeriod>,
     /// The unit of those periods
     #[arg(long, value_name = "UNIT", default_value = "sec")]
-    collection_period_unit: Unit,
+    collection_period_unit: TimeUnit,
     /// Record nothing until `rocprof-rs control start`
     #[arg(long)]
     start_paused: bool,
-    /// The switches that were given `no`, which keeps a wider one from turning them on.
+    /// The ids of the switches that were given `no`. A wider switch does not turn them on.
     #[arg(skip)]
     pub switched_off: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Unit {
-    Hour,
-    Min,
-    Sec,
-    Msec,
-    Usec,
-    Nsec,
+/// Whether a switch is on: by itself, or because a wider switch is on and this one was not given
+/// `no`.
+macro_rules! is_on {
+    ($flags:ident . $switch:ident, $wider:expr) => {
+        $flags.$switch
+            || $wider
+                && !$flags
+                    .switched_off
+                    .iter()
+                    .any(|id| id == stringify!($switch))
+    };
 }
 
-impl Unit {
-    /// Its name, and the nanoseconds in one.
-    pub fn about(self) -> (&'static str, u64) {
-        match self {
-            Self::Hour => ("hour", 3_600_000_000_000),
-            Self::Min => ("min", 60_000_000_000),
-            Self::Sec => ("sec", 1_000_000_000),
-            Self::Msec => ("msec", 1_000_000),
-            Self::Usec => ("usec", 1_000),
-            Self::Nsec => ("nsec", 1),
+impl TracingFlags {
+    pub fn into_options(self) -> TracingOptions {
+        TracingOptions {
+            kernels: is_on!(self.kernel_trace, self.sys_trace || self.runtime_trace),
+            domains: self.domains(),
+            kokkos: self.kokkos_trace,
+            renames_kernels: is_on!(self.kernel_rename, self.kokkos_trace),
+            window: self.window(),
         }
     }
-}
 
-fn period(text: &str) -> Result<([f64; 2], u64), &'static str> {
-    let time = |text: &str| {
-        text.trim()
-            .parse::<f64>()
-            .ok()
-            .filter(|time| time.is_finite() && *time >= 0.0)
-    };
-    let parsed = match text.split(':').collect::<Vec<_>>()[..] {
-        [delay, duration, repeats] => time(delay)
-            .zip(time(duration).filter(|time| *time > 0.0))
-            .map(<[f64; 2]>::from)
-            .zip(repeats.trim().parse().ok()),
-        _ => None,
-    };
-    parsed.ok_or("a period is a delay, a time above 0 and a number of repeats, as in 10:0.5:3")
-}
-
-impl Tracing {
-    fn is_on(&self, id: &str, own: bool, wider: bool) -> bool {
-        own || wider && !self.switched_off.iter().any(|off| off == id)
-    }
-
-    pub fn kernels(&self) -> bool {
-        self.is_on(
-            "kernel_trace",
-            self.kernel_trace,
-            self.sys_trace || self.runtime_trace,
-        )
-    }
-
-    pub fn kokkos(&self) -> bool {
-        self.kokkos_trace
-    }
-
-    pub fn renames_kernels(&self) -> bool {
-        self.is_on("kernel_rename", self.kernel_rename, self.kokkos_trace)
-    }
-
-    pub fn domains(&self) -> BTreeSet<Domain> {
-        macro_rules! on {
-            ($flag:ident, $wider:expr) => {
-                self.is_on(stringify!($flag), self.$flag, $wider)
-            };
-        }
-        let (hip, hsa, either) = (
-            on!(hip_trace, self.sys_trace),
-            on!(hsa_trace, self.sys_trace),
-            self.sys_trace || self.runtime_trace,
-        );
+    fn domains(&self) -> BTreeSet<Domain> {
+        let hip = is_on!(self.hip_trace, self.sys_trace);
+        let hsa = is_on!(self.hsa_trace, self.sys_trace);
+        let runtime = self.sys_trace || self.runtime_trace;
         let all = [
             (
                 Domain::HipRuntime,
-                on!(hip_runtime_trace, hip || self.runtime_trace),
+                is_on!(self.hip_runtime_trace, hip || self.runtime_trace),
             ),
-            (Domain::HipCompiler, on!(hip_compiler_trace, hip)),
-            (Domain::HsaCore, on!(hsa_core_trace, hsa)),
-            (Domain::HsaAmd, on!(hsa_amd_trace, hsa)),
-            (Domain::HsaImage, on!(hsa_image_trace, hsa)),
-            (Domain::HsaFinalizer, on!(hsa_finalizer_trace, hsa)),
+            (Domain::HipCompiler, is_on!(self.hip_compiler_trace, hip)),
+            (Domain::HsaCore, is_on!(self.hsa_core_trace, hsa)),
+            (Domain::HsaAmd, is_on!(self.hsa_amd_trace, hsa)),
+            (Domain::HsaImage, is_on!(self.hsa_image_trace, hsa)),
+            (Domain::HsaFinalizer, is_on!(self.hsa_finalizer_trace, hsa)),
             (
                 Domain::Marker,
-                on!(marker_trace, either || self.kokkos_trace),
+                is_on!(self.marker_trace, runtime || self.kokkos_trace),
             ),
-            (Domain::Copy, on!(memory_copy_trace, either)),
-            (Domain::Allocation, on!(memory_allocation_trace, either)),
-            (Domain::Scratch, on!(scratch_memory_trace, either)),
-            (Domain::Rccl, on!(rccl_trace, either)),
-            (Domain::RocDecode, on!(rocdecode_trace, either)),
-            (Domain::RocJpeg, on!(rocjpeg_trace, either)),
+            (Domain::Copy, is_on!(self.memory_copy_trace, runtime)),
+            (
+                Domain::Allocation,
+                is_on!(self.memory_allocation_trace, runtime),
+            ),
+            (Domain::Scratch, is_on!(self.scratch_memory_trace, runtime)),
+            (Domain::Rccl, is_on!(self.rccl_trace, runtime)),
+            (Domain::RocDecode, is_on!(self.rocdecode_trace, runtime)),
+            (Domain::RocJpeg, is_on!(self.rocjpeg_trace, runtime)),
         ];
         all.into_iter()
-            .filter(|(_, is_on)| *is_on)
-            .map(|(domain, _)| domain)
+            .filter_map(|(domain, is_on)| is_on.then_some(domain))
             .collect()
     }
 
-    pub fn window(&self) -> Window {
-        let nanoseconds = |time: f64| (time * self.collection_period_unit.about().1 as f64) as u64;
-        let period = |([delay, duration], repeats): &([f64; 2], u64)| Period {
-            delay: nanoseconds(*delay),
-            duration: nanoseconds(*duration),
-            repeats: *repeats,
+    fn window(&self) -> Window {
+        let unit = self.collection_period_unit.nanoseconds() as f64;
+        let in_nanoseconds = |period: &UnitlessPeriod| Period {
+            delay: (period.delay * unit) as u64,
+            duration: (period.duration * unit) as u64,
+            repeats: period.repeats,
         };
         Window {
             selected_regions: self.selected_regions,
             counts_regions: self.selected_regions_ref_count,
-            periods: self.collection_period.iter().map(period).collect(),
+            periods: self.collection_period.iter().map(in_nanoseconds).collect(),
             starts_paused: self.start_paused,
         }
     }

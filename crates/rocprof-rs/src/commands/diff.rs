@@ -8,8 +8,8 @@ use report::diff::{Change, Diff};
 use report::units::{duration, figure};
 use report::{KernelReport, Report};
 
-use crate::cli;
 use crate::merging::select;
+use crate::options::subcommands::DiffOptions;
 use crate::terminal::failure::Failure;
 use crate::terminal::listing::{self, Format, or_dash};
 use crate::terminal::messages;
@@ -43,7 +43,7 @@ const LAST_FIGURES: [Figure; 1] = [("SGPR spills", "SGPR_Spills", |kernel| {
     kernel.sgpr_spills.map(u64::from)
 })];
 
-pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
+pub fn run(flags: &DiffOptions) -> Result<ExitCode, Failure> {
     let report = |path: &Path| {
         let profile = select::profile(path)?;
         select::warn_of_gaps(path, &profile);
@@ -61,7 +61,7 @@ pub fn run(flags: &cli::Diff) -> Result<ExitCode, Failure> {
     let diff = Diff::new(&before, &after);
     match flags.format {
         Format::Table => listing::write_text(&screen(&diff))?,
-        Format::Csv => listing::write_csv(csv(&diff, flags.raw.raw_csv))?,
+        Format::Csv => listing::write_csv(csv(&diff, flags.raw_csv))?,
         Format::Json => listing::write(
             serde_json::to_string_pretty(&diff).map_err(anyhow::Error::from)? + "\n",
         )?,

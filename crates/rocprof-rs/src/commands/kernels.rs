@@ -1,19 +1,23 @@
-//! `rocprof-rs kernels`: what the kernels in a file take of a GPU. It needs no GPU and no ROCm.
+//! `rocprof-rs kernels`: the registers, memory and occupancy of the kernels in a file. It needs no
+//! GPU and no ROCm.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use codeobj::{FileKernel, LARGEST_FILE, NameStyle, abbreviate};
 use export::formulas;
 use serde::Serialize;
 
-use crate::cli;
-use crate::terminal::failure::Failure;
+use crate::options::subcommands::KernelsOptions;
+use crate::terminal::failure::{AnyError, Failure};
 use crate::terminal::listing::{self, Format, or_dash};
 use crate::terminal::messages;
 
+/// The names of its fields are the columns of the CSV, and the keys of the JSON.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Entry {
+struct KernelRow {
     arch: String,
     name: String,
     symbol: String,
@@ -32,9 +36,10 @@ struct Entry {
     next_step: Option<String>,
 }
 
-impl Entry {
+impl KernelRow {
     fn new(kernel: FileKernel) -> Self {
-        let (metadata, occupancy) = (kernel.metadata, kernel.needs.occupancy());
+        let metadata = kernel.metadata;
+        let occupancy = kernel.needs.occupancy();
         Self {
             name: NameStyle::Demangled.apply(kernel.symbol.as_bytes()),
             symbol: kernel.symbol.trim_end_matches(".kd").to_owned(),
@@ -48,78 +53,103 @@ impl Entry {
             scratch_bytes: kernel.scratch_bytes,
             max_workgroup_size: kernel.needs.workgroup[1],
             wave_size: metadata.wave_size,
-            occupancy: occupancy.as_ref().map(|it| it.waves),
-            max_occupancy: occupancy.as_ref().map(|it| it.most),
-            limiter: occupancy.as_ref().map(|it| it.limiter()),
-            next_step: occupancy.and_then(|it| it.next_step),
+            occupancy: occupancy.as_ref().map(|occupancy| occupancy.waves),
+            max_occupancy: occupancy.as_ref().map(|occupancy| occupancy.most),
+            limiter: occupancy.as_ref().map(|occupancy| occupancy.limiter()),
+            next_step: occupancy.and_then(|occupancy| occupancy.next_step),
         }
     }
 }
 
-fn read(flags: &cli::Kernels) -> Result<Vec<FileKernel>, String> {
-    let about = flags.file.metadata().map_err(|error| error.to_string())?;
+#[derive(Debug, thiserror::Error)]
+enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is larger than the limit of {} GiB", LARGEST_FILE >> 30)]
+    TooLarge,
+    #[error("{0}")]
+    Malformed(AnyError),
+    #[error("it has no kernel for {arch}; it has code for {}", targets.join(", "))]
+    OtherArchitectures { arch: String, targets: Vec<String> },
+    #[error("it has no AMD GPU kernels; they may be in a library that it loads")]
+    NoKernels,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", file.display())]
+struct FileError {
+    file: PathBuf,
+    cause: ReadError,
+}
+
+fn read(path: &Path, arch: Option<&str>) -> Result<Vec<FileKernel>, ReadError> {
+    let about = path.metadata()?;
     if !about.is_file() {
-        return Err("it is not a regular file".to_owned());
+        return Err(ReadError::NotAFile);
     }
     if about.len() > LARGEST_FILE {
-        return Err(format!(
-            "it is larger than the limit of {} GiB",
-            LARGEST_FILE >> 30
-        ));
+        return Err(ReadError::TooLarge);
     }
-    // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this process.
-    let bytes = File::open(&flags.file)
-        .and_then(|file| unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) })
-        .map_err(|error| error.to_string())?;
-    let arch = flags.arch.as_ref().map(|arch| arch.to_ascii_lowercase());
-    match (
-        codeobj::kernels_in(&bytes, arch.as_deref()).map_err(|error| error.to_string())?,
-        arch,
-    ) {
-        ((kernels, _), _) if !kernels.is_empty() => Ok(kernels),
-        ((_, targets), Some(arch)) if !targets.is_empty() => Err(format!(
-            "it has no kernel for {arch}; it has code for {}",
-            Vec::from_iter(targets).join(", ")
-        )),
-        _ => Err("it has no AMD GPU kernels; they may be in a library that it loads".to_owned()),
+    let file = File::open(path)?;
+    // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this
+    // process.
+    let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) }?;
+    let (kernels, targets) =
+        codeobj::kernels_in(&bytes, arch).map_err(|cause| ReadError::Malformed(cause.into()))?;
+    match arch {
+        _ if !kernels.is_empty() => Ok(kernels),
+        Some(arch) if !targets.is_empty() => Err(ReadError::OtherArchitectures {
+            arch: arch.to_owned(),
+            targets: Vec::from_iter(targets),
+        }),
+        _ => Err(ReadError::NoKernels),
     }
 }
 
-pub fn run(flags: &cli::Kernels) -> Result<(), Failure> {
-    let kernels = read(flags)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", flags.file.display())))?;
+pub fn run(options: &KernelsOptions) -> Result<(), Failure> {
+    let kernels = read(&options.file, options.arch.as_deref()).map_err(|cause| {
+        Failure::usage(FileError {
+            file: options.file.clone(),
+            cause,
+        })
+    })?;
+    let mut entries: Vec<KernelRow> = kernels.into_iter().map(KernelRow::new).collect();
     // A template is compiled once in each source file that uses it.
     let mut seen = HashSet::new();
-    let mut entries: Vec<Entry> = kernels
-        .into_iter()
-        .map(Entry::new)
-        .filter(|entry| seen.insert(entry.clone()))
-        .collect();
+    entries.retain(|entry| seen.insert(entry.clone()));
     entries.sort_by(|one, other| one.arch.cmp(&other.arch));
-    if flags.format == Format::Csv && !flags.raw.raw_csv {
-        let texts = entries
-            .iter_mut()
-            .flat_map(|entry| [&mut entry.name, &mut entry.symbol]);
-        let formulas = texts.filter(|text| formulas::needs_guard(text.as_bytes()));
-        if formulas.map(|text| text.insert(0, '\'')).count() > 0 {
-            messages::warning(formulas::NOTICE);
-        }
+    if options.format == Format::Csv && !options.raw_csv {
+        guard_formulas(&mut entries);
     }
-    Ok(listing::print(flags.format, "kernels", &entries, || {
-        let mut by_arch: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
-        entries
-            .iter()
-            .for_each(|entry| by_arch.entry(&entry.arch).or_default().push(entry));
-        by_arch
-            .into_iter()
-            .map(|(arch, entries)| format!("{arch}\n{}", table(&entries)))
-            .collect::<Vec<_>>()
-            .join("\n")
-    })?)
+    let tables = || {
+        let by_arch = entries.chunk_by(|one, next| one.arch == next.arch);
+        let titled = by_arch.map(|entries| format!("{}\n{}", entries[0].arch, table(entries)));
+        Vec::from_iter(titled).join("\n")
+    };
+    Ok(listing::print(options.format, "kernels", &entries, tables)?)
 }
 
-fn table(entries: &[&Entry]) -> String {
-    let row = |entry: &&Entry| {
+/// Puts an apostrophe before each name that a spreadsheet would take for a formula.
+fn guard_formulas(entries: &mut [KernelRow]) {
+    let mut has_guards = false;
+    for text in entries
+        .iter_mut()
+        .flat_map(|entry| [&mut entry.name, &mut entry.symbol])
+    {
+        if formulas::needs_guard(text.as_bytes()) {
+            text.insert(0, '\'');
+            has_guards = true;
+        }
+    }
+    if has_guards {
+        messages::warning(formulas::NOTICE);
+    }
+}
+
+fn table(entries: &[KernelRow]) -> String {
+    let row = |entry: &KernelRow| {
         let figures = [
             entry.vgprs.to_string(),
             entry.agprs.to_string(),

@@ -1,14 +1,14 @@
-//! `rocprof-rs list-agents`.
+//! `rocprof-rs list-agents`: this machine's CPUs and GPUs, as the driver describes them.
 
 use rocm::topology::{self, Agent};
 use serde::Serialize;
 
-use crate::cli::ListAgents;
 use crate::terminal::failure::Failure;
 use crate::terminal::{listing, messages};
 
+/// The names of its fields are the columns of the CSV, and the keys of the JSON.
 #[derive(Serialize)]
-struct Entry {
+struct AgentRow {
     #[serde(rename = "type")]
     kind: &'static str,
     index: u32,
@@ -24,7 +24,7 @@ struct Entry {
     megahertz: u64,
 }
 
-impl Entry {
+impl AgentRow {
     fn new(agent: &Agent) -> Self {
         let of_gpu = |property: &str| agent.is_gpu.then(|| agent.get(property));
         Self {
@@ -65,16 +65,16 @@ impl Entry {
     }
 }
 
-pub fn run(options: &ListAgents) -> Result<(), Failure> {
+pub fn run(format: listing::Format) -> Result<(), Failure> {
     let agents = topology::read().map_err(anyhow::Error::from)?;
-    let entries: Vec<Entry> = agents.iter().map(Entry::new).collect();
+    let rows: Vec<AgentRow> = agents.iter().map(AgentRow::new).collect();
     let header = [
         "Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name",
     ];
-    listing::print(options.format, "agents", &entries, || {
+    listing::print(format, "agents", &rows, || {
         listing::align(
             &header,
-            &entries.iter().map(Entry::cells).collect::<Vec<_>>(),
+            &rows.iter().map(AgentRow::cells).collect::<Vec<_>>(),
         )
     })?;
     if !agents.iter().any(|agent| agent.is_gpu) {

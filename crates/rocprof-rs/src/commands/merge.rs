@@ -8,23 +8,24 @@ use std::process::ExitCode;
 
 use anyhow::anyhow;
 use export::{Imported, OtherFiles, Recording};
-use launch::{Launch, Name, Part};
+use launch::{Launch, Name, ParallelJob, Part};
 
-use crate::cli;
 use crate::merging::merge::Task;
 use crate::merging::select::newest_of_each_name;
 use crate::merging::summary::Detail;
-use crate::plan::job::Job;
+use crate::options::output::NameTemplate;
+use crate::options::subcommands::MergeOptions;
 use crate::plan::naming;
 use crate::plan::placeholders::{Placeholders, RANK};
-use crate::run::signals::Interrupts;
 use crate::terminal::failure::{self, Failure};
+use crate::terminal::interrupts::Interrupts;
 use crate::terminal::messages;
 
 /// For shards that have been moved out of their recording's folder.
 const NAMELESS: &str = "merged";
 
-pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
+pub fn run(flags: &MergeOptions) -> Result<ExitCode, Failure> {
+    messages::set_level(flags.output.log_level);
     let (databases, paths): (Vec<PathBuf>, Vec<PathBuf>) = flags
         .paths
         .iter()
@@ -53,7 +54,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     // The names above spelt-out passes come last.
     let mut by_name: BTreeMap<(bool, Name), Vec<Launch>> = BTreeMap::new();
     for launch in launches {
-        let (name, above) = names(&flags.files, &launch)?;
+        let (name, above) = names(&flags.output.name, &launch)?;
         if let Some(above) = above {
             by_name
                 .entry((true, above))
@@ -73,7 +74,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         by_name
             .entry((
                 false,
-                renamed(&flags.files, &launch, Name(vec![own.to_owned()]))?,
+                renamed(&flags.output.name, &launch, Name(vec![own.to_owned()]))?,
             ))
             .or_default()
             .push(launch);
@@ -105,12 +106,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
             .iter()
             .any(|(_, it)| it.launch().folder == launch.folder)
     };
-    if flags
-        .files
-        .options()
-        .formats
-        .contains(&export::Format::Rocpd)
-    {
+    if flags.output.export.formats.contains(&export::Format::Rocpd) {
         by_name
             .iter()
             .try_for_each(|((_, name), launches)| spare(&databases, name, launches))?;
@@ -118,7 +114,7 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     let (mut wrote_files, mut lost_data) = (false, false);
     for ((joins_parts, name), launches) in &by_name {
         let own_names: BTreeSet<_> = launches.iter().map(Launch::name).collect();
-        if !joins_parts && flags.files.output_file.is_none() && own_names.len() > 1 {
+        if !joins_parts && flags.output.name.file.is_none() && own_names.len() > 1 {
             let clash = name.with("%rank%").0.display().to_string();
             return Err(Failure::usage(format!(
                 "several recordings would be written to {clash}; merge them one by one, or combine them with -o"
@@ -138,14 +134,14 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
         };
         let options = export::Options {
             other_files,
-            ..flags.files.options()
+            ..flags.output.export.clone()
         };
         let task = Task {
             launches,
             name,
             options: &options,
-            summary_file: &flags.files.summary_output_file,
-            flags: &flags.files.for_merge(),
+            summary_file: &flags.output.summary_file,
+            flags: &flags.output.merge_flags,
             yields_to_later_launches: false,
             joins_parts: *joins_parts,
             detail: if !joins_parts && joined.contains(&launches[0].folder) {
@@ -162,8 +158,8 @@ pub fn run(flags: &cli::Merge) -> Result<ExitCode, Failure> {
     if !wrote_files {
         return Err(anyhow!("no files were written").into());
     }
-    Ok(ExitCode::from(if flags.files.strict && lost_data {
-        failure::OUR_FAILURE
+    Ok(ExitCode::from(if flags.output.is_strict && lost_data {
+        failure::PROFILER_FAILED_STATUS
     } else {
         0
     }))
@@ -191,7 +187,7 @@ fn spare(databases: &[PathBuf], name: &Name, launches: &[Launch]) -> Result<(), 
 }
 
 /// A launch's name, and the one above it if it is a spelt-out pass.
-fn names(flags: &cli::Files, launch: &Launch) -> Result<(Name, Option<Name>), Failure> {
+fn names(flags: &NameTemplate, launch: &Launch) -> Result<(Name, Option<Name>), Failure> {
     let Some((part, above)) = launch.settings.part.clone().zip(launch.name_above()) else {
         return Ok((
             renamed(
@@ -202,7 +198,7 @@ fn names(flags: &cli::Files, launch: &Launch) -> Result<(Name, Option<Name>), Fa
             None,
         ));
     };
-    let is_renamed = flags.output_file.is_some() || flags.output_directory.is_some();
+    let is_renamed = flags.file.is_some() || flags.folder.is_some();
     let above = renamed(flags, launch, above)?;
     Ok((
         above.inside(&Part {
@@ -214,13 +210,13 @@ fn names(flags: &cli::Files, launch: &Launch) -> Result<(Name, Option<Name>), Fa
 }
 
 /// A launch's `own` name, as far as the flags do not replace it.
-fn renamed(flags: &cli::Files, launch: &Launch, own: Name) -> Result<Name, Failure> {
+fn renamed(flags: &NameTemplate, launch: &Launch, own: Name) -> Result<Name, Failure> {
     let command: Vec<OsString> = launch.settings.command.iter().map(OsString::from).collect();
     let started =
         jiff::Timestamp::from_nanosecond(launch.settings.started.into()).unwrap_or_default();
-    let placeholders = Placeholders::new(&command, &Job::of_this_process(), started);
-    let folder = flags.output_directory.as_deref();
-    match (&flags.output_file, folder) {
+    let placeholders = Placeholders::new(&command, &ParallelJob::of_this_process(), started);
+    let folder = flags.folder.as_deref();
+    match (&flags.file, folder) {
         (Some(name), _) => Ok(naming::cut_at_ranks(&naming::expand(
             folder,
             name,

@@ -1,52 +1,61 @@
 //! `rocprof-rs [OPTIONS] -- APP`: planning a run, and then printing the plan or carrying it out.
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
-use super::list_counters;
-use crate::plan::{counting, job, launches};
+use launch::ParallelJob;
+
+use super::list_counters::rocprofv3_layout;
+use crate::cli::run_line::RunLine;
+use crate::plan::counting::{dry_run, planner};
+use crate::plan::launches::plan_all;
+use crate::plan::machine::ThisMachine;
+use crate::plan::rank_filter::is_left_out;
+use crate::run::{application, launches};
 use crate::terminal::failure::Failure;
 use crate::terminal::{listing, messages};
-use crate::{cli, input, run};
 
-pub fn run(flags: &cli::Run, words: &[OsString]) -> Result<ExitCode, Failure> {
-    messages::set_level(flags.files.log_level);
-    let job = job::Job::of_this_process();
-    if launches::is_left_out(flags, &job) && !flags.counting.dry_run {
-        return Err(run::untouched(&flags.command));
+#[derive(Debug, thiserror::Error)]
+#[error("no application to run; put it after `--`, as in `rocprof-rs --pmc SQ_WAVES -- ./app`")]
+struct NoApplication;
+
+pub fn run(run_line: &RunLine) -> Result<ExitCode, Failure> {
+    let options = run_line.options();
+    messages::set_level(options.output.log_level);
+    let parallel_job = ParallelJob::of_this_process();
+    if is_left_out(options, &parallel_job) && !options.counting.is_dry_run {
+        return Err(application::exec_unprofiled(&options.command));
     }
-    if flags.counting.list_avail {
-        list_counters::as_rocprofv3(flags)?;
-        if flags.command.is_empty() {
+    if options.counting.lists_counters {
+        rocprofv3_layout::print(options)?;
+        if options.command.is_empty() {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    let is_a_later_rank = job
-        .shared
-        .as_ref()
-        .and(job.rank)
-        .is_some_and(|rank| rank.index > 0);
-    let jobs = input::jobs(flags, words)?;
-    // From here on only the jobs' flags count, which have the input file's too.
-    let flags = &jobs[0].flags;
-    messages::set_level(flags.files.log_level);
-    let is_dry = jobs.iter().any(|job| job.flags.counting.dry_run);
-    if jobs.iter().all(|it| launches::is_left_out(&it.flags, &job)) && !is_dry {
-        return Err(run::untouched(&flags.command));
-    }
-    if flags.command.is_empty() && !is_dry {
-        return Err(Failure::usage(
-            "no application to run; put it after `--`, as in `rocprof-rs --pmc SQ_WAVES -- ./app`",
-        ));
-    }
-    let jobs = counting::schedule(jobs, is_a_later_rank)?;
-    if is_dry {
-        let tables: Vec<String> = jobs
+
+    // From here on the jobs' options count, which have the input file's keys too.
+    let jobs = crate::input::jobs::collect(run_line).map_err(Failure::usage)?;
+    messages::set_level(jobs[0].options.output.log_level);
+    let is_dry_run = jobs.iter().any(|job| job.options.counting.is_dry_run);
+    if !is_dry_run
+        && jobs
             .iter()
-            .map(|(job, schedule)| counting::describe(job, schedule))
-            .collect();
-        listing::write(tables.join("\n"))?;
+            .all(|job| is_left_out(&job.options, &parallel_job))
+    {
+        return Err(application::exec_unprofiled(&options.command));
+    }
+    if !is_dry_run && options.command.is_empty() {
+        return Err(Failure::usage(NoApplication));
+    }
+    // Every rank would give the same warnings.
+    let warn = |warning| {
+        if parallel_job.is_alone_or_rank(0) {
+            messages::warning(warning);
+        }
+    };
+    let jobs = planner::schedule(jobs, &ThisMachine, warn).map_err(Failure::usage)?;
+    if is_dry_run {
+        listing::write(dry_run::describe(&jobs))?;
         return Ok(ExitCode::SUCCESS);
     }
-    run::run(&launches::plans(jobs, &job)?)
+    launches::run(&plan_all(jobs, &parallel_job)?)
 }

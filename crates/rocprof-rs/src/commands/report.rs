@@ -10,8 +10,8 @@ use indicatif::HumanBytes;
 use report::units::{duration, percent};
 use report::{KernelReport, Report};
 
-use crate::cli;
 use crate::merging::{counter_table, host_table, select};
+use crate::options::subcommands::ReportOptions;
 use crate::terminal::failure::Failure;
 use crate::terminal::listing::{self, Format, counted, or_dash};
 use crate::terminal::messages;
@@ -38,7 +38,7 @@ fn is_stdout(file: &Path) -> bool {
     identity(file).is_some_and(|own| identity("/dev/stdout".as_ref()) == Some(own))
 }
 
-pub fn run(flags: &cli::Report) -> Result<(), Failure> {
+pub fn run(flags: &ReportOptions) -> Result<(), Failure> {
     if let Some(file) = flags.html.as_deref().filter(|file| is_other_data(file)) {
         return Err(Failure::usage(format!(
             "--html {}: that file is not a page, so it is left as it is",
@@ -55,7 +55,7 @@ pub fn run(flags: &cli::Report) -> Result<(), Failure> {
         Format::Table => listing::write_text(&screen(&report))?,
         Format::Csv => {
             select::warn_of_gaps(&flags.path, &profile);
-            listing::write_csv(report::stats_csv(&report, flags.raw.raw_csv))?
+            listing::write_csv(report::stats_csv(&report, flags.raw_csv))?
         }
         Format::Json => listing::write(
             serde_json::to_string_pretty(&report).map_err(anyhow::Error::from)? + "\n",

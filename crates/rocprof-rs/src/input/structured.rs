@@ -1,106 +1,89 @@
 //! YAML and JSON input files: a list of jobs, whose keys are the flags with underscores.
 
-use std::ffi::OsString;
+use counters::document::{Node, Value};
 
-use counters::document::{LineFault, Node, Value};
+use super::entry::{Entry, MOST_JOBS, counter_names};
+use super::error::{LineError, Mistake};
+use crate::cli::keys::{self, Key};
+use crate::options::job::{CounterName, JobCounters};
 
-use super::{Entry, MOST_JOBS, Named, names, too_many_jobs};
-use crate::cli;
+const PMC: &str = "pmc";
+/// The only key that is not a flag.
+const PMC_GROUPS: &str = "pmc-groups";
 
-const NOT_FOR_JOBS: [&str; 3] = ["input", "version", "list-avail"];
-
-pub fn parse(content: &str) -> Result<Vec<Entry>, LineFault> {
+pub fn parse(content: &str) -> Result<Vec<Entry>, LineError> {
     let root = Node::parse(content)?;
     let jobs = root.need("jobs")?.items();
     if let Some(job) = jobs.get(MOST_JOBS) {
-        return job.fault(too_many_jobs());
+        return Err(Mistake::TooManyJobs.at(job.line));
     }
-    let mut flags = cli::flag_names();
-    flags.retain(|flag| !NOT_FOR_JOBS.contains(&flag.as_str()));
-    flags.push("pmc-groups".to_owned());
-    let entries = jobs
-        .iter()
-        .filter(|job| !job.is_empty())
-        .map(|job| entry(job, &flags))
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut known_keys = keys::names();
+    known_keys.push(PMC_GROUPS.to_owned());
+    let jobs = jobs.iter().filter(|job| !job.is_empty());
+    let entries: Vec<Entry> = jobs
+        .map(|job| entry(job, &known_keys))
+        .collect::<Result<_, _>>()?;
     if entries.is_empty() {
-        root.fault("every job is empty")
-    } else {
-        Ok(entries)
+        return Err(Mistake::OnlyEmptyJobs.at(root.line));
+    }
+    Ok(entries)
+}
+
+fn entry(job: &Node, known_keys: &[String]) -> Result<Entry, LineError> {
+    let mut entry = Entry::new(JobCounters::default());
+    for (key, value) in job.entries()? {
+        let flag = key.to_ascii_lowercase().replace('_', "-");
+        if !known_keys.contains(&flag) {
+            return Err(unknown_key(key, &flag, known_keys).at(value.line));
+        }
+        let texts: Vec<&str> = leaves(value)?.into_iter().map(|(text, _)| text).collect();
+        match flag.as_str() {
+            _ if texts.is_empty() => {}
+            PMC | PMC_GROUPS if !entry.counters.groups.is_empty() => {
+                return Err(Mistake::PmcAndPmcGroups.at(value.line));
+            }
+            PMC => entry.counters.groups = vec![group(value)?],
+            PMC_GROUPS => {
+                entry.counters.groups =
+                    value.items().iter().map(group).collect::<Result<_, _>>()?;
+                entry.counters.takes_turns = true;
+            }
+            _ => match Key::parse(&flag, &texts) {
+                Ok(parsed) => entry.keys.push(parsed),
+                Err(cause) => {
+                    let key = key.to_owned();
+                    return Err(Mistake::BadValue { key, cause }.at(value.line));
+                }
+            },
+        }
+    }
+    entry.counters.groups.retain(|group| !group.is_empty());
+    Ok(entry)
+}
+
+fn unknown_key(key: &str, flag: &str, known_keys: &[String]) -> Mistake {
+    let near = counters::nearest(flag, known_keys.iter().map(String::as_str));
+    Mistake::UnknownKey {
+        key: key.to_owned(),
+        nearest: near.first().map(|flag| flag.replace('-', "_")),
     }
 }
 
-/// The single values in a list of any depth.
-fn leaves(node: &Node) -> Result<Vec<(&str, usize)>, LineFault> {
+/// The single values in a list of any depth, each with its line.
+fn leaves(node: &Node) -> Result<Vec<(&str, usize)>, LineError> {
     match &node.value {
         _ if node.is_empty() => Ok(Vec::new()),
-        Value::List(items) => Ok(items
-            .iter()
-            .map(leaves)
-            .collect::<Result<Vec<_>, _>>()?
-            .concat()),
+        Value::List(items) => {
+            let lists: Vec<_> = items.iter().map(leaves).collect::<Result<_, _>>()?;
+            Ok(lists.concat())
+        }
         _ => Ok(vec![(node.text()?, node.line)]),
     }
 }
 
-fn group(node: &Node) -> Result<Vec<Named>, LineFault> {
-    Ok(leaves(node)?
-        .into_iter()
-        .flat_map(|(words, line)| names(words, Some(line)))
+fn group(node: &Node) -> Result<Vec<CounterName>, LineError> {
+    let leaves = leaves(node)?.into_iter();
+    Ok(leaves
+        .flat_map(|(text, line)| counter_names(text, Some(line)))
         .collect())
-}
-
-fn entry(job: &Node, flags: &[String]) -> Result<Entry, LineFault> {
-    let mut entry = Entry {
-        prefix: "pass_",
-        ..Entry::default()
-    };
-    for (key, value) in job.entries()? {
-        let flag = key.to_ascii_lowercase().replace('_', "-");
-        if !flags.contains(&flag) {
-            let near = counters::nearest(&flag, flags.iter().map(String::as_str));
-            let hint = near
-                .first()
-                .map(|flag| format!("; did you mean {}?", flag.replace('-', "_")));
-            return value.fault(format!(
-                "{key} is not a key of a job{}",
-                hint.unwrap_or_default()
-            ));
-        }
-        let values = leaves(value)?;
-        match flag.as_str() {
-            _ if values.is_empty() => {}
-            "pmc" | "pmc-groups" if !entry.asked.groups.is_empty() => {
-                return value.fault("a job has either pmc or pmc_groups");
-            }
-            "pmc" => entry.asked.groups = vec![group(value)?],
-            "pmc-groups" => {
-                entry.asked.groups = value.items().iter().map(group).collect::<Result<_, _>>()?;
-                entry.asked.takes_turns = true;
-            }
-            _ => {
-                // One value is joined to its flag, so that it is never taken for a flag itself.
-                let words: Vec<OsString> = values
-                    .iter()
-                    .map(|(text, _)| format!("--{flag}={text}").into())
-                    .collect();
-                let together = [format!("--{flag}")].into_iter().chain(
-                    values
-                        .iter()
-                        .map(|(text, _)| text.trim_start_matches('-').to_owned()),
-                );
-                let to_check = if words.len() > 1 {
-                    together.map(OsString::from).collect()
-                } else {
-                    words.clone()
-                };
-                if let Err(refusal) = cli::parse(&[vec!["rocprof-rs".into()], to_check].concat()) {
-                    return value.fault(format!("{key}: {}", refusal.cause()));
-                }
-                entry.words.extend(words);
-            }
-        }
-    }
-    entry.asked.groups.retain(|group| !group.is_empty());
-    Ok(entry)
 }

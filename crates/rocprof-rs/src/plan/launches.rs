@@ -1,289 +1,208 @@
-//! The plan of a run: its flags, checked as far as they can be before the application starts.
+//! The plan of each launch. Each job of a run is a launch, and has one or more passes.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use launch::{DeviceSampling, Name, Output, Part, Pass, Request, Settings};
-use shard::Backend;
+use launch::{Name, Output, ParallelJob, Part, RankSet, Request, Settings};
 
-use crate::plan::counting::{self, Schedule};
-use crate::plan::job::Job;
-use crate::plan::naming::{self, Naming};
+use super::counting::error::PassRefusal;
+use super::counting::schedule::ScheduledJob;
+use super::naming::{NameError, RunName};
+use super::requests;
+use crate::options::job::Job;
+use crate::options::output::OutputOptions;
 use crate::terminal::failure::Failure;
-use crate::{cli, input};
 
-/// Programs that start ranks of their own, and the modules of Python that do.
-const LAUNCHERS: [&str; 8] = [
-    "torchrun",
-    "torch.distributed.run",
-    "torch.distributed.launch",
-    "deepspeed",
-    "accelerate",
-    "mpirun",
-    "mpiexec",
-    "srun",
-];
+/// `LD_PRELOAD` is split at these bytes, and has no way to quote them.
+pub const PRELOAD_SEPARATORS: &[u8] = b" :";
 
-/// One launch.
-pub struct Plan {
-    /// Never empty.
-    pub command: Vec<OsString>,
-    pub preload: Vec<PathBuf>,
-    pub rocm_root: Option<PathBuf>,
-    pub tool_dir: Option<PathBuf>,
-    pub settings: Settings,
-    /// One for each run of the application. The first is also in the settings.
-    pub passes: Vec<Request>,
-    pub job: Job,
-    pub name: Name,
-    /// The name that the user gave, before a spelt-out pass's folder went into it.
-    pub naming: Naming,
-
-    pub options: export::Options,
-    pub summary_file: String,
-    /// For a hint to merge later.
-    pub merge_flags: Vec<String>,
-    pub traces_kokkos: bool,
-    /// False if CPU samples are all that was asked for in so many words.
-    pub needs_gpu: bool,
-    pub merges: bool,
-    pub keeps_shards: bool,
-    pub strict: bool,
-    /// Where each rank writes its own files, only one prints a summary.
-    pub summarises: bool,
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("{}{refusal}", folder.as_ref().map(|name| format!("{name}: ")).unwrap_or_default())]
+    Passes {
+        folder: Option<String>,
+        refusal: PassRefusal,
+    },
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error("--rocm-root {}: {cause}", root.display())]
+    RocmRoot { root: PathBuf, cause: io::Error },
+    #[error("--preload {}: {cause}", library.display())]
+    MissingPreload { library: PathBuf, cause: io::Error },
+    #[error("--preload {}: LD_PRELOAD cannot hold a path with a space or a colon", .0.display())]
+    UnfitPreload(PathBuf),
 }
 
-/// Whether `--profile-mpi-ranks` leaves this launcher out. If its application starts ranks, they decide themselves.
-pub fn is_left_out(flags: &cli::Run, job: &Job) -> bool {
-    let is_launcher = |word: &OsString| {
-        Path::new(word)
-            .file_name()
-            .is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it))
-    };
-    let is_unwanted = flags
-        .profile_mpi_ranks
-        .as_ref()
-        .zip(job.rank)
-        .is_some_and(|(ranks, rank)| !ranks.contains(rank.index));
-    is_unwanted && !flags.command.is_empty() && !flags.command.iter().any(is_launcher)
-}
-
-/// A plan for each spelt-out pass, or else one.
-pub fn plans(jobs: Vec<(input::Job, Schedule)>, job: &Job) -> Result<Vec<Plan>, Failure> {
-    for (asked, schedule) in &jobs {
-        let place = asked
-            .folder
-            .as_ref()
-            .map(|folder| format!("{folder}: "))
-            .unwrap_or_default();
-        schedule
-            .check(asked)
-            .map_err(|cause| Failure::usage(place + &cause))?;
-    }
-    let started = jiff::Timestamp::now().as_nanosecond() as u64;
-    let (mut plans, mut first_pass): (Vec<Plan>, _) = (Vec::new(), 0);
-    for (asked, schedule) in jobs {
-        let passes = requests(&asked, &schedule, first_pass);
-        first_pass += passes.len();
-        // Names with the time in them must not drift apart.
-        let earlier = plans
-            .iter()
-            .find(|plan| plan.naming.is_of(&asked.flags.files))
-            .map(|plan| plan.naming.clone());
-        let naming = earlier.map_or_else(
-            || naming::of_run(&asked.flags.files, &asked.flags.command, job),
-            Ok,
-        )?;
-        plans.push(Plan::new(asked, passes, naming, job, started)?);
-    }
-    relate_passes(&mut plans);
-    let names: Vec<Name> = plans.iter().map(|plan| plan.naming.name.clone()).collect();
-    for plan in &mut plans {
-        plan.settings.part.iter_mut().for_each(|part| {
-            part.count = names
-                .iter()
-                .filter(|name| **name == plan.naming.name)
-                .count()
-        });
-    }
-    Ok(plans)
-}
-
-/// Tells each pass what follows from the invocation's others.
-fn relate_passes(plans: &mut [Plan]) {
-    let all: Vec<&Request> = plans.iter().flat_map(|plan| &plan.passes).collect();
-    let counted = all.iter().filter(|request| !request.counters.is_empty());
-    let (has_others, in_use) = (
-        all.len() > 1,
-        Vec::from_iter(counted.map(|it| it.selection.clone())),
-    );
-    for plan in plans {
-        for request in plan.passes.iter_mut().chain([&mut plan.settings.request]) {
-            request.pass.has_others = has_others;
-            if request.counters.is_empty() {
-                in_use
-                    .iter()
-                    .for_each(|it| counting::drop_shared_filters(&mut request.selection, it));
-            }
+impl From<PlanError> for Failure {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Name(error) => error.into(),
+            other => Self::usage(other),
         }
     }
 }
 
+/// All that is needed to carry out one launch.
+pub struct Plan {
+    /// The application and its arguments. It is never empty.
+    pub command: Vec<OsString>,
+    /// Bare names and absolute paths.
+    pub preload: Vec<PathBuf>,
+    /// An absolute path.
+    pub rocm_root: Option<PathBuf>,
+    pub tool_folder: Option<PathBuf>,
+    pub traces_kokkos: bool,
+    pub settings: Settings,
+    /// A request for each run of the application. The first is also in the settings.
+    pub passes: Vec<Request>,
+    pub parallel_job: ParallelJob,
+    /// The name that the user gave.
+    pub run_name: RunName,
+    /// The name of this launch's files: the run's name, with the job's folder in it.
+    pub name: Name,
+    pub output: OutputOptions,
+    /// False if the user asked for CPU samples and nothing else.
+    pub needs_gpu: bool,
+    pub merges: bool,
+    pub keeps_shards: bool,
+    /// Whether this launcher prints a summary. Where each rank has its own files, only one does.
+    pub summarises: bool,
+}
+
+/// A plan for each job, in order.
+pub fn plan_all(
+    jobs: Vec<ScheduledJob>,
+    parallel_job: &ParallelJob,
+) -> Result<Vec<Plan>, PlanError> {
+    for scheduled in &jobs {
+        scheduled.check().map_err(|refusal| PlanError::Passes {
+            folder: scheduled.job.folder.clone(),
+            refusal,
+        })?;
+    }
+    let started = jiff::Timestamp::now().as_nanosecond() as u64;
+    let passes = requests::of_jobs(&jobs);
+    let mut plans: Vec<Plan> = Vec::new();
+    for (ScheduledJob { job, .. }, passes) in jobs.into_iter().zip(passes) {
+        // A name is expanded once, so that jobs do not get different times in it.
+        let template = &job.options.output.name;
+        let run_name = match plans.iter().find(|plan| plan.output.name == *template) {
+            Some(earlier) => earlier.run_name.clone(),
+            None => RunName::new(template, &job.options.command, parallel_job)?,
+        };
+        plans.push(Plan::new(job, passes, run_name, parallel_job, started)?);
+    }
+    let names: Vec<Name> = plans
+        .iter()
+        .map(|plan| plan.run_name.name.clone())
+        .collect();
+    for plan in &mut plans {
+        if let Some(part) = &mut plan.settings.part {
+            part.count = names
+                .iter()
+                .filter(|name| **name == plan.run_name.name)
+                .count();
+        }
+    }
+    Ok(plans)
+}
+
 impl Plan {
     fn new(
-        asked: input::Job,
+        job: Job,
         passes: Vec<Request>,
-        naming: Naming,
-        job: &Job,
+        run_name: RunName,
+        parallel_job: &ParallelJob,
         started: u64,
-    ) -> Result<Self, Failure> {
-        let flags = asked.flags;
-        let preload = flags
-            .preload
-            .iter()
-            .filter(|library| *library != Path::new(""))
-            .map(|library| preload(library));
-        let part = asked.folder.map(|folder| Part {
+    ) -> Result<Self, PlanError> {
+        let options = job.options;
+        let part = job.folder.map(|folder| Part {
             folder,
-            depth: naming.depth,
+            depth: run_name.depth,
             count: 1,
         });
-        let name = part
-            .as_ref()
-            .map_or(naming.name.clone(), |part| naming.name.inside(part));
-        let first_rank = flags
-            .profile_mpi_ranks
-            .as_ref()
-            .map_or(0, |ranks| ranks.lowest());
+        let name = match &part {
+            Some(part) => run_name.name.inside(part),
+            None => run_name.name.clone(),
+        };
         let first = &passes[0];
+        let words = options
+            .command
+            .iter()
+            .map(|word| word.display().to_string());
+        let settings = Settings {
+            profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
+            command: first.as_recorded(words.collect()),
+            started,
+            pass_started: started,
+            job: parallel_job.shared.as_ref().map(|shared| shared.id.clone()),
+            name_is_partial: run_name.is_partial,
+            name_by_rank: name.ranked_end(),
+            part,
+            request: first.clone(),
+        };
         let needs_gpu = first.cpu.is_none()
-            || flags.tracing.kernels()
+            || options.tracing.kernels
             || !first.domains.is_empty()
             || !first.counters.is_empty()
             || first.device.is_some();
+        let first_rank = options.ranks.as_ref().map_or(0, RankSet::lowest);
+        let preload = options.preload.into_iter().map(resolve_preload);
         Ok(Self {
-            needs_gpu,
-            settings: Settings {
-                profiler_version: env!("CARGO_PKG_VERSION").to_owned(),
-                command: first.as_recorded(
-                    flags
-                        .command
-                        .iter()
-                        .map(|word| word.to_string_lossy().into_owned())
-                        .collect(),
-                ),
-                started,
-                pass_started: started,
-                job: job.shared.as_ref().map(|shared| shared.id.clone()),
-                name_is_partial: naming.is_partial,
-                name_by_rank: name.ranked_end(),
-                part,
-                request: passes[0].clone(),
-            },
-            passes,
-            summarises: !name.is_by_rank()
-                || job
-                    .shared
-                    .as_ref()
-                    .and(job.rank)
-                    .is_none_or(|rank| rank.index == first_rank),
-            options: flags.files.options(),
-            merge_flags: flags.files.for_merge(),
+            command: options.command,
             preload: preload.collect::<Result<_, _>>()?,
-            rocm_root: flags.rocm_root.as_deref().map(rocm_root).transpose()?,
-            command: flags.command,
-            tool_dir: flags.tool_dir,
-            job: job.clone(),
+            rocm_root: options.rocm_root.map(resolve_rocm_root).transpose()?,
+            tool_folder: options.tool_folder,
+            traces_kokkos: options.tracing.kokkos,
+            settings,
+            passes,
+            parallel_job: parallel_job.clone(),
+            summarises: !name.is_by_rank() || parallel_job.is_alone_or_rank(first_rank),
+            run_name,
             name,
-            naming,
-            summary_file: flags.files.summary_output_file,
-            traces_kokkos: flags.tracing.kokkos(),
-            merges: !flags.no_merge,
-            keeps_shards: flags.keep_shards,
-            strict: flags.files.strict,
+            output: options.output,
+            needs_gpu,
+            merges: options.merges,
+            keeps_shards: options.keeps_shards,
         })
     }
 
     /// The name that the shards are kept under. A launcher that has no rank may start many.
     pub fn recorded_under(&self) -> Output {
-        self.job
-            .rank
-            .map_or_else(|| self.name.with("all"), |rank| self.name.with(rank.index))
+        match self.parallel_job.rank {
+            Some(rank) => self.name.with(rank.index),
+            None => self.name.with("all"),
+        }
+    }
+
+    pub fn counts_dispatches(&self) -> bool {
+        !self.settings.request.counters.is_empty()
     }
 }
 
-fn requests(asked: &input::Job, schedule: &Schedule, first_pass: usize) -> Vec<Request> {
-    let (flags, counters, passes) = (&asked.flags, schedule.counters(), schedule.passes(asked));
-    let count = passes.len();
-    let request = |(index, targets)| {
-        let (counters, targets, device) = match flags.counting.pmc_interval {
-            Some(interval) => (
-                Vec::new(),
-                Vec::new(),
-                Some(DeviceSampling {
-                    interval,
-                    counters: counters.clone(),
-                    targets,
-                }),
-            ),
-            None => (counters.clone(), targets, None),
-        };
-        Request {
-            kernel_trace: flags.tracing.kernels()
-                || counters.is_empty() && flags.tracing.domains().is_empty(),
-            domains: flags.tracing.domains(),
-            renames_kernels: flags.tracing.renames_kernels(),
-            window: flags.tracing.window(),
-            counters,
-            targets,
-            device,
-            turn: schedule
-                .takes_turns
-                .then_some(flags.counting.pmc_group_interval),
-            selection: counting::selection(asked),
-            pass: Pass {
-                index: first_pass + index,
-                later: count - 1 - index,
-                has_others: false,
-            },
-            backend: match flags.backend {
-                cli::Backend::Auto => None,
-                cli::Backend::Sdk => Some(Backend::Sdk),
-                cli::Backend::Hsa => Some(Backend::Hsa),
-            },
-            ranks: flags.profile_mpi_ranks.clone(),
-            max_size: flags.max_size,
-            hides_arguments: flags.files.hide_arguments,
-            cpu: flags.sampling.request().filter(|_| index == 0),
-        }
-    };
-    passes.into_iter().enumerate().map(request).collect()
+pub fn can_be_preloaded(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_bytes();
+    !bytes.iter().any(|byte| PRELOAD_SEPARATORS.contains(byte))
 }
 
-fn rocm_root(root: &Path) -> Result<PathBuf, Failure> {
-    let absolute = root.read_dir().and_then(|_| path::absolute(root));
-    absolute.map_err(|error| Failure::usage(format!("--rocm-root {}: {error}", root.display())))
+fn resolve_rocm_root(root: PathBuf) -> Result<PathBuf, PlanError> {
+    let absolute = root.read_dir().and_then(|_| path::absolute(&root));
+    absolute.map_err(|cause| PlanError::RocmRoot { root, cause })
 }
 
-/// A bare name is left to the loader's search. A path becomes absolute, since children change folder.
-fn preload(library: &Path) -> Result<PathBuf, Failure> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        Failure::usage(format!("--preload {}: {cause}", library.display()))
-    };
+/// A bare name is left to the loader's search. A path becomes absolute, since the application may
+/// change its working folder.
+fn resolve_preload(library: PathBuf) -> Result<PathBuf, PlanError> {
     let resolved = if library.as_os_str().as_bytes().contains(&b'/') {
-        library
-            .metadata()
-            .and_then(|_| path::absolute(library))
-            .map_err(|error| refuse(&error))?
+        library.metadata().and_then(|_| path::absolute(&library))
     } else {
-        library.to_owned()
+        Ok(library.clone())
     };
-    if crate::run::can_be_preloaded(&resolved) {
-        Ok(resolved)
-    } else {
-        Err(refuse(
-            &"LD_PRELOAD cannot hold a path with a space or a colon",
-        ))
+    match resolved {
+        Ok(resolved) if can_be_preloaded(&resolved) => Ok(resolved),
+        Ok(_) => Err(PlanError::UnfitPreload(library)),
+        Err(cause) => Err(PlanError::MissingPreload { library, cause }),
     }
 }

@@ -1,7 +1,14 @@
-//! From the options of a run to its plan: passes, counters and output names.
+//! From the jobs of a run to its plan: counters packed into passes, output names, and each
+//! launch's settings. All that can be checked before the application starts is checked here.
 
 pub mod counting;
-pub mod job;
 pub mod launches;
+pub mod machine;
+mod name_clashes;
 pub mod naming;
 pub mod placeholders;
+pub mod rank_filter;
+mod requests;
+
+#[cfg(test)]
+mod tests;

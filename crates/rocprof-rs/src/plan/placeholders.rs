@@ -5,12 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::{env, fs, process};
 
+use launch::ParallelJob;
 use nix::unistd::{gethostname, getpgrp, getppid, getsid};
-
-use crate::plan::job::Job;
 
 /// Stands for the rank, which differs from process to process. No path has this byte.
 pub const RANK: u8 = 0;
+/// The letters that stand for placeholders, as in `%h`.
 const SHORT: [(&str, &str); 5] = [
     ("h", "hostname"),
     ("p", "pid"),
@@ -27,19 +27,27 @@ const VARIABLES: [(&str, &str); 5] = [
     ("$ENV{", "}"),
 ];
 
+#[derive(Debug, thiserror::Error)]
+#[error("unknown placeholder %{name}%; there are {}, argN and env{{NAME}}", known.join(", "))]
+pub struct UnknownPlaceholder {
+    name: String,
+    known: Vec<String>,
+}
+
+/// The value of each placeholder, by its name.
 pub struct Placeholders {
     values: BTreeMap<String, Vec<u8>>,
 }
 
 impl Placeholders {
     /// The values for this launcher and its application's `command`.
-    pub fn new(command: &[OsString], job: &Job, launched: jiff::Timestamp) -> Self {
+    pub fn new(command: &[OsString], job: &ParallelJob, launched: jiff::Timestamp) -> Self {
         let rank = job.rank;
         let slurm = |name: &str| env::var(name).unwrap_or_else(|_| "0".into());
         let now = jiff::ZonedDateTime::new(launched, jiff::tz::TimeZone::system());
         let siblings = fs::read_to_string(format!("/proc/{0}/task/{0}/children", getppid()))
             .unwrap_or_default();
-        let numbers = [
+        let texts = [
             ("pid", process::id().to_string()),
             ("ppid", getppid().to_string()),
             ("pgid", getpgrp().to_string()),
@@ -67,7 +75,7 @@ impl Placeholders {
             ("launch_time", now.strftime("%F_%H.%M").to_string()),
         ];
         let mut values = command_values(command);
-        values.extend(numbers.map(|(key, value)| (key.to_owned(), value.into_bytes())));
+        values.extend(texts.map(|(key, value)| (key.to_owned(), value.into_bytes())));
         values.insert(
             "hostname".into(),
             gethostname().unwrap_or_default().into_vec(),
@@ -82,8 +90,8 @@ impl Placeholders {
         Self { values }
     }
 
-    /// Replaces each placeholder. What a value holds is never read as another.
-    pub fn expand(&self, template: &OsStr) -> Result<OsString, String> {
+    /// Replaces each placeholder. A value that looks like a placeholder is kept as it is.
+    pub fn expand(&self, template: &OsStr) -> Result<OsString, UnknownPlaceholder> {
         let mut expanded = Vec::new();
         let mut rest = template.as_bytes();
         while let Some((first, after_first)) = rest.split_first() {
@@ -102,7 +110,10 @@ impl Placeholders {
     }
 
     /// The value of the placeholder that `text` starts with, and the text after it.
-    fn at_start_of<'a>(&self, text: &'a [u8]) -> Result<Option<Replacement<'a>>, String> {
+    fn at_start_of<'a>(
+        &self,
+        text: &'a [u8],
+    ) -> Result<Option<Replacement<'a>>, UnknownPlaceholder> {
         if let Some((name, after)) = VARIABLES
             .iter()
             .find_map(|(open, close)| enclosed(text, open, close))
@@ -119,19 +130,17 @@ impl Placeholders {
                 return Ok(Some((value, after)));
             }
         }
-        // `%h_%p` is two short ones; `%host%` is a misspelt long one.
+        // `%h_%p` is two short placeholders, and `%host%` is a misspelt long one.
         let is_word = |key: &str| key.len() > 2 && key.as_bytes()[1].is_ascii_lowercase();
         if let Some((key, _)) = long.filter(|(key, _)| is_word(key)) {
-            let known: Vec<&str> = self
+            let known = self
                 .values
                 .keys()
-                .map(String::as_str)
-                .filter(|key| !key.ends_with(char::is_numeric))
-                .collect();
-            return Err(format!(
-                "unknown placeholder %{key}%; there are {}, argN and env{{NAME}}",
-                known.join(", ")
-            ));
+                .filter(|key| !key.ends_with(char::is_numeric));
+            return Err(UnknownPlaceholder {
+                name: key.to_owned(),
+                known: known.cloned().collect(),
+            });
         }
         let short = |(letter, key): &(&str, &str)| {
             let after = text.strip_prefix(b"%")?.strip_prefix(letter.as_bytes())?;
@@ -141,6 +150,7 @@ impl Placeholders {
     }
 }
 
+/// A placeholder's value, and the text after the placeholder.
 type Replacement<'a> = (Vec<u8>, &'a [u8]);
 
 /// The name between `open` and `close` at the start of `text`, and the text after them.
@@ -164,6 +174,7 @@ fn as_file_name(text: &[u8], unwanted: &[u8]) -> Vec<u8> {
         .collect()
 }
 
+/// The placeholders that stand for parts of the command, as rocprofv3 defines them.
 fn command_values(command: &[OsString]) -> BTreeMap<String, Vec<u8>> {
     let clean = |word: &OsString| -> Vec<u8> {
         as_file_name(word.as_bytes(), b"/")
@@ -204,9 +215,14 @@ mod tests {
 
     fn expand(template: &str) -> Result<String, String> {
         let command = ["./bin/app", "-n", "in/%pid%.dat"].map(OsString::from);
-        Placeholders::new(&command, &Job::of_this_process(), jiff::Timestamp::now())
-            .expand(template.as_ref())
-            .map(|text| text.into_string().unwrap())
+        Placeholders::new(
+            &command,
+            &ParallelJob::of_this_process(),
+            jiff::Timestamp::now(),
+        )
+        .expand(template.as_ref())
+        .map(|text| text.into_string().unwrap())
+        .map_err(|error| error.to_string())
     }
 
     #[test]

@@ -1,157 +1,113 @@
 //! What aqlprofile knows of the counter blocks of this machine's GPUs.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use counters::{DIMENSIONS, Metric, Position, Program, Shape};
-use rocm::aqlprofile::{self, Aqlprofile, Request};
-use rocm::{libraries, topology};
+use rocm::topology::Agent;
+use rocm::{aqlprofile, libraries};
 use serde::{Deserialize, Serialize};
-use shard::{CounterEvent, Dimension};
+use shard::Dimension;
 
-use super::Question;
+use super::question::{BlockQuery, Question};
+use crate::terminal::failure::AnyError;
 use crate::terminal::messages;
 
-/// aqlprofile gives 16, but only 8 of them count.
+/// aqlprofile gives the SQ block 16 slots, but only 8 of them count.
 const SQ_SLOTS: usize = 8;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Inquiry {
-    pub node: u32,
-    pub blocks: Vec<String>,
-    /// Groups of events whose packets are to be built.
-    pub rehearsals: Vec<Vec<CounterEvent>>,
-}
+/// The properties that decide how many instances a GPU's blocks have.
+const SHAPE_PROPERTIES: [&str; 4] = [
+    "num_xcc",
+    "num_shader_banks",
+    "cu_count",
+    "simd_arrays_per_engine",
+];
 
 /// The answer for one GPU. It is empty if aqlprofile is missing, or does not know that GPU.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Blocks {
-    /// Each block's slots and dimensions.
-    known: BTreeMap<String, (usize, Vec<Dimension>)>,
+    pub(super) by_name: BTreeMap<String, Block>,
+    /// What aqlprofile said of the first trial group that it refused.
     pub refusal: Option<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Block {
+    /// How many events the block counts at once.
+    pub slots: usize,
+    pub dimensions: Vec<Dimension>,
+}
+
 impl Blocks {
-    pub fn ask(folders: &[PathBuf], inquiries: Vec<Inquiry>) -> Vec<Self> {
-        let nothing = vec![Self::default(); inquiries.len()];
+    /// Asks the first aqlprofile in `folders`, and returns an answer for each query.
+    pub fn ask(folders: &[PathBuf], queries: Vec<BlockQuery>) -> Vec<Self> {
+        let nothing = vec![Self::default(); queries.len()];
         let found = libraries::find(folders, &aqlprofile::FILE_NAMES);
-        let Some(aqlprofile) = found.filter(|_| !inquiries.is_empty()) else {
+        let Some(library) = found.filter(|_| !queries.is_empty()) else {
             return nothing;
         };
-        Question::Blocks {
-            aqlprofile: aqlprofile.clone(),
-            inquiries,
-        }
-        .ask()
-        .unwrap_or_else(|error| {
+        let question = Question::Blocks {
+            aqlprofile: library.clone(),
+            queries,
+        };
+        question.ask().unwrap_or_else(|error| {
             messages::trace(format!(
-                "{} cannot describe the GPUs: {error:#}",
-                aqlprofile.display()
+                "{} cannot describe the GPUs: {error}",
+                library.display()
             ));
             nothing
         })
     }
 
-    pub fn slots(&self, block: &str) -> usize {
-        self.known.get(block).map_or_else(
-            || counters::slots(block),
-            |(slots, _)| {
-                if block == "SQ" {
-                    SQ_SLOTS.min(*slots)
-                } else {
-                    *slots
-                }
-            },
-        )
+    /// How many events a block counts at once, by aqlprofile or else by the built-in table.
+    pub fn slots(&self, name: &str) -> usize {
+        match self.by_name.get(name) {
+            Some(block) if name == "SQ" => block.slots.min(SQ_SLOTS),
+            Some(block) => block.slots,
+            None => counters::slots(name),
+        }
     }
 
-    /// The positions of a metric's values. The error is `None` if they are not known, else why it has none.
-    pub fn positions(&self, metric: &Metric) -> Result<Vec<Position>, Option<String>> {
-        let shape = |name: &str| {
-            let Some(event) = metric.events.iter().find(|event| event.name == name) else {
-                return Some(Shape::Constant(1.0));
-            };
-            let mut positions = vec![(Position::default(), 0)];
-            for dimension in &self.known.get(&event.block)?.1 {
-                let axis = DIMENSIONS.iter().position(|name| *name == dimension.name)?;
-                let along = |(position, _): (Position, usize)| {
-                    (0..dimension.size).map(move |at| {
-                        (
-                            std::array::from_fn(|index| {
-                                if index == axis {
-                                    Some(at)
-                                } else {
-                                    position[index]
-                                }
-                            }),
-                            0,
-                        )
-                    })
-                };
-                positions = positions.into_iter().flat_map(along).collect();
-            }
-            Some(Shape::Counter(positions))
+    /// The positions of a metric's values, or `None` if the dimensions of one of its blocks are not
+    /// known.
+    pub fn positions(&self, metric: &Metric) -> Result<Option<Vec<Position>>, AnyError> {
+        let shape = |name: &str| match metric.events.iter().find(|event| event.name == name) {
+            Some(event) => self.by_name.get(&event.block)?.shape(),
+            None => Some(Shape::Constant(1.0)),
         };
-        Program::compile(&metric.expression, &shape)
-            .map(|program| program.positions)
-            .map_err(|error| error.map(|error| error.to_string()))
+        match Program::compile(&metric.expression, &shape) {
+            Ok(program) => Ok(Some(program.positions)),
+            Err(None) => Ok(None),
+            Err(Some(cause)) => Err(cause.into()),
+        }
     }
 }
 
-pub fn describe(path: &Path, inquiries: &[Inquiry]) -> Result<Vec<Blocks>, String> {
-    super::load_runtime_beside(path);
-    let (library, agents) = (
-        Aqlprofile::open(path).map_err(|error| error.to_string())?,
-        topology::read().map_err(|error| error.to_string())?,
-    );
-    let answer = |inquiry: &Inquiry| {
-        let gpu = agents
-            .iter()
-            .find(|agent| agent.node == inquiry.node)
-            .filter(|gpu| library.describe_block(gpu, "GRBM").is_ok())?;
-        let known = inquiry.blocks.iter().filter_map(|block| {
-            let (slots, axes) = library.describe_block(gpu, block).ok()?;
-            let dimensions = axes.into_iter().map(|axis| Dimension {
-                name: axis.name,
-                size: axis.size,
-            });
-            Some((block.clone(), (slots as usize, dimensions.collect())))
-        });
-        let refusal = inquiry.rehearsals.iter().find_map(|events| {
-            let requests: Vec<Request> = events
-                .iter()
-                .map(|it| Request {
-                    block: &it.block,
-                    event: it.event,
-                    accumulate: it.accumulate,
+impl Block {
+    /// A counter with a value at each position, unless a dimension's name is not known.
+    fn shape(&self) -> Option<Shape> {
+        let mut positions = vec![Position::default()];
+        for dimension in &self.dimensions {
+            let axis = DIMENSIONS.iter().position(|name| *name == dimension.name)?;
+            let along_axis = |mut position: Position| {
+                (0..dimension.size).map(move |index| {
+                    position[axis] = Some(index);
+                    position
                 })
-                .collect();
-            library
-                .rehearse(gpu, &requests)
-                .err()
-                .map(|error| error.to_string())
-        });
-        Some(Blocks {
-            known: known.collect(),
-            refusal,
-        })
-    };
-    Ok(inquiries
-        .iter()
-        .map(|inquiry| answer(inquiry).unwrap_or_default())
-        .collect())
+            };
+            positions = positions.into_iter().flat_map(along_axis).collect();
+        }
+        // No value is ever read, so where each lies does not matter.
+        Some(Shape::Counter(
+            positions
+                .into_iter()
+                .map(|position| (position, 0))
+                .collect(),
+        ))
+    }
 }
 
-/// Whether two GPUs have the same blocks.
-pub fn are_alike(one: &topology::Agent, other: &topology::Agent) -> bool {
-    let same = |property: &&str| one.get(property) == other.get(property);
-    one.name == other.name
-        && [
-            "num_xcc",
-            "num_shader_banks",
-            "cu_count",
-            "simd_arrays_per_engine",
-        ]
-        .iter()
-        .all(same)
+pub fn have_same_blocks(one: &Agent, other: &Agent) -> bool {
+    let is_same = |property: &&str| one.get(property) == other.get(property);
+    one.name == other.name && SHAPE_PROPERTIES.iter().all(is_same)
 }

@@ -1,5 +1,6 @@
 //! The application's process: starting it, passing signals on, and ending the way it did.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -10,45 +11,73 @@ use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::unistd::{Pid, getpgid, getpgrp};
 
-use crate::run::signals::{self, Inherited, Witness};
+use super::group_signal_probe::GroupSignalProbe;
+use super::signals::{self, InheritedSignals};
+use crate::terminal::failure::Failure;
+use crate::terminal::messages;
 
 pub struct Application {
     pid: Pid,
     signals: SignalFd,
-    /// `None` if it cannot be started, as without /proc.
-    witness: Option<Witness>,
+    /// `None` if the probe cannot be started, as without /proc.
+    probe: Option<GroupSignalProbe>,
 }
 
 pub struct Ended {
     pub status: ExitStatus,
-    /// Whether processes that it started are still running.
+    /// Whether processes that the application started are still running.
     pub left_children: bool,
     /// Whether the launcher got a signal that asks it to stop.
-    pub was_signalled: bool,
+    pub was_asked_to_stop: bool,
+}
+
+/// `words` is not empty.
+pub fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+/// Replaces this process with the application, for a rank that is not to be profiled. It returns
+/// only if that fails.
+pub fn exec_unprofiled(words: &[OsString]) -> Failure {
+    let mut command = command(words);
+    // SAFETY: the function makes only an async-signal-safe call.
+    let cause = unsafe { command.pre_exec(signals::restore_pipe) }.exec();
+    Failure::CannotRun {
+        program: words[0].clone(),
+        cause,
+    }
 }
 
 impl Application {
-    pub fn start(mut command: Command, inherited: Inherited) -> io::Result<Self> {
+    pub fn start(mut command: Command, inherited: InheritedSignals) -> io::Result<Self> {
         let signals = SignalFd::with_flags(
             &signals::held(),
             SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
         )?;
-        // Orphans then become our children, which tells whether any are left.
-        let _ = nix::sys::prctl::set_child_subreaper(true);
+        // Orphans then become the launcher's children, which tells whether any are left.
+        if let Err(error) = nix::sys::prctl::set_child_subreaper(true) {
+            messages::trace(format!("cannot adopt the application's orphans: {error}"));
+        }
         // SAFETY: the closure makes only async-signal-safe calls.
         unsafe {
             command.pre_exec(move || {
-                // SIGKILL cannot be passed on, and whoever sends it to us means the application.
+                // SIGKILL cannot be passed on, and whoever sends it to the launcher means the
+                // application.
                 nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
                 inherited.restore()
             });
         }
         let pid = Pid::from_raw(command.spawn()?.id() as i32);
-        // Second, so that it never gets a signal which the application came too late for.
+        // The probe starts second, so that it never gets a signal that the application came too
+        // late for.
+        let probe = GroupSignalProbe::start()
+            .inspect_err(|error| messages::trace(format!("cannot start signal-witness: {error}")));
         Ok(Self {
             pid,
             signals,
-            witness: Witness::start().ok(),
+            probe: probe.ok(),
         })
     }
 
@@ -57,25 +86,25 @@ impl Application {
     }
 
     pub fn wait(mut self) -> io::Result<Ended> {
-        let mut was_signalled = false;
+        let mut was_asked_to_stop = false;
         let status = loop {
             if let (Some(status), _) = self.reap() {
                 break status;
             }
-            match (self.signals.read_signal()?, &mut self.witness) {
+            match (self.signals.read_signal()?, &mut self.probe) {
                 (Some(received), _) => {
-                    was_signalled |= signals::asks_to_stop(received.ssi_signo as i32);
+                    was_asked_to_stop |= signals::asks_to_stop(received.ssi_signo as i32);
                     self.pass_on(&received);
                 }
-                (None, Some(witness)) => witness.listen(Some(&self.signals), PollTimeout::NONE),
+                (None, Some(probe)) => probe.listen(Some(&self.signals), PollTimeout::NONE),
                 (None, None) => std::thread::sleep(std::time::Duration::from_millis(10)),
             }
         };
-        self.witness = None;
+        self.probe = None;
         Ok(Ended {
             status,
             left_children: self.reap().1,
-            was_signalled: was_signalled || signals::is_one_pending(),
+            was_asked_to_stop: was_asked_to_stop || signals::is_stop_pending(),
         })
     }
 
@@ -84,18 +113,20 @@ impl Application {
         if number == libc::SIGCHLD || received.ssi_pid == std::process::id() {
             return;
         }
-        let went_to_all = match &mut self.witness {
-            Some(witness) => witness.got_too(number as u8),
+        let went_to_group = match &mut self.probe {
+            Some(probe) => probe.has_also_received(number as u8),
             None => received.ssi_code == libc::SI_KERNEL,
         };
-        // An application that has left the group would have led it, unprofiled.
-        if !went_to_all || getpgid(Some(self.pid)).is_ok_and(|group| group != getpgrp()) {
-            // SAFETY: it takes plain numbers. nix's wrapper lacks real-time signals.
+        // An application in a group of its own missed the signal. Unprofiled, it would have led the
+        // group that got it.
+        if !went_to_group || getpgid(Some(self.pid)).is_ok_and(|group| group != getpgrp()) {
+            // SAFETY: `kill` takes plain numbers. nix's wrapper lacks real-time signals.
             unsafe { libc::kill(self.pid.as_raw(), number) };
         }
     }
 
-    /// Collects every child that has ended. Returns the application's status, and whether others run on.
+    /// Collects every child that has ended. Returns the application's status, and whether others
+    /// run on.
     fn reap(&self) -> (Option<ExitStatus>, bool) {
         let mut own = None;
         loop {
@@ -113,12 +144,12 @@ impl Application {
 impl Ended {
     /// Returns the application's exit status, or dies of the signal that it died of.
     pub fn end_likewise(self) -> ExitCode {
-        self.status.signal().into_iter().for_each(signals::die_of);
-        ExitCode::from(
-            self.status
-                .code()
-                .or(self.status.signal().map(|number| 128 + number))
-                .unwrap_or(1) as u8,
-        )
+        let Some(number) = self.status.signal() else {
+            return ExitCode::from(self.status.code().unwrap_or(1) as u8);
+        };
+        signals::die_of(number);
+        // The first process of a container survives its own signals. A shell would give this
+        // status.
+        ExitCode::from((128 + number) as u8)
     }
 }

@@ -1,7 +1,9 @@
-//! After the application: merging each launch, joining spelt-out passes, and tidying up.
+//! After the application has ended: merging each launch, joining the launches of a run's jobs into
+//! one set of files, and tidying up.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use export::Published;
@@ -12,219 +14,217 @@ use super::diagnosis;
 use super::launch_folder::LaunchFolder;
 use crate::merging::merge::{self, Outcome};
 use crate::merging::summary::Detail;
+use crate::options::job::{JOB_FOLDER, PMC_LINE_FOLDER};
 use crate::plan::launches::Plan;
-use crate::run::signals::Interrupts;
+use crate::terminal::interrupts::Interrupts;
 use crate::terminal::messages;
 
 /// A launch that this launcher has left.
-pub struct Concluded<'a> {
-    plan: &'a Plan,
-    folder: LaunchFolder,
-    state: State,
+pub struct EndedLaunch<'a> {
+    folder: LaunchFolder<'a>,
+    state: MergeState,
 }
 
-enum State {
-    /// Another launcher is to merge it.
-    NotLast,
-    Unmerged,
+enum MergeState {
+    /// Another launcher is still running, and will merge.
+    LeftToAnotherRank,
+    /// `--no-merge` was given.
+    NotWanted,
     Failed,
     Merged(Outcome),
 }
 
-fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<Outcome> {
-    let interrupts = Interrupts::watch()?;
-    let is_joined_later =
-        plan.settings.part.is_some() && !joins_parts && !plan.settings.request.counters.is_empty();
-    let task = merge::Task {
-        launches,
-        name,
-        options: &plan.options,
-        summary_file: &plan.summary_file,
-        flags: &plan.merge_flags,
-        joins_parts,
-        yields_to_later_launches: true,
-        detail: match (plan.summarises, is_joined_later) {
-            (false, _) => Detail::Problems,
-            (true, true) => Detail::Files,
-            (true, false) => Detail::All,
-        },
-        is_interrupted: &|| interrupts.was_pressed(),
-    };
-    task.run().inspect_err(|error| {
-        if let Some(gone) = launches.iter().find(|launch| !launch.folder.exists()) {
-            return messages::error(format!(
-                "{error:#}; {} was removed during the run, with its shards",
-                gone.folder.display()
-            ));
-        }
-        let folders = launches.iter().map(|launch| launch.folder.as_path());
-        messages::error(format!(
-            "{error:#}; the shards are kept, and this makes the files: {}",
-            merge::command_with(folders, &plan.merge_flags)
-        ));
-    })
-}
-
-impl<'a> Concluded<'a> {
+impl<'a> EndedLaunch<'a> {
     /// Leaves the launch, and merges it if this launcher is the last.
-    pub fn merge(
-        plan: &'a Plan,
-        mut folder: LaunchFolder,
+    pub fn leave_and_merge(
+        mut folder: LaunchFolder<'a>,
         left_children: bool,
-        has_failed: bool,
+        application_failed: bool,
     ) -> Self {
-        let mut state = if !folder.leave(plan, left_children) {
-            if has_failed && plan.merges && folder.is_first_to("hinted") {
-                let by_hand = merge::command_with([folder.path.as_path()], &plan.merge_flags);
+        let plan = folder.plan;
+        if !folder.leave(left_children) {
+            if application_failed && plan.merges && folder.is_first_to_hint() {
+                let by_hand = merge::command_with([folder.path()], &plan.output.merge_flags);
                 messages::warning(format!(
                     "the last rank to end writes the files; if that is killed first, run: {by_hand}"
                 ));
             }
-            State::NotLast
-        } else if plan.merges {
-            merge(plan, &plan.name, &[Launch::at(&folder.path)], false)
-                .map_or(State::Failed, State::Merged)
-        } else {
-            State::Unmerged
-        };
-        if let State::Merged(outcome) = &mut state
-            && (outcome.is_empty || plan.needs_gpu && !outcome.saw_gpu)
-        {
-            outcome.lost_data = true;
-            let what = if outcome.is_empty {
-                "nothing was recorded, so no files were written"
-            } else {
-                "only the host was recorded"
+            return Self {
+                folder,
+                state: MergeState::LeftToAnotherRank,
             };
-            if plan.summarises {
-                messages::warning(format!(
-                    "{what}: {}",
-                    diagnosis::why_nothing(&plan.command[0], &folder.path)
-                ));
-            }
         }
-        let has_files = matches!(&state, State::Merged(outcome) if outcome.wrote_files);
-        let output = plan.recorded_under();
-        let is_older = |it: Published| it.is_older_than(&Launch::at(&folder.path).settings);
-        if !has_files
-            && !matches!(state, State::NotLast)
-            && plan.summarises
-            && Published::read(&output).is_some_and(is_older)
-        {
-            messages::warning(format!(
-                "the files {}_* are from an older run",
-                output.0.display()
-            ));
-        }
-        Self {
-            plan,
-            folder,
-            state,
-        }
-    }
-
-    pub fn has_failed(&self) -> bool {
-        matches!(self.state, State::Failed)
-    }
-
-    /// A rank that joins late merges again, and judges the whole.
-    fn has_lost_data(&self) -> bool {
-        let has_lost_ranks = |outcome: &Outcome| {
-            outcome.lacks_ranks && self.plan.strict && !self.folder.is_joined_by_all_soon(self.plan)
+        let state = if plan.merges {
+            merge_launch(&folder)
+        } else {
+            MergeState::NotWanted
         };
-        self.has_failed()
-            || self
-                .outcome()
-                .is_some_and(|it| it.lost_data || has_lost_ranks(it))
+        let ended = Self { folder, state };
+        if !ended.wrote_files() && plan.summarises {
+            warn_of_older_files(&ended.folder);
+        }
+        ended
+    }
+
+    pub fn merge_failed(&self) -> bool {
+        matches!(self.state, MergeState::Failed)
     }
 
     fn outcome(&self) -> Option<&Outcome> {
-        if let State::Merged(outcome) = &self.state {
-            Some(outcome)
-        } else {
-            None
+        match &self.state {
+            MergeState::Merged(outcome) => Some(outcome),
+            _ => None,
         }
+    }
+
+    fn wrote_files(&self) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.wrote_files)
+    }
+
+    /// A rank that comes late is not lost, since it merges again and judges the whole.
+    fn has_lost_data(&self) -> bool {
+        let Some(outcome) = self.outcome() else {
+            return self.merge_failed();
+        };
+        let is_strict = self.folder.plan.output.is_strict;
+        outcome.lost_data || outcome.lacks_ranks && is_strict && !self.folder.wait_for_late_ranks()
     }
 }
 
-/// Returns whether data is missing.
-pub fn finish(launches: Vec<Concluded>, plans: &[Plan]) -> bool {
-    let mut by_name: BTreeMap<&Name, Vec<&Concluded>> = BTreeMap::new();
-    launches.iter().for_each(|launch| {
+/// Merges one launch, and says why if no GPU process was recorded.
+fn merge_launch(folder: &LaunchFolder) -> MergeState {
+    let plan = folder.plan;
+    let Ok(mut outcome) = merge(plan, &plan.name, &[Launch::at(folder.path())], false) else {
+        return MergeState::Failed;
+    };
+    if outcome.is_empty || plan.needs_gpu && !outcome.saw_gpu {
+        outcome.lost_data = true;
+        let what = if outcome.is_empty {
+            "nothing was recorded, so no files were written"
+        } else {
+            "only the host was recorded"
+        };
+        if plan.summarises {
+            let why = diagnosis::diagnose(&plan.command[0], folder.path());
+            messages::warning(format!("{what}: {why}"));
+        }
+    }
+    MergeState::Merged(outcome)
+}
+
+/// An error is printed here, with the command that tries again.
+fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<Outcome> {
+    let is_joined_later = plan.settings.part.is_some() && !joins_parts && plan.counts_dispatches();
+    let run = || {
+        let interrupts = Interrupts::watch()?;
+        let task = merge::Task {
+            launches,
+            name,
+            options: &plan.output.export,
+            summary_file: &plan.output.summary_file,
+            flags: &plan.output.merge_flags,
+            joins_parts,
+            yields_to_later_launches: true,
+            detail: match (plan.summarises, is_joined_later) {
+                (false, _) => Detail::Problems,
+                (true, true) => Detail::Files,
+                (true, false) => Detail::All,
+            },
+            is_interrupted: &|| interrupts.was_pressed(),
+        };
+        task.run()
+    };
+    run().inspect_err(|error| {
+        let folders = || launches.iter().map(|launch| launch.folder.as_path());
+        messages::error(match folders().find(|folder| !folder.exists()) {
+            Some(gone) => format!(
+                "{error:#}; {} was removed during the run, with its shards",
+                gone.display()
+            ),
+            None => format!(
+                "{error:#}; the shards are kept, and this makes the files: {}",
+                merge::command_with(folders(), &plan.output.merge_flags)
+            ),
+        });
+    })
+}
+
+fn warn_of_older_files(folder: &LaunchFolder) {
+    let output = folder.plan.recorded_under();
+    let is_older = |files: Published| files.is_older_than(&Launch::at(folder.path()).settings);
+    if Published::read(&output).is_some_and(is_older) {
+        messages::warning(format!(
+            "the files {}_* are from an older run",
+            output.0.display()
+        ));
+    }
+}
+
+/// Joins the launches that share a run's name, and tidies their folders. Returns whether data is
+/// missing.
+pub fn join_and_tidy(launches: &[EndedLaunch], plans: &[Plan]) -> bool {
+    let mut by_name: BTreeMap<&Name, Vec<&EndedLaunch>> = BTreeMap::new();
+    for launch in launches {
         by_name
-            .entry(&launch.plan.naming.name)
+            .entry(&launch.folder.plan.run_name.name)
             .or_default()
-            .push(launch)
-    });
-    let mut lost_data = launches.iter().any(Concluded::has_lost_data);
+            .push(launch);
+    }
+    let mut lost_data = launches.iter().any(EndedLaunch::has_lost_data);
     for (name, parts) in by_name {
-        let plan = parts[0].plan;
-        let needs_join = plan.settings.part.is_some()
-            && parts
-                .iter()
-                .any(|part| !part.plan.settings.request.counters.is_empty());
-        // It falls to whoever merged the last of them. Until then, no shard may go.
+        let plan = parts[0].folder.plan;
+        let has_counters = parts
+            .iter()
+            .any(|part| part.folder.plan.counts_dispatches());
+        let needs_join = plan.settings.part.is_some() && has_counters;
+        // The join falls to the launcher that merged the last part. Until then, no shard may go.
         let mut is_joined = !needs_join;
         if needs_join && parts.last().is_some_and(|part| part.outcome().is_some()) {
-            let folders: Vec<Launch> = parts
-                .iter()
-                .map(|part| Launch::at(&part.folder.path))
-                .filter(|launch| launch.folder.exists())
+            let folders = parts.iter().map(|part| part.folder.path());
+            let launches: Vec<Launch> = folders
+                .filter(|folder| folder.exists())
+                .map(Launch::at)
                 .collect();
-            let joined = merge(plan, name, &folders, true);
+            let joined = merge(plan, name, &launches, true);
             lost_data |= joined.as_ref().map_or(true, |outcome| outcome.lost_data);
             is_joined = joined.is_ok_and(|outcome| outcome.is_final);
         }
-        if parts
-            .iter()
-            .any(|part| part.outcome().is_some_and(|outcome| outcome.wrote_files))
-        {
-            name_older_parts(plan, plans);
+        if plan.summarises && parts.iter().any(|part| part.wrote_files()) {
+            warn_of_older_passes(plan, plans);
         }
         tidy(&parts, is_joined);
     }
     lost_data
 }
 
-/// An earlier run of this name may have had other passes, and other tools add up all the files that they find.
-fn name_older_parts(plan: &Plan, plans: &[Plan]) {
+/// An earlier run of this name may have had more passes, and other tools add up all the files that
+/// they find.
+fn warn_of_older_passes(plan: &Plan, plans: &[Plan]) {
+    let depth = plan.run_name.depth;
+    let rank = plan.parallel_job.rank_index();
+    let output = plan.run_name.name.with(rank);
+    let parent = Path::new(".").join(output.0.ancestors().nth(depth).unwrap_or(&output.0));
+    let own_parts = || plans.iter().filter_map(|plan| plan.settings.part.as_ref());
+    let is_foreign_pass = |folder: &String| {
+        let is_a_pass = folder.starts_with(PMC_LINE_FOLDER) || folder.starts_with(JOB_FOLDER);
+        is_a_pass && !own_parts().any(|part| part.folder == *folder)
+    };
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let folders = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let mut older = Vec::new();
-    let (depth, rank) = (
-        plan.naming.depth,
-        plan.job.rank.map_or(0, |rank| rank.index),
-    );
-    let output = plan.naming.name.with(rank);
-    let above =
-        std::path::Path::new(".").join(output.0.ancestors().nth(depth).unwrap_or(&output.0));
-    for folder in fs::read_dir(above)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flat_map(|entry| entry.file_name().into_string())
-    {
-        let is_ours = plans.iter().any(|plan| {
-            plan.settings
-                .part
-                .as_ref()
-                .is_some_and(|part| part.folder == folder)
-        });
-        if !is_ours && (folder.starts_with("pmc_") || folder.starts_with("pass_")) {
-            let output = plan
-                .naming
-                .name
-                .inside(&Part {
-                    folder,
-                    depth,
-                    count: 0,
-                })
-                .with(rank);
-            if Published::read(&output).is_some_and(|it| it.pass_folder.is_some()) {
-                older.push(format!("{}_*", output.0.display()));
-            }
+    for folder in folders.filter(is_foreign_pass) {
+        let part = Part {
+            folder,
+            depth,
+            count: 0,
+        };
+        let output = plan.run_name.name.inside(&part).with(rank);
+        if Published::read(&output).is_some_and(|files| files.pass_folder.is_some()) {
+            older.push(format!("{}_*", output.0.display()));
         }
     }
     older.sort();
-    if !older.is_empty() && plan.summarises {
+    if !older.is_empty() {
         messages::warning(format!(
             "these passes are from an older run: {}",
             older.join(", ")
@@ -232,40 +232,44 @@ fn name_older_parts(plan: &Plan, plans: &[Plan]) {
     }
 }
 
-fn tidy(parts: &[&Concluded], is_joined: bool) {
-    let (mut unmerged, mut kept, mut bytes) = (Vec::new(), Vec::new(), 0);
-    let is_final = is_joined
-        && parts
-            .iter()
-            .all(|part| part.outcome().is_none_or(|outcome| outcome.is_final));
-    for Concluded {
-        plan,
-        folder,
-        state,
-    } in parts.iter().rev()
-    {
+/// Tidies the folders of one name's launches, and says which shards are kept.
+fn tidy(parts: &[&EndedLaunch], is_joined: bool) {
+    let mut outcomes = parts.iter().filter_map(|part| part.outcome());
+    let is_final = is_joined && outcomes.all(|outcome| outcome.is_final);
+    let mut unmerged = Vec::new();
+    let mut kept = Vec::new();
+    let mut kept_bytes = 0;
+    // The first launch made the folders above them all, so it goes last.
+    for EndedLaunch { folder, state } in parts.iter().rev() {
         match state {
-            State::NotLast => {}
-            State::Failed => drop(folder.tidy(plan, false)),
-            State::Unmerged => {
-                unmerged.extend((!folder.tidy(plan, false)).then_some(folder.path.as_path()))
+            MergeState::LeftToAnotherRank => {}
+            MergeState::Failed => {
+                folder.tidy(false);
             }
-            State::Merged(outcome) => {
-                if !folder.tidy(plan, !plan.keeps_shards && is_final) && outcome.wrote_files {
-                    kept.push(&folder.path);
-                    bytes += outcome.shard_bytes;
+            MergeState::NotWanted => {
+                if !folder.tidy(false) {
+                    unmerged.insert(0, folder.path());
+                }
+            }
+            MergeState::Merged(outcome) => {
+                if !folder.tidy(!folder.plan.keeps_shards && is_final) && outcome.wrote_files {
+                    kept.insert(0, folder.path());
+                    kept_bytes += outcome.shard_bytes;
                 }
             }
         }
     }
-    let plan = parts[0].plan;
-    if plan.summarises && !unmerged.is_empty() {
+    let plan = parts[0].folder.plan;
+    if !plan.summarises {
+        return;
+    }
+    if !unmerged.is_empty() {
+        let by_hand = merge::command_with(unmerged, &plan.output.merge_flags);
         messages::info(&format!(
-            "rocprof-rs: recorded; for the files, run: {}\n",
-            merge::command_with(unmerged.into_iter().rev(), &plan.merge_flags)
+            "rocprof-rs: recorded; for the files, run: {by_hand}\n"
         ));
     }
-    if let Some(first) = kept.last().filter(|_| plan.summarises) {
+    if let Some(first) = kept.first() {
         let others = if kept.len() > 1 {
             " and the other passes' folders"
         } else {
@@ -278,7 +282,7 @@ fn tidy(parts: &[&Concluded], is_joined: bool) {
         };
         messages::info(&format!(
             "Kept {} of shards in {}{others}{why}\n",
-            HumanBytes(bytes),
+            HumanBytes(kept_bytes),
             first.display()
         ));
     }

@@ -1,111 +1,89 @@
-//! The folder of one launch: its settings, the tool library, and the shards that processes add.
+//! A launch's folder, from the launcher's side: entering it, the tool library and spools that go
+//! with it, leaving it, and tidying up. Its files are the business of the crate `launch`.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{io, process};
+use std::{fs, io, thread};
 
 use anyhow::{Context, Result};
-use launch::ranks::{self, Presence};
-use launch::{CONTROL_FILE, Control, Launch, Output, SETTINGS_FILE, Settings, rendezvous};
+use launch::{CONTROL_FILE, Launch, Membership, Output, PassSettingsError, ranks, rendezvous};
 use shard::Spools;
 
 use super::tool_file::ToolFile;
 use crate::plan::launches::Plan;
 use crate::terminal::messages;
 
-/// A marker that some launcher left processes behind, which may still load the tool library.
-const CHILDREN: &str = "children";
 /// Under `--strict`, a rank that has not begun this long after the first is lost.
 const LATEST_RANK: Duration = Duration::from_secs(10);
 
-pub struct LaunchFolder {
-    /// As the user would write it.
-    pub path: PathBuf,
-    /// This launcher's settings, as processes need the path wherever they run.
-    settings_file: PathBuf,
+pub struct LaunchFolder<'a> {
+    pub plan: &'a Plan,
+    membership: Membership,
     pub tool: ToolFile,
-    /// Where the folder's file system cannot map shards.
+    /// Set where the folder's file system cannot map shards.
     pub spools: Option<Spools>,
-    presence: Option<Presence>,
+    /// Under `--strict`, whether every rank had joined when this launcher left.
     was_full_when_left: bool,
-    /// The folders made for it, innermost first.
-    created: Vec<PathBuf>,
+    /// The folders above the launch's that this launcher made, innermost first.
+    new_parents: Vec<PathBuf>,
 }
 
-impl LaunchFolder {
+impl<'a> LaunchFolder<'a> {
     /// Makes the folder, or joins that of the other ranks.
-    pub fn enter(plan: &Plan) -> Result<Self> {
+    pub fn enter(plan: &'a Plan) -> Result<Self> {
         let shards = plan.recorded_under().shards();
-        let cannot_create = || {
-            format!(
-                "cannot create {}; choose another folder with -d",
-                shards.display()
-            )
-        };
-        let created: Vec<PathBuf> = shards
-            .ancestors()
-            .take_while(|folder| !folder.exists())
-            .map(Path::to_owned)
-            .collect();
-        let entered =
-            make(plan, &shards)
-                .with_context(cannot_create)
-                .and_then(|(path, file, presence)| {
-                    let tool =
-                        ToolFile::unpack(plan.tool_dir.as_deref(), &path).inspect_err(|_| {
-                            if presence.is_none() {
-                                let _ = fs::remove_dir_all(&path);
-                            }
-                        })?;
-                    Ok(Self {
-                        settings_file: path::absolute(file)?,
-                        spools: Spools::if_needed_beside(&path.join(CONTROL_FILE)),
-                        path,
-                        tool,
-                        presence,
-                        was_full_when_left: false,
-                        created: created.clone(),
-                    })
-                });
-        entered.inspect_err(|_| {
-            created
-                .iter()
-                .for_each(|folder| drop(fs::remove_dir(folder)))
+        let missing = shards.ancestors().take_while(|folder| !folder.exists());
+        let new_parents: Vec<PathBuf> = missing.map(Path::to_owned).collect();
+        let (membership, tool) =
+            join_with_tool(plan, &shards).inspect_err(|_| remove_if_empty(&new_parents))?;
+        Ok(Self {
+            plan,
+            spools: Spools::if_needed_beside(&membership.folder().join(CONTROL_FILE)),
+            membership,
+            tool,
+            was_full_when_left: false,
+            new_parents,
         })
     }
 
-    /// The file with the settings of one of the plan's passes.
-    pub fn settings_of(&self, plan: &Plan, pass: usize) -> Result<PathBuf> {
-        if pass == 0 {
-            return Ok(self.settings_file.clone());
-        }
-        let rank = plan
-            .job
-            .rank
-            .map(|rank| format!("-{}", rank.index))
-            .unwrap_or_default();
-        let file = self
-            .settings_file
-            .with_file_name(format!("launch{rank}-pass-{}.json", pass + 1));
-        starting_now(plan, pass)
-            .write(&file)
-            .with_context(|| format!("cannot write {}", file.display()))?;
-        Ok(file)
+    /// The path as the user would write it.
+    pub fn path(&self) -> &Path {
+        self.membership.folder()
+    }
+
+    /// The settings file for one of the plan's passes, which starts now.
+    pub fn settings_of_pass(&self, pass: usize) -> Result<PathBuf, PassSettingsError> {
+        self.membership
+            .settings_of_pass(pass, &self.plan.settings, &self.plan.passes[pass])
+    }
+
+    pub fn is_first_to_hint(&self) -> bool {
+        self.membership.is_first_to_hint()
+    }
+
+    /// Whether every rank that is to be profiled has joined.
+    fn is_full(&self) -> bool {
+        rendezvous::is_full(self.path(), &self.plan.settings.request)
     }
 
     /// Returns whether this was the last launcher, which is the one to merge.
-    pub fn leave(&mut self, plan: &Plan, left_children: bool) -> bool {
-        self.was_full_when_left =
-            plan.strict && rendezvous::is_full(&self.path, &plan.settings.request);
+    pub fn leave(&mut self, left_children: bool) -> bool {
+        self.was_full_when_left = self.plan.output.is_strict && self.is_full();
         if left_children {
-            let _ = fs::create_dir(self.path.join(CHILDREN));
+            trace_failure(
+                "note that children are left",
+                self.membership.note_children_left(),
+            );
         }
-        let (shards, spools) = (
-            Launch::at(&self.path).shards().unwrap_or_default(),
-            self.spools.take(),
-        );
+        self.settle_shards();
+        self.membership.leave()
+    }
+
+    /// Puts into this host's shards the records that are still only in its memory.
+    fn settle_shards(&mut self) {
+        let spools = self.spools.take();
+        // The merge lists the folder again, and says why if it cannot.
+        let shards = Launch::at(self.path()).shards().unwrap_or_default();
         for shard in shards.iter().filter(|shard| ranks::is_of_this_host(shard)) {
             if let Err(error) = shard::settle(shard, spools.as_ref()) {
                 messages::error(format!(
@@ -114,129 +92,123 @@ impl LaunchFolder {
                 ));
             }
         }
-        self.presence
-            .take()
-            .is_none_or(|presence| presence.leave(&self.path))
     }
 
-    /// Waits for ranks that may only be slow to start, which is until a while after the first did.
-    pub fn is_joined_by_all_soon(&self, plan: &Plan) -> bool {
-        let Some(rank) = plan.job.shared.as_ref().and(plan.job.rank) else {
+    /// Waits for ranks that may only be slow to start, and returns whether they all came.
+    pub fn wait_for_late_ranks(&self) -> bool {
+        let Some(rank) = self.plan.parallel_job.rank_among_others() else {
             return false;
         };
-        let (launch, started) = (Launch::at(&self.path), rendezvous::started(&self.path));
-        // Processes that these launchers started are not going to come.
+        // Every launcher had come, so the missing ranks are processes that will not start now.
         if self.was_full_when_left {
             return false;
         }
+        let launch = Launch::at(self.path());
+        let started = rendezvous::started(self.path());
         loop {
-            let are_here = !self.path.exists()
-                || rendezvous::is_full(&self.path, &plan.settings.request)
-                || export::is_one_of_numbered_names(&launch, rank);
-            let age =
-                started.map(|started| started.elapsed().unwrap_or_else(|ahead| ahead.duration()));
-            if are_here || age.is_none_or(|age| age > LATEST_RANK) {
-                return are_here;
+            let have_come = !self.path().exists()
+                || self.is_full()
+                || launch::is_one_of_numbered_names(&launch, rank);
+            // Another host's clock may be ahead of this one's.
+            let age = started.map(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()));
+            if have_come || age.is_none_or(|age| age > LATEST_RANK) {
+                return have_come;
             }
-            std::thread::sleep(LATEST_RANK / 50);
+            thread::sleep(LATEST_RANK / 50);
         }
     }
 
-    /// Whether this launcher is the first to ask, so that ranks do not all say the same.
-    pub fn is_first_to(&self, what: &str) -> bool {
-        fs::create_dir(self.path.join(what)).is_ok()
+    /// Whether a process may yet load the tool library, or write a shard.
+    fn may_still_be_used(&self) -> bool {
+        let awaits_ranks = || self.plan.parallel_job.shared.is_some() && !self.is_full();
+        let has_one_launcher = self.plan.name.is_by_rank();
+        self.membership.has_children_left()
+            || !has_one_launcher && (awaits_ranks() || ranks::is_occupied(self.path()))
     }
 
-    /// Removes the tool library, and all of the folder if it has no shard or `remove_shards` is set.
+    /// Removes the tool library, and the whole folder if it has no shard or `remove_shards` is set.
     ///
     /// Nothing goes while a process may still come. Returns whether the folder went.
-    pub fn tidy(&self, plan: &Plan, remove_shards: bool) -> bool {
-        let is_over = |folder: &Path| {
-            plan.job.shared.is_none() || rendezvous::is_full(folder, &plan.settings.request)
-        };
-        if let Some(marker) = plan
-            .naming
-            .time_marker
-            .as_ref()
-            .filter(|marker| is_over(marker))
-        {
-            let _ = fs::remove_dir_all(marker);
+    pub fn tidy(&self, remove_shards: bool) -> bool {
+        if let Some(start) = &self.plan.run_name.shared_start {
+            let removed = start.remove_if_read_by_all(&self.plan.settings.request);
+            trace_failure("remove the ranks' shared time", removed);
         }
-        let has_one_launcher = plan.name.is_by_rank();
-        if self.path.join(CHILDREN).exists()
-            || !has_one_launcher && (!is_over(&self.path) || ranks::is_occupied(&self.path))
-        {
+        if self.may_still_be_used() {
             return false;
         }
-        self.tool.remove();
-        let _ = fs::remove_file(self.path.join(CONTROL_FILE));
-        let is_empty = Launch::at(&self.path)
-            .shards()
-            .is_ok_and(|shards| shards.is_empty());
-        if !(remove_shards || is_empty) || fs::remove_dir_all(&self.path).is_err() {
+        trace_failure("remove the tool library", self.tool.remove());
+        trace_failure("remove the control file", self.membership.close());
+        let shards = Launch::at(self.path()).shards();
+        if !remove_shards && !shards.is_ok_and(|shards| shards.is_empty()) {
             return false;
         }
-        forget_merges(&plan.recorded_under());
-        // Those that hold anything stay.
-        self.created
-            .iter()
-            .for_each(|folder| drop(fs::remove_dir(folder)));
+        if !trace_failure(
+            "remove the launch's folder",
+            fs::remove_dir_all(self.path()),
+        ) {
+            return false;
+        }
+        trace_failure(
+            "remove the record of merges",
+            forget_merges(&self.plan.recorded_under()),
+        );
+        remove_if_empty(&self.new_parents);
         true
     }
 }
 
-fn starting_now(plan: &Plan, pass: usize) -> Settings {
-    let pass_started = jiff::Timestamp::now().as_nanosecond() as u64;
-    Settings {
-        request: plan.passes[pass].clone(),
-        pass_started,
-        ..plan.settings.clone()
+fn join_with_tool(plan: &Plan, shards: &Path) -> Result<(Membership, ToolFile)> {
+    let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
+    let membership = Membership::enter(
+        shards,
+        &plan.parallel_job,
+        &plan.settings,
+        &time.to_string(),
+    )
+    .with_context(|| {
+        format!(
+            "cannot create {}; choose another folder with -d",
+            shards.display()
+        )
+    })?;
+    let tool = ToolFile::unpack(plan.tool_folder.as_deref(), membership.folder());
+    if tool.is_err() && plan.parallel_job.shared.is_none() {
+        trace_failure(
+            "remove the launch's folder",
+            fs::remove_dir_all(membership.folder()),
+        );
+    }
+    Ok((membership, tool?))
+}
+
+/// For housekeeping whose failure costs no data. What is missing was removed by another rank, or by
+/// the user. Returns whether the step succeeded.
+fn trace_failure(step: &str, outcome: io::Result<()>) -> bool {
+    if let Err(error) = &outcome
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        messages::trace(format!("cannot {step}: {error}"));
+    }
+    outcome.is_ok()
+}
+
+fn remove_if_empty(folders: &[PathBuf]) {
+    for folder in folders {
+        // This fails for a folder that holds anything, as it is meant to.
+        let _ = fs::remove_dir(folder);
     }
 }
 
-/// Returns the launch's folder, this launcher's settings file, and its presence among other launchers.
-fn make(plan: &Plan, shards: &Path) -> io::Result<(PathBuf, PathBuf, Option<Presence>)> {
-    let fill = |folder: &Path| {
-        Control::create(folder, plan.settings.request.window.starts_paused)?;
-        starting_now(plan, 0).write(&folder.join(SETTINGS_FILE))
-    };
-    let Some((shared, rank)) = plan.job.shared.as_ref().zip(plan.job.rank) else {
-        let time = jiff::Timestamp::now()
-            .strftime("%Y%m%dT%H%M%S%.3fZ")
-            .to_string();
-        let folder = shards.join(format!(
-            "{time}-{}-{}",
-            ranks::this_host().replace([' ', ':'], "_"),
-            process::id()
-        ));
-        fs::create_dir_all(shards)?;
-        DirBuilder::new().mode(0o755).create(&folder)?;
-        fill(&folder).inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
-        return Ok((folder.clone(), folder.join(SETTINGS_FILE), None));
-    };
-    let folder = rendezvous::join(shards, "", shared, rank, fill)?;
-    let presence = Presence::enter(&folder)?;
-    // Ranks may ask for different counters, or have different GPUs.
-    let mut file = folder.join(SETTINGS_FILE);
-    let first = Settings::read(&file).unwrap_or_default();
-    if first.request != plan.settings.request {
-        file = folder.join(format!("launch-{}.json", rank.index));
-        Settings {
-            pass_started: first.pass_started,
-            ..plan.settings.clone()
-        }
-        .write(&file)?;
-    }
-    Ok((folder, file, Some(presence)))
-}
-
-/// Removes a name's folder of shards if it has only the record of merges.
-fn forget_merges(output: &Output) {
+/// Removes a name's folder of shards if it holds only the record of merges.
+fn forget_merges(output: &Output) -> io::Result<()> {
     let shards = output.shards();
-    if fs::read_dir(&shards).is_ok_and(|mut entries| {
-        entries.all(|entry| entry.is_ok_and(|it| it.file_name() == export::MERGES))
-    }) {
-        let _ = fs::remove_dir_all(shards.join(export::MERGES));
-        let _ = fs::remove_dir(shards);
+    for entry in fs::read_dir(&shards)? {
+        if entry?.file_name() != export::MERGES {
+            return Ok(());
+        }
     }
+    let removed = fs::remove_dir_all(shards.join(export::MERGES));
+    remove_if_empty(&[shards]);
+    removed
 }

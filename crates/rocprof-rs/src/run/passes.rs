@@ -3,151 +3,163 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use cpu::Sampler;
 use export::Published;
 use launch::{Launch, RankSet, Settings};
 use nix::sys::signal::Signal;
 use nix::unistd::{Whence, lseek};
 
-use super::application::{Application, Ended};
+use super::application::{self, Application, Ended};
+use super::environment;
 use super::launch_folder::LaunchFolder;
-use super::{command, environment};
+use super::signals::{self, InheritedSignals};
 use crate::plan::launches::Plan;
-use crate::run::signals::{self, Inherited};
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
 
-pub struct Passes {
-    inherited: Inherited,
-    /// Where stdin was at the start, if it is a file.
-    input_offset: Option<i64>,
+/// Runs the passes of all of a run's launches, and keeps count of them.
+pub struct PassRunner {
+    /// How the application ended in the latest pass.
+    pub latest: Option<Ended>,
+    inherited: InheritedSignals,
+    /// Where stdin stood at the start, if it is a file that several passes will read.
+    stdin_offset: Option<i64>,
     total: usize,
     begun: usize,
+    /// Whether a pass failed, or the launcher was asked to stop.
     has_stopped: bool,
-    /// Only one rank speaks for all.
-    speaks: bool,
+    /// Only one rank prints the progress of all.
+    prints_progress: bool,
 }
 
-/// One launcher does it for each name.
-fn set_earlier_run_aside(plan: &Plan, folder: &LaunchFolder) {
-    let rank = plan.job.rank.map_or(0, |rank| rank.index);
-    let first_rank = plan
-        .settings
-        .request
-        .ranks
-        .as_ref()
-        .map_or(0, RankSet::lowest);
-    if rank == first_rank || plan.job.shared.is_none() || plan.settings.name_is_partial {
-        let launch = Launch::at(&folder.path).settings;
-        for name in BTreeSet::from([&plan.name, &plan.naming.name]) {
-            Published::set_aside(&name.with(rank), &launch);
-        }
-    }
-}
-
-impl Passes {
-    pub fn new(plans: &[Plan]) -> Result<Self, Failure> {
+impl PassRunner {
+    /// Blocks the launcher's signals from here on. There is at least one plan.
+    pub fn new(plans: &[Plan]) -> anyhow::Result<Self> {
         let total = plans.iter().map(|plan| plan.passes.len()).sum();
-        let rank = plans
-            .first()
-            .and_then(|plan| plan.job.shared.as_ref().and(plan.job.rank));
-        if total > 1 && rank.is_some_and(|rank| rank.index == 0) {
+        let job = &plans[0].parallel_job;
+        let prints_progress = job.is_alone_or_rank(0);
+        if total > 1 && job.shared.is_some() && prints_progress {
             messages::warning(format!(
-                "each rank runs {total} times. An MPI program cannot start twice in one step; --multiplex needs only one run"
+                "each rank runs {total} times. An MPI program cannot start twice in one step; \
+                 --multiplex needs only one run"
             ));
         }
+        let stdin_offset = lseek(io::stdin(), 0, Whence::SeekCur).ok();
         Ok(Self {
-            inherited: Inherited::hold().context("cannot block signals")?,
-            input_offset: lseek(io::stdin(), 0, Whence::SeekCur)
-                .ok()
-                .filter(|_| total > 1),
+            latest: None,
+            inherited: InheritedSignals::hold().context("cannot block signals")?,
+            stdin_offset: stdin_offset.filter(|_| total > 1),
             total,
             begun: 0,
             has_stopped: false,
-            speaks: rank.is_none_or(|rank| rank.index == 0),
+            prints_progress,
         })
     }
 
     pub fn may_go_on(&self) -> bool {
-        !self.has_stopped && !signals::is_one_pending()
+        !self.has_stopped && !signals::is_stop_pending()
     }
 
-    /// Runs a launch's passes, and leaves how the latest ended in `last`. Returns whether any left children.
-    pub fn run(
-        &mut self,
-        plan: &Plan,
-        folder: &LaunchFolder,
-        last: &mut Option<Ended>,
-    ) -> Result<bool, Failure> {
+    /// Runs a launch's passes. Returns whether the last one left children running.
+    pub fn run(&mut self, folder: &LaunchFolder) -> Result<bool, Failure> {
         let mut left_children = false;
-        for pass in 0..plan.passes.len() {
+        for pass in 0..folder.plan.passes.len() {
             if pass > 0 && !self.may_go_on() {
                 break;
             }
+            // It stays set if the pass cannot be run.
             self.has_stopped = true;
-            if self.total > 1 && self.speaks {
-                messages::info(&format!(
-                    "rocprof-rs: pass {} of {}\n",
-                    self.begun + 1,
-                    self.total
-                ));
-            }
-            self.input_offset
-                .map(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
-            let mut command = command(&plan.command);
-            let settings = folder.settings_of(plan, pass)?;
-            environment::apply(&mut command, plan, folder, &settings);
-            let mut sampler = None;
-            if plan.passes[pass].cpu.is_some() {
-                let settings =
-                    Settings::read(&settings).context("cannot read the launch's settings")?;
-                sampler = Some(
-                    Sampler::new(&folder.path, &settings)
-                        .map_err(|error| anyhow::anyhow!("{error:#}"))?,
-                );
-            }
-            command
-                .env_remove(launch::spawning::SAMPLER_VARIABLE)
-                .envs(sampler.as_ref().map(Sampler::variable));
-            let cannot_run = |error| Failure::CannotRun {
-                program: plan.command[0].display().to_string(),
-                error,
-            };
-            let application = Application::start(command, self.inherited).map_err(cannot_run)?;
-            sampler
-                .iter_mut()
-                .for_each(|sampler| sampler.follow(application.id()));
-            self.begun += 1;
-            if pass == 0 {
-                set_earlier_run_aside(plan, folder);
-            }
-            let pid = application.id();
-            let ended = last.insert(
-                application
-                    .wait()
-                    .context("cannot wait for the application")?,
-            );
-            if let Some(signal) = ended.status.signal() {
-                let name = Signal::try_from(signal)
-                    .map_or(format!("signal {signal}"), |it| it.to_string());
-                launch::mark_killed(&folder.path, pid, &name);
-            }
-            self.has_stopped = !ended.status.success() || ended.was_signalled;
+            let ended = self.run_pass(folder, pass)?;
+            self.has_stopped = !ended.status.success() || ended.was_asked_to_stop;
             left_children = ended.left_children;
+            self.latest = Some(ended);
         }
         Ok(left_children)
     }
 
-    /// Returns whether there are any.
-    pub fn report_those_left(&self) -> bool {
-        if self.begun < self.total && self.speaks {
+    fn run_pass(&mut self, folder: &LaunchFolder, pass: usize) -> Result<Ended, Failure> {
+        let plan = folder.plan;
+        if self.total > 1 && self.prints_progress {
+            messages::info(&format!(
+                "rocprof-rs: pass {} of {}\n",
+                self.begun + 1,
+                self.total
+            ));
+        }
+        if let Some(offset) = self.stdin_offset
+            && let Err(error) = lseek(io::stdin(), offset, Whence::SeekSet)
+        {
+            messages::trace(format!("cannot rewind stdin: {error}"));
+        }
+        let settings_file = folder.settings_of_pass(pass).map_err(anyhow::Error::from)?;
+        let mut command = application::command(&plan.command);
+        environment::apply(&mut command, folder, &settings_file);
+        let mut sampler = match plan.passes[pass].cpu {
+            Some(_) => Some(open_sampler(folder.path(), &settings_file)?),
+            None => None,
+        };
+        command
+            .env_remove(launch::spawning::SAMPLER_VARIABLE)
+            .envs(sampler.as_ref().map(Sampler::variable));
+
+        let application =
+            Application::start(command, self.inherited).map_err(|cause| Failure::CannotRun {
+                program: plan.command[0].clone(),
+                cause,
+            })?;
+        let pid = application.id();
+        if let Some(sampler) = &mut sampler {
+            sampler.follow(pid);
+        }
+        self.begun += 1;
+        if pass == 0 {
+            set_earlier_run_aside(folder);
+        }
+        let ended = application
+            .wait()
+            .context("cannot wait for the application")?;
+        if let Some(number) = ended.status.signal() {
+            let name = Signal::try_from(number)
+                .map_or(format!("signal {number}"), |signal| signal.to_string());
+            launch::mark_killed(folder.path(), pid, &name);
+        }
+        Ok(ended)
+    }
+
+    /// Returns whether any pass was not begun.
+    pub fn warn_of_skipped_passes(&self) -> bool {
+        if self.begun < self.total && self.prints_progress {
             messages::warning(format!(
                 "stopped after pass {} of {}; what was recorded so far is kept",
                 self.begun, self.total
             ));
         }
         self.begun < self.total
+    }
+}
+
+fn open_sampler(launch: &Path, settings_file: &Path) -> anyhow::Result<Sampler> {
+    let settings = Settings::read(settings_file).context("cannot read the launch's settings")?;
+    Sampler::new(launch, &settings).map_err(|error| anyhow!("{error:#}"))
+}
+
+/// Keeps an earlier run's files of the same name from passing for this run's. One launcher does it
+/// for each name.
+fn set_earlier_run_aside(folder: &LaunchFolder) {
+    let plan = folder.plan;
+    let first_rank = plan
+        .settings
+        .request
+        .ranks
+        .as_ref()
+        .map_or(0, RankSet::lowest);
+    if plan.parallel_job.is_alone_or_rank(first_rank) || plan.settings.name_is_partial {
+        let settings = Launch::at(folder.path()).settings;
+        for name in BTreeSet::from([&plan.name, &plan.run_name.name]) {
+            Published::set_aside(&name.with(plan.parallel_job.rank_index()), &settings);
+        }
     }
 }

@@ -15,7 +15,7 @@ const SHORTEST_NAME: usize = 24;
 /// Other rows are not padded to a cell that is wider.
 const WIDEST_PADDING: usize = 200;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Table,
     Csv,
@@ -108,7 +108,8 @@ struct Listing<'a, T> {
     lists: BTreeMap<&'a str, &'a [T]>,
 }
 
-/// Prints `items` on stdout. Their field names are the CSV's columns and the keys in the JSON's list called `name`.
+/// Prints `items` on stdout. Their field names are the CSV's columns and the keys in the JSON's
+/// list called `name`.
 pub fn print<T: Serialize>(
     format: Format,
     name: &str,

@@ -1,5 +1,6 @@
-//! What the user sees: messages on stderr, tables on stdout, and exit statuses.
+//! The user's side of the program: messages on stderr, tables on stdout, Ctrl-C and exit statuses.
 
 pub mod failure;
+pub mod interrupts;
 pub mod listing;
 pub mod messages;

@@ -1,184 +1,189 @@
-//! The self-test: profiling a kernel of HIP's own, and checking its count of waves against its grid.
+//! The self-test: profiling a kernel of HIP's own, and checking its count of waves against its
+//! grid.
 
 use std::collections::HashMap;
-use std::fs;
+use std::path::{self, Path};
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rocm::topology::Agent;
 
-use super::machine::label;
-use super::{Report, Status};
-use crate::cli::Doctor;
-use crate::probe::{self, Question};
+use super::checks::{Checks, Status, Topic, label};
+use crate::probe::child::{self, Finished};
+use crate::probe::question::Question;
+use crate::terminal::failure::USAGE_STATUS;
 
-const USAGE_ERROR: i32 = 2;
+/// A line of a CSV file, by the names of its columns.
+type CsvRow = HashMap<String, String>;
 
-type Row = HashMap<String, String>;
+pub struct SelfTest<'a> {
+    pub rocm_root: Option<&'a Path>,
+    /// What the profiled rocprof-rs does in the role of an application.
+    pub workload: Question,
+}
 
-/// What a whole run of rocprof-rs wrote.
+/// What one profiled run of the workload wrote.
 struct Trial {
     backend: String,
-    /// Its losses and warnings.
+    /// The run's losses and warnings.
     problems: Vec<String>,
-    dispatches: Vec<Row>,
-    counters: Vec<Row>,
+    dispatches: Vec<CsvRow>,
+    counters: Vec<CsvRow>,
 }
 
-pub fn run(
-    report: &mut Report,
-    options: &Doctor,
-    test: &Question,
-    has_sdk: bool,
-    gpus: &[Agent],
-) -> Result<()> {
-    let (hsa, sdk) = (
-        trial(options, test, "hsa"),
-        has_sdk.then(|| trial(options, test, "sdk")),
-    );
-    match has_sdk.then(|| trial(options, test, "auto")) {
-        Some(Ok(auto)) => {
-            let finding = format!("takes {} to count the dispatches of this HIP", auto.backend);
-            report.on("backends", "auto").ok(finding)
-        }
-        Some(Err(error)) => report.on("backends", "auto").problem(
-            Status::Error,
-            format!("{error:#}"),
-            "try --backend hsa",
-        ),
-        None => report
-            .on("backends", "auto")
-            .ok("takes hsa, as there is no SDK"),
-    }
-    let mut working = Vec::new();
-    for (backend, other, outcome) in [("hsa", "sdk", Some(hsa)), ("sdk", "hsa", sdk)] {
-        let (subject, remedy) = (
-            report.on("backends", backend),
-            format!("use --backend {other}"),
-        );
-        match outcome {
-            None => {}
-            Some(Err(error)) => subject.problem(
-                Status::Error,
-                format!("{error:#}"),
-                &format!("check that HIP programs run unprofiled; if so, {remedy}"),
-            ),
-            Some(Ok(trial)) if trial.backend != backend => {
-                subject.problem(Status::Warning, trial.problems.join("; "), &remedy)
-            }
-            Some(Ok(trial)) => {
-                subject.ok("attaches");
-                working.push(trial);
-            }
-        }
-    }
-    for (trial, gpu) in working
-        .iter()
-        .flat_map(|trial| gpus.iter().map(move |gpu| (trial, gpu)))
-    {
-        judge(report, trial, gpu)?;
-    }
-    Ok(())
+#[derive(Debug, thiserror::Error)]
+enum TrialError {
+    #[error("the test program failed: {}", .0.cause())]
+    Failed(Finished),
+    /// The run's own messages say why.
+    #[error("{}", .0.output.trim().replace('\n', "; "))]
+    NoFiles(Finished),
 }
 
-fn trial(options: &Doctor, test: &Question, backend: &str) -> Result<Trial> {
-    let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
-    let profile = |flags: &[&str]| {
-        let mut command = probe::this_program()?;
+impl SelfTest<'_> {
+    pub fn run(&self, checks: &mut Checks, has_sdk: bool, gpus: &[Agent]) -> Result<()> {
+        let hsa = self.trial("hsa");
+        let sdk = has_sdk.then(|| self.trial("sdk"));
+        let check = checks.on(Topic::Backends, "auto");
+        match has_sdk.then(|| self.trial("auto")) {
+            Some(Ok(auto)) => check.ok(format!(
+                "takes {} to count the dispatches of this HIP",
+                auto.backend
+            )),
+            Some(Err(error)) => {
+                check.problem(Status::Error, format!("{error:#}"), "try --backend hsa")
+            }
+            None => check.ok("takes hsa, as there is no SDK"),
+        }
+        let mut working = Vec::new();
+        for (backend, other, outcome) in [("hsa", "sdk", Some(hsa)), ("sdk", "hsa", sdk)] {
+            let check = checks.on(Topic::Backends, backend);
+            let remedy = format!("use --backend {other}");
+            match outcome {
+                None => {}
+                Some(Err(error)) => check.problem(
+                    Status::Error,
+                    format!("{error:#}"),
+                    &format!("check that HIP programs run unprofiled; if so, {remedy}"),
+                ),
+                Some(Ok(trial)) if trial.backend != backend => {
+                    check.problem(Status::Warning, trial.problems.join("; "), &remedy)
+                }
+                Some(Ok(trial)) => {
+                    check.ok("attaches");
+                    working.push(trial);
+                }
+            }
+        }
+        for trial in &working {
+            gpus.iter().try_for_each(|gpu| judge(checks, trial, gpu))?;
+        }
+        Ok(())
+    }
+
+    fn trial(&self, backend: &str) -> Result<Trial> {
+        let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let folder = folder.path();
+        let mut finished = self.profile(folder, backend, &["--pmc", "SQ_WAVES"])?;
+        // No counters are known for these GPUs, but they can still be traced.
+        if finished.status.code() == Some(USAGE_STATUS.into()) {
+            finished = self.profile(folder, backend, &[])?;
+        }
+        if !finished.status.success() {
+            return Err(TrialError::Failed(finished).into());
+        }
+        let run =
+            fs::read(folder.join("test_run.json")).map_err(|_| TrialError::NoFiles(finished))?;
+        let run: serde_json::Value = serde_json::from_slice(&run)?;
+        let texts = |key: &str| serde_json::from_value::<Vec<String>>(run[key].clone());
+        Ok(Trial {
+            backend: run["backend"].as_str().unwrap_or_default().to_owned(),
+            problems: [texts("losses")?, texts("warnings")?].concat(),
+            dispatches: read_csv(&folder.join("test_kernel_trace.csv"))?,
+            counters: read_csv(&folder.join("test_counter_collection.csv"))?,
+        })
+    }
+
+    /// Profiles the workload into `folder/test_*`.
+    fn profile(&self, folder: &Path, backend: &str, flags: &[&str]) -> Result<Finished> {
+        let mut command = child::this_program()?;
+        command.current_dir(folder);
+        command.args(["--backend", backend, "--kernel-trace"]);
         command
-            .current_dir(&folder)
-            .args([
-                "--backend",
-                backend,
-                "--kernel-trace",
-                "-f",
-                "csv",
-                "-d",
-                ".",
-                "-o",
-                "test",
-            ])
+            .args(["-f", "csv", "-d", ".", "-o", "test"])
             .args(flags);
-        if let Some(root) = &options.rocm_root {
-            command.arg("--rocm-root").arg(std::path::absolute(root)?);
+        if let Some(root) = self.rocm_root {
+            command.arg("--rocm-root").arg(path::absolute(root)?);
         }
-        probe::finish(
-            command
-                .arg("--")
-                .arg(std::env::current_exe()?)
-                .args(test.arguments(&folder.path().join("question"))?),
-        )
-    };
-    let (status, said) = match profile(&["--pmc", "SQ_WAVES"])? {
-        // No counters are known for these GPUs.
-        (status, _) if status.code() == Some(USAGE_ERROR) => profile(&[])?,
-        outcome => outcome,
-    };
-    ensure!(
-        status.success(),
-        "the test program failed: {}",
-        probe::cause(status, &said)
-    );
-    let run = fs::read(folder.path().join("test_run.json"))
-        .ok()
-        .with_context(|| said.trim().replace('\n', "; "))?;
-    let run: serde_json::Value = serde_json::from_slice(&run)?;
-    let texts = |key: &str| serde_json::from_value::<Vec<String>>(run[key].clone());
-    let rows =
-        |kind: &str| match csv::Reader::from_path(folder.path().join(format!("test_{kind}.csv"))) {
-            Ok(mut reader) => reader.deserialize().collect(),
-            Err(_) => Ok(Vec::new()),
-        };
-    Ok(Trial {
-        backend: run["backend"].as_str().unwrap_or_default().to_owned(),
-        problems: [texts("losses")?, texts("warnings")?].concat(),
-        dispatches: rows("kernel_trace")?,
-        counters: rows("counter_collection")?,
-    })
+        command.arg("--").arg(env::current_exe()?);
+        command.args(self.workload.write(&folder.join("question"))?);
+        Ok(child::run(&mut command)?)
+    }
 }
 
-fn judge(report: &mut Report, trial: &Trial, gpu: &Agent) -> Result<()> {
-    let subject = report.on("self-test", format!("{}, {}", label(gpu), trial.backend));
-    let is_here = |row: &&Row| row.get("Gpu_Pci") == gpu.pci_address().as_ref();
-    if !trial.dispatches.iter().any(|row| is_here(&row)) {
+/// A file is not written when it would have no rows.
+fn read_csv(file: &Path) -> csv::Result<Vec<CsvRow>> {
+    if !file.exists() {
+        return Ok(Vec::new());
+    }
+    csv::Reader::from_path(file)?.deserialize().collect()
+}
+
+fn judge(checks: &mut Checks, trial: &Trial, gpu: &Agent) -> Result<()> {
+    let check = checks.on(
+        Topic::SelfTest,
+        format!("{}, {}", label(gpu), trial.backend),
+    );
+    let is_of_gpu = |row: &&CsvRow| row.get("Gpu_Pci") == gpu.pci_address().as_ref();
+    if !trial.dispatches.iter().any(|row| is_of_gpu(&row)) {
         let remedy =
             "unset ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES to test it";
-        subject.problem(Status::Warning, "no kernel was recorded on it", remedy);
+        check.problem(Status::Warning, "no kernel was recorded on it", remedy);
         return Ok(());
     }
-    let Some(row) = trial.counters.iter().rfind(is_here) else {
+    let Some(row) = trial.counters.iter().rfind(is_of_gpu) else {
         let cause = trial
             .problems
             .first()
             .map_or("no counters are known for it", String::as_str);
-        subject.problem(
-            Status::Warning,
-            format!("tracing works, counting does not: {cause}"),
-            "see docs/counters.md",
-        );
+        let finding = format!("tracing works, counting does not: {cause}");
+        check.problem(Status::Warning, finding, "see docs/counters.md");
         return Ok(());
     };
-    let number = |column: &str| Ok::<_, anyhow::Error>(row[column].parse::<f64>()? as u64);
-    let (grid, workgroup, counted) = (
+    let number = |column: &str| row[column].parse::<f64>().map(|value| value as u64);
+    let wave_size = gpu.get("wave_front_size").max(1);
+    let expected = waves(
         number("Grid_Size")?,
         number("Workgroup_Size")?.max(1),
-        number("Counter_Value")?,
+        wave_size,
     );
-    let wave = gpu.get("wave_front_size").max(1);
-    // The kernel has one dimension.
-    let expected = grid / workgroup * workgroup.div_ceil(wave) + (grid % workgroup).div_ceil(wave);
+    let counted = number("Counter_Value")?;
     let finding = format!("SQ_WAVES is {counted} for a grid of {expected} waves");
-    match counted {
-        _ if counted == expected => subject.ok(finding),
-        0 => subject.problem(
-            Status::Error,
-            finding,
-            "check the power state above, and try the other backend",
-        ),
-        _ => subject.problem(
-            Status::Error,
-            finding,
-            "stop other programs on this GPU and try again; they are counted too",
-        ),
+    if counted == expected {
+        check.ok(finding);
+    } else if counted == 0 {
+        let remedy = "check the power state above, and try the other backend";
+        check.problem(Status::Error, finding, remedy);
+    } else {
+        let remedy = "stop other programs on this GPU and try again; they are counted too";
+        check.problem(Status::Error, finding, remedy);
     }
     Ok(())
+}
+
+/// The waves of a grid with one dimension. All sizes are in work-items.
+fn waves(grid: u64, workgroup: u64, wave: u64) -> u64 {
+    grid / workgroup * workgroup.div_ceil(wave) + (grid % workgroup).div_ceil(wave)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_workgroup_is_rounded_up_to_whole_waves() {
+        // Two workgroups of 100 take two waves each, and the last 50 work-items take one.
+        assert_eq!(waves(250, 100, 64), 5);
+        assert_eq!(waves(1024, 256, 32), 32);
+    }
 }

@@ -1,29 +1,30 @@
-//! Finding the files that define counters.
+//! Reading the files that define counters.
 
 use std::path::PathBuf;
 
 use counters::Library;
 use rocm::sdk;
 
-use crate::cli;
-use crate::terminal::failure::Failure;
+use super::error::CountingError;
 use crate::terminal::messages;
 
-/// The built-in table, the definitions of the ROCm in `folders` over it, and the user's over those.
-pub fn library(folders: &[PathBuf], flags: &cli::Definitions) -> Result<Library, Failure> {
+/// The built-in table, overridden by AMD's definitions, and those by the user's own `files`.
+///
+/// AMD's are in the file that the environment names, or else in the ROCm of `folders`.
+pub fn load(folders: &[PathBuf], files: &[PathBuf]) -> Result<Library, CountingError> {
     let mut library = Library::default();
-    if let Some(file) = sdk::named_definitions().map_err(Failure::usage)? {
-        library.add_installed(&file).map_err(Failure::usage)?;
+    let named =
+        sdk::named_definitions().map_err(|cause| CountingError::NamedDefinitions(cause.into()))?;
+    if let Some(file) = named {
+        library.add_installed(&file)?;
     } else if let Some(file) = sdk::installed_definitions(folders) {
         messages::trace(format!("counters are defined by {}", file.display()));
         if let Err(fault) = library.add_installed(&file) {
             messages::warning(format!("only the built-in counters are known: {fault}"));
         }
     }
-    flags
-        .extra_counters
-        .iter()
-        .try_for_each(|file| library.add(file))
-        .map_err(Failure::usage)?;
+    for file in files {
+        library.add(file)?;
+    }
     Ok(library)
 }

@@ -1,65 +1,56 @@
 //! `--dry-run`: the passes as tables.
 
-use super::Schedule;
-use super::packing::{Packed, by_block};
-use crate::input::Job;
+use super::packing::{PackedKind, by_block};
+use super::schedule::ScheduledJob;
 use crate::terminal::listing;
 
-pub fn describe(job: &Job, schedule: &Schedule) -> String {
-    let mut text = job
-        .folder
-        .as_ref()
-        .map(|folder| format!("{folder}/\n"))
-        .unwrap_or_default();
-    let likely: Vec<&Packed> = schedule
-        .likely()
-        .into_iter()
-        .filter(|packed| !packed.groups.is_empty())
-        .collect();
-    if likely.is_empty() {
-        text += "1 pass, with no counters\n";
-    }
-    likely
-        .iter()
-        .for_each(|packed| text += &table(packed, schedule.takes_turns));
-    text + &schedule
-        .check(job)
-        .err()
-        .map(|cause| format!("As it stands, it would be refused: {cause}\n"))
-        .unwrap_or_default()
+pub fn describe(jobs: &[ScheduledJob]) -> String {
+    Vec::from_iter(jobs.iter().map(describe_job)).join("\n")
 }
 
-fn table(packed: &Packed, takes_turns: bool) -> String {
+fn describe_job(scheduled: &ScheduledJob) -> String {
+    let mut text = String::new();
+    if let Some(folder) = &scheduled.job.folder {
+        text += &format!("{folder}/\n");
+    }
+    let kinds = scheduled.counting_kinds();
+    if kinds.is_empty() {
+        text += "1 pass, with no counters\n";
+    }
+    for packed in kinds {
+        text += &describe_kind(packed, scheduled.takes_turns);
+    }
+    if let Err(refusal) = scheduled.check() {
+        text += &format!("As it stands, it would be refused: {refusal}\n");
+    }
+    text
+}
+
+fn describe_kind(packed: &PackedKind, takes_turns: bool) -> String {
     let mut rows = Vec::new();
     for (number, group) in (1..).zip(&packed.groups) {
+        let taken = counters::slots_taken(group);
         for (block, events) in by_block(group) {
             let names: Vec<&str> = events.iter().map(|event| event.name.as_str()).collect();
+            let slots = format!("{}/{}", taken[block], packed.slots(block));
             rows.push(vec![
                 format!("{number}"),
                 block.to_owned(),
-                format!(
-                    "{}/{}",
-                    counters::slots_taken(group)[block],
-                    packed.slots(block)
-                ),
+                slots,
                 names.join(" "),
             ]);
         }
     }
-    let gpus: Vec<String> = packed
-        .kind
-        .local
-        .iter()
-        .map(|gpu| gpu.type_index)
-        .chain(packed.kind.device.filter(|_| packed.kind.local.is_empty()))
-        .map(|index| index.to_string())
-        .collect();
-    let gpus = if gpus.is_empty() {
-        String::new()
-    } else {
-        format!(" (GPU {})", gpus.join(", "))
+    let kind = &packed.kind;
+    let gpus = match (&kind.local[..], kind.device) {
+        ([], None) => String::new(),
+        ([], Some(device)) => format!(" (GPU {device})"),
+        (local, _) => {
+            let indexes = local.iter().map(|gpu| gpu.type_index.to_string());
+            format!(" (GPU {})", Vec::from_iter(indexes).join(", "))
+        }
     };
-    let (how, unit) = match packed.groups.len() {
+    let (passes, first_column) = match packed.groups.len() {
         1 => ("1 pass".to_owned(), "Pass"),
         count if takes_turns => (
             format!("1 pass, in which {count} groups take turns"),
@@ -67,9 +58,9 @@ fn table(packed: &Packed, takes_turns: bool) -> String {
         ),
         count => (format!("{count} passes"), "Pass"),
     };
-    format!(
-        "{}{gpus}: {how}\n{}",
-        packed.kind.arch,
-        listing::align(&[unit, "Block", "Slots", "Hardware counters"], &rows)
-    )
+    let table = listing::align(
+        &[first_column, "Block", "Slots", "Hardware counters"],
+        &rows,
+    );
+    format!("{}{gpus}: {passes}\n{table}", kind.arch)
 }

@@ -1,60 +1,92 @@
-//! Packing each kind of GPU's counters into groups that fit the hardware.
+//! Packing the events of each kind of GPU into groups that fit the hardware.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use counters::{Event, Metric};
+use counters::Event;
 use launch::Target;
 use shard::CounterEvent;
 
-use super::columns::Kind;
-use crate::probe::{Blocks, Inquiry, are_alike};
-use crate::terminal::failure::Failure;
+use super::error::CountingError;
+use super::kinds::{Column, GpuKind};
+use crate::probe::blocks::{Blocks, have_same_blocks};
+use crate::probe::question::BlockQuery;
 
-type Group = BTreeSet<Event>;
+/// Events that are counted at the same time.
+pub type Group = BTreeSet<Event>;
 
-/// A kind of GPU, with its events in groups that fit the hardware.
-pub struct Packed {
-    pub kind: Kind,
-    /// One for each different GPU of this machine that is of the kind.
+/// A kind of GPU, with its events in groups.
+pub struct PackedKind {
+    pub kind: GpuKind,
+    /// aqlprofile's answer for each different GPU of the kind in this machine.
     blocks: Vec<Blocks>,
     pub groups: Vec<Group>,
 }
 
-fn as_requested(group: &Group) -> Vec<CounterEvent> {
-    group.iter().map(CounterEvent::from).collect()
+/// Packs every job's kinds, within the limits that the aqlprofile in `folders` gives.
+pub fn pack(
+    jobs: Vec<Vec<GpuKind>>,
+    folders: &[PathBuf],
+) -> Result<Vec<Vec<PackedKind>>, CountingError> {
+    let unpacked = |kinds: Vec<GpuKind>| kinds.into_iter().map(PackedKind::new).collect();
+    let mut jobs: Vec<Vec<PackedKind>> = jobs.into_iter().map(unpacked).collect();
+    // The first round packs by the built-in limits, so that one question is usually enough.
+    loop {
+        let mut has_changed = false;
+        for packed in jobs.iter_mut().flatten() {
+            has_changed |= packed.repack();
+        }
+        if !has_changed {
+            break;
+        }
+        let queries: Vec<Vec<BlockQuery>> =
+            jobs.iter().flatten().map(PackedKind::queries).collect();
+        let mut answers = Blocks::ask(folders, queries.concat()).into_iter();
+        for (packed, asked) in jobs.iter_mut().flatten().zip(&queries) {
+            packed.blocks = answers.by_ref().take(asked.len()).collect();
+        }
+    }
+    jobs.iter().flatten().try_for_each(PackedKind::check)?;
+    Ok(jobs)
 }
 
 pub fn by_block<'a>(
     events: impl IntoIterator<Item = &'a Event>,
 ) -> BTreeMap<&'a str, Vec<&'a Event>> {
     let mut blocks: BTreeMap<&str, Vec<&Event>> = BTreeMap::new();
-    events
-        .into_iter()
-        .for_each(|event| blocks.entry(&event.block).or_default().push(event));
+    for event in events {
+        blocks.entry(&event.block).or_default().push(event);
+    }
     blocks
 }
 
-impl Packed {
-    pub fn slots(&self, block: &str) -> usize {
-        self.blocks
-            .iter()
-            .map(|blocks| blocks.slots(block))
-            .min()
-            .unwrap_or_else(|| counters::slots(block))
+fn as_requested(group: &Group) -> Vec<CounterEvent> {
+    group.iter().map(CounterEvent::from).collect()
+}
+
+impl PackedKind {
+    fn new(kind: GpuKind) -> Self {
+        Self {
+            kind,
+            blocks: Vec::new(),
+            groups: Vec::new(),
+        }
     }
 
-    /// Returns whether that changed the groups.
-    fn pack(&mut self) -> bool {
+    /// How many events of a block every GPU of the kind counts at once.
+    pub fn slots(&self, block: &str) -> usize {
+        let fewest = self.blocks.iter().map(|blocks| blocks.slots(block)).min();
+        fewest.unwrap_or_else(|| counters::slots(block))
+    }
+
+    /// Packs by the limits that are known so far. Returns whether that changed the groups.
+    fn repack(&mut self) -> bool {
         let columns = &self.kind.columns;
         let mut groups = Vec::new();
-        for named_together in BTreeSet::from_iter(columns.iter().map(|column| column.group)) {
-            let metrics: Vec<&Group> = columns
-                .iter()
-                .filter(|column| column.group == named_together)
-                .map(|column| &column.metric.events)
-                .collect();
-            groups.extend(counters::pack(&metrics, |block| self.slots(block)));
+        for named_group in BTreeSet::from_iter(columns.iter().map(|column| column.group)) {
+            let members = columns.iter().filter(|column| column.group == named_group);
+            let events: Vec<&Group> = members.map(|column| &column.metric.events).collect();
+            groups.extend(counters::pack(&events, |block| self.slots(block)));
         }
         // Only counted dispatches have values, so constants alone need something to count.
         if groups.is_empty() && !columns.is_empty() {
@@ -63,46 +95,55 @@ impl Packed {
         std::mem::replace(&mut self.groups, groups) != self.groups
     }
 
-    fn inquiries(&self) -> Vec<Inquiry> {
+    /// A query for each different GPU of the kind in this machine.
+    fn queries(&self) -> Vec<BlockQuery> {
         let local = &self.kind.local;
-        let different = local.iter().enumerate().filter(|(index, gpu)| {
-            !self.groups.is_empty() && !local[..*index].iter().any(|other| are_alike(gpu, other))
-        });
-        let inquiry = |(_, gpu): (usize, &rocm::topology::Agent)| Inquiry {
-            node: gpu.node,
-            blocks: by_block(self.groups.iter().flatten())
-                .into_keys()
-                .map(str::to_owned)
-                .collect(),
-            rehearsals: self.groups.iter().map(as_requested).collect(),
-        };
-        different.map(inquiry).collect()
+        let mut queries = Vec::new();
+        for (index, gpu) in local.iter().enumerate() {
+            let is_repeat = local[..index]
+                .iter()
+                .any(|other| have_same_blocks(gpu, other));
+            if !is_repeat && !self.groups.is_empty() {
+                let blocks = by_block(self.groups.iter().flatten()).into_keys();
+                queries.push(BlockQuery {
+                    node: gpu.node,
+                    blocks: blocks.map(str::to_owned).collect(),
+                    trial_groups: self.groups.iter().map(as_requested).collect(),
+                });
+            }
+        }
+        queries
     }
 
-    fn check(&self) -> Result<(), String> {
-        let arch = &self.kind.arch;
+    /// Checks the groups and metrics against aqlprofile's answers.
+    fn check(&self) -> Result<(), CountingError> {
+        let arch = || self.kind.arch.clone();
         for blocks in &self.blocks {
-            if let Some(refusal) = &blocks.refusal {
-                return Err(format!(
-                    "these counters cannot be counted on {arch}: {refusal}"
-                ));
+            if let Some(refusal) = blocks.refusal.clone() {
+                return Err(CountingError::RefusedByAqlprofile {
+                    arch: arch(),
+                    refusal,
+                });
             }
             for column in &self.kind.columns {
-                if let Err(Some(cause)) = blocks.positions(&column.metric) {
-                    return Err(format!("{} on {arch}: {cause}", column.name));
+                if let Err(cause) = blocks.positions(&column.metric) {
+                    return Err(CountingError::MismatchedDimensions {
+                        name: column.name.clone(),
+                        arch: arch(),
+                        cause,
+                    });
                 }
             }
         }
         Ok(())
     }
 
-    /// Why there is more than one group.
+    /// Why there is more than one group, as a clause that follows the architecture's name.
     pub fn limits(&self) -> String {
         let all: Group = self.groups.iter().flatten().cloned().collect();
-        let over = counters::slots_taken(&all)
-            .into_iter()
-            .filter(|(block, taken)| *taken > self.slots(block));
-        let limits: Vec<String> = over
+        let taken = counters::slots_taken(&all).into_iter();
+        let overfull = taken.filter(|(block, taken)| *taken > self.slots(block));
+        let limits: Vec<String> = overfull
             .map(|(block, _)| format!("{} {block}", self.slots(block)))
             .collect();
         if !limits.is_empty() {
@@ -116,65 +157,26 @@ impl Packed {
             .unwrap_or_default()
     }
 
+    /// What a process is told, for a pass that counts `groups`.
     pub fn target(&self, groups: &[Group]) -> Target {
+        let formula = |column: &Column| (column.name.clone(), column.metric.expression.to_string());
         Target {
             arch: self.kind.arch.clone(),
             device: self.kind.device,
             groups: groups.iter().map(as_requested).collect(),
-            formulas: self
-                .kind
-                .columns
-                .iter()
-                .map(|column| (column.name.clone(), column.metric.expression.to_string()))
-                .collect(),
+            formulas: self.kind.columns.iter().map(formula).collect(),
         }
     }
 
-    /// A metric that no one group gives.
+    /// The first metric whose events are not all in one group.
     pub fn split_metric(&self) -> Option<&str> {
-        let is_split = |metric: &Metric| {
+        let is_split = |column: &&Column| {
             !self
                 .groups
                 .iter()
-                .any(|group| metric.events.is_subset(group))
+                .any(|group| column.metric.events.is_subset(group))
         };
-        self.kind
-            .columns
-            .iter()
-            .find(|column| is_split(&column.metric))
-            .map(|column| column.name.as_str())
+        let column = self.kind.columns.iter().find(is_split)?;
+        Some(&column.name)
     }
-}
-
-/// Packs every job's kinds, within the limits that aqlprofile gives for this machine's GPUs.
-pub fn pack(jobs: Vec<Vec<Kind>>, folders: &[PathBuf]) -> Result<Vec<Vec<Packed>>, Failure> {
-    let packed = |kind| Packed {
-        kind,
-        blocks: Vec::new(),
-        groups: Vec::new(),
-    };
-    let mut jobs: Vec<Vec<Packed>> = jobs
-        .into_iter()
-        .map(|kinds| kinds.into_iter().map(packed).collect())
-        .collect();
-    // The usual limits are tried first, so that one question is enough.
-    while jobs
-        .iter_mut()
-        .flatten()
-        .map(Packed::pack)
-        .filter(|has_changed| *has_changed)
-        .count()
-        > 0
-    {
-        let inquiries: Vec<Vec<Inquiry>> = jobs.iter().flatten().map(Packed::inquiries).collect();
-        let mut answers = Blocks::ask(folders, inquiries.concat()).into_iter();
-        for (packed, asked) in jobs.iter_mut().flatten().zip(&inquiries) {
-            packed.blocks = answers.by_ref().take(asked.len()).collect();
-        }
-    }
-    jobs.iter()
-        .flatten()
-        .try_for_each(Packed::check)
-        .map_err(Failure::usage)?;
-    Ok(jobs)
 }

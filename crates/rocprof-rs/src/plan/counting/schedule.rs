@@ -1,125 +1,145 @@
-//! Turning a job's groups of counters into runs of the application.
+//! Turning a job's groups of events into runs of the application.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use launch::Target;
 
-use super::columns::Kind;
-use super::packing::Packed;
-use crate::cli::ReplayMode;
-use crate::input::Job;
+use super::error::PassRefusal;
+use super::kinds::GpuKind;
+use super::packing::PackedKind;
+use crate::options::job::Job;
+use crate::options::run::CountingMode;
 
-/// One job's counters, and how they are collected.
-#[derive(Default)]
-pub struct Schedule {
-    pub kinds: Vec<Packed>,
+/// A job, with its counters packed for each kind of GPU.
+pub struct ScheduledJob {
+    pub job: Job,
+    /// Whether the groups take turns in one run.
     pub takes_turns: bool,
+    kinds: Vec<PackedKind>,
 }
 
-impl Schedule {
-    /// The kinds that the user will have meant: this machine's, else the usual ones, else all.
-    pub fn likely(&self) -> Vec<&Packed> {
-        let tests: [fn(&Kind) -> bool; 3] = [
+impl ScheduledJob {
+    pub(super) fn new(job: Job, kinds: Vec<PackedKind>) -> Self {
+        let multiplexes = job.options.counting.mode == CountingMode::Multiplex;
+        Self {
+            takes_turns: job.has_counters() && (job.counters.takes_turns || multiplexes),
+            job,
+            kinds,
+        }
+    }
+
+    /// The kinds that messages and the number of passes go by: this machine's, or else those of
+    /// the built-in architectures, or else all.
+    fn likely_kinds(&self) -> Vec<&PackedKind> {
+        let tests: [fn(&GpuKind) -> bool; 3] = [
             |kind| !kind.local.is_empty(),
             |kind| counters::ARCHITECTURES.contains(&kind.arch.as_str()),
             |_| true,
         ];
-        let mut candidates = tests.iter().map(|test| {
-            self.kinds
-                .iter()
-                .filter(|packed| test(&packed.kind))
-                .collect::<Vec<_>>()
-        });
+        let passing = |test: fn(&GpuKind) -> bool| {
+            Vec::from_iter(self.kinds.iter().filter(|packed| test(&packed.kind)))
+        };
+        let mut candidates = tests.into_iter().map(passing);
         candidates
             .find(|kinds| !kinds.is_empty())
             .unwrap_or_default()
     }
 
-    pub fn counters(&self) -> Vec<String> {
-        let mut seen = BTreeSet::new();
-        let mut kinds = self.likely();
-        kinds.sort_by_key(|packed| std::cmp::Reverse(packed.kind.columns.len()));
+    /// The likely kinds that have something to count.
+    pub(super) fn counting_kinds(&self) -> Vec<&PackedKind> {
+        let mut kinds = self.likely_kinds();
+        kinds.retain(|packed| !packed.groups.is_empty());
         kinds
-            .iter()
-            .flat_map(|packed| &packed.kind.columns)
+    }
+
+    /// The counters that the files will have, in the order of the kind that has the most.
+    pub fn counter_names(&self) -> Vec<String> {
+        let mut kinds = self.likely_kinds();
+        kinds.sort_by_key(|packed| Reverse(packed.kind.columns.len()));
+        let mut seen = BTreeSet::new();
+        let columns = kinds.iter().flat_map(|packed| &packed.kind.columns);
+        columns
+            .filter(|column| seen.insert(&column.name))
             .map(|column| column.name.clone())
-            .filter(|name| seen.insert(name.clone()))
             .collect()
     }
 
-    /// The error says what the flags must allow.
-    pub fn check(&self, job: &Job) -> Result<(), String> {
-        let likely: Vec<&Packed> = self
-            .likely()
-            .into_iter()
-            .filter(|packed| !packed.groups.is_empty())
-            .collect();
-        if job.flags.counting.pmc_interval.is_some() && likely.is_empty() {
-            return Err("--pmc-interval needs counters; add --pmc or --preset".to_owned());
+    /// Checks that the job's way of counting allows the passes that its counters need.
+    pub fn check(&self) -> Result<(), PassRefusal> {
+        let kinds = self.counting_kinds();
+        if kinds.is_empty()
+            && matches!(
+                self.job.options.counting.mode,
+                CountingMode::Interval { .. }
+            )
+        {
+            return Err(PassRefusal::IntervalWithoutCounters);
         }
-        let refusal = |packed: &&Packed| {
-            let (arch, count) = (&packed.kind.arch, packed.groups.len());
-            match packed.split_metric() {
-                _ if count > 1 && job.flags.counting.pmc_interval.is_some() => Some(format!(
-                    "these counters need {count} passes on {arch}{}, and --pmc-interval reads one. Ask for fewer, or repeat --pmc to run the application again",
-                    packed.limits()
-                )),
-                Some(name) if self.takes_turns => Some(format!(
-                    "{name} needs more than one pass on {arch}, so it cannot take turns; use --replay-mode application"
-                )),
-                _ if count == 1
-                    || self.takes_turns
-                    || job.flags.counting.replay_mode == Some(ReplayMode::Application) =>
-                {
-                    None
-                }
-                _ => Some(format!(
-                    "these counters need {count} passes on {arch}{}. Add --replay-mode application to run the application {count} times, \
-                     or --multiplex to have them take turns in one run",
-                    packed.limits()
-                )),
-            }
-        };
-        let refusals: Vec<String> = likely.iter().filter_map(refusal).collect();
-        // Without a GPU here, it is enough that some architecture can.
-        let is_fatal = likely.iter().any(|packed| !packed.kind.local.is_empty())
-            || refusals.len() == likely.len();
-        refusals
-            .into_iter()
-            .next()
-            .filter(|_| is_fatal)
-            .map_or(Ok(()), Err)
+        // Without a GPU here, it is enough that some architecture fits.
+        let is_elsewhere = kinds.iter().all(|packed| packed.kind.local.is_empty());
+        if is_elsewhere && kinds.iter().any(|packed| self.check_kind(packed).is_ok()) {
+            return Ok(());
+        }
+        kinds.iter().try_for_each(|packed| self.check_kind(packed))
     }
 
-    /// The targets of each run of the application.
-    pub fn passes(&self, job: &Job) -> Vec<Vec<Target>> {
+    fn check_kind(&self, packed: &PackedKind) -> Result<(), PassRefusal> {
+        let arch = packed.kind.arch.clone();
+        let passes = packed.groups.len();
+        match self.job.options.counting.mode {
+            CountingMode::Interval { .. } if passes > 1 => Err(PassRefusal::TooManyForInterval {
+                passes,
+                arch,
+                limits: packed.limits(),
+            }),
+            _ if self.takes_turns => match packed.split_metric() {
+                Some(metric) => Err(PassRefusal::SplitMetric {
+                    metric: metric.to_owned(),
+                    arch,
+                }),
+                None => Ok(()),
+            },
+            CountingMode::ApplicationReplay => Ok(()),
+            _ if passes == 1 => Ok(()),
+            _ => Err(PassRefusal::TooManyForOnePass {
+                passes,
+                arch,
+                limits: packed.limits(),
+            }),
+        }
+    }
+
+    /// The targets of each run of the application. A kind that does not fit the runs has none.
+    pub fn targets_by_pass(&self) -> Vec<Vec<Target>> {
         if self.takes_turns {
+            let fitting = self
+                .kinds
+                .iter()
+                .filter(|packed| packed.split_metric().is_none());
             return vec![
-                self.kinds
-                    .iter()
-                    .filter(|packed| packed.split_metric().is_none())
+                fitting
                     .map(|packed| packed.target(&packed.groups))
                     .collect(),
             ];
         }
-        let most = self
-            .likely()
-            .iter()
-            .map(|packed| packed.groups.len())
-            .max()
-            .filter(|_| job.flags.counting.replay_mode.is_some());
-        let count = most.unwrap_or(1).max(1);
-        let kinds = || {
-            self.kinds
+        let mut count = 1;
+        if self.job.options.counting.mode == CountingMode::ApplicationReplay {
+            let needed = self
+                .likely_kinds()
+                .into_iter()
+                .map(|packed| packed.groups.len());
+            count = needed.fold(1, usize::max);
+        }
+        let targets = |pass: usize| {
+            let fitting = self
+                .kinds
                 .iter()
-                .filter(|packed| packed.groups.len() <= count)
+                .filter(|packed| packed.groups.len() <= count);
+            fitting
+                .map(|packed| packed.target(packed.groups.get(pass..=pass).unwrap_or_default()))
+                .collect()
         };
-        (0..count)
-            .map(|pass| {
-                kinds()
-                    .map(|packed| packed.target(packed.groups.get(pass..=pass).unwrap_or_default()))
-                    .collect()
-            })
-            .collect()
+        (0..count).map(targets).collect()
     }
 }

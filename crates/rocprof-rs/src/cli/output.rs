@@ -5,24 +5,26 @@ use std::ffi::OsString;
 use clap::{Args, ValueEnum};
 use export::{Format, NameStyle, SummaryTables};
 
-use super::tracing::Unit;
+use super::error::ParseError;
+use super::values::{TimeUnit, regex};
+use crate::options::output::{NameTemplate, OutputOptions};
 use crate::terminal::messages::Level;
 
-#[derive(Args)]
-pub struct Files {
+#[derive(Args, Clone)]
+pub struct OutputFlags {
     /// The folder for the output files; it may hold placeholders
     #[arg(short = 'd', long, value_name = "DIR", help_heading = "Output")]
-    pub output_directory: Option<OsString>,
+    output_directory: Option<OsString>,
     /// The start of the files' names; it may hold placeholders, such as %job% and %rank%
     #[arg(short = 'o', long, value_name = "NAME", help_heading = "Output")]
-    pub output_file: Option<OsString>,
+    output_file: Option<OsString>,
     /// The formats of the output files
     #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',', ignore_case = true)]
     #[arg(default_value = "csv", help_heading = "Output")]
-    pub output_format: Vec<OutputFormat>,
+    output_format: Vec<OutputFormat>,
     /// Also write each instance of each counter, with its position
     #[arg(long, help_heading = "Output")]
-    pub per_instance: bool,
+    per_instance: bool,
     /// Also write statistics of each trace
     #[arg(long, help_heading = "Output")]
     stats: bool,
@@ -33,7 +35,7 @@ pub struct Files {
     #[arg(short = 'D', long, help_heading = "Output")]
     summary_per_domain: bool,
     /// Print a table for the traces that match each pattern, as in 'KERNEL_DISPATCH|MEMORY_COPY'
-    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = super::counting::regex, help_heading = "Output")]
+    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = regex, help_heading = "Output")]
     summary_groups: Vec<String>,
     /// Where those tables go: stderr, stdout, or FILE for NAME_FILE.txt
     #[arg(
@@ -42,7 +44,7 @@ pub struct Files {
         default_value = "stderr",
         help_heading = "Output"
     )]
-    pub summary_output_file: String,
+    summary_output_file: String,
     /// Their unit of time
     #[arg(
         short = 'u',
@@ -51,16 +53,16 @@ pub struct Files {
         default_value = "nsec",
         help_heading = "Output"
     )]
-    summary_units: Unit,
+    summary_units: TimeUnit,
     /// In Perfetto, a track for each queue in place of each stream
     #[arg(long, help_heading = "Output")]
     group_by_queue: bool,
     /// Do not demangle kernel names
     #[arg(short = 'M', long, help_heading = "Output")]
-    pub mangled_kernels: bool,
+    mangled_kernels: bool,
     /// Cut kernel names down to the function's own name
     #[arg(short = 'T', long, help_heading = "Output")]
-    pub truncate_kernels: bool,
+    truncate_kernels: bool,
     /// How Agent_Id numbers the GPUs
     #[arg(
         short = 'A',
@@ -69,13 +71,13 @@ pub struct Files {
         default_value = "relative",
         help_heading = "Output"
     )]
-    pub agent_index: AgentIndex,
+    agent_index: AgentIndex,
     /// In CSV, put no apostrophe before text that a spreadsheet would take for a formula
     #[arg(long, help_heading = "Output")]
     raw_csv: bool,
     /// Leave the application's arguments out of all files
     #[arg(long, help_heading = "Output")]
-    pub hide_arguments: bool,
+    hide_arguments: bool,
     /// How much to say on stderr
     #[arg(
         long,
@@ -84,23 +86,44 @@ pub struct Files {
         ignore_case = true,
         help_heading = "Output"
     )]
-    pub log_level: Level,
+    log_level: LogLevel,
 
     /// Exit with 125 in place of 0 if data is missing
     #[arg(long, help_heading = "Output")]
-    pub strict: bool,
+    strict: bool,
 }
 
+/// How a value is written on the command line.
 fn word(value: impl ValueEnum) -> String {
     value
         .to_possible_value()
-        .map(|it| it.get_name().to_owned())
+        .map(|value| value.get_name().to_owned())
         .unwrap_or_default()
 }
 
-impl Files {
+impl OutputFlags {
+    pub fn into_options(self) -> Result<OutputOptions, ParseError> {
+        Ok(OutputOptions {
+            export: self.export_options()?,
+            merge_flags: self.merge_flags(),
+            name: NameTemplate {
+                folder: self.output_directory,
+                file: self.output_file,
+            },
+            summary_file: self.summary_output_file,
+            log_level: match self.log_level {
+                LogLevel::Error => Level::Error,
+                LogLevel::Warning => Level::Warning,
+                LogLevel::Info => Level::Info,
+                LogLevel::Trace => Level::Trace,
+            },
+            is_strict: self.strict,
+        })
+    }
+
     /// The flags with which `merge` writes the same files. A recording knows its own name.
-    pub fn for_merge(&self) -> Vec<String> {
+    fn merge_flags(&self) -> Vec<String> {
+        // Every field is named, so that a new flag cannot be forgotten here.
         let Self {
             output_directory: _,
             output_file: _,
@@ -152,7 +175,7 @@ impl Files {
         let values = values
             .into_iter()
             .chain(groups)
-            .filter(|(_, value, usual)| value != usual);
+            .filter(|(_, value, default)| value != default);
         let switches = switches.into_iter().filter(|(is_on, _)| **is_on);
         let mut words: Vec<String> = switches.map(|(_, flag)| flag.to_owned()).collect();
         words.extend(values.flat_map(with_value));
@@ -164,19 +187,19 @@ impl Files {
         words
     }
 
-    pub fn options(&self) -> export::Options {
-        export::Options {
+    fn export_options(&self) -> Result<export::Options, ParseError> {
+        Ok(export::Options {
             formats: self
                 .output_format
                 .iter()
-                .filter_map(|format| format.ours())
-                .collect(),
+                .map(|format| format.supported())
+                .collect::<Result<_, _>>()?,
             stats: self.stats,
             summary_tables: SummaryTables {
                 overall: self.summary,
                 per_group: self.summary_per_domain,
                 patterns: self.summary_groups.clone(),
-                unit: Some(self.summary_units.about()),
+                unit: Some((self.summary_units.into(), self.summary_units.nanoseconds())),
             },
             by_queue: self.group_by_queue,
             other_files: export::OtherFiles::Older,
@@ -193,12 +216,12 @@ impl Files {
                 AgentIndex::Relative => export::AgentIndex::Relative,
                 AgentIndex::TypeRelative => export::AgentIndex::TypeRelative,
             },
-        }
+        })
     }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum OutputFormat {
+enum OutputFormat {
     Csv,
     Rocpd,
     #[value(alias = "perfetto")]
@@ -209,23 +232,37 @@ pub enum OutputFormat {
 }
 
 impl OutputFormat {
-    pub fn ours(self) -> Option<Format> {
+    fn supported(self) -> Result<Format, ParseError> {
         match self {
-            Self::Csv => Some(Format::Csv),
-            Self::Rocpd => Some(Format::Rocpd),
-            Self::Pftrace => Some(Format::Perfetto),
-            Self::Json => Some(Format::Json),
-            Self::Otf2 => None,
+            Self::Csv => Ok(Format::Csv),
+            Self::Rocpd => Ok(Format::Rocpd),
+            Self::Pftrace => Ok(Format::Perfetto),
+            Self::Json => Ok(Format::Json),
+            Self::Otf2 => Err(ParseError::UnsupportedOtf2),
         }
     }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum AgentIndex {
+enum AgentIndex {
     /// "Agent N", by its node in the driver's topology
     Absolute,
     /// "Agent N", counting the CPUs and GPUs that the job can see
     Relative,
     /// "GPU N", counting the GPUs that the job can see
     TypeRelative,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogLevel {
+    /// Errors only
+    #[value(alias = "fatal")]
+    Error,
+    /// Also warnings, such as lost data
+    Warning,
+    /// Also the summary and the progress bar
+    Info,
+    /// Also the application's environment and each process's shard
+    #[value(aliases = ["env", "config", "debug"])]
+    Trace,
 }

@@ -1,17 +1,13 @@
-//! Signals: the launcher holds them all back, and sees that the application gets each one once.
-
-mod witness;
+//! The launcher's own signals. It blocks nearly all, so as to pass them on, and gives the
+//! application the state of signals that it would have had unprofiled.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
 
-pub use witness::{Witness, serve_if_asked};
-
-/// Those that stop a process act on the launcher itself, as do its own faults.
+/// The signals of job control, and the launcher's own faults, act on the launcher itself.
 const NOT_HELD: [Signal; 8] = [
     Signal::SIGTSTP,
     Signal::SIGTTIN,
@@ -40,13 +36,15 @@ static NOTE_PIPE: extern "C" fn() = {
     note
 };
 
+/// The signals that the launcher blocks and passes on.
 pub fn held() -> SigSet {
     let mut all = SigSet::all();
     NOT_HELD.into_iter().for_each(|signal| all.remove(signal));
     all
 }
 
-/// Whether a signal means that no further pass should begin. SLURM warns of the time limit with any that the user picks.
+/// Whether a signal means that no further pass should begin. SLURM warns of the time limit with any
+/// that the user picks.
 pub fn asks_to_stop(number: i32) -> bool {
     ![
         libc::SIGCHLD,
@@ -58,8 +56,8 @@ pub fn asks_to_stop(number: i32) -> bool {
     .contains(&number)
 }
 
-/// Whether such a signal has come and not been read.
-pub fn is_one_pending() -> bool {
+/// Whether a signal that asks to stop has come, and has not been read.
+pub fn is_stop_pending() -> bool {
     // SAFETY: all zeros is a valid set, and both calls are given it.
     unsafe {
         let mut pending = std::mem::zeroed();
@@ -71,31 +69,31 @@ pub fn is_one_pending() -> bool {
 
 /// The state of signals that the launcher was started with.
 #[derive(Clone, Copy)]
-pub struct Inherited {
+pub struct InheritedSignals {
     mask: SigSet,
     on_child: SigHandler,
 }
 
-impl Inherited {
+impl InheritedSignals {
     /// Blocks the held signals. Until the application starts they wait, and are then passed on.
     pub fn hold() -> io::Result<Self> {
         let mask = held().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        // SAFETY: no handler is installed. If SIGCHLD is ignored, the kernel throws a child's status away.
-        Ok(Self {
-            mask,
-            on_child: unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?,
-        })
+        // While SIGCHLD is ignored, the kernel throws a child's status away.
+        // SAFETY: the default action involves no handler.
+        let on_child = unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+        Ok(Self { mask, on_child })
     }
 
-    /// To be called between `fork` and `exec`.
+    /// Puts the state back. It is async-signal-safe, for use between `fork` and `exec`.
     pub fn restore(self) -> io::Result<()> {
-        // SAFETY: it is the default action, or ignoring.
+        // SAFETY: an action that survived `exec` is the default or ignoring, and so no handler.
         unsafe { signal::signal(Signal::SIGCHLD, self.on_child) }?;
         restore_pipe()?;
         Ok(self.mask.thread_set_mask()?)
     }
 }
 
+/// Ignores SIGPIPE again if the launcher was started that way. `Command` resets it for its child.
 pub fn restore_pipe() -> io::Result<()> {
     if PIPE_WAS_IGNORED.load(Relaxed) {
         // SAFETY: no handler is installed.
@@ -104,31 +102,9 @@ pub fn restore_pipe() -> io::Result<()> {
     Ok(())
 }
 
-/// Ctrl-C during a merge, which then ends without leaving its drafts.
-pub struct Interrupts(SignalFd);
-
-impl Interrupts {
-    /// One that is pending already was the application's.
-    pub fn watch() -> io::Result<Self> {
-        // With SIGXFSZ blocked, a file that grows past the limit is an error like any other.
-        SigSet::from_iter([Signal::SIGINT, Signal::SIGXFSZ]).thread_block()?;
-        let interrupts = Self(SignalFd::with_flags(
-            &Signal::SIGINT.into(),
-            SfdFlags::SFD_NONBLOCK,
-        )?);
-        interrupts.was_pressed();
-        Ok(interrupts)
-    }
-
-    /// Since this was last asked.
-    pub fn was_pressed(&self) -> bool {
-        matches!(self.0.read_signal(), Ok(Some(_)))
-    }
-}
-
 /// Ends this process by the signal with this number.
 pub fn die_of(number: i32) {
-    // A core of ours would overwrite the application's.
+    // The launcher's core file would overwrite the application's. Either call prevents it.
     let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
     let _ = nix::sys::prctl::set_dumpable(false);
     // SAFETY: the set is initialised before use, and the default action needs no handler.

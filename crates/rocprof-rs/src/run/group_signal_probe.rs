@@ -1,7 +1,7 @@
 //! Telling a signal for the launcher alone from one that the application got too.
 //!
-//! A terminal, `kill -- -GROUP`, mpirun and SLURM each signal many processes, and the receiver cannot
-//! tell. So an idle child stands beside the application and reports what it gets.
+//! A terminal, `kill -- -GROUP`, mpirun and SLURM each signal many processes, and the receiver
+//! cannot tell. So an idle child stands beside the application and reports what it gets.
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -13,25 +13,30 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::SignalFd;
 
-/// Not ours, so that `pkill rocprof-rs` is not taken for a signal to all.
+use super::signals;
+
+/// The child's name. It is not rocprof-rs, so that `pkill rocprof-rs` does not look like a signal
+/// to the whole group.
 const NAME: &str = "signal-witness";
-/// The most that a sender is taken to need from one process to the next.
+/// The longest that a sender is taken to need between signalling one process and the next.
 const SPREAD: Duration = Duration::from_millis(200);
 
-pub struct Witness {
+pub struct GroupSignalProbe {
     child: Child,
-    /// Signals that it has reported, and when they were read.
+    /// The signals that the child has reported, and when each report was read.
     seen: Vec<(u8, Instant)>,
 }
 
-/// In a process that was started as a witness, this is all that runs.
+/// If this process was started as the probe's child, reports each signal on stdout and never
+/// returns.
 pub fn serve_if_asked() {
     if std::env::args_os().next().is_none_or(|name| name != NAME) {
         return;
     }
+    // The name is only for `ps` and `pkill`.
     let _ = nix::sys::prctl::set_name(c"signal-witness");
-    let signals = SignalFd::new(&super::held());
-    while let Ok(Ok(Some(signal))) = signals.as_ref().map(SignalFd::read_signal) {
+    let received = SignalFd::new(&signals::held());
+    while let Ok(Ok(Some(signal))) = received.as_ref().map(SignalFd::read_signal) {
         let mut out = io::stdout();
         if out
             .write_all(&[signal.ssi_signo as u8])
@@ -44,7 +49,7 @@ pub fn serve_if_asked() {
     std::process::exit(0);
 }
 
-impl Witness {
+impl GroupSignalProbe {
     /// The held signals must be blocked already.
     pub fn start() -> io::Result<Self> {
         let mut command = Command::new("/proc/self/exe");
@@ -58,7 +63,7 @@ impl Witness {
         unsafe {
             command.pre_exec(|| {
                 Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)
-                    .and_then(|()| super::held().thread_block())?)
+                    .and_then(|()| signals::held().thread_block())?)
             });
         }
         Ok(Self {
@@ -67,32 +72,31 @@ impl Witness {
         })
     }
 
-    /// Waits until it has something to report, or `other` is readable.
+    /// Waits until the child has something to report, or `other` is readable.
     pub fn listen(&mut self, other: Option<&SignalFd>, limit: PollTimeout) {
         let reports = self.child.stdout.as_ref().map(AsFd::as_fd);
         let mut both: Vec<PollFd> = (reports.into_iter().chain(other.map(AsFd::as_fd)))
             .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
             .collect();
-        if poll(&mut both, limit).is_ok() && reports.is_some() && both[0].any() == Some(true) {
-            let mut bytes = [0; 64];
-            match self
-                .child
-                .stdout
-                .as_mut()
-                .map(|reports| reports.read(&mut bytes))
-            {
-                Some(Ok(count @ 1..)) => self.seen.extend(
-                    bytes[..count]
-                        .iter()
-                        .map(|signal| (*signal, Instant::now())),
-                ),
-                _ => self.child.stdout = None,
+        let has_report =
+            poll(&mut both, limit).is_ok() && reports.is_some() && both[0].any() == Some(true);
+        let Some(reports) = self.child.stdout.as_mut().filter(|_| has_report) else {
+            return;
+        };
+        let mut numbers = [0; 64];
+        match reports.read(&mut numbers) {
+            Ok(count @ 1..) => {
+                let now = Instant::now();
+                self.seen
+                    .extend(numbers[..count].iter().map(|number| (*number, now)));
             }
+            // The child has died.
+            _ => self.child.stdout = None,
         }
     }
 
-    /// Whether it got this signal at about the same time as the launcher just did.
-    pub fn got_too(&mut self, signal: u8) -> bool {
+    /// Whether the child got `signal` at about the time that the launcher did, which is now.
+    pub fn has_also_received(&mut self, signal: u8) -> bool {
         let began = Instant::now();
         self.seen.retain(|(_, when)| when.elapsed() < 10 * SPREAD);
         loop {
@@ -114,9 +118,9 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for GroupSignalProbe {
     fn drop(&mut self) {
-        // If it was killed, the launcher may have collected it, and its id is free again.
+        // If the child was killed, the launcher may have reaped it, and its id is free again.
         if matches!(self.child.try_wait(), Ok(None)) {
             let _ = self.child.kill().and_then(|()| self.child.wait());
         }

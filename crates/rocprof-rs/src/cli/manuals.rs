@@ -1,4 +1,4 @@
-//! The man pages and shell completions that a package has, made from the command line's own description.
+//! Writing a package's man pages and shell completions from the command line's grammar.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
+use super::grammar::Cli;
 
-/// `share` is the folder of that name in a package.
+/// Writes them under `share`, the package's folder of that name.
 pub fn write(share: &Path) -> Result<()> {
     fs::create_dir_all(share.join("man/man1"))?;
     clap_mangen::generate_to(Cli::command(), share.join("man/man1"))?;

@@ -1,0 +1,144 @@
+//! The checks of the GPUs that run nothing: the driver, permissions and power states.
+
+use std::fs::{self, OpenOptions};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+
+use nix::unistd::{Gid, Group};
+use rocm::topology::{self, Agent};
+
+use super::checks::{Checks, Status, Topic, label};
+
+/// From gfx11 on, counters read zero unless the clocks are held steady.
+const FIRST_GATED_TARGET: u64 = 110_000;
+
+/// Returns the GPUs that are visible.
+pub fn check_driver(checks: &mut Checks) -> Vec<Agent> {
+    let gpus: Vec<Agent> = match topology::read() {
+        Ok(agents) => agents.into_iter().filter(|agent| agent.is_gpu).collect(),
+        Err(error) => {
+            let remedy = "run on a GPU node; give a container --device /dev/kfd --device /dev/dri";
+            checks
+                .on(Topic::Gpus, "driver")
+                .problem(Status::Error, error, remedy);
+            return Vec::new();
+        }
+    };
+    if gpus.is_empty() {
+        checks.on(Topic::Gpus, "driver").problem(
+            Status::Error,
+            "no GPU is visible",
+            "in a batch job, ask for one, as with --gpus=1",
+        );
+    }
+    for gpu in &gpus {
+        let product =
+            rocm::drm::product_name(gpu.get("drm_render_minor")).map(|name| format!(", {name}"));
+        let product = product.unwrap_or_default();
+        let address = gpu.pci_address().unwrap_or_default();
+        checks
+            .on(Topic::Gpus, label(gpu))
+            .ok(format!("{}{product}, at {address}", gpu.name));
+    }
+    gpus
+}
+
+/// Returns whether any GPU can be used.
+pub fn check_permissions(checks: &mut Checks, gpus: &[Agent]) -> bool {
+    let mut opens = |path: String| match OpenOptions::new().read(true).write(true).open(&path) {
+        Ok(_) => {
+            checks.on(Topic::Permissions, path).ok("can be opened");
+            true
+        }
+        Err(error) => {
+            let group = fs::metadata(&path)
+                .ok()
+                .and_then(|file| Group::from_gid(Gid::from_raw(file.gid())).ok()?);
+            let remedy = match (error.kind(), group) {
+                (ErrorKind::NotFound, _) => {
+                    format!("load the amdgpu driver; give a container --device {path}")
+                }
+                (_, Some(group)) => format!(
+                    "join the group {0} (usermod -aG {0} $USER), then log in again",
+                    group.name
+                ),
+                (_, None) => "ask for this GPU in the job, or have the device's group given to you"
+                    .to_owned(),
+            };
+            checks
+                .on(Topic::Permissions, path)
+                .problem(Status::Error, error, &remedy);
+            false
+        }
+    };
+    let driver = opens("/dev/kfd".to_owned());
+    let usable = gpus
+        .iter()
+        .filter(|gpu| opens(format!("/dev/dri/renderD{}", gpu.get("drm_render_minor"))))
+        .count();
+    check_perf_events(checks);
+    driver && usable > 0
+}
+
+fn check_perf_events(checks: &mut Checks) {
+    let check = checks.on(Topic::Permissions, "perf_event_paranoid");
+    match cpu::paranoid_level() {
+        Some(level @ ..=2) => check.ok(level),
+        Some(level) => check.problem(
+            Status::Note,
+            format!("{level}, so users may not sample the CPU; GPU profiling does not need that"),
+            "sysctl kernel.perf_event_paranoid=2",
+        ),
+        None => check.problem(
+            Status::Note,
+            "this kernel has no perf events",
+            "none needed for GPU profiling",
+        ),
+    }
+}
+
+pub fn check_power(checks: &mut Checks, gpus: &[Agent]) {
+    for gpu in gpus {
+        let file = format!(
+            "/sys/class/drm/renderD{}/device/power_dpm_force_performance_level",
+            gpu.get("drm_render_minor")
+        );
+        let level =
+            fs::read_to_string(&file).map_or("unknown".to_owned(), |text| text.trim().to_owned());
+        let check = checks.on(Topic::Power, label(gpu));
+        if gpu.get("gfx_target_version") >= FIRST_GATED_TARGET && !level.starts_with("profile_") {
+            let finding = format!(
+                "the performance level is {level}, in which {} counters may read zero",
+                gpu.name
+            );
+            check.problem(
+                Status::Warning,
+                finding,
+                &format!("as root: echo profile_standard > {file}"),
+            );
+        } else {
+            check.ok(format!("the performance level is {level}"));
+        }
+        check_limiter(checks, gpu);
+    }
+}
+
+fn check_limiter(checks: &mut Checks, gpu: &Agent) {
+    let Some((file, is_on)) = gpu.limiter_file().zip(gpu.limiter_is_on()) else {
+        return;
+    };
+    let check = checks.on(Topic::Power, format!("{}, Peak Tops Limiter", label(gpu)));
+    if is_on {
+        check.problem(
+            Status::Note,
+            "it is on; a run that counts has the driver turn it off, so its kernels may run \
+             faster than usual",
+            &format!(
+                "if a run warns that it stayed on, as root: echo disabled > {}",
+                file.display()
+            ),
+        );
+    } else {
+        check.ok("it is off");
+    }
+}

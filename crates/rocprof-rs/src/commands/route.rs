@@ -1,0 +1,31 @@
+//! Handing a parsed command line to its command.
+
+use std::process::ExitCode;
+
+use super::{control, diff, doctor, kernels, list_agents, list_counters, merge, profile, report};
+use crate::cli::manuals;
+use crate::cli::parsing::Invocation;
+use crate::options::subcommands::Subcommand;
+use crate::probe::answer;
+use crate::terminal::failure::Failure;
+
+pub fn run(invocation: Invocation) -> Result<ExitCode, Failure> {
+    let subcommand = match invocation {
+        Invocation::Profile(run_line) => return profile::run(&run_line),
+        Invocation::Subcommand(subcommand) => subcommand,
+    };
+    match &*subcommand {
+        // These three choose their own exit status.
+        Subcommand::Merge(options) => return merge::run(options),
+        Subcommand::Diff(options) => return diff::run(options),
+        Subcommand::Doctor(options) => return Ok(doctor::command::run(options)?),
+        Subcommand::ListCounters(options) => list_counters::command::run(options)?,
+        Subcommand::ListAgents { format } => list_agents::run(*format)?,
+        Subcommand::Report(options) => report::run(options)?,
+        Subcommand::Kernels(options) => kernels::run(options)?,
+        Subcommand::Control(options) => control::run(options)?,
+        Subcommand::Manuals { folder } => manuals::write(folder)?,
+        Subcommand::Probe { file } => answer::run(file)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,26 @@
+//! The options that a run and `merge` share: which files to write, and under what name.
+
+use std::ffi::OsString;
+
+use crate::terminal::messages::Level;
+
+#[derive(Clone, Debug)]
+pub struct OutputOptions {
+    pub name: NameTemplate,
+    /// The formats, and what goes into them.
+    pub export: export::Options,
+    /// Where rocprofv3's summary tables go: `stderr`, `stdout`, or the end of a file's name.
+    pub summary_file: String,
+    pub log_level: Level,
+    /// Whether missing data is a failure.
+    pub is_strict: bool,
+    /// The flags with which `rocprof-rs merge` writes the same files, for hints to merge later.
+    pub merge_flags: Vec<String>,
+}
+
+/// `-d` and `-o` as they were written, with their placeholders.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NameTemplate {
+    pub folder: Option<OsString>,
+    pub file: Option<OsString>,
+}

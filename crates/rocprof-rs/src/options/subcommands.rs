@@ -1,0 +1,86 @@
+//! The options of each subcommand.
+
+use std::path::PathBuf;
+
+use super::output::OutputOptions;
+use crate::terminal::listing::Format;
+
+#[derive(Debug)]
+pub enum Subcommand {
+    ListCounters(ListCountersOptions),
+    ListAgents {
+        format: Format,
+    },
+    Merge(MergeOptions),
+    Report(ReportOptions),
+    Diff(DiffOptions),
+    Kernels(KernelsOptions),
+    Control(ControlOptions),
+    Doctor(DoctorOptions),
+    /// `folder` is a package's `share`.
+    Manuals {
+        folder: PathBuf,
+    },
+    /// `file` holds the question, and gets the answer.
+    Probe {
+        file: PathBuf,
+    },
+}
+
+#[derive(Debug)]
+pub struct ListCountersOptions {
+    /// Text that a counter's name or description must contain. The empty text is in all.
+    pub pattern: String,
+    /// In lower case. `None` stands for this machine's GPUs.
+    pub arch: Option<String>,
+    pub rocm_root: Option<PathBuf>,
+    pub definition_files: Vec<PathBuf>,
+    pub format: Format,
+}
+
+#[derive(Debug)]
+pub struct MergeOptions {
+    pub paths: Vec<PathBuf>,
+    pub output: OutputOptions,
+}
+
+#[derive(Debug)]
+pub struct ReportOptions {
+    pub path: PathBuf,
+    pub format: Format,
+    pub html: Option<PathBuf>,
+    pub hide_arguments: bool,
+    pub raw_csv: bool,
+}
+
+#[derive(Debug)]
+pub struct DiffOptions {
+    pub before: PathBuf,
+    pub after: PathBuf,
+    /// The slowdown, in percent, above which the comparison fails.
+    pub fail_above: Option<f64>,
+    pub format: Format,
+    pub raw_csv: bool,
+}
+
+#[derive(Debug)]
+pub struct KernelsOptions {
+    pub file: PathBuf,
+    /// In lower case. `None` stands for all that the file has.
+    pub arch: Option<String>,
+    pub format: Format,
+    pub raw_csv: bool,
+}
+
+#[derive(Debug)]
+pub struct ControlOptions {
+    /// True for `stop`, and false for `start`.
+    pub pauses: bool,
+    pub path: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct DoctorOptions {
+    pub rocm_root: Option<PathBuf>,
+    pub prints_json: bool,
+}

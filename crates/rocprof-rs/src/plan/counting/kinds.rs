@@ -1,0 +1,228 @@
+//! From the names that a job gives to the metrics of each kind of GPU.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use counters::{Catalog, Metric, Wanted};
+use rocm::topology::Agent;
+
+use super::catalogs::Catalogs;
+use super::complaints::Complaints;
+use super::error::{CountingError, Place, Uncountable};
+use crate::options::job::{GpuSpan, Job, LAST_GPU};
+
+/// GPUs that get the same counters: all those of an architecture, or one device.
+pub struct GpuKind {
+    pub arch: String,
+    pub device: Option<u32>,
+    /// This machine's GPUs of the kind. Kinds without any are planned too, because the application
+    /// may be `srun`, whose GPUs are elsewhere.
+    pub local: Vec<Agent>,
+    pub columns: Vec<Column>,
+}
+
+/// A counter or metric that the output files will have.
+pub struct Column {
+    pub name: String,
+    pub metric: Metric,
+    /// The index of the job's group that names it.
+    pub group: usize,
+}
+
+/// A counter that the job names, with its qualifiers parsed.
+struct Requested {
+    wanted: Wanted,
+    group: usize,
+    place: Place,
+}
+
+/// A job's counters on each kind of GPU. A single device comes before its architecture.
+pub fn of_job(
+    job: &Job,
+    catalogs: &Catalogs,
+    complaints: &mut Complaints,
+) -> Result<Vec<GpuKind>, CountingError> {
+    let chosen = chosen_devices(job, catalogs, complaints)?;
+    let mut requested = parse_names(job, catalogs, complaints)?;
+    requested.retain(|counter| is_countable(counter, catalogs, complaints));
+    // Each device that is named anywhere is a kind of its own.
+    let qualified = requested.iter().filter_map(|counter| counter.wanted.device);
+    let single: BTreeSet<u32> = qualified.chain(chosen.iter().copied()).collect();
+
+    let mut kinds = Vec::new();
+    for catalog in &catalogs.all {
+        let presets = preset_counters(job, &catalog.arch, catalogs.gpus, complaints);
+        let has_presets = presets.is_empty() == job.options.counting.presets.is_empty();
+        for device in single.iter().copied().map(Some).chain([None]) {
+            let is_chosen = chosen.is_empty() || device.is_some_and(|only| chosen.contains(&only));
+            let named = requested
+                .iter()
+                .map(|counter| (&counter.wanted, counter.group));
+            let wanted = named
+                .chain(presets.iter().map(|wanted| (wanted, 0)))
+                .filter(|(wanted, _)| {
+                    is_chosen && (wanted.device.is_none() || wanted.device == device)
+                });
+            let (columns, has_all) = resolve_columns(catalog, wanted);
+            let is_of_kind = |gpu: &&Agent| {
+                let own_kind = single.get(&gpu.type_index).copied();
+                gpu.name == catalog.arch && own_kind == device
+            };
+            let local: Vec<Agent> = catalogs.gpus.iter().filter(is_of_kind).cloned().collect();
+            if !local.is_empty() || has_all && has_presets {
+                kinds.push(GpuKind {
+                    arch: catalog.arch.clone(),
+                    device,
+                    local,
+                    columns,
+                });
+            }
+        }
+    }
+    let counts_nothing = kinds.iter().all(|kind| kind.columns.is_empty());
+    if catalogs.gpus.is_empty() && !requested.is_empty() && counts_nothing {
+        return Err(CountingError::NoCommonArchitecture);
+    }
+    Ok(kinds)
+}
+
+/// The devices of the `gpu:` lines. Input files are handed from machine to machine, so a device
+/// that this machine lacks is only warned of, unless it lacks them all.
+fn chosen_devices(
+    job: &Job,
+    catalogs: &Catalogs,
+    complaints: &mut Complaints,
+) -> Result<BTreeSet<u32>, CountingError> {
+    let last_here = catalogs.last_device().unwrap_or(LAST_GPU);
+    let indexes = |span: &GpuSpan| span.first..=span.last.unwrap_or(last_here.max(span.first));
+    let devices: BTreeSet<u32> = job.counters.gpus.iter().flat_map(indexes).collect();
+    let mut checks = devices.iter().map(|device| catalogs.check_device(*device));
+    let Some(cause) = checks.find_map(Result::err) else {
+        return Ok(devices);
+    };
+    let file = job.options.input_file.clone().unwrap_or_default();
+    // The devices are in ascending order, so if the first is missing, all are.
+    let lacks_all = devices.first() == Some(&cause.device);
+    let error = CountingError::GpuLine { file, cause };
+    if lacks_all {
+        return Err(error);
+    }
+    complaints.warn(format!(
+        "{error}, so only those of them that it names are counted"
+    ));
+    Ok(devices)
+}
+
+fn parse_names(
+    job: &Job,
+    catalogs: &Catalogs,
+    complaints: &mut Complaints,
+) -> Result<Vec<Requested>, CountingError> {
+    let mut requested: Vec<Requested> = Vec::new();
+    // For each accumulator such as `SQ_ACCUM_PREV`, the counter that it adds up in this job.
+    let mut levels = BTreeMap::new();
+    for (group, names) in job.counters.groups.iter().enumerate() {
+        let group_start = requested.len();
+        for name in names {
+            let place = Place(job.options.input_file.clone().zip(name.line));
+            let earlier = requested[group_start..]
+                .iter()
+                .map(|counter| &counter.wanted);
+            let wanted = match Wanted::parse(&name.text) {
+                Ok(wanted) => wanted.after(earlier),
+                Err(cause) => {
+                    return Err(CountingError::MalformedName {
+                        place,
+                        cause: cause.into(),
+                    });
+                }
+            };
+            if let Some(level) = &wanted.level {
+                let name = wanted.name.to_ascii_uppercase();
+                let first = levels.entry(name.clone()).or_insert_with(|| level.clone());
+                if first != level {
+                    return Err(CountingError::TwoLevels {
+                        place,
+                        name,
+                        first: first.clone(),
+                        second: level.clone(),
+                    });
+                }
+                complaints.note_level(&name, level);
+            }
+            if let Some(Err(cause)) = wanted.device.map(|device| catalogs.check_device(device)) {
+                let name = name.text.clone();
+                return Err(CountingError::DeviceQualifier { place, name, cause });
+            }
+            requested.push(Requested {
+                wanted,
+                group,
+                place,
+            });
+        }
+    }
+    Ok(requested)
+}
+
+/// Whether any GPU can count it. Complains of the GPUs that cannot.
+fn is_countable(counter: &Requested, catalogs: &Catalogs, complaints: &mut Complaints) -> bool {
+    match catalogs.lacking(&counter.wanted) {
+        Ok(lacking) if lacking.is_empty() || catalogs.gpus.is_empty() => true,
+        Ok(lacking) => {
+            complaints.warn(format!(
+                "{} is not known on {}, so its cells stay empty there",
+                counter.wanted.name,
+                lacking.join(" or ")
+            ));
+            true
+        }
+        Err(cause) => {
+            complaints.add_uncountable(&counter.place, &cause);
+            if matches!(cause, Uncountable::Unknown { .. }) {
+                complaints.set_origin(&catalogs.origin);
+            }
+            false
+        }
+    }
+}
+
+fn preset_counters(
+    job: &Job,
+    arch: &str,
+    gpus: &[Agent],
+    complaints: &mut Complaints,
+) -> Vec<Wanted> {
+    let presets = &job.options.counting.presets;
+    let lists: Vec<String> = presets.iter().map(|preset| preset.counters(arch)).collect();
+    if lists.iter().any(String::is_empty) && gpus.iter().any(|gpu| gpu.name == arch) {
+        let arch = arch.to_owned();
+        complaints.add_uncountable(&Place(None), &Uncountable::NoPresets { arch });
+    }
+    let names = lists.iter().flat_map(|names| counters::split_names(names));
+    names
+        .map(|name| Wanted::parse(name).expect("a preset holds plain names"))
+        .collect()
+}
+
+/// Returns a column for each counter that `catalog` has, and whether it has them all.
+fn resolve_columns<'a>(
+    catalog: &Catalog,
+    wanted: impl Iterator<Item = (&'a Wanted, usize)>,
+) -> (Vec<Column>, bool) {
+    let mut columns = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut has_all = true;
+    for (wanted, group) in wanted {
+        let Some((name, Ok(metric))) = wanted.resolve(catalog) else {
+            has_all = false;
+            continue;
+        };
+        if seen.insert((name.clone(), group)) {
+            columns.push(Column {
+                name,
+                metric,
+                group,
+            });
+        }
+    }
+    (columns, has_all)
+}
