@@ -2,6 +2,7 @@
 
 use gpus::{Agprs, Arch, Sgprs};
 
+// The offsets of fields. RSRC1 and RSRC3 are the values of the COMPUTE_PGM_RSRC registers.
 const STATIC_LDS: usize = 0;
 const STATIC_SCRATCH: usize = 4;
 const ARGUMENTS: usize = 8;
@@ -9,7 +10,9 @@ const ENTRY_OFFSET: usize = 16;
 const RSRC3: usize = 44;
 const RSRC1: usize = 48;
 const PROPERTIES: usize = 56;
+/// A bit of RSRC1.
 const WORKGROUP_PROCESSOR_MODE: u32 = 1 << 29;
+/// A bit of PROPERTIES.
 const WAVE32: u32 = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,11 +60,11 @@ impl Descriptor {
         self.word(RSRC1) & WORKGROUP_PROCESSOR_MODE == 0
     }
 
-    /// Where the code starts, given where the descriptor is.
+    /// The address of the kernel's first instruction, given the descriptor's own address.
     pub(crate) fn entry(&self, address: u64) -> u64 {
-        address.wrapping_add(
-            u64::from(self.word(ENTRY_OFFSET)) | (u64::from(self.word(ENTRY_OFFSET + 4)) << 32),
-        )
+        let low = u64::from(self.word(ENTRY_OFFSET));
+        let high = u64::from(self.word(ENTRY_OFFSET + 4));
+        address.wrapping_add(high << 32 | low)
     }
 
     /// The bytes that do not depend on where the kernel was linked.
@@ -95,6 +98,47 @@ impl Descriptor {
             vgprs,
             agprs: if has_agprs { vgprs } else { 0 },
             sgprs,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The figures are those of `llvm-objdump` and `llvm-readelf`.
+    #[test]
+    fn a_compiled_descriptor_reads_as_llvm_disassembles_it() {
+        let code_object = include_bytes!("../fixtures/gfx942.co");
+        let tiles = Descriptor::parse(&code_object[0x800..]).unwrap();
+        let stacked = Descriptor::parse(&code_object[0x840..]).unwrap();
+        assert_eq!(tiles.static_lds_bytes(), 4096);
+        assert_eq!(tiles.argument_bytes(), 12);
+        assert_eq!(tiles.entry(0x800), 0x1900);
+        assert_eq!(stacked.static_scratch_bytes(), 404);
+        let expected = Registers {
+            vgprs: 44,
+            agprs: 20,
+            sgprs: 16,
+        };
+        assert_eq!(tiles.registers(Arch::parse("gfx942").unwrap()), expected);
+    }
+
+    /// The granules are those of the table of COMPUTE_PGM_RSRC1 in LLVM's AMDGPU guide.
+    #[test]
+    fn the_same_bits_mean_other_counts_on_other_architectures() {
+        for (arch, is_wave32, expected) in [
+            ("gfx906", false, [40, 0, 48]),
+            ("gfx908", false, [40, 40, 48]),
+            ("gfx1100", false, [40, 0, 128]),
+            ("gfx1100", true, [80, 0, 128]),
+            ("gfx1250", true, [160, 0, 128]),
+        ] {
+            let mut bytes = [0; Descriptor::SIZE];
+            bytes[48..50].copy_from_slice(&(9u16 | 4 << 6).to_le_bytes());
+            bytes[57] = u8::from(is_wave32) << 2;
+            let found = Descriptor(bytes).registers(Arch::parse(arch).unwrap());
+            assert_eq!([found.vgprs, found.agprs, found.sgprs], expected, "{arch}");
         }
     }
 }

@@ -1,20 +1,16 @@
-//! What the compiler says of each kernel, in a code object's notes.
+//! The registers and spills that the compiler states for a kernel.
 
-use object::LittleEndian as LE;
-use object::elf::FileHeader64;
-use object::read::elf::NoteIterator;
+use gpus::Arch;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Needs, Registers};
+use crate::descriptor::Registers;
+use crate::vgpr_file::is_reserved;
 
-const OWNER: &[u8] = b"AMDGPU";
-const MESSAGE_PACK: u32 = 32;
-const DEEPEST: usize = 16;
-
-/// Exact figures, where a descriptor has only what is allocated. rocpd files hold it as JSON, so its fields stay as they are.
+/// Exact figures, whereas a descriptor has only what is allocated. rocpd files hold this struct as
+/// JSON, so its fields cannot be renamed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
-    /// Where AGPRs share a file with VGPRs, both and the gap between them.
+    /// In a unified register file: the VGPRs, the AGPRs and the gap between them.
     pub vector_registers: u32,
     pub agprs: u32,
     pub sgprs: u32,
@@ -50,7 +46,8 @@ impl From<Metadata> for shard::KernelMetadata {
 }
 
 impl Metadata {
-    /// Beside AGPRs, this is rounded up to 4.
+    /// If the kernel has AGPRs in a unified register file, the count is rounded up to a multiple of
+    /// 4.
     pub fn vgprs(&self, arch: Arch) -> u32 {
         if arch.has_unified_registers() {
             self.vector_registers.saturating_sub(self.agprs)
@@ -59,30 +56,31 @@ impl Metadata {
         }
     }
 
-    /// Metadata that was written by hand may state fewer registers than the descriptor has, which is what the GPU goes by.
-    ///
-    /// The compiler also allocates more than a kernel uses, but only just enough to keep one more wave out.
+    /// Raises the counts to the descriptor's, which the GPU goes by. Metadata that was written by
+    /// hand may state too few. Registers that the compiler reserved on purpose are not counted.
     pub fn corrected(self, allocated: Registers, arch: Arch) -> Self {
-        let is_padding = Needs::new(arch, Some(self), allocated).reserved_registers > 0;
-        if is_padding {
+        let used = arch.vector_registers(self.vgprs(arch), self.agprs);
+        if is_reserved(arch, self.wave_size, used, allocated) {
             self
         } else {
             self.with_all_of(allocated, arch)
         }
     }
 
-    fn with_all_of(self, allocated: Registers, arch: Arch) -> Self {
+    /// Takes a whole unused granule of `allocated` for a sign that the counts are too low.
+    pub(crate) fn with_all_of(self, allocated: Registers, arch: Arch) -> Self {
         let total = arch.vector_registers(allocated.vgprs, allocated.agprs);
-        let is_understated = total.saturating_sub(self.vector_registers.max(1))
-            >= arch.descriptor_granule(self.wave_size);
+        let unused = total.saturating_sub(self.vector_registers.max(1));
+        let is_understated = unused >= arch.descriptor_granule(self.wave_size);
         let vector_registers = if is_understated {
             total
         } else {
             self.vector_registers
         };
-        let agprs = match arch.has_unified_registers() && (is_understated || self.agprs == 0) {
-            true => vector_registers.saturating_sub(allocated.vgprs),
-            false => self.agprs,
+        let agprs = if arch.has_unified_registers() && (is_understated || self.agprs == 0) {
+            vector_registers.saturating_sub(allocated.vgprs)
+        } else {
+            self.agprs
         };
         Self {
             vector_registers,
@@ -92,93 +90,39 @@ impl Metadata {
     }
 }
 
-/// `Metadata` is not flattened into it, since that would make serde keep every argument list in memory.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Entry<'a> {
-    #[serde(rename = ".symbol")]
-    pub symbol: &'a str,
-    #[serde(rename = ".group_segment_fixed_size")]
-    pub static_lds_bytes: u32,
-    #[serde(rename = ".private_segment_fixed_size")]
-    pub scratch_bytes: u32,
-    #[serde(rename = ".max_flat_workgroup_size")]
-    pub largest_workgroup: u32,
-    #[serde(rename = ".reqd_workgroup_size")]
-    pub required_workgroup: Option<[u32; 3]>,
-    #[serde(rename = ".vgpr_count")]
-    vector_registers: u32,
-    /// The compiler always states it where a GPU has AGPRs. Tensile does not.
-    #[serde(rename = ".agpr_count")]
-    agprs: Option<u32>,
-    #[serde(rename = ".sgpr_count")]
-    sgprs: u32,
-    #[serde(rename = ".vgpr_spill_count")]
-    vgpr_spills: u32,
-    #[serde(rename = ".sgpr_spill_count")]
-    sgpr_spills: u32,
-    #[serde(rename = ".wavefront_size")]
-    wave_size: u32,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Entry<'_> {
-    /// `allocated` gives the registers in its descriptor, and is called only if the entry leaves some out.
-    pub fn metadata(
-        &self,
-        arch: Option<Arch>,
-        allocated: impl FnOnce(Arch) -> Option<Registers>,
-    ) -> Metadata {
-        let &Self {
-            vector_registers,
-            sgprs,
-            vgpr_spills,
-            sgpr_spills,
-            wave_size,
-            ..
-        } = self;
-        let agprs = self.agprs.unwrap_or(0);
-        let stated = Metadata {
-            vector_registers,
-            agprs,
-            sgprs,
-            vgpr_spills,
-            sgpr_spills,
-            wave_size,
+    /// The vector registers and AGPRs of a kernel on gfx90a that states `stated` and no AGPRs.
+    fn corrected(stated: u32, vgprs: u32, agprs: u32) -> [u32; 2] {
+        let metadata = Metadata {
+            vector_registers: stated,
+            wave_size: 64,
+            ..Metadata::default()
         };
-        arch.filter(|arch| arch.has_unified_registers() && self.agprs.is_none())
-            .and_then(|arch| Some(stated.with_all_of(allocated(arch)?, arch)))
-            .unwrap_or(stated)
+        let allocated = Registers {
+            vgprs,
+            agprs,
+            sgprs: 16,
+        };
+        let corrected = metadata.corrected(allocated, Arch::parse("gfx90a").unwrap());
+        [corrected.vector_registers, corrected.agprs]
     }
-}
 
-/// The target in a bundle's id or a note, such as `gfx942:xnack-`.
-pub(crate) fn target_in(id: &str) -> Option<&str> {
-    id.find("-gfx").map(|start| &id[start + 1..])
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Note<'a> {
-    /// Such as `amdgcn-amd-amdhsa--gfx942:xnack-`.
-    #[serde(rename = "amdhsa.target")]
-    pub target: &'a str,
-    #[serde(borrow, rename = "amdhsa.kernels")]
-    pub kernels: Vec<Entry<'a>>,
-}
-
-/// The metadata among the notes of one section or segment.
-pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Note<'_>>, String> {
-    let damaged =
-        |error: &dyn std::fmt::Display| format!("its kernels' metadata is damaged: {error}");
-    let mut notes =
-        NoteIterator::<FileHeader64<LE>>::new(LE, 4, bytes).map_err(|error| damaged(&error))?;
-    let mut all = Vec::new();
-    while let Some(note) = notes.next().map_err(|error| damaged(&error))? {
-        if note.name() == OWNER && note.n_type(LE).0 == MESSAGE_PACK {
-            let mut reader = rmp_serde::Deserializer::from_read_ref(note.desc());
-            reader.set_max_depth(DEEPEST);
-            all.push(Note::deserialize(&mut reader).map_err(|error| damaged(&error))?);
-        }
+    #[test]
+    fn counts_that_are_only_rounded_up_stay() {
+        assert_eq!(corrected(41, 44, 4), [41, 0]);
     }
-    Ok(all)
+
+    #[test]
+    fn agprs_that_hand_written_metadata_leaves_out_are_added() {
+        assert_eq!(corrected(256, 256, 128), [384, 128]);
+    }
+
+    #[test]
+    fn registers_that_only_keep_a_fifth_wave_out_are_not_counted() {
+        // Five waves of 96 registers fit into 512, and five of 104 do not.
+        assert_eq!(corrected(10, 12, 92), [10, 0]);
+    }
 }

@@ -4,9 +4,11 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 /// Template libraries nest far deeper than the demangler's default allows.
 const NESTING_LIMIT: u32 = 400;
-/// Back-references let a short symbol expand enormously. Past this it stays mangled.
+/// Back-references let a short symbol expand enormously. A symbol whose name would be
+/// longer than this stays mangled.
 const LONGEST_NAME: usize = 1 << 20;
-/// Our demangler casts these template arguments. GNU's, which rocprofv3 uses, gives them a suffix.
+/// cpp_demangle writes literal template arguments with a cast. GNU's demangler, which rocprofv3
+/// uses, writes them with a suffix.
 const LITERALS: [(&str, &str); 5] = [
     ("(unsigned int)", "u"),
     ("(long)", "l"),
@@ -15,9 +17,10 @@ const LITERALS: [(&str, &str); 5] = [
     ("(unsigned long long)", "ull"),
 ];
 
-/// The compiler adds one of these and a hash to a static kernel's symbol, to keep it apart from those of other files.
+/// The compiler adds one of these and a hash to a static kernel's symbol, to keep it apart from
+/// the symbols of other files.
 const UNIQUE_SUFFIXES: [&str; 4] = [".intern.", ".static.", ".__uniq.", ".llvm."];
-/// Our demangler leaves the comma beside an empty pack of arguments.
+/// cpp_demangle leaves the comma beside an empty pack of arguments. These replacements remove it.
 const EMPTY_PACKS: [(&str, &str); 6] = [
     (", , ", ", "),
     (">, >", "> >"),
@@ -57,9 +60,10 @@ impl NameStyle {
     }
 }
 
-struct Bounded(String);
+/// A string that refuses to grow beyond [`LONGEST_NAME`].
+struct BoundedString(String);
 
-impl std::fmt::Write for Bounded {
+impl std::fmt::Write for BoundedString {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
         if self.0.len() > LONGEST_NAME {
@@ -78,7 +82,7 @@ fn demangle(function: &str) -> Option<String> {
         &ParseOptions::default().recursion_limit(NESTING_LIMIT),
     )
     .ok()?;
-    let mut name = Bounded(String::new());
+    let mut name = BoundedString(String::new());
     symbol
         .structured_demangle(
             &mut name,
@@ -86,8 +90,8 @@ fn demangle(function: &str) -> Option<String> {
         )
         .ok()?;
     let mut name = name.0;
-    while let Some((left, right)) = EMPTY_PACKS.iter().find(|(left, _)| name.contains(left)) {
-        name = name.replace(left, right);
+    while let Some((wrong, right)) = EMPTY_PACKS.iter().find(|(wrong, _)| name.contains(wrong)) {
+        name = name.replace(wrong, right);
     }
     Some(LITERALS.iter().fold(name, |name, (cast, suffix)| {
         respell_literals(&name, cast, suffix)
@@ -128,30 +132,12 @@ fn truncate(name: &str) -> &str {
         .unwrap_or(name)
 }
 
-/// Shortens a name to `width` characters, giving up first what is in brackets.
-pub fn abbreviate(name: &str, width: usize) -> String {
-    let fits = |text: &str| text.chars().count() <= width;
-    let name: String = name
-        .chars()
-        .map(|character| {
-            if character.is_control() {
-                '?'
-            } else {
-                character
-            }
-        })
-        .collect();
-    if fits(&name) {
-        return name;
-    }
+/// Turns `void f<int>(int)` into `f<…>(…)`.
+fn without_brackets(name: &str) -> String {
+    let name = name.strip_prefix("void ").unwrap_or(name);
     let mut outline = String::new();
     let mut depth = 0usize;
-    for character in name
-        .strip_prefix("void ")
-        .unwrap_or(&name)
-        .replace("(anonymous namespace)::", "")
-        .chars()
-    {
+    for character in name.replace("(anonymous namespace)::", "").chars() {
         if matches!(character, ')' | '>') {
             depth = depth.saturating_sub(1);
         }
@@ -163,7 +149,18 @@ pub fn abbreviate(name: &str, width: usize) -> String {
             depth += 1;
         }
     }
-    // Then the namespaces, from the outermost.
+    outline
+}
+
+/// Shortens a name to `width` characters. What is in brackets goes first, then the namespaces from
+/// the outermost, then the name's end.
+pub fn abbreviate(name: &str, width: usize) -> String {
+    let fits = |text: &str| text.chars().count() <= width;
+    let name = name.replace(char::is_control, "?");
+    if fits(&name) {
+        return name;
+    }
+    let outline = without_brackets(&name);
     let mut rest = outline.as_str();
     while let Some((_, inner)) = rest.split_once("::").filter(|_| !fits(rest)) {
         rest = inner;

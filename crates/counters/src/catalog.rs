@@ -1,136 +1,51 @@
-//! The counters of each architecture, and what each comes down to in hardware.
+//! The counters of one architecture, and the hardware events that each comes down to.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 
-use crate::definitions::{self, Definitions};
-use crate::document::Fault;
-use crate::{CONSTANTS, Definition, Expr, Resolution, Source, builtin, corrections};
+use crate::builtin::CONSTANTS;
+use crate::definitions::{Definition, DefinitionError, Source};
+use crate::event::Event;
+use crate::expression::{Expr, Resolution};
+use crate::parser::SyntaxError;
 
-/// Limits on a metric that is made of other metrics.
-const DEEPEST: usize = 16;
+// The limits on a metric that is made of other metrics.
+const MOST_LEVELS: usize = 16;
 const MOST_NAMES: usize = 4096;
-
-/// Files of definitions, over the built-in table.
-#[derive(Default)]
-pub struct Library {
-    /// The one that counts most comes first.
-    files: Vec<Definitions>,
-    /// AMD's among them.
-    installed: Option<PathBuf>,
-}
-
-impl Library {
-    /// Adds a file, whose definitions replace those of the same names so far.
-    pub fn add(&mut self, file: &Path) -> Result<(), Fault> {
-        self.files.insert(0, definitions::read(file)?);
-        Ok(())
-    }
-
-    /// Adds one of AMD's files, with the formulas put right that AMD has corrected since.
-    pub fn add_installed(&mut self, file: &Path) -> Result<(), Fault> {
-        self.add(file)?;
-        corrections::apply(&mut self.files[0]);
-        self.installed = Some(file.to_owned());
-        Ok(())
-    }
-
-    /// Where the known counters come from and how to have more, for a message about an unknown one.
-    pub fn origin(&self) -> String {
-        match &self.installed {
-            Some(file) => format!(
-                "the known counters are the built-in ones and those of the definitions file {}",
-                file.display()
-            ),
-            None => "no definitions file of AMD's was read, so the known counters are the built-in ones; \
-                     ROCPROFILER_METRICS_PATH can name a folder with its counter_defs.yaml or config.yaml"
-                .to_owned(),
-        }
-    }
-
-    pub fn architectures(&self) -> BTreeSet<&str> {
-        self.files
-            .iter()
-            .flat_map(|file| file.keys().map(String::as_str))
-            .chain(builtin::ARCHITECTURES.iter().copied())
-            .collect()
-    }
-
-    pub fn catalog(&self, arch: &str) -> Result<Catalog, String> {
-        let mut catalog = Catalog {
-            arch: arch.to_owned(),
-            definitions: Vec::new(),
-            by_name: HashMap::new(),
-        };
-        let from_files = self
-            .files
-            .iter()
-            .filter_map(|file| file.get(arch))
-            .flatten()
-            .cloned();
-        for definition in from_files.chain(builtin::definitions(arch)) {
-            catalog
-                .by_name
-                .entry(definition.name.clone())
-                .or_insert_with(|| {
-                    catalog.definitions.push(definition);
-                    catalog.definitions.len() - 1
-                });
-        }
-        if catalog.definitions.is_empty() {
-            let known = Vec::from_iter(self.architectures()).join(", ");
-            return Err(format!(
-                "no counters are known for {arch}, only for {known}; ROCPROFILER_METRICS_PATH can name a folder with AMD's definitions"
-            ));
-        }
-        Ok(catalog)
-    }
-}
-
-/// What takes a slot in a block of counters.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Event {
-    pub block: String,
-    pub number: u32,
-    pub accumulate: Option<Resolution>,
-    /// As it stands in a [`Metric`]'s expression.
-    pub name: String,
-}
-
-impl Event {
-    /// One that every GPU has, for when something must be counted.
-    pub fn always_there() -> Self {
-        Self {
-            block: "GRBM".to_owned(),
-            number: 0,
-            accumulate: None,
-            name: "GRBM_COUNT".to_owned(),
-        }
-    }
-
-    /// Whether both count the same thing, accumulated or not.
-    pub fn has_source_of(&self, other: &Self) -> bool {
-        self.number == other.number && self.block == other.block
-    }
-}
-
-impl From<&Event> for shard::CounterEvent {
-    fn from(event: &Event) -> Self {
-        let accumulate = event.accumulate.map_or(0, |resolution| resolution as u32);
-        Self {
-            name: event.name.clone(),
-            block: event.block.clone(),
-            event: event.number,
-            accumulate,
-        }
-    }
-}
 
 /// A counter or a derived metric, in terms of events and constants alone.
 #[derive(Clone, Debug)]
 pub struct Metric {
     pub expression: Expr,
     pub events: BTreeSet<Event>,
+}
+
+/// Why a counter cannot be counted. The caller puts the counter's name before each message.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ResolveError {
+    #[error("it needs {name}, which {arch} does not have")]
+    MissingInput { name: String, arch: String },
+    #[error(transparent)]
+    Faulty(DefinitionError),
+    #[error("it needs {name}, and {cause}")]
+    FaultyInput {
+        name: String,
+        cause: DefinitionError,
+    },
+    #[error("in the expression of {name}, {cause}")]
+    Syntax { name: String, cause: SyntaxError },
+    #[error("it is defined in a circle: {}", path.join(" -> "))]
+    Circular { path: Vec<String> },
+    #[error("it is made of more than {MOST_NAMES} names, or {MOST_LEVELS} metrics deep")]
+    TooManyNames,
+    /// Written out in full, the expression exceeds the parser's limits.
+    #[error(transparent)]
+    TooLargeExpanded(SyntaxError),
+    #[error("accumulate takes only SQ counters, and {name} is not one")]
+    NotAccumulable { name: String },
+    #[error("its {name} follows no SQ counter; accumulate(X, HIGH_RES) says what to add up")]
+    NoLevelInExpression { name: String },
+    #[error("it adds up the SQ counter that is named before it, and there is none")]
+    NoLevelInRequest,
 }
 
 pub struct Catalog {
@@ -140,10 +55,23 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    fn exactly(&self, name: &str) -> Option<&Definition> {
-        self.by_name
-            .get(name)
-            .map(|index| &self.definitions[*index])
+    /// The first definition of each name counts.
+    pub(crate) fn new(arch: &str, definitions: impl IntoIterator<Item = Definition>) -> Self {
+        let mut catalog = Self {
+            arch: arch.to_owned(),
+            definitions: Vec::new(),
+            by_name: HashMap::new(),
+        };
+        for definition in definitions {
+            catalog
+                .by_name
+                .entry(definition.name.clone())
+                .or_insert_with(|| {
+                    catalog.definitions.push(definition);
+                    catalog.definitions.len() - 1
+                });
+        }
+        catalog
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -153,7 +81,8 @@ impl Catalog {
             .chain(CONSTANTS)
     }
 
-    /// A name as the catalog spells it. Letter case counts only where two names differ in nothing else.
+    /// A name as the catalog spells it. Letter case counts only where two names differ in nothing
+    /// else.
     pub fn spelling(&self, name: &str) -> Option<&str> {
         let alike: Vec<&str> = self
             .names()
@@ -165,44 +94,41 @@ impl Catalog {
             .find(|known| *known == name || alike.len() == 1)
     }
 
-    /// The error says why the definition is faulty.
-    pub fn resolve(&self, name: &str) -> Result<Metric, String> {
+    /// Expands the counter or metric with exactly this name.
+    pub fn resolve(&self, name: &str) -> Result<Metric, ResolveError> {
         self.resolve_leaf(&Expr::Name(name.to_owned()))
     }
 
-    /// A name, or an `accumulate` of one.
-    pub(crate) fn resolve_leaf(&self, leaf: &Expr) -> Result<Metric, String> {
-        let (path, events) = Default::default();
+    /// Expands a name, or an `accumulate` of a name.
+    pub(crate) fn resolve_leaf(&self, leaf: &Expr) -> Result<Metric, ResolveError> {
         let mut resolver = Resolver {
             catalog: self,
-            path,
-            events,
-            names: 0,
-            last_of_sq: None,
+            path: Vec::new(),
+            events: BTreeSet::new(),
+            names_seen: 0,
+            last_sq_counter: None,
         };
-        let expression = resolver.leaf(leaf)?;
-        // The merge reads it from text.
-        Expr::parse(&expression.to_string())?;
+        let expression = resolver.expand(leaf)?;
+        // The merge gets the expression as text, and must be able to parse that.
+        Expr::parse(&expression.to_string()).map_err(ResolveError::TooLargeExpanded)?;
         Ok(Metric {
             expression,
             events: resolver.events,
         })
     }
+
+    fn definition(&self, name: &str) -> Option<&Definition> {
+        self.by_name
+            .get(name)
+            .map(|index| &self.definitions[*index])
+    }
 }
 
-struct Resolver<'a> {
-    catalog: &'a Catalog,
-    /// The metrics that are being expanded.
-    path: Vec<&'a str>,
-    events: BTreeSet<Event>,
-    names: usize,
-    last_of_sq: Option<&'a str>,
-}
-
-/// The resolution of a counter that adds up whichever is in the slot before its own.
+/// The resolution of `SQ_ACCUM_PREV` or `SQ_ACCUM_PREV_HIRES`, and `None` for any other name.
 ///
-/// Slots do not follow the order of a request, so these stand for `accumulate` of the SQ counter that is named before them.
-pub(crate) fn accumulator(name: &str) -> Option<Resolution> {
+/// In hardware these add up the counter in the slot before their own. Slots do not follow the order
+/// of a request, so here they stand for `accumulate` of the SQ counter that is named before them.
+pub(crate) fn accumulator_resolution(name: &str) -> Option<Resolution> {
     [
         ("SQ_ACCUM_PREV", Resolution::Low),
         ("SQ_ACCUM_PREV_HIRES", Resolution::High),
@@ -211,98 +137,173 @@ pub(crate) fn accumulator(name: &str) -> Option<Resolution> {
     .find_map(|(known, resolution)| known.eq_ignore_ascii_case(name).then_some(resolution))
 }
 
-impl Resolver<'_> {
-    fn leaf(&mut self, leaf: &Expr) -> Result<Expr, String> {
+/// The expansion of one metric.
+struct Resolver<'a> {
+    catalog: &'a Catalog,
+    /// The metrics that are being expanded, the outermost first.
+    path: Vec<&'a str>,
+    events: BTreeSet<Event>,
+    names_seen: usize,
+    last_sq_counter: Option<&'a str>,
+}
+
+impl<'a> Resolver<'a> {
+    fn expand(&mut self, leaf: &Expr) -> Result<Expr, ResolveError> {
         let (name, accumulate) = match leaf {
             Expr::Accumulate(name, resolution) => (name, Some(*resolution)),
             Expr::Name(name) => (name, None),
             _ => return Ok(leaf.clone()),
         };
-        self.names += 1;
-        if self.names > MOST_NAMES || self.path.len() > DEEPEST {
-            return Err(format!(
-                "it is made of more than {MOST_NAMES} names, or {DEEPEST} metrics deep"
-            ));
+        self.names_seen += 1;
+        if self.names_seen > MOST_NAMES || self.path.len() > MOST_LEVELS {
+            return Err(ResolveError::TooManyNames);
         }
-        if let Some(resolution) = accumulator(name).filter(|_| !self.path.is_empty()) {
-            let level = self.last_of_sq.ok_or_else(|| {
-                format!(
-                    "its {name} follows no SQ counter; accumulate(X, HIGH_RES) says what to add up"
-                )
-            })?;
-            return self.leaf(&Expr::Accumulate(level.to_owned(), resolution));
+        let is_input = !self.path.is_empty();
+        if is_input && let Some(resolution) = accumulator_resolution(name) {
+            let Some(level) = self.last_sq_counter else {
+                return Err(ResolveError::NoLevelInExpression { name: name.clone() });
+            };
+            return self.expand(&Expr::Accumulate(level.to_owned(), resolution));
         }
-        let catalog = self.catalog;
-        match catalog
-            .exactly(name)
-            .map(|it| (it.name.as_str(), &it.source))
-        {
-            Some((own_name, source @ Source::Hardware { block, event }))
+        let definition = self.catalog.definition(name);
+        match definition.map(|definition| (definition, &definition.source)) {
+            Some((definition, Source::Hardware { block, event }))
                 if accumulate.is_none() || block == "SQ" =>
             {
-                self.last_of_sq = (block == "SQ").then_some(own_name).or(self.last_of_sq);
-                // Two names for one event share its slot.
-                let first = catalog
-                    .definitions
-                    .iter()
-                    .find(|other| other.source == *source)
-                    .map_or(name, |it| &it.name);
-                let leaf = accumulate.map_or(Expr::Name(first.clone()), |resolution| {
-                    Expr::Accumulate(first.clone(), resolution)
-                });
-                self.events.insert(Event {
-                    block: block.clone(),
-                    number: *event,
-                    accumulate,
-                    name: leaf.to_string(),
-                });
-                Ok(leaf)
+                Ok(self.add_event(definition, block, *event, accumulate))
             }
-            _ if accumulate.is_some() => Err(format!(
-                "accumulate takes only SQ counters, and {name} is not one"
-            )),
-            Some((name, Source::Derived(_))) if self.path.contains(&name) => Err(format!(
-                "it is defined in a circle: {} -> {name}",
-                self.path.join(" -> ")
-            )),
-            Some((name, Source::Derived(text))) => {
-                let parsed = Expr::parse(text)
-                    .map_err(|cause| format!("in the expression of {name}, {cause}"))?;
-                self.path.push(name);
-                let expanded = parsed.with_leaves(&mut |leaf| self.leaf(leaf));
-                self.path.pop();
-                expanded
+            _ if accumulate.is_some() => Err(ResolveError::NotAccumulable { name: name.clone() }),
+            Some((definition, Source::Derived(text))) => {
+                self.expand_derived(&definition.name, text)
             }
-            Some((name, Source::Faulty(cause))) if !self.path.is_empty() => {
-                Err(format!("it needs {name}, and {cause}"))
-            }
-            Some((_, Source::Faulty(cause))) => Err(cause.clone()),
+            Some((_, &Source::Faulty(cause))) if is_input => Err(ResolveError::FaultyInput {
+                name: name.clone(),
+                cause,
+            }),
+            Some((_, &Source::Faulty(cause))) => Err(ResolveError::Faulty(cause)),
             _ if CONSTANTS.contains(&name.as_str()) => Ok(leaf.clone()),
-            _ => Err(format!(
-                "it needs {name}, which {} does not have",
-                catalog.arch
-            )),
+            _ => Err(ResolveError::MissingInput {
+                name: name.clone(),
+                arch: self.catalog.arch.clone(),
+            }),
         }
+    }
+
+    /// Returns the leaf that stands for the event.
+    fn add_event(
+        &mut self,
+        definition: &'a Definition,
+        block: &str,
+        number: u32,
+        accumulate: Option<Resolution>,
+    ) -> Expr {
+        if block == "SQ" {
+            self.last_sq_counter = Some(&definition.name);
+        }
+        // Two names for one event share its slot, under the first name.
+        let first = self
+            .catalog
+            .definitions
+            .iter()
+            .find(|other| other.source == definition.source);
+        let name = first.unwrap_or(definition).name.clone();
+        let leaf = match accumulate {
+            Some(resolution) => Expr::Accumulate(name, resolution),
+            None => Expr::Name(name),
+        };
+        self.events.insert(Event {
+            block: block.to_owned(),
+            number,
+            accumulate,
+            name: leaf.to_string(),
+        });
+        leaf
+    }
+
+    fn expand_derived(&mut self, name: &'a str, text: &str) -> Result<Expr, ResolveError> {
+        if self.path.contains(&name) {
+            let path = self
+                .path
+                .iter()
+                .copied()
+                .chain([name])
+                .map(str::to_owned)
+                .collect();
+            return Err(ResolveError::Circular { path });
+        }
+        let parsed = Expr::parse(text).map_err(|cause| ResolveError::Syntax {
+            name: name.to_owned(),
+            cause,
+        })?;
+        self.path.push(name);
+        let expanded = parsed.with_leaves(&mut |leaf| self.expand(leaf));
+        self.path.pop();
+        expanded
     }
 }
 
-/// Up to three of the `known` names that `name` may be a misspelling of, the likeliest first.
-pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let name = name.to_ascii_uppercase();
-    let mut near: Vec<(f64, &str)> = known
-        .map(|known| {
-            (
-                strsim::normalized_damerau_levenshtein(&name, &known.to_ascii_uppercase()),
-                known,
-            )
-        })
-        .filter(|(likeness, known)| *likeness >= 0.6 || known.contains(&name))
-        .collect();
-    near.sort_by(|left, right| right.0.total_cmp(&left.0));
-    let best = near.first().map_or(0.0, |(likeness, _)| *likeness);
-    near.iter()
-        .take(3)
-        .filter(|(likeness, _)| *likeness > best - 0.15)
-        .map(|(_, name)| *name)
-        .collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Resolves the metric `M`, whose expression is `text`.
+    fn resolve(text: &str) -> Result<Metric, ResolveError> {
+        let hardware = |block: &str, event| Source::Hardware {
+            block: block.into(),
+            event,
+        };
+        let sources = [
+            ("M", Source::Derived(text.into())),
+            ("LEVEL", hardware("SQ", 5)),
+            ("HIT", hardware("TCC", 17)),
+            ("ALIAS", hardware("TCC", 17)),
+            ("HITS", Source::Derived("reduce(HIT,sum)".into())),
+            ("LOOP", Source::Derived("M".into())),
+            ("BROKEN", Source::Faulty(DefinitionError::NoSource)),
+        ];
+        let definitions = sources.map(|(name, source)| Definition {
+            name: name.into(),
+            source,
+            description: String::new(),
+        });
+        Catalog::new("gfx000", definitions).resolve("M")
+    }
+
+    #[test]
+    fn a_metric_comes_down_to_events_and_two_names_for_an_event_share_it() {
+        let metric = resolve("HITS/simd_count+ALIAS").unwrap();
+        assert_eq!(
+            metric.expression.to_string(),
+            "reduce(HIT,sum)/simd_count+HIT"
+        );
+        let events: Vec<_> = metric
+            .events
+            .iter()
+            .map(|event| (&*event.block, event.number))
+            .collect();
+        assert_eq!(events, [("TCC", 17)]);
+    }
+
+    #[test]
+    fn an_accumulator_adds_up_the_last_sq_counter_before_it() {
+        let metric = resolve("LEVEL*HIT+SQ_ACCUM_PREV_HIRES").unwrap();
+        assert_eq!(
+            metric.expression.to_string(),
+            "LEVEL*HIT+accumulate(LEVEL,HIGH_RES)"
+        );
+    }
+
+    #[test]
+    fn each_faulty_metric_says_why() {
+        let messages = [
+            "MISS",
+            "BROKEN",
+            "HIT+",
+            "LOOP",
+            "accumulate(HIT,LOW_RES)",
+            "SQ_ACCUM_PREV",
+        ]
+        .map(|text| format!("{text}  =>  {}", resolve(text).unwrap_err()));
+        insta::assert_snapshot!(messages.join("\n"));
+    }
 }

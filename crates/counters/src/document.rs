@@ -1,24 +1,88 @@
 //! Reading the text, YAML and JSON files that people write, with line numbers and within limits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-pub const LARGEST_FILE: u64 = 4 << 20;
-pub const DEEPEST: usize = 16;
+const LARGEST_FILE: u64 = 4 << 20;
+const DEEPEST_NESTING: usize = 16;
 /// With aliases expanded.
-pub const MOST_VALUES: usize = 500_000;
+const MOST_VALUES: usize = 500_000;
+/// A text counts as one more value for each this many bytes, since an alias copies it.
+const BYTES_PER_VALUE: usize = 64;
+/// The parser's id for a node that has no anchor.
+const NO_ANCHOR: usize = 0;
 
-/// What is wrong with a file, and where.
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+pub enum DocumentError {
+    #[error("{0}")]
+    Unreadable(io::Error),
+    #[error("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)]
+    TooLarge,
+    #[error("it is empty")]
+    Empty,
+    #[error("{}", .0.info())]
+    Yaml(saphyr_parser::ScanError),
+    #[error("a bracket too many")]
+    UnmatchedBracket,
+    #[error("a second document begins here")]
+    SecondDocument,
+    #[error("an alias is inside its own anchor")]
+    CircularAlias,
+    #[error("it nests deeper than the limit of {DEEPEST_NESTING}")]
+    TooDeep,
+    #[error("it has more than the limit of {MOST_VALUES} values")]
+    TooManyValues,
+    #[error("a single value is needed here")]
+    NotAText,
+    #[error("keys with values are needed here")]
+    NotAMap,
+    #[error("{0} is given twice")]
+    DuplicateKey(String),
+    #[error("{0} is missing")]
+    MissingKey(String),
+    #[error("{0} is neither rocprofiler-sdk nor a counter with architectures")]
+    NotACounter(String),
+}
+
+impl DocumentError {
+    pub(crate) fn at(self, line: usize) -> LineFault {
+        (line, self.to_string()) // SHIM
+    }
+}
+
+/// A line, and what is wrong there.
+pub type LineFault = (usize, String);
+
+/// A file, and what is wrong with it.
 #[derive(Debug)]
 pub struct Fault {
     pub file: PathBuf,
     pub line: Option<usize>,
     pub cause: String,
+}
+
+impl Fault {
+    pub fn at(file: &Path, (line, cause): LineFault) -> Self {
+        Self {
+            file: file.to_owned(),
+            line: Some(line),
+            cause,
+        }
+    }
+
+    fn of_whole(file: &Path, cause: DocumentError) -> Self {
+        Self {
+            file: file.to_owned(),
+            line: None,
+            cause: cause.to_string(),
+        }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -30,42 +94,18 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
-/// A fault in a file that is not named yet: its line and cause.
-pub type LineFault = (usize, String);
-
-impl Fault {
-    pub fn at(file: &Path, (line, cause): LineFault) -> Self {
-        Self {
-            file: file.to_owned(),
-            line: Some(line),
-            cause,
-        }
-    }
-
-    pub fn of(file: &Path, cause: impl ToString) -> Self {
-        Self {
-            file: file.to_owned(),
-            line: None,
-            cause: cause.to_string(),
-        }
-    }
-}
-
-/// A file's text, with `\n` between its lines. A byte-order mark chooses the encoding.
+/// A file's text, with `\n` between its lines and no non-breaking spaces. A byte-order mark chooses
+/// the encoding.
 pub fn read_text(file: &Path) -> Result<String, Fault> {
     let mut bytes = Vec::new();
     File::open(file)
         .and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|error| Fault::of(file, error))?;
+        .map_err(|error| Fault::of_whole(file, DocumentError::Unreadable(error)))?;
     if bytes.len() as u64 > LARGEST_FILE {
-        return Err(Fault::of(
-            file,
-            format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20),
-        ));
+        return Err(Fault::of_whole(file, DocumentError::TooLarge));
     }
-    Ok(encoding_rs::UTF_8
-        .decode(&bytes)
-        .0
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text
         .replace("\r\n", "\n")
         .replace('\r', "\n")
         .replace('\u{a0}', " "))
@@ -87,102 +127,22 @@ pub enum Value {
 }
 
 impl Node {
-    /// Parses YAML, and so JSON, with or without trailing commas. Tabs may indent, and `//` starts a comment line.
+    /// Parses YAML, and so JSON, with or without trailing commas. Tabs may indent, and `//` starts
+    /// a comment line.
     pub fn parse(text: &str) -> Result<Self, LineFault> {
-        let mend = |line: &str| {
-            let rest = line.trim_start_matches([' ', '\t']);
-            let indent = line[..line.len() - rest.len()].replace('\t', "  ");
-            if rest.starts_with("//") {
-                "\n".to_owned()
-            } else {
-                indent + &rest.replace('\t', " ") + "\n"
-            }
-        };
-        let text: String = text.lines().map(mend).collect();
-        // Each open collection, with its anchor and the count of values before it.
-        let mut open: Vec<(Node, usize, usize)> = Vec::new();
-        let mut anchored: HashMap<usize, (Node, usize)> = HashMap::new();
-        let (mut count, mut root) = (0, None);
+        let text: String = text.lines().map(to_strict_yaml).collect();
+        let mut builder = TreeBuilder::default();
         for event in Parser::new_from_str(&text) {
-            let (event, span) =
-                event.map_err(|error| (error.marker().line(), error.info().to_owned()))?;
-            let node = |value| Node {
-                line: span.start.line(),
-                value,
-            };
-            let (finished, anchor, before) = match event {
-                Event::SequenceStart(anchor, ..) | Event::MappingStart(anchor, ..) => {
-                    if open.len() == DEEPEST {
-                        return Err((
-                            span.start.line(),
-                            format!("it nests deeper than the limit of {DEEPEST}"),
-                        ));
-                    }
-                    let kind = if matches!(event, Event::SequenceStart(..)) {
-                        Value::List
-                    } else {
-                        Value::Map
-                    };
-                    open.push((node(kind(Vec::new())), anchor, count));
-                    continue;
-                }
-                Event::SequenceEnd | Event::MappingEnd => open
-                    .pop()
-                    .ok_or((span.start.line(), "a bracket too many".to_owned()))?,
-                Event::Scalar(text, style, anchor, _) => {
-                    let is_null = style == ScalarStyle::Plain
-                        && ["~", "null", "Null", "NULL"].contains(&&*text);
-                    // Long texts weigh more, since an alias copies them.
-                    let before = count;
-                    count += text.len() / 64;
-                    (
-                        node(Value::Text(if is_null {
-                            String::new()
-                        } else {
-                            text.into_owned()
-                        })),
-                        anchor,
-                        before,
-                    )
-                }
-                Event::Alias(anchor) => {
-                    let (target, size) = anchored.get(&anchor).ok_or((
-                        span.start.line(),
-                        "an alias is inside its own anchor".to_owned(),
-                    ))?;
-                    count += size;
-                    (target.clone(), 0, count)
-                }
-                _ => continue,
-            };
-            count += 1;
-            if count > MOST_VALUES {
-                return Err((
-                    finished.line,
-                    format!("it has more than the limit of {MOST_VALUES} values"),
-                ));
-            }
-            if anchor != 0 {
-                anchored.insert(anchor, (finished.clone(), count - before));
-            }
-            match open.last_mut() {
-                Some((
-                    Node {
-                        value: Value::List(items) | Value::Map(items),
-                        ..
-                    },
-                    ..,
-                )) => items.push(finished),
-                _ if finished.is_empty() => {}
-                _ if root.is_some() => {
-                    return Err((finished.line, "a second document begins here".to_owned()));
-                }
-                _ => root = Some(finished),
-            }
+            let (event, span) = event.map_err(|error| {
+                let line = error.marker().line();
+                DocumentError::Yaml(error).at(line)
+            })?;
+            builder.handle(event, span.start.line())?;
         }
-        root.ok_or((1, "it is empty".to_owned()))
+        builder.root.ok_or_else(|| DocumentError::Empty.at(1))
     }
 
+    // SHIM
     pub fn fault<T>(&self, cause: impl ToString) -> Result<T, LineFault> {
         Err((self.line, cause.to_string()))
     }
@@ -195,14 +155,13 @@ impl Node {
     }
 
     pub fn text(&self) -> Result<&str, LineFault> {
-        if let Value::Text(text) = &self.value {
-            Ok(text.trim())
-        } else {
-            self.fault("a single value is needed here")
+        match &self.value {
+            Value::Text(text) => Ok(text.trim()),
+            _ => Err(DocumentError::NotAText.at(self.line)),
         }
     }
 
-    /// A lone value stands for a list of one.
+    /// The items of a list. Any other value stands for a list of one, unless it is empty.
     pub fn items(&self) -> &[Self] {
         match &self.value {
             Value::List(items) => items,
@@ -211,90 +170,148 @@ impl Node {
         }
     }
 
-    /// Its keys and values, with those of a `<<` key first.
+    /// The keys and values of a map. Those that YAML's `<<` key merges into it come first.
     pub fn entries(&self) -> Result<Vec<(&str, &Self)>, LineFault> {
-        let Value::Map(items) = &self.value else {
-            return if self.is_empty() {
-                Ok(Vec::new())
-            } else {
-                self.fault("keys with values are needed here")
-            };
+        let items = match &self.value {
+            Value::Map(items) => items,
+            _ if self.is_empty() => return Ok(Vec::new()),
+            _ => return Err(DocumentError::NotAMap.at(self.line)),
         };
-        let (mut merged, mut own) = (Vec::new(), Vec::<(&str, &Self)>::new());
-        let mut keys = std::collections::HashSet::new();
-        for pair in items.chunks_exact(2) {
-            match pair[0].text()? {
-                "<<" => merged.extend(
-                    pair[1]
-                        .items()
-                        .iter()
-                        .map(Self::entries)
-                        .collect::<Result<Vec<_>, _>>()?
-                        .concat(),
-                ),
-                key if !keys.insert(key) => return pair[0].fault(format!("{key} is given twice")),
-                key => own.push((key, &pair[1])),
+        let mut merged = Vec::new();
+        let mut own = Vec::new();
+        let mut keys = HashSet::new();
+        for [key, value] in items.as_chunks().0 {
+            match key.text()? {
+                "<<" => {
+                    for base in value.items() {
+                        merged.extend(base.entries()?);
+                    }
+                }
+                name if keys.insert(name) => own.push((name, value)),
+                name => return Err(DocumentError::DuplicateKey(name.to_owned()).at(key.line)),
             }
         }
-        merged.retain(|(key, _)| keys.insert(key));
+        merged.retain(|(name, _)| keys.insert(name));
         Ok([merged, own].concat())
     }
 
-    /// The value of a key, unless that is empty.
+    /// The value of a key. An empty value counts as missing.
     pub fn get(&self, key: &str) -> Result<Option<&Self>, LineFault> {
-        Ok(self
-            .entries()?
-            .into_iter()
-            .find(|(name, value)| *name == key && !value.is_empty())
-            .map(|(_, value)| value))
+        let mut entries = self.entries()?.into_iter();
+        let entry = entries.find(|(name, value)| *name == key && !value.is_empty());
+        Ok(entry.map(|(_, value)| value))
     }
 
+    /// The value of a key that must be there.
     pub fn need(&self, key: &str) -> Result<&Self, LineFault> {
         self.get(key)?
-            .map_or_else(|| self.fault(format!("{key} is missing")), Ok)
+            .ok_or_else(|| DocumentError::MissingKey(key.to_owned()).at(self.line))
+    }
+}
+
+/// Replaces a line's tabs, or blanks a `//` comment. The result ends in a line break.
+fn to_strict_yaml(line: &str) -> String {
+    let rest = line.trim_start_matches([' ', '\t']);
+    if rest.starts_with("//") {
+        return "\n".to_owned();
+    }
+    let indent = line[..line.len() - rest.len()].replace('\t', "  ");
+    indent + &rest.replace('\t', " ") + "\n"
+}
+
+/// Builds nodes from the YAML parser's events.
+#[derive(Default)]
+struct TreeBuilder {
+    /// The lists and maps that have begun and not ended, the outermost first.
+    open: Vec<PendingNode>,
+    /// Each anchor's node, and how many values that counts for.
+    anchored: HashMap<usize, (Node, usize)>,
+    values: usize,
+    root: Option<Node>,
+}
+
+struct PendingNode {
+    node: Node,
+    anchor: usize,
+    /// The builder's count of values when the node began.
+    values_before: usize,
+}
+
+impl TreeBuilder {
+    fn handle(&mut self, event: Event, line: usize) -> Result<(), LineFault> {
+        let values_before = self.values;
+        let pending = |value, anchor| PendingNode {
+            node: Node { line, value },
+            anchor,
+            values_before,
+        };
+        match event {
+            Event::SequenceStart(anchor, ..) => {
+                self.begin(pending(Value::List(Vec::new()), anchor))
+            }
+            Event::MappingStart(anchor, ..) => self.begin(pending(Value::Map(Vec::new()), anchor)),
+            Event::SequenceEnd | Event::MappingEnd => match self.open.pop() {
+                Some(collection) => self.finish(collection),
+                None => Err(DocumentError::UnmatchedBracket.at(line)),
+            },
+            Event::Scalar(text, style, anchor, _) => {
+                self.values += text.len() / BYTES_PER_VALUE;
+                let is_null =
+                    style == ScalarStyle::Plain && ["~", "null", "Null", "NULL"].contains(&&*text);
+                let text = if is_null {
+                    String::new()
+                } else {
+                    text.into_owned()
+                };
+                self.finish(pending(Value::Text(text), anchor))
+            }
+            Event::Alias(anchor) => {
+                let Some((node, values)) = self.anchored.get(&anchor).cloned() else {
+                    return Err(DocumentError::CircularAlias.at(line));
+                };
+                self.values += values;
+                self.finish(PendingNode {
+                    node,
+                    anchor: NO_ANCHOR,
+                    values_before,
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn begin(&mut self, collection: PendingNode) -> Result<(), LineFault> {
+        if self.open.len() == DEEPEST_NESTING {
+            return Err(DocumentError::TooDeep.at(collection.node.line));
+        }
+        self.open.push(collection);
+        Ok(())
+    }
+
+    /// Adds a whole node to its parent, or makes it the root.
+    fn finish(&mut self, pending: PendingNode) -> Result<(), LineFault> {
+        let PendingNode {
+            node,
+            anchor,
+            values_before,
+        } = pending;
+        self.values += 1;
+        if self.values > MOST_VALUES {
+            return Err(DocumentError::TooManyValues.at(node.line));
+        }
+        if anchor != NO_ANCHOR {
+            self.anchored
+                .insert(anchor, (node.clone(), self.values - values_before));
+        }
+        match self.open.last_mut().map(|parent| &mut parent.node.value) {
+            Some(Value::List(items) | Value::Map(items)) => items.push(node),
+            _ if node.is_empty() => {}
+            _ if self.root.is_some() => return Err(DocumentError::SecondDocument.at(node.line)),
+            _ => self.root = Some(node),
+        }
+        Ok(())
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn deep_nesting_and_an_explosion_of_aliases_are_refused() {
-        assert!(
-            Node::parse(&"[".repeat(100_000))
-                .unwrap_err()
-                .1
-                .contains("limit")
-        );
-        let laughs: String = (1..12)
-            .map(|level| {
-                format!(
-                    "a{level}: &a{level} [{}]\n",
-                    format!("*a{},", level - 1).repeat(9)
-                )
-            })
-            .collect();
-        assert!(
-            Node::parse(&format!("a0: &a0 ha\n{laughs}"))
-                .unwrap_err()
-                .1
-                .contains("limit of 500000 values")
-        );
-    }
-
-    #[test]
-    fn json_may_have_tabs_comments_and_trailing_commas() {
-        let root = Node::parse("{\n\t// note\n\t\"a\":\t[\"x\", null,],\n\t\"b\":1,\n}").unwrap();
-        let list = root.need("a").unwrap();
-        assert_eq!(
-            (
-                list.line,
-                list.items()[0].text().unwrap(),
-                list.items()[1].is_empty()
-            ),
-            (3, "x", true)
-        );
-        assert_eq!(root.need("b").unwrap().text().unwrap(), "1");
-    }
-}
+mod tests;

@@ -1,23 +1,35 @@
-//! Hardware counters and derived metrics: what there is, what a request needs, how that packs into
-//! passes, and what the values come to.
+//! Hardware counters and derived metrics: which exist, which events a request needs, how those pack
+//! into passes, and what the values come to.
 #![forbid(unsafe_code)]
 
 mod builtin;
 mod catalog;
 mod corrections;
 mod definitions;
+mod dimensions;
 pub mod document;
 mod evaluate;
+mod event;
 mod expression;
+mod library;
+mod parser;
 mod planner;
 mod preset;
-mod wanted;
+mod spec;
+mod spelling;
 
 pub use builtin::{ARCHITECTURES, CONSTANTS, slots};
-pub use catalog::{Catalog, Event, Library, Metric, nearest};
-pub use definitions::{Definition, Source};
-pub use evaluate::{DIMENSIONS, Position, Program, Shape};
+pub use catalog::{Catalog, Metric, ResolveError};
+pub use definitions::{Definition, DefinitionError, Source};
+pub use dimensions::{DIMENSIONS, Position, UnknownDimension};
+pub use evaluate::{CompileError, Program, Shape};
+pub use event::Event;
 pub use expression::{Expr, Resolution};
+pub use library::{Library, UnknownArchitecture};
+pub use parser::SyntaxError;
 pub use planner::{accumulated_twice, pack, slots_taken};
 pub use preset::Preset;
-pub use wanted::{Wanted, split_names};
+pub use spec::{Column, CounterSpec, QualifierError, SpecError, split_names};
+pub use spelling::nearest;
+
+pub use spec::CounterSpec as Wanted; // SHIM

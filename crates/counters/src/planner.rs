@@ -1,51 +1,55 @@
 //! Packing metrics into as few passes as the blocks' slots allow.
 //!
-//! A metric's events stay in one pass wherever they fit one, since values from two runs need not agree.
+//! A metric's events stay in one pass if they fit into one, since values from two runs need not
+//! agree.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Event;
+use crate::event::Event;
 
-/// Placements tried in the search for a plan with one pass fewer. The problem is NP-hard.
-const EFFORT: usize = 4000;
+/// How many placements the search for a plan with one pass fewer may try. The problem is NP-hard.
+const MOST_PLACEMENTS: usize = 4000;
 
 type Events<'a> = BTreeSet<&'a Event>;
 
-/// The slots that events, in their order, take in each block.
+/// The slots that `events`, which must be sorted, take in each block.
 ///
-/// An accumulator adds up the slot before its own. aqlprofile puts the plain event there, asked for or not.
+/// An accumulator adds up the slot before its own. aqlprofile puts the plain event there, whether
+/// or not it was asked for.
 pub fn slots_taken<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<&'a str, usize> {
-    let (mut blocks, mut before) = (BTreeMap::new(), None);
+    let mut blocks = BTreeMap::new();
+    let mut previous: Option<&Event> = None;
     for event in events {
-        let is_new = !before
-            .replace(event)
-            .is_some_and(|before| event.has_source_of(before));
-        *blocks.entry(event.block.as_str()).or_default() +=
-            usize::from(is_new) + usize::from(event.accumulate.is_some());
+        let is_new_source = !previous.is_some_and(|previous| event.has_source_of(previous));
+        let slots = usize::from(is_new_source) + usize::from(event.accumulate.is_some());
+        *blocks.entry(event.block.as_str()).or_default() += slots;
+        previous = Some(event);
     }
     blocks
 }
 
-/// Two accumulators of one counter among events in their order. aqlprofile would have the second add up the first.
+/// Finds two accumulators of one counter among sorted `events`. They cannot share a pass, since
+/// aqlprofile would have the second add up the first.
 pub fn accumulated_twice<'a>(
     events: impl IntoIterator<Item = &'a Event>,
 ) -> Option<[&'a Event; 2]> {
-    let mut before = None;
-    events
+    let mut previous: Option<&Event> = None;
+    for event in events
         .into_iter()
         .filter(|event| event.accumulate.is_some())
-        .find_map(|event| {
-            before
-                .replace(event)
-                .filter(|before| event.has_source_of(before))
-                .map(|before| [before, event])
-        })
+    {
+        if let Some(previous) = previous.filter(|previous| event.has_source_of(previous)) {
+            return Some([previous, event]);
+        }
+        previous = Some(event);
+    }
+    None
 }
 
 struct Packer<'a, F> {
     slots: F,
-    /// What must stay together, the hardest to place first.
+    /// The sets of events that must each stay in one pass, the largest first.
     units: Vec<Events<'a>>,
 }
 
@@ -58,14 +62,17 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
                 .all(|(block, used)| *used <= (self.slots)(block))
     }
 
-    /// The passes that `unit` could join, the one that shares most with it first.
+    /// The passes that `unit` could join, sorted by how many events they already share with it.
     fn choices(&self, passes: &[Events<'a>], unit: &Events<'a>) -> Vec<usize> {
         let mut choices: Vec<usize> = (0..passes.len())
             .filter(|index| self.fits(&passes[*index], unit))
             .collect();
         choices.sort_by_cached_key(|index| {
-            let is_shared =
-                |event: &&&Event| passes[*index].iter().any(|it| it.has_source_of(event));
+            let is_shared = |event: &&&Event| {
+                passes[*index]
+                    .iter()
+                    .any(|other| other.has_source_of(event))
+            };
             Reverse(unit.iter().filter(is_shared).count())
         });
         choices
@@ -82,8 +89,14 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
         passes
     }
 
-    /// Places the units from `next` on in the given passes, going back where that fails.
-    fn search(&self, passes: &mut [Events<'a>], mut next: usize, effort: &mut usize) -> bool {
+    /// Places the units from `next` on into `passes`, with backtracking. Returns whether all
+    /// fitted.
+    fn search(
+        &self,
+        passes: &mut [Events<'a>],
+        mut next: usize,
+        placements_left: &mut usize,
+    ) -> bool {
         while self
             .units
             .get(next)
@@ -94,6 +107,7 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
         let Some(unit) = self.units.get(next) else {
             return true;
         };
+        // Empty passes are all alike, so only the first is tried.
         let first_empty = passes
             .iter()
             .position(BTreeSet::is_empty)
@@ -103,13 +117,13 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
             .into_iter()
             .filter(|index| *index <= first_empty)
         {
-            let Some(left) = effort.checked_sub(1) else {
+            let Some(left) = placements_left.checked_sub(1) else {
                 break;
             };
-            *effort = left;
+            *placements_left = left;
             let before = passes[index].clone();
             passes[index].extend(unit);
-            if self.search(passes, next + 1, effort) {
+            if self.search(passes, next + 1, placements_left) {
                 return true;
             }
             passes[index] = before;
@@ -118,44 +132,40 @@ impl<'a, F: Fn(&str) -> usize> Packer<'a, F> {
     }
 }
 
-/// Passes that hold every event of these metrics, where a block counts `slots(block)` at once.
+/// Returns passes that hold every event of `metrics`. A block counts `slots(block)` events at once.
 pub fn pack(metrics: &[&BTreeSet<Event>], slots: impl Fn(&str) -> usize) -> Vec<BTreeSet<Event>> {
     let mut packer = Packer {
         slots,
         units: Vec::new(),
     };
-    for events in metrics
-        .iter()
-        .map(|metric| Events::from_iter(*metric))
-        .filter(|events| !events.is_empty())
-    {
-        let is_whole = packer.fits(&Events::new(), &events);
-        packer.units.extend(if is_whole {
-            vec![events]
+    for metric in metrics.iter().filter(|metric| !metric.is_empty()) {
+        let events = Events::from_iter(*metric);
+        if packer.fits(&Events::new(), &events) {
+            packer.units.push(events);
         } else {
-            events
-                .into_iter()
-                .map(|event| Events::from([event]))
-                .collect()
-        });
+            packer
+                .units
+                .extend(events.into_iter().map(|event| Events::from([event])));
+        }
     }
-    packer.units.sort_by_key(|unit| {
-        Reverse(
-            slots_taken(unit.iter().copied())
-                .into_values()
-                .sum::<usize>(),
-        )
-    });
+    let size = |unit: &Events| {
+        slots_taken(unit.iter().copied())
+            .into_values()
+            .sum::<usize>()
+    };
+    packer.units.sort_by_key(|unit| Reverse(size(unit)));
+
     let all: Events = packer.units.iter().flatten().copied().collect();
-    let fewest = slots_taken(all)
+    let lower_bound = slots_taken(all)
         .into_iter()
         .map(|(block, used)| used.div_ceil((packer.slots)(block).max(1)))
         .max()
         .unwrap_or(0);
     let mut best = packer.greedily();
-    while best.len() > fewest {
+    while best.len() > lower_bound {
         let mut passes = vec![Events::new(); best.len() - 1];
-        if !packer.search(&mut passes, 0, &mut EFFORT.clone()) {
+        let mut placements_left = MOST_PLACEMENTS;
+        if !packer.search(&mut passes, 0, &mut placements_left) {
             break;
         }
         best = passes;
@@ -172,7 +182,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::Resolution;
+    use crate::expression::Resolution;
 
     const BLOCKS: [(&str, usize); 3] = [("SQ", 8), ("TCC", 4), ("TA", 2)];
 
@@ -180,7 +190,7 @@ mod tests {
         BLOCKS.iter().find(|(name, _)| *name == block).unwrap().1
     }
 
-    /// From 20 on, an SQ event accumulates one of the first four.
+    /// The SQ events numbered 20 to 23 are the accumulators of events 0 to 3.
     fn event((block, number): (usize, u32)) -> Event {
         let accumulate = (block == 0 && number >= 20).then_some(Resolution::High);
         Event {
@@ -242,8 +252,9 @@ mod tests {
 
     #[test]
     fn a_level_shares_its_slot_with_one_accumulator() {
-        let singles =
-            |numbers: &[u32]| Vec::from_iter(numbers.iter().map(|it| [event((0, *it))].into()));
+        let singles = |numbers: &[u32]| {
+            Vec::from_iter(numbers.iter().map(|number| [event((0, *number))].into()))
+        };
         assert_eq!(plan(&singles(&[0, 20, 4, 5, 6, 7, 8, 9])).len(), 1);
         assert_eq!(plan(&singles(&[1, 20, 4, 5, 6, 7, 8, 9])).len(), 2);
         assert_eq!(plan(&singles(&[0, 1, 2, 3, 20, 21, 22, 23])).len(), 1);
@@ -257,23 +268,46 @@ mod tests {
         );
     }
 
+    #[test]
+    fn a_plan_is_found_where_first_fit_needs_a_pass_more() {
+        // With SQ's eight slots, first fit makes 4+3, 3+2+2 and 2, whereas 4+2+2 and 3+3+2 fit.
+        let metrics = [4..8, 8..11, 11..14, 14..16, 16..18, 18..20]
+            .map(|numbers| numbers.map(|number| event((0, number))).collect());
+        assert_eq!(plan(&metrics).len(), 2);
+    }
+
+    fn seeded() -> Config {
+        Config {
+            cases: 48,
+            rng_seed: RngSeed::Fixed(5),
+            failure_persistence: None,
+            ..Config::default()
+        }
+    }
+
     proptest! {
-        #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn no_plan_exceeds_a_limit_drops_an_event_or_splits_a_metric_that_fits(metrics in metrics(0..7, 0..20)) {
+        fn no_plan_exceeds_a_limit_drops_an_event_or_splits_a_metric_that_fits(
+            metrics in metrics(0..7, 0..20)
+        ) {
             let passes = plan(&metrics);
             prop_assert!(passes.iter().all(|pass| is_legal(pass) && !pass.is_empty()));
-            prop_assert_eq!(BTreeSet::from_iter(passes.iter().flatten()), BTreeSet::from_iter(metrics.iter().flatten()));
+            let planned = BTreeSet::from_iter(passes.iter().flatten());
+            prop_assert_eq!(planned, BTreeSet::from_iter(metrics.iter().flatten()));
             for metric in metrics.iter().filter(|metric| is_legal(metric) && !metric.is_empty()) {
                 prop_assert!(passes.iter().any(|pass| metric.is_subset(pass)));
             }
         }
 
         #[test]
-        fn plain_counters_take_as_many_passes_as_their_fullest_block(metrics in metrics(1..2, 1..100)) {
+        fn plain_counters_take_as_many_passes_as_their_fullest_block(
+            metrics in metrics(1..2, 1..100)
+        ) {
             let all = metrics.iter().flatten().cloned().collect();
-            prop_assert_eq!(Some(plan(&metrics).len()), BLOCKS.iter().map(|(block, slots)| used(&all, block).div_ceil(*slots)).max());
+            let needed = BLOCKS.iter().map(|(block, slots)| used(&all, block).div_ceil(*slots));
+            prop_assert_eq!(Some(plan(&metrics).len()), needed.max());
         }
 
         #[test]

@@ -1,10 +1,16 @@
 //! Sets of counters for common questions. Each fits one pass.
 
-use crate::builtin::ARCHITECTURES;
+use crate::builtin::{includes, rows};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A preset has the counters of all its rows that include the architecture's table.
+const PRESETS: &str = include_str!("presets.tsv");
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Preset {
     Waves,
+    /// From gfx942 on, this counts write requests: FETCH_SIZE and WRITE_SIZE together would need
+    /// five of the four TCC slots.
     Memory,
     Cache,
     Lds,
@@ -12,44 +18,38 @@ pub enum Preset {
 }
 
 impl Preset {
-    /// Its counters on an architecture, separated by spaces. Empty where there are no presets.
+    /// The preset's counters, separated by spaces. Empty for an architecture without presets.
     pub fn counters(self, arch: &str) -> String {
-        let is_gfx90a = arch == "gfx90a";
-        match self {
-            _ if !ARCHITECTURES.contains(&arch) => String::new(),
-            Self::Waves => "SQ_WAVES OccupancyPercent SQ_WAVE_CYCLES SQ_WAIT_ANY SQ_WAIT_INST_ANY SQ_ACTIVE_INST_ANY SQ_INSTS_VALU SQ_INSTS_SALU GRBM_GUI_ACTIVE".into(),
-            Self::Memory => {
-                // From gfx942 on, FETCH_SIZE and WRITE_SIZE need five of the four TCC slots between them.
-                let writes = if is_gfx90a { "WRITE_SIZE" } else { "TCC_EA0_WRREQ_sum" };
-                format!("FETCH_SIZE {writes} SQ_INSTS_VMEM_RD SQ_INSTS_VMEM_WR SQ_INSTS_SMEM TCP_TCC_READ_REQ_sum TCP_TCC_WRITE_REQ_sum")
-            }
-            Self::Cache => "L2CacheHit TCC_REQ_sum TCC_HIT_sum TCC_MISS_sum TCP_TOTAL_CACHE_ACCESSES_sum TCP_TCC_READ_REQ_sum TCP_TCC_WRITE_REQ_sum".into(),
-            Self::Lds => "LdsBankConflict SQ_INSTS_LDS SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE SQ_LDS_ADDR_CONFLICT SQ_WAIT_INST_LDS".into(),
-            Self::Mfma => {
-                let types = ["F16", "BF16", "F32", "F64", "I8", "F8"];
-                let operations = types[..types.len() - usize::from(is_gfx90a)].iter().map(|name| format!(" SQ_INSTS_VALU_MFMA_MOPS_{name}"));
-                format!("MfmaUtil SQ_INSTS_MFMA SQ_VALU_MFMA_BUSY_CYCLES{}", operations.collect::<String>())
-            }
-        }
+        let Some(table) = gpus::counter_table(arch) else {
+            return String::new();
+        };
+        let name: &str = self.into();
+        let lists: Vec<&str> = rows(PRESETS)
+            .filter_map(|row| match row[..] {
+                [preset, tables, counters] if preset == name && includes(tables, table) => {
+                    Some(counters)
+                }
+                _ => None,
+            })
+            .collect();
+        lists.join(" ")
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
-    use crate::{Library, pack, slots};
+    use crate::builtin::slots;
+    use crate::library::Library;
+    use crate::planner::pack;
 
     #[test]
     fn each_preset_resolves_and_fits_one_pass_on_each_architecture() {
         for arch in gpus::with_counter_table() {
             let catalog = Library::default().catalog(arch).unwrap();
-            for preset in [
-                Preset::Waves,
-                Preset::Memory,
-                Preset::Cache,
-                Preset::Lds,
-                Preset::Mfma,
-            ] {
+            for preset in Preset::VARIANTS {
                 let events: Vec<_> = preset
                     .counters(arch)
                     .split(' ')
@@ -62,5 +62,10 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn an_architecture_without_built_in_counters_has_no_presets() {
+        assert_eq!(Preset::Waves.counters("gfx1100"), "");
     }
 }

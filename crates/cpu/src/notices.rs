@@ -7,6 +7,7 @@ pub enum NoticeCode {
     CpuSamplerPanicked,
     /// The launcher may not read blocked threads' stacks, so their time is `[unsampled]`.
     BlockedStacksForbidden,
-    /// A file's debug information exceeds the memory limit, so it has no lines or inlined functions.
+    /// A file's debug information exceeds the memory limit, so it has no lines or inlined
+    /// functions.
     DebugInfoTooLarge,
 }

@@ -157,8 +157,8 @@ impl SampleOptions {
 /// Opens an event for the calling thread on one CPU.
 fn open(mut attributes: sys::perf_event_attr, cpu: usize) -> nix::Result<OwnedFd> {
     let flags = sys::PERF_FLAG_FD_CLOEXEC.into();
-    // SAFETY: the attributes are at least as large as their `size` says, and a new descriptor has no
-    // other owner.
+    // SAFETY: the attributes are at least as large as their `size` says, and a new descriptor has
+    // no other owner.
     unsafe {
         let result =
             perf_event_open_sys::perf_event_open(&mut attributes, 0, cpu as i32, -1, flags);

@@ -41,7 +41,7 @@ pub struct Sampler {
 impl Sampler {
     /// The sampler's threads inherit the caller's signal mask, so the caller must have blocked the
     /// signals that they are not to take.
-    pub fn start(launch_folder: &Path, settings: &Settings) -> Result<Self, SamplerError> {
+    pub fn new(launch_folder: &Path, settings: &Settings) -> Result<Self, SamplerError> {
         let request = &settings.request;
         let sampling = request.cpu.clone().ok_or(SamplerError::NotRequested)?;
         let perf = PerfSession::open(&sampling)?;
@@ -89,11 +89,6 @@ impl Sampler {
 
         sampler.spawn(move || naming::run(names, &naming_receiver))?;
         Ok(sampler)
-    }
-
-    // SHIM
-    pub fn new(launch_folder: &Path, settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self::start(launch_folder, settings)?)
     }
 
     /// The environment variable that the application needs, and its value.

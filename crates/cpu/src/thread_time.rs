@@ -13,8 +13,8 @@ use crate::event::ThreadState;
 /// A stretch off the CPU that is shorter than this many nanoseconds is brief. Every longer one is
 /// recorded with its own times.
 const BRIEF: u64 = 1_000_000;
-/// This many brief stretches of a thread get their own times too, and one more for each millisecond.
-/// The rest are added up, which bounds the shard's size.
+/// This many brief stretches of a thread get their own times too, and one more for each
+/// millisecond. The rest are added up, which bounds the shard's size.
 const TIMED_BRIEF_STRETCHES: u64 = 200_000;
 /// A thread that has run for this many periods without a sample is in the kernel, if samples cannot
 /// be taken there.
@@ -106,7 +106,8 @@ impl ThreadTime {
 
     pub fn sample(&mut self, time: u64, stack: StackId) {
         self.enter(time, ThreadState::Running, false);
-        // Where the kernel is not sampled, a sample cannot stand for time that may have passed there.
+        // Where the kernel is not sampled, a sample cannot stand for time that may have passed
+        // there.
         let weight = if self.rules.samples_kernel {
             self.awaiting_sample
         } else {
@@ -151,8 +152,8 @@ impl ThreadTime {
         }
     }
 
-    /// A stretch off the CPU ends with a switch onto one. If something else ends it, that switch was
-    /// lost, and the stretch ended at an unknown earlier time.
+    /// A stretch off the CPU ends with a switch onto one. If something else ends it, that switch
+    /// was lost, and the stretch ended at an unknown earlier time.
     fn enter(&mut self, time: u64, state: ThreadState, is_switch_in: bool) {
         self.count(time, is_switch_in);
         self.sightings
@@ -201,7 +202,8 @@ impl ThreadTime {
         }
     }
 
-    /// The stack that was sighted in the present block, or else in the last one of about its length.
+    /// The stack that was sighted in the present block, or else in the last one of about its
+    /// length.
     ///
     /// A block's chance of being sighted is in proportion to its length, so the stacks' shares come
     /// out right on average.

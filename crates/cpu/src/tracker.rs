@@ -174,8 +174,8 @@ impl<S: RecordSink> Tracker<S> {
         }
     }
 
-    /// Reads the stacks of some of the threads that have `just_blocked`, or whose block has no stack
-    /// yet.
+    /// Reads the stacks of some of the threads that have `just_blocked`, or whose block has no
+    /// stack yet.
     pub fn inspect_blocked(&mut self, just_blocked: Vec<u32>) {
         if !self.is_recording {
             return;

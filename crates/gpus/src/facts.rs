@@ -62,7 +62,8 @@ pub struct ComputeUnit {
 /// How the hardware counters behave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counting {
-    /// The architecture's column in the tables of the `counters` crate, if it has built-in counters.
+    /// The architecture's column in the tables of the `counters` crate, if it has built-in
+    /// counters.
     pub table: Option<&'static str>,
     /// The width of the narrowest counter, which sets how soon a counter can wrap around.
     pub narrowest_bits: u32,

@@ -99,7 +99,8 @@ pub(crate) static ROWS: &[Row] = &[
     },
 ];
 
-/// The facts of an architecture that has no row: those of its generation, without built-in counters.
+/// The facts of an architecture that has no row: those of its generation, without built-in
+/// counters.
 pub(crate) fn assumed(major: u32, minor: u32, stepping: u32) -> &'static Facts {
     match (major, minor, stepping) {
         (..9, _, _) => &BEFORE_GFX9,

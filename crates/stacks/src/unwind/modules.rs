@@ -97,7 +97,8 @@ impl Module {
         // The process may be in a container, or have ended.
         let in_container =
             Path::new(&format!("/proc/{pid}/root")).join(self.path.strip_prefix("/").ok()?);
-        // Overlay file systems renumber inodes, so a file that is older than the mapping counts too.
+        // Overlay file systems renumber inodes, so a file that is older than the mapping counts
+        // too.
         let is_mapped_file = |metadata: fs::Metadata| {
             let is_older = metadata
                 .modified()

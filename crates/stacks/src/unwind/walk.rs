@@ -1,4 +1,4 @@
-//! Walking a stack from frame to frame: by unwind tables, and by frame pointers where there are none.
+//! Walking a stack by unwind tables, and by frame pointers where there are no tables.
 
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64};
 use framehop::{FrameAddress, Unwinder as _};
@@ -253,8 +253,8 @@ impl<M: Memory> Walk<'_, M> {
         })
     }
 
-    /// Searches the stack for the `rbp` of the frame that the walk is stuck at. A candidate must lie
-    /// just below a return address, and the walk from there must reach the stack's end.
+    /// Searches the stack for the `rbp` of the frame that the walk is stuck at. A candidate must
+    /// lie just below a return address, and the walk from there must reach the stack's end.
     ///
     /// Stacks are full of stale return addresses, so one that follows a call of the stuck function
     /// itself is preferred to the first that works.
