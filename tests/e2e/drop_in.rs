@@ -60,7 +60,8 @@ fn rows(
     rows
 }
 
-/// The truth is a fresh run of rocprofv3 where that is installed, and else its files in the reference material.
+/// The truth is a fresh run of rocprofv3 where that is installed, and else its files in the
+/// reference material.
 fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
     let sample = case.sample()?;
     let kept = reference("rocprofv3/trace")?;
@@ -102,7 +103,7 @@ fn every_csv_has_rocprofv3_s_rows(case: &Case) -> Result<()> {
             let ours = case.table(&name)?;
             let theirs = Table::read(fresh.as_ref().unwrap_or(&kept.join(&name)))?;
             assert!(ours.columns.starts_with(&theirs.columns), "{name}");
-            // It sees streams only in a HIP that it can trace.
+            // rocprofv3 sees streams only in a HIP that it can trace.
             let has_streams =
                 fresh.is_none() || case.path("theirs/trace_hip_api_trace.csv").exists();
             let is_compared = |column: &&String| match name.contains("stats") {

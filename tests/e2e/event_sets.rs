@@ -32,7 +32,8 @@ tests! {
     }
 }
 
-/// Runs a scenario of counting_sets.hip by itself, and then under the launcher, whose trace must still have every kernel.
+/// Runs a scenario of counting_sets.hip by itself, and then under the launcher, whose trace must
+/// still have every kernel.
 fn run(case: &Case, gpus: &str, name: &str) -> Result<()> {
     let app = case.app("counting_sets.hip")?;
     let mut alone = case.command(gpus, &app)?;

@@ -152,7 +152,7 @@ fn every_key_does_what_its_flag_does(case: &Case) -> Result<()> {
         assert!(!by_key.starts_with("exit status: 2"), "{flag}: {by_key}");
         idle.extend((by_key == without).then_some(flag));
     }
-    // These two show only in a run that records something.
+    // These two keys show only in a run that records something.
     assert_eq!(idle, ["keep-shards", "no-merge"]);
     for (key, has_files, has_shards) in [
         ("keep_shards: 'no'", true, false),

@@ -89,7 +89,8 @@ fn cargo_install_gives_one_file_that_does_the_main_job(case: &Case) -> Result<()
     do_the_main_job(case, &case.path("installed/bin/rocprof-rs"))
 }
 
-/// Removes the builds of our own packages, which `cargo install --git` would take for fresh whatever the commit.
+/// Removes the builds of our own packages, which `cargo install --git` would take for fresh
+/// whatever the commit.
 fn forget_our_packages(build: &Path) -> Result<()> {
     let metadata =
         process::output(workspace::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;

@@ -39,7 +39,8 @@ fn write(path: &Path, text: &str) -> Result<()> {
     )?)
 }
 
-/// A ROCm without libraries, whose metric WHICH needs the counter `FROM_label`. A plan then shows which ROCm's definitions were read.
+/// A ROCm without libraries, whose metric WHICH needs the counter `FROM_label`. A plan then shows
+/// which ROCm's definitions were read.
 fn install(root: &Path, label: &str) -> Result<()> {
     fs::create_dir_all(root.join("lib"))?;
     let counter = |name: &str, body: &str| {

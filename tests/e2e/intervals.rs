@@ -208,10 +208,10 @@ fn perfetto_and_the_page_have_the_samples(case: &Case) -> Result<()> {
     let in_perfetto = case.python(
         "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 packets = Trace.FromString(open('out/run_results.pftrace', 'rb').read()).packet
-track, = [it.track_descriptor.uuid for it in packets if it.track_descriptor.name == 'GPU 0 \
-SQ_WAVES']
-print(int(sum(it.track_event.double_counter_value for it in packets if it.track_event.track_uuid \
-== track)))",
+tracks = [packet.track_descriptor for packet in packets]
+uuid, = [track.uuid for track in tracks if track.name == 'GPU 0 SQ_WAVES']
+events = [packet.track_event for packet in packets]
+print(int(sum(event.double_counter_value for event in events if event.track_uuid == uuid)))",
     )?;
     assert_eq!(in_perfetto.trim(), waves.to_string());
     case.offline("report out --html page.html").succeed()?;

@@ -234,8 +234,8 @@ fn following_the_next_step_gives_the_promised_waves(case: &Case) -> Result<()> {
         let listed = case.json_of("kernels", "code")?;
         let mut promises = Vec::new();
         for entry in listed["kernels"].as_array().unwrap() {
-            let (name, Some(step)) = (entry["name"].as_str().unwrap(), entry["next_step"].as_str())
-            else {
+            let name = entry["name"].as_str().unwrap();
+            let Some(step) = entry["next_step"].as_str() else {
                 continue;
             };
             let kernel = kernels.get_mut(name).unwrap();

@@ -344,7 +344,7 @@ fn an_sdk_without_intercept_queues_gets_no_spare_ones(case: &Case) -> Result<()>
         let program = Program::app(case, "priorities.hip", &[])?.with("ROCM10_STAND_IN", hip);
         let needed = program.alone()?.1.queues.len();
         let made = program.profile(INLINE)?.truth.queues.len();
-        // It may take one to learn that the SDK wants none.
+        // The profiler may need one queue to learn that the SDK wants none.
         assert!(
             made <= needed + 1,
             "{hip}: {made} queues were made, for {needed}"

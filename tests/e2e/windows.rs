@@ -198,7 +198,8 @@ fn no_edit_of_the_control_file_harms_the_application_and_echo_switches_it(
                     .succeed()?;
                 match switch {
                     Some(is_paused) => wait_for_switch(case, *is_paused)?,
-                    // As a rule, the process reads the file within this time. The outcome must be the same if it does not.
+                    // As a rule, the process reads the file within this time. The outcome must be
+                    // the same if it does not.
                     None => std::thread::sleep(std::time::Duration::from_millis(50)),
                 }
                 steps.take("kernel")?;

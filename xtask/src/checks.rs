@@ -58,7 +58,8 @@ pub fn oldest_rust() -> Result<()> {
     Ok(())
 }
 
-/// The folder with the oldest Rust's `cargo` and `rustc`: rustup's if installed, else conda-forge's.
+/// The folder with the oldest Rust's `cargo` and `rustc`: rustup's if installed, else
+/// conda-forge's.
 fn oldest_toolchain() -> Result<PathBuf> {
     let mut rustup = Command::new("rustup");
     rustup

@@ -1,4 +1,5 @@
-//! What the demo, the checks and the end-to-end tests run on: a ROCm, a HIP compiler, the virtual GPU and other people's tools.
+//! What the demo, the checks and the end-to-end tests run on: a ROCm, a HIP compiler, the virtual
+//! GPU and other people's tools.
 #![forbid(unsafe_code)]
 
 mod cache;

@@ -214,7 +214,7 @@ fn a_queue_that_cannot_be_wrapped_runs_unrecorded_and_strict_fails_the_run(
             "{strict} --preload {}",
             case.app("refusing_plugin.c")?.display()
         );
-        // So that ROCr starts that tool before it turns to us.
+        // Without registration, ROCr starts the refusing tool before it turns to ours.
         let finished = on_hsa_queue(case, &flags, "overlap")?
             .env("ROCPROFILER_REGISTER_ENABLED", "0")
             .finish()?;

@@ -120,7 +120,8 @@ fn a_pending_cancellation_stops_no_exit_exec_or_marker(case: &Case) -> Result<()
     Ok(())
 }
 
-/// Such a thread would keep the process from ending. The virtual GPU's threads do just that, so the test kills the process.
+/// Such a thread would keep the process from ending. The virtual GPU's threads do just that, so the
+/// test kills the process.
 fn no_thread_of_ours_outlasts_both_the_runtime_and_the_main_thread(case: &Case) -> Result<()> {
     case.steps("", "", |steps| {
         steps.take("kernel shut_down")?;

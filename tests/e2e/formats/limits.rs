@@ -139,7 +139,7 @@ fn the_page_can_go_to_a_pipe_or_a_device(case: &Case) -> Result<()> {
         "cannot write /dev/full: No space left on device",
     );
 
-    // It takes no room on the disk.
+    // The file is sparse, and takes no room on the disk.
     fs::File::create(case.path("data"))?.set_len(1 << 30)?;
     let refused = capped(case, "$0 report out --html data").finish()?;
     assert_says(&refused.stderr, "that file is not a page");

@@ -32,14 +32,13 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(case: &'a Case, gpus: &'a str, file: impl Into<PathBuf>) -> Self {
-        let (arguments, libraries, variables) = Default::default();
         Self {
             case,
             gpus,
             file: file.into(),
-            arguments,
-            libraries,
-            variables,
+            arguments: Vec::new(),
+            libraries: Vec::new(),
+            variables: Vec::new(),
         }
     }
 
@@ -111,9 +110,9 @@ impl<'a> Program<'a> {
         )?)
     }
 
-    /// Runs the program plain, counted and traced. Each time the program must succeed, print the same and launch the
-    /// same kernels, and the rows must be those of the log. Returns the traced run, whose files are
-    /// in `out`.
+    /// Runs the program plain, counted and traced. Each time the program must succeed, print the
+    /// same and launch the same kernels, and the rows must be those of the log. Returns the traced
+    /// run, whose files are in `out`.
     pub fn compare(&self) -> Result<Profile> {
         let case = self.case;
         let plain = self.run(case.command(self.gpus, &self.file)?)?;

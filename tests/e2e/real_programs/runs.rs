@@ -161,7 +161,7 @@ fn with_rocrtst(case: &Case, tests: &str) -> Result<Profile> {
         .arguments([&format!("--gtest_filter={tests}"), "-i", "2"])
         .tree(&tree)
         .standing_in_for_smi(&file)?
-        // Each of its tests starts the runtime afresh.
+        // Each of rocrtst's tests starts the runtime afresh.
         .variable("VIRTUAL_GPU_DEBUG_FIRMWARE", "1")
         .variable("ROCRTST_KERNELS_PATH", file.with_file_name(""))
         .compare()
@@ -267,7 +267,7 @@ fn rccl(case: &Case) -> Result<()> {
         .standing_in_for_smi(&tree.join(LIBRARIES).join("librccl.so"))?
         .variable("HSA_NO_SCRATCH_RECLAIM", "1")
         .variable("RCCL_MSCCL_ENABLE", "0")
-        // Its only sockets are on the loopback interface.
+        // RCCL's only sockets are on the loopback interface.
         .variable("NCCL_SOCKET_IFNAME", "=lo")
         .variable("NCCL_IB_DISABLE", "1")
         .variable("NCCL_NET_PLUGIN", "none")

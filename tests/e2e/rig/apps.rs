@@ -62,7 +62,8 @@ fn plain_c(source: &Path, stem: &str) -> Result<PathBuf> {
 }
 
 impl Case {
-    /// Builds a source of tests/apps against this case's runtime. A name that ends in `plugin` gives a library, `marked` links ROCTx, and `sets` links the event sets.
+    /// Builds a source of tests/apps against this case's runtime. A name that ends in `plugin`
+    /// gives a library, `marked` links ROCTx, and `sets` links the event sets.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }

@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::case::Case;
 
-/// Some dispatches of one kernel on a gfx942 with 304 compute units. [`Self::HEALTHY`] has nothing that a finding would name.
+/// Some dispatches of one kernel on a gfx942 with 304 compute units. [`Self::HEALTHY`] has nothing
+/// that a finding would name.
 #[derive(Clone, Copy)]
 pub struct MadeUpKernel {
     pub name: &'static str,

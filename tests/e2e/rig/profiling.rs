@@ -126,7 +126,8 @@ impl Case {
         })
     }
 
-    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns the profiler's standard error.
+    /// Profiles `app`, which must succeed, into `out/run_*` with only these flags. Returns the
+    /// profiler's standard error.
     pub fn profile_with(
         &self,
         gpus: &str,

@@ -85,7 +85,8 @@ impl Case {
         Ok(())
     }
 
-    /// The number of workgroups of each kernel in the trace. For steps.cpp, that is the number of the kernel's step.
+    /// The number of workgroups of each kernel in the trace. For steps.cpp, that is the number of
+    /// the kernel's step.
     pub fn workgroups(&self) -> Result<Vec<u64>> {
         let items = self
             .table("out/run_kernel_trace.csv")?

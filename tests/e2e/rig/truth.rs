@@ -52,7 +52,8 @@ pub struct Truth {
     pub mistakes: Vec<String>,
     /// What the driver's profiler request was asked.
     pub requests: Vec<String>,
-    /// The last priority and CU mask of each compute queue, by its number. Only right for the log of a single process.
+    /// The last priority and CU mask of each compute queue, by its number. Only right for the log
+    /// of a single process.
     pub queues: HashMap<u64, HashMap<String, String>>,
 }
 

@@ -66,13 +66,14 @@ fn samples_lie_in_their_ranges_and_explain_an_idle_gpu(case: &Case) -> Result<()
     let in_perfetto = case.python(
         "from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 packets = Trace.FromString(open('out/run_results.pftrace', 'rb').read()).packet
-shared = lambda field: {it.iid: it for packet in packets for it in getattr(packet.interned_data, \
-field)}
-names, frames, stacks = map(shared, ['function_names', 'frames', 'callstacks'])
-calls = lambda stack: [names[frames[frame].function_name_id].str for frame in \
-stacks[stack].frame_ids]
-print(sum(b'prepare_batch' in calls(it.perf_sample.callstack_iid) for it in packets if \
-it.HasField('perf_sample')))",
+def interned(field):
+    lists = [getattr(packet.interned_data, field) for packet in packets]
+    return {entry.iid: entry for entries in lists for entry in entries}
+names, frames, stacks = map(interned, ['function_names', 'frames', 'callstacks'])
+def calls(stack):
+    return [names[frames[frame].function_name_id].str for frame in stacks[stack].frame_ids]
+samples = [packet.perf_sample for packet in packets if packet.HasField('perf_sample')]
+print(sum(b'prepare_batch' in calls(sample.callstack_iid) for sample in samples))",
     )?;
     assert_eq!(in_perfetto.trim().parse::<i64>()?, all);
     Ok(())

@@ -44,7 +44,7 @@ fn stacks_are_whole_through_signals_plugins_compiled_code_and_children(case: &Ca
         ],
         &["spawner;[truncated];too_deep;too_deep;", ";spin"],
     ] {
-        // Each computes for 80 ms.
+        // Each of these places computes for 80 ms.
         assert!(
             (60e6..100e6).contains(&on.weight(pieces)),
             "{pieces:?} in {:?}",

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 /// Counters that fit one pass with `SQ_WAVES`.
 const COMPANIONS: [&str; 4] = ["GRBM_COUNT", "SQ_INSTS_VALU", "TCC_HIT_sum", "L2CacheHit"];
-/// With `SQ_WAVES`, one more than the SQ block counts at once.
+/// Together with `SQ_WAVES`, these counters are one more than the SQ block counts at once.
 const SECOND_GROUP: &str = "SQ_CYCLES SQ_BUSY_CYCLES SQ_WAVE_CYCLES SQ_INSTS_VALU SQ_INSTS_SALU \
                             SQ_INSTS_SMEM SQ_INSTS_LDS SQ_WAIT_ANY";
 

@@ -6,7 +6,8 @@ use std::process::ExitStatus;
 
 use nix::sys::signal::Signal;
 
-/// A line of the script, from 1. The number names whatever the line creates, and is the height of its kernels' grids.
+/// A line of the script, from 1. The number names whatever the line creates, and is the height of
+/// its kernels' grids.
 pub type Line = u64;
 
 #[derive(Default)]

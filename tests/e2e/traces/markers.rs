@@ -182,7 +182,8 @@ fn other_lookups_find_what_they_do_unprofiled(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// Both number their ranges from 1, and each counts its own depth. Wheels bring such copies.
+/// Both libraries number their ranges from 1, and each counts its own depth. Wheels bring such
+/// copies.
 fn two_roctx_libraries_each_keep_their_own_ranges(case: &Case) -> Result<()> {
     for copy in ["one.so", "two.so"] {
         fs::copy(&case.roctx_libraries()?[0], case.path(copy))?;

@@ -1,8 +1,8 @@
 //! Lets programs built for a newer glibc run on this machine's. No instruction is changed.
 //!
-//! All that those programs need of a newer glibc is a few functions that older versions have too: under the
-//! same name, without the `__isoc23_` prefix, or without a check of a buffer's size. Their imports
-//! lose their version, and get that name.
+//! All that those programs need of a newer glibc is a few functions that older versions have too:
+//! under the same name, without the `__isoc23_` prefix, or without a check of a buffer's size.
+//! Their imports lose their version, and get that name.
 
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;

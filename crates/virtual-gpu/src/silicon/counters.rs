@@ -1,7 +1,8 @@
 //! The performance counters of one GPU: their registers, and the values that kernels give them.
 //!
-//! The counters count every kernel that ends on an enabled queue, whichever queue started the counting. So a tool that does
-//! not serialise, or reads before its kernel has ended, gets wrong values.
+//! The counters count every kernel that ends on an enabled queue, whichever queue started the
+//! counting. So a tool that does not serialise, or reads before its kernel has ended, gets wrong
+//! values.
 
 use std::collections::HashMap;
 

@@ -51,7 +51,8 @@ pub fn execute(
 
     // Every XCC runs the whole buffer with registers of its own, but for the predicated stretches.
     let all = (1 << gpu.model.xccs) - 1;
-    let (mut predicate, mut predicated_words): (u32, usize) = (all, 0);
+    let mut predicate: u32 = all;
+    let mut predicated_words: usize = 0;
     let mut rest: &[u32] = bus::slice(address, length);
     while let Some(header) = rest.first() {
         let (opcode, length) = decode(*header)?;

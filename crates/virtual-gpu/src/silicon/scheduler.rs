@@ -1,4 +1,5 @@
-//! The queues of all GPUs, and the one thread that polls every queue's doorbell and runs its packets.
+//! The queues of all GPUs, and the one thread that polls every queue's doorbell and runs its
+//! packets.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;

@@ -1,0 +1,4 @@
+//! The launcher, which starts the application.
+
+mod command_line;
+mod preloading;

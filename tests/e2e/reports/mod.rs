@@ -1,0 +1,4 @@
+//! `rocprof-rs report`.
+
+mod page;
+mod sources;
