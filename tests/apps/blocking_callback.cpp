@@ -1,4 +1,5 @@
-// blocking_callback CODE_OBJECT: a signal handler waits for kernels, and so holds up ROCr's one event thread meanwhile.
+// blocking_callback CODE_OBJECT: a signal handler waits for kernels, and so holds up ROCr's one
+// event thread meanwhile.
 #include "hsa_app.h"
 
 struct Work {

@@ -1,4 +1,5 @@
-// brief_graphs ROUNDS: makes a graph of four kernels, launches it and destroys it, in turn just after waiting and before.
+// brief_graphs ROUNDS: makes a graph of four kernels, launches it and destroys it, in turn just
+// after waiting and before.
 #include "check.h"
 
 __global__ void a_kernel_whose_name_is_too_long_to_be_kept_inside_a_string() {}

@@ -1,4 +1,5 @@
-// Kernels whose metadata was written by hand, as Tensile's is: it counts only the VGPRs, and has no .agpr_count.
+// Kernels whose metadata was written by hand, as Tensile's is: it counts only the VGPRs, and has no
+// .agpr_count.
 .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
 
 .macro kernel name, vgprs, agprs

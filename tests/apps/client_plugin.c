@@ -1,5 +1,5 @@
-// Another rocprofiler-sdk client, as torch.profiler is. At its end it prints how many dispatches it saw.
-// It has an OnLoad too, for HSA_TOOLS_LIB.
+// Another rocprofiler-sdk client, as torch.profiler is. At its end it prints how many dispatches it
+// saw. It has an OnLoad too, for HSA_TOOLS_LIB.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>

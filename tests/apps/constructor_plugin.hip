@@ -1,4 +1,5 @@
-// Starts HIP and waits for a kernel while dlopen still holds the loader's lock. MODULE names a code object with the kernel `first`.
+// Starts HIP and waits for a kernel while dlopen still holds the loader's lock. MODULE names a code
+// object with the kernel `first`.
 #include "check.h"
 
 __attribute__((constructor)) static void warm_up() {

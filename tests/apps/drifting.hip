@@ -1,5 +1,6 @@
-// drifting [HOW]: does not do the same each time. It counts its runs in the file "runs".
-// In its second run it fails, waits for a signal that it survives, dies with its kernels held up, or just launches differently.
+// drifting [HOW]: does not do the same each time. It counts its runs in the file "runs". In its
+// second run it fails, waits for a signal that it survives, dies with its kernels held up, or just
+// launches differently.
 #include <signal.h>
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
-// ending HOW: runs 100 kernels to their end, then ends in the given way.
-// One that is to die leaves a kernel running. If it does not kill itself, it makes "ready-PID" and waits.
+// ending HOW: runs 100 kernels to their end, then ends in the given way. A process that is to die
+// leaves a kernel running. If it does not kill itself, it makes "ready-PID" and waits.
 #include <signal.h>
 #include <unistd.h>
 

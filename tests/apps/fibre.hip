@@ -1,4 +1,5 @@
-// Calls HIP from the first function of a fibre whose stack ends at a guard page, as stacks that lie side by side do.
+// Calls HIP from the first function of a fibre whose stack ends at a guard page, as stacks that lie
+// side by side do.
 #include <sys/mman.h>
 #include <ucontext.h>
 

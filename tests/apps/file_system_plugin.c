@@ -1,6 +1,8 @@
-// Preloaded, it makes the folder FILE_SYSTEM_AT behave as a network file system of the kind FILE_SYSTEM:
+// Preloaded, it makes the folder FILE_SYSTEM_AT behave as a network file system of the kind
+// FILE_SYSTEM:
 //   dvs, fuse    shared mappings are refused: the writable ones with ENOSYS, or all with ENODEV
-//   nfs          as it is, but each opening of a file there adds the file's name to FILE_SYSTEM_AT.log
+//   nfs          as it is, but the name of each file that is opened there is added to
+//                FILE_SYSTEM_AT.log
 //   gpfs         `read` sees what was written through a shard's mapping only after an msync
 //   late-close   closing a shard that is over the quota fails
 //   late-page    space over the quota is granted, and then its pages raise SIGBUS

@@ -1,4 +1,5 @@
-// Forks 300 short-lived children, as a data loader does, while four threads launch 5,000 kernels each.
+// Forks 300 short-lived children, as a data loader does, while four threads launch 5,000 kernels
+// each.
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-// hot_path CODE_OBJECT: prints how many of 20,000 dispatches allocated, and how many made a system call.
+// hot_path CODE_OBJECT: prints how many of 20,000 dispatches allocated, and how many made a system
+// call.
 #include <signal.h>
 #include <sys/prctl.h>
 #include <ucontext.h>

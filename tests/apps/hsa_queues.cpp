@@ -24,7 +24,8 @@ int main(int, char** argv) {
       submit(queue, batch);
     }
   } else if (scenario == "crossing") {
-    // Batches that cross the ring's end, with every fourth packet a kernel. A lone producer may also store the write index.
+    // Batches that cross the ring's end, with every fourth packet a kernel. A lone producer may
+    // also store the write index.
     for (bool stores_index : {false, true}) {
       for (uint32_t count : {300, 1000, 4096}) {
         while (hsa_queue_load_write_index_relaxed(queue) % 4096 != 4000) submit(queue, {barrier()});
@@ -37,7 +38,8 @@ int main(int, char** argv) {
       }
     }
   } else if (scenario == "overtaking" || scenario == "overtaken") {
-    // Many rings of kernels pass one that never ends, or three that end in the reverse of their order.
+    // Many rings of kernels pass one that never ends, or three that end in the reverse of their
+    // order.
     for (uint32_t rows : scenario == "overtaking" ? std::vector{1'000'000} : std::vector{30, 20, 10}) {
       Packet lasting = gpu.dispatch(60'000'000, 0);
       lasting.grid_size_y = rows;

@@ -1,6 +1,7 @@
-// late_clients early|late: three equal rounds of work, with a rocprofiler-sdk client joining before the second and
-// another before the third. The SDK is loaded before HIP starts, or by the first client. Each client prints how many
-// of the program's kernels and calls of hsa_status_string it saw.
+// late_clients early|late: three equal rounds of work, with a rocprofiler-sdk client joining before
+// the second and another before the third. The SDK is loaded before HIP starts, or by the first
+// client. Each client prints how many of the program's kernels and calls of hsa_status_string it
+// saw.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -72,7 +73,8 @@ int main(int, char** argv) {
   work(3);
   Client<1>::print();
   Client<2>::print();
-  // The SDK never destroys a queue, and Debian's ROCr asserts at exit that no queue still has scratch memory.
+  // The SDK never destroys a queue, and Debian's ROCr asserts at exit that no queue still has
+  // scratch memory.
   fflush(stdout);
   _exit(0);
 }

@@ -1,4 +1,5 @@
-// Stands in for AMD's builds of RCCL and HIP, which offer tables of their functions, and for Kokkos.
+// Stands in for AMD's builds of RCCL and HIP, which offer tables of their functions, and for
+// Kokkos.
 #include <dlfcn.h>
 
 #include "hsa_app.h"

@@ -1,4 +1,5 @@
-// Another tool that stands in front of dlsym. It calls glibc's, so for RTLD_NEXT every lookup seems to come from here.
+// Another tool that stands in front of dlsym. It calls glibc's, so for RTLD_NEXT every lookup seems
+// to come from here.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 

@@ -1,4 +1,5 @@
-// Prints what its lookups find. Most answers depend on which library asks. ROCTX names a ROCTx library.
+// Prints what its lookups find. Most answers depend on which library asks. ROCTX names a ROCTx
+// library.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-// Preloaded, it makes the job seem to have 384 CPUs. Their perf events are all the first real one's.
+// Preloaded, it makes the job seem to have 384 CPUs. Their perf events are all the first real
+// one's.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sched.h>

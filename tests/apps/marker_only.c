@@ -1,5 +1,5 @@
-// marker_only ROCTX_LIBRARY: offers tables to rocprofiler-register, as any HIP program does while it
-// loads, and never uses a GPU. It prints its mappings.
+// marker_only ROCTX_LIBRARY: offers tables to rocprofiler-register, as any HIP program does while
+// it loads, and never uses a GPU. It prints its mappings.
 #include <dlfcn.h>
 #include <stdio.h>
 

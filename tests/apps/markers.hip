@@ -1,4 +1,5 @@
-// markers ROCTX_LIBRARY: every kind of marker, with awkward texts, around kernels of 1 to 6 workgroups.
+// markers ROCTX_LIBRARY: every kind of marker, with awkward texts, around kernels of 1 to 6
+// workgroups.
 #include <dlfcn.h>
 
 #include <string>

@@ -1,4 +1,5 @@
-// Streams with a CU mask have queues of their own, which are destroyed while they hold scratch memory.
+// Streams with a CU mask have queues of their own, which are destroyed while they hold scratch
+// memory.
 #include "check.h"
 
 __global__ void small_scratch(int* out, int index) {

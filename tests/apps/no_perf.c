@@ -1,4 +1,5 @@
-// no_perf COMMAND...: runs it with perf_event_open refused, as a container's policy or perf_event_paranoid=3 does.
+// no_perf COMMAND...: runs it with perf_event_open refused, as a container's policy or
+// perf_event_paranoid=3 does.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -1,5 +1,6 @@
-// Copies between kinds of memory, naming agents that do not own them. Needs two GPUs. For each copy it prints its
-// bytes and the true owners of its source and destination: 0 is the host, 1 and 2 are the GPUs.
+// Copies between kinds of memory, naming agents that do not own them. Needs two GPUs. For each copy
+// it prints its bytes and the true owners of its source and destination: 0 is the host, 1 and 2 are
+// the GPUs.
 #include "hsa_app.h"
 
 const size_t kBytes = 2 << 20;

@@ -1,4 +1,5 @@
-// paced ROUNDS [abrupt]: on each GPU, two streams launch kernels side by side, with a pause after each round.
+// paced ROUNDS [abrupt]: on each GPU, two streams launch kernels side by side, with a pause after
+// each round.
 #include <unistd.h>
 
 #include <vector>

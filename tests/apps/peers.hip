@@ -1,4 +1,5 @@
-// Copies between two GPUs, each way that HIP has of asking for one. Copy i has i MiB; the odd ones go from GPU 0 to GPU 1.
+// Copies between two GPUs, each way that HIP has of asking for one. Copy i has i MiB; the odd ones
+// go from GPU 0 to GPU 1.
 #include "check.h"
 
 int main() {

@@ -1,4 +1,5 @@
-// preempted: a busy thread shares one CPU with a rival that keeps waking. It prints moments at which it ran.
+// preempted: a busy thread shares one CPU with a rival that keeps waking. It prints moments at
+// which it ran.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>

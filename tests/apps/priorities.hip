@@ -1,5 +1,6 @@
-// priorities [restore]: a kernel on a stream of each priority and on one with a CU mask, told apart by their grids.
-// With "restore", the stand-in for ROCm 10 puts ROCr's own entries back into its tables after the first kernel.
+// priorities [restore]: a kernel on a stream of each priority and on one with a CU mask, told apart
+// by their grids. With "restore", the stand-in for ROCm 10 puts ROCr's own entries back into its
+// tables after the first kernel.
 #include <dlfcn.h>
 
 #include "check.h"

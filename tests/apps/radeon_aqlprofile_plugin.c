@@ -1,5 +1,6 @@
-// Stands in front of aqlprofile, whose packets for a Radeon the virtual GPU could not run, and has it build an MI210's.
-// With TAKES_BITMAP set it knows the third version of the agent's description, and notes each bitmap in bitmaps.txt.
+// Stands in front of aqlprofile, whose packets for a Radeon the virtual GPU could not run, and has
+// it build an MI210's. With TAKES_BITMAP set it knows the third version of the agent's description,
+// and notes each bitmap in bitmaps.txt.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>

@@ -1,4 +1,5 @@
-// reload FILE KERNEL FILE KERNEL ...: two threads load, run and unload each module, again and again.
+// reload FILE KERNEL FILE KERNEL ...: two threads load, run and unload each module, again and
+// again.
 #include <thread>
 
 #include "check.h"

@@ -1,5 +1,6 @@
-// replays THREADS NODES REPLAYS: each thread replays a graph on a stream of its own, as the workers of an LLM server do.
-// Thread k's workgroups have k + 1 work-items, which tells its dispatches apart.
+// replays THREADS NODES REPLAYS: each thread replays a graph on a stream of its own, as the workers
+// of an LLM server do. Thread k's workgroups have k + 1 work-items, which tells its dispatches
+// apart.
 #include <thread>
 #include <vector>
 

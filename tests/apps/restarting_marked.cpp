@@ -1,5 +1,6 @@
-// restarting_marked CODE_OBJECT: starts the runtime three times, and each time runs a kernel and shuts it down.
-// One range is around all that. Another begins in the first round and is never closed.
+// restarting_marked CODE_OBJECT: starts the runtime three times, and each time runs a kernel and
+// shuts it down. One range is around all that. Another begins in the first round and is never
+// closed.
 #include "hsa_app.h"
 
 extern "C" {

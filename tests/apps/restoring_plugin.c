@@ -1,4 +1,5 @@
-// A tool for HSA_TOOLS_LIB that has the stand-in for ROCm 10 put ROCr's own entries back into its tables.
+// A tool for HSA_TOOLS_LIB that has the stand-in for ROCm 10 put ROCr's own entries back into its
+// tables.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 

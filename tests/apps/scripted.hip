@@ -1,11 +1,13 @@
-// scripted STEP... [/ STEP...]: takes the steps in turn. With a "/", every second run in a folder takes those after it.
+// scripted STEP... [/ STEP...]: takes the steps in turn. With a "/", every second run in a folder
+// takes those after it.
 //   N             launches `work` with N workgroups, and waits for it
 //   others        launches twelve other kernels, each far longer
 //   lds=N         gives later launches of `work` that many bytes of dynamic LDS
 //   gpu=N         goes on with that GPU
-//   open=LIBRARY  opens it privately; ROCTx's functions are looked up in the last one that was opened
+//   open=LIBRARY  opens it privately; ROCTx's functions are looked up in the one opened last
 //   close         closes that one
-//   push=TEXT, pop, start=TEXT, stop, mark=TEXT, pause, resume    call ROCTx, and print what push and pop return
+//   push=TEXT, pop, start=TEXT, stop, mark=TEXT, pause, resume
+//                 call ROCTx, and print what push and pop return
 //   thread=TEXT   pushes a range in a thread that then ends
 //   sh=COMMAND    runs it
 //   kill          dies of SIGKILL

@@ -1,5 +1,5 @@
-// server [ROUNDS]: for each byte of stdin, runs a kernel of one more workgroup and makes the file "served-N".
-// With ROUNDS, it does that many by itself, 5 ms apart.
+// server [ROUNDS]: for each byte of stdin, runs a kernel of one more workgroup and makes the file
+// "served-N". With ROUNDS, it does that many by itself, 5 ms apart.
 #include <unistd.h>
 
 #include <string>

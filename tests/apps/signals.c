@@ -1,4 +1,5 @@
-// signals: makes the file "ready", counts signals until the file "done" exists, and prints the counts.
+// signals: makes the file "ready", counts signals until the file "done" exists, and prints the
+// counts.
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>

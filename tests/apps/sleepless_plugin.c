@@ -1,4 +1,5 @@
-// Makes the 20th sleep of the tool's threads fail, which Rust's standard library answers with a panic.
+// Makes the 20th sleep of the tool's threads fail, which Rust's standard library answers with a
+// panic.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>

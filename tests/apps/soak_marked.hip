@@ -1,9 +1,10 @@
 // soak_marked SCRIPT [FIRST_LINE]: does what a script of the soak says.
 //
-// A line is a step: a name and key=value arguments. One that ends in "{" has a body, up to "}". Streams and queues are
-// named by the line that made them, and a kernel's grid is as high as the number of the line that launched it.
-// The file "notes" gets "line pid tid time" when a process or a thread starts, and when a process begins to end.
-// The code objects and soak_queues_plugin lie beside this program.
+// A line is a step: a name and key=value arguments. One that ends in "{" has a body, up to "}".
+// Streams and queues are named by the line that made them, and a kernel's grid is as high as the
+// number of the line that launched it. The file "notes" gets "line pid tid time" when a process or
+// a thread starts, and when a process begins to end. The code objects and soak_queues_plugin lie
+// beside this program.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -66,7 +67,8 @@ struct Made {
   void* queue;
 };
 
-// What a thread has to wait for, and to print. Its parent prints for it, so that the order is fixed.
+// What a thread has to wait for, and to print. Its parent prints for it, so that the order is
+// fixed.
 struct Thread {
   std::vector<std::future<string>> children;
   string output;

@@ -8,8 +8,9 @@ static const Gpu& gpu(const char* code_object = nullptr) {
   return the_gpu;
 }
 
-// As submit, but it sleeps while the ring is full: spinning producers would starve the virtual GPU, and fill a trace
-// of HSA's calls. With `first_last`, the batch becomes valid all at once, as HIP's do.
+// As submit, but it sleeps while the ring is full: spinning producers would starve the virtual GPU,
+// and fill a trace of HSA's calls. With `first_last`, the batch becomes valid all at once, as HIP's
+// do.
 static void publish(hsa_queue_t* queue, const std::vector<Packet>& packets, bool first_last = false) {
   uint64_t count = packets.size(), first = hsa_queue_add_write_index_scacq_screl(queue, count);
   while (first + count - hsa_queue_load_read_index_scacquire(queue) > queue->size) usleep(500);
@@ -40,8 +41,9 @@ void drain_queue(hsa_queue_t* queue) {
 
 void destroy_queue(hsa_queue_t* queue) { CHECK(hsa_queue_destroy(queue)); }
 
-// Sends `count` batches of `packets` dispatches, with one doorbell for each batch. One dispatch in `signal_every` has a
-// completion signal, which this waits for. With `held`, the GPU waits for this thread until it has sent them all.
+// Sends `count` batches of `packets` dispatches, with one doorbell for each batch. One dispatch in
+// `signal_every` has a completion signal, which this waits for. With `held`, the GPU waits for this
+// thread until it has sent them all.
 void send_batches(hsa_queue_t* queue, long height, long count, long packets, long ordered, long signal_every, long held) {
   hsa_signal_t done = new_signal(), go = new_signal();
   if (held) publish(queue, {barrier({}, go)});

@@ -1,4 +1,5 @@
-// spawner PLUGIN: starts threads and processes in several ways, and computes in places that are hard to unwind.
+// spawner PLUGIN: starts threads and processes in several ways, and computes in places that are
+// hard to unwind.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
-// A kernel that spills, one with an array in scratch memory that does not, and one loaded from memory, as
-// those compiled at run time are.
+// A kernel that spills, one with an array in scratch memory that does not, and one loaded from
+// memory, as those compiled at run time are.
 #include <fstream>
 #include <iterator>
 #include <string>

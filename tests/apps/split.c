@@ -1,4 +1,4 @@
-// split ROUNDS MILLISECONDS: a worker that computes, sleeps and waits for a lock, and prints the nanoseconds of each.
+// split ROUNDS MILLISECONDS: a worker computes, sleeps and waits for a lock, and prints each time.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>

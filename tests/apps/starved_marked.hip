@@ -1,4 +1,5 @@
-// starved ROUNDS MILLISECONDS: between short kernels the host prepares for three of those, in a range, and sleeps for one.
+// starved ROUNDS MILLISECONDS: between short kernels the host prepares for three of those, in a
+// range, and sleeps for one.
 #include <unistd.h>
 
 #include <chrono>

@@ -1,4 +1,5 @@
-// Launches one kernel through each kind of call, each time on a new stream, and then on two threads' own default streams.
+// Launches one kernel through each kind of call, each time on a new stream, and then on two
+// threads' own default streams.
 #include <hip/hip_ext.h>
 
 #include <functional>

@@ -5,7 +5,8 @@
 
 #define CHECK_RCCL(call) REQUIRE((call) == ncclSuccess)
 
-// The virtual GPU shares no memory between processes. RCCL asks for handles, and within one process never opens them.
+// The virtual GPU shares no memory between processes. RCCL asks for handles, and within one process
+// never opens them.
 hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t*, void*) { return hipSuccess; }
 
 int main() {

@@ -1,5 +1,5 @@
-// An OpenMP program that moves a field to the GPU, takes 20 steps there, looks at its edge after each, and brings it back.
-// Its regions are bare, so they need no runtime on the device.
+// An OpenMP program that moves a field to the GPU, takes 20 steps there, looks at its edge after
+// each, and brings it back. Its regions are bare, so they need no runtime on the device.
 #include <stdio.h>
 #include <stdlib.h>
 

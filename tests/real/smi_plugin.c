@@ -1,5 +1,5 @@
-// Stands in for the ROCm SMI and AMD SMI libraries, which would read this machine's own sysfs. It lists the virtual
-// GPUs, and supports nothing else.
+// Stands in for the ROCm SMI and AMD SMI libraries, which would read this machine's own sysfs. It
+// lists the virtual GPUs, and supports nothing else.
 #include <stdint.h>
 #include <stdlib.h>
 

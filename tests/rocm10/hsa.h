@@ -69,7 +69,8 @@ struct QueueDescriptor {
 
 constexpr uint16_t kLinear = 0, kBroadcast = 1, kSwap = 2;
 
-// With entries, the lists take the place of the single values; a broadcast keeps its one source and size.
+// With entries, the lists take the place of the single values; a broadcast keeps its one source and
+// size.
 struct Copy {
   uint16_t version, type, entries, traffic_class;
   hsa_signal_t done;

@@ -1,4 +1,5 @@
-// An SDK client that is told of every dispatch and does nothing: the least that the sdk backend can cost.
+// An SDK client that is told of every dispatch and does nothing: the least that the sdk backend can
+// cost.
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 

@@ -1,5 +1,5 @@
-// load KIND COUNT [MODULE]: the benchmark's program. It prints the seconds that COUNT of its kind took,
-// the time of its end on CLOCK_REALTIME, and its own and its parent's peak memory in KiB.
+// load KIND COUNT [MODULE]: the benchmark's program. It prints the seconds that COUNT of its kind
+// took, the time of its end on CLOCK_REALTIME, and its own and its parent's peak memory in KiB.
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
-// Copies with hsa_amd_memory_async_batch_copy, and checks the memory and the signals. Each entry has a size of its
-// own, in KiB: 1 to 3 share a signal, 4 to 6 are one operation, 7 is broadcast to two, and 8 to 10 are swapped.
+// Copies with hsa_amd_memory_async_batch_copy, and checks the memory and the signals. Each entry
+// has a size of its own, in KiB: 1 to 3 share a signal, 4 to 6 are one operation, 7 is broadcast to
+// two, and 8 to 10 are swapped.
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// Acquires five counted queues of each priority, and runs a kernel on each. It prints their sizes, their use counts,
-// which of them share a hardware queue, and the status of each mistake.
+// Acquires five counted queues of each priority, and runs a kernel on each. It prints their sizes,
+// their use counts, which of them share a hardware queue, and the status of each mistake.
 #include <map>
 #include <set>
 

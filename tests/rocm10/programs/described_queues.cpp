@@ -1,5 +1,5 @@
-// Makes queues with hsa_amd_queue_create, rightly and wrongly, and prints each status. The last line has the flags
-// that the compute queues' descriptors were left with.
+// Makes queues with hsa_amd_queue_create, rightly and wrongly, and prints each status. The last
+// line has the flags that the compute queues' descriptors were left with.
 #include <functional>
 
 #include "program.h"

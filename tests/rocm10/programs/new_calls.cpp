@@ -1,4 +1,5 @@
-// Calls each function that ROCm 10 adds, once and with zeros for arguments. It prints each name and status.
+// Calls each function that ROCm 10 adds, once and with zeros for arguments. It prints each name and
+// status.
 #include "program.h"
 
 int main(int, char** argv) {

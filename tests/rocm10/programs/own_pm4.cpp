@@ -1,4 +1,5 @@
-// Sends 37 PM4 packets between two kernels. They could launch kernels of their own; these hold a NOP.
+// Sends 37 PM4 packets between two kernels. They could launch kernels of their own; these hold a
+// NOP.
 #include "program.h"
 
 int main(int, char** argv) {

@@ -1,4 +1,5 @@
-// What the programs that use ROCm 10's HSA functions share. Each takes a code object as its first argument.
+// What the programs that use ROCm 10's HSA functions share. Each takes a code object as its first
+// argument.
 #pragma once
 #include "../../apps/hsa_app.h"
 #include "../hsa.h"
@@ -7,7 +8,8 @@
 
 using namespace rocm10;
 
-// Zeroed memory of `owner`, which the GPU can reach. On the virtual GPU the host can reach all of it too.
+// Zeroed memory of `owner`, which the GPU can reach. On the virtual GPU the host can reach all of
+// it too.
 inline char* allocate(const Gpu& gpu, hsa_agent_t owner, size_t bytes, uint32_t flags = 0) {
   auto first_global = [](hsa_amd_memory_pool_t pool, void* found) {
     hsa_amd_segment_t segment;

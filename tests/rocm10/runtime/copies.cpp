@@ -1,8 +1,8 @@
 // hsa_amd_memory_async_batch_copy, made of ROCr 7.2's single copies.
 //
-// AMD's header says that all operations share one signal. ROCr only manages that for single linear copies: any
-// other operation waits for its signal to fall back to 1, so HIP gives each a signal of its own. Indirect copies
-// are refused, as on every GPU before gfx1250.
+// AMD's header says that all operations share one signal. ROCr only manages that for single linear
+// copies: any other operation waits for its signal to fall back to 1, so HIP gives each a signal of
+// its own. Indirect copies are refused, as on every GPU before gfx1250.
 #include <vector>
 
 #include "runtime.h"

@@ -1,4 +1,5 @@
-// Counted queues: handles that share a few hardware queues, and the older functions that know of them.
+// Counted queues: handles that share a few hardware queues, and the older functions that know of
+// them.
 #include <algorithm>
 #include <cstdlib>
 #include <list>
@@ -16,7 +17,8 @@ struct Hardware {
   uint32_t users;
 };
 
-// ROCr finds its object for a queue just past the public part, so a copy of both is a second handle.
+// ROCr finds its object for a queue just past the public part, so a copy of both is a second
+// handle.
 struct Handle {
   amd_queue_v2_t fields;
   void* object;

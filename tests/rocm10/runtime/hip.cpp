@@ -1,7 +1,8 @@
-// Makes HIP 7.2 create its queues as HIP 10 does: by one descriptor, which has the priority and the CU mask.
+// Makes HIP 7.2 create its queues as HIP 10 does: by one descriptor, which has the priority and the
+// CU mask.
 //
-// HIP 7.2 sets those two after it has the queue. So they are taken from the call that makes the stream, and the
-// later calls are dropped.
+// HIP 7.2 sets those two after it has the queue. So they are taken from the call that makes the
+// stream, and the later calls are dropped.
 #include <algorithm>
 
 #include "runtime.h"

@@ -1,5 +1,6 @@
-// The two ways of seeing packets. By default queues stay plain, and the SDK keeps their write indexes and answers
-// their doorbells. With ROCPROFILER_QUEUE_INTERPOSITION=0 it uses intercept queues. It knows nothing of counted queues.
+// The two ways of seeing packets. By default queues stay plain, and the SDK keeps their write
+// indexes and answers their doorbells. With ROCPROFILER_QUEUE_INTERPOSITION=0 it uses intercept
+// queues. It knows nothing of counted queues.
 #include <atomic>
 #include <list>
 #include <mutex>
@@ -103,7 +104,8 @@ template <auto kEntry> void store_index(const hsa_queue_t* handle, uint64_t valu
 
 template <auto kEntry> void store_signal(hsa_signal_t signal, hsa_signal_value_t value) {
   Queue* queue = first_plain([=](const hsa_queue_t* known) { return known->doorbell_signal.handle == signal.handle; });
-  // Like AMD's, it takes an intercept queue's doorbell for an ordinary signal, so such a queue never runs.
+  // Like AMD's, it takes an intercept queue's doorbell for an ordinary signal, so such a queue
+  // never runs.
   if (!queue || ((amd_signal_t*)signal.handle)->kind != AMD_SIGNAL_KIND_DOORBELL) return (core.*kEntry)(signal, value);
   std::lock_guard held(queue->ringing);
   hsa_queue_t* handle = queue->handle;

@@ -1,4 +1,5 @@
-// The part of rocprofiler-sdk 1.x's interface that the stand-in has. sdk_layouts.cpp holds it against AMD's headers.
+// The part of rocprofiler-sdk 1.x's interface that the stand-in has. sdk_layouts.cpp holds it
+// against AMD's headers.
 #pragma once
 #include <cstddef>
 #include <cstdint>

@@ -4,7 +4,8 @@
 
 #include "../tables.h"
 
-// Destroys each compute queue that was made, and makes another in its place. Priority and CU mask are lost.
+// Destroys each compute queue that was made, and makes another in its place. Priority and CU mask
+// are lost.
 inline void replace_queues(hsa_agent_t agent, rocm10::QueueDescriptor* descriptors, uint32_t count,
                            decltype(hsa_queue_destroy)* destroy, decltype(hsa_queue_create)* create) {
   for (uint32_t i = 0; descriptors && i < count; i++) {

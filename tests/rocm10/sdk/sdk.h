@@ -1,4 +1,5 @@
-// What the parts of the stand-in for rocprofiler-sdk 1.4 share. It traces kernels and one HSA call, and cannot count.
+// What the parts of the stand-in for rocprofiler-sdk 1.4 share. It traces kernels and one HSA call,
+// and cannot count.
 #pragma once
 #include "../tables.h"
 #include "records.h"
@@ -16,5 +17,6 @@ void report(uint32_t kind, uint32_t operation, uint32_t phase, void* payload);
 void follow_kernels(HsaApiTable* table);
 void follow_queues(HsaApiTable* table);
 
-// Reports a dispatch, and gives its packet a signal by which its end is reported. Other packets stay as they are.
+// Reports a dispatch, and gives its packet a signal by which its end is reported. Other packets
+// stay as they are.
 void trace(hsa_kernel_dispatch_packet_t& packet, hsa_agent_t agent, uint64_t queue_id);

@@ -1,5 +1,5 @@
-// A layer over a real rocprofiler-sdk 1.0 that adds what later ones do with hsa_amd_queue_create while counting.
-// It is linked with that SDK, so every other function is found there.
+// A layer over a real rocprofiler-sdk 1.0 that adds what later ones do with hsa_amd_queue_create
+// while counting. It is linked with that SDK, so every other function is found there.
 #include "../sdk/replacing.h"
 
 using namespace rocm10;
