@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use recording::files::FileKind;
+use recording::{ProcessShard, Recording};
 use serde::Serialize;
 use shard::Backend;
 
-use crate::files::Kind;
-use crate::staging::{Draft, Staging};
-use crate::{Group, Merged, Recording};
+use crate::drafts::{Draft, Drafts};
+use crate::merged::{Merged, NoticeCode};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -34,9 +35,17 @@ struct Run<'a> {
     counter_intervals: u64,
     cpu_samples: Option<CpuSamples>,
     older_files: &'a [Vec<String>],
-    losses: &'a BTreeSet<String>,
-    warnings: &'a BTreeSet<String>,
+    losses: Vec<&'a String>,
+    warnings: Vec<&'a String>,
+    notices: Vec<Notice<'a>>,
     complete: bool,
+}
+
+#[derive(Serialize)]
+struct Notice<'a> {
+    code: &'a str,
+    kind: &'static str,
+    text: &'a str,
 }
 
 #[derive(Serialize)]
@@ -70,92 +79,117 @@ struct Ranks<'a> {
     missing: &'a [u32],
 }
 
-pub fn run_json(staging: &Staging, recording: &Recording, merged: &Merged) -> Result<Draft> {
-    let members = recording
-        .members
-        .iter()
-        .filter_map(|member| Some((member.process.as_ref()?, member)));
-    let sampled = recording
-        .hosts
-        .iter()
-        .filter(|_| recording.members.is_empty());
-    let seen = recording
-        .members
-        .iter()
-        .chain(sampled)
-        .filter_map(|member| Some(member.rank()?.index))
-        .collect();
-    let mut libraries: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for library in &recording.libraries {
-        libraries
-            .entry(&library.name)
-            .or_default()
-            .push(&library.path);
+impl<'a> Process<'a> {
+    fn of(shard: &'a ProcessShard) -> Option<Self> {
+        let process = shard.process.as_ref()?;
+        Some(Self {
+            hostname: &process.hostname,
+            pid: process.pid,
+            rank: process.rank.map(|rank| rank.index),
+            program: &process.program,
+            backend: process.backend,
+            finished: shard.status.finished,
+            clock_shift_ns: shard.clock_shift,
+        })
     }
-    let processes = members.map(|(process, member)| Process {
-        hostname: &process.hostname,
-        pid: process.pid,
-        rank: process.rank.map(|rank| rank.index),
-        program: &process.program,
-        backend: process.backend,
-        finished: member.status.finished,
-        clock_shift_ns: member.clock_shift,
+}
+
+impl<'a> Versions<'a> {
+    fn of(recording: &'a Recording) -> Self {
+        let mut libraries: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for library in &recording.libraries {
+            libraries
+                .entry(&library.name)
+                .or_default()
+                .push(&library.path);
+        }
+        let formats = recording.shards().map(|shard| shard.status.format);
+        Self {
+            rocprof_rs: &recording.settings.profiler_version,
+            shard_format: formats.max().unwrap_or(shard::FORMAT_VERSION),
+            libraries,
+        }
+    }
+}
+
+impl<'a> Ranks<'a> {
+    fn of(recording: &'a Recording) -> Self {
+        // Launchers stand for the ranks only where no process used a GPU.
+        let shards = match recording.processes.is_empty() {
+            true => &recording.cpu_samplers,
+            false => &recording.processes,
+        };
+        let seen = shards.iter().filter_map(|shard| Some(shard.rank()?.index));
+        Self {
+            seen: seen.collect(),
+            missing: &recording.missing_ranks,
+        }
+    }
+}
+
+fn notices(merged: &Merged) -> Vec<Notice<'_>> {
+    let stated = &merged.summary.notices;
+    let mut all = Vec::new();
+    for (kind, notices) in [("loss", &stated.losses), ("warning", &stated.warnings)] {
+        all.extend(
+            notices
+                .iter()
+                .map(|(text, code)| Notice { code, kind, text }),
+        );
+    }
+    let code = NoticeCode::FormatCannotHold.into();
+    all.extend(merged.left_out.iter().map(|text| Notice {
+        code,
+        kind: "note",
+        text,
+    }));
+    all
+}
+
+pub fn write(drafts: &Drafts, recording: &Recording, merged: &Merged) -> Result<Draft> {
+    let settings = &recording.settings;
+    let summary = &merged.summary;
+    let totals = &summary.totals;
+    let coverage = recording.counters.iter().enumerate().map(|(column, name)| {
+        (
+            name.as_str(),
+            totals.coverage.get(&column).copied().unwrap_or(0),
+        )
     });
+    let own_part = settings.part.as_ref().filter(|_| !recording.joins_parts);
+    let cpu_samples = CpuSamples {
+        threads: totals.cpu.threads,
+        tally: totals.cpu.tally,
+    };
     let run = Run {
         schema_version: SCHEMA_VERSION,
-        command: &recording.settings.command,
-        started_ns: recording.settings.started,
-        job: recording.settings.job.as_deref(),
+        command: &settings.command,
+        started_ns: settings.started,
+        job: settings.job.as_deref(),
         backend: recording.backend(),
         counters: &recording.counters,
-        coverage: recording
-            .counters
-            .iter()
-            .enumerate()
-            .map(|(column, name)| {
-                (
-                    name.as_str(),
-                    merged.totals.coverage.get(&column).copied().unwrap_or(0),
-                )
-            })
-            .collect(),
+        coverage: coverage.collect(),
         passes: recording.passes().len(),
-        pass_folder: recording
-            .settings
-            .part
-            .as_ref()
-            .filter(|_| !recording.joins_parts)
-            .map(|part| part.folder.as_str()),
+        pass_folder: own_part.map(|part| part.folder.as_str()),
         multiplexed: recording.is_multiplexed(),
-        versions: Versions {
-            rocprof_rs: &recording.settings.profiler_version,
-            shard_format: shard::FORMAT_VERSION,
-            libraries,
-        },
-        processes: processes.collect(),
-        ranks: Ranks {
-            missing: &recording.missing_ranks,
-            seen,
-        },
-        dispatches: merged.totals.dispatches(),
-        unfinished_dispatches: merged.unfinished,
-        events: Group::ALL
-            .map(Group::name)
-            .into_iter()
-            .zip(merged.totals.events)
-            .filter(|(_, count)| *count > 0)
+        versions: Versions::of(recording),
+        processes: recording.processes.iter().filter_map(Process::of).collect(),
+        ranks: Ranks::of(recording),
+        dispatches: totals.dispatches(),
+        unfinished_dispatches: summary.unfinished_dispatches,
+        events: totals
+            .spans()
+            .map(|(group, count)| (group.name(), count))
             .collect(),
-        counter_intervals: merged.intervals.count,
-        cpu_samples: (!recording.hosts.is_empty()).then_some(CpuSamples {
-            threads: merged.hosts.threads,
-            tally: merged.hosts.tally,
-        }),
+        counter_intervals: totals.samples,
+        cpu_samples: (!recording.cpu_samplers.is_empty()).then_some(cpu_samples),
         older_files: &merged.older_files,
-        losses: &merged.problems.losses,
-        warnings: &merged.problems.warnings,
+        losses: summary.notices.losses.keys().collect(),
+        warnings: summary.notices.warnings.keys().collect(),
+        notices: notices(merged),
         complete: merged.is_complete,
     };
-    let mut draft = staging.draft(Kind::Run)?;
+    let mut draft = drafts.create(FileKind::Run)?;
     let text = serde_json::to_string_pretty(&run)? + "\n";
     draft
         .write_all(text.as_bytes())

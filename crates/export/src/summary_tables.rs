@@ -1,26 +1,40 @@
 //! The tables of `--summary` and its companions, in rocprofv3's layout.
 
+use std::cmp::Reverse;
+
+use recording::{Durations, Statistics, TraceGroup};
 use regex_lite::Regex;
 
-use crate::{Group, Stat, Stats, numbers};
+use crate::rocprofv3::numbers;
 
-/// A longer name stays whole and pushes its own row's cells to the right, so that it costs no other row anything.
+/// A longer name stays whole and pushes its own row's cells to the right, so that it costs no other
+/// row anything.
 const WIDEST_PADDING: usize = 200;
+/// The least widths of the columns. The first two hold text, and grow with it.
+const WIDTHS: [usize; 9] = [40, 12, 15, 15, 15, 13, 15, 15, 15];
+const TEXT_COLUMNS: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct SummaryTables {
     pub overall: bool,
     pub per_group: bool,
-    /// A table for each, with the groups whose whole names match.
+    /// Each pattern gives a table of the groups whose whole names match it.
     pub patterns: Vec<String>,
-    /// Its name, and the nanoseconds in one. `None` is nanoseconds.
+    /// The unit's name, and the nanoseconds in one. `None` is nanoseconds.
     pub unit: Option<(&'static str, u64)>,
 }
 
-type Entries<'a> = (Group, Vec<(&'a str, &'a Stat)>);
-
-fn whole_name(pattern: &str) -> Option<Regex> {
-    Regex::new(&format!("^(?:{pattern})$")).ok()
+/// The groups whose whole names match a pattern.
+fn matching(pattern: &str, statistics: &Statistics) -> Vec<TraceGroup> {
+    let Ok(whole_name) = Regex::new(&format!("^(?:{pattern})$")) else {
+        return Vec::new();
+    };
+    statistics
+        .groups
+        .keys()
+        .copied()
+        .filter(|group| whole_name.is_match(group.name()))
+        .collect()
 }
 
 impl SummaryTables {
@@ -28,130 +42,138 @@ impl SummaryTables {
         self.overall || self.per_group || !self.patterns.is_empty()
     }
 
-    /// The patterns that match no group in `stats`.
-    pub fn unmatched(&self, stats: &Stats) -> impl Iterator<Item = &String> {
-        let names: Vec<&str> = stats.groups().map(|(group, _)| group.name()).collect();
-        self.patterns.iter().filter(move |pattern| {
-            !whole_name(pattern).is_some_and(|it| names.iter().any(|name| it.is_match(name)))
-        })
+    /// The patterns that match no group of the statistics.
+    pub fn unmatched(&self, statistics: &Statistics) -> Vec<&String> {
+        self.patterns
+            .iter()
+            .filter(|pattern| matching(pattern, statistics).is_empty())
+            .collect()
     }
 
-    pub fn render(&self, stats: &Stats) -> String {
-        let all: Vec<Entries> = stats.groups().collect();
-        let mut choices: Vec<Vec<&Entries>> = all
+    pub fn render(&self, statistics: &Statistics) -> String {
+        let all: Vec<TraceGroup> = statistics.groups.keys().copied().collect();
+        let each_alone = all
             .iter()
             .filter(|_| self.per_group)
-            .map(|entries| vec![entries])
-            .collect();
-        for pattern in self.patterns.iter().flat_map(|pattern| whole_name(pattern)) {
-            choices.push(
-                all.iter()
-                    .filter(|(group, _)| pattern.is_match(group.name()))
-                    .collect(),
+            .map(|group| vec![*group]);
+        let by_pattern = self
+            .patterns
+            .iter()
+            .map(|pattern| matching(pattern, statistics));
+        let mut text = String::new();
+        for groups in each_alone.chain(by_pattern) {
+            let names: Vec<&str> = groups.iter().map(|group| group.name()).collect();
+            text += &self.table(
+                &format!("{} SUMMARY", names.join(" + ")),
+                &groups,
+                statistics,
             );
         }
-        let titled = |chosen: &Vec<&Entries>| {
-            let names: Vec<&str> = chosen.iter().map(|(group, _)| group.name()).collect();
-            self.table(&format!("{} SUMMARY", names.join(" + ")), chosen)
-        };
-        let overall = self
-            .overall
-            .then(|| self.table("SUMMARY", &all.iter().collect::<Vec<_>>()));
-        choices.iter().map(titled).chain(overall).collect()
+        if self.overall {
+            text += &self.table("SUMMARY", &all, statistics);
+        }
+        text
     }
 
-    fn table(&self, title: &str, groups: &[&Entries]) -> String {
+    fn table(&self, title: &str, groups: &[TraceGroup], statistics: &Statistics) -> String {
         if groups.is_empty() {
             return String::new();
         }
-        // A kernel may have the name of the range that renamed it.
-        let mut entries: Vec<(&str, (Group, Stat))> = (groups.iter())
-            .flat_map(|(group, all)| all.iter().map(|(name, stat)| (*name, (*group, **stat))))
-            .collect();
-        entries.sort_by_key(|(name, _)| *name);
-        entries.sort_by_key(|(_, (_, stat))| std::cmp::Reverse(stat.sum));
-        let all = Stat::of_all(entries.iter().map(|(_, (_, stat))| stat));
-
-        let (unit, scale) = self.unit.unwrap_or(("nsec", 1));
-        let widest = |least: usize, lengths: &mut dyn Iterator<Item = usize>| {
-            lengths
-                .filter(|length| *length <= WIDEST_PADDING)
-                .fold(least, usize::max)
-        };
-        let names = widest(40, &mut entries.iter().map(|(name, _)| name.len()));
-        let widths = [
-            names,
-            widest(12, &mut groups.iter().map(|(group, _)| group.name().len())),
-            15,
-            15,
-            15,
-            13,
-            15,
-            15,
-            15,
-        ];
-        let line = |cells: [String; 9], left: &dyn Fn(usize, usize) -> usize| {
-            let padded = cells
-                .iter()
-                .zip(widths)
-                .enumerate()
-                .map(|(column, (cell, width))| {
-                    let room = width.saturating_sub(cell.chars().count());
-                    format!(
-                        "{}{cell}{}",
-                        " ".repeat(left(column, room)),
-                        " ".repeat(room - left(column, room))
-                    )
-                });
-            format!("| {} |\n", padded.collect::<Vec<_>>().join(" | "))
-        };
-        let header = [
-            "NAME",
-            "DOMAIN",
-            "CALLS",
-            "DURATION (u)",
-            "AVERAGE (u)",
-            "PERCENT (INC)",
-            "MIN (u)",
-            "MAX (u)",
-            "STDDEV",
-        ];
-        let mut text = format!("\nROCPROFV3 {title}:\n\n")
-            + &line(
-                header.map(|name| name.replace("(u)", &format!("({unit})"))),
-                &|_, room| room / 2,
+        // A name may come in two groups, as a kernel has the name of the range that renamed it.
+        let mut entries: Vec<(&str, TraceGroup, &Durations)> = Vec::new();
+        for group in groups {
+            entries.extend(
+                statistics.groups[group]
+                    .iter()
+                    .map(|(name, times)| (*name, *group, times)),
             );
+        }
+        entries.sort_by_key(|(name, _, times)| (Reverse(times.sum), *name));
+        let all = Durations::of_all(entries.iter().map(|(.., times)| *times));
+
+        let mut widths = WIDTHS;
+        for (name, group, _) in &entries {
+            if name.len() <= WIDEST_PADDING {
+                widths[0] = widths[0].max(name.len());
+            }
+            widths[1] = widths[1].max(group.name().len());
+        }
+        let mut text = format!("\nROCPROFV3 {title}:\n\n");
+        text += &line(self.header(), widths, |_, cell, width| {
+            format!("{cell:^width$}")
+        });
         text += &format!(
             "|{}|\n",
             widths.map(|width| "-".repeat(width + 2)).join("|")
         );
-        for (name, (group, stat)) in entries {
-            let [sum, min, max] = [stat.sum, stat.min, stat.max].map(|time| {
-                if scale == 1 {
-                    time.to_string()
-                } else {
-                    (time as f64 / scale as f64).to_string()
-                }
-            });
-            let [mean, deviation] = [stat.mean(), stat.deviation()]
-                .map(|time| numbers::scientific(time / scale as f64, 3));
-            let (name, share) = (
-                name.replace(char::is_control, " "),
-                format!("{:.6}", stat.percent_of(&all)),
+        for (name, group, times) in entries {
+            text += &line(
+                self.cells(name, group, times, &all),
+                widths,
+                |column, cell, width| {
+                    if column < TEXT_COLUMNS {
+                        format!("{cell:<width$}")
+                    } else {
+                        format!("{cell:>width$}")
+                    }
+                },
             );
-            let cells = [
-                name,
-                group.name().to_owned(),
-                stat.calls.to_string(),
-                sum,
-                mean,
-                share,
-                min,
-                max,
-                deviation,
-            ];
-            text += &line(cells, &|column, room| if column < 2 { 0 } else { room });
         }
         text + "\n"
     }
+
+    fn header(&self) -> [String; 9] {
+        let unit = self.unit.map_or("nsec", |(name, _)| name);
+        let timed = |name: &str| format!("{name} ({unit})");
+        [
+            "NAME".into(),
+            "DOMAIN".into(),
+            "CALLS".into(),
+            timed("DURATION"),
+            timed("AVERAGE"),
+            "PERCENT (INC)".into(),
+            timed("MIN"),
+            timed("MAX"),
+            "STDDEV".into(),
+        ]
+    }
+
+    fn cells(
+        &self,
+        name: &str,
+        group: TraceGroup,
+        times: &Durations,
+        all: &Durations,
+    ) -> [String; 9] {
+        let scale = self.unit.map_or(1, |(_, nanoseconds)| nanoseconds);
+        let exact = |time: u64| match scale {
+            1 => time.to_string(),
+            _ => (time as f64 / scale as f64).to_string(),
+        };
+        let rounded = |time: f64| numbers::scientific(time / scale as f64, 3);
+        [
+            name.replace(char::is_control, " "),
+            group.name().to_owned(),
+            times.calls.to_string(),
+            exact(times.sum),
+            rounded(times.mean()),
+            format!("{:.6}", times.percent_of(all)),
+            exact(times.min),
+            exact(times.max),
+            rounded(times.deviation()),
+        ]
+    }
+}
+
+/// `pad` is given a cell's column, its text and its width.
+fn line(
+    cells: [String; 9],
+    widths: [usize; 9],
+    pad: impl Fn(usize, &str, usize) -> String,
+) -> String {
+    let padded = cells
+        .iter()
+        .enumerate()
+        .map(|(column, cell)| pad(column, cell, widths[column]));
+    format!("| {} |\n", padded.collect::<Vec<_>>().join(" | "))
 }

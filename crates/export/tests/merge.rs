@@ -5,7 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use launch::Output;
-use rocprof_export::{AgentIndex, Merged, Options, Recording, Staging};
+use recording::{AgentIndex, Recording};
+use rocprof_export::{Drafts, Merged, Options};
 use shard::*;
 
 struct Launch(tempfile::TempDir);
@@ -48,8 +49,10 @@ impl Launch {
         })));
         let mut lane = shard.lane();
         for (index, (symbol, code_hash)) in (0..).zip(kernels) {
-            let (id, dispatch) = (KernelId(index), DispatchId(u64::from(index) + 1));
-            let (symbol, resources) = (symbol.as_bytes().to_vec(), Resources::Unknown);
+            let id = KernelId(index);
+            let dispatch = DispatchId(u64::from(index) + 1);
+            let symbol = symbol.as_bytes().to_vec();
+            let resources = Resources::Unknown;
             definitions.append(&Record::Kernel(Kernel {
                 id,
                 node,
@@ -85,11 +88,11 @@ impl Launch {
 
     fn merge(&self) -> Merged {
         let output = Output(self.0.path().join("run"));
-        self.merge_through(&Staging::open(&output, &Options::default()).unwrap())
+        self.merge_through(&Drafts::open(&output, &Options::default()).unwrap())
             .unwrap()
     }
 
-    fn merge_through(&self, staging: &Staging) -> Option<Merged> {
+    fn merge_through(&self, drafts: &Drafts) -> Option<Merged> {
         let options = Options {
             formats: vec![rocprof_export::Format::Csv],
             agent_index: AgentIndex::Absolute,
@@ -97,7 +100,7 @@ impl Launch {
         };
         let launches = [launch::Launch::at(self.0.path())];
         let recording = Recording::open(&launches, &launches[0].shards().unwrap(), false);
-        rocprof_export::merge(&recording, staging, &options, &mut |_| Ok(())).unwrap()
+        rocprof_export::merge(&recording, drafts, &options, &mut |_| Ok(())).unwrap()
     }
 
     fn column(&self, kind: &str, name: &str) -> Vec<String> {
@@ -147,10 +150,10 @@ fn an_unreadable_shard_is_a_loss_and_the_others_are_merged() {
     let launch = Launch::new();
     launch.process("a", 0, &[("kept", 0)]);
     fs::write(launch.process("a", 1, &[("gone", 0)]), "overwritten").unwrap();
-    let losses = launch.merge().problems.losses;
+    let losses = launch.merge().summary.notices.losses;
     assert!(
         losses
-            .iter()
+            .keys()
             .any(|loss| loss.contains("8.shard is left out: not a shard")),
         "{losses:?}"
     );
@@ -163,10 +166,8 @@ fn an_older_merge_never_replaces_a_newer_one() {
     let output = Output(launch.0.path().join("run"));
     fs::create_dir(output.shards()).unwrap();
     let stale = launch.process("a", 0, &[("newer", 0)]);
-    let (older, newer) = (
-        Staging::open(&output, &Options::default()).unwrap(),
-        Staging::open(&output, &Options::default()).unwrap(),
-    );
+    let older = Drafts::open(&output, &Options::default()).unwrap();
+    let newer = Drafts::open(&output, &Options::default()).unwrap();
     assert!(launch.merge_through(&newer).is_some());
     fs::remove_file(stale).unwrap();
     launch.process("a", 1, &[("older", 0)]);
@@ -183,14 +184,12 @@ fn of_racing_merges_the_last_to_begin_has_its_files_in_place() {
         fs::create_dir(output.shards()).unwrap();
         std::thread::scope(|scope| {
             for processes in 1..=6 {
-                let (launch, staging) = (
-                    Launch::new(),
-                    Staging::open(&output, &Options::default()).unwrap(),
-                );
+                let launch = Launch::new();
+                let drafts = Drafts::open(&output, &Options::default()).unwrap();
                 (0..processes).for_each(|rank| {
                     drop(launch.process(&format!("host{rank}"), rank, &[("kernel", 0)]))
                 });
-                scope.spawn(move || launch.merge_through(&staging).map(drop));
+                scope.spawn(move || launch.merge_through(&drafts).map(drop));
             }
         });
         for kind in ["kernel_trace", "agent_info"] {

@@ -1,21 +1,19 @@
-//! Answers from a profile: where the time went, what to try, and what changed.
+//! Answers from a stream of items: where the time went, what to try, and what changed.
+//!
+//! The steps are a [`Profile`], which keeps what the stream had, then its [`Metrics`], then the
+//! findings and the [`diff`], and last the [`page`].
 #![forbid(unsafe_code)]
 
 pub mod diff;
 mod findings;
-mod host;
-mod html;
-mod idle;
+mod metrics;
+mod page;
 mod profile;
 mod report;
-mod sources;
-mod stats_csv;
 pub mod units;
 
 pub use findings::Finding;
-pub use host::HostReport;
-pub use html::page;
-pub use profile::Profile;
-pub use report::{KernelReport, Report};
-pub use sources::{Source, find};
-pub use stats_csv::stats_csv;
+pub use metrics::{CpuMetrics, KernelMetrics, Metrics};
+pub use page::page;
+pub use profile::{Profile, ProfileBuilder};
+pub use report::Report;

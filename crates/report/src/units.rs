@@ -28,3 +28,13 @@ pub fn figure(value: f64) -> String {
         _ => format!("{value:.1e}"),
     }
 }
+
+#[test]
+fn a_figure_keeps_its_leading_digits_at_any_size() {
+    let durations = [999.0, 1500.0, -2_340_000.0, 61e9].map(duration);
+    assert_eq!(durations, ["999.0 ns", "1.5 us", "-2.3 ms", "61.0 s"]);
+    assert_eq!(
+        [64.0, 1234.56, 0.126, 0.00034].map(figure),
+        ["64", "1235", "0.13", "3.4e-4"]
+    );
+}

@@ -1,26 +1,28 @@
 //! `agent_info`: a row for each CPU and GPU of each host.
 
 use anyhow::Result;
+use recording::HostAgents;
+use recording::files::FileKind;
 use shard::Agent;
 
 use super::table::{Cell, Table};
-use crate::agents::{Agents, Limits};
-use crate::files::Kind;
-use crate::staging::{Draft, Staging};
+use crate::drafts::{Draft, Drafts};
+use crate::rocprofv3::Limits;
 
 /// Columns that are not worked out in [`cell`] hold the property of the same name in lower case.
 #[rustfmt::skip]
 const COLUMNS: [&str; 55] = [
     "Node_Id", "Logical_Node_Id", "Agent_Type", "Cpu_Cores_Count", "Simd_Count", "Cpu_Core_Id_Base",
-    "Simd_Id_Base", "Max_Waves_Per_Simd", "Lds_Size_In_Kb", "Gds_Size_In_Kb", "Num_Gws", "Wave_Front_Size",
-    "Num_Xcc", "Cu_Count", "Array_Count", "Num_Shader_Banks", "Simd_Arrays_Per_Engine", "Cu_Per_Simd_Array",
-    "Simd_Per_Cu", "Max_Slots_Scratch_Cu", "Gfx_Target_Version", "Vendor_Id", "Device_Id", "Location_Id",
-    "Domain", "Drm_Render_Minor", "Num_Sdma_Engines", "Num_Sdma_Xgmi_Engines", "Num_Sdma_Queues_Per_Engine",
-    "Num_Cp_Queues", "Max_Engine_Clk_Ccompute", "Max_Engine_Clk_Fcompute", "Sdma_Fw_Version", "Fw_Version",
-    "Capability", "Cu_Per_Engine", "Max_Waves_Per_Cu", "Family_Id", "Workgroup_Max_Size", "Grid_Max_Size",
-    "Local_Mem_Size", "Hive_Id", "Gpu_Id", "Workgroup_Max_Dim_X", "Workgroup_Max_Dim_Y", "Workgroup_Max_Dim_Z",
-    "Grid_Max_Dim_X", "Grid_Max_Dim_Y", "Grid_Max_Dim_Z", "Name", "Vendor_Name", "Product_Name", "Model_Name",
-    "Hostname", "Gpu_Pci",
+    "Simd_Id_Base", "Max_Waves_Per_Simd", "Lds_Size_In_Kb", "Gds_Size_In_Kb", "Num_Gws",
+    "Wave_Front_Size", "Num_Xcc", "Cu_Count", "Array_Count", "Num_Shader_Banks",
+    "Simd_Arrays_Per_Engine", "Cu_Per_Simd_Array", "Simd_Per_Cu", "Max_Slots_Scratch_Cu",
+    "Gfx_Target_Version", "Vendor_Id", "Device_Id", "Location_Id", "Domain", "Drm_Render_Minor",
+    "Num_Sdma_Engines", "Num_Sdma_Xgmi_Engines", "Num_Sdma_Queues_Per_Engine", "Num_Cp_Queues",
+    "Max_Engine_Clk_Ccompute", "Max_Engine_Clk_Fcompute", "Sdma_Fw_Version", "Fw_Version",
+    "Capability", "Cu_Per_Engine", "Max_Waves_Per_Cu", "Family_Id", "Workgroup_Max_Size",
+    "Grid_Max_Size", "Local_Mem_Size", "Hive_Id", "Gpu_Id", "Workgroup_Max_Dim_X",
+    "Workgroup_Max_Dim_Y", "Workgroup_Max_Dim_Z", "Grid_Max_Dim_X", "Grid_Max_Dim_Y",
+    "Grid_Max_Dim_Z", "Name", "Vendor_Name", "Product_Name", "Model_Name", "Hostname", "Gpu_Pci",
 ];
 
 /// The bits of a firmware word that are its version.
@@ -52,8 +54,8 @@ fn cell<'a>(column: &str, hostname: &'a str, agent: &'a Agent) -> Cell<'a> {
     }
 }
 
-pub fn agent_info(staging: &Staging, agents: &Agents) -> Result<Draft> {
-    let mut table = Table::new(staging.draft(Kind::AgentInfo)?, COLUMNS)?;
+pub fn write(drafts: &Drafts, agents: &HostAgents) -> Result<Draft> {
+    let mut table = Table::new(drafts.create(FileKind::AgentInfo)?, COLUMNS)?;
     for (hostname, agent) in agents.iter() {
         table.row(COLUMNS.map(|column| cell(column, hostname, agent)))?;
     }

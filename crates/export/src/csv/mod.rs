@@ -1,20 +1,16 @@
-//! The CSV files: rocprofv3's columns in its order, then ours.
+//! The CSV files, with rocprofv3's columns in its order and then ours, and the folded stacks.
 
 mod agent_info;
 mod dispatches;
-mod events;
+mod exporter;
+mod folded;
 mod kernels;
 mod samples;
+mod spans;
 mod stats;
 mod table;
 mod threads;
 
-pub use agent_info::agent_info;
-pub use dispatches::DispatchFile;
-pub use events::EventFiles;
-pub use kernels::KernelFile;
-pub use samples::SampleFile;
-pub use stats::COLUMNS as STATS_COLUMNS;
-pub use stats::stats;
+pub use exporter::{closing_files, open};
+pub use stats::{COLUMNS as STATS_COLUMNS, figures as stats_figures};
 pub use table::{Cell, Lines};
-pub use threads::ThreadFile;

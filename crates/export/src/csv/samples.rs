@@ -1,56 +1,46 @@
 //! `NAME_counter_samples.csv`: a row for each GPU, interval and counter.
 
 use anyhow::Result;
+use recording::Sample;
+use recording::files::FileKind;
 
 use super::table::{Cell, Table};
-use crate::files::Kind;
-use crate::intervals::Sampled;
-use crate::row::Exporter;
-use crate::staging::{Draft, Staging};
+use crate::drafts::{Draft, Drafts};
 
 #[rustfmt::skip]
-const COLUMNS: [&str; 9] =
-    ["Agent_Id", "Start_Timestamp", "End_Timestamp", "Counter_Name", "Counter_Value", "Process_Id", "Rank", "Hostname", "Gpu_Pci"];
+const COLUMNS: [&str; 9] = [
+    "Agent_Id", "Start_Timestamp", "End_Timestamp", "Counter_Name", "Counter_Value", "Process_Id",
+    "Rank", "Hostname", "Gpu_Pci",
+];
 
 pub struct SampleFile(Table);
 
 impl SampleFile {
-    pub fn new(staging: &Staging) -> Result<Self> {
-        Table::new(staging.draft(Kind::CounterSamples)?, COLUMNS).map(Self)
+    pub fn new(drafts: &Drafts) -> Result<Self> {
+        Table::new(drafts.create(FileKind::CounterSamples)?, COLUMNS).map(Self)
     }
-}
 
-impl Exporter for SampleFile {
-    fn interval(
-        &mut self,
-        Sampled {
-            scope,
-            node,
-            start,
-            end,
-            counters,
-        }: &Sampled<'_>,
-    ) -> Result<()> {
-        let agent = scope.agent(Some(*node));
-        counters.iter().try_for_each(|counter| {
+    pub fn write(&mut self, sample: &Sample<'_>) -> Result<()> {
+        let process = sample.process;
+        let gpu = process.agent(Some(sample.node));
+        for counter in sample.values {
             let cells: [Cell; COLUMNS.len()] = [
-                agent.map(|(_, label)| label.as_str()).into(),
-                (*start).into(),
-                (*end).into(),
+                gpu.map(|gpu| gpu.id_in_files.as_str()).into(),
+                sample.start.into(),
+                sample.end.into(),
                 counter.name.into(),
                 Cell::Fixed(counter.value),
-                scope.pid().into(),
-                scope.member.rank().map(|rank| rank.index).into(),
-                scope.member.hostname().into(),
-                agent
-                    .and_then(|(agent, _)| agent.pci_address.as_deref())
-                    .into(),
+                process.pid().into(),
+                process.rank.into(),
+                process.hostname().into(),
+                gpu.and_then(|gpu| gpu.agent.pci_address.as_deref()).into(),
             ];
-            self.0.row(cells)
-        })
+            self.0.row(cells)?;
+        }
+        Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
-        Ok(vec![self.0.finish()?])
+    pub fn finish(self) -> Result<Draft> {
+        self.0.finish()
     }
 }

@@ -1,11 +1,14 @@
 //! The files of `--stats`: one for each group, and one that compares the groups.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
+use recording::files::FileKind;
+use recording::{Durations, Statistics};
 
 use super::table::{Cell, Table};
-use crate::files::Kind;
-use crate::staging::{Draft, Staging};
-use crate::{Stat, Stats, numbers};
+use crate::drafts::{Draft, Drafts};
+use crate::rocprofv3::numbers;
 
 pub const COLUMNS: [&str; 8] = [
     "Name",
@@ -18,55 +21,45 @@ pub const COLUMNS: [&str; 8] = [
     "StdDev",
 ];
 
-impl Stat {
-    /// What the columns after `Calls` have for it.
-    pub fn figures(&self, all: &Self) -> [String; 6] {
-        let [mean, deviation] = [self.mean(), self.deviation()].map(numbers::statistic);
-        let [sum, min, max] = [self.sum, self.min, self.max].map(|time| time.to_string());
-        [
-            sum,
-            mean,
-            numbers::percentage(self.percent_of(all)),
-            min,
-            max,
-            deviation,
-        ]
-    }
+/// The cells after `Calls`, for a part of `all`.
+pub fn figures(part: &Durations, all: &Durations) -> [String; 6] {
+    [
+        part.sum.to_string(),
+        numbers::statistic(part.mean()),
+        numbers::percentage(part.percent_of(all)),
+        part.min.to_string(),
+        part.max.to_string(),
+        numbers::statistic(part.deviation()),
+    ]
 }
 
-fn file(staging: &Staging, kind: Kind, entries: &[(&str, &Stat)]) -> Result<Draft> {
-    let (mut table, all) = (
-        Table::new(staging.draft(kind)?, COLUMNS)?,
-        Stat::of_all(entries.iter().map(|(_, stat)| *stat)),
-    );
-    for (name, stat) in entries {
-        let numbers = stat.figures(&all);
+fn total(entries: &[(&str, Durations)]) -> Durations {
+    Durations::of_all(entries.iter().map(|(_, durations)| durations))
+}
+
+fn write_file(draft: Draft, entries: &[(&str, Durations)]) -> Result<Draft> {
+    let mut table = Table::new(draft, COLUMNS)?;
+    let all = total(entries);
+    for (name, durations) in entries {
+        let figures = figures(durations, &all);
+        let first = [Cell::Text(name), durations.calls.into()];
         table.row(
-            [(*name).into(), stat.calls.into()]
+            first
                 .into_iter()
-                .chain(numbers.iter().map(|it| Cell::Number(it))),
+                .chain(figures.iter().map(|figure| Cell::Number(figure))),
         )?;
     }
     table.finish()
 }
 
-pub fn stats(staging: &Staging, stats: &Stats) -> Result<Vec<Draft>> {
-    let (mut drafts, mut totals) = (Vec::new(), Vec::new());
-    for (group, entries) in stats.groups() {
-        drafts.push(file(staging, group.about().stats, &entries)?);
-        totals.push((
-            group.name(),
-            Stat::of_all(entries.iter().map(|(_, stat)| *stat)),
-        ));
+pub fn write(drafts: &Drafts, statistics: &Statistics) -> Result<Vec<Draft>> {
+    let mut written = Vec::new();
+    let mut totals = Vec::new();
+    for (group, entries) in &statistics.groups {
+        written.push(write_file(drafts.create(group.facts().stats)?, entries)?);
+        totals.push((group.name(), total(entries)));
     }
-    totals.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.sum));
-    drafts.push(file(
-        staging,
-        Kind::DomainStats,
-        &totals
-            .iter()
-            .map(|(name, stat)| (*name, stat))
-            .collect::<Vec<_>>(),
-    )?);
-    Ok(drafts)
+    totals.sort_by_key(|(_, durations)| Reverse(durations.sum));
+    written.push(write_file(drafts.create(FileKind::DomainStats)?, &totals)?);
+    Ok(written)
 }

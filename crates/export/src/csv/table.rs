@@ -5,9 +5,11 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use recording::Value;
+use recording::files::formulas;
 
-use crate::staging::Draft;
-use crate::{Value, formulas, numbers};
+use crate::drafts::Draft;
+use crate::rocprofv3::numbers;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -15,11 +17,11 @@ pub enum Cell<'a> {
     /// Not measured.
     Empty,
     Integer(u64),
-    /// With as many digits as it needs.
+    /// A number with as many digits as it needs.
     Real(f64),
-    /// As rocprofv3 writes numbers that may have fractions.
+    /// A counter's value with six decimals, as rocprofv3 writes it.
     Fixed(Value),
-    /// Written already.
+    /// A number that is formatted already.
     Number(&'a str),
     Text(&'a str),
 }
@@ -112,7 +114,7 @@ impl Lines {
         self.bytes
     }
 
-    /// After at least one cell.
+    /// Ends a row that has at least one cell.
     pub fn end_row(&mut self) {
         self.bytes.pop();
         self.bytes.push(b'\n');
@@ -141,6 +143,7 @@ fn quoted(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
 }
 
+/// A CSV file that is being written.
 pub struct Table {
     draft: Draft,
     pub lines: Lines,
@@ -180,5 +183,47 @@ impl Table {
     pub fn finish(mut self) -> Result<Draft> {
         self.draft.has_guards = self.lines.has_guards;
         self.flush().map(|()| self.draft)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text<'a>(is_raw: bool, cells: impl IntoIterator<Item = Cell<'a>>) -> (String, bool) {
+        let mut lines = Lines::new(is_raw);
+        lines.row(cells);
+        let has_guards = lines.has_guards;
+        (String::from_utf8(lines.into_bytes()).unwrap(), has_guards)
+    }
+
+    #[test]
+    fn text_is_always_quoted_and_numbers_never_are() {
+        let cells = [
+            "42".into(),
+            42u32.into(),
+            Cell::Empty,
+            "a \"b\", c".into(),
+            Cell::Real(0.5),
+        ];
+        assert_eq!(
+            text(false, cells),
+            ("\"42\",42,,\"a \"\"b\"\", c\",0.5\n".into(), false)
+        );
+    }
+
+    #[test]
+    fn a_count_beyond_a_float_s_precision_keeps_every_digit() {
+        let cells = [
+            Cell::Fixed(Value::Count(u64::MAX)),
+            Cell::Fixed(Value::Undefined),
+        ];
+        assert_eq!(text(false, cells).0, "18446744073709551615.000000,\n");
+    }
+
+    #[test]
+    fn a_formula_is_guarded_unless_the_file_is_raw() {
+        assert_eq!(text(false, ["=1+1".into()]), ("\"'=1+1\"\n".into(), true));
+        assert_eq!(text(true, ["=1+1".into()]), ("\"=1+1\"\n".into(), false));
     }
 }

@@ -1,35 +1,42 @@
 //! `NAME_threads.csv`: the spawn tree, and each thread's time.
 
 use anyhow::Result;
+use recording::cpu::CpuProfile;
+use recording::files::FileKind;
 
 use super::table::{Cell, Table};
-use crate::files::Kind;
-use crate::host::Host;
-use crate::row::Exporter;
-use crate::staging::{Draft, Staging};
+use crate::drafts::{Draft, Drafts};
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 13] = [
-    "Thread_Id", "Process_Id", "Thread_Name", "Parent_Thread_Id", "Parent_Process_Id", "Start_Timestamp", "End_Timestamp",
-    "OnCpuNs", "OffCpuNs", "Command", "Spawn_Stack", "Rank", "Hostname",
+    "Thread_Id", "Process_Id", "Thread_Name", "Parent_Thread_Id", "Parent_Process_Id",
+    "Start_Timestamp", "End_Timestamp", "OnCpuNs", "OffCpuNs", "Command", "Spawn_Stack", "Rank",
+    "Hostname",
 ];
 
 pub struct ThreadFile(Table);
 
 impl ThreadFile {
-    pub fn new(staging: &Staging) -> Result<Self> {
-        Table::new(staging.draft(Kind::Threads)?, COLUMNS).map(Self)
+    pub fn new(drafts: &Drafts) -> Result<Self> {
+        Table::new(drafts.create(FileKind::Threads)?, COLUMNS).map(Self)
     }
-}
 
-impl Exporter for ThreadFile {
-    fn host(&mut self, host: &Host<'_>) -> Result<()> {
-        for thread in host.threads.values() {
-            let parent = thread.parent.and_then(|parent| host.threads.get(&parent));
-            let command =
-                shlex::try_join(host.process_of(thread).command.iter().map(String::as_str)).ok();
+    pub fn write(&mut self, profile: &CpuProfile<'_>) -> Result<()> {
+        for thread in profile.threads.values() {
+            let parent = thread
+                .parent
+                .and_then(|parent| profile.threads.get(&parent));
+            let command = shlex::try_join(
+                profile
+                    .process_of(thread)
+                    .command
+                    .iter()
+                    .map(String::as_str),
+            )
+            .ok();
             let stack = thread.spawned_at.map(|stack| {
-                host.stacks
+                profile
+                    .stacks
                     .frames(stack)
                     .iter()
                     .rev()
@@ -41,8 +48,8 @@ impl Exporter for ThreadFile {
                 thread.tid.into(),
                 thread.pid.into(),
                 thread.name.as_str().into(),
-                parent.map(|it| it.tid).into(),
-                parent.map(|it| it.pid).into(),
+                parent.map(|parent| parent.tid).into(),
+                parent.map(|parent| parent.pid).into(),
                 thread.start.into(),
                 thread.end.into(),
                 thread.on_cpu.into(),
@@ -50,14 +57,14 @@ impl Exporter for ThreadFile {
                 command.as_deref().into(),
                 stack.as_deref().into(),
                 thread.rank.into(),
-                host.member.hostname().into(),
+                profile.shard.hostname().into(),
             ];
             self.0.row(cells)?;
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Vec<Draft>> {
-        Ok(vec![self.0.finish()?])
+    pub fn finish(self) -> Result<Draft> {
+        self.0.finish()
     }
 }

@@ -1,26 +1,18 @@
-//! The records of rocprofv3's JSON. Their sizes are those of the SDK's structs, which some readers expect to find.
+//! The records of rocprofv3's JSON. Their sizes are those of the SDK's structs, which some readers
+//! expect to find.
 
+use recording::trace_groups::DISPATCH;
+use recording::{Dispatch, Sample, Span, TraceGroup};
 use serde::Serialize;
-use shard::{EventKind, NodeId, StreamId};
+use serde_json::json;
+use shard::{EventKind, LabelId, StreamId};
 
-use crate::groups::DISPATCH;
-use crate::row::{Row, Traced};
+use crate::rocprofv3::{Handle, agent_handle};
 
+/// The operation of a dispatch that has ended.
 const COMPLETE: u32 = 2;
 
-#[derive(Serialize)]
-pub struct Handle {
-    pub handle: u64,
-}
-
-/// 0 is none.
-pub fn agent(node: Option<NodeId>) -> Handle {
-    Handle {
-        handle: node.map_or(0, |node| u64::from(node.0) + 1),
-    }
-}
-
-fn stream(stream: Option<StreamId>) -> Handle {
+fn stream_handle(stream: Option<StreamId>) -> Handle {
     Handle {
         handle: stream.unwrap_or_default().0.into(),
     }
@@ -33,7 +25,8 @@ struct Correlation {
     ancestor: u64,
 }
 
-/// Appends each text, and the integer after it. serde would spend most of a merge on escaping the keys.
+/// Appends each text, and the integer after it. serde would spend most of a merge on escaping the
+/// keys.
 macro_rules! put {
     ($out:ident $(, $text:literal $number:expr)*) => {$(
         $out.extend_from_slice($text.as_bytes());
@@ -41,19 +34,24 @@ macro_rules! put {
     )*};
 }
 
-/// Members of an object. A renamed kernel's external id is one more than its label's.
-fn dispatch_data(out: &mut Vec<u8>, row: &Row<'_>, size: u32) {
-    let queued = row.queued;
+/// The external correlation id of the kernels that a range renames. 0 is for none.
+pub fn external_id(label: LabelId) -> u64 {
+    u64::from(label.0) + 1
+}
+
+/// Appends the members that a dispatch's record and its counters' record have in common.
+fn dispatch_data(out: &mut Vec<u8>, dispatch: &Dispatch<'_>, size: u32) {
+    let queued = dispatch.queued;
     put!(out,
         r#""size":"# size,
-        r#","correlation_id":{"internal":"# row.correlation_id,
-        r#","external":"# queued.label.map_or(0, |label| u64::from(label.0) + 1),
-        r#"},"start_timestamp":"# row.ended.start.0,
-        r#","end_timestamp":"# row.ended.end().0,
-        r#","dispatch_info":{"size":72,"agent_id":{"handle":"# agent(Some(queued.node)).handle,
-        r#"},"queue_id":{"handle":"# row.queue_id,
-        r#"},"kernel_id":"# row.kernel.id,
-        r#","dispatch_id":"# row.dispatch_id,
+        r#","correlation_id":{"internal":"# dispatch.correlation_id,
+        r#","external":"# queued.label.map_or(0, external_id),
+        r#"},"start_timestamp":"# dispatch.start,
+        r#","end_timestamp":"# dispatch.end(),
+        r#","dispatch_info":{"size":72,"agent_id":{"handle":"# agent_handle(Some(queued.node)).handle,
+        r#"},"queue_id":{"handle":"# dispatch.queue_id,
+        r#"},"kernel_id":"# dispatch.kernel.id,
+        r#","dispatch_id":"# dispatch.dispatch_id,
         r#","private_segment_size":"# queued.scratch_bytes,
         r#","group_segment_size":"# queued.lds_bytes,
         r#","workgroup_size":{"x":"# queued.workgroup[0],
@@ -66,31 +64,31 @@ fn dispatch_data(out: &mut Vec<u8>, row: &Row<'_>, size: u32) {
     out.extend_from_slice(b"}}");
 }
 
-/// The last member of a dispatch's record, and its end.
-fn close_with_stream(out: &mut Vec<u8>, row: &Row<'_>) {
-    put!(out, r#","stream_id":{"handle":"# stream(row.queued.stream).handle);
+/// Appends the last member of a dispatch's record, and its end.
+fn close_with_stream(out: &mut Vec<u8>, dispatch: &Dispatch<'_>) {
+    put!(out, r#","stream_id":{"handle":"# stream_handle(dispatch.queued.stream).handle);
     out.extend_from_slice(b"}}");
 }
 
-pub fn dispatch(out: &mut Vec<u8>, row: &Row<'_>) {
+pub fn dispatch(out: &mut Vec<u8>, dispatch: &Dispatch<'_>) {
     put!(out,
         r#"{"kind":"# DISPATCH.number,
         r#","operation":"# COMPLETE,
-        r#","thread_id":"# row.queued.thread.unwrap_or(0)
+        r#","thread_id":"# dispatch.queued.thread.unwrap_or(0)
     );
     out.push(b',');
-    dispatch_data(out, row, 184);
-    close_with_stream(out, row);
+    dispatch_data(out, dispatch, 184);
+    close_with_stream(out, dispatch);
 }
 
 /// A counter's id is one more than its column.
-pub fn counters(out: &mut Vec<u8>, row: &Row<'_>) -> serde_json::Result<()> {
+pub fn counters(out: &mut Vec<u8>, dispatch: &Dispatch<'_>) -> serde_json::Result<()> {
     #[derive(Serialize)]
     struct Value {
         counter_id: Handle,
         value: Option<f64>,
     }
-    let values = row.counters.iter().flat_map(|counter| {
+    let values = dispatch.counters.iter().flat_map(|counter| {
         counter.instances().map(|(_, value)| Value {
             counter_id: Handle {
                 handle: counter.column as u64 + 1,
@@ -98,12 +96,12 @@ pub fn counters(out: &mut Vec<u8>, row: &Row<'_>) -> serde_json::Result<()> {
             value: value.real(),
         })
     });
-    put!(out, r#"{"thread_id":"# row.queued.thread.unwrap_or(0));
+    put!(out, r#"{"thread_id":"# dispatch.queued.thread.unwrap_or(0));
     out.extend_from_slice(br#","dispatch_data":{"#);
-    dispatch_data(out, row, 168);
+    dispatch_data(out, dispatch, 168);
     out.extend_from_slice(br#"},"records":"#);
     serde_json::to_writer(&mut *out, &values.collect::<Vec<_>>())?;
-    close_with_stream(out, row);
+    close_with_stream(out, dispatch);
     Ok(())
 }
 
@@ -134,7 +132,7 @@ enum Details {
     },
 }
 
-pub fn event(traced: &Traced<'_>) -> impl Serialize {
+pub fn span(span: &Span<'_>) -> impl Serialize {
     #[derive(Serialize)]
     struct Record {
         size: u32,
@@ -147,8 +145,8 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
         #[serde(flatten)]
         details: Details,
     }
-    let (size, details) = match traced.event.what {
-        EventKind::Call { .. } if traced.kind.group == crate::Group::Hip => {
+    let (size, details) = match span.event.what {
+        EventKind::Call { .. } if span.kind.group == TraceGroup::Hip => {
             (176, Details::Hip { args: [] })
         }
         EventKind::Call { .. } | EventKind::Marker { .. } => (64, Details::Call {}),
@@ -156,28 +154,28 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
             source,
             destination,
             bytes,
-            stream: on,
+            stream,
         } => (
             96,
             Details::Copy {
-                dst_agent_id: agent(destination.node),
-                src_agent_id: agent(source.node),
+                dst_agent_id: agent_handle(destination.node),
+                src_agent_id: agent_handle(source.node),
                 bytes,
-                stream_id: stream(on),
+                stream_id: stream_handle(stream),
             },
         ),
         EventKind::Allocation {
             place,
             bytes,
-            stream: on,
+            stream,
             ..
         } => (
             88,
             Details::Allocation {
-                agent_id: agent(place.node),
+                agent_id: agent_handle(place.node),
                 address: format!("{:#018x}", place.address),
                 allocation_size: bytes,
-                stream_id: stream(on),
+                stream_id: stream_handle(stream),
             },
         ),
         EventKind::Scratch {
@@ -185,9 +183,9 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
         } => (
             96,
             Details::Scratch {
-                agent_id: agent(node),
+                agent_id: agent_handle(node),
                 queue_id: Handle {
-                    handle: traced.queue_id.unwrap_or(0),
+                    handle: span.queue_id.unwrap_or(0),
                 },
                 flags,
                 allocation_size: bytes,
@@ -196,16 +194,30 @@ pub fn event(traced: &Traced<'_>) -> impl Serialize {
     };
     Record {
         size,
-        kind: traced.kind.number,
-        operation: traced.operation,
+        kind: span.kind.number,
+        operation: span.operation,
         correlation_id: Correlation {
-            internal: traced.correlation_id,
+            internal: span.correlation_id,
             external: 0,
-            ancestor: traced.parent_id,
+            ancestor: span.parent_id,
         },
-        start_timestamp: traced.event.start.0,
-        end_timestamp: traced.event.end().0,
-        thread_id: traced.event.thread,
+        start_timestamp: span.start(),
+        end_timestamp: span.end(),
+        thread_id: span.event.thread,
         details,
     }
+}
+
+/// rocprofv3 has no such record.
+pub fn sample(sample: &Sample<'_>) -> impl Serialize {
+    let values = sample
+        .values
+        .iter()
+        .map(|measured| (measured.name, measured.value.real()));
+    json!({
+        "agent_id": agent_handle(Some(sample.node)),
+        "start_timestamp": sample.start,
+        "end_timestamp": sample.end,
+        "values": values.collect::<serde_json::Value>(),
+    })
 }

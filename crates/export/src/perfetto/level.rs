@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::writer::Writer;
 
-/// Changes that wait to be put in order. One that comes later than this many is moved forward in time.
+/// How many changes wait to be put in order. A change that comes later than that is moved forward
+/// in time.
 const WAITING: usize = 1 << 14;
 
 pub struct Level {

@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use recording::{NameKey, TraceGroup};
 use rustc_hash::FxHashMap;
 
 use super::proto::{self, Event, Interned, Name, Packet, Track};
-use crate::Group;
-use crate::row::NameKey;
-use crate::staging::Draft;
+use crate::drafts::Draft;
 
 const BUFFER_BYTES: usize = 256 << 10;
 const PACKET_FIELD: u32 = 1;
@@ -25,9 +24,10 @@ macro_rules! arguments {
 }
 
 arguments! {
-    corr_id agent queue stream_ID kernel_id dispatch_id Scratch_Size LDS_Block_Size Dynamic_LDS_Bytes VGPR_Count Accum_VGPR_Count
-    SGPR_Count workgroup_x workgroup_y workgroup_z grid_x grid_y grid_z src_agent dst_agent copy_bytes allocation_size address
-    grid_size workgroup_size begin_ns end_ns delta_ns owner_agent
+    corr_id agent queue stream_ID kernel_id dispatch_id Scratch_Size LDS_Block_Size
+    Dynamic_LDS_Bytes VGPR_Count Accum_VGPR_Count SGPR_Count workgroup_x workgroup_y workgroup_z
+    grid_x grid_y grid_z src_agent dst_agent copy_bytes allocation_size address grid_size
+    workgroup_size begin_ns end_ns delta_ns owner_agent
 }
 
 impl Argument {
@@ -43,8 +43,9 @@ impl Argument {
 pub struct Writer {
     draft: Draft,
     buffer: Vec<u8>,
+    /// The id of the latest track.
     tracks: u64,
-    /// Of all that is shared.
+    /// The latest id of anything that packets share.
     names: u64,
     event_names: FxHashMap<NameKey, u64>,
     counter_names: FxHashMap<usize, u64>,
@@ -52,19 +53,22 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(draft: Draft) -> Self {
-        let (tracks, event_names, counter_names) = Default::default();
         let mut writer = Self {
             draft,
             buffer: Vec::with_capacity(2 * BUFFER_BYTES),
-            tracks,
+            tracks: 0,
             names: ARGUMENTS.len() as u64,
-            event_names,
-            counter_names,
+            event_names: FxHashMap::default(),
+            counter_names: FxHashMap::default(),
         };
         let named = |(id, name): (u64, String)| Name { id, name };
         let interned = Interned {
             categories: (1..)
-                .zip(Group::ALL.map(|group| group.name().to_lowercase()))
+                .zip(
+                    TraceGroup::ALL
+                        .iter()
+                        .map(|group| group.name().to_lowercase()),
+                )
                 .map(named)
                 .collect(),
             argument_names: (1..)
@@ -113,7 +117,8 @@ impl Writer {
         });
     }
 
-    /// Readers of traceconv's JSON find a slice's times only in its arguments, unless it is on a thread's track.
+    /// Readers of traceconv's JSON find a slice's times only in its arguments, unless it is on a
+    /// thread's track.
     pub fn slice(&mut self, [start, end]: [u64; 2], mut begin: Event) {
         let times = [
             (Argument::begin_ns, start),
@@ -164,7 +169,8 @@ impl Writer {
         });
     }
 
-    /// Writes something for later packets to refer to, and returns the id that `fill` was given for it.
+    /// Writes something for later packets to refer to, and returns the id that `fill` was given for
+    /// it.
     pub fn share(&mut self, fill: impl FnOnce(&mut Interned, u64)) -> u64 {
         self.names += 1;
         let mut interned = Box::default();
@@ -187,7 +193,7 @@ impl Writer {
     }
 
     /// An event with its category and name. A name with a key is written only once.
-    pub fn named(&mut self, group: Group, key: Option<NameKey>, name: &str) -> Event {
+    pub fn named(&mut self, group: TraceGroup, key: Option<NameKey>, name: &str) -> Event {
         let name_id = key.map(|key| {
             self.event_names.get(&key).copied().unwrap_or_else(|| {
                 let id = self.intern(name, |interned| &mut interned.event_names);

@@ -1,4 +1,5 @@
-//! Inserting into one of rocpd's tables: a row at a time for descriptions, and in batches for records.
+//! Inserting into one of rocpd's tables: a row at a time for descriptions, and in batches for
+//! records.
 
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use super::schema;
 /// One statement for many rows saves most of the cost of each.
 const BATCH_ROWS: usize = 64;
 
-/// The tables that grow with the length of a run, and the columns that we fill.
+/// The tables that grow with the length of a run.
 #[derive(Clone, Copy)]
 pub enum Bulk {
     Event,
@@ -19,6 +20,7 @@ pub enum Bulk {
     CounterValue,
 }
 
+/// For each of those tables, its name and the columns that are filled.
 const BULK: [(&str, &str); 4] = [
     (
         "event",
@@ -26,8 +28,9 @@ const BULK: [(&str, &str); 4] = [
     ),
     (
         "kernel_dispatch",
-        "id, nid, pid, tid, agent_id, kernel_id, dispatch_id, queue_id, stream_id, start, end, private_segment_size, group_segment_size, \
-         workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id",
+        "id, nid, pid, tid, agent_id, kernel_id, dispatch_id, queue_id, stream_id, start, end, \
+         private_segment_size, group_segment_size, workgroup_size_x, workgroup_size_y, \
+         workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id",
     ),
     ("region", "nid, pid, tid, start, end, name_id, event_id"),
     ("pmc_event", "event_id, pmc_id, value"),
@@ -37,7 +40,7 @@ const BULK: [(&str, &str); 4] = [
 struct Batch {
     values: Vec<Value>,
     rows: usize,
-    /// The statement for a full one.
+    /// The statement that inserts a full batch.
     statement: Option<String>,
 }
 
@@ -83,18 +86,16 @@ impl Database {
             .insert(values)
     }
 
-    pub fn end_process(&self, id: i64, time: i64) -> Result<()> {
+    /// `change` is what follows `SET`.
+    pub fn update(&self, table: &str, change: &str, values: &[&dyn ToSql]) -> Result<()> {
+        let statement = format!("UPDATE rocpd_{table}{} SET {change}", self.suffix);
         self.connection
-            .execute(
-                &format!(
-                    "UPDATE rocpd_info_process{} SET fini = ?1, end = ?1 WHERE id = ?2",
-                    self.suffix
-                ),
-                [time, id],
-            )
+            .prepare_cached(&statement)?
+            .execute(values)
             .map(drop)
     }
 
+    /// Adds a row to its table's batch.
     pub fn add(
         &mut self,
         table: Bulk,
@@ -111,7 +112,8 @@ impl Database {
     }
 
     fn flush(&mut self, index: usize) -> Result<()> {
-        let (mut batch, (table, columns)) = (std::mem::take(&mut self.batches[index]), BULK[index]);
+        let mut batch = std::mem::take(&mut self.batches[index]);
+        let (table, columns) = BULK[index];
         let statement = batch
             .statement
             .take()

@@ -157,6 +157,20 @@ JOIN rocpd_kernel_dispatch d ON d.event_id = v.event_id
 JOIN kernels k ON k.id = d.id
 ORDER BY v.id;
 
+-- rocprofv3 has no such view.
+
+CREATE VIEW counter_samples AS
+SELECT s.id, s.guid, track.nid, p.pid, a.absolute_index AS agent_abs_index, a.logical_index AS agent_log_index,
+       a.type_index AS agent_type_index, json_extract(s.extdata, '$.start') AS start, s.timestamp AS "end",
+       c.name AS counter_name, v.value
+FROM (SELECT event_id, pmc_id, sum(value) AS value FROM rocpd_pmc_event GROUP BY event_id, pmc_id) v
+JOIN rocpd_sample s ON s.event_id = v.event_id
+JOIN rocpd_track track ON track.id = s.track_id
+JOIN rocpd_info_process p ON p.id = track.pid
+JOIN rocpd_info_pmc c ON c.id = v.pmc_id
+LEFT JOIN rocpd_info_agent a ON a.id = c.agent_id
+ORDER BY s.id, c.name;
+
 -- These three are in microseconds, but for `busy`.
 
 CREATE VIEW top_kernels AS

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 
 use clap::{Args, ValueEnum};
-use export::{Format, NameStyle, SummaryTables};
+use codeobj::NameStyle;
+use export::{Format, SummaryTables};
 
 use super::error::ParseError;
 use super::values::{TimeUnit, regex};
@@ -212,9 +213,9 @@ impl OutputFlags {
                 (false, false) => NameStyle::Demangled,
             },
             agent_index: match self.agent_index {
-                AgentIndex::Absolute => export::AgentIndex::Absolute,
-                AgentIndex::Relative => export::AgentIndex::Relative,
-                AgentIndex::TypeRelative => export::AgentIndex::TypeRelative,
+                AgentIndex::Absolute => recording::AgentIndex::Absolute,
+                AgentIndex::Relative => recording::AgentIndex::Relative,
+                AgentIndex::TypeRelative => recording::AgentIndex::TypeRelative,
             },
         })
     }

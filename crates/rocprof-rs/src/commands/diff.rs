@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use export::{Cell, Lines};
 use report::diff::{Change, Diff};
 use report::units::{duration, figure};
-use report::{KernelReport, Report};
+use report::{KernelMetrics, Report};
 
 use crate::merging::select;
 use crate::options::subcommands::DiffOptions;
@@ -20,7 +20,11 @@ const COUNTERS: usize = 6;
 const LEAST_COUNTER_CHANGE: f64 = 0.02;
 
 /// Each one's name in the table and in CSV, and its value.
-type Figure = (&'static str, &'static str, fn(&KernelReport) -> Option<u64>);
+type Figure = (
+    &'static str,
+    &'static str,
+    fn(&KernelMetrics) -> Option<u64>,
+);
 
 const FIGURES: [Figure; 8] = [
     ("calls", "Calls", |kernel| Some(kernel.calls)),
@@ -47,7 +51,7 @@ pub fn run(flags: &DiffOptions) -> Result<ExitCode, Failure> {
     let report = |path: &Path| {
         let profile = select::profile(path)?;
         select::warn_of_gaps(path, &profile);
-        Ok::<_, Failure>(Report::new(&profile))
+        Ok::<_, Failure>(Report::new(&profile).metrics)
     };
     let (before, after) = (report(&flags.before)?, report(&flags.after)?);
     for (path, report) in [(&flags.before, &before), (&flags.after, &after)] {

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use codeobj::{FileKernel, LARGEST_FILE, NameStyle, abbreviate};
-use export::formulas;
+use recording::files::formulas;
 use serde::Serialize;
 
 use crate::options::subcommands::KernelsOptions;

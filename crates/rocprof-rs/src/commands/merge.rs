@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use export::{Imported, OtherFiles, Recording};
+use export::OtherFiles;
+use import::RocpdShards;
 use launch::{Launch, Name, ParallelJob, Part};
 
 use crate::merging::merge::Task;
@@ -30,13 +31,12 @@ pub fn run(flags: &MergeOptions) -> Result<ExitCode, Failure> {
         .paths
         .iter()
         .cloned()
-        .partition(|path| Imported::is_database(path));
-    let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
+        .partition(|path| RocpdShards::is_database(path));
     let imported = databases
         .iter()
-        .map(|file| Ok((file, Imported::read([(&**file, 0)])?)))
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(refuse)?;
+        .map(|file| Ok((file, RocpdShards::convert([(&**file, 0)])?)))
+        .collect::<Result<Vec<_>, import::ImportError>>()
+        .map_err(Failure::usage)?;
     let mut launches = Launch::find(&paths).map_err(Failure::usage)?;
     launches.retain(|launch| !launch.shards().is_ok_and(|shards| shards.is_empty()));
     let launches = newest_of_each_name(launches);
@@ -171,7 +171,9 @@ fn spare(databases: &[PathBuf], name: &Name, launches: &[Launch]) -> Result<(), 
         .iter()
         .flat_map(|file| file.canonicalize())
         .collect();
-    for (rank, _) in Recording::groups(launches, name.is_by_rank() && !read.is_empty())? {
+    for (rank, _) in recording::shards_by_rank(launches, name.is_by_rank() && !read.is_empty())
+        .map_err(anyhow::Error::from)?
+    {
         if name
             .with(rank)
             .with_suffix("_results.db")

@@ -9,4 +9,5 @@ mod list_counters;
 mod merge;
 mod profile;
 mod report;
+mod report_csv;
 pub mod route;

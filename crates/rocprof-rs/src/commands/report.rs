@@ -8,8 +8,9 @@ use std::path::Path;
 use anyhow::Context;
 use indicatif::HumanBytes;
 use report::units::{duration, percent};
-use report::{KernelReport, Report};
+use report::{KernelMetrics, Report};
 
+use super::report_csv;
 use crate::merging::{counter_table, host_table, select};
 use crate::options::subcommands::ReportOptions;
 use crate::terminal::failure::Failure;
@@ -55,7 +56,7 @@ pub fn run(flags: &ReportOptions) -> Result<(), Failure> {
         Format::Table => listing::write_text(&screen(&report))?,
         Format::Csv => {
             select::warn_of_gaps(&flags.path, &profile);
-            listing::write_csv(report::stats_csv(&report, flags.raw_csv))?
+            listing::write_csv(report_csv::lines(&report.metrics, flags.raw_csv))?
         }
         Format::Json => listing::write(
             serde_json::to_string_pretty(&report).map_err(anyhow::Error::from)? + "\n",
@@ -69,8 +70,8 @@ pub fn run(flags: &ReportOptions) -> Result<(), Failure> {
     Ok(())
 }
 
-fn kernel_table(kernels: &[KernelReport]) -> String {
-    let row = |kernel: &KernelReport| {
+fn kernel_table(kernels: &[KernelMetrics]) -> String {
+    let row = |kernel: &KernelMetrics| {
         let times = [
             duration(kernel.total_ns as f64),
             percent(kernel.percent, 100.0),
@@ -123,23 +124,23 @@ fn more(all: usize, shown: usize, what: &str) -> String {
 }
 
 fn screen(report: &Report) -> String {
-    let in_all = match report.kernel_time_ns {
+    let in_all = match report.metrics.kernel_time_ns {
         0 => String::new(),
         time => format!(", {} in all", duration(time as f64)),
     };
     let mut text = format!(
         "{} of {}{in_all}\n",
-        counted(report.dispatches, "dispatch", "dispatches"),
-        counted(report.kernels.len() as u64, "kernel", "kernels"),
+        counted(report.metrics.dispatches, "dispatch", "dispatches"),
+        counted(report.metrics.kernels.len() as u64, "kernel", "kernels"),
     );
-    if !report.kernels.is_empty() {
+    if !report.metrics.kernels.is_empty() {
         text += &format!(
             "\n{}{}\n",
-            kernel_table(&report.kernels[..report.kernels.len().min(KERNELS)]),
-            more(report.kernels.len(), KERNELS, "kernels")
+            kernel_table(&report.metrics.kernels[..report.metrics.kernels.len().min(KERNELS)]),
+            more(report.metrics.kernels.len(), KERNELS, "kernels")
         );
     }
-    for gpu in report.gpus.iter().take(GPUS) {
+    for gpu in report.metrics.gpus.iter().take(GPUS) {
         let idle = gpu.idle_ns.map(|idle| {
             format!(
                 " ({}), idle for {}",
@@ -154,8 +155,8 @@ fn screen(report: &Report) -> String {
             idle.unwrap_or_default()
         );
     }
-    text += &more(report.gpus.len(), GPUS, "GPUs");
-    for copy in &report.copies {
+    text += &more(report.metrics.gpus.len(), GPUS, "GPUs");
+    for copy in &report.metrics.copies {
         let size = copy.bytes.map(|bytes| {
             format!(
                 ", {} at {:.1} GB/s",
@@ -171,7 +172,13 @@ fn screen(report: &Report) -> String {
             size.unwrap_or_default()
         );
     }
-    let ranks = || report.ranks.iter().filter(|_| report.ranks.len() > 1);
+    let ranks = || {
+        report
+            .metrics
+            .ranks
+            .iter()
+            .filter(|_| report.metrics.ranks.len() > 1)
+    };
     if let Some((least, most)) = ranks()
         .min_by_key(|rank| rank.kernel_time_ns)
         .zip(ranks().max_by_key(|rank| rank.kernel_time_ns))
@@ -185,11 +192,11 @@ fn screen(report: &Report) -> String {
         });
         text += &format!(
             "Kernel time of {} ranks: from {least} to {most}\n",
-            report.ranks.len()
+            report.metrics.ranks.len()
         );
     }
-    text += &counter_table::of_intervals(&report.counter_samples);
-    if let Some(host) = &report.host {
+    text += &counter_table::of_intervals(&report.metrics.counter_samples);
+    if let Some(host) = &report.metrics.host {
         text += &format!("\n{}", host_table::table(host, &console::Term::stdout()));
     }
     text += if report.findings.is_empty() {

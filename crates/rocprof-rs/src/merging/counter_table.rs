@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use export::{KernelTotal, Recording, Spread, Totals};
+use recording::{KernelTotal, Recording, SeriesTotal, Totals};
 use report::units::figure;
 
 use crate::terminal::listing;
@@ -99,13 +99,13 @@ pub fn table(recording: &Recording, totals: &Totals, kernels: &[&KernelTotal]) -
         notes.push(note);
     }
     if kernels.iter().any(|total| total.counters.withholds_any()) {
-        notes.push(format!("Note: {}.", export::WITHHELD_MEANS));
+        notes.push(format!("Note: {}.", recording::WITHHELD_MEANS));
     }
     format!("\n{}{}\n", listing::align(&header, &rows), notes.join("\n"))
 }
 
-pub fn of_intervals(counters: &BTreeMap<String, Spread>) -> String {
-    let row = |(name, it): (&String, &Spread)| {
+pub fn of_intervals(counters: &BTreeMap<String, SeriesTotal>) -> String {
+    let row = |(name, it): (&String, &SeriesTotal)| {
         vec![
             name.clone(),
             it.intervals.to_string(),

@@ -1,8 +1,8 @@
 //! Where the host's threads ran and waited, for a run's summary and for `report`.
 
 use console::Term;
-use export::host::Ranked;
-use report::HostReport;
+use recording::NamedTime;
+use report::CpuMetrics;
 use report::units::{duration, percent};
 
 use crate::terminal::listing::{self, counted};
@@ -10,9 +10,9 @@ use crate::terminal::listing::{self, counted};
 const FUNCTIONS: usize = 5;
 const WAITS: usize = 3;
 
-pub fn table(host: &HostReport, terminal: &Term) -> String {
-    let top = |all: &[Ranked], count: usize, [time, what]: [&str; 2], whole: u64| {
-        let row = |it: &Ranked| {
+pub fn table(host: &CpuMetrics, terminal: &Term) -> String {
+    let top = |all: &[NamedTime], count: usize, [time, what]: [&str; 2], whole: u64| {
+        let row = |it: &NamedTime| {
             vec![
                 duration(it.total_ns as f64),
                 percent(it.total_ns as f64, whole as f64),

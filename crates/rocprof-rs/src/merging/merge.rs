@@ -7,9 +7,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use export::{Merged, Options, Recording, Staging};
+use export::{Drafts, Merged, Options};
 use indicatif::{ProgressBar, ProgressStyle};
 use launch::{Launch, Name, Output};
+use recording::Recording;
 
 use super::summary::{self, Detail};
 use crate::terminal::listing;
@@ -85,9 +86,9 @@ impl Task<'_> {
         // The number that orders this merge among others is taken before the shards are listed.
         let whole = self.name.with(0);
         let mut early = (!by_rank)
-            .then(|| Staging::open(&whole, self.options))
+            .then(|| Drafts::open(&whole, self.options))
             .transpose()?;
-        let groups = Recording::groups(self.launches, by_rank)?;
+        let groups = recording::shards_by_rank(self.launches, by_rank)?;
         for (index, (rank, shards)) in groups.iter().enumerate() {
             if shards.is_empty() {
                 return Ok(Outcome {
@@ -98,9 +99,9 @@ impl Task<'_> {
             let output = self.name.with(rank);
             let own = early
                 .is_none()
-                .then(|| Staging::open(&output, self.options))
+                .then(|| Drafts::open(&output, self.options))
                 .transpose()?;
-            let Some(staging) = own.or(early.take()) else {
+            let Some(drafts) = own.or(early.take()) else {
                 continue;
             };
             let mut recording = Recording::open(self.launches, shards, self.joins_parts);
@@ -113,8 +114,8 @@ impl Task<'_> {
                 recording.hide_arguments();
             }
             outcome.shard_bytes += recording.bytes();
-            outcome.saw_gpu |= !recording.members.is_empty();
-            let Some(mut merged) = self.merge(&recording, &staging)? else {
+            outcome.saw_gpu |= !recording.processes.is_empty();
+            let Some(mut merged) = self.merge(&recording, &drafts)? else {
                 outcome.is_final = false;
                 continue;
             };
@@ -129,7 +130,8 @@ impl Task<'_> {
                 },
             );
             outcome.wrote_files |= !merged.files.is_empty();
-            outcome.lost_data |= !merged.problems.losses.is_empty() || merged.files.is_empty();
+            outcome.lost_data |=
+                !merged.summary.notices.losses.is_empty() || merged.files.is_empty();
             outcome.is_final &= merged.is_complete;
         }
         if groups.len() > 1 && self.detail != Detail::Problems {
@@ -145,23 +147,18 @@ impl Task<'_> {
         let is_wanted = self.options.summary_tables.are_wanted()
             && !self.joins_parts
             && !merged.files.is_empty();
-        for pattern in merged
-            .stats
-            .iter()
-            .flat_map(|it| self.options.summary_tables.unmatched(it))
-        {
+        let Some(statistics) = merged.summary.totals.statistics() else {
+            return Ok(());
+        };
+        for pattern in self.options.summary_tables.unmatched(&statistics) {
             messages::warning(format!(
                 "--summary-groups \"{pattern}\" matches no trace that was recorded"
             ));
         }
-        let Some(tables) = merged
-            .stats
-            .as_ref()
-            .filter(|_| is_wanted)
-            .map(|stats| self.options.summary_tables.render(stats))
-        else {
+        if !is_wanted {
             return Ok(());
-        };
+        }
+        let tables = self.options.summary_tables.render(&statistics);
         let indented = || {
             tables
                 .split_inclusive('\n')
@@ -196,17 +193,17 @@ impl Task<'_> {
         Ok(())
     }
 
-    fn merge(&self, recording: &Recording, staging: &Staging) -> Result<Option<Merged>> {
-        for member in &recording.members {
+    fn merge(&self, recording: &Recording, drafts: &Drafts) -> Result<Option<Merged>> {
+        for shard in &recording.processes {
             messages::trace(format!(
                 "{} wrote {}",
-                member.describe(),
-                member.path.display()
+                shard.describe(),
+                shard.path.display()
             ));
         }
-        recording.problems.details.iter().for_each(messages::trace);
+        recording.notices.details.iter().for_each(messages::trace);
         if self.yields_to_later_launches
-            && staging.published_launch() > Some(recording.settings.started)
+            && drafts.published_launch() > Some(recording.settings.started)
         {
             messages::warning(format!(
                 "a later run has written files of this name, and they stay; for this run's: {} -o ANOTHER_NAME",
@@ -221,7 +218,7 @@ impl Task<'_> {
         let style =
             ProgressStyle::with_template("rocprof-rs: merging {wide_bar} {percent}%, {eta} left")?;
         let mut bar: Option<ProgressBar> = None;
-        let merged = export::merge(recording, staging, self.options, &mut |bytes| {
+        let merged = export::merge(recording, drafts, self.options, &mut |bytes| {
             if began.elapsed() > PROGRESS_DELAY {
                 ensure!(!(self.is_interrupted)(), "the merge was interrupted");
                 if messages::shows(Level::Info) {
@@ -241,7 +238,7 @@ impl Task<'_> {
                 "a later merge of this name has taken over, so the files will be that one's",
             ),
             // What has filled the disk may be among them.
-            Err(_) => summary::print_problems(&recording.problems),
+            Err(_) => summary::print_problems(&recording.notices),
         }
         merged
     }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use import::Input;
 use launch::{Launch, Name, Output};
-use report::{Profile, Source};
+use report::{Profile, ProfileBuilder};
 
 use crate::merging::merge::command_for;
 use crate::terminal::failure::Failure;
@@ -64,10 +65,9 @@ pub fn warn_of_gaps(path: &Path, profile: &Profile) {
 
 /// The one run under a path.
 pub fn profile(path: &Path) -> Result<Profile, Failure> {
-    let refuse = |error: anyhow::Error| Failure::usage(format!("{error:#}"));
     let mut notes = Vec::new();
-    let source = match report::find(path, &mut notes).map_err(refuse)? {
-        Source::Launches(launches) => {
+    let input = match import::find(path, &mut notes).map_err(Failure::usage)? {
+        Input::Launches(launches) => {
             let launches = newest_of_each_name(launches);
             let runs: BTreeSet<_> = launches.iter().map(invocation).collect();
             if runs.len() > 1 {
@@ -92,11 +92,13 @@ pub fn profile(path: &Path) -> Result<Profile, Failure> {
                     some.join(" or ")
                 )));
             }
-            Source::Launches(launches)
+            Input::Launches(launches)
         }
         other => other,
     };
-    let mut profile = source.read().map_err(refuse)?;
+    let mut builder = ProfileBuilder::default();
+    let summary = input.read(&mut builder).map_err(Failure::usage)?;
+    let mut profile = builder.finish(summary);
     profile.notes.splice(..0, notes);
     Ok(profile)
 }

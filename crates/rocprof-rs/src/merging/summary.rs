@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use export::{Group, KernelTotal, Merged, Problems, Recording, abbreviate};
+use codeobj::abbreviate;
+use export::Merged;
 use indicatif::HumanCount;
+use recording::{KernelTotal, Notices, Recording};
 use report::units::duration;
 
 use super::{counter_table, host_table};
@@ -39,14 +41,17 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
             merged.older_files.concat().join(", ")
         );
     }
+    for sentence in &merged.left_out {
+        files += &format!("{sentence}\n");
+    }
     if detail == Detail::Files {
         return messages::info(&files);
     }
     if merged.files.is_empty() || detail == Detail::Problems {
-        print_problems(&merged.problems);
-        if merged.files.is_empty() && detail == Detail::All && !recording.members.is_empty() {
+        print_problems(&merged.summary.notices);
+        if merged.files.is_empty() && detail == Detail::All && !recording.processes.is_empty() {
             let is_limited = recording.settings.request.window != Default::default();
-            let cause = if !merged.problems.losses.is_empty() {
+            let cause = if !merged.summary.notices.losses.is_empty() {
                 "its records were lost, as stated above"
             } else if is_limited {
                 "nothing ran while collection was on"
@@ -59,12 +64,12 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         }
         return;
     }
-    let gpus = if recording.members.is_empty() {
+    let gpus = if recording.processes.is_empty() {
         String::new()
     } else {
         of_gpus(recording, merged)
     };
-    let hosts = report::HostReport::new(&merged.hosts).map(|host| {
+    let hosts = report::CpuMetrics::new(&merged.summary.totals.cpu).map(|host| {
         let start = if gpus.is_empty() { "rocprof-rs: " } else { "" };
         format!(
             "\n{start}{}",
@@ -72,28 +77,28 @@ pub fn print(recording: &Recording, merged: &Merged, detail: Detail) {
         )
     });
     messages::info(&format!("{gpus}{}\n{files}", hosts.unwrap_or_default()));
-    print_problems(&merged.problems);
+    print_problems(&merged.summary.notices);
 }
 
 fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     let passes = recording.passes();
     // A process has a shard for each program that it executes, and for each start of its runtime.
-    let processes: BTreeSet<_> = (recording.members.iter())
-        .filter(|member| Some(&member.request.pass.index) == passes.first())
-        .map(|member| match &member.process {
+    let processes: BTreeSet<_> = (recording.processes.iter())
+        .filter(|shard| Some(&shard.request.pass.index) == passes.first())
+        .map(|shard| match &shard.process {
             Some(process) => Ok((
                 &process.hostname,
                 process.pid,
                 process.rank.map(|rank| rank.index),
             )),
-            None => Err(&member.path),
+            None => Err(&shard.path),
         })
         .collect();
-    let totals = &merged.totals;
+    let totals = &merged.summary.totals;
     let mut text = format!(
         "\nrocprof-rs: {} of {} from {}{}, {} backend\n",
         counted(totals.dispatches(), "dispatch", "dispatches"),
-        counted(totals.kernels.len() as u64, "kernel", "kernels"),
+        counted(totals.kernels.all().len() as u64, "kernel", "kernels"),
         counted(processes.len() as u64, "process", "processes"),
         if passes.len() > 1 {
             format!(" in {} passes", passes.len())
@@ -105,18 +110,15 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     if let Some(reason) = recording.reason_for_sdk() {
         text += &format!("The backend is rocprofiler-sdk because {reason}.\n");
     }
-    let events = Group::ALL
-        .into_iter()
-        .zip(totals.events)
-        .filter(|(_, count)| *count > 0);
+    let events = totals.spans();
     let events: Vec<String> = events
         .map(|(group, count)| format!("{} {}", HumanCount(count), group.name()))
         .collect();
     if !events.is_empty() {
         text += &format!("Also traced: {}\n", events.join(", "));
     }
-    let mut kernels: Vec<&KernelTotal> = totals.kernels.values().collect();
-    kernels.sort_by_key(|total| Reverse(total.nanoseconds));
+    let mut kernels: Vec<&KernelTotal> = totals.kernels.by_id();
+    kernels.sort_by_key(|total| Reverse(total.durations.sum));
     let is_covered = (0..recording.counters.len())
         .all(|column| totals.coverage.get(&column) == Some(&totals.dispatches()));
     if recording.counters.is_empty() || recording.counters.len() <= SHOWN_COUNTERS && is_covered {
@@ -125,8 +127,8 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
         text += &(top_kernels(&kernels, &[], true)
             + &counter_table::table(recording, totals, &kernels));
     }
-    text += &counter_table::of_intervals(&merged.intervals.counters);
-    let rate = totals.dispatches() as f64 / (totals.span_nanoseconds.max(1) as f64 / 1e9);
+    text += &counter_table::of_intervals(&merged.summary.totals.series);
+    let rate = totals.dispatches() as f64 / (totals.active_nanoseconds.max(1) as f64 / 1e9);
     let is_brisk = recording.counters.is_empty()
         && totals.dispatches() >= BRISK_LAUNCHES
         && rate >= BRISK_RATE;
@@ -138,8 +140,8 @@ fn of_gpus(recording: &Recording, merged: &Merged) -> String {
     text
 }
 
-pub fn print_problems(problems: &Problems) {
-    let problems: Vec<&String> = problems.losses.iter().chain(&problems.warnings).collect();
+pub fn print_problems(problems: &Notices) {
+    let problems: Vec<&String> = problems.texts().collect();
     problems
         .iter()
         .take(SHOWN_PROBLEMS)
@@ -157,7 +159,7 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
     if kernels.is_empty() {
         return String::new();
     }
-    let all_time: f64 = kernels.iter().map(|total| total.nanoseconds as f64).sum();
+    let all_time: f64 = kernels.iter().map(|total| total.durations.sum as f64).sum();
     // A filter may have chosen kernels that took little time.
     let mut top: Vec<(usize, &KernelTotal)> = (1..)
         .zip(kernels.iter().copied())
@@ -209,7 +211,7 @@ fn top_kernels(kernels: &[&KernelTotal], shown: &[String], numbers: bool) -> Str
 
 /// A kernel's cells, but for its name.
 fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<String> {
-    let time = total.nanoseconds as f64;
+    let time = total.durations.sum as f64;
     let registers = total
         .kernel
         .exact_registers()
@@ -217,11 +219,16 @@ fn figures(total: &KernelTotal, all_time: f64, counters: &[String]) -> Vec<Strin
     let mut cells = vec![
         duration(time),
         format!("{:.1}%", 100.0 * time / all_time.max(1.0)),
-        total.calls.to_string(),
-        duration(time / total.calls as f64),
+        total.calls().to_string(),
+        duration(time / total.calls() as f64),
     ];
     cells.extend(registers.unwrap_or_else(|| ["-"; 3].map(String::from)));
-    cells.push(total.lds_bytes().to_string());
+    cells.push(
+        total
+            .main_shape()
+            .map_or(0, |(_, lds_bytes)| lds_bytes)
+            .to_string(),
+    );
     cells.extend(counter_table::means(total, counters.len()));
 
     cells

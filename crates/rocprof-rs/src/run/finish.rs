@@ -6,9 +6,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use export::Published;
 use indicatif::HumanBytes;
 use launch::{Launch, Name, Part};
+use recording::files::Published;
 
 use super::diagnosis;
 use super::launch_folder::LaunchFolder;

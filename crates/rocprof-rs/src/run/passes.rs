@@ -7,10 +7,10 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use cpu::Sampler;
-use export::Published;
 use launch::{Launch, RankSet, Settings};
 use nix::sys::signal::Signal;
 use nix::unistd::{Whence, lseek};
+use recording::files::Published;
 
 use super::application::{self, Application, Ended};
 use super::environment;

@@ -138,7 +138,7 @@ pub fn write_text(text: &str) -> Result<()> {
 
 pub fn write_csv(lines: export::Lines) -> Result<()> {
     if lines.has_guards {
-        messages::warning(export::formulas::NOTICE);
+        messages::warning(recording::files::formulas::NOTICE);
     }
     write(lines.into_bytes())
 }

@@ -1,0 +1,162 @@
+//! Which files a recording gets, and which file each kind of item goes to.
+
+use anyhow::Result;
+use recording::{Item, ProcessShard, Recording, Series, Summary};
+
+use super::dispatches::DispatchFile;
+use super::folded::FoldedFiles;
+use super::samples::SampleFile;
+use super::spans::SpanFiles;
+use super::threads::ThreadFile;
+use super::{agent_info, kernels, stats};
+use crate::drafts::{Draft, Drafts};
+use crate::exporter::{Exporter, PARTIAL, Written};
+use crate::options::{Format, Options};
+
+const SAMPLE_TIMES: Written =
+    Written::AllBut("the times of CPU samples, which rocpd, Perfetto and JSON have");
+
+/// Each of these is an exporter of its own, so that the long files are written side by side.
+enum Files<'a> {
+    Dispatches(DispatchFile),
+    Spans(SpanFiles<'a>),
+    /// Written at the end, from the totals.
+    Kernels(&'a Drafts<'a>),
+    CounterSamples(SampleFile),
+    Cpu(FoldedFiles, ThreadFile),
+}
+
+/// Above spelt-out passes there is only the table of counters. Elsewhere the files that rocprofv3
+/// lacks are written whatever the format.
+pub fn open<'a>(
+    recording: &Recording,
+    drafts: &'a Drafts,
+    options: &Options,
+) -> Result<Vec<Box<dyn Exporter + 'a>>> {
+    let is_own_name = !recording.joins_parts;
+    let is_chosen = is_own_name && options.formats.contains(&Format::Csv);
+    let has_counters = !recording.counters.is_empty();
+    let any_process = |test: fn(&ProcessShard) -> bool| recording.processes.iter().any(test);
+    let mut all = Vec::new();
+    if is_chosen && recording.has_kernel_trace {
+        all.push(Files::Dispatches(DispatchFile::kernel_trace(drafts)?));
+    }
+    if is_chosen && has_counters {
+        all.push(Files::Dispatches(DispatchFile::counter_collection(drafts)?));
+    }
+    if (is_chosen || recording.joins_parts) && has_counters {
+        all.push(Files::Dispatches(DispatchFile::counters(
+            drafts,
+            &recording.counters,
+        )?));
+    }
+    if is_own_name && has_counters && options.per_instance {
+        all.push(Files::Dispatches(DispatchFile::counter_instances(drafts)?));
+    }
+    // A damaged shard may hold anything.
+    if is_chosen
+        && any_process(|shard| !shard.request.domains.is_empty() || shard.process.is_none())
+    {
+        all.push(Files::Spans(SpanFiles::new(drafts)));
+    }
+    if is_own_name {
+        all.push(Files::Kernels(drafts));
+    }
+    if is_own_name && any_process(|shard| shard.request.device.is_some()) {
+        all.push(Files::CounterSamples(SampleFile::new(drafts)?));
+    }
+    if is_own_name && !recording.cpu_samplers.is_empty() {
+        let mut samplings = recording
+            .cpu_samplers
+            .iter()
+            .flat_map(|shard| &shard.request.cpu);
+        let has_events = samplings.any(|sampling| !sampling.events.is_empty());
+        all.push(Files::Cpu(
+            FoldedFiles::new(drafts, has_events)?,
+            ThreadFile::new(drafts)?,
+        ));
+    }
+    Ok(all.into_iter().map(|files| Box::new(files) as _).collect())
+}
+
+impl Exporter for Files<'_> {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn write(&mut self, item: Item<'_>) -> Result<Written> {
+        match item {
+            Item::ProcessStart(_) => {
+                if let Self::Dispatches(file) = self {
+                    file.begin_process();
+                }
+            }
+            Item::Dispatch(dispatch) => {
+                if let Self::Dispatches(file) = self {
+                    file.write(dispatch)?;
+                }
+            }
+            Item::Span(span) => {
+                if let Self::Spans(files) = self {
+                    files.write(span)?;
+                }
+            }
+            Item::Sample(sample) => match sample.series {
+                Series::Counters => {
+                    if let Self::CounterSamples(file) = self {
+                        file.write(sample)?;
+                    }
+                }
+            },
+            Item::ProcessEnd(..) => {}
+            Item::CpuProfile(profile) => {
+                if let Self::Cpu(stacks, threads) = self {
+                    stacks.write(profile)?;
+                    threads.write(profile)?;
+                    return Ok(if profile.weights.is_empty() {
+                        Written::All
+                    } else {
+                        SAMPLE_TIMES
+                    });
+                }
+            }
+            Item::Partial(_) => return Ok(PARTIAL),
+        }
+        Ok(Written::All)
+    }
+
+    fn finish(self: Box<Self>, summary: &Summary) -> Result<Vec<Draft>> {
+        Ok(match *self {
+            Self::Dispatches(file) => vec![file.finish()?],
+            Self::Spans(files) => files.finish()?,
+            Self::Kernels(drafts) => {
+                Vec::from_iter(kernels::write(drafts, &summary.totals.kernels)?)
+            }
+            Self::CounterSamples(file) => vec![file.finish()?],
+            Self::Cpu(stacks, threads) => {
+                let mut drafts = stacks.finish()?;
+                drafts.push(threads.finish()?);
+                drafts
+            }
+        })
+    }
+}
+
+/// The statistics and the agents, which are listed after the files of all formats.
+pub fn closing_files(
+    recording: &Recording,
+    drafts: &Drafts,
+    options: &Options,
+    summary: &Summary,
+) -> Result<Vec<Draft>> {
+    let mut written = Vec::new();
+    if recording.joins_parts {
+        return Ok(written);
+    }
+    if options.stats
+        && let Some(statistics) = summary.totals.statistics()
+    {
+        written.extend(stats::write(drafts, &statistics)?);
+    }
+    if options.formats.contains(&Format::Csv) && !recording.processes.is_empty() {
+        written.push(agent_info::write(drafts, &recording.agents)?);
+    }
+    Ok(written)
+}

@@ -1,0 +1,59 @@
+//! The exporters of each format.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use recording::{Item, Recording, Sink};
+use strum::VariantArray;
+
+use crate::csv;
+use crate::drafts::Drafts;
+use crate::exporter::{Exporter, Written};
+use crate::json::Json;
+use crate::options::{Format, Options};
+use crate::perfetto::Perfetto;
+use crate::rocpd::Rocpd;
+
+/// An exporter at work.
+pub struct Output<'a> {
+    pub format: Format,
+    pub exporter: Box<dyn Exporter + 'a>,
+    /// What the exporter was given, and has no place for.
+    pub left_out: BTreeSet<&'static str>,
+}
+
+impl Sink for Output<'_> {
+    fn take(&mut self, item: Item<'_>) -> Result<()> {
+        if let Written::AllBut(what) = self.exporter.write(item)? {
+            self.left_out.insert(what);
+        }
+        Ok(())
+    }
+}
+
+/// The exporters that the options call for, in the order that their files are listed.
+pub fn open<'a>(
+    recording: &'a Recording,
+    drafts: &'a Drafts,
+    options: &Options,
+) -> Result<Vec<Output<'a>>> {
+    let mut outputs = Vec::new();
+    for &format in Format::VARIANTS {
+        let is_wanted = options.formats.contains(&format) && !recording.joins_parts;
+        let exporters: Vec<Box<dyn Exporter>> = match format {
+            // Some CSV files are written whatever the format.
+            Format::Csv => csv::open(recording, drafts, options)?,
+            _ if !is_wanted => continue,
+            Format::Rocpd => vec![Box::new(Rocpd::new(recording, drafts)?)],
+            Format::Perfetto => vec![Box::new(Perfetto::new(drafts, options)?)],
+            Format::Json => vec![Box::new(Json::new(recording, drafts, options)?)],
+        };
+        let output = |exporter| Output {
+            format,
+            exporter,
+            left_out: BTreeSet::new(),
+        };
+        outputs.extend(exporters.into_iter().map(output));
+    }
+    Ok(outputs)
+}

@@ -1,0 +1,169 @@
+//! Calls and ranges as regions, marks as samples, and copies and allocations in their own tables.
+
+use recording::{NameKey, Span};
+use rusqlite::{Result, params};
+use serde_json::json;
+use shard::{EventKind, MarkerKind, Place, ScratchOperation, StreamId};
+
+use super::database::Bulk;
+use super::tables::Tables;
+
+/// The values that every table of spans has.
+struct Common {
+    host: i64,
+    process: i64,
+    thread: i64,
+    start: i64,
+    end: i64,
+    event: i64,
+}
+
+/// The other values of a row of `memory_allocate`.
+struct Memory {
+    operation: &'static str,
+    level: &'static str,
+    place: Place,
+    bytes: u64,
+    queue_id: u64,
+    stream: Option<StreamId>,
+    extdata: String,
+}
+
+pub fn write(tables: &mut Tables, span: &Span<'_>) -> Result<()> {
+    let category = tables.category(span.kind)?;
+    let is_copy = matches!(span.event.what, EventKind::Copy { .. });
+    let parent = if is_copy {
+        span.correlation_id
+    } else {
+        span.parent_id
+    };
+    let common = Common {
+        host: tables.catalog.owner.host,
+        process: tables.catalog.owner.process,
+        event: tables.add_event(category, span.correlation_id, parent, span.text)?,
+        thread: tables.thread(span.process, span.event.thread)?,
+        start: span.start() as i64,
+        end: span.end() as i64,
+    };
+    let Common {
+        host,
+        process,
+        thread,
+        start,
+        end,
+        event,
+    } = common;
+    let name_key = NameKey::Operation(span.kind.number, span.operation);
+    let name = tables.string(Some(name_key), span.operation_name)?;
+    let Tables {
+        catalog, database, ..
+    } = tables;
+    match span.event.what {
+        EventKind::Marker {
+            kind: MarkerKind::Mark,
+            ..
+        } => {
+            let track = catalog.track(database, [host, process, thread], category)?;
+            let columns = "track_id, timestamp, event_id";
+            database
+                .insert("sample", columns, params![track, start, event])
+                .map(drop)
+        }
+        EventKind::Call { .. } | EventKind::Marker { .. } => database.add(
+            Bulk::Region,
+            [host, process, thread, start, end, name, event],
+        ),
+        EventKind::Copy {
+            source,
+            destination,
+            bytes,
+            stream,
+        } => {
+            let columns = "nid, pid, tid, start, end, name_id, dst_agent_id, dst_address, \
+                           src_agent_id, src_address, size, stream_id, event_id";
+            let values = params![
+                host,
+                process,
+                thread,
+                start,
+                end,
+                name,
+                catalog.agent(destination.node),
+                destination.address as i64,
+                catalog.agent(source.node),
+                source.address as i64,
+                bytes as i64,
+                catalog.stream(database, stream)?,
+                event
+            ];
+            database.insert("memory_copy", columns, values).map(drop)
+        }
+        EventKind::Allocation {
+            is_free,
+            is_virtual,
+            place,
+            bytes,
+            stream,
+        } => {
+            let memory = Memory {
+                operation: if is_free { "FREE" } else { "ALLOC" },
+                level: if is_virtual { "VIRTUAL" } else { "REAL" },
+                place,
+                bytes,
+                queue_id: 0,
+                stream,
+                extdata: "{}".to_owned(),
+            };
+            write_memory(tables, &common, &memory)
+        }
+        EventKind::Scratch {
+            operation,
+            node,
+            flags,
+            bytes,
+            ..
+        } => {
+            let memory = Memory {
+                operation: match operation {
+                    ScratchOperation::Allocate => "ALLOC",
+                    ScratchOperation::Free => "FREE",
+                    ScratchOperation::Reclaim => "RECLAIM",
+                },
+                level: "SCRATCH",
+                place: Place { node, address: 0 },
+                bytes,
+                queue_id: span.queue_id.unwrap_or(0),
+                stream: None,
+                extdata: json!({"flags": flags}).to_string(),
+            };
+            write_memory(tables, &common, &memory)
+        }
+    }
+}
+
+fn write_memory(tables: &mut Tables, common: &Common, memory: &Memory) -> Result<()> {
+    let Tables {
+        catalog, database, ..
+    } = tables;
+    let columns = "nid, pid, tid, agent_id, type, level, start, end, address, size, queue_id, \
+                   stream_id, event_id, extdata";
+    let values = params![
+        common.host,
+        common.process,
+        common.thread,
+        catalog.agent(memory.place.node),
+        memory.operation,
+        memory.level,
+        common.start,
+        common.end,
+        memory.place.address as i64,
+        memory.bytes as i64,
+        catalog.queue(database, memory.queue_id)?,
+        catalog.stream(database, memory.stream)?,
+        common.event,
+        memory.extdata
+    ];
+    database
+        .insert("memory_allocate", columns, values)
+        .map(drop)
+}

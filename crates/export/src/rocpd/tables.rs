@@ -1,0 +1,148 @@
+//! The database with all that is known of its rows, and the event that every record has.
+
+use recording::trace_groups::RecordKind;
+use recording::{Measurement, NameKey, ProcessContext, Recording, Series};
+use rusqlite::types::Value;
+use rusqlite::{Result, params};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+use shard::NodeId;
+
+use super::catalog::Catalog;
+use super::database::{Bulk, Database};
+use super::hosts::Hosts;
+
+/// In a [`NameKey`], it stands for the name of the kind itself.
+const CATEGORY: u32 = u32::MAX;
+
+pub struct Tables<'a> {
+    recording: &'a Recording,
+    pub database: Database,
+    pub hosts: Hosts,
+    pub catalog: Catalog,
+    last_event: i64,
+    /// By the GPU's row, the series unless it is a dispatch's counter, and the column.
+    counters: FxHashMap<(i64, Option<Series>, usize), i64>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(recording: &'a Recording, database: Database) -> Self {
+        Self {
+            recording,
+            database,
+            hosts: Hosts::default(),
+            catalog: Catalog::default(),
+            last_event: 0,
+            counters: FxHashMap::default(),
+        }
+    }
+
+    pub fn begin_process(&mut self, process: &ProcessContext<'_>) -> Result<()> {
+        let rows =
+            self.hosts
+                .add_process(&self.database, process, &self.recording.settings.command)?;
+        self.catalog.begin_process(rows);
+        Ok(())
+    }
+
+    pub fn end_process(&mut self, time: u64) -> Result<()> {
+        let values = params![time as i64, self.catalog.owner.process];
+        self.database
+            .update("info_process", "fini = ?1, end = ?1 WHERE id = ?2", values)
+    }
+
+    /// The row of a thread of the present process.
+    pub fn thread(&mut self, process: &ProcessContext<'_>, tid: u32) -> Result<i64> {
+        self.hosts
+            .thread(&self.database, &self.catalog.owner, process, tid)
+    }
+
+    pub fn string(&mut self, key: Option<NameKey>, text: &str) -> Result<i64> {
+        self.catalog.string(&self.database, key, text)
+    }
+
+    pub fn category(&mut self, kind: RecordKind) -> Result<i64> {
+        self.string(Some(NameKey::Operation(kind.number, CATEGORY)), kind.name)
+    }
+
+    pub fn next_event(&mut self) -> i64 {
+        self.last_event += 1;
+        self.last_event
+    }
+
+    /// rocpd keeps a correlation id as the `stack_id`. Its `correlation_id` is for external ids.
+    pub fn add_event(
+        &mut self,
+        category: i64,
+        correlation: u64,
+        parent: u64,
+        text: Option<&str>,
+    ) -> Result<i64> {
+        let id = self.next_event();
+        let [correlation, parent] = [correlation, parent].map(|id| id as i64);
+        let Some(text) = text else {
+            return self
+                .database
+                .add(Bulk::Event, [id, category, correlation, parent, 0])
+                .map(|()| id);
+        };
+        let columns = "id, category_id, stack_id, parent_stack_id, correlation_id, extdata";
+        let message = json!({"message": text}).to_string();
+        self.database.insert(
+            "event",
+            columns,
+            params![id, category, correlation, parent, 0, message],
+        )
+    }
+
+    /// Adds a row for each instance of each counter of an event.
+    pub fn add_values(
+        &mut self,
+        event: i64,
+        process: &ProcessContext<'_>,
+        (node, series): (NodeId, Option<Series>),
+        counters: &[Measurement<'_>],
+    ) -> Result<()> {
+        let gpu = self.catalog.agent(Some(node)).unwrap_or(0);
+        for counter in counters {
+            let key = (gpu, series, counter.column);
+            let id = match self.counters.get(&key) {
+                Some(id) => *id,
+                None => {
+                    let id = self.add_counter(process, node, counter.name)?;
+                    *self.counters.entry(key).or_insert(id)
+                }
+            };
+            for (_, value) in counter.instances() {
+                let row = [Value::from(event), id.into(), value.real().into()];
+                self.database.add(Bulk::CounterValue, row)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_counter(&self, process: &ProcessContext<'_>, node: NodeId, name: &str) -> Result<i64> {
+        let (block, expression) = self.recording.definition(process.definitions, node, name);
+        let columns = "nid, pid, agent_id, target_arch, name, symbol, description, \
+                       long_description, component, units, value_type, block, expression, \
+                       is_constant, is_derived";
+        let values = params![
+            self.catalog.owner.host,
+            self.catalog.owner.process,
+            self.catalog.agent(Some(node)).unwrap_or(0),
+            "GPU",
+            name,
+            name,
+            "",
+            "",
+            "rocm",
+            "",
+            "ABS",
+            block.unwrap_or_default(),
+            expression.unwrap_or_default(),
+            false,
+            block.is_none()
+        ];
+        self.database.insert("info_pmc", columns, values)
+    }
+}

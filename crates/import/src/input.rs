@@ -1,0 +1,58 @@
+//! Each kind of input, and reading it.
+
+use std::path::PathBuf;
+
+use launch::Launch;
+use recording::{Broadcast, Detail, ReadOptions, Recording, Sink, Summary, shards_by_rank};
+
+use crate::error::{ImportError, Result};
+use crate::names::pass_of;
+use crate::rocpd::RocpdShards;
+use crate::{csv, reruns};
+
+pub enum Input {
+    /// Perhaps of several runs, among which the caller chooses.
+    Launches(Vec<Launch>),
+    Databases(Vec<PathBuf>),
+    /// CSV files with a row for each dispatch, or for each of its counters.
+    DispatchFiles(Vec<PathBuf>),
+    /// CSV files with a row for each kernel name.
+    Statistics(Vec<PathBuf>),
+}
+
+impl Input {
+    /// Sends all of the input to `sink`, and totals it in the detail that a report needs.
+    pub fn read(&self, sink: &mut dyn Sink) -> Result<Summary> {
+        let (mut summary, files) = match self {
+            Self::Launches(launches) => return read_launches(launches, sink),
+            Self::Databases(files) => {
+                let passes = files
+                    .iter()
+                    .map(|file| (&**file, pass_of(file).unwrap_or(0) as usize));
+                let shards = RocpdShards::convert(passes)?;
+                (read_launches(&[shards.launch()], sink)?, files)
+            }
+            Self::DispatchFiles(files) => (csv::read_traces(files, broadcast(sink))?, files),
+            Self::Statistics(files) => (csv::read_statistics(files, broadcast(sink))?, files),
+        };
+        summary.input_notes.splice(..0, reruns::problems_of(files));
+        Ok(summary)
+    }
+}
+
+fn broadcast(sink: &mut dyn Sink) -> Broadcast<'_> {
+    Broadcast::new(Detail::Report, vec![sink])
+}
+
+fn read_launches(launches: &[Launch], sink: &mut dyn Sink) -> Result<Summary> {
+    let (_, shards) = shards_by_rank(launches, false)?.remove(0);
+    let mut recording = Recording::open(launches, &shards, false);
+    recording.find_missing_ranks(launches, &[]);
+    let options = ReadOptions {
+        detail: Detail::Report,
+        ..ReadOptions::default()
+    };
+    recording
+        .read(options, vec![sink], &mut |_| Ok(()))
+        .map_err(ImportError::Stream)
+}

@@ -1,0 +1,99 @@
+//! Keeping apart the runs that have written files under one name.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use launch::{Launch, Name, Output, Settings};
+use recording::files::{FileKind, Published, formulas};
+
+use crate::names::pass_of;
+
+/// Whether a later run of a launch's name has written files. That run's shards may be gone.
+pub fn is_outdated(launch: &Launch) -> bool {
+    let Settings { started, job, .. } = &launch.settings;
+    let later = |name: Option<Name>| {
+        Published::read(&name?.with(0)).filter(|published| published.started_ns > *started)
+    };
+    later(launch.name()).is_some()
+        || later(launch.name_above())
+            .is_some_and(|published| !published.is_of_run(*started, job.as_ref()))
+}
+
+/// Says so if a file is not from the latest run of its name.
+pub fn note_on(file: &Path) -> Option<String> {
+    let published = Published::read(&FileKind::output_of(file)?)?;
+    (published.is_set_aside || Published::age_of(file) > 0)
+        .then(|| format!("{} is not from the latest run of its name", file.display()))
+}
+
+/// Says so if a later run of a launch's name has begun and written nothing.
+pub fn note_on_launch(launch: &Launch) -> Option<String> {
+    let output = launch.name()?.with(0);
+    let published = Published::read(&output)?;
+    (published.is_set_aside && published.started_ns == launch.settings.started).then(|| {
+        format!(
+            "{} is not from the latest run of its name, which recorded nothing",
+            launch.folder.display()
+        )
+    })
+}
+
+/// What the `run.json` beside these files says that their runs have lost, and its warnings.
+pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
+    let current = files.iter().filter(|file| Published::age_of(file) == 0);
+    let outputs: BTreeSet<Output> = current
+        .filter_map(|file| FileKind::output_of(file))
+        .collect();
+    let mut losses = BTreeSet::new();
+    let mut warnings = BTreeSet::new();
+    for published in outputs.iter().filter_map(Published::read) {
+        losses.extend(published.losses);
+        warnings.extend(published.warnings);
+    }
+    // The readers have undone those guards.
+    warnings.retain(|warning| !warning.ends_with(formulas::NOTICE));
+    losses.into_iter().chain(warnings).collect()
+}
+
+/// Removes the files of all but the latest run of each name, whose passes are in folders of their
+/// own. Returns a note on them.
+pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
+    let run_of = |file: &Path| {
+        let output = FileKind::output_of(file)?;
+        let name: PathBuf = output
+            .0
+            .iter()
+            .filter(|part| pass_of(part.as_ref()).is_none())
+            .collect();
+        Some((Output(name), Published::read(&output)?))
+    };
+    let mut latest: HashMap<PathBuf, Published> = HashMap::new();
+    for (name, own) in files.iter().filter_map(|file| run_of(file)) {
+        let known = [latest.remove(&name.0), Published::read(&name), Some(own)]
+            .into_iter()
+            .flatten();
+        latest.extend(
+            known
+                .max_by_key(|published| published.started_ns)
+                .map(|published| (name.0, published)),
+        );
+    }
+    let is_older = |file: &mut PathBuf| {
+        Published::age_of(file) > 0
+            || run_of(file).is_some_and(|(name, own)| {
+                latest
+                    .get(&name.0)
+                    .is_some_and(|published| !published.is_of_run(own.started_ns, own.job.as_ref()))
+            })
+    };
+    let older: Vec<PathBuf> = files.extract_if(.., is_older).collect();
+    let more = if older.len() > 1 {
+        format!(" and {} more", older.len() - 1)
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "files of an older run are left out: {}{more}",
+        older.first()?.display()
+    ))
+}

@@ -1,0 +1,13 @@
+//! Reading a rocpd file, ours or rocprofv3's, by turning it into shards.
+
+mod conversion;
+mod counters;
+mod dispatches;
+mod processes;
+mod rows;
+mod samples;
+mod shards;
+mod spans;
+
+pub use shards::RocpdShards;
+pub use spans::NoticeCode;

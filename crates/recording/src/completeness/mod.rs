@@ -1,0 +1,14 @@
+//! Finding out what a recording lacks, or where it may mislead. Each file is one check, and states
+//! what it finds as a [notice](crate::notices).
+
+pub mod abrupt_ends;
+mod filter;
+pub mod filter_matches;
+pub mod missing_counters;
+pub mod missing_passes;
+mod missing_ranks;
+pub mod plausibility;
+pub mod shard_status;
+pub mod unclosed_ranges;
+pub mod unfinished_dispatches;
+pub mod unsampled_gpus;

@@ -1,0 +1,14 @@
+//! The stream that every output and every report is made from. Its ids are unique in the whole
+//! recording, and its times are nanoseconds on one clock.
+
+mod dispatch;
+mod item;
+mod process;
+mod sample;
+mod span;
+
+pub use dispatch::{Dispatch, DispatchShape};
+pub use item::{Item, Partial, Sink};
+pub use process::{NameKey, ProcessContext};
+pub use sample::{Sample, Series};
+pub use span::Span;

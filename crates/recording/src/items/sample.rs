@@ -1,0 +1,42 @@
+//! A point of a time series: the values that a GPU had in one stretch of time.
+
+use shard::NodeId;
+
+use super::process::ProcessContext;
+use crate::counter_values::Measurement;
+
+/// What was sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Series {
+    /// `--pmc-interval`: what a whole GPU counted.
+    Counters,
+}
+
+impl Series {
+    /// The series' category in rocpd. In lower case, it is the key of its list in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Counters => "COUNTER_SAMPLES",
+        }
+    }
+}
+
+pub struct Sample<'a> {
+    /// The process that took the sample, which need not be the one whose kernels ran.
+    pub process: &'a ProcessContext<'a>,
+    pub series: Series,
+    pub node: NodeId,
+    pub start: u64,
+    pub end: u64,
+    /// Sorted by name.
+    pub values: &'a [Measurement<'a>],
+}
+
+impl<'a> Sample<'a> {
+    /// Each value that is defined, as a number.
+    pub fn reals(&self) -> impl Iterator<Item = (&'a Measurement<'a>, f64)> + use<'a> {
+        self.values
+            .iter()
+            .filter_map(|measured| Some((measured, measured.value.real()?)))
+    }
+}

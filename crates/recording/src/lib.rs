@@ -1,0 +1,41 @@
+//! A recording is the shards of a launch. This crate turns one into a stream of [`Item`]s, joins
+//! its passes, totals what went by, and says what is missing.
+//!
+//! It streams: memory follows the number of distinct kernels and agents, never of dispatches. The
+//! exporters and the report are [`Sink`]s of that stream, and `import` makes the same stream from
+//! other tools' files.
+#![forbid(unsafe_code)]
+
+mod agents;
+mod completeness;
+mod counter_values;
+pub mod cpu;
+mod durations;
+pub mod files;
+mod items;
+mod kernels;
+mod notices;
+mod open;
+mod passes;
+mod shards;
+mod stream;
+mod summary;
+mod totals;
+pub mod trace_groups;
+
+pub use agents::{AgentIndex, Device, HostAgents};
+pub use counter_values::{Measurement, Value};
+pub use durations::Durations;
+pub use items::{
+    Dispatch, DispatchShape, Item, NameKey, Partial, ProcessContext, Sample, Series, Sink, Span,
+};
+pub use kernels::Kernel;
+pub use notices::{NoticeCode, Notices};
+pub use shards::{ProcessShard, Recording, shards_by_rank};
+pub use stream::{Broadcast, ReadOptions};
+pub use summary::Summary;
+pub use totals::{
+    BUCKETS_PER_DOUBLING, CounterMeans, CpuTotals, Detail, KernelTotal, KernelTotals, NamedTime,
+    SeriesTotal, ShapeTotal, SmallGrids, Statistics, Totals, WITHHELD_MEANS,
+};
+pub use trace_groups::TraceGroup;

@@ -1,0 +1,10 @@
+//! The shards of a recording, before any dispatch is read.
+
+mod clocks;
+mod process_shard;
+mod recording;
+
+pub(crate) use clocks::Clocks;
+pub(crate) use process_shard::OpenShard;
+pub use process_shard::ProcessShard;
+pub use recording::{Recording, shards_by_rank};

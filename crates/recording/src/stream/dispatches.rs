@@ -1,0 +1,238 @@
+//! A process's dispatches as items, each with the counters of all its passes.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use gpus::Arch;
+use rustc_hash::FxHashMap;
+use shard::{Ended, KernelId, LabelId, Queued, Timestamp};
+
+use super::batches;
+use super::state::{Progress, StreamState};
+use crate::completeness::shard_status;
+use crate::completeness::unfinished_dispatches::UnfinishedDispatches;
+use crate::counter_values::{Evaluator, Measurement, RawValues};
+use crate::items::{Dispatch, Item, ProcessContext};
+use crate::notices::NoticeCode;
+use crate::passes::Join;
+use crate::shards::OpenShard;
+
+pub struct Sent {
+    pub bytes_read: u64,
+    /// The end of the process's last dispatch, on its own clock.
+    pub last_end: Timestamp,
+}
+
+/// A dispatch that has its ids and raw values, and waits for the rest of its batch.
+struct Pending<'a> {
+    queued: &'a Queued,
+    ended: &'a Ended<'static>,
+    /// An index into the table of kernels.
+    kernel: usize,
+    dispatch_id: u64,
+    correlation_id: u64,
+    queue_id: u64,
+    values: Option<RawValues>,
+}
+
+/// The state of reading one process's dispatches.
+struct DispatchReader<'a> {
+    process: &'a ProcessContext<'a>,
+    first: &'a OpenShard<'a>,
+    kernel_records: HashMap<KernelId, &'a shard::Kernel>,
+    kernel_indexes: FxHashMap<KernelId, usize>,
+    labels: FxHashMap<LabelId, Cow<'a, str>>,
+    evaluator: Evaluator<'a>,
+    join: Join<'a>,
+    later_passes: usize,
+    unfinished: UnfinishedDispatches,
+    last_end: Timestamp,
+}
+
+pub fn send(
+    state: &mut StreamState,
+    process: &ProcessContext,
+    first: &OpenShard,
+    later: &[OpenShard],
+    progress: Progress,
+) -> Result<Sent> {
+    let recording = state.recording;
+    let cannot_read = || first.shard.cannot_read();
+    let definitions = &first.definitions;
+    let labels = definitions.labels.iter();
+    let mut reader = DispatchReader {
+        process,
+        first,
+        kernel_records: definitions
+            .kernels
+            .iter()
+            .map(|kernel| (kernel.id, kernel))
+            .collect(),
+        kernel_indexes: FxHashMap::default(),
+        labels: labels
+            .map(|(id, text)| (*id, String::from_utf8_lossy(text)))
+            .collect(),
+        evaluator: Evaluator::new(&recording.counters, |agent, name| {
+            recording.formula(agent, name)
+        }),
+        join: Join::new(first, later, &mut state.pass_mismatches).with_context(cannot_read)?,
+        later_passes: recording.passes().len().saturating_sub(1),
+        unfinished: UnfinishedDispatches::default(),
+        last_end: Timestamp(0),
+    };
+    let mut dispatches = first.reader.dispatches().with_context(cannot_read)?;
+    batches::for_each(&mut dispatches, |batch| {
+        let (batch, position) = batch.with_context(cannot_read)?;
+        reader.send_batch(state, &batch)?;
+        progress(position)
+    })?;
+    reader.state_losses(state, &dispatches);
+    Ok(Sent {
+        bytes_read: dispatches.bytes_read(),
+        last_end: reader.last_end,
+    })
+}
+
+impl DispatchReader<'_> {
+    /// Later passes may add many values, so a batch is sent in parts if those take much memory.
+    fn send_batch(&mut self, state: &mut StreamState, batch: &[shard::Dispatch]) -> Result<()> {
+        let mut pending = Vec::with_capacity(batch.len());
+        let mut bytes = 0;
+        for dispatch in batch {
+            let Some(next) = self.prepare(state, dispatch)? else {
+                continue;
+            };
+            bytes += next.values.as_ref().map_or(0, RawValues::bytes);
+            pending.push(next);
+            if bytes > batches::MOST_BYTES {
+                self.send_pending(state, &pending)?;
+                pending.clear();
+                bytes = 0;
+            }
+        }
+        self.send_pending(state, &pending)
+    }
+
+    /// `None` for a dispatch that did not end.
+    #[inline]
+    fn prepare<'d>(
+        &mut self,
+        state: &mut StreamState,
+        dispatch: &'d shard::Dispatch,
+    ) -> Result<Option<Pending<'d>>> {
+        let shard::Dispatch { queued, ended, .. } = dispatch;
+        let kernel = *self.kernel_indexes.entry(queued.kernel).or_insert_with(|| {
+            let gpu = self.process.agent(Some(queued.node));
+            let arch = gpu.and_then(|gpu| Arch::parse(&gpu.agent.name));
+            state
+                .kernels
+                .index(self.kernel_records.get(&queued.kernel).copied(), arch)
+        });
+        // Where nothing else is traced, each dispatch is its own correlation.
+        let correlation = if queued.correlation == 0 {
+            queued.dispatch.0
+        } else {
+            queued.correlation
+        };
+        let dispatch_id = state.ids.dispatches.of(queued.dispatch.0);
+        let correlation_id = state.ids.correlations.of(correlation);
+        let queue_id = state.ids.queues.of(queued.queue.0.into());
+
+        let matches = self
+            .join
+            .seek(queued)
+            .with_context(|| self.first.shard.cannot_read())?;
+        let Some(ended) = ended else {
+            self.unfinished.add(queued, kernel);
+            return Ok(None);
+        };
+        state
+            .pass_mismatches
+            .add_dispatch(&matches, self.later_passes);
+        self.last_end = self.last_end.max(ended.end());
+        let own = ended
+            .counters
+            .as_ref()
+            .and_then(|values| self.first.reading(values));
+        let values = if own.is_some() || matches.recorded > 0 {
+            let readings: Vec<_> = own.into_iter().chain(self.join.readings()).collect();
+            self.evaluator
+                .prepare(queued.node, || self.first.agent(queued.node), &readings)
+        } else {
+            None
+        };
+        Ok(Some(Pending {
+            queued,
+            ended,
+            kernel,
+            dispatch_id,
+            correlation_id,
+            queue_id,
+            values,
+        }))
+    }
+
+    fn send_pending(&self, state: &mut StreamState, pending: &[Pending]) -> Result<()> {
+        let names = &state.recording.counters;
+        let values = pending.iter().map(|pending| pending.values.as_ref());
+        let counters: Vec<Vec<Measurement>> = values
+            .map(|values| {
+                values
+                    .map(|values| values.measure(names))
+                    .unwrap_or_default()
+            })
+            .collect();
+        let dispatches = pending
+            .iter()
+            .zip(&counters)
+            .map(|(pending, counters)| Dispatch {
+                process: self.process,
+                agent: self.process.agent(Some(pending.queued.node)),
+                kernel: state.kernels.get(pending.kernel),
+                label: pending
+                    .queued
+                    .label
+                    .and_then(|label| Some(&**self.labels.get(&label)?)),
+                dispatch_id: pending.dispatch_id,
+                correlation_id: pending.correlation_id,
+                queue_id: pending.queue_id,
+                queued: pending.queued,
+                start: self.first.shard.shifted(pending.ended.start),
+                nanoseconds: pending.ended.nanoseconds,
+                counters,
+            });
+        let dispatches: Vec<Dispatch> = dispatches.collect();
+        if !names.is_empty() {
+            dispatches
+                .iter()
+                .for_each(|dispatch| state.plausibility.add(dispatch, names.len()));
+        }
+        state
+            .out
+            .send_all(dispatches.iter().map(Item::Dispatch), dispatches.len())
+    }
+
+    /// `dispatches` have all been read.
+    fn state_losses(&self, state: &mut StreamState, dispatches: &shard::Dispatches) {
+        let shard = self.first.shard;
+        let notices = &mut state.notices;
+        if let count @ 1.. = self.join.unfinished {
+            let text = format!(
+                "in later passes of {}, {count} dispatches have no recorded end, so their cells \
+                 are empty",
+                shard.describe()
+            );
+            notices.loss(NoticeCode::PassUnfinished, text);
+        }
+        for text in &self.evaluator.failures {
+            notices.loss(NoticeCode::CounterNotEvaluated, text);
+        }
+        for (shard, unread) in self.join.unread().chain([(shard, dispatches.unread())]) {
+            shard_status::state_unread(shard, unread, notices);
+        }
+        self.unfinished
+            .state(shard, dispatches, &state.kernels, notices);
+        state.unfinished_dispatches += self.unfinished.count;
+    }
+}

@@ -1,0 +1,14 @@
+//! Reading a recording's shards, one process after another, into a stream of items.
+
+mod batches;
+mod broadcast;
+mod cores;
+mod dispatches;
+mod ids;
+mod processes;
+mod samples;
+mod spans;
+mod state;
+
+pub use broadcast::Broadcast;
+pub use processes::ReadOptions;

@@ -1,0 +1,21 @@
+//! What is known once a whole stream of items has gone by.
+
+use crate::notices::Notices;
+use crate::totals::Totals;
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub command: Vec<String>,
+    /// The names of the dispatches' counters, by column.
+    pub counters: Vec<String>,
+    pub totals: Totals,
+    /// Dispatches that were queued and not seen to end. They were not in the stream.
+    pub unfinished_dispatches: u64,
+    /// Whether counting made kernels run one at a time, so that the gaps between them mean nothing.
+    pub is_serialised: bool,
+    /// Whether recording was paused at times, so that a gap may hide work.
+    pub has_pauses: bool,
+    pub notices: Notices,
+    /// What another tool's files lack, and what was passed over in finding and reading them.
+    pub input_notes: Vec<String>,
+}

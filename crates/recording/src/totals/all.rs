@@ -1,0 +1,133 @@
+//! The totals of every kind of item.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::cpu::CpuTotals;
+use super::kernels::{Detail, KernelTotals};
+use super::statistics::{SpanDurations, Statistics};
+use crate::items::{Dispatch, Item, Partial, Sample};
+use crate::trace_groups::TraceGroup;
+
+/// The samples of one name, on all GPUs.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct SeriesTotal {
+    pub intervals: u64,
+    pub sum: f64,
+    pub max: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Totals {
+    pub kernels: KernelTotals,
+    /// From each process's first dispatch to its last, added up.
+    pub active_nanoseconds: u64,
+    /// By column, the number of dispatches for which each counter was measured.
+    pub coverage: BTreeMap<usize, u64>,
+    pub samples: u64,
+    pub series: BTreeMap<String, SeriesTotal>,
+    pub cpu: CpuTotals,
+    /// The number of spans, by group.
+    spans: [u64; TraceGroup::ALL.len()],
+    /// Only for [`Detail::Statistics`], since there may be millions of names.
+    span_durations: Option<SpanDurations>,
+    /// The first start and the last end of the present process's dispatches.
+    active: Option<(u64, u64)>,
+}
+
+impl Totals {
+    pub fn new(detail: Detail) -> Self {
+        Self {
+            kernels: KernelTotals::new(detail),
+            span_durations: (detail == Detail::Statistics).then(SpanDurations::default),
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn add(&mut self, item: Item<'_>) {
+        match item {
+            Item::ProcessStart(_) => self
+                .span_durations
+                .iter_mut()
+                .for_each(SpanDurations::forget_keys),
+            Item::Dispatch(dispatch) => {
+                let (start, end) = self.active.unwrap_or((u64::MAX, 0));
+                self.active = Some((start.min(dispatch.start), end.max(dispatch.end())));
+                self.kernels.add_timed(dispatch);
+                self.add_coverage(dispatch);
+            }
+            Item::Span(span) => {
+                self.spans[span.kind.group as usize] += 1;
+                self.span_durations
+                    .iter_mut()
+                    .for_each(|durations| durations.add(span));
+            }
+            Item::Sample(sample) => self.add_sample(sample),
+            Item::ProcessEnd(..) => {
+                let (start, end) = self.active.take().unwrap_or_default();
+                self.active_nanoseconds = self.active_nanoseconds.saturating_add(end - start);
+            }
+            Item::CpuProfile(profile) => self.cpu.add(profile),
+            Item::Partial(Partial::Untimed(dispatch)) => {
+                self.kernels.add_untimed(dispatch);
+                self.add_coverage(dispatch);
+            }
+            Item::Partial(Partial::CountersOnly(dispatch)) => {
+                self.kernels.add_counters_only(dispatch);
+                self.add_coverage(dispatch);
+            }
+            Item::Partial(Partial::Statistics(kernel, durations)) => {
+                self.kernels.add_statistics(kernel, durations)
+            }
+        }
+    }
+
+    fn add_coverage(&mut self, dispatch: &Dispatch<'_>) {
+        for counter in dispatch.counters {
+            *self.coverage.entry(counter.column).or_default() += 1;
+        }
+    }
+
+    fn add_sample(&mut self, sample: &Sample<'_>) {
+        self.samples += 1;
+        for (measured, value) in sample.reals() {
+            let first = SeriesTotal {
+                max: value,
+                ..SeriesTotal::default()
+            };
+            let total = self.series.entry(measured.name.to_owned()).or_insert(first);
+            total.intervals += 1;
+            total.sum += value;
+            total.max = total.max.max(value);
+        }
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.kernels.all().iter().map(|total| total.calls()).sum()
+    }
+
+    /// The number of spans in each group that has any.
+    pub fn spans(&self) -> impl Iterator<Item = (TraceGroup, u64)> {
+        TraceGroup::ALL
+            .iter()
+            .copied()
+            .zip(self.spans)
+            .filter(|(_, count)| *count > 0)
+    }
+
+    /// Whether the stream had no dispatch, span, sample or sampled thread.
+    pub fn is_empty(&self) -> bool {
+        self.dispatches() + self.samples + self.cpu.threads == 0 && self.spans().next().is_none()
+    }
+
+    /// `None` unless the totals were kept with [`Detail::Statistics`].
+    pub fn statistics(&self) -> Option<Statistics<'_>> {
+        Some(Statistics::new(
+            &self.kernels,
+            self.span_durations.as_ref()?,
+        ))
+    }
+}

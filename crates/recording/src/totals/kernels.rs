@@ -1,0 +1,298 @@
+//! The one place where the dispatches of each kernel are totalled.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::means::CounterMeans;
+use crate::durations::Durations;
+use crate::items::Dispatch;
+use crate::kernels::Kernel;
+
+/// A histogram of durations has this many buckets for each doubling of time.
+pub const BUCKETS_PER_DOUBLING: f64 = 4.0;
+/// The work-items in a wave, where a kernel's metadata does not say.
+const USUAL_WAVE_SIZE: u32 = 64;
+
+/// How much is kept of each kernel. What a merge does not need would cost it time and memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Detail {
+    /// Calls, times and counters, for each kernel and shape.
+    #[default]
+    Summary,
+    /// Also the durations under each name, of kernels and of spans.
+    Statistics,
+    /// Also histograms, and how well grids fill their GPUs. Each ROCTx range that renames a kernel
+    /// makes a kernel of its own.
+    Report,
+}
+
+/// One kernel's dispatches with one size of workgroup and of LDS.
+#[derive(Clone, Debug, Default)]
+pub struct ShapeTotal {
+    pub calls: u64,
+    pub nanoseconds: u64,
+    /// The most of any dispatch, per work-item.
+    pub scratch_bytes: u32,
+    /// The architecture of the GPU that ran the first dispatch.
+    pub arch: Option<String>,
+    /// The time of dispatches with more than two waves for each SIMD, which more occupancy could
+    /// serve.
+    pub crowded_nanoseconds: u64,
+}
+
+/// One kernel's dispatches with fewer workgroups than their GPU has compute units.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SmallGrids {
+    pub calls: u64,
+    /// Summed over the calls.
+    pub workgroups: u64,
+    pub compute_units: u64,
+    /// The calls' time, weighted by the share of compute units that had nothing to do.
+    pub unused_nanoseconds: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelTotal {
+    pub kernel: Kernel,
+    /// Of the dispatches that have times.
+    pub durations: Durations,
+    pub untimed_calls: u64,
+    /// By workgroup size, and by static and dynamic LDS together.
+    pub shapes: BTreeMap<(u32, u32), ShapeTotal>,
+    pub counters: CounterMeans,
+    /// For [`Detail::Report`].
+    pub most_workgroups: u64,
+    /// For [`Detail::Report`]: the calls in each bucket.
+    pub histogram: BTreeMap<u32, u64>,
+    /// For [`Detail::Report`].
+    pub small_grids: SmallGrids,
+    /// For [`Detail::Statistics`]: the dispatches under the kernel's own name.
+    unrenamed: Durations,
+    /// For [`Detail::Statistics`]: the dispatches under each ROCTx range that renamed them.
+    renamed: FxHashMap<String, Durations>,
+}
+
+impl KernelTotal {
+    pub fn calls(&self) -> u64 {
+        self.durations.calls + self.untimed_calls
+    }
+
+    /// The workgroup size and the LDS of the dispatches that took most of the kernel's time.
+    pub fn main_shape(&self) -> Option<(u32, u32)> {
+        let longest = self
+            .shapes
+            .iter()
+            .max_by_key(|(_, shape)| (shape.nanoseconds, shape.calls));
+        longest.map(|(key, _)| *key)
+    }
+
+    /// The most of any dispatch, per work-item.
+    pub fn scratch_bytes(&self) -> Option<u32> {
+        self.shapes.values().map(|shape| shape.scratch_bytes).max()
+    }
+
+    /// Counts a call, and returns the total of its shape.
+    #[inline]
+    fn add_call(&mut self, dispatch: &Dispatch<'_>, detail: Detail) -> &mut ShapeTotal {
+        self.add_counters(dispatch);
+        if detail == Detail::Report {
+            self.most_workgroups = self.most_workgroups.max(dispatch.workgroups());
+        }
+        let key = (dispatch.workgroup_size(), dispatch.queued.lds_bytes);
+        let shape = self.shapes.entry(key).or_insert_with(|| ShapeTotal {
+            arch: dispatch.agent.map(|device| device.agent.name.clone()),
+            ..ShapeTotal::default()
+        });
+        shape.calls += 1;
+        shape.scratch_bytes = shape.scratch_bytes.max(dispatch.queued.scratch_bytes);
+        shape
+    }
+
+    #[inline]
+    fn add_counters(&mut self, dispatch: &Dispatch<'_>) {
+        if !dispatch.counters.is_empty() {
+            let counters = dispatch.counters.iter();
+            let values =
+                counters.filter_map(|counter| Some((counter.column, counter.value.real()?)));
+            self.counters.add(dispatch.shape(), values);
+        }
+    }
+
+    fn add_name(&mut self, label: Option<&str>, nanoseconds: u64) {
+        let Some(label) = label else {
+            return self.unrenamed.add(nanoseconds);
+        };
+        match self.renamed.get_mut(label) {
+            Some(durations) => durations.add(nanoseconds),
+            None => self
+                .renamed
+                .entry(label.to_owned())
+                .or_default()
+                .add(nanoseconds),
+        }
+    }
+
+    fn add_for_report(&mut self, dispatch: &Dispatch<'_>) {
+        let time = dispatch.nanoseconds as f64;
+        let bucket = (time.max(1.0).log2() * BUCKETS_PER_DOUBLING) as u32;
+        *self.histogram.entry(bucket).or_default() += 1;
+
+        let workgroups = dispatch.workgroups();
+        let units = dispatch.agent.and_then(|gpu| gpu.compute_units);
+        if let Some(units) = units.filter(|units| (1..*units).contains(&workgroups)) {
+            let small = &mut self.small_grids;
+            small.calls += 1;
+            small.workgroups += workgroups;
+            small.compute_units = units;
+            small.unused_nanoseconds += time * (1.0 - workgroups as f64 / units as f64);
+        }
+    }
+}
+
+/// Whether the grid has more than two waves for each SIMD of its GPU.
+fn is_crowded(dispatch: &Dispatch<'_>) -> bool {
+    let metadata = dispatch.kernel.metadata;
+    let wave_size = metadata.map_or(USUAL_WAVE_SIZE, |metadata| metadata.wave_size.max(1));
+    let waves_in_workgroup = dispatch.workgroup_size().div_ceil(wave_size);
+    let waves = dispatch
+        .workgroups()
+        .saturating_mul(waves_in_workgroup.into());
+    dispatch
+        .agent
+        .and_then(|gpu| gpu.simds)
+        .is_some_and(|simds| waves / 2 > simds)
+}
+
+/// Where one kernel's totals are in the list.
+#[derive(Debug, Default)]
+struct Places {
+    own: Option<usize>,
+    /// For [`Detail::Report`], by the range that renames the kernel.
+    renamed: FxHashMap<String, usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct KernelTotals {
+    detail: Detail,
+    list: Vec<KernelTotal>,
+    /// By kernel id.
+    places: Vec<Places>,
+}
+
+impl KernelTotals {
+    pub(super) fn new(detail: Detail) -> Self {
+        Self {
+            detail,
+            ..Self::default()
+        }
+    }
+
+    /// In the order that the kernels first came.
+    pub fn all(&self) -> &[KernelTotal] {
+        &self.list
+    }
+
+    /// In order of kernel id.
+    pub fn by_id(&self) -> Vec<&KernelTotal> {
+        let mut all = Vec::from_iter(&self.list);
+        all.sort_by_key(|total| total.kernel.id);
+        all
+    }
+
+    /// The index in [`Self::all`] of the total that a kernel's dispatches have gone to, if any has.
+    #[inline]
+    pub fn index_of(&self, kernel_id: usize, label: Option<&str>) -> Option<usize> {
+        let places = self.places.get(kernel_id)?;
+        match label.filter(|_| self.detail == Detail::Report) {
+            Some(label) => places.renamed.get(label).copied(),
+            None => places.own,
+        }
+    }
+
+    /// Takes a fuller description of a kernel, as when only a later file has its registers.
+    pub fn describe_again(&mut self, kernel: &Kernel) {
+        if let Some(index) = self.index_of(kernel.id, None) {
+            self.list[index].kernel = kernel.clone();
+        }
+    }
+
+    #[inline]
+    fn total_of(&mut self, kernel: &Kernel, label: Option<&str>) -> &mut KernelTotal {
+        let index = self
+            .index_of(kernel.id, label)
+            .unwrap_or_else(|| self.begin(kernel, label));
+        &mut self.list[index]
+    }
+
+    #[cold]
+    fn begin(&mut self, kernel: &Kernel, label: Option<&str>) -> usize {
+        let index = self.list.len();
+        let mut kernel = kernel.clone();
+        self.places
+            .resize_with(self.places.len().max(kernel.id + 1), Places::default);
+        let places = &mut self.places[kernel.id];
+        match label.filter(|_| self.detail == Detail::Report) {
+            Some(label) => {
+                kernel.name = label.to_owned();
+                places.renamed.insert(label.to_owned(), index);
+            }
+            None => places.own = Some(index),
+        }
+        self.list.push(KernelTotal {
+            kernel,
+            ..KernelTotal::default()
+        });
+        index
+    }
+
+    #[inline]
+    pub(super) fn add_timed(&mut self, dispatch: &Dispatch<'_>) {
+        let detail = self.detail;
+        let time = dispatch.nanoseconds;
+        let total = self.total_of(dispatch.kernel, dispatch.label);
+        total.durations.add(time);
+        let shape = total.add_call(dispatch, detail);
+        shape.nanoseconds = shape.nanoseconds.saturating_add(time);
+        match detail {
+            Detail::Summary => {}
+            Detail::Statistics => total.add_name(dispatch.label, time),
+            Detail::Report => {
+                if is_crowded(dispatch) {
+                    shape.crowded_nanoseconds = shape.crowded_nanoseconds.saturating_add(time);
+                }
+                total.add_for_report(dispatch);
+            }
+        }
+    }
+
+    pub(super) fn add_untimed(&mut self, dispatch: &Dispatch<'_>) {
+        let detail = self.detail;
+        let total = self.total_of(dispatch.kernel, dispatch.label);
+        total.untimed_calls += 1;
+        total.add_call(dispatch, detail);
+    }
+
+    pub(super) fn add_counters_only(&mut self, dispatch: &Dispatch<'_>) {
+        self.total_of(dispatch.kernel, dispatch.label)
+            .add_counters(dispatch);
+    }
+
+    pub(super) fn add_statistics(&mut self, kernel: &Kernel, durations: &Durations) {
+        let total = self.total_of(kernel, None);
+        total.durations.join(durations);
+        total.unrenamed.join(durations);
+    }
+
+    /// Kernels of one name, but of different code, are taken together.
+    pub(super) fn durations_by_name(&self) -> BTreeMap<&str, Durations> {
+        let mut by_name = BTreeMap::<&str, Durations>::new();
+        for total in &self.list {
+            let own = (total.unrenamed.calls > 0).then_some((&total.kernel.name, &total.unrenamed));
+            for (name, durations) in own.into_iter().chain(&total.renamed) {
+                by_name.entry(name).or_default().join(durations);
+            }
+        }
+        by_name
+    }
+}

@@ -1,0 +1,169 @@
+//! Judging what has changed between two runs, beyond their noise.
+
+use serde::Serialize;
+
+use super::pairing::pair;
+use crate::metrics::{KernelMetrics, Metrics};
+
+const SCHEMA_VERSION: u32 = 1;
+/// A change counts if it is this many standard errors, and at least this share.
+const STANDARD_ERRORS: f64 = 3.0;
+const LEAST_CHANGE: f64 = 0.01;
+/// Fewer calls than this show no spread of their own.
+const FEW_CALLS: u64 = 3;
+/// The spread that is assumed for so few calls, as a share of their mean.
+const ASSUMED_SPREAD: f64 = 0.1;
+/// A kernel with a smaller percentage of the time than this cannot fail the gate alone.
+const GATE_SHARE: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Slower,
+    Faster,
+    /// A call takes as long as it did.
+    MoreCalls,
+    FewerCalls,
+    Noise,
+    New,
+    Vanished,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        self.into()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Change<'a> {
+    pub name: &'a str,
+    pub verdict: Verdict,
+    /// The change in the mean time of a call.
+    #[serde(rename = "change_percent")]
+    pub percent: Option<f64>,
+    pub before: Option<&'a KernelMetrics>,
+    pub after: Option<&'a KernelMetrics>,
+}
+
+#[derive(Serialize)]
+pub struct Diff<'a> {
+    schema_version: u32,
+    pub before_ns: u64,
+    pub after_ns: u64,
+    /// The verdict on all kernel time.
+    pub verdict: Verdict,
+    #[serde(rename = "change_percent")]
+    pub percent: Option<f64>,
+    /// From the largest change of total time down.
+    pub kernels: Vec<Change<'a>>,
+}
+
+/// The variance of one call's time.
+fn variance(kernel: &KernelMetrics) -> f64 {
+    let assumed = if kernel.durations.calls < FEW_CALLS {
+        ASSUMED_SPREAD * kernel.mean_ns
+    } else {
+        0.0
+    };
+    kernel.stddev_ns.max(assumed).powi(2)
+}
+
+/// The verdict on a change of time whose difference has this `variance`, and the change in percent.
+fn judge([before, after]: [f64; 2], variance: f64, calls: [u64; 2]) -> (Verdict, Option<f64>) {
+    let noise = (STANDARD_ERRORS * variance.sqrt()).max(LEAST_CHANGE * before);
+    let more_calls = calls[1] as f64 - calls[0] as f64;
+    let verdict = match after - before {
+        change if change > noise => Verdict::Slower,
+        change if change < -noise => Verdict::Faster,
+        _ if more_calls.abs() <= LEAST_CHANGE * calls[0] as f64 => Verdict::Noise,
+        _ if more_calls > 0.0 => Verdict::MoreCalls,
+        _ => Verdict::FewerCalls,
+    };
+    (
+        verdict,
+        (before > 0.0).then(|| 100.0 * (after - before) / before),
+    )
+}
+
+impl<'a> Diff<'a> {
+    pub fn new(before: &'a Metrics, after: &'a Metrics) -> Self {
+        let change = |[before, after]: [Option<&'a KernelMetrics>; 2]| {
+            let of_mean =
+                |kernel: &KernelMetrics| variance(kernel) / kernel.durations.calls.max(1) as f64;
+            let (verdict, percent) = match (before, after) {
+                (Some(one), Some(other)) => {
+                    let variance = of_mean(one) + of_mean(other);
+                    judge(
+                        [one.mean_ns, other.mean_ns],
+                        variance,
+                        [one.calls, other.calls],
+                    )
+                }
+                (None, _) => (Verdict::New, None),
+                (_, None) => (Verdict::Vanished, None),
+            };
+            let name = after.or(before).map_or("", |kernel| &kernel.name);
+            Change {
+                name,
+                verdict,
+                percent,
+                before,
+                after,
+            }
+        };
+        let mut kernels: Vec<Change> = pair(&before.kernels, &after.kernels)
+            .into_iter()
+            .map(change)
+            .collect();
+        kernels.sort_by_key(|change| std::cmp::Reverse(change.total_change().unsigned_abs()));
+        let of_sum = before
+            .kernels
+            .iter()
+            .chain(&after.kernels)
+            .map(|kernel| variance(kernel) * kernel.durations.calls as f64)
+            .sum();
+        let (verdict, percent) = judge(
+            [before.kernel_time_ns as f64, after.kernel_time_ns as f64],
+            of_sum,
+            [before.dispatches, after.dispatches],
+        );
+        Self {
+            schema_version: SCHEMA_VERSION,
+            before_ns: before.kernel_time_ns,
+            after_ns: after.kernel_time_ns,
+            verdict,
+            percent,
+            kernels,
+        }
+    }
+
+    /// What has become slower by more than `limit` percent, beyond the noise.
+    pub fn regressions(&self, limit: f64) -> Vec<String> {
+        let above = |verdict, percent: Option<f64>| {
+            percent.filter(|percent| verdict == Verdict::Slower && *percent > limit)
+        };
+        let kernels = self.kernels.iter().filter_map(|change| {
+            let after = change.after.filter(|after| after.percent >= GATE_SHARE)?;
+            Some(format!(
+                "{} is {:.1}% slower",
+                after.short_name(60),
+                above(change.verdict, change.percent)?
+            ))
+        });
+        above(self.verdict, self.percent)
+            .map(|percent| format!("kernel time is up {percent:.1}%"))
+            .into_iter()
+            .chain(kernels)
+            .collect()
+    }
+}
+
+impl Change<'_> {
+    pub fn total_change(&self) -> i128 {
+        let total =
+            |side: Option<&KernelMetrics>| side.map_or(0, |kernel| i128::from(kernel.total_ns));
+        total(self.after) - total(self.before)
+    }
+}

@@ -1,0 +1,6 @@
+//! Two reports side by side.
+
+mod changes;
+mod pairing;
+
+pub use changes::{Change, Diff, Verdict};

@@ -1,0 +1,45 @@
+//! What a rule looks at, and what it gives.
+
+use recording::KernelTotal;
+use serde::Serialize;
+
+use crate::metrics::{KernelMetrics, Metrics};
+
+#[derive(Serialize)]
+pub struct Finding {
+    /// The rule's name, which scripts rely on.
+    pub kind: &'static str,
+    /// The kernel's place among the report's kernels, if the finding is about one.
+    pub kernel: Option<usize>,
+    pub title: String,
+    /// The most that could be gained, summed over all GPUs.
+    pub at_stake_ns: u64,
+    pub evidence: String,
+    pub advice: String,
+}
+
+impl Finding {
+    pub(super) fn new(
+        kind: &'static str,
+        title: &str,
+        at_stake_ns: f64,
+        evidence: String,
+        advice: &str,
+    ) -> Self {
+        Self {
+            kind,
+            kernel: None,
+            title: title.to_owned(),
+            at_stake_ns: at_stake_ns as u64,
+            evidence,
+            advice: advice.to_owned(),
+        }
+    }
+}
+
+/// What a rule about one kernel looks at.
+pub struct KernelFacts<'a> {
+    pub kernel: &'a KernelMetrics,
+    pub total: &'a KernelTotal,
+    pub run: &'a Metrics,
+}

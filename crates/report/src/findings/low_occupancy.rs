@@ -1,0 +1,31 @@
+//! A kernel of which at most a quarter of the possible waves fit, while its grid has more.
+
+use super::finding::{Finding, KernelFacts};
+
+pub fn find(&KernelFacts { kernel, total, .. }: &KernelFacts) -> Option<Finding> {
+    let (waves, most) = kernel
+        .occupancy
+        .zip(kernel.max_occupancy)
+        .filter(|(waves, most)| 4 * waves <= *most)?;
+    let time = total.shapes.get(&total.main_shape()?)?.crowded_nanoseconds as f64;
+    let evidence = format!(
+        "Only {waves} of {most} waves fit on a SIMD, limited by {}, and the grid has more.",
+        kernel.limiter.as_ref()?
+    );
+    let step = kernel
+        .next_step
+        .as_deref()
+        .unwrap_or("Another workgroup size may fit better");
+    let advice = format!(
+        "{step}. That helps if it waits for memory (--preset waves shows it); matrix kernels often \
+         do not."
+    );
+    let at_stake = time * (1.0 - f64::from(waves) / f64::from(most));
+    Some(Finding::new(
+        "low_occupancy",
+        "Low occupancy",
+        at_stake,
+        evidence,
+        &advice,
+    ))
+}

@@ -1,0 +1,38 @@
+//! A kernel whose grid leaves compute units with nothing to do.
+
+use super::finding::{Finding, KernelFacts};
+use crate::units::figure;
+
+/// A call that leaves less than this unused, in nanoseconds, would not end sooner on more compute
+/// units.
+const LEAST_UNUSED: f64 = 10_000.0;
+/// With this much more kernel time than busy time, kernels run side by side and fill each other's
+/// gaps.
+const MOST_OVERLAP: f64 = 1.25;
+
+pub fn find(&KernelFacts { total, run, .. }: &KernelFacts) -> Option<Finding> {
+    let small = total.small_grids;
+    let calls = small.calls as f64;
+    if small.calls == 0 || small.unused_nanoseconds / calls < LEAST_UNUSED {
+        return None;
+    }
+    let busy: f64 = run.gpus.iter().map(|gpu| gpu.busy_ns as f64).sum();
+    if run.kernel_time_ns as f64 > MOST_OVERLAP * busy {
+        return None;
+    }
+    let evidence = format!(
+        "{} of {} calls have fewer workgroups ({} on average) than the GPU's {} compute units.",
+        small.calls,
+        total.durations.calls,
+        figure(small.workgroups as f64 / calls),
+        small.compute_units
+    );
+    let advice = "Use smaller workgroups, batch the work, or run such kernels on several streams.";
+    Some(Finding::new(
+        "small_grid",
+        "Grid too small",
+        small.unused_nanoseconds,
+        evidence,
+        advice,
+    ))
+}

@@ -1,0 +1,55 @@
+//! The counters of whole GPUs over time, reduced to as many points as a page can hold.
+
+use serde::Serialize;
+
+use crate::profile::{Point, Profile};
+
+const MOST_SERIES: usize = 512;
+const MOST_POINTS: usize = 40_000;
+
+#[derive(Serialize)]
+pub struct Charts {
+    series: Vec<Series>,
+    left_out: usize,
+    /// Whether any point is the mean of several intervals.
+    is_aggregated: bool,
+}
+
+#[derive(Serialize)]
+struct Series {
+    gpu: String,
+    name: String,
+    /// Each point's start, length and value.
+    points: Vec<Point>,
+}
+
+impl Charts {
+    /// Times count from `origin`.
+    pub fn new(profile: &Profile, origin: u64) -> Self {
+        let shown = || profile.timeline.series.iter().take(MOST_SERIES);
+        let most =
+            super::budget::fair_share(shown().map(|(_, points)| points.len()), MOST_POINTS).max(1);
+        let mean = |some: &[Point]| {
+            let start = some[0].0;
+            let end = some[some.len() - 1].1;
+            (
+                start - origin,
+                end.saturating_sub(start),
+                some.iter().map(|(.., value)| value).sum::<f64>() / some.len() as f64,
+            )
+        };
+        let series = shown().map(|((gpu, name), points)| Series {
+            gpu: profile.timeline.gpus[*gpu].label.clone(),
+            name: name.clone(),
+            points: points
+                .chunks(points.len().div_ceil(most))
+                .map(mean)
+                .collect(),
+        });
+        Self {
+            series: series.collect(),
+            left_out: profile.timeline.series.len().saturating_sub(MOST_SERIES),
+            is_aggregated: shown().any(|(_, points)| points.len() > most),
+        }
+    }
+}
