@@ -172,7 +172,7 @@ fn a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused(case: &Cas
         .unwrap();
     bytes[4096 * last_chunk + 24] ^= 1;
     fs::write(&shard, &bytes)?;
-    bytes[8] = 2;
+    bytes[8] = 99;
     fs::write(shard.with_file_name("future.shard"), &bytes)?;
     let merged = case.merge("out --strict").finish()?;
     assert_eq!(
@@ -185,7 +185,7 @@ fn a_damaged_shard_gives_its_sound_records_and_a_newer_one_is_refused(case: &Cas
     for message in [
         "are damaged; its other records are kept",
         "has 1 dispatch with no recorded end\n",
-        "future.shard is left out: shard format 2 is newer",
+        "future.shard is left out: shard format 99 is newer",
     ] {
         assert!(merged.stderr.contains(message), "{}", merged.stderr);
     }

@@ -82,7 +82,7 @@ fn a_missing_rank_is_named_and_merges_again_when_it_joins_late(case: &Case) -> R
 /// The first launch is made to look as if it began long ago.
 fn strict_fails_for_a_rank_that_is_lost_and_not_for_one_that_is_slow(case: &Case) -> Result<()> {
     let script = "rank 0 -o lost --strict -- sh -c '$APP 1 1; \
-        printf 2020-02-03T04:05:59Z > ${ROCPROF_RS_LAUNCH%/*}/started'; echo $?
+        printf 1580702759000000000 > ${ROCPROF_RS_LAUNCH%/*}/started'; echo $?
                   $0 merge --strict out/lost; echo $?
                   $0 -d out -o %rank% --strict -- env RANK=0 WORLD_SIZE=2 $APP 1 1; echo $?
                   { rank 0 -o run --strict -- $APP 1 1; echo $?; } &
@@ -116,10 +116,10 @@ fn a_digit_in_a_name_is_a_rank_only_if_other_ranks_have_theirs(case: &Case) -> R
     Ok(())
 }
 
-/// Rank 0 leaves a time of its own choosing for the others to find.
+/// Rank 0 leaves 2020-02-03 04:05:59 UTC, in nanoseconds, for the others to find.
 fn the_launch_time_in_a_name_is_the_same_on_every_rank(case: &Case) -> Result<()> {
     let script = "export TZ=UTC; rank 0 -o %launch_time%/run -- true; \
-        echo 2020-02-03T04:05:59Z | tr -d '\n' > $(echo out/.rocprof-rs-*/started)
+        printf 1580702759000000000 > $(echo out/.rocprof-rs-*/started)
                   rank 1 -o %launch_time%/run -- $APP 1 1; rank 2 -o %launch_time%/run -- $APP 1 1";
     ranks(case, "mi210", FLUX, script)?;
     assert_eq!(
