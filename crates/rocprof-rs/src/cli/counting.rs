@@ -37,7 +37,8 @@ pub struct CountingFlags {
     #[arg(long)]
     multiplex: bool,
     /// How many of a kernel's dispatches each group has in its turn
-    #[arg(long, value_name = "COUNT", default_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "COUNT", default_value = "1")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pmc_group_interval: u64,
     /// Read the counters of each whole GPU at this interval, as in 10ms, while kernels run as they
     /// would

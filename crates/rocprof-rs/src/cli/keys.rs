@@ -22,7 +22,7 @@ pub fn names() -> Vec<String> {
 
 /// One key with its checked values.
 pub struct Key {
-    /// clap's id of the flag.
+    /// The flag's name with underscores, which is clap's id for each flag that has an effect.
     pub(super) id: String,
     /// Holds this flag alone, and no defaults.
     pub(super) matches: ArgMatches,

@@ -8,7 +8,7 @@ use export::{Format, SummaryTables};
 
 use super::error::ParseError;
 use super::values::{TimeUnit, regex};
-use crate::options::output::{NameTemplate, OutputOptions};
+use crate::options::output::{NameTemplate, OutputOptions, SummaryDestination};
 use crate::terminal::messages::Level;
 
 #[derive(Args, Clone)]
@@ -20,7 +20,8 @@ pub struct OutputFlags {
     #[arg(short = 'o', long, value_name = "NAME", help_heading = "Output")]
     output_file: Option<OsString>,
     /// The formats of the output files
-    #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',', ignore_case = true)]
+    #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',')]
+    #[arg(ignore_case = true)]
     #[arg(default_value = "csv", help_heading = "Output")]
     output_format: Vec<OutputFormat>,
     /// Also write each instance of each counter, with its position
@@ -36,7 +37,8 @@ pub struct OutputFlags {
     #[arg(short = 'D', long, help_heading = "Output")]
     summary_per_domain: bool,
     /// Print a table for the traces that match each pattern, as in 'KERNEL_DISPATCH|MEMORY_COPY'
-    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = regex, help_heading = "Output")]
+    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = regex)]
+    #[arg(help_heading = "Output")]
     summary_groups: Vec<String>,
     /// Where those tables go: stderr, stdout, or FILE for NAME_FILE.txt
     #[arg(
@@ -102,6 +104,16 @@ fn word(value: impl ValueEnum) -> String {
         .unwrap_or_default()
 }
 
+fn summary_destination(value: &str) -> SummaryDestination {
+    match value.to_ascii_lowercase().as_str() {
+        "stderr" | "" => SummaryDestination::Stderr,
+        "stdout" => SummaryDestination::Stdout,
+        _ => SummaryDestination::File {
+            suffix: format!("_{}.txt", value.trim_end_matches(".txt").replace('/', "_")),
+        },
+    }
+}
+
 impl OutputFlags {
     pub fn into_options(self) -> Result<OutputOptions, ParseError> {
         Ok(OutputOptions {
@@ -111,7 +123,7 @@ impl OutputFlags {
                 folder: self.output_directory,
                 file: self.output_file,
             },
-            summary_file: self.summary_output_file,
+            summary_destination: summary_destination(&self.summary_output_file),
             log_level: match self.log_level {
                 LogLevel::Error => Level::Error,
                 LogLevel::Warning => Level::Warning,

@@ -42,8 +42,15 @@ pub struct RunFlags {
     #[arg(long, conflicts_with = "strict", help_heading = "Recording")]
     no_merge: bool,
     /// With no, remove the shards after a complete merge
-    #[arg(long, value_name = "yes|no", default_value = "yes", default_missing_value = "yes", num_args = 0..=1)]
-    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Recording")]
+    #[arg(
+        long,
+        value_name = "yes|no",
+        default_value = "yes",
+        default_missing_value = "yes"
+    )]
+    #[arg(num_args = 0..=1)]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(help_heading = "Recording")]
     keep_shards: bool,
     /// Stop recording a process when its shard has this size, as in 500M or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = shard_size, help_heading = "Recording")]
@@ -53,7 +60,8 @@ pub struct RunFlags {
     tool_dir: Option<PathBuf>,
 
     /// Libraries to put first in LD_PRELOAD, such as a sanitizer's
-    #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':', help_heading = "Environment")]
+    #[arg(long, value_name = "LIBRARY", num_args = 1.., value_delimiter = ':')]
+    #[arg(help_heading = "Environment")]
     preload: Vec<PathBuf>,
     /// The ROCm in which to look first for the SDK, aqlprofile and counter definitions; the
     /// application keeps its own runtime

@@ -19,7 +19,8 @@ pub struct SamplingFlags {
     cpu_frequency: Option<u32>,
     /// Also sample perf events such as page-faults, cycles or cache-misses, once in each PERIOD of
     /// them
-    #[arg(long, value_name = "NAME[/PERIOD]", num_args = 1.., value_delimiter = ',', value_parser = cpu::parse_event)]
+    #[arg(long, value_name = "NAME[/PERIOD]", num_args = 1.., value_delimiter = ',')]
+    #[arg(value_parser = cpu::parse_event)]
     cpu_event: Vec<(String, u64)>,
 }
 

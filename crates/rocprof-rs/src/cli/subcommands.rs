@@ -42,7 +42,8 @@ pub enum SubcommandFlags {
 
 #[derive(Args)]
 #[command(
-    after_help = "Without -o, each recording gets its own files. With it, all are combined under that name."
+    after_help = "Without -o, each recording gets its own files. With it, all are \
+                  combined under that name."
 )]
 pub struct MergeFlags {
     /// Output folders, recordings, single launches, shards or rocpd files

@@ -11,6 +11,7 @@ use super::error::ParseError;
 use super::grammar::{self, DefaultVariable};
 use super::keys::Key;
 use super::parsing::{Invocation, parse_with, run_line_of};
+use crate::options::output::SummaryDestination;
 use crate::options::run::{CountingMode, RunOptions};
 use crate::options::subcommands::Subcommand;
 
@@ -117,6 +118,18 @@ fn the_hint_to_merge_has_only_the_flags_that_shape_the_files() {
     let hint = options(line).output.merge_flags.join(" ");
     assert_eq!(hint, "-M -T -u usec --summary-groups=-x -f json pftrace");
     assert!(options("-- app").output.merge_flags.is_empty());
+}
+
+#[test]
+fn the_summary_s_file_lies_beside_the_other_files() {
+    let destination = |value| {
+        options(&format!("--summary-output-file {value}"))
+            .output
+            .summary_destination
+    };
+    assert_eq!(destination("STDOUT"), SummaryDestination::Stdout);
+    let suffix = "_a_b.txt".to_owned();
+    assert_eq!(destination("a/b.txt"), SummaryDestination::File { suffix });
 }
 
 #[test]

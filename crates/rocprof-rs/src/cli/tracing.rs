@@ -79,7 +79,8 @@ pub struct TracingFlags {
     #[arg(long)]
     selected_regions_ref_count: bool,
     /// Record only in these periods, one after another; 0 repeats is without end
-    #[arg(short = 'P', long, value_name = "DELAY:TIME:REPEATS", num_args = 1.., value_parser = period)]
+    #[arg(short = 'P', long, value_name = "DELAY:TIME:REPEATS", num_args = 1..)]
+    #[arg(value_parser = period)]
     collection_period: Vec<UnitlessPeriod>,
     /// The unit of those periods
     #[arg(long, value_name = "UNIT", default_value = "sec")]

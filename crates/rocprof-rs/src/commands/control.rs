@@ -9,7 +9,7 @@ use anyhow::Context;
 use launch::{CONTROL_FILE, Control, Launch, writer_has_died};
 use shard::{ShardReader, Status};
 
-use crate::merging::merge;
+use crate::merging::hint;
 use crate::options::subcommands::ControlOptions;
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
@@ -64,7 +64,7 @@ pub fn run(options: &ControlOptions) -> Result<(), Failure> {
             thread::sleep(POLL);
         }
     }
-    let by_hand = merge::command_for(launches.iter().map(|launch| launch.folder.as_path()));
+    let by_hand = hint::merge_command(launches.iter().map(|launch| launch.folder.as_path()), &[]);
     messages::info(&format!(
         "rocprof-rs: stopped; for the files so far, run: {by_hand}\n"
     ));

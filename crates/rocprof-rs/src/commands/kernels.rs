@@ -11,9 +11,9 @@ use recording::files::formulas;
 use serde::Serialize;
 
 use crate::options::subcommands::KernelsOptions;
-use crate::terminal::failure::{AnyError, Failure};
-use crate::terminal::listing::{self, Format, or_dash};
-use crate::terminal::messages;
+use crate::terminal::failure::Failure;
+use crate::terminal::listing::{self, Format};
+use crate::terminal::{messages, table};
 
 /// The names of its fields are the columns of the CSV, and the keys of the JSON.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
@@ -69,8 +69,8 @@ enum ReadError {
     NotAFile,
     #[error("it is larger than the limit of {} GiB", LARGEST_FILE >> 30)]
     TooLarge,
-    #[error("{0}")]
-    Malformed(AnyError),
+    #[error(transparent)]
+    Malformed(#[from] codeobj::FileError),
     #[error("it has no kernel for {arch}; it has code for {}", targets.join(", "))]
     OtherArchitectures { arch: String, targets: Vec<String> },
     #[error("it has no AMD GPU kernels; they may be in a library that it loads")]
@@ -96,8 +96,7 @@ fn read(path: &Path, arch: Option<&str>) -> Result<Vec<FileKernel>, ReadError> {
     // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this
     // process.
     let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) }?;
-    let (kernels, targets) =
-        codeobj::kernels_in(&bytes, arch).map_err(|cause| ReadError::Malformed(cause.into()))?;
+    let (kernels, targets) = codeobj::kernels_in(&bytes, arch)?;
     match arch {
         _ if !kernels.is_empty() => Ok(kernels),
         Some(arch) if !targets.is_empty() => Err(ReadError::OtherArchitectures {
@@ -115,28 +114,29 @@ pub fn run(options: &KernelsOptions) -> Result<(), Failure> {
             cause,
         })
     })?;
-    let mut entries: Vec<KernelRow> = kernels.into_iter().map(KernelRow::new).collect();
+    let mut rows: Vec<KernelRow> = kernels.into_iter().map(KernelRow::new).collect();
     // A template is compiled once in each source file that uses it.
     let mut seen = HashSet::new();
-    entries.retain(|entry| seen.insert(entry.clone()));
-    entries.sort_by(|one, other| one.arch.cmp(&other.arch));
+    rows.retain(|row| seen.insert(row.clone()));
+    rows.sort_by(|one, other| one.arch.cmp(&other.arch));
     if options.format == Format::Csv && !options.raw_csv {
-        guard_formulas(&mut entries);
+        guard_formulas(&mut rows);
     }
     let tables = || {
-        let by_arch = entries.chunk_by(|one, next| one.arch == next.arch);
-        let titled = by_arch.map(|entries| format!("{}\n{}", entries[0].arch, table(entries)));
+        let width = table::width_of(&console::Term::stdout());
+        let by_arch = rows.chunk_by(|one, next| one.arch == next.arch);
+        let titled = by_arch.map(|rows| format!("{}\n{}", rows[0].arch, render_table(rows, width)));
         Vec::from_iter(titled).join("\n")
     };
-    Ok(listing::print(options.format, "kernels", &entries, tables)?)
+    Ok(listing::print(options.format, "kernels", &rows, tables)?)
 }
 
 /// Puts an apostrophe before each name that a spreadsheet would take for a formula.
-fn guard_formulas(entries: &mut [KernelRow]) {
+fn guard_formulas(rows: &mut [KernelRow]) {
     let mut has_guards = false;
-    for text in entries
+    for text in rows
         .iter_mut()
-        .flat_map(|entry| [&mut entry.name, &mut entry.symbol])
+        .flat_map(|row| [&mut row.name, &mut row.symbol])
     {
         if formulas::needs_guard(text.as_bytes()) {
             text.insert(0, '\'');
@@ -148,31 +148,7 @@ fn guard_formulas(entries: &mut [KernelRow]) {
     }
 }
 
-fn table(entries: &[KernelRow]) -> String {
-    let row = |entry: &KernelRow| {
-        let figures = [
-            entry.vgprs.to_string(),
-            entry.agprs.to_string(),
-            entry.sgprs.to_string(),
-            format!("{}/{}", entry.vgpr_spills, entry.sgpr_spills),
-            entry.static_lds_bytes.to_string(),
-            entry.scratch_bytes.to_string(),
-        ];
-        let waves = or_dash(
-            entry
-                .occupancy
-                .zip(entry.max_occupancy)
-                .map(|(waves, most)| format!("{waves}/{most}")),
-        );
-        let limit = or_dash(
-            entry
-                .next_step
-                .as_ref()
-                .or(entry.limiter.as_ref())
-                .filter(|limit| *limit != "none"),
-        );
-        figures.into_iter().chain([waves, limit]).collect()
-    };
+fn render_table(kernels: &[KernelRow], width: usize) -> String {
     let header = [
         "VGPR",
         "AGPR",
@@ -184,10 +160,19 @@ fn table(entries: &[KernelRow]) -> String {
         "Limit",
         "Kernel",
     ];
-    listing::with_names(
-        &header,
-        entries.iter().map(row).collect(),
-        &console::Term::stdout(),
-        |index, width| abbreviate(&entries[index].name, width),
-    )
+    let cells = |kernel: &KernelRow| {
+        let limit = kernel.next_step.as_ref().or(kernel.limiter.as_ref());
+        vec![
+            kernel.vgprs.to_string(),
+            kernel.agprs.to_string(),
+            kernel.sgprs.to_string(),
+            format!("{}/{}", kernel.vgpr_spills, kernel.sgpr_spills),
+            kernel.static_lds_bytes.to_string(),
+            kernel.scratch_bytes.to_string(),
+            table::pair(kernel.occupancy, kernel.max_occupancy),
+            table::or_dash(limit.filter(|limit| *limit != "none")),
+        ]
+    };
+    let name = |index: usize, room| abbreviate(&kernels[index].name, room);
+    table::with_names(&header, kernels.iter().map(cells).collect(), width, name)
 }

@@ -4,7 +4,7 @@ use rocm::topology::{self, Agent};
 use serde::Serialize;
 
 use crate::terminal::failure::Failure;
-use crate::terminal::{listing, messages};
+use crate::terminal::{listing, messages, table};
 
 /// The names of its fields are the columns of the CSV, and the keys of the JSON.
 #[derive(Serialize)]
@@ -72,7 +72,7 @@ pub fn run(format: listing::Format) -> Result<(), Failure> {
         "Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name",
     ];
     listing::print(format, "agents", &rows, || {
-        listing::align(
+        table::align(
             &header,
             &rows.iter().map(AgentRow::cells).collect::<Vec<_>>(),
         )

@@ -9,5 +9,4 @@ mod list_counters;
 mod merge;
 mod profile;
 mod report;
-mod report_csv;
 pub mod route;

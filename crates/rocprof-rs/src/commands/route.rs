@@ -16,12 +16,12 @@ pub fn run(invocation: Invocation) -> Result<ExitCode, Failure> {
     };
     match &*subcommand {
         // These three choose their own exit status.
-        Subcommand::Merge(options) => return merge::run(options),
+        Subcommand::Merge(options) => return merge::command::run(options),
         Subcommand::Diff(options) => return diff::run(options),
         Subcommand::Doctor(options) => return Ok(doctor::command::run(options)?),
         Subcommand::ListCounters(options) => list_counters::command::run(options)?,
         Subcommand::ListAgents { format } => list_agents::run(*format)?,
-        Subcommand::Report(options) => report::run(options)?,
+        Subcommand::Report(options) => report::command::run(options)?,
         Subcommand::Kernels(options) => kernels::run(options)?,
         Subcommand::Control(options) => control::run(options)?,
         Subcommand::Manuals { folder } => manuals::write(folder)?,

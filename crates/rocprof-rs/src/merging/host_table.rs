@@ -1,40 +1,17 @@
 //! Where the host's threads ran and waited, for a run's summary and for `report`.
 
-use console::Term;
 use recording::NamedTime;
 use report::CpuMetrics;
 use report::units::{duration, percent};
 
-use crate::terminal::listing::{self, counted};
+use crate::terminal::table::{self, counted};
 
-const FUNCTIONS: usize = 5;
-const WAITS: usize = 3;
+const SHOWN_FUNCTIONS: usize = 5;
+const SHOWN_WAITS: usize = 3;
 
-pub fn table(host: &CpuMetrics, terminal: &Term) -> String {
-    let top = |all: &[NamedTime], count: usize, [time, what]: [&str; 2], whole: u64| {
-        let row = |it: &NamedTime| {
-            vec![
-                duration(it.total_ns as f64),
-                percent(it.total_ns as f64, whole as f64),
-            ]
-        };
-        let name = |index: usize, width| {
-            console::truncate_str(&all[index].name, width, "...").into_owned()
-        };
-        let table = listing::with_names(
-            &[time, "Share", what],
-            all.iter().take(count).map(row).collect(),
-            terminal,
-            name,
-        );
-        if all.is_empty() {
-            String::new()
-        } else {
-            format!("\n{table}")
-        }
-    };
-    format!(
-        "{} of {}: {} on CPUs, {} off them. {}, {} truncated; {} lost\n{}{}",
+pub fn render(host: &CpuMetrics, width: usize) -> String {
+    let mut text = format!(
+        "{} of {}: {} on CPUs, {} off them. {}, {} truncated; {} lost\n",
         counted(host.threads, "thread", "threads"),
         counted(host.processes, "process", "processes"),
         duration(host.on_cpu_ns as f64),
@@ -42,17 +19,35 @@ pub fn table(host: &CpuMetrics, terminal: &Term) -> String {
         counted(host.tally.stacks, "stack", "stacks"),
         host.tally.truncated,
         host.tally.lost,
-        top(
-            &host.functions,
-            FUNCTIONS,
-            ["On CPU", "Function"],
-            host.on_cpu_ns
-        ),
-        top(
-            &host.waits,
-            WAITS,
-            ["Off CPU", "Waiting in"],
-            host.off_cpu_ns
-        ),
-    )
+    );
+    let functions = &host.functions[..host.functions.len().min(SHOWN_FUNCTIONS)];
+    let waits = &host.waits[..host.waits.len().min(SHOWN_WAITS)];
+    text += &shares(
+        ["On CPU", "Share", "Function"],
+        functions,
+        host.on_cpu_ns,
+        width,
+    );
+    text += &shares(
+        ["Off CPU", "Share", "Waiting in"],
+        waits,
+        host.off_cpu_ns,
+        width,
+    );
+    text
+}
+
+/// A table of times with their shares of `whole_ns`, or nothing if there are none.
+fn shares(header: [&str; 3], times: &[NamedTime], whole_ns: u64, width: usize) -> String {
+    if times.is_empty() {
+        return String::new();
+    }
+    let row = |time: &NamedTime| {
+        let nanoseconds = time.total_ns as f64;
+        vec![duration(nanoseconds), percent(nanoseconds, whole_ns as f64)]
+    };
+    let name =
+        |index: usize, room| console::truncate_str(&times[index].name, room, "...").into_owned();
+    let rows = times.iter().map(row).collect();
+    format!("\n{}", table::with_names(&header, rows, width, name))
 }

@@ -1,199 +1,118 @@
-//! Merging launches into files and saying how it went, for a run and for `rocprof-rs merge`.
+//! Merging launches into the files of one output name, for a run and for `rocprof-rs merge`.
 
-use std::fs::Permissions;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use export::{Drafts, Merged, Options};
+use anyhow::{Result, ensure};
+use export::{Drafts, Merged};
 use indicatif::{ProgressBar, ProgressStyle};
 use launch::{Launch, Name, Output};
 use recording::Recording;
 
-use super::summary::{self, Detail};
-use crate::terminal::listing;
+use super::summary::{self, SummaryContent};
+use super::{hint, trace_tables};
+use crate::options::output::OutputOptions;
+use crate::terminal::interrupts::Interrupts;
 use crate::terminal::messages::{self, Level};
 
-/// A merge that ends sooner shows no bar.
+/// A merge that ends sooner than this shows no progress bar, and is not interrupted.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+const PROGRESS_TEMPLATE: &str = "rocprof-rs: merging {wide_bar} {percent}%, {eta} left";
 
-/// One name's merge.
-pub struct Task<'a> {
+#[derive(Debug, thiserror::Error)]
+#[error("the merge was interrupted")]
+struct Interrupted;
+
+/// The merge of some launches into the files of one name, or of each rank's if the name has
+/// `%rank%`.
+pub struct Merge<'a> {
     pub launches: &'a [Launch],
     pub name: &'a Name,
-    pub options: &'a Options,
-    /// Where rocprofv3's summary tables go.
-    pub summary_file: &'a str,
-    /// Those that ask `rocprof-rs merge` for the same files.
-    pub flags: &'a [String],
-    /// Whether the launches are spelt-out passes, and the name the one above them.
+    pub options: &'a OutputOptions,
+    /// Whether the launches are those of a run's jobs, and `name` is the run's.
     pub joins_parts: bool,
     /// Whether to leave the files of a later launch in place.
     pub yields_to_later_launches: bool,
-    pub detail: Detail,
-    pub is_interrupted: &'a dyn Fn() -> bool,
+    pub summary: SummaryContent,
+    pub interrupts: &'a Interrupts,
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct MergeOutcome {
     pub wrote_files: bool,
     pub lost_data: bool,
-    /// These may still come.
+    /// Whether ranks are missing. They may still come.
     pub lacks_ranks: bool,
     /// Whether the files now hold all that the shards will ever hold.
     pub is_final: bool,
     /// Whether no process was recorded at all.
     pub is_empty: bool,
-    /// Whether any was recorded by the tool library, and not only sampled.
+    /// Whether any process was recorded by the tool library, and not only sampled.
     pub saw_gpu: bool,
     pub shard_bytes: u64,
 }
 
-/// The command that merges launches, as a shell takes it.
-pub fn command_for<'a>(launches: impl IntoIterator<Item = &'a Path>) -> String {
-    let word = |launch: &Path| {
-        let path = Path::new(if launch.as_os_str().as_encoded_bytes().starts_with(b"-") {
-            "."
-        } else {
-            ""
-        })
-        .join(launch);
-        shlex::try_quote(&path.to_string_lossy())
-            .map(|word| word.into_owned())
-            .unwrap_or_default()
-    };
-    format!(
-        "rocprof-rs merge {}",
-        launches.into_iter().map(word).collect::<Vec<_>>().join(" ")
-    )
-}
-
-/// The same, with flags.
-pub fn command_with<'a>(launches: impl IntoIterator<Item = &'a Path>, flags: &[String]) -> String {
-    let word = |flag: &String| format!(" {}", shlex::try_quote(flag).unwrap_or_default());
-    command_for(launches) + &String::from_iter(flags.iter().map(word))
-}
-
-impl Task<'_> {
-    pub fn run(&self) -> Result<Outcome> {
+impl Merge<'_> {
+    pub fn run(&self) -> Result<MergeOutcome> {
         let by_rank = self.name.is_by_rank();
-        let mut outcome = Outcome {
+        let export = &self.options.export;
+        let mut outcome = MergeOutcome {
             is_final: true,
-            ..Outcome::default()
+            ..MergeOutcome::default()
         };
-        // The number that orders this merge among others is taken before the shards are listed.
+        // Opening the drafts takes the number that orders this merge among others. That must come
+        // before the shards are listed, so that a merge with a higher number never has fewer.
         let whole = self.name.with(0);
-        let mut early = (!by_rank)
-            .then(|| Drafts::open(&whole, self.options))
+        let mut early_drafts = (!by_rank)
+            .then(|| Drafts::open(&whole, export))
             .transpose()?;
-        let groups = recording::shards_by_rank(self.launches, by_rank)?;
-        for (index, (rank, shards)) in groups.iter().enumerate() {
+        let shards_by_rank = recording::shards_by_rank(self.launches, by_rank)?;
+        for (index, (rank, shards)) in shards_by_rank.iter().enumerate() {
             if shards.is_empty() {
-                return Ok(Outcome {
-                    is_empty: true,
-                    ..outcome
-                });
+                outcome.is_empty = true;
+                return Ok(outcome);
             }
             let output = self.name.with(rank);
-            let own = early
-                .is_none()
-                .then(|| Drafts::open(&output, self.options))
-                .transpose()?;
-            let Some(drafts) = own.or(early.take()) else {
-                continue;
+            let drafts = match early_drafts.take() {
+                Some(drafts) => drafts,
+                None => Drafts::open(&output, export)?,
             };
             let mut recording = Recording::open(self.launches, shards, self.joins_parts);
+            // The first rank's summary stands for all, and names the ranks that are missing.
+            let mut content = SummaryContent::ProblemsOnly;
             if index == 0 {
-                let ranks = groups.iter().filter(|_| by_rank).map(|(rank, _)| *rank);
+                content = self.summary;
+                let ranks = shards_by_rank
+                    .iter()
+                    .filter(|_| by_rank)
+                    .map(|(rank, _)| *rank);
                 recording.find_missing_ranks(self.launches, &Vec::from_iter(ranks));
                 outcome.lacks_ranks = !recording.missing_ranks.is_empty();
             }
-            if self.options.hides_arguments {
+            if export.hides_arguments {
                 recording.hide_arguments();
             }
             outcome.shard_bytes += recording.bytes();
             outcome.saw_gpu |= !recording.processes.is_empty();
-            let Some(mut merged) = self.merge(&recording, &drafts)? else {
+            let Some(mut merged) = self.write_files(&recording, &drafts)? else {
                 outcome.is_final = false;
                 continue;
             };
-            self.write_tables(&output, &mut merged)?;
-            summary::print(
-                &recording,
-                &merged,
-                if index == 0 {
-                    self.detail
-                } else {
-                    Detail::Problems
-                },
-            );
+            self.deliver_tables(&output, &mut merged)?;
+            summary::print(&recording, &merged, content);
             outcome.wrote_files |= !merged.files.is_empty();
             outcome.lost_data |=
                 !merged.summary.notices.losses.is_empty() || merged.files.is_empty();
             outcome.is_final &= merged.is_complete;
         }
-        if groups.len() > 1 && self.detail != Detail::Problems {
-            messages::info(&format!(
-                "Wrote the same for {} more ranks\n",
-                groups.len() - 1
-            ));
+        if shards_by_rank.len() > 1 && self.summary != SummaryContent::ProblemsOnly {
+            let others = shards_by_rank.len() - 1;
+            messages::info(&format!("Wrote the same for {others} more ranks\n"));
         }
         Ok(outcome)
     }
 
-    fn write_tables(&self, output: &Output, merged: &mut Merged) -> Result<()> {
-        let is_wanted = self.options.summary_tables.are_wanted()
-            && !self.joins_parts
-            && !merged.files.is_empty();
-        let Some(statistics) = merged.summary.totals.statistics() else {
-            return Ok(());
-        };
-        for pattern in self.options.summary_tables.unmatched(&statistics) {
-            messages::warning(format!(
-                "--summary-groups \"{pattern}\" matches no trace that was recorded"
-            ));
-        }
-        if !is_wanted {
-            return Ok(());
-        }
-        let tables = self.options.summary_tables.render(&statistics);
-        let indented = || {
-            tables
-                .split_inclusive('\n')
-                .map(|line| {
-                    if line == "\n" {
-                        line.to_owned()
-                    } else {
-                        format!("    {line}")
-                    }
-                })
-                .collect::<String>()
-        };
-        match self.summary_file.to_ascii_lowercase().as_str() {
-            "stderr" | "" => messages::asked_for(&indented()),
-            "stdout" => listing::write_text(&indented())?,
-            _ => {
-                let path = output.with_suffix(&format!(
-                    "_{}.txt",
-                    self.summary_file.trim_end_matches(".txt").replace('/', "_")
-                ));
-                let write = || {
-                    let mut draft = tempfile::Builder::new()
-                        .permissions(Permissions::from_mode(0o666))
-                        .tempfile_in(output.folder())?;
-                    draft.write_all(tables.as_bytes())?;
-                    Ok::<_, io::Error>(draft.persist(&path)?)
-                };
-                write().with_context(|| format!("cannot write {}", path.display()))?;
-                merged.files.push(path);
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&self, recording: &Recording, drafts: &Drafts) -> Result<Option<Merged>> {
+    /// Returns `None` if the files of a later launch or merge stay in place.
+    fn write_files(&self, recording: &Recording, drafts: &Drafts) -> Result<Option<Merged>> {
         for shard in &recording.processes {
             messages::trace(format!(
                 "{} wrote {}",
@@ -205,41 +124,65 @@ impl Task<'_> {
         if self.yields_to_later_launches
             && drafts.published_launch() > Some(recording.settings.started)
         {
+            let folders = self.launches.iter().map(|launch| launch.folder.as_path());
+            let by_hand = hint::merge_command(folders, &self.options.merge_flags);
             messages::warning(format!(
-                "a later run has written files of this name, and they stay; for this run's: {} -o ANOTHER_NAME",
-                command_with(
-                    self.launches.iter().map(|launch| launch.folder.as_path()),
-                    self.flags
-                )
+                "a later run has written files of this name, and they stay; for this run's: \
+                 {by_hand} -o ANOTHER_NAME"
             ));
             return Ok(None);
         }
-        let began = Instant::now();
-        let style =
-            ProgressStyle::with_template("rocprof-rs: merging {wide_bar} {percent}%, {eta} left")?;
-        let mut bar: Option<ProgressBar> = None;
-        let merged = export::merge(recording, drafts, self.options, &mut |bytes| {
-            if began.elapsed() > PROGRESS_DELAY {
-                ensure!(!(self.is_interrupted)(), "the merge was interrupted");
-                if messages::shows(Level::Info) {
-                    // It draws only on a terminal.
-                    bar.get_or_insert_with(|| {
-                        ProgressBar::new(recording.bytes()).with_style(style.clone())
-                    })
-                    .set_position(bytes);
-                }
-            }
-            Ok(())
-        });
-        bar.iter().for_each(ProgressBar::finish_and_clear);
+        let merged = self.export_with_progress(recording, drafts);
         match merged {
             Ok(Some(_)) => {}
             Ok(None) => messages::warning(
                 "a later merge of this name has taken over, so the files will be that one's",
             ),
-            // What has filled the disk may be among them.
+            // The recording's own problems may explain the error, as when the disk was full.
             Err(_) => summary::print_problems(&recording.notices),
         }
         merged
+    }
+
+    fn export_with_progress(
+        &self,
+        recording: &Recording,
+        drafts: &Drafts,
+    ) -> Result<Option<Merged>> {
+        let began = Instant::now();
+        let style = ProgressStyle::with_template(PROGRESS_TEMPLATE)?;
+        let new_bar = || ProgressBar::new(recording.bytes()).with_style(style.clone());
+        let mut bar: Option<ProgressBar> = None;
+        let merged = export::merge(recording, drafts, &self.options.export, &mut |bytes| {
+            if began.elapsed() > PROGRESS_DELAY {
+                ensure!(!self.interrupts.was_pressed(), Interrupted);
+                if messages::shows(Level::Info) {
+                    // The bar draws only on a terminal.
+                    bar.get_or_insert_with(new_bar).set_position(bytes);
+                }
+            }
+            Ok(())
+        });
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        merged
+    }
+
+    /// Each job of a run has had its own tables, so joining them gives none.
+    fn deliver_tables(&self, output: &Output, merged: &mut Merged) -> Result<()> {
+        let tables = &self.options.export.summary_tables;
+        let Some(statistics) = merged.summary.totals.statistics() else {
+            return Ok(());
+        };
+        for pattern in tables.unmatched(&statistics) {
+            messages::warning(format!(
+                "--summary-groups \"{pattern}\" matches no trace that was recorded"
+            ));
+        }
+        if tables.are_wanted() && !self.joins_parts && !merged.files.is_empty() {
+            let text = tables.render(&statistics);
+            let file = trace_tables::deliver(&text, &self.options.summary_destination, output)?;
+            merged.files.extend(file);
+        }
+        Ok(())
     }
 }

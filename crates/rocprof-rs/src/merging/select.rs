@@ -1,97 +1,95 @@
-//! Choosing among the launches that a path holds.
+//! Selecting among the launches under a path, which may be of several runs.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use import::Input;
 use launch::{Launch, Name, Output};
 use report::{Profile, ProfileBuilder};
 
-use crate::merging::merge::command_for;
+use super::hint;
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
 
+/// How many launches, names or notes a message lists.
 const LISTED: usize = 5;
 
-/// The same for all the ranks and passes of one command.
-fn invocation(launch: &Launch) -> String {
-    launch
-        .settings
-        .job
-        .clone()
-        .unwrap_or_else(|| launch.settings.started.to_string())
+#[derive(Debug, thiserror::Error)]
+#[error("{} holds {count} runs; name one, such as {}", path.display(), names.join(" or "))]
+struct SeveralRuns {
+    path: PathBuf,
+    count: usize,
+    names: Vec<String>,
 }
 
-/// Launches of one name are never combined.
-pub fn newest_of_each_name(mut launches: Vec<Launch>) -> Vec<Launch> {
-    launches
-        .sort_by_key(|launch| std::cmp::Reverse((launch.settings.started, launch.folder.clone())));
-    let mut names = BTreeSet::new();
-    // Under a name with spelt-out passes, those of one invocation belong together.
-    let family = |launch: &Launch| launch.name_above().or(launch.name());
-    let with_parts: BTreeSet<Name> = launches.iter().filter_map(Launch::name_above).collect();
-    let mut invocations = BTreeMap::new();
-    let is_newest = |launch: &Launch| {
-        let invocation = invocation(launch);
-        family(launch)
-            .filter(|name| with_parts.contains(name))
-            .is_none_or(|name| *invocations.entry(name).or_insert(invocation.clone()) == invocation)
-            && Output::of_launch(&launch.folder.canonicalize().unwrap_or_default())
-                .is_none_or(|name| names.insert(name))
-    };
-    let (mut newest, older): (Vec<Launch>, Vec<Launch>) = launches.into_iter().partition(is_newest);
+/// An id that is the same for all the ranks and passes of one run.
+fn run_id(launch: &Launch) -> String {
+    let settings = &launch.settings;
+    settings
+        .job
+        .clone()
+        .unwrap_or_else(|| settings.started.to_string())
+}
+
+/// The name that the user gave a launch's run, without a job's folder.
+fn run_name(launch: &Launch) -> Option<Name> {
+    launch.name_above().or(launch.name())
+}
+
+/// Keeps the newest launch of each name, oldest first, and tells the user of the others.
+pub fn newest_of_each_name(launches: Vec<Launch>) -> Vec<Launch> {
+    let (newest, older) = split_off_older(launches);
     for launch in older.iter().take(LISTED) {
+        let by_hand = hint::merge_command([launch.folder.as_path()], &[]);
         messages::info(&format!(
-            "rocprof-rs: an older launch is left out; for its files: {} -o NAME\n",
-            command_for([launch.folder.as_path()])
+            "rocprof-rs: an older launch is left out; for its files: {by_hand} -o NAME\n"
         ));
     }
     if older.len() > LISTED {
-        messages::info(&format!(
-            "rocprof-rs: so are {} more, beside those\n",
-            older.len() - LISTED
-        ));
+        let others = older.len() - LISTED;
+        messages::info(&format!("rocprof-rs: so are {others} more, beside those\n"));
     }
-    newest.reverse();
     newest
 }
 
-/// For output that has no place for a profile's notes.
-pub fn warn_of_gaps(path: &Path, profile: &Profile) {
+/// Returns the newest launch of each name, oldest first, and the others, newest first.
+///
+/// Of a run with several jobs only the newest run counts, even where an older one had more jobs.
+fn split_off_older(mut launches: Vec<Launch>) -> (Vec<Launch>, Vec<Launch>) {
+    launches.sort_by_key(|launch| Reverse((launch.settings.started, launch.folder.clone())));
+    let names_with_jobs: BTreeSet<Name> = launches.iter().filter_map(Launch::name_above).collect();
+    let mut newest_runs = BTreeMap::new();
+    let mut seen_outputs = BTreeSet::new();
+    let is_newest = |launch: &Launch| {
+        if let Some(name) = run_name(launch).filter(|name| names_with_jobs.contains(name))
+            && *newest_runs.entry(name).or_insert_with(|| run_id(launch)) != run_id(launch)
+        {
+            return false;
+        }
+        // A launch that has been moved out of its folder of shards competes with no other.
+        let real_folder = launch.folder.canonicalize().unwrap_or_default();
+        Output::of_launch(&real_folder).is_none_or(|output| seen_outputs.insert(output))
+    };
+    let (mut newest, older): (Vec<Launch>, _) = launches.into_iter().partition(is_newest);
+    newest.reverse();
+    (newest, older)
+}
+
+/// Prints a profile's notes as warnings, for a format that has no place for them.
+pub fn warn_of_notes(path: &Path, profile: &Profile) {
     for note in profile.notes.iter().take(LISTED) {
         messages::warning(format!("{}: {note}", path.display()));
     }
 }
 
-/// The one run under a path.
-pub fn profile(path: &Path) -> Result<Profile, Failure> {
+/// Reads the one run under `path`.
+pub fn read_profile(path: &Path) -> Result<Profile, Failure> {
     let mut notes = Vec::new();
     let input = match import::find(path, &mut notes).map_err(Failure::usage)? {
         Input::Launches(launches) => {
             let launches = newest_of_each_name(launches);
-            let runs: BTreeSet<_> = launches.iter().map(invocation).collect();
-            if runs.len() > 1 {
-                let names: BTreeSet<_> = launches
-                    .iter()
-                    .filter_map(|it| {
-                        Some(
-                            it.name_above()
-                                .or(it.name())?
-                                .with(0)
-                                .0
-                                .display()
-                                .to_string(),
-                        )
-                    })
-                    .collect();
-                let some: Vec<String> = names.into_iter().take(LISTED).collect();
-                return Err(Failure::usage(format!(
-                    "{} holds {} runs; name one, such as {}",
-                    path.display(),
-                    runs.len(),
-                    some.join(" or ")
-                )));
-            }
+            check_one_run(path, &launches).map_err(Failure::usage)?;
             Input::Launches(launches)
         }
         other => other,
@@ -101,4 +99,74 @@ pub fn profile(path: &Path) -> Result<Profile, Failure> {
     let mut profile = builder.finish(summary);
     profile.notes.splice(..0, notes);
     Ok(profile)
+}
+
+fn check_one_run(path: &Path, launches: &[Launch]) -> Result<(), SeveralRuns> {
+    let runs: BTreeSet<String> = launches.iter().map(run_id).collect();
+    if runs.len() <= 1 {
+        return Ok(());
+    }
+    let names = launches.iter().filter_map(run_name);
+    let names: BTreeSet<String> = names
+        .map(|name| name.with(0).0.display().to_string())
+        .collect();
+    Err(SeveralRuns {
+        path: path.to_owned(),
+        count: runs.len(),
+        names: names.into_iter().take(LISTED).collect(),
+    })
+}
+
+#[cfg(test)]
+pub mod tests {
+    use launch::Part;
+
+    use super::*;
+
+    /// A launch of `name`, such as `run` or `pmc_1/run`, that began at `started` and has counters.
+    /// A name with a folder is that of one of two jobs.
+    pub fn launch_in(root: &Path, name: &str, started: u64) -> Launch {
+        let folder = root.join(format!("{name}.shards/{started}"));
+        std::fs::create_dir_all(&folder).unwrap();
+        let mut launch = Launch::at(&folder);
+        launch.settings.started = started;
+        launch.settings.request.counters = vec!["SQ_WAVES".into()];
+        launch.settings.part = name.split_once('/').map(|(folder, _)| Part {
+            folder: folder.to_owned(),
+            depth: 1,
+            count: 2,
+        });
+        launch
+    }
+
+    fn newest(launches: &[(&str, u64)]) -> Vec<String> {
+        let root = tempfile::tempdir().unwrap();
+        let launches = launches
+            .iter()
+            .map(|(name, started)| launch_in(root.path(), name, *started));
+        let (newest, _) = split_off_older(launches.collect());
+        let relative = |launch: Launch| {
+            launch
+                .folder
+                .strip_prefix(&root)
+                .unwrap()
+                .display()
+                .to_string()
+        };
+        newest.into_iter().map(relative).collect()
+    }
+
+    #[test]
+    fn each_name_keeps_its_newest_launch() {
+        assert_eq!(
+            newest(&[("a", 3), ("a", 1), ("b", 2)]),
+            ["b.shards/2", "a.shards/3"]
+        );
+    }
+
+    #[test]
+    fn a_job_that_only_an_older_run_had_is_left_out() {
+        let launches = [("pmc_1/run", 1), ("pmc_2/run", 1), ("pmc_1/run", 2)];
+        assert_eq!(newest(&launches), ["pmc_1/run.shards/2"]);
+    }
 }

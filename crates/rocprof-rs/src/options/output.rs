@@ -9,8 +9,7 @@ pub struct OutputOptions {
     pub name: NameTemplate,
     /// The formats, and what goes into them.
     pub export: export::Options,
-    /// Where rocprofv3's summary tables go: `stderr`, `stdout`, or the end of a file's name.
-    pub summary_file: String,
+    pub summary_destination: SummaryDestination,
     pub log_level: Level,
     /// Whether missing data is a failure.
     pub is_strict: bool,
@@ -23,4 +22,15 @@ pub struct OutputOptions {
 pub struct NameTemplate {
     pub folder: Option<OsString>,
     pub file: Option<OsString>,
+}
+
+/// Where rocprofv3's summary tables go.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SummaryDestination {
+    Stderr,
+    Stdout,
+    /// The file whose name is the output's with this suffix.
+    File {
+        suffix: String,
+    },
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use counters::{DIMENSIONS, Metric, Position, Program, Shape};
+use counters::{CompileError, DIMENSIONS, Metric, Position, Program, Shape};
 use rocm::topology::Agent;
 use rocm::{aqlprofile, libraries};
 use serde::{Deserialize, Serialize};
 use shard::Dimension;
 
 use super::question::{BlockQuery, Question};
-use crate::terminal::failure::AnyError;
 use crate::terminal::messages;
 
 /// aqlprofile gives the SQ block 16 slots, but only 8 of them count.
@@ -70,15 +69,15 @@ impl Blocks {
 
     /// The positions of a metric's values, or `None` if the dimensions of one of its blocks are not
     /// known.
-    pub fn positions(&self, metric: &Metric) -> Result<Option<Vec<Position>>, AnyError> {
+    pub fn positions(&self, metric: &Metric) -> Result<Option<Vec<Position>>, CompileError> {
         let shape = |name: &str| match metric.events.iter().find(|event| event.name == name) {
             Some(event) => self.by_name.get(&event.block)?.shape(),
             None => Some(Shape::Constant(1.0)),
         };
-        match Program::compile(&metric.expression, &shape) {
+        match Program::new(&metric.expression, &shape) {
             Ok(program) => Ok(Some(program.positions)),
-            Err(None) => Ok(None),
-            Err(Some(cause)) => Err(cause.into()),
+            Err(CompileError::NoValues) => Ok(None),
+            Err(cause) => Err(cause),
         }
     }
 }

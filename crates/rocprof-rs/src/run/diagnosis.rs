@@ -21,7 +21,10 @@ pub enum NothingRecorded {
     NoShard(String),
     #[error("{} was removed during the run", .0.display())]
     FolderRemoved(PathBuf),
-    #[error("no file can be created in {} ({cause}); choose another folder with -d", folder.display())]
+    #[error(
+        "no file can be created in {} ({cause}); choose another folder with -d",
+        folder.display()
+    )]
     FolderUnwritable {
         folder: PathBuf,
         cause: io::ErrorKind,

@@ -61,7 +61,8 @@ pub fn apply(command: &mut Command, folder: &LaunchFolder, settings_file: &Path)
         let is_on = inherited(variable).is_some_and(|value| value != "0");
         if is_on {
             messages::warning(format!(
-                "{variable} is turned off, since the application would hang on the profiler's queues"
+                "{variable} is turned off, since the application would hang on the \
+                 profiler's queues"
             ));
         }
         if is_on || variable != DIRECT_DOORBELL {

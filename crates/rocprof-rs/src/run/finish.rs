@@ -12,8 +12,9 @@ use recording::files::Published;
 
 use super::diagnosis;
 use super::launch_folder::LaunchFolder;
-use crate::merging::merge::{self, Outcome};
-use crate::merging::summary::Detail;
+use crate::merging::hint;
+use crate::merging::merge::{Merge, MergeOutcome};
+use crate::merging::summary::SummaryContent;
 use crate::options::job::{JOB_FOLDER, PMC_LINE_FOLDER};
 use crate::plan::launches::Plan;
 use crate::terminal::interrupts::Interrupts;
@@ -31,7 +32,7 @@ enum MergeState {
     /// `--no-merge` was given.
     NotWanted,
     Failed,
-    Merged(Outcome),
+    Merged(MergeOutcome),
 }
 
 impl<'a> EndedLaunch<'a> {
@@ -44,7 +45,7 @@ impl<'a> EndedLaunch<'a> {
         let plan = folder.plan;
         if !folder.leave(left_children) {
             if application_failed && plan.merges && folder.is_first_to_hint() {
-                let by_hand = merge::command_with([folder.path()], &plan.output.merge_flags);
+                let by_hand = hint::merge_command([folder.path()], &plan.output.merge_flags);
                 messages::warning(format!(
                     "the last rank to end writes the files; if that is killed first, run: {by_hand}"
                 ));
@@ -70,7 +71,7 @@ impl<'a> EndedLaunch<'a> {
         matches!(self.state, MergeState::Failed)
     }
 
-    fn outcome(&self) -> Option<&Outcome> {
+    fn outcome(&self) -> Option<&MergeOutcome> {
         match &self.state {
             MergeState::Merged(outcome) => Some(outcome),
             _ => None,
@@ -113,26 +114,24 @@ fn merge_launch(folder: &LaunchFolder) -> MergeState {
 }
 
 /// An error is printed here, with the command that tries again.
-fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<Outcome> {
+fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<MergeOutcome> {
     let is_joined_later = plan.settings.part.is_some() && !joins_parts && plan.counts_dispatches();
     let run = || {
         let interrupts = Interrupts::watch()?;
-        let task = merge::Task {
+        let merge = Merge {
             launches,
             name,
-            options: &plan.output.export,
-            summary_file: &plan.output.summary_file,
-            flags: &plan.output.merge_flags,
+            options: &plan.output,
             joins_parts,
             yields_to_later_launches: true,
-            detail: match (plan.summarises, is_joined_later) {
-                (false, _) => Detail::Problems,
-                (true, true) => Detail::Files,
-                (true, false) => Detail::All,
+            summary: match (plan.summarises, is_joined_later) {
+                (false, _) => SummaryContent::ProblemsOnly,
+                (true, true) => SummaryContent::FilesOnly,
+                (true, false) => SummaryContent::Everything,
             },
-            is_interrupted: &|| interrupts.was_pressed(),
+            interrupts: &interrupts,
         };
-        task.run()
+        merge.run()
     };
     run().inspect_err(|error| {
         let folders = || launches.iter().map(|launch| launch.folder.as_path());
@@ -143,7 +142,7 @@ fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Re
             ),
             None => format!(
                 "{error:#}; the shards are kept, and this makes the files: {}",
-                merge::command_with(folders(), &plan.output.merge_flags)
+                hint::merge_command(folders(), &plan.output.merge_flags)
             ),
         });
     })
@@ -264,7 +263,7 @@ fn tidy(parts: &[&EndedLaunch], is_joined: bool) {
         return;
     }
     if !unmerged.is_empty() {
-        let by_hand = merge::command_with(unmerged, &plan.output.merge_flags);
+        let by_hand = hint::merge_command(unmerged, &plan.output.merge_flags);
         messages::info(&format!(
             "rocprof-rs: recorded; for the files, run: {by_hand}\n"
         ));

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use cpu::Sampler;
 use launch::{Launch, RankSet, Settings};
 use nix::sys::signal::Signal;
@@ -143,7 +143,7 @@ impl PassRunner {
 
 fn open_sampler(launch: &Path, settings_file: &Path) -> anyhow::Result<Sampler> {
     let settings = Settings::read(settings_file).context("cannot read the launch's settings")?;
-    Sampler::new(launch, &settings).map_err(|error| anyhow!("{error:#}"))
+    Ok(Sampler::new(launch, &settings)?)
 }
 
 /// Keeps an earlier run's files of the same name from passing for this run's. One launcher does it

@@ -4,3 +4,4 @@ pub mod failure;
 pub mod interrupts;
 pub mod listing;
 pub mod messages;
+pub mod table;

@@ -3,7 +3,7 @@
 use rocm::topology::Agent;
 use serde::Serialize;
 
-use crate::terminal::listing;
+use crate::terminal::table;
 
 /// serde's names are those of the JSON, and strum's those of the table.
 #[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
@@ -90,7 +90,7 @@ impl Checks {
                 add_row(["", "", "", &format!("-> {remedy}")]);
             }
         }
-        let table = listing::align(&["Status", "Topic", "Subject", "Finding"], &rows);
+        let table = table::align(&["Status", "Topic", "Subject", "Finding"], &rows);
         let verdict = if self.ok {
             "rocprof-rs works here."
         } else {

@@ -7,7 +7,7 @@ use crate::options::subcommands::ListCountersOptions;
 use crate::plan::counting::definitions;
 use crate::probe::blocks::Blocks;
 use crate::terminal::failure::Failure;
-use crate::terminal::{listing, messages};
+use crate::terminal::{listing, messages, table};
 
 /// How many faulty definitions a warning names.
 const NAMED_FAULTS: usize = 12;
@@ -36,7 +36,7 @@ pub fn run(options: &ListCountersOptions) -> Result<(), Failure> {
             continue;
         }
         warn_of_faults(&section);
-        tables.push(table(&section));
+        tables.push(render_table(&section));
         let gpus = section.gpus.join(" ");
         all.extend(section.entries.into_iter().map(|entry| CounterEntry {
             gpus: gpus.clone(),
@@ -88,14 +88,14 @@ fn warn_of_faults(section: &Section) {
     messages::warning(format!("faulty definitions for {}: {listed}", section.arch));
 }
 
-fn table(section: &Section) -> String {
+fn render_table(section: &Section) -> String {
     let title = match &section.gpus[..] {
         [] => section.arch.clone(),
         gpus => format!("{} (GPU {})", section.arch, gpus.join(", ")),
     };
     let header = ["Name", "Block", "Instances", "Dimensions", "Description"];
     let rows: Vec<Vec<String>> = section.entries.iter().map(cells).collect();
-    format!("{title}\n{}", listing::align(&header, &rows))
+    format!("{title}\n{}", table::align(&header, &rows))
 }
 
 fn cells(entry: &CounterEntry) -> Vec<String> {

@@ -164,7 +164,7 @@ fn of_definition(definition: &Definition, catalog: &Catalog, blocks: &Blocks) ->
         Source::Faulty(_) => {}
     }
     let metric = catalog.resolve(&definition.name).map_err(AnyError::from);
-    match metric.and_then(|metric| blocks.positions(&metric)) {
+    match metric.and_then(|metric| Ok(blocks.positions(&metric)?)) {
         Ok(Some(positions)) => {
             entry.dimensions = spell(&dimensions(&positions));
             entry.instances = Some(positions.len() as u64);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use counters::{Catalog, Library, Wanted};
+use counters::{Catalog, CounterSpec, Library};
 use rocm::topology::Agent;
 
 use super::complaints::Complaints;
@@ -31,7 +31,7 @@ impl<'a> Catalogs<'a> {
             .filter_map(|arch| library.catalog(arch).err())
             .collect();
         if !errors.is_empty() && errors.len() == local.len() {
-            return Err(CountingError::NoCatalog(errors.remove(0).into()));
+            return Err(CountingError::NoCatalog(errors.remove(0)));
         }
         for error in errors {
             complaints.warn(format!("{error}; kernels on that GPU are only traced"));
@@ -73,24 +73,23 @@ impl<'a> Catalogs<'a> {
         })
     }
 
-    /// Returns the architectures that cannot count `wanted`, unless none can.
-    pub fn lacking(&self, wanted: &Wanted) -> Result<Vec<&str>, Uncountable> {
+    /// Returns the architectures that cannot count `spec`, unless none can.
+    pub fn lacking(&self, spec: &CounterSpec) -> Result<Vec<&str>, Uncountable> {
         let mut lacking = Vec::new();
         let mut first_fault = None;
         let mut is_countable = false;
-        for catalog in self.of_device(wanted.device) {
-            match wanted.resolve(catalog) {
+        for catalog in self.of_device(spec.device) {
+            match spec
+                .column(catalog)
+                .map(|column| (column.name, column.metric))
+            {
                 Some((_, Ok(_))) => {
                     is_countable = true;
                     continue;
                 }
                 Some((name, Err(cause))) => {
                     let arch = catalog.arch.clone();
-                    first_fault.get_or_insert(Uncountable::Faulty {
-                        name,
-                        arch,
-                        cause: cause.into(),
-                    });
+                    first_fault.get_or_insert(Uncountable::Faulty { name, arch, cause });
                 }
                 None => {}
             }
@@ -99,24 +98,24 @@ impl<'a> Catalogs<'a> {
         if is_countable {
             return Ok(lacking);
         }
-        Err(first_fault.unwrap_or_else(|| self.unknown(wanted, &lacking)))
+        Err(first_fault.unwrap_or_else(|| self.unknown(spec, &lacking)))
     }
 
-    fn unknown(&self, wanted: &Wanted, lacking: &[&str]) -> Uncountable {
+    fn unknown(&self, spec: &CounterSpec, lacking: &[&str]) -> Uncountable {
         let owned = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
         let names: BTreeSet<&str> = self
-            .of_device(wanted.device)
+            .of_device(spec.device)
             .flat_map(Catalog::names)
             .collect();
         let having = self
             .all
             .iter()
-            .filter(|catalog| catalog.spelling(&wanted.name).is_some());
+            .filter(|catalog| catalog.spelling(&spec.name).is_some());
         Uncountable::Unknown {
-            name: wanted.name.clone(),
+            name: spec.name.clone(),
             lacking: owned(if self.gpus.is_empty() { &[] } else { lacking }),
             having: having.map(|catalog| catalog.arch.clone()).collect(),
-            nearest: owned(&counters::nearest(&wanted.name, names.into_iter())),
+            nearest: owned(&counters::nearest(&spec.name, names.into_iter())),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::packing::{PackedKind, by_block};
 use super::schedule::ScheduledJob;
-use crate::terminal::listing;
+use crate::terminal::table;
 
 pub fn describe(jobs: &[ScheduledJob]) -> String {
     Vec::from_iter(jobs.iter().map(describe_job)).join("\n")
@@ -58,7 +58,7 @@ fn describe_kind(packed: &PackedKind, takes_turns: bool) -> String {
         ),
         count => (format!("{count} passes"), "Pass"),
     };
-    let table = listing::align(
+    let table = table::align(
         &[first_column, "Block", "Slots", "Hardware counters"],
         &rows,
     );

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use counters::document::Fault;
+use counters::{CompileError, ResolveError, SpecError, UnknownArchitecture};
 
 use crate::terminal::failure::AnyError;
 
@@ -20,11 +21,11 @@ pub enum CountingError {
     #[error(transparent)]
     Definitions(#[from] Fault),
     #[error("{0}. --kernel-trace works on any GPU")]
-    NoCatalog(AnyError),
+    NoCatalog(UnknownArchitecture),
     #[error("{}: gpu: {cause}", file.display())]
     GpuLine { file: PathBuf, cause: NoSuchDevice },
     #[error("{place}{cause}")]
-    MalformedName { place: Place, cause: AnyError },
+    MalformedName { place: Place, cause: SpecError },
     #[error("{place}{name}: {cause}")]
     DeviceQualifier {
         place: Place,
@@ -54,7 +55,7 @@ pub enum CountingError {
     MismatchedDimensions {
         name: String,
         arch: String,
-        cause: AnyError,
+        cause: CompileError,
     },
     #[error("no counter is left to count")]
     AllSkipped,
@@ -87,7 +88,7 @@ pub enum Uncountable {
     Faulty {
         name: String,
         arch: String,
-        cause: AnyError,
+        cause: ResolveError,
     },
     #[error(
         "unknown counter {}{}{}; {}",

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use counters::{Catalog, Metric, Wanted};
+use counters::{Catalog, CounterSpec, Metric};
 use rocm::topology::Agent;
 
 use super::catalogs::Catalogs;
@@ -30,7 +30,7 @@ pub struct Column {
 
 /// A counter that the job names, with its qualifiers parsed.
 struct Requested {
-    wanted: Wanted,
+    spec: CounterSpec,
     group: usize,
     place: Place,
 }
@@ -45,7 +45,7 @@ pub fn of_job(
     let mut requested = parse_names(job, catalogs, complaints)?;
     requested.retain(|counter| is_countable(counter, catalogs, complaints));
     // Each device that is named anywhere is a kind of its own.
-    let qualified = requested.iter().filter_map(|counter| counter.wanted.device);
+    let qualified = requested.iter().filter_map(|counter| counter.spec.device);
     let single: BTreeSet<u32> = qualified.chain(chosen.iter().copied()).collect();
 
     let mut kinds = Vec::new();
@@ -56,13 +56,11 @@ pub fn of_job(
             let is_chosen = chosen.is_empty() || device.is_some_and(|only| chosen.contains(&only));
             let named = requested
                 .iter()
-                .map(|counter| (&counter.wanted, counter.group));
-            let wanted = named
-                .chain(presets.iter().map(|wanted| (wanted, 0)))
-                .filter(|(wanted, _)| {
-                    is_chosen && (wanted.device.is_none() || wanted.device == device)
-                });
-            let (columns, has_all) = resolve_columns(catalog, wanted);
+                .map(|counter| (&counter.spec, counter.group));
+            let specs = named
+                .chain(presets.iter().map(|spec| (spec, 0)))
+                .filter(|(spec, _)| is_chosen && (spec.device.is_none() || spec.device == device));
+            let (columns, has_all) = resolve_columns(catalog, specs);
             let is_of_kind = |gpu: &&Agent| {
                 let own_kind = single.get(&gpu.type_index).copied();
                 gpu.name == catalog.arch && own_kind == device
@@ -124,20 +122,15 @@ fn parse_names(
         let group_start = requested.len();
         for name in names {
             let place = Place(job.options.input_file.clone().zip(name.line));
-            let earlier = requested[group_start..]
-                .iter()
-                .map(|counter| &counter.wanted);
-            let wanted = match Wanted::parse(&name.text) {
-                Ok(wanted) => wanted.after(earlier),
+            let earlier = requested[group_start..].iter().map(|counter| &counter.spec);
+            let spec = match CounterSpec::parse(&name.text) {
+                Ok(spec) => spec.after(earlier),
                 Err(cause) => {
-                    return Err(CountingError::MalformedName {
-                        place,
-                        cause: cause.into(),
-                    });
+                    return Err(CountingError::MalformedName { place, cause });
                 }
             };
-            if let Some(level) = &wanted.level {
-                let name = wanted.name.to_ascii_uppercase();
+            if let Some(level) = &spec.level {
+                let name = spec.name.to_ascii_uppercase();
                 let first = levels.entry(name.clone()).or_insert_with(|| level.clone());
                 if first != level {
                     return Err(CountingError::TwoLevels {
@@ -149,15 +142,11 @@ fn parse_names(
                 }
                 complaints.note_level(&name, level);
             }
-            if let Some(Err(cause)) = wanted.device.map(|device| catalogs.check_device(device)) {
+            if let Some(Err(cause)) = spec.device.map(|device| catalogs.check_device(device)) {
                 let name = name.text.clone();
                 return Err(CountingError::DeviceQualifier { place, name, cause });
             }
-            requested.push(Requested {
-                wanted,
-                group,
-                place,
-            });
+            requested.push(Requested { spec, group, place });
         }
     }
     Ok(requested)
@@ -165,12 +154,12 @@ fn parse_names(
 
 /// Whether any GPU can count it. Complains of the GPUs that cannot.
 fn is_countable(counter: &Requested, catalogs: &Catalogs, complaints: &mut Complaints) -> bool {
-    match catalogs.lacking(&counter.wanted) {
+    match catalogs.lacking(&counter.spec) {
         Ok(lacking) if lacking.is_empty() || catalogs.gpus.is_empty() => true,
         Ok(lacking) => {
             complaints.warn(format!(
                 "{} is not known on {}, so its cells stay empty there",
-                counter.wanted.name,
+                counter.spec.name,
                 lacking.join(" or ")
             ));
             true
@@ -190,7 +179,7 @@ fn preset_counters(
     arch: &str,
     gpus: &[Agent],
     complaints: &mut Complaints,
-) -> Vec<Wanted> {
+) -> Vec<CounterSpec> {
     let presets = &job.options.counting.presets;
     let lists: Vec<String> = presets.iter().map(|preset| preset.counters(arch)).collect();
     if lists.iter().any(String::is_empty) && gpus.iter().any(|gpu| gpu.name == arch) {
@@ -199,20 +188,24 @@ fn preset_counters(
     }
     let names = lists.iter().flat_map(|names| counters::split_names(names));
     names
-        .map(|name| Wanted::parse(name).expect("a preset holds plain names"))
+        .map(|name| CounterSpec::parse(name).expect("a preset holds plain names"))
         .collect()
 }
 
 /// Returns a column for each counter that `catalog` has, and whether it has them all.
 fn resolve_columns<'a>(
     catalog: &Catalog,
-    wanted: impl Iterator<Item = (&'a Wanted, usize)>,
+    specs: impl Iterator<Item = (&'a CounterSpec, usize)>,
 ) -> (Vec<Column>, bool) {
     let mut columns = Vec::new();
     let mut seen = BTreeSet::new();
     let mut has_all = true;
-    for (wanted, group) in wanted {
-        let Some((name, Ok(metric))) = wanted.resolve(catalog) else {
+    for (spec, group) in specs {
+        let Some(counters::Column {
+            name,
+            metric: Ok(metric),
+        }) = spec.column(catalog)
+        else {
             has_all = false;
             continue;
         };
