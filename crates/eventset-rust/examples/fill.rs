@@ -19,7 +19,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 && synchronize() == 0
         }
     };
-    let (devices, counters) = (library.devices()?, library.counters(0)?);
+    let devices = library.devices()?;
+    let counters = library.counters(0)?;
     let waves = counters
         .iter()
         .find(|counter| counter.name == "SQ_WAVES")

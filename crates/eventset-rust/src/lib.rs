@@ -1,4 +1,5 @@
-//! A safe interface to rocprof-rs's event sets, with which a program reads AMD GPU counters around its own regions.
+//! A safe interface to rocprof-rs's event sets, with which a program reads AMD GPU counters around
+//! its own regions.
 //!
 //! ```no_run
 //! use rocprof_rs_events::{Library, Mode};
@@ -81,10 +82,14 @@ macro_rules! library {
         }
 
         fn load() -> Result<Library, libloading::Error> {
-            // SAFETY: it runs nothing when it is loaded, and the types are those of its header.
+            // SAFETY: the library only sets an environment variable as it is loaded, and the types
+            // are those of its header.
             unsafe {
                 let file = libloading::Library::new(FILE)?;
-                Ok(Library { $($name: *file.get(concat!("rocprof_rs_", stringify!($name)))?,)* _file: file })
+                Ok(Library {
+                    $($name: *file.get(concat!("rocprof_rs_", stringify!($name)))?,)*
+                    _file: file,
+                })
             }
         }
     };
@@ -105,7 +110,7 @@ library! {
 }
 
 /// # Safety
-/// It is a C string.
+/// `pointer` is a C string.
 unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: the caller's promise.
     unsafe { CStr::from_ptr(pointer) }
@@ -114,7 +119,8 @@ unsafe fn text(pointer: *const c_char) -> String {
 }
 
 impl Library {
-    /// Finds it as the loader does, such as through `LD_LIBRARY_PATH`. This must come before the GPU runtime starts.
+    /// Finds the library as the loader does, such as through `LD_LIBRARY_PATH`. This must come
+    /// before the GPU runtime starts.
     pub fn load() -> Result<&'static Self, Error> {
         static LOADED: OnceLock<Result<Library, Error>> = OnceLock::new();
         let refuse = |error: libloading::Error| {
@@ -142,35 +148,36 @@ impl Library {
             _ => ErrorKind::Runtime,
         };
         // SAFETY: the message lasts until this thread's next call.
-        Err(Error {
-            kind,
-            message: unsafe { text((self.error_message)()) },
-        })
+        let message = unsafe { text((self.error_message)()) };
+        Err(Error { kind, message })
     }
 
-    /// As `rocprof-rs list-agents` numbers them.
+    /// The machine's GPUs, as `rocprof-rs list-agents` numbers them.
     pub fn devices(&self) -> Result<Vec<Device>, Error> {
-        let (mut count, mut texts) = (0, [std::ptr::null(); 2]);
+        let mut count = 0;
+        let mut texts = [std::ptr::null(); 2];
         // SAFETY: each call is given a place for its result, which on success holds C strings.
         unsafe {
             self.check((self.device_count)(&mut count))?;
             let describe = |index| {
                 self.check((self.describe_device)(index, &mut texts))?;
-                let [arch, pci_address] = texts.map(|it| text(it));
+                let [arch, pci_address] = texts.map(|pointer| text(pointer));
                 Ok(Device { arch, pci_address })
             };
             (0..count).map(describe).collect()
         }
     }
 
+    /// The hardware counters and derived metrics that a set can have on `device`.
     pub fn counters(&self, device: u32) -> Result<Vec<Counter>, Error> {
-        let (mut count, mut texts) = (0, [std::ptr::null(); 4]);
+        let mut count = 0;
+        let mut texts = [std::ptr::null(); 4];
         // SAFETY: each call is given a place for its result, which on success holds C strings.
         unsafe {
             self.check((self.counter_count)(device, &mut count))?;
             let describe = |index| {
                 self.check((self.describe_counter)(device, index, &mut texts))?;
-                let [name, description, block, expression] = texts.map(|it| text(it));
+                let [name, description, block, expression] = texts.map(|pointer| text(pointer));
                 Ok(Counter {
                     name,
                     description,
@@ -182,7 +189,8 @@ impl Library {
         }
     }
 
-    /// A name is such as `TCC_HIT:device=1:instance=3`. It needs no device if the process can use only one.
+    /// Opens a set, with names such as `TCC_HIT:device=1:instance=3`. A name needs no device if the
+    /// process can use only one.
     pub fn open(&'static self, mode: Mode, names: &[&str]) -> Result<EventSet, Error> {
         let texts = names
             .iter()
@@ -192,7 +200,8 @@ impl Library {
             kind: ErrorKind::UnknownCounter,
             message: error.to_string(),
         })?;
-        let (pointers, mut handle) = (Vec::from_iter(texts.iter().map(|text| text.as_ptr())), 0);
+        let pointers = Vec::from_iter(texts.iter().map(|text| text.as_ptr()));
+        let mut handle = 0;
         // SAFETY: there are that many C strings.
         self.check(unsafe {
             (self.open)(
@@ -210,7 +219,7 @@ impl Library {
     }
 }
 
-/// It is stopped and closed when it is dropped.
+/// An open set of counters. Dropping it stops and closes it.
 pub struct EventSet {
     library: &'static Library,
     handle: u64,
@@ -218,8 +227,9 @@ pub struct EventSet {
 }
 
 impl EventSet {
+    /// `function` is one of the library's that take only a set.
     fn call(&self, function: unsafe extern "C" fn(u64) -> c_int) -> Result<(), Error> {
-        // SAFETY: these take any number.
+        // SAFETY: the library checks the handle, whatever number it is.
         self.library.check(unsafe { function(self.handle) })
     }
 
@@ -228,7 +238,8 @@ impl EventSet {
         self.call(self.library.start)
     }
 
-    /// A value for each name, with every kernel that has ended. It is NaN if it divides by zero.
+    /// A value for each name, with every kernel that has ended. A metric that divides by zero is
+    /// NaN.
     pub fn read(&self) -> Result<Vec<f64>, Error> {
         let mut values = vec![0.0; self.count];
         // SAFETY: there is room for that many.
@@ -238,6 +249,7 @@ impl EventSet {
         Ok(values)
     }
 
+    /// Sets the values back to 0.
     pub fn reset(&mut self) -> Result<(), Error> {
         self.call(self.library.reset)
     }
@@ -250,6 +262,7 @@ impl EventSet {
 
 impl Drop for EventSet {
     fn drop(&mut self) {
+        // Closing fails only in a forked child, where the set is the parent's to close.
         let _ = self.call(self.library.close);
     }
 }

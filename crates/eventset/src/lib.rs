@@ -11,9 +11,8 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use backends::forks::Forkable;
-use backends::meter::Mode;
-use backends::{contained, lock};
+use backends::event_sets::Mode;
+use backends::{ForkSafeMutex, contained, lock};
 
 use error::{Error, Result, Status};
 use set::Set;
@@ -23,34 +22,30 @@ const MOST_NAMES: usize = 4096;
 /// Each open set, with the process that opened it.
 type Sets = BTreeMap<u64, (u32, Arc<Mutex<Set>>)>;
 
-static SETS: Forkable<Sets> = Forkable::new(BTreeMap::new());
+static SETS: ForkSafeMutex<Sets> = ForkSafeMutex::new(BTreeMap::new());
 static LAST_HANDLE: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
+/// Runs a call's `work`, and keeps the message of a failure for `rocprof_rs_error_message`.
 fn answer(work: impl FnOnce() -> Result<()>) -> Status {
-    let outcome =
-        contained(work).unwrap_or_else(|| Err(Status::Runtime.because("the library has a bug")));
-    outcome.map_or_else(
-        |Error(status, message)| {
-            let _ = MESSAGE.try_with(|last| last.replace(machine::c_text(&message)));
-            status
-        },
-        |()| Status::Ok,
-    )
+    let Err(error) = contained(work).unwrap_or(Err(Error::Panicked)) else {
+        return Status::Ok;
+    };
+    // A thread that is ending has no place for a message, and gets only the status.
+    let _ = MESSAGE.try_with(|last| last.replace(machine::c_text(&error.to_string())));
+    error.status()
 }
 
-fn null() -> Error {
-    Status::BadArgument.because("a pointer is null")
-}
-
+/// Answers a call that has a result, which goes to `place`.
+///
 /// # Safety
 /// `place` is null, or valid for a write.
 unsafe fn give<T>(place: *mut T, make: impl FnOnce() -> Result<T>) -> Status {
     answer(|| {
-        let place = std::ptr::NonNull::new(place).ok_or_else(null)?;
+        let place = std::ptr::NonNull::new(place).ok_or(Error::NullPointer)?;
         // SAFETY: the caller's promise.
         make().map(|value| unsafe { place.write(value) })
     })
@@ -59,11 +54,8 @@ unsafe fn give<T>(place: *mut T, make: impl FnOnce() -> Result<T>) -> Status {
 fn find(handle: u64) -> Result<Arc<Mutex<Set>>> {
     match SETS.lock().get(&handle) {
         Some((owner, set)) if *owner == std::process::id() => Ok(Arc::clone(set)),
-        Some(_) => {
-            Err(Status::BadArgument
-                .because("the set is of the process that this one was forked from"))
-        }
-        None => Err(Status::BadArgument.because(format!("set {handle} is not open"))),
+        Some(_) => Err(Error::SetOfParent),
+        None => Err(Error::NotOpen(handle)),
     }
 }
 
@@ -118,15 +110,14 @@ unsafe extern "C" fn rocprof_rs_describe_counter(
 ) -> Status {
     let describe = || {
         let all = &machine::device(device)?.counters()?.texts;
-        let beyond = || {
-            Status::BadArgument.because(format!(
-                "counter {index} is out of range; device {device} has {}",
-                all.len()
-            ))
+        let beyond = Error::CounterOutOfRange {
+            index,
+            device,
+            count: all.len(),
         };
         Ok(all
             .get(index as usize)
-            .ok_or_else(beyond)?
+            .ok_or(beyond)?
             .each_ref()
             .map(|text| text.as_ptr()))
     };
@@ -145,15 +136,15 @@ unsafe extern "C" fn rocprof_rs_open(
         let mode = match mode {
             0 => Mode::Sampling,
             1 => Mode::Intercept,
-            _ => return Err(Status::BadArgument.because(format!("{mode} is not a mode"))),
+            _ => return Err(Error::UnknownMode(mode)),
         };
         if names.is_null() || !(1..=MOST_NAMES).contains(&count) {
-            return Err(Status::BadArgument.because(format!("a set has 1 to {MOST_NAMES} names")));
+            return Err(Error::NumberOfNames(MOST_NAMES));
         }
         // SAFETY: the caller passes `count` pointers, each null or a C string.
         let name = |index: usize| unsafe {
             Ok(
-                CStr::from_ptr(names.add(index).read().as_ref().ok_or_else(null)?)
+                CStr::from_ptr(names.add(index).read().as_ref().ok_or(Error::NullPointer)?)
                     .to_string_lossy()
                     .into_owned(),
             )
@@ -177,9 +168,7 @@ extern "C" fn rocprof_rs_start(set: u64) -> Status {
 unsafe extern "C" fn rocprof_rs_read(set: u64, values: *mut f64, count: usize) -> Status {
     with_set(set, |set| {
         if values.is_null() || count != set.count() {
-            return Err(
-                Status::BadArgument.because(format!("it takes room for {} values", set.count()))
-            );
+            return Err(Error::NumberOfValues(set.count()));
         }
         // SAFETY: the caller passes room for `count` values, and there are as many.
         set.read()

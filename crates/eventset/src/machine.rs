@@ -6,18 +6,18 @@ use std::sync::OnceLock;
 use counters::{Catalog, Library, Source};
 use rocm::{hsa, libraries, sdk, search, topology};
 
-use crate::error::{Result, Status};
+use crate::error::{Error, Result};
 
 pub struct Device {
     pub node: topology::Agent,
-    /// Its architecture and PCI address.
+    /// The GPU's architecture and PCI address.
     pub texts: [CString; 2],
     counters: OnceLock<Result<Counters>>,
 }
 
 pub struct Counters {
     pub catalog: Catalog,
-    /// The name, description, block and expression of each that can be used.
+    /// The name, description, block and expression of each counter that can be used.
     pub texts: Vec<[CString; 4]>,
 }
 
@@ -33,8 +33,7 @@ pub fn devices() -> Result<&'static [Device]> {
         counters: OnceLock::new(),
     };
     let read = || {
-        Ok(topology::read()
-            .map_err(|error| error.to_string())?
+        Ok(topology::read()?
             .into_iter()
             .filter(|node| node.is_gpu)
             .map(device)
@@ -45,11 +44,9 @@ pub fn devices() -> Result<&'static [Device]> {
 
 pub fn device(index: u32) -> Result<&'static Device> {
     let all = devices()?;
-    all.get(index as usize).ok_or_else(|| {
-        Status::BadArgument.because(format!(
-            "device {index} is out of range; this machine has {}",
-            all.len()
-        ))
+    all.get(index as usize).ok_or(Error::DeviceOutOfRange {
+        device: index,
+        count: all.len(),
     })
 }
 
@@ -59,14 +56,18 @@ pub fn library() -> Result<&'static Library> {
     let read = || {
         let mut library = Library::default();
         match sdk::named_definitions()? {
-            Some(file) => library
-                .add_installed(&file)
-                .map_err(|fault| fault.to_string())?,
+            Some(file) => {
+                library
+                    .add_installed(&file)
+                    .map_err(|fault| Error::DefinitionsUnreadable {
+                        cause: fault.to_string(),
+                    })?
+            }
             None => {
                 let runtime = libraries::loaded(hsa::LIBRARY);
                 let folders = search::folders_of_this_process(None, runtime.as_deref());
                 if let Some(file) = sdk::installed_definitions(&folders) {
-                    // The built-in counters work without it.
+                    // The built-in counters work without that file.
                     let _ = library.add_installed(&file);
                 }
             }
@@ -79,21 +80,30 @@ pub fn library() -> Result<&'static Library> {
 impl Device {
     pub fn counters(&self) -> Result<&Counters> {
         let read = || {
-            let catalog = library()?
-                .catalog(&self.node.name)
-                .map_err(|cause| Status::UnknownCounter.because(cause))?;
-            let texts = catalog
-                .definitions
-                .iter()
-                .filter_map(|it| match &it.source {
-                    Source::Hardware { block, .. } => {
-                        Some([&*it.name, &it.description, block, ""].map(c_text))
-                    }
-                    Source::Derived(expression) if catalog.resolve(&it.name).is_ok() => {
-                        Some([&*it.name, &it.description, "", expression].map(c_text))
-                    }
-                    _ => None,
-                });
+            let catalog =
+                library()?
+                    .catalog(&self.node.name)
+                    .map_err(|cause| Error::NoCatalog {
+                        cause: cause.to_string(),
+                    })?;
+            let texts =
+                catalog
+                    .definitions
+                    .iter()
+                    .filter_map(|definition| match &definition.source {
+                        Source::Hardware { block, .. } => Some(
+                            [&*definition.name, &definition.description, block, ""].map(c_text),
+                        ),
+                        Source::Derived(expression)
+                            if catalog.resolve(&definition.name).is_ok() =>
+                        {
+                            Some(
+                                [&*definition.name, &definition.description, "", expression]
+                                    .map(c_text),
+                            )
+                        }
+                        _ => None,
+                    });
             Ok(Counters {
                 texts: texts.collect(),
                 catalog,

@@ -3,23 +3,26 @@
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 
-use backends::{attach, contained, meter};
+use backends::{FollowError, attach, contained, event_sets};
 use rocm::{hsa, libraries};
 
-use crate::error::{Result, Status};
+use crate::error::{Error, Result};
 
 /// Higher than the tool library's, so that under the launcher we come above it.
 #[unsafe(no_mangle)]
 static HSA_AMD_TOOL_PRIORITY: u32 = 26;
 
-static REFUSAL: OnceLock<String> = OnceLock::new();
+/// Why ROCr could not be followed, kept until a set is opened.
+static REFUSAL: OnceLock<FollowError> = OnceLock::new();
 
-/// An SDK gets ROCr's tables before we do, so it must be told by then to work with intercept queues.
+/// An SDK gets ROCr's tables before we do, so it must be told by then to work with intercept
+/// queues.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        // SAFETY: this runs once as the library is loaded, which must be before the GPU runtime starts its threads.
+        // SAFETY: this runs once as the library is loaded, which must be before the GPU runtime
+        // starts its threads.
         contained(|| unsafe { rocm::sdk::turn_interposition_off() });
     }
     at_load
@@ -34,8 +37,9 @@ unsafe extern "C" fn OnLoad(
     _names: *const *const c_char,
 ) -> bool {
     // SAFETY: ROCr passes its function tables, and no other thread can use it yet.
-    if let Some(Err(cause)) = contained(|| unsafe { attach::on_load_as_guest(table.cast()) }) {
-        REFUSAL.get_or_init(|| format!("this ROCr cannot be followed: {cause}"));
+    if let Some(Err(cause)) = contained(|| unsafe { attach::on_load_for_event_sets(table.cast()) })
+    {
+        REFUSAL.get_or_init(|| cause);
     }
     true
 }
@@ -48,16 +52,15 @@ extern "C" fn OnUnload() {
 
 /// The devices that this process can use.
 pub fn devices() -> Result<Vec<u32>> {
-    if let Some(devices) = meter::devices() {
+    if let Some(devices) = event_sets::devices() {
         return Ok(devices);
     }
-    // Loading one ourselves could give the process two.
-    let missing = || {
-        Status::Runtime.because("no GPU runtime is loaded; link HIP, or import the package that has it, before opening a set")
-    };
-    hsa::start(&libraries::loaded(hsa::LIBRARY).ok_or_else(missing)?)?;
-    let late = "the GPU runtime started without this library. Load the library earlier, and not only in a forked child; \
-                under another profiler, set HSA_TOOLS_ROCPROFILER_V1_TOOLS=1";
-    meter::devices()
-        .ok_or_else(|| Status::Runtime.because(REFUSAL.get().map_or(late, String::as_str)))
+    // Loading a ROCr ourselves could give the process two.
+    hsa::start(&libraries::loaded(hsa::LIBRARY).ok_or(Error::NoRuntime)?)?;
+    event_sets::devices().ok_or_else(|| {
+        REFUSAL
+            .get()
+            .cloned()
+            .map_or(Error::LoadedLate, Error::NotFollowed)
+    })
 }

@@ -1,12 +1,13 @@
-//! An event set: from its names to a meter on each of its GPUs, and from their raw values to its own.
+//! An event set: from its names to the counters of each of its GPUs, and from their raw values to a
+//! value for each name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backends::meter::{Meter, Mode};
+use backends::event_sets::{GpuCounters, Mode};
 use counters::{DIMENSIONS, Event, Metric, Program, Shape, Wanted};
 use shard::CounterEvent;
 
-use crate::error::{Result, Status};
+use crate::error::{Error, NameFault, Result};
 use crate::{machine, runtime};
 
 #[derive(PartialEq)]
@@ -17,53 +18,54 @@ enum State {
 }
 
 pub struct Set {
-    meters: Vec<Meter>,
-    /// For each name, its meter and what makes its value.
+    gpus: Vec<GpuCounters>,
+    /// For each name: its index in `gpus`, and what makes its value from that GPU's raw values.
     columns: Vec<(usize, Program)>,
     state: State,
 }
 
 /// A name's device and metric.
 fn resolve(name: &str, earlier: &[Wanted], usable: &[u32]) -> Result<(u32, Metric)> {
-    let unknown =
-        |cause: String| Status::UnknownCounter.because(format!("{}: {cause}", name.escape_debug()));
-    let wanted = Wanted::parse(name).map_err(|cause| Status::UnknownCounter.because(cause))?;
+    let unusable = |fault| Error::UnusableName {
+        name: name.to_owned(),
+        fault,
+    };
+    let wanted = Wanted::parse(name).map_err(|cause| Error::MalformedName {
+        cause: cause.to_string(),
+    })?;
     let wanted = wanted.after(earlier.iter());
     let device = match (wanted.device, usable) {
         (Some(device), _) if usable.contains(&device) => device,
         (None, [only]) => *only,
         (Some(device), _) => {
-            return Err(unknown(format!(
-                "this process cannot use device {device}, only {usable:?}"
-            )));
+            return Err(unusable(NameFault::UnusableDevice {
+                device,
+                usable: usable.to_vec(),
+            }));
         }
-        (None, _) => {
-            return Err(unknown(format!(
-                "add :device=N, since this process can use devices {usable:?}"
-            )));
-        }
+        (None, _) => return Err(unusable(NameFault::NoDevice(usable.to_vec()))),
     };
     let catalog = &machine::device(device)?.counters()?.catalog;
     let origin = machine::library()?.origin();
-    let hint = || match counters::nearest(&wanted.name, catalog.names()).join(" or ") {
-        near if near.is_empty() => {
-            unknown(format!("{} has no such counter; {origin}", catalog.arch))
-        }
-        near => unknown(format!(
-            "{} has no such counter; did you mean {near}?",
-            catalog.arch
-        )),
+    let Some((_, metric)) = wanted.resolve(catalog) else {
+        let hint = match counters::nearest(&wanted.name, catalog.names()).join(" or ") {
+            near if near.is_empty() => origin.to_string(),
+            near => format!("did you mean {near}?"),
+        };
+        return Err(unusable(NameFault::Unknown {
+            arch: catalog.arch.to_string(),
+            hint,
+        }));
     };
-    Ok((
-        device,
-        wanted
-            .resolve(catalog)
-            .ok_or_else(hint)?
-            .1
-            .map_err(unknown)?,
-    ))
+    let unresolved = |cause: &dyn ToString| {
+        unusable(NameFault::Unresolved {
+            cause: cause.to_string(),
+        })
+    };
+    Ok((device, metric.map_err(|cause| unresolved(&cause))?))
 }
 
+/// The one group of events that gives all these metrics.
 fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
     match &counters::pack(metrics, counters::slots)[..] {
         // Constants alone still need something to count.
@@ -79,10 +81,11 @@ fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
                 .into_iter()
                 .map(|block| format!("{} {block}", counters::slots(block)))
                 .collect();
-            Err(Status::TooMany.because(format!(
-                "these counters need {} sets on device {device}, which counts at most {} counters at once",
-                groups.len(), limits.join(" and ")
-            )))
+            Err(Error::TooMany {
+                sets: groups.len(),
+                device,
+                limits: limits.join(" and "),
+            })
         }
     }
 }
@@ -90,6 +93,7 @@ fn fit(device: u32, metrics: &[&BTreeSet<Event>]) -> Result<Vec<CounterEvent>> {
 impl Set {
     pub fn open(mode: Mode, names: &[String]) -> Result<Self> {
         let usable = runtime::devices()?;
+        // A name may refer to those before it. `resolve` reports one that is malformed.
         let all: Vec<Wanted> = names
             .iter()
             .map(|name| Wanted::parse(name).unwrap_or_default())
@@ -104,17 +108,15 @@ impl Set {
             by_device.entry(*device).or_default().push(&metric.events)
         });
         let devices: Vec<u32> = by_device.keys().copied().collect();
-        let meters = by_device
+        let gpus = by_device
             .into_iter()
-            .map(|(device, events)| Ok(Meter::open(device, mode, fit(device, &events)?)?));
-        let meters = meters.collect::<Result<Vec<_>>>()?;
+            .map(|(device, events)| Ok(GpuCounters::open(device, mode, fit(device, &events)?)?));
+        let gpus = gpus.collect::<Result<Vec<_>>>()?;
         let column = |(name, (device, metric)): (&String, &(u32, Metric))| {
-            let (index, node) = (
-                devices.partition_point(|other| other < device),
-                &machine::device(*device)?.node,
-            );
+            let index = devices.partition_point(|other| other < device);
+            let node = &machine::device(*device)?.node;
             let shape = |name: &str| {
-                let own = meters[index]
+                let own = gpus[index]
                     .layout()
                     .positions(DIMENSIONS)
                     .filter(|(_, counter, _)| *counter == name);
@@ -125,11 +127,9 @@ impl Set {
                     Shape::Counter(instances)
                 })
             };
-            let refuse = |cause: Option<String>| {
-                Status::UnknownCounter.because(format!(
-                    "{name}: {}",
-                    cause.as_deref().unwrap_or("the GPU gives no values for it")
-                ))
+            let refuse = |cause: Option<String>| Error::NoValues {
+                name: name.clone(),
+                cause: cause.unwrap_or_else(|| "the GPU gives no values for it".to_owned()),
             };
             Ok((
                 index,
@@ -142,7 +142,7 @@ impl Set {
                 .zip(&metrics)
                 .map(column)
                 .collect::<Result<_>>()?,
-            meters,
+            gpus,
             state: State::New,
         })
     }
@@ -151,21 +151,16 @@ impl Set {
         self.columns.len()
     }
 
-    fn expect(&self, is_in_order: bool, cause: &str) -> Result<()> {
-        if is_in_order {
-            Ok(())
-        } else {
-            Err(Status::WrongOrder.because(cause))
-        }
-    }
-
     pub fn start(&mut self) -> Result<()> {
-        self.expect(self.state != State::Running, "the set is running already")?;
-        for index in 0..self.meters.len() {
-            if let Err(fault) = self.meters[index].start() {
-                self.meters[..index]
+        if self.state == State::Running {
+            return Err(Error::AlreadyRunning);
+        }
+        for index in 0..self.gpus.len() {
+            if let Err(fault) = self.gpus[index].start() {
+                // The failure to start is the error to give, whatever stopping the others finds.
+                self.gpus[..index]
                     .iter_mut()
-                    .for_each(|meter| drop(meter.stop()));
+                    .for_each(|gpu| drop(gpu.stop()));
                 self.state = State::New;
                 return Err(fault.into());
             }
@@ -175,30 +170,36 @@ impl Set {
     }
 
     pub fn read(&mut self) -> Result<Vec<f64>> {
-        self.expect(self.state != State::New, "the set has not been started")?;
+        if self.state == State::New {
+            return Err(Error::NotStarted);
+        }
         let raw = self
-            .meters
+            .gpus
             .iter_mut()
-            .map(|meter| Ok(meter.read()?))
+            .map(|gpu| Ok(gpu.read()?))
             .collect::<Result<Vec<_>>>()?;
         let values = self
             .columns
             .iter()
-            .map(|(meter, program)| program.run(&raw[*meter]).iter().sum::<f64>());
+            .map(|(gpu, program)| program.run(&raw[*gpu]).iter().sum::<f64>());
         Ok(values
             .map(|value| if value.is_finite() { value } else { f64::NAN })
             .collect())
     }
 
     pub fn reset(&mut self) -> Result<()> {
-        self.expect(self.state != State::New, "the set has not been started")?;
-        Ok(self.meters.iter_mut().try_for_each(Meter::reset)?)
+        if self.state == State::New {
+            return Err(Error::NotStarted);
+        }
+        Ok(self.gpus.iter_mut().try_for_each(GpuCounters::reset)?)
     }
 
     pub fn stop(&mut self) -> Result<()> {
-        self.expect(self.state == State::Running, "the set is not running")?;
+        if self.state != State::Running {
+            return Err(Error::NotRunning);
+        }
         self.state = State::Stopped;
-        let outcomes: Vec<_> = self.meters.iter_mut().map(Meter::stop).collect();
+        let outcomes: Vec<_> = self.gpus.iter_mut().map(GpuCounters::stop).collect();
         Ok(outcomes
             .into_iter()
             .collect::<std::result::Result<(), _>>()?)

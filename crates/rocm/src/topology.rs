@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "cannot read the GPU topology in {NODES}: {0}; the amdgpu driver is not loaded, or this \
      container or WSL session does not show it"
 )]
-pub struct NoTopology(io::Error);
+pub struct NoTopology(Arc<io::Error>);
 
+/// A CPU or a GPU: one node of the topology.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
     pub node: u32,
@@ -39,7 +41,9 @@ impl Agent {
     /// A GPU's PCI address. The partitions of one GPU differ in the last digit.
     pub fn pci_address(&self) -> Option<String> {
         let location = self.get("location_id");
-        let (bus, device, function) = (location >> 8, (location >> 3) & 0x1f, location & 7);
+        let bus = location >> 8;
+        let device = (location >> 3) & 0x1f;
+        let function = location & 7;
         self.is_gpu.then(|| {
             format!(
                 "{:04x}:{bus:02x}:{device:02x}.{function}",
@@ -48,11 +52,13 @@ impl Agent {
         })
     }
 
-    /// The driver's switch for the Peak Tops Limiter, if this GPU has one. Partitions share that of function 0.
+    /// The driver's switch for the Peak Tops Limiter, if this GPU has one. Partitions share that of
+    /// function 0.
     pub fn limiter_file(&self) -> Option<PathBuf> {
         let own = self.pci_address()?;
         let whole = format!("{}.0", own.split_once('.')?.0);
-        let files = [own, whole].map(|it| format!("/sys/bus/pci/devices/{it}/ptl/ptl_enable"));
+        let files =
+            [own, whole].map(|address| format!("/sys/bus/pci/devices/{address}/ptl/ptl_enable"));
         files
             .into_iter()
             .map(PathBuf::from)
@@ -104,7 +110,7 @@ impl Agent {
 
 /// The agents that this process may see, in the order of their nodes.
 pub fn read() -> Result<Vec<Agent>, NoTopology> {
-    read_from(Path::new(NODES)).map_err(NoTopology)
+    read_from(Path::new(NODES)).map_err(|error| NoTopology(Arc::new(error)))
 }
 
 fn read_from(nodes: &Path) -> io::Result<Vec<Agent>> {
@@ -192,7 +198,8 @@ mod tests {
     #[test]
     fn gpus_after_a_hidden_node_keep_their_node_and_close_up_their_index() {
         let nodes = tempfile::tempdir().unwrap();
-        let gpu = "simd_count 440\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id 53504\ndomain 2\n";
+        let gpu = "simd_count 440\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id \
+                   53504\ndomain 2\n";
         for (node, properties) in [
             (0, Some("cpu_cores_count 8\n")),
             (1, None),

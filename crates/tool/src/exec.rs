@@ -1,4 +1,5 @@
-//! The `exec` family. Each may fail and return, so these call the C library's where others jump to it.
+//! The `exec` family. Each may fail and return, so our functions call the C library's, and do not
+//! jump to it as our others do.
 
 use std::ffi::{c_char, c_int};
 
@@ -12,7 +13,8 @@ type Words = *const *const c_char;
 /// Calls the C library's function, with the recording brought to an end for as long as that takes.
 macro_rules! call {
     ($original:ident($($argument:ident: $type:ty),*)) => {{
-        // SAFETY: the address is that of the C library's function with these parameters, and the arguments are the caller's.
+        // SAFETY: the address is that of the C library's function with these parameters, and the
+        // arguments are the caller's.
         around_exec(|| unsafe {
             let original: Option<unsafe extern "C" fn($($type),*) -> c_int> =
                 std::mem::transmute($original.resolve());
@@ -21,6 +23,7 @@ macro_rules! call {
     }};
 }
 
+/// Defines each function with its [`Original`].
 macro_rules! wrap {
     ($($function:ident($($argument:ident: $type:ty),*) $original:ident $name:literal;)*) => {
         $(
@@ -47,12 +50,13 @@ wrap! {
     fexecve(file: c_int, words: Words, variables: Words) FEXECVE c"fexecve";
 }
 
+/// The result of a function that the C library lacks.
 fn missing() -> c_int {
     nix::errno::Errno::ENOSYS.set();
     -1
 }
 
-/// glibc has it only from 2.34, where it is just the system call.
+/// glibc has `execveat` only from 2.34, where it is just the system call.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn execveat(
     folder: c_int,
@@ -67,11 +71,13 @@ unsafe extern "C" fn execveat(
     })
 }
 
-/// Defines a variadic function that passes all its arguments but the first to `$target` as an array.
+/// Defines a variadic function that passes all its arguments but the first to `$target` as an
+/// array.
 macro_rules! gather {
     ($($function:ident $target:ident;)*) => {$(
-        // SAFETY: the five arguments in registers are pushed where the return address was, so that those on the stack
-        // follow them. Pushing that address again aligns the stack for the call, and it is put back afterwards.
+        // SAFETY: the five arguments in registers are pushed where the return address was, so that
+        // those on the stack follow them. Pushing that address again aligns the stack for the call,
+        // and it is put back afterwards.
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $function() {
@@ -114,7 +120,8 @@ unsafe extern "C" fn with_name(name: Path, words: Words) -> c_int {
 }
 
 unsafe extern "C" fn with_variables(path: Path, words: Words) -> c_int {
-    // SAFETY: the caller of `execle` ends its words with null, and passes the environment after that.
+    // SAFETY: the caller of `execle` ends its words with null, and passes the environment after
+    // that.
     let variables = unsafe {
         let count = (0..)
             .take_while(|index| !words.add(*index).read().is_null())

@@ -3,6 +3,9 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::next_symbol::after_this_library;
+
+/// A function of the C library that one of ours stands in front of.
 pub struct Original {
     name: &'static CStr,
     address: AtomicUsize,
@@ -16,15 +19,17 @@ impl Original {
         }
     }
 
+    /// The function's address, or 0 if there is none. Only the first call looks it up.
     pub fn resolve(&self) -> usize {
         if self.address.load(Relaxed) == 0 {
-            // Before 2.36, glibc's `dlsym` finds the oldest version, and these two have changed.
+            // Before 2.36, glibc's `dlsym` finds the oldest version, and `posix_spawn` and
+            // `posix_spawnp` have changed.
             let address = match self.name.to_bytes().starts_with(b"posix_spawn") {
                 // SAFETY: the names are C strings.
                 true => unsafe {
                     libc::dlvsym(libc::RTLD_NEXT, self.name.as_ptr(), c"GLIBC_2.15".as_ptr()).addr()
                 },
-                false => crate::lookup::after_this_library(self.name),
+                false => after_this_library(self.name),
             };
             self.address.store(address, Relaxed);
         }
@@ -32,11 +37,13 @@ impl Original {
     }
 }
 
-/// Given the place of the return address and the caller's `rbp`, it returns the function to go on to.
+/// Our part of an interposed call. It is given the place of the return address and the caller's
+/// `rbp`, and returns the function to go on to.
 pub type Prelude = extern "C" fn(&Original, *const u64, u64) -> usize;
 
-/// Defines functions that call a [`Prelude`], then jump to the C library's with their arguments untouched.
-/// They are assembly because `vfork` returns twice, and a sampled stack should not show us.
+/// Defines functions that call a [`Prelude`], then jump to the C library's with their arguments
+/// untouched. They are assembly because `vfork` returns twice, and a sampled stack should not show
+/// us.
 macro_rules! interpose {
     ($prelude:ident: $($function:ident $original:ident $name:literal;)*) => {
         const _: $crate::interpose::Prelude = $prelude;

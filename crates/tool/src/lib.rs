@@ -1,9 +1,11 @@
-//! The tool library: what the launcher preloads. These are its entry points, and `backends` does the work.
+//! The tool library: what the launcher preloads. These are its entry points, and `backends` does
+//! the work.
 
+mod dlsym;
 mod ending;
 mod exec;
 mod interpose;
-mod lookup;
+mod next_symbol;
 mod roctx;
 mod spawning;
 
@@ -12,7 +14,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use backends::{attach, contained};
 use rocm::sdk::Tables;
 
-/// ROCr calls `OnLoad` in every loaded library that has this symbol, so `HSA_TOOLS_LIB` stays the user's.
+/// ROCr calls `OnLoad` in every loaded library that has this symbol, so `HSA_TOOLS_LIB` stays the
+/// user's.
 #[unsafe(no_mangle)]
 static HSA_AMD_TOOL_PRIORITY: u32 = 25;
 
@@ -36,7 +39,8 @@ extern "C" fn OnUnload() {
 
 /// Called by rocprofiler-register, which takes this library for the SDK, as each runtime starts.
 ///
-/// `rocprofiler_configure` is never exported: seeing it, rocprofiler-register aborts if there is no SDK.
+/// `rocprofiler_configure` is never exported: seeing it, rocprofiler-register aborts if there is no
+/// SDK.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprofiler_set_api_table(
     name: *const c_char,
@@ -45,12 +49,12 @@ unsafe extern "C" fn rocprofiler_set_api_table(
     addresses: *const usize,
     count: u64,
 ) -> c_int {
-    // SAFETY: it passes a runtime's name and at least one of its tables.
+    // SAFETY: rocprofiler-register passes a runtime's name and at least one of its tables.
     let taken = contained(|| unsafe {
         let addresses = std::slice::from_raw_parts(addresses, count as usize);
         let name = CStr::from_ptr(name);
         if name == c"roctx" {
-            roctx::follow(addresses);
+            roctx::hook_tables(addresses);
         }
         attach::on_tables(Tables {
             name,

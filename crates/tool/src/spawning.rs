@@ -1,6 +1,8 @@
-//! Under `--cpu-sample`, telling the launcher where each thread and process is started from, and with what command.
+//! Under `--cpu-sample`, telling the launcher where each thread and process is started from, and
+//! with what command.
 //!
-//! perf events have neither. `fork` may be called in a signal handler, so this only makes system calls, and never waits.
+//! perf events give neither. `fork` may be called in a signal handler, so this only makes system
+//! calls, and never waits.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -34,7 +36,8 @@ unsafe extern "C" fn at_load(count: c_int, words: *const *const c_char) {
     let places = address.sun_path[1..].iter_mut().zip(name.as_bytes());
     let length = places.map(|(place, byte)| *place = *byte as c_char).count();
     SAMPLER.get_or_init(|| (address, size_of_val(&address.sun_family) + 1 + length));
-    // SAFETY: the caller's promise. A library before this one may have removed words, and left null in their place.
+    // SAFETY: the caller's promise. A library before this one may have removed words, and left null
+    // in their place.
     let words = (0..count as usize).map_while(|index| unsafe {
         words
             .add(index)
@@ -50,21 +53,24 @@ unsafe extern "C" fn at_load(count: c_int, words: *const *const c_char) {
     send(Header::default(), command.as_ptr(), command.len());
 }
 
-/// The kernel reads the body, so where it runs into unmapped memory the message just ends.
+/// Sends one message to the sampler. Only the kernel reads the body, so where it runs into unmapped
+/// memory the message just ends.
 fn send(header: Header, body: *const u8, length: usize) {
     const PIECE: usize = 4096;
     let Some((address, address_length)) = SAMPLER.get() else {
         return;
     };
-    let (errno, tid) = (Errno::last_raw(), nix::unistd::gettid().as_raw() as u64);
+    let errno = Errno::last_raw();
+    let tid = nix::unistd::gettid().as_raw() as u64;
     let header = Header {
         tid,
         time: clock::now().0,
         ..header
     }
     .encode();
-    // SAFETY: the pointers are valid for their lengths, but for the body's, which the kernel checks. The calls are made
-    // directly, since the C library's are points at which a thread can be cancelled.
+    // SAFETY: the pointers are valid for their lengths, but for the body's, which the kernel
+    // checks. The calls are made directly, since the C library's are points at which a thread can
+    // be cancelled.
     unsafe {
         let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
         let socket = libc::socket(libc::AF_UNIX, kind, 0);
@@ -79,14 +85,12 @@ fn send(header: Header, body: *const u8, length: usize) {
                 0usize,
             ) == length as i64
         };
-        let (mut peer, mut size) = (
-            libc::ucred {
-                pid: 0,
-                uid: !0,
-                gid: 0,
-            },
-            size_of::<libc::ucred>() as u32,
-        );
+        let mut peer = libc::ucred {
+            pid: 0,
+            uid: !0,
+            gid: 0,
+        };
+        let mut size = size_of::<libc::ucred>() as u32;
         // Anyone may take the name once the launcher has gone, or on another host.
         let is_ours = syscall(libc::SYS_connect, socket, address, *address_length) == 0
             && libc::getsockopt(
@@ -116,6 +120,7 @@ fn send(header: Header, body: *const u8, length: usize) {
     Errno::set_raw(errno);
 }
 
+/// Sends the sampler the stack of a call that starts a thread or a process.
 extern "C" fn tell_and_resolve(original: &Original, return_place: *const u64, bp: u64) -> usize {
     unsafe extern "C" {
         static __libc_stack_end: *const c_void;

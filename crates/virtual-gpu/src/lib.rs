@@ -21,5 +21,5 @@ mod mutex;
 mod silicon;
 mod sysfs;
 // A real GPU does not wait for the dynamic loader either.
-#[path = "../../backends/src/thread_exit.rs"]
+#[path = "../../backends/src/process/thread_exit.rs"]
 mod thread_exit;

@@ -1,134 +1,163 @@
 //! A whole GPU's counters while they run, read often enough that none wraps around unseen.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use super::{Claim, Device};
-use crate::rocr::gpus::Counting;
-use crate::{lock, threads};
+use gpus::Arch;
 
-/// Counters have 48 bits or more, but some of RDNA's have 32. These are the longest that each may go unread.
-const WIDE: (u32, Duration) = (48, Duration::from_secs(1));
-const NARROW: (u32, Duration) = (32, Duration::from_millis(10));
+use crate::device::claim::Claim;
+use crate::device::error::DeviceError;
+use crate::device::whole_gpu::WholeGpu;
+use crate::process::panics::lock;
+use crate::process::threads;
+use crate::runtime::counter_group::CounterGroup;
 
-pub struct Run {
-    device: &'static Device,
-    counting: &'static Counting,
-    /// `None` once they have been stopped.
-    tally: Arc<Mutex<Option<Tally>>>,
+/// Most counters have at least this many bits, and may go unread for this long.
+const WIDE_BITS: u32 = 48;
+const LONGEST_UNREAD_IF_WIDE: Duration = Duration::from_secs(1);
+/// The same for the narrowest counters of any GPU.
+const NARROW_BITS: u32 = 32;
+const LONGEST_UNREAD_IF_NARROW: Duration = Duration::from_millis(10);
+
+/// The counters from their start until this is dropped.
+pub struct CounterRun {
+    reader: Reader,
+    /// `None` once the counters have been stopped.
+    readings: Arc<Mutex<Option<Readings>>>,
+    /// The thread that reads the counters whenever no one else has for too long.
     keeper: Thread,
     _claim: Claim,
 }
 
-struct Tally {
-    /// As they were last read, and when.
-    before: Vec<u64>,
+struct Readings {
+    /// The counters as they were last read, and when.
+    last: Vec<u64>,
     read_at: Instant,
     /// What has been counted and not yet handed out.
-    pending: Result<Vec<u64>, String>,
+    pending: Result<Vec<u64>, DeviceError>,
 }
 
-impl Device {
+#[derive(Clone, Copy)]
+struct Reader {
+    whole_gpu: &'static WholeGpu,
+    group: &'static CounterGroup,
+    /// The width of this GPU's narrowest counter.
+    narrowest_bits: u32,
+}
+
+impl CounterRun {
     /// Starts the counters from 0.
-    pub fn start(&'static self, counting: &'static Counting, claim: Claim) -> Result<Run, String> {
-        self.round.fetch_add(1, Ordering::Relaxed);
-        let tally = Arc::<Mutex<Option<Tally>>>::default();
-        let (mut starting, kept) = (lock(&tally), Arc::clone(&tally));
-        let keeper = threads::spawn(move || self.keep(counting, &kept))
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
-        self.execute(counting.pass.packets.start, || ())?;
-        let zeros = vec![0; counting.pass.samples.len()];
-        *starting = Some(Tally {
-            before: zeros.clone(),
+    pub fn start(
+        whole_gpu: &'static WholeGpu,
+        group: &'static CounterGroup,
+        claim: Claim,
+    ) -> Result<Self, DeviceError> {
+        let arch = Arch::parse(&whole_gpu.gpu.node.name);
+        let narrowest_bits = arch.map_or(NARROW_BITS, |arch| arch.facts().counting.narrowest_bits);
+        let reader = Reader {
+            whole_gpu,
+            group,
+            narrowest_bits,
+        };
+        whole_gpu.begin_round();
+        let readings = Arc::<Mutex<Option<Readings>>>::default();
+        // The keeper waits for this lock, and so for the start.
+        let mut starting = lock(&readings);
+        let kept = Arc::clone(&readings);
+        let keeper = threads::spawn(move || reader.keep_reading(&kept))
+            .map_err(|error| DeviceError::NoThread(Arc::new(error)))?;
+        whole_gpu.execute(group.pass.packets.start, || ())?;
+        let zeros = vec![0; group.pass.samples.len()];
+        *starting = Some(Readings {
+            last: zeros.clone(),
             read_at: Instant::now(),
             pending: Ok(zeros),
         });
         drop(starting);
-        Ok(Run {
-            device: self,
-            counting,
-            tally,
+        Ok(Self {
+            reader,
+            readings,
             keeper: keeper.thread().clone(),
             _claim: claim,
         })
     }
 
-    fn narrowest(&self) -> (u32, Duration) {
-        if self.gpu.node.name.starts_with("gfx9") {
-            WIDE
-        } else {
-            NARROW
-        }
+    /// What has been counted since the last call.
+    pub fn advance(&mut self) -> Result<Vec<u64>, DeviceError> {
+        let mut readings = lock(&self.readings);
+        let readings = readings.as_mut().ok_or(DeviceError::Stopped)?;
+        self.reader.read(readings);
+        let pending = readings.pending.as_mut().map_err(|cause| cause.clone())?;
+        Ok(std::mem::replace(pending, vec![0; readings.last.len()]))
     }
+}
 
-    /// Reads the counters whenever no one else has for too long.
-    fn keep(&self, counting: &Counting, tally: &Mutex<Option<Tally>>) {
-        let longest = self.narrowest().1;
+impl Drop for CounterRun {
+    fn drop(&mut self) {
+        let Reader {
+            whole_gpu, group, ..
+        } = self.reader;
+        // After a failure the counters may be another profiler's.
+        if lock(&self.readings)
+            .take()
+            .is_some_and(|readings| readings.pending.is_ok())
+        {
+            // Every value has been read. If the GPU does not answer, the next start says so.
+            let _ = whole_gpu.execute(group.pass.packets.stop, || ());
+        }
+        self.keeper.unpark();
+    }
+}
+
+impl Reader {
+    fn keep_reading(self, readings: &Mutex<Option<Readings>>) {
+        let longest = match self.narrowest_bits >= WIDE_BITS {
+            true => LONGEST_UNREAD_IF_WIDE,
+            false => LONGEST_UNREAD_IF_NARROW,
+        };
         loop {
-            let mut guard = lock(tally);
-            let Some(tally) = guard.as_mut().filter(|tally| tally.pending.is_ok()) else {
+            let mut guard = lock(readings);
+            let Some(readings) = guard.as_mut().filter(|readings| readings.pending.is_ok()) else {
                 return;
             };
-            if tally.read_at.elapsed() >= longest {
-                self.read(counting, tally);
+            if readings.read_at.elapsed() >= longest {
+                self.read(readings);
             }
-            let rest = longest.saturating_sub(tally.read_at.elapsed());
+            let rest = longest.saturating_sub(readings.read_at.elapsed());
             drop(guard);
             thread::park_timeout(rest);
         }
     }
 
-    fn read(&self, Counting { pass, .. }: &Counting, tally: &mut Tally) {
-        let mut add = |pending: &mut Vec<u64>| {
+    /// Adds what has been counted since the last reading to what is pending. A failure stays.
+    fn read(self, readings: &mut Readings) {
+        let pass = &self.group.pass;
+        let add = |pending: &mut Vec<u64>| {
             let mut values = Vec::new();
-            self.execute(pass.packets.read, || pass.read(&mut values))?
-                .map_err(|status| format!("aqlprofile cannot read counters ({status})"))?;
-            for ((sum, before), now) in pending.iter_mut().zip(&tally.before).zip(&values) {
-                let more = increase(*before, *now, self.narrowest().0)
-                    .ok_or("the counters went backwards, so another profiler has restarted them")?;
-                *sum = sum.saturating_add(more);
+            // SAFETY: `execute` calls this while ROCr cannot free the results.
+            let read = || unsafe { pass.read(&mut values) };
+            self.whole_gpu.execute(pass.packets.read, read)??;
+            for ((sum, before), now) in pending.iter_mut().zip(&readings.last).zip(&values) {
+                let more = increase(*before, *now, self.narrowest_bits);
+                *sum = sum.saturating_add(more.ok_or(DeviceError::Restarted)?);
             }
-            (tally.before, tally.read_at) = (values, Instant::now());
-            Ok::<_, String>(())
+            readings.last = values;
+            readings.read_at = Instant::now();
+            Ok(())
         };
-        if let Ok(Err(cause)) = tally.pending.as_mut().map(&mut add) {
-            tally.pending = Err(cause);
+        if let Ok(Err(cause)) = readings.pending.as_mut().map(add) {
+            readings.pending = Err(cause);
         }
     }
 }
 
-/// `None` if it has fallen, and not by wrapping around.
-fn increase(before: u64, now: u64, fewest_bits: u32) -> Option<u64> {
+/// How much a counter has grown. `None` if it has fallen, and not by wrapping around.
+fn increase(before: u64, now: u64, narrowest_bits: u32) -> Option<u64> {
     let wrapped = |bits: u32| (before >> (bits - 1) == 1).then(|| (1 << bits) - before + now);
     now.checked_sub(before)
-        .or_else(|| wrapped(WIDE.0))
-        .or_else(|| wrapped(fewest_bits))
-}
-
-impl Run {
-    /// What has been counted since the last call.
-    pub fn advance(&mut self) -> Result<Vec<u64>, String> {
-        let mut tally = lock(&self.tally);
-        let tally = tally.as_mut().ok_or("the counters have stopped")?;
-        self.device.read(self.counting, tally);
-        let pending = tally.pending.as_mut().map_err(|cause| cause.clone())?;
-        Ok(std::mem::replace(pending, vec![0; tally.before.len()]))
-    }
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        // After a failure they may be another profiler's.
-        if lock(&self.tally)
-            .take()
-            .is_some_and(|tally| tally.pending.is_ok())
-        {
-            let _ = self.device.execute(self.counting.pass.packets.stop, || ());
-        }
-        self.keeper.unpark();
-    }
+        .or_else(|| wrapped(WIDE_BITS))
+        .or_else(|| wrapped(narrowest_bits))
 }
 
 #[test]

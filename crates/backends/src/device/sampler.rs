@@ -1,119 +1,104 @@
 //! `--pmc-interval`: a thread for each GPU in use reads its counters.
 //!
-//! Of the processes that share a GPU, the first to claim it samples it. The others try at each interval, so one takes over.
+//! Of the processes that share a GPU, the first to claim it samples it. The others try at each
+//! interval, so one takes over.
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use launch::Target;
-use shard::{CounterValues, Interval, Lane, NoticeKind, Record, Timestamp};
+use shard::{CounterValues, Interval, Lane, Record, Timestamp, clock};
 
-use super::{Claim, Device, Locked, Run};
-use crate::patience::Patience;
-use crate::rocr::Rocr;
-use crate::rocr::gpus::{Counting, Gpu};
-use crate::{clock, lock, threads};
+use crate::device::claim::{Claim, LockHolder};
+use crate::device::error::DeviceError;
+use crate::device::run::CounterRun;
+use crate::device::whole_gpu::WholeGpu;
+use crate::process::panics::lock;
+use crate::process::progress::ProgressWait;
+use crate::process::threads;
+use crate::record::notice_code::NoticeCode;
+use crate::record::recorder::Recorder;
+use crate::runtime::counter_group::CounterGroup;
+use crate::runtime::gpu::Gpu;
 
 pub struct Sampler {
-    device: &'static Device,
-    counting: Counting,
-    interval: u64,
+    whole_gpu: &'static WholeGpu,
+    group: CounterGroup,
+    interval_nanoseconds: u64,
     thread: OnceLock<Thread>,
-    /// From a queue's first packet until the process ends. A destructor's kernel may wake it again.
+    /// Set from a queue's first packet until the process ends. A destructor's kernel may wake the
+    /// sampler again.
     is_awake: AtomicBool,
+    /// Asks the thread for a last sample. The thread clears it when the counters have stopped.
     must_rest: AtomicBool,
-    patience: Patience,
+    wait: ProgressWait,
     state: Mutex<State>,
 }
 
 struct State {
     lane: Lane,
-    turn: Option<Turn>,
+    tenure: Option<Tenure>,
     has_failed: bool,
 }
 
-/// This process's time as the GPU's sampler. The lock goes before the claim, so that the next one can have it.
-struct Turn {
-    _locked: Locked,
-    run: Run,
+/// This process's time as the GPU's sampler.
+struct Tenure {
+    /// Dropped before the run's claim, so that the next process to claim the GPU can have the lock.
+    _driver_lock: LockHolder,
+    run: CounterRun,
     /// When the counters were last read, and whether recording was on then.
     since: Timestamp,
     was_recording: bool,
 }
 
-fn notice_failure(rocr: &Rocr, gpu: &Gpu, cause: &str) {
-    rocr.recorder.notice(
-        NoticeKind::Loss,
-        format!("the counters of {} are not sampled: {cause}", gpu.node.name),
-    );
-}
-
-/// Takes a last sample and stops the counters, within a bounded time. Safe in a signal handler.
-pub fn finish() {
-    let Some(rocr) =
-        Rocr::current().filter(|rocr| rocr.is_live() && rocr.recorder.belongs_to_this_process())
-    else {
-        return;
-    };
-    let awake = || {
-        rocr.gpus
-            .known()
-            .filter_map(|gpu| *gpu.sampler.get()?)
-            .filter(|it| it.is_awake.load(Ordering::Acquire))
-    };
-    for sampler in awake() {
-        sampler.must_rest.store(true, Ordering::Release);
-        sampler.thread.get().inspect(|thread| thread.unpark());
-    }
-    awake().for_each(|sampler| {
-        sampler
-            .patience
-            .wait_until(|| !sampler.must_rest.load(Ordering::Acquire))
-    });
+pub fn notice_failure(recorder: &Recorder, gpu: &Gpu, cause: &DeviceError) {
+    let text = format!("the counters of {} are not sampled: {cause}", gpu.node.name);
+    recorder.state_loss(NoticeCode::SamplingFailed, text);
 }
 
 impl Sampler {
-    /// A GPU's own, if the launch samples it. It is made with the first queue.
-    pub fn of(rocr: &'static Rocr, gpu: &'static Gpu) -> Option<&'static Self> {
-        let sampling = rocr.recorder.request.device.as_ref()?;
-        let make = || {
-            let target = Target::find(&sampling.targets, &gpu.node.name, gpu.node.type_index)
-                .ok_or("the requested counters are not known for it")?;
-            let Some(events) = target.groups.first() else {
-                return Ok(None);
-            };
-            let counting = gpu.prepare(rocr, events)?;
-            let device = gpu.device(rocr, &counting)?;
-            let state = Mutex::new(State {
-                lane: rocr.recorder.take_event_lane(),
-                turn: None,
+    /// Starts the thread, which rests until [`Self::wake`].
+    pub fn start(
+        whole_gpu: &'static WholeGpu,
+        group: CounterGroup,
+        interval_nanoseconds: u64,
+    ) -> Result<&'static Self, DeviceError> {
+        let sampler: &Self = Box::leak(Box::new(Self {
+            whole_gpu,
+            group,
+            interval_nanoseconds: interval_nanoseconds.max(1),
+            thread: OnceLock::new(),
+            is_awake: AtomicBool::new(false),
+            must_rest: AtomicBool::new(false),
+            wait: ProgressWait::new(),
+            state: Mutex::new(State {
+                lane: whole_gpu.rocr.recorder.take_event_lane(),
+                tenure: None,
                 has_failed: false,
-            });
-            let (thread, is_awake, must_rest, patience) = Default::default();
-            let sampler: &Self = Box::leak(Box::new(Self {
-                device,
-                counting,
-                interval: sampling.interval.max(1),
-                thread,
-                is_awake,
-                must_rest,
-                patience,
-                state,
-            }));
-            let spawned = threads::spawn(|| sampler.run())
-                .map_err(|error| format!("cannot start a thread: {error}"))?;
-            sampler.thread.get_or_init(|| spawned.thread().clone());
-            Ok(Some(sampler))
-        };
-        *gpu.sampler.get_or_init(|| {
-            make()
-                .inspect_err(|cause: &String| notice_failure(rocr, gpu, cause))
-                .ok()
-                .flatten()
-        })
+            }),
+        }));
+        let spawned = threads::spawn(|| sampler.run())
+            .map_err(|error| DeviceError::NoThread(Arc::new(error)))?;
+        sampler.thread.get_or_init(|| spawned.thread().clone());
+        Ok(sampler)
+    }
+
+    /// Asks for a last sample, after which the counters stop. Safe in a signal handler.
+    pub fn ask_to_rest(&self) {
+        if self.is_awake.load(Ordering::Acquire) {
+            self.must_rest.store(true, Ordering::Release);
+            self.thread.get().inspect(|thread| thread.unpark());
+        }
+    }
+
+    /// Waits, for a bounded time, for what [`Self::ask_to_rest`] asked. Safe in a signal handler.
+    pub fn wait_until_resting(&self) {
+        if self.is_awake.load(Ordering::Acquire) {
+            self.wait
+                .wait_until(|| !self.must_rest.load(Ordering::Acquire));
+        }
     }
 
     /// To be called before packets go to the GPU, so that the counters run by then.
@@ -128,60 +113,62 @@ impl Sampler {
     }
 
     fn run(&'static self) {
-        let _ = nix::sys::prctl::set_timerslack(1000);
+        threads::sleep_precisely();
         let mut due = 0;
-        while self.device.rocr.is_live() {
-            let (must_rest, now) = (self.must_rest.load(Ordering::Acquire), clock::now().0);
+        while self.whole_gpu.rocr.is_live() {
+            let must_rest = self.must_rest.load(Ordering::Acquire);
+            let now = clock::now().0;
             let mut state = lock(&self.state);
             if must_rest {
                 self.step(&mut state, |state| self.sample(state));
-                state.turn = None;
+                state.tenure = None;
                 self.is_awake.store(false, Ordering::Release);
                 self.must_rest.store(false, Ordering::Release);
             }
             if !self.is_awake.load(Ordering::Acquire) {
                 drop(state);
                 thread::park();
-                due = clock::now().0.saturating_add(self.interval);
+                due = clock::now().0.saturating_add(self.interval_nanoseconds);
                 continue;
             }
             if due == 0 {
-                due = now.saturating_add(self.interval);
+                due = now.saturating_add(self.interval_nanoseconds);
             } else if now >= due {
                 self.step(&mut state, |state| {
                     self.sample(state).and_then(|()| self.claim(state))
                 });
-                // After a delay it keeps the beat, and does not hurry to catch up.
-                due += (clock::now().0 - due) / self.interval * self.interval + self.interval;
+                due = next_due(due, clock::now().0, self.interval_nanoseconds);
             }
             drop(state);
             thread::park_timeout(Duration::from_nanos(due.saturating_sub(clock::now().0)));
         }
     }
 
-    fn step(&self, state: &mut State, work: impl FnOnce(&mut State) -> Result<(), String>) {
+    /// Does `work`, unless earlier work has failed. A failure is stated and ends the sampling.
+    fn step(&self, state: &mut State, work: impl FnOnce(&mut State) -> Result<(), DeviceError>) {
         if !state.has_failed
             && let Err(cause) = work(state)
         {
-            (state.has_failed, state.turn) = (true, None);
-            notice_failure(self.device.rocr, self.device.gpu, &cause);
+            state.has_failed = true;
+            state.tenure = None;
+            notice_failure(self.whole_gpu.rocr.recorder, self.whole_gpu.gpu, &cause);
         }
     }
 
     fn is_recording(&self) -> bool {
-        self.device.rocr.recorder.launch.window.is_open()
+        let launch = self.whole_gpu.rocr.policy.launch;
+        launch.is_some_and(|launch| launch.window.is_open())
     }
 
-    fn claim(&'static self, state: &mut State) -> Result<(), String> {
-        if state.turn.is_none()
-            && let Some(claim) = Claim::take(self.device.gpu)?
+    /// Starts the counters, unless they run or another process has them.
+    fn claim(&'static self, state: &mut State) -> Result<(), DeviceError> {
+        if state.tenure.is_none()
+            && let Some(claim) = Claim::take(self.whole_gpu.gpu)?
         {
-            let (_locked, run) = (
-                self.device.lock_driver(),
-                self.device.start(&self.counting, claim)?,
-            );
-            state.turn = Some(Turn {
-                _locked,
+            let _driver_lock = self.whole_gpu.lock_driver();
+            let run = CounterRun::start(self.whole_gpu, &self.group, claim)?;
+            state.tenure = Some(Tenure {
+                _driver_lock,
                 run,
                 since: clock::now(),
                 was_recording: self.is_recording(),
@@ -190,25 +177,27 @@ impl Sampler {
         Ok(())
     }
 
-    fn sample(&self, State { lane, turn, .. }: &mut State) -> Result<(), String> {
-        let Some(Turn {
+    /// Reads the counters, and records the interval if recording was on at either end.
+    fn sample(&self, State { lane, tenure, .. }: &mut State) -> Result<(), DeviceError> {
+        let Some(Tenure {
             run,
             since,
             was_recording,
             ..
-        }) = turn
+        }) = tenure
         else {
             return Ok(());
         };
         let values = run.advance()?;
-        let (start, is_recording) = (std::mem::replace(since, clock::now()), self.is_recording());
+        let start = std::mem::replace(since, clock::now());
+        let is_recording = self.is_recording();
         if std::mem::replace(was_recording, is_recording) || is_recording {
             let counters = CounterValues {
-                layout: self.counting.layout.id,
+                layout: self.group.layout.id,
                 values: Cow::Owned(values),
             };
             lane.append(&Record::Interval(Interval {
-                node: self.device.gpu.node_id(),
+                node: self.whole_gpu.gpu.node_id(),
                 start,
                 nanoseconds: since.0 - start.0,
                 counters,
@@ -216,4 +205,16 @@ impl Sampler {
         }
         Ok(())
     }
+}
+
+/// The first time after `now` that is a whole number of intervals after `due`.
+fn next_due(due: u64, now: u64, interval: u64) -> u64 {
+    due + (now - due) / interval * interval + interval
+}
+
+#[test]
+fn a_late_sampler_keeps_its_beat_and_does_not_catch_up() {
+    assert_eq!(next_due(100, 101, 10), 110);
+    assert_eq!(next_due(100, 137, 10), 140);
+    assert_eq!(next_due(100, 140, 10), 150);
 }

@@ -1,206 +1,138 @@
-//! The tool's own thread. It records dispatches as they end, and lets counted ones run in turn.
+//! The backend's own thread. It records dispatches as they end, and lets counted ones run in turn.
+//!
+//! The application must not hang if this thread fails, so after a panic it opens every gate.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock};
-use std::thread::{self, JoinHandle, Thread};
-use std::time::{Duration, Instant};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
 
-use shard::NoticeKind;
+use crate::hsa::gate::grant_turns;
+use crate::hsa::in_flight::InFlightQueue;
+use crate::hsa::session::Session;
+use crate::process::backoff::{LONGEST_SLEEP, PollBackoff};
+use crate::process::panics::{contained, lock};
+use crate::process::threads;
+use crate::record::notice_code::NoticeCode;
 
-use super::Session;
-use super::pace::Pace;
-use super::watched::Watched;
-use crate::patience::Patience;
-use crate::{contained, lock, threads};
-
-/// While counting, each dispatch waits for this thread, which therefore spins this long after one.
-const SPIN: Duration = Duration::from_micros(200);
-const SHORTEST_SLEEP_COUNTING: Duration = Duration::from_micros(100);
-/// Otherwise nothing waits for it, and each wake-up may take a core from the application.
-const SHORTEST_SLEEP: Duration = Duration::from_micros(400);
-const LONGEST_SLEEP: Duration = Duration::from_millis(1);
-/// After this long with nothing in flight it sleeps until woken, which costs the waker a system call.
-const IDLE: Duration = Duration::from_millis(100);
-
-#[derive(Default)]
 pub struct Collector {
-    thread: OnceLock<Thread>,
+    session: &'static Session,
     handle: Mutex<Option<JoinHandle<()>>>,
-    new_queues: Mutex<Vec<Watched>>,
+    new_queues: Mutex<Vec<InFlightQueue>>,
     has_new_queues: AtomicBool,
-    pub patience: Patience,
-    drains_asked: AtomicU64,
-    drains_done: AtomicU64,
-    rounds: AtomicU64,
-    /// Set after a panic. From then on packets pass as they are, and the thread only opens gates.
-    has_failed: AtomicBool,
 }
 
 impl Collector {
+    pub fn new(session: &'static Session) -> Self {
+        Self {
+            session,
+            handle: Mutex::new(None),
+            new_queues: Mutex::default(),
+            has_new_queues: AtomicBool::new(false),
+        }
+    }
+
     /// Starts the thread, unless it runs already.
-    pub fn start(&self, session: &'static Session) -> io::Result<()> {
+    pub fn start(&'static self) -> io::Result<()> {
         let mut handle = lock(&self.handle);
         if handle.is_none() {
-            let spawned = handle.insert(threads::spawn(move || session.collector.run(session))?);
-            self.thread.get_or_init(|| spawned.thread().clone());
+            let spawned = handle.insert(threads::spawn(|| self.run())?);
+            self.session.collector.connect(spawned.thread());
         }
         Ok(())
     }
 
-    pub fn watch(&self, queue: Watched) {
+    pub fn add_queue(&self, queue: InFlightQueue) {
         lock(&self.new_queues).push(queue);
         self.has_new_queues.store(true, Ordering::Release);
-        self.wake();
+        self.session.collector.wake();
     }
 
-    /// One atomic swap, unless the thread has gone idle.
-    pub fn wake(&self) {
-        if let Some(thread) = self.thread.get() {
-            thread.unpark();
-        }
-    }
-
-    /// Waits until nothing is in flight, for a bounded time. Safe in a signal handler.
-    pub fn drain(&self) {
-        if self.thread.get().is_some() {
-            let request = self.drains_asked.fetch_add(1, Ordering::AcqRel) + 1;
-            self.wake();
-            self.patience
-                .wait_until(|| self.drains_done.load(Ordering::Acquire) >= request);
-        }
-    }
-
-    /// Waits for a round that begins after this call.
-    pub fn sweep(&self, session: &Session) {
-        let awaited = self.rounds.load(Ordering::Acquire) + 2;
-        while self.thread.get().is_some()
-            && session.is_live()
-            && self.rounds.load(Ordering::Acquire) < awaited
-        {
-            self.wake();
-            thread::sleep(SHORTEST_SLEEP_COUNTING);
-        }
-    }
-
-    /// Waits for the thread, which ends when the session does.
+    /// Waits for the thread, which ends when its ROCr does.
     pub fn join(&self) {
-        self.wake();
+        self.session.collector.wake();
         if let Some(handle) = lock(&self.handle).take() {
+            // The thread contains its own panics.
             let _ = handle.join();
         }
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.has_failed.load(Ordering::Relaxed)
-    }
-
-    pub fn fail(&self) {
-        self.has_failed.store(true, Ordering::Relaxed);
-        self.wake();
-    }
-
-    fn run(&self, session: &Session) {
+    fn run(&self) {
+        let link = &self.session.collector;
         let mut queues = Vec::new();
-        if contained(|| self.collect(session, &mut queues)).is_none() {
-            self.fail();
+        if contained(|| self.collect(&mut queues)).is_none() {
+            link.fail();
         }
-        if !self.has_failed() {
-            return;
-        }
-        let text =
-            "kernels are missing: the tool library failed, and the application ran on unrecorded";
-        contained(|| session.recorder.notice(NoticeKind::Loss, text.to_owned()));
-        // A launching thread may be in the midst of a batch, so more gates can come at any time.
-        while session.is_live() {
-            let drains_asked = self.drains_asked.load(Ordering::Acquire);
-            contained(|| {
-                queues.append(&mut lock(&self.new_queues));
-                queues.iter_mut().for_each(Watched::open_gates);
-            });
-            self.rounds.fetch_add(1, Ordering::Release);
-            self.drains_done.store(drains_asked, Ordering::Release);
-            thread::park_timeout(LONGEST_SLEEP);
+        if link.has_failed() {
+            self.keep_gates_open(&mut queues);
         }
     }
 
-    /// Records dispatches until the session ends, or the tool has failed.
-    fn collect(&self, session: &Session, queues: &mut Vec<Watched>) {
-        let mut last_work = Instant::now();
+    /// Records dispatches until ROCr ends, or the tool has failed.
+    fn collect(&self, queues: &mut Vec<InFlightQueue>) {
+        let Session {
+            rocr,
+            counter_users,
+            collector: link,
+            ..
+        } = self.session;
+        let policy = &rocr.policy;
+        let has_gates = policy.counts_dispatches || policy.serves_event_sets;
         let mut tickets = 0;
-        let mut pace = Pace::of_this_thread();
-        let (counts_all, is_guest) = (
-            !session.recorder.request.counters.is_empty(),
-            session.recorder.launch.is_guest,
-        );
-        while !self.has_failed() {
-            let (live, drains_asked) =
-                (session.is_live(), self.drains_asked.load(Ordering::Acquire));
+        let mut backoff = PollBackoff::for_this_thread();
+        while !link.has_failed() {
+            // Both are read first, so that this round sees every dispatch from before them.
+            let is_live = rocr.is_live();
+            let drain_request = link.drain_request();
             if self.has_new_queues.swap(false, Ordering::Acquire) {
                 queues.append(&mut lock(&self.new_queues));
             }
-            let mut ended = false;
+            let mut has_any_ended = false;
             for queue in queues.iter_mut() {
-                ended |= queue.collect(&mut tickets);
+                has_any_ended |= queue.collect(&mut tickets);
             }
             queues
-                .extract_if(.., |queue| !live || queue.is_released())
-                .for_each(Watched::close);
-            if !live {
+                .extract_if(.., |queue| !is_live || queue.is_released())
+                .for_each(InFlightQueue::close);
+            if !is_live {
                 return;
             }
-            self.rounds.fetch_add(1, Ordering::Release);
-            let granted = (counts_all || is_guest) && grant(queues);
-            let counting = counts_all || session.gpus.known().any(|gpu| gpu.meters.are_gating());
-            let shortest = if counting {
-                SHORTEST_SLEEP_COUNTING
-            } else {
-                SHORTEST_SLEEP
-            };
-            if ended {
-                self.patience.renew();
+            link.note_round();
+            let has_granted = has_gates && grant_turns(queues);
+            if has_any_ended {
+                link.wait.note_progress();
             }
-            let busy = queues.iter().any(Watched::is_busy);
-            if !busy {
-                self.drains_done.store(drains_asked, Ordering::Release);
+            let is_busy = queues.iter().any(InFlightQueue::is_busy);
+            if !is_busy {
+                link.note_drained(drain_request);
             }
-            if ended || granted {
-                last_work = Instant::now();
+            if has_any_ended || has_granted {
+                backoff.note_work();
             }
-            match last_work.elapsed() {
-                quiet if counting && quiet < SPIN => pace.pause(),
-                quiet if busy || quiet < IDLE => {
-                    thread::sleep((quiet / 8).clamp(shortest, LONGEST_SLEEP))
-                }
-                _ => {
-                    thread::park();
-                    last_work = Instant::now();
-                }
-            }
+            // While counting, each dispatch waits at its gate for this thread.
+            let is_awaited = policy.counts_dispatches
+                || counter_users.known().any(|users| users.sets.are_gating());
+            backoff.pause(is_awaited, is_busy);
         }
     }
-}
 
-/// Gives each free GPU to the queue that has been ready longest. Returns whether any was given.
-///
-/// The order of submission would deadlock when one stream waits for another's later kernel.
-fn grant(queues: &mut [Watched]) -> bool {
-    let mut granted = false;
-    for index in 0..queues.len() {
-        let Some(ticket) = queues[index].ticket() else {
-            continue;
-        };
-        let (node, runs_alone) = (queues[index].node(), queues[index].runs_alone());
-        // Uncounted dispatches may wait for each other, so then they pass a counted one that has not begun.
-        let may_pass = !runs_alone
-            && queues
-                .iter()
-                .any(|other| other.node() == node && other.seems_stuck());
-        let mut rivals = queues.iter_mut().filter(|other| other.node() == node);
-        if !rivals.any(|other| other.blocks(ticket, runs_alone, may_pass)) {
-            queues[index].grant();
-            granted = true;
+    /// What is left to do after a failure. A submitting thread may be in the midst of a batch, so
+    /// more gates can come at any time.
+    fn keep_gates_open(&self, queues: &mut Vec<InFlightQueue>) {
+        let rocr = self.session.rocr;
+        let link = &self.session.collector;
+        let text = "kernels are missing: the tool library failed, and the application ran on \
+                    unrecorded";
+        contained(|| rocr.recorder.state_loss(NoticeCode::CollectorFailed, text));
+        while rocr.is_live() {
+            let drain_request = link.drain_request();
+            contained(|| {
+                queues.append(&mut lock(&self.new_queues));
+                queues.iter_mut().for_each(InFlightQueue::open_all_gates);
+            });
+            link.note_round();
+            link.note_drained(drain_request);
+            thread::park_timeout(LONGEST_SLEEP);
         }
     }
-    granted
 }

@@ -5,24 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rocm::hsa::Executable;
 use rustc_hash::FxHashMap;
-use shard::{Kernel, KernelId, NodeId, Record, Resources};
+use shard::{Kernel, KernelId, NodeId, Resources};
 
-use crate::lock;
-use crate::rocr::Rocr;
-use crate::selection::Tally;
-use crate::skips::Skips;
-
-#[derive(Clone, Copy)]
-pub struct Known {
-    pub id: KernelId,
-    pub tally: &'static Tally,
-    pub skips: Option<&'static Skips>,
-    executable: Executable,
-}
+use crate::process::panics::lock;
+use crate::record::recorder::KnownKernel;
+use crate::runtime::rocr::Rocr;
 
 #[derive(Default)]
 struct Table {
-    by_address: FxHashMap<u64, Known>,
+    by_address: FxHashMap<u64, (KnownKernel, Executable)>,
     /// Indexed by id, for messages.
     symbols: Vec<Vec<u8>>,
 }
@@ -36,9 +27,12 @@ pub struct Kernels {
 
 impl Kernels {
     /// Identifies a kernel that is being dispatched, and records it if it is new.
-    pub fn identify(&self, rocr: &Rocr, node: NodeId, address: u64) -> Known {
+    ///
+    /// # Safety
+    /// The kernel at `address` stays loaded meanwhile.
+    pub unsafe fn identify(&self, rocr: &Rocr, node: NodeId, address: u64) -> KnownKernel {
         let mut table = lock(&self.table);
-        if let Some(known) = table.by_address.get(&address) {
+        if let Some((known, _)) = table.by_address.get(&address) {
             return *known;
         }
         let id = KernelId(table.symbols.len() as u32);
@@ -50,23 +44,16 @@ impl Kernels {
             resources: Resources::Unknown,
             metadata: None,
         };
-        let executable = rocr.inspect(address, &mut kernel).unwrap_or_default();
+        // SAFETY: the caller's promise.
+        let executable = unsafe { rocr.code_objects.inspect(&rocr.hsa, address, &mut kernel) };
         if kernel.symbol.is_empty() {
             kernel.symbol = format!("<unknown kernel at {address:#x}>").into_bytes();
         }
-        let (tally, skips) = (
-            rocr.recorder.selector.tally(&kernel),
-            Skips::of(rocr.recorder, &kernel),
-        );
-        let known = Known {
-            id,
-            tally,
-            skips,
-            executable,
-        };
         table.symbols.push(kernel.symbol.clone());
-        table.by_address.insert(address, known);
-        rocr.recorder.define(&Record::Kernel(kernel));
+        let known = rocr.recorder.define_kernel(kernel);
+        table
+            .by_address
+            .insert(address, (known, executable.unwrap_or_default()));
         known
     }
 
@@ -74,7 +61,7 @@ impl Kernels {
     pub fn forget(&self, executable: Executable) {
         lock(&self.table)
             .by_address
-            .retain(|_, known| known.executable != executable);
+            .retain(|_, (_, owner)| *owner != executable);
         self.generation.fetch_add(1, Ordering::Release);
     }
 

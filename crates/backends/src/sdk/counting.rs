@@ -1,80 +1,50 @@
 //! The SDK's counters for each GPU, and what each value that it reads is.
 
-use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
-use launch::Request;
-use rocm::sdk::{Agent, Config, CounterId, Definition, Sdk};
+use rocm::sdk::{self, Agent, Config, CounterId, Sdk};
 use rocm::topology;
 use shard::{
     Counter, CounterEvent, CounterLayout, CounterValues, Dimension, Instance, LayoutId, Record,
 };
 
-use super::loading;
-use crate::lock;
-use crate::recorder::Recorder;
+use crate::process::ending;
+use crate::process::panics::lock;
+use crate::record::recorder::Recorder;
+use crate::runtime::distortions;
+use crate::sdk::event_aliases::{self, alias};
 
-pub struct Gpu {
+/// In the messages, "it" is the SDK.
+#[derive(Debug, thiserror::Error)]
+enum CountingError {
+    #[error("it does not know {0}; try --backend hsa")]
+    UnknownCounter(String),
+    #[error("it read a counter that was not asked for")]
+    UnrequestedCounter,
+    #[error(transparent)]
+    Sdk(#[from] sdk::Error),
+}
+
+/// A GPU as the SDK knows it.
+pub struct SdkGpu {
     sdk: &'static Sdk,
     pub agent: Agent,
     pub node: topology::Agent,
-    groups: OnceLock<Vec<Counting>>,
+    groups: OnceLock<Vec<SdkGroup>>,
 }
 
 /// One group of events.
-pub struct Counting {
+pub struct SdkGroup {
     pub config: Config,
     counters: Vec<(CounterId, String)>,
-    axes: Vec<Vec<rocm::sdk::Dimension>>,
-    /// The instance ids of each layout so far. The SDK gives the same ones every time, but does not promise to.
+    /// The dimensions of each counter.
+    axes: Vec<Vec<sdk::Dimension>>,
+    /// The instance ids of each layout so far. The SDK gives the same ones every time, but does not
+    /// promise to.
     layouts: Mutex<Vec<(Vec<u64>, LayoutId)>>,
 }
 
-/// The name under which the SDK is told of an event. Users' names are never put into YAML.
-fn alias(arch: &str, event: &CounterEvent) -> String {
-    format!(
-        "{arch}_{}_{}_{}",
-        event.block, event.event, event.accumulate
-    )
-}
-
-static HAS_OUR_EVENTS: OnceLock<bool> = OnceLock::new();
-
-/// Tells the SDK of the launch's events, if it can be told and is ours alone. Returns whether it was.
-///
-/// It reads its own definitions when a client asks to count, so this comes before joining it.
-pub fn define_events(sdk: &Sdk, request: &Request) -> bool {
-    *HAS_OUR_EVENTS.get_or_init(|| !loading::is_shared() && replace_definitions(sdk, request))
-}
-
-fn replace_definitions(sdk: &Sdk, request: &Request) -> bool {
-    let agents = topology::read().unwrap_or_default();
-    let targets = request
-        .targets
-        .iter()
-        .filter(|target| agents.iter().any(|agent| agent.name == target.arch));
-    let events: BTreeMap<String, (&str, &CounterEvent)> = targets
-        .flat_map(|target| {
-            target
-                .groups
-                .iter()
-                .flatten()
-                .map(|event| (alias(&target.arch, event), (&*target.arch, event)))
-        })
-        .collect();
-    let definitions: Vec<Definition> = (events.iter())
-        .map(|(name, (arch, it))| Definition {
-            name,
-            arch,
-            block: &it.block,
-            event: it.event,
-            accumulate: it.accumulate,
-        })
-        .collect();
-    !definitions.is_empty() && sdk.replace_definitions(&definitions).is_ok()
-}
-
-impl Gpu {
+impl SdkGpu {
     pub fn new(sdk: &'static Sdk, agent: Agent, node: topology::Agent) -> Self {
         Self {
             sdk,
@@ -84,13 +54,14 @@ impl Gpu {
         }
     }
 
-    /// Made at the first dispatch, since older SDKs need a running ROCr for it. With none, the GPU is only traced.
-    pub fn groups(&self, recorder: &Recorder) -> &[Counting] {
+    /// The launch's groups. They are made at the first dispatch, since older SDKs need a running
+    /// ROCr for it. With none, the GPU is only traced.
+    pub fn groups(&self, recorder: &Recorder) -> &[SdkGroup] {
         self.groups.get_or_init(|| {
             let groups = recorder.groups(&self.node).iter().map(|events| {
-                crate::distortions::lift_limiter(recorder, &self.node);
-                if !self.sdk.knows_cu_bitmap() {
-                    crate::distortions::warn_of_harvesting(recorder, &self.node, events);
+                distortions::lift_limiter(recorder, &self.node);
+                if !self.sdk.release.sdk_passes_cu_bitmap {
+                    distortions::warn_of_disabled_units(recorder, &self.node, events);
                 }
                 self.prepare(events)
             });
@@ -101,7 +72,7 @@ impl Gpu {
         })
     }
 
-    fn report(&self, recorder: &Recorder, cause: &str) {
+    fn report(&self, recorder: &Recorder, cause: &CountingError) {
         let cause = format!(
             "rocprofiler-sdk {} cannot count them: {cause}",
             self.sdk.version
@@ -109,18 +80,18 @@ impl Gpu {
         recorder.notice_no_counters(&self.agent.arch, &cause);
     }
 
-    fn prepare(&self, events: &[CounterEvent]) -> Result<Counting, String> {
+    fn prepare(&self, events: &[CounterEvent]) -> Result<SdkGroup, CountingError> {
         let known = self.sdk.counters(&self.agent)?;
         let mut counters = Vec::new();
         for event in events {
             let counter = known
                 .iter()
-                .find(|counter| match HAS_OUR_EVENTS.get() == Some(&true) {
+                .find(|counter| match event_aliases::are_defined() {
                     true => counter.name == alias(&self.agent.arch, event),
                     false => counter.name == event.name && counter.block == event.block,
                 });
-            let counter = counter
-                .ok_or_else(|| format!("it does not know {}; try --backend hsa", event.name))?;
+            let counter =
+                counter.ok_or_else(|| CountingError::UnknownCounter(event.name.clone()))?;
             counters.push((counter.id, event.name.clone()));
         }
         let ids: Vec<CounterId> = counters.iter().map(|(id, _)| *id).collect();
@@ -130,8 +101,8 @@ impl Gpu {
             .map(|id| self.sdk.dimensions(*id))
             .collect::<Result<_, _>>()?;
         // The SDK's tables of counters exist by now, and must outlast the last read.
-        crate::ending::finish_at_exit();
-        Ok(Counting {
+        ending::drain_at_exit();
+        Ok(SdkGroup {
             config,
             counters,
             axes,
@@ -146,13 +117,13 @@ impl Gpu {
         group: usize,
         values: &[(u64, f64)],
     ) -> Option<CounterValues<'static>> {
-        let counting = self
+        let group = self
             .groups
             .get()?
             .get(group)
             .filter(|_| !values.is_empty())?;
         let instances = || values.iter().map(|(instance, _)| *instance);
-        let mut layouts = lock(&counting.layouts);
+        let mut layouts = lock(&group.layouts);
         let layout = match layouts
             .iter()
             .find(|(known, _)| known.iter().copied().eq(instances()))
@@ -161,7 +132,7 @@ impl Gpu {
             None => {
                 let id = recorder.next_layout();
                 let layout = self
-                    .describe(id, counting, instances())
+                    .describe(id, group, instances())
                     .map_err(|cause| self.report(recorder, &cause));
                 recorder.define(&Record::CounterLayout(layout.ok()?));
                 layouts.push((instances().collect(), id));
@@ -178,23 +149,23 @@ impl Gpu {
     fn describe(
         &self,
         id: LayoutId,
-        counting: &Counting,
+        group: &SdkGroup,
         instances: impl Iterator<Item = u64>,
-    ) -> Result<CounterLayout, String> {
-        let axes = &counting.axes;
+    ) -> Result<CounterLayout, CountingError> {
+        let axes = &group.axes;
         let instance = |instance: u64| {
             let owner = self.sdk.counter_of(instance)?;
-            let counter = counting.counters.iter().position(|(id, _)| *id == owner);
-            let counter = counter.ok_or("it read a counter that was not asked for")?;
+            let counter = group.counters.iter().position(|(id, _)| *id == owner);
+            let counter = counter.ok_or(CountingError::UnrequestedCounter)?;
             let position = axes[counter]
                 .iter()
                 .map(|axis| Ok(self.sdk.position(instance, axis)? as u32));
             Ok(Instance {
                 counter: counter as u32,
-                position: position.collect::<Result<_, String>>()?,
+                position: position.collect::<Result<_, CountingError>>()?,
             })
         };
-        let counters = counting
+        let counters = group
             .counters
             .iter()
             .zip(axes)
@@ -212,7 +183,9 @@ impl Gpu {
         Ok(CounterLayout {
             id,
             counters: counters.collect(),
-            instances: instances.map(instance).collect::<Result<_, String>>()?,
+            instances: instances
+                .map(instance)
+                .collect::<Result<_, CountingError>>()?,
         })
     }
 }

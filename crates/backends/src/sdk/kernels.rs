@@ -1,30 +1,22 @@
-//! The kernels that the SDK has announced. One is recorded when it first runs, not when it is loaded.
+//! The kernels that the SDK has announced. A kernel is recorded when it first runs, not when it is
+//! loaded.
 
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 
 use rocm::sdk::abi::Symbol;
 use rustc_hash::FxHashMap;
-use shard::{Kernel, KernelId, NodeId, Record, Resources};
+use shard::{Kernel, KernelId, NodeId, Resources};
 
-use crate::lock;
-use crate::recorder::Recorder;
-use crate::rocr::Rocr;
-use crate::selection::Tally;
-use crate::skips::Skips;
-
-#[derive(Clone, Copy)]
-pub struct Known {
-    pub id: KernelId,
-    pub tally: &'static Tally,
-    pub skips: Option<&'static Skips>,
-}
+use crate::process::panics::lock;
+use crate::record::recorder::{KnownKernel, Recorder};
+use crate::runtime::rocr::Rocr;
 
 /// Both maps go by the SDK's id, which is never reused.
 #[derive(Default)]
 struct Table {
     loaded: FxHashMap<u64, Symbol>,
-    recorded: FxHashMap<u64, Known>,
+    recorded: FxHashMap<u64, KnownKernel>,
     count: u32,
 }
 
@@ -32,7 +24,9 @@ struct Table {
 pub struct Kernels(Mutex<Table>);
 
 impl Kernels {
-    pub fn add(&self, symbol: &Symbol) {
+    /// # Safety
+    /// The symbol's name and descriptor last until it is [removed](Self::remove).
+    pub unsafe fn add(&self, symbol: &Symbol) {
         lock(&self.0).loaded.insert(symbol.kernel, *symbol);
     }
 
@@ -42,22 +36,22 @@ impl Kernels {
         table.recorded.remove(&symbol.kernel);
     }
 
+    /// Identifies a kernel that is being dispatched, and records it if it is new.
     pub fn identify(
         &self,
         recorder: &Recorder,
         rocr: Option<&Rocr>,
         node: NodeId,
-        theirs: u64,
-    ) -> Known {
+        sdk_id: u64,
+    ) -> KnownKernel {
         let mut table = lock(&self.0);
-        if let Some(known) = table.recorded.get(&theirs) {
+        if let Some(known) = table.recorded.get(&sdk_id) {
             return *known;
         }
-        let (id, symbol) = (KernelId(table.count), b"<unknown kernel>".to_vec());
         let mut kernel = Kernel {
-            id,
+            id: KernelId(table.count),
             node,
-            symbol,
+            symbol: b"<unknown kernel>".to_vec(),
             code_hash: 0,
             resources: Resources::Unknown,
             metadata: None,
@@ -70,7 +64,7 @@ impl Kernels {
             vgprs,
             agprs,
             ..
-        }) = table.loaded.get(&theirs).filter(|symbol| symbol.name != 0)
+        }) = table.loaded.get(&sdk_id).filter(|symbol| symbol.name != 0)
         {
             // SAFETY: the name lasts until the kernel is unloaded, which takes it out of the table.
             kernel.symbol = unsafe { CStr::from_ptr(name as *const c_char) }
@@ -82,17 +76,16 @@ impl Kernels {
                 sgprs,
                 static_lds_bytes,
             };
-            // The descriptor is better: the SDK does not split gfx950's registers, or hash the code.
-            rocr.and_then(|rocr| rocr.inspect(object, &mut kernel));
+            // The descriptor is better: the SDK does not split gfx950's registers, or hash the
+            // code.
+            if let Some(rocr) = rocr {
+                // SAFETY: unloading the kernel would first wait for this table's lock.
+                unsafe { rocr.code_objects.inspect(&rocr.hsa, object, &mut kernel) };
+            }
         }
-        let known = Known {
-            id,
-            tally: recorder.selector.tally(&kernel),
-            skips: Skips::of(recorder, &kernel),
-        };
+        let known = recorder.define_kernel(kernel);
         table.count += 1;
-        table.recorded.insert(theirs, known);
-        recorder.define(&Record::Kernel(kernel));
+        table.recorded.insert(sdk_id, known);
         known
     }
 }

@@ -2,32 +2,65 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use launch::Request;
 use rocm::hsa::ApiTable;
-use rocm::libraries;
+use rocm::release::SdkVersion;
 use rocm::sdk::{self, Context, Sdk};
+use rocm::{libraries, search};
 
-use crate::launch::Launch;
-use crate::{threads, trace};
+use crate::process::threads::without_signals;
+use crate::record::joined_launch::rocm_root;
+use crate::record::sdk_libraries;
+use crate::sdk::event_aliases;
+use crate::sdk::in_use::{self, Clients};
 
-/// The SDK that gets every runtime's tables, and whether it has other clients than us.
-static IN_USE: OnceLock<(&Sdk, bool)> = OnceLock::new();
-/// One that was loaded here and then found unfit.
-static OURS: OnceLock<PathBuf> = OnceLock::new();
-
-pub fn in_use() -> Option<&'static Sdk> {
-    IN_USE.get().map(|(sdk, _)| *sdk)
+/// Why a process does not get the `sdk` backend.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the SDK cannot follow a ROCr that starts a second time")]
+    SecondStart,
+    #[error("{} does not offer itself to rocprofiler-register", .0.display())]
+    Unregistered(PathBuf),
+    #[error("there is no {} for {}; --rocm-root can name a ROCm that has it", sdk::LIBRARY, .0.display())]
+    NotFound(PathBuf),
+    #[error("{} cannot be used: {cause}", path.display())]
+    Unusable { path: PathBuf, cause: Unusable },
+    #[error("rocprofiler-sdk {0} traces without intercept queues, which --pmc-interval needs")]
+    NoInterceptQueues(SdkVersion),
+    #[error(
+        "{} cannot open aqlprofile as libhsa-amd-aqlprofile64.so, and rocprofiler-sdk {version} \
+         would abort the application",
+        runtime.display()
+    )]
+    NoAqlprofile {
+        runtime: PathBuf,
+        version: SdkVersion,
+    },
 }
 
-pub fn is_shared() -> bool {
-    IN_USE.get().is_some_and(|(_, shared)| *shared)
+/// What is wrong with one SDK. In the messages, "it" is that SDK.
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("it would load a second ROCr")]
+    SecondRuntime,
+    #[error("it is of another major version of ROCm than {}", .0.display())]
+    OtherFamily(PathBuf),
+    #[error("it cannot be asked for an accumulated counter by itself")]
+    NoAccumulation,
+    #[error(transparent)]
+    Sdk(#[from] sdk::Error),
 }
 
-/// The SDK that rocprofiler-register would use without us, if the application has a client of its own.
+/// Set once an SDK has been loaded for us. If it is then found unfit, it is not one that the
+/// application wants.
+static HAS_LOADED_ONE: AtomicBool = AtomicBool::new(false);
+
+/// The SDK that rocprofiler-register would use without us, if the application has a client of its
+/// own.
 pub fn for_other_clients() -> Option<&'static Sdk> {
-    if IN_USE.get().is_some() || OURS.get().is_some() {
+    if in_use::get().is_some() || HAS_LOADED_ONE.load(Relaxed) {
         return None;
     }
     let set = |name: &str| {
@@ -47,8 +80,9 @@ pub fn for_other_clients() -> Option<&'static Sdk> {
     let wanted = exported || set("ROCP_TOOL_LIBRARIES").is_some();
     let path = (libraries::loaded(sdk::LIBRARY).or(named))
         .or_else(|| wanted.then(|| beside_register().unwrap_or(sdk::LIBRARY.into())))?;
+    // Without us, too, the application would run on without an SDK that does not load.
     let sdk = Sdk::load(&path).ok()?;
-    Some(IN_USE.get_or_init(|| (sdk, true)).0)
+    Some(in_use::set(sdk, Clients::Others))
 }
 
 /// Loads the SDK that goes with the ROCr at `runtime`.
@@ -56,70 +90,60 @@ pub fn for_runtime(
     request: &Request,
     table: &ApiTable,
     runtime: &Path,
-) -> Result<&'static Sdk, String> {
-    let root = Launch::rocm_root();
+) -> Result<&'static Sdk, Refusal> {
+    let root = rocm_root();
     let root = root.as_deref();
-    // An SDK of another release may crash the application, so only the user may choose a stranger.
+    // An SDK of another release may crash the application, so only the user may choose one from
+    // elsewhere.
     let folders = match request.backend {
-        Some(_) => libraries::search_folders(root, Some(runtime)),
+        Some(_) => search::folders_of_this_process(root, Some(runtime)),
         None => root
             .into_iter()
-            .flat_map(libraries::folders_under)
+            .flat_map(search::folders_under)
             .chain(libraries::folders_beside(runtime))
             .collect(),
     };
-    let path = sdk::find(&folders).ok_or_else(|| {
-        format!(
-            "there is no {} for {}; --rocm-root can name a ROCm that has it",
-            sdk::LIBRARY,
-            runtime.display()
-        )
-    })?;
-    let refuse = |cause: &str| format!("{} cannot be used: {cause}", path.display());
+    let path = sdk::find(&folders).ok_or_else(|| Refusal::NotFound(runtime.to_owned()))?;
+    let refuse = |cause: Unusable| Refusal::Unusable {
+        path: path.clone(),
+        cause,
+    };
     if libraries::needs_another_runtime(&path, runtime) {
-        return Err(refuse("it would load a second ROCr"));
+        return Err(refuse(Unusable::SecondRuntime));
     }
-    OURS.get_or_init(|| path.clone());
-    let sdk = Sdk::load(&path).map_err(|cause| refuse(&cause))?;
-    if sdk.is_for_rocm_7() != table.is_from_rocm_7_on() {
-        return Err(refuse(&format!(
-            "it is of another major version of ROCm than {}",
-            runtime.display()
-        )));
+    HAS_LOADED_ONE.store(true, Relaxed);
+    let sdk = Sdk::load(&path).map_err(|cause| refuse(cause.into()))?;
+    if sdk.release.family != table.release().family {
+        return Err(refuse(Unusable::OtherFamily(runtime.to_owned())));
     }
     Ok(sdk)
 }
 
 /// Becomes a client of `sdk`, which gets every runtime's tables from now on.
-pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, String> {
-    let counting = !request.counters.is_empty();
-    let events = || {
-        request
-            .targets
-            .iter()
-            .flat_map(|target| target.groups.iter().flatten())
+pub fn join(sdk: &'static Sdk, request: &Request) -> Result<Context, Refusal> {
+    let refuse = |cause: Unusable| Refusal::Unusable {
+        path: sdk.path.clone(),
+        cause,
     };
-    let can_count = || {
-        sdk.check_definitions()?;
-        match super::counting::define_events(sdk, request)
-            || events().all(|event| event.accumulate == 0)
-        {
-            true => Ok(()),
-            false => Err("it cannot be asked for an accumulated counter by itself".to_owned()),
-        }
-    };
-    let joined = if counting { can_count() } else { Ok(()) }
-        .and_then(|()| {
-            threads::without_signals(|| {
-                sdk.join(
-                    counting,
-                    trace::libraries::wanted(request)
-                        .map(|it| it.sdk_name)
-                        .collect(),
-                )
-            })
-        })
-        .map_err(|cause| format!("{} cannot be used: {cause}", sdk.path.display()))?;
-    IN_USE.get_or_init(|| (sdk, false));
-    Ok(joined)
+    let counts = !request.counters.is_empty();
+    if counts {
+        prepare_counting(sdk, request).map_err(refuse)?;
+    }
+    let libraries = sdk_libraries::wanted(request).map(|library| library.sdk_name);
+    let context = without_signals(|| sdk.join(counts, libraries.collect()))
+        .map_err(|cause| refuse(cause.into()))?;
+    in_use::set(sdk, Clients::OnlyUs);
+    Ok(context)
+}
+
+fn prepare_counting(sdk: &Sdk, request: &Request) -> Result<(), Unusable> {
+    sdk.check_definitions()?;
+    let mut events = request
+        .targets
+        .iter()
+        .flat_map(|target| target.groups.iter().flatten());
+    match event_aliases::define(sdk, request) || events.all(|event| event.accumulate == 0) {
+        true => Ok(()),
+        false => Err(Unusable::NoAccumulation),
+    }
 }

@@ -1,72 +1,75 @@
-//! A queue's dispatches in flight. The SDK reports their ends in any order; a lane takes them in order.
+//! A queue's dispatches in dispatch. The SDK reports their ends in any order; a lane takes them in
+//! order.
 
 use std::collections::VecDeque;
 
-use shard::{CounterValues, DispatchId, Ended, Lane, QueueId, Queued, Record, Timestamp};
+use shard::{CounterValues, DispatchId, Ended, Lane, QueueId, Queued, Record, Timestamp, clock};
 
-use crate::clock;
-use crate::recorder::Recorder;
-use crate::skips::Skips;
-use crate::times::Checker;
+use crate::record::recorder::Recorder;
+use crate::record::skips::KernelSkips;
+use crate::record::times::TimeChecker;
 
-pub struct Flight {
+pub struct DispatchInFlight {
     /// The SDK's id, which ascends within a queue too.
-    theirs: u64,
-    ours: DispatchId,
-    launched: Timestamp,
-    /// The group of events that it is to be counted with.
+    sdk_id: u64,
+    id: DispatchId,
+    submitted: Timestamp,
+    /// The group of events that the dispatch is to be counted with.
     pub group: Option<usize>,
     pub times: Option<[u64; 2]>,
     pub awaits_counters: bool,
     pub counters: Option<CounterValues<'static>>,
 }
 
-pub struct Queue {
+pub struct SdkQueue {
     id: QueueId,
-    /// One for launches and one for ends, while the queue is in use.
+    /// One lane for queued dispatches and one for their ends, while the queue is in use.
     lanes: Option<[Lane; 2]>,
-    flights: VecDeque<Flight>,
-    checker: Checker,
+    in_flight: VecDeque<DispatchInFlight>,
+    checker: TimeChecker,
     last_thread: Option<u64>,
 }
 
-impl Queue {
+impl SdkQueue {
     pub fn new(id: QueueId) -> Self {
         Self {
             id,
             lanes: None,
-            flights: VecDeque::new(),
-            checker: Checker::default(),
+            in_flight: VecDeque::new(),
+            checker: TimeChecker::default(),
             last_thread: None,
         }
     }
 
-    /// Notes the thread that a dispatch is reported on, and returns whether the one before was on another.
+    /// Notes the thread that a dispatch is reported on, and returns whether the one before was on
+    /// another.
     pub fn has_had_another_thread(&mut self, thread: u64) -> bool {
         self.last_thread
             .replace(thread)
             .is_some_and(|last| last != thread)
     }
 
+    /// Records a dispatch as queued. `describe` is given its id and the queue's, and also chooses
+    /// its group.
     pub fn add(
         &mut self,
         recorder: &Recorder,
-        theirs: u64,
-        skips: Option<&Skips>,
-        record: impl FnOnce(DispatchId, QueueId) -> (Queued, Option<usize>),
+        sdk_id: u64,
+        skips: Option<&KernelSkips>,
+        describe: impl FnOnce(DispatchId, QueueId) -> (Queued, Option<usize>),
     ) {
-        let [launches, _] = self
+        let [queued_lane, _] = self
             .lanes
             .get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
         // Taken after the lanes, so that it is above every id in them.
-        let ours = recorder.next_dispatch();
-        let (queued, group) = record(ours, self.id);
-        skips.inspect(|skips| skips.record(ours, launches));
-        launches.append(&Record::Queued(queued));
-        self.flights.push_back(Flight {
-            theirs,
-            ours,
-            launched: clock::now(),
+        let id = recorder.next_dispatch();
+        let (queued, group) = describe(id, self.id);
+        skips.inspect(|skips| skips.record(id, queued_lane));
+        queued_lane.append(&Record::Queued(queued));
+        self.in_flight.push_back(DispatchInFlight {
+            sdk_id,
+            id,
+            submitted: clock::now(),
             group,
             times: None,
             awaits_counters: false,
@@ -74,32 +77,35 @@ impl Queue {
         });
     }
 
-    pub fn flight(&mut self, theirs: u64) -> Option<&mut Flight> {
+    pub fn dispatch(&mut self, sdk_id: u64) -> Option<&mut DispatchInFlight> {
         let index = self
-            .flights
-            .binary_search_by_key(&theirs, |flight| flight.theirs)
+            .in_flight
+            .binary_search_by_key(&sdk_id, |dispatch| dispatch.sdk_id)
             .ok()?;
-        self.flights.get_mut(index)
+        self.in_flight.get_mut(index)
     }
 
-    /// Returns how many dispatches it recorded.
+    /// Records the ends at the front of the queue, and returns their number.
     pub fn record_what_is_done(&mut self, recorder: &Recorder) -> u64 {
         let Some([_, ends]) = &mut self.lanes else {
             return 0;
         };
         let mut count = 0;
-        while let Some(&Flight {
+        while let Some(&DispatchInFlight {
             times: Some(times),
             awaits_counters: false,
-            ours,
-            launched,
+            id,
+            submitted,
             ..
-        }) = self.flights.front()
+        }) = self.in_flight.front()
         {
-            let counters = self.flights.pop_front().and_then(|flight| flight.counters);
-            let (start, nanoseconds) = self.checker.span(recorder, launched, Ok(times));
+            let counters = self
+                .in_flight
+                .pop_front()
+                .and_then(|dispatch| dispatch.counters);
+            let (start, nanoseconds) = self.checker.span(recorder, submitted, Ok(times));
             ends.append(&Record::Ended(Ended {
-                dispatch: ours,
+                dispatch: id,
                 start,
                 nanoseconds,
                 counters,
@@ -109,9 +115,8 @@ impl Queue {
         count
     }
 
-    /// Gives the lanes back, if nothing is in flight.
-    pub fn rest(&mut self, recorder: &Recorder) {
-        let lanes = self.lanes.take_if(|_| self.flights.is_empty());
+    pub fn return_lanes_if_idle(&mut self, recorder: &Recorder) {
+        let lanes = self.lanes.take_if(|_| self.in_flight.is_empty());
         lanes
             .into_iter()
             .flatten()

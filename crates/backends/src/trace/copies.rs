@@ -1,41 +1,31 @@
 //! Copies by the DMA engines.
 //!
-//! Their times are left in the completion signal, which the application may reuse at once. So each gets a
-//! signal of ours, and the application's is completed when that has been read.
+//! A copy's times are left in the completion signal, which the application may reuse at once. So
+//! each copy gets a signal of ours, and the application's is completed when ours has been read.
 
-use rocm::hsa::{Agent, ApiTable, CopyEnd, DispatchTime, Hooks, Pitched, Signal, Status, Transfer};
-use shard::{Domain, EventKind, NoticeKind};
+use rocm::hsa::{
+    Agent, CopyEnd, DEVICE_TO_HOST, DispatchTime, HOST_TO_DEVICE, Hooks, Pitched, Signal, Status,
+    Transfer,
+};
+use shard::{Domain, EventKind};
 
-use super::calls::{self, Open};
-use super::in_flight::{InFlight, TIMES};
-use super::{Hooked, batch_copies, owners};
-use crate::hip::streams;
-use crate::lock;
-use crate::rocr::Rocr;
+use crate::context::calls::{self, OpenEvent};
+use crate::context::streams;
+use crate::process::panics::lock;
+use crate::process::state::Part;
+use crate::record::notice_code::NoticeCode;
+use crate::trace::copies_in_flight::{CopyInFlight, TIMES};
+use crate::trace::owners;
+use crate::trace::tracer::Tracer;
 
-const HOST_TO_DEVICE: u32 = 1;
-const DEVICE_TO_HOST: u32 = 2;
-
-/// # Safety
-/// No other thread is calling ROCr.
-pub unsafe fn hook(table: &mut ApiTable, rocr: &Rocr) {
-    // SAFETY: the caller's promise, and each hook calls the function that it replaces.
-    unsafe {
-        if let Err(status) = (rocr.hsa.set_copies_timed)(true).result() {
-            return rocr.recorder.notice(
-                NoticeKind::Loss,
-                format!("copies are not traced: ROCr will not time them ({status})"),
-            );
-        }
-        table.install(&Hooks {
-            copy: Some(copy),
-            copy_on_engine: Some(copy_on_engine),
-            copy_rectangle: Some(copy_rectangle),
-            copy_batch: Some(batch_copies::copy_batch),
-            copy_time: Some(copy_time),
-            set_copies_timed: Some(stay_timed),
-            ..owners::hooks()
-        });
+pub fn hooks() -> Hooks {
+    Hooks {
+        copy: Some(copy),
+        copy_on_engine: Some(copy_on_engine),
+        copy_rectangle: Some(copy_rectangle),
+        copy_time: Some(copy_time),
+        set_copies_timed: Some(stay_timed),
+        ..Hooks::default()
     }
 }
 
@@ -49,16 +39,21 @@ fn transfer(ends: [(Option<Agent>, u64); 2], bytes: u64) -> [Transfer; 1] {
     }]
 }
 
-/// Has `call` submit the transfers with a signal that it is given, and completes `theirs` once they are recorded.
-pub(super) fn traced(
+/// Has `call` submit the transfers with a signal that it is given, and completes `theirs` once they
+/// are recorded.
+///
+/// # Safety
+/// `theirs` is null or the completion signal of the application's copy. If `call` succeeds, the
+/// copy completes the signal that `call` was given.
+pub unsafe fn traced(
     transfers: &[Transfer],
     theirs: Signal,
-    call: impl Fn(&Hooked, Signal) -> Status,
+    call: impl Fn(&Tracer, Signal) -> Status,
 ) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::ERROR;
     };
-    let hsa = &hooked.rocr.hsa;
+    let hsa = &tracer.rocr.hsa;
     let prepare = || {
         lock(&TIMES).remove(&theirs.0);
         // ROCr does not signal the end of an empty copy.
@@ -66,14 +61,21 @@ pub(super) fn traced(
         if is_empty || theirs.0 == 0 || !calls::is_recording(Domain::Copy) {
             return None;
         }
-        let mut ours = Signal::default();
-        // SAFETY: there are no consumers to point to, and `ours` is valid for the write.
-        unsafe { (hsa.signal_create)(1, 0, std::ptr::null(), 0, &mut ours) }
-            .result()
+        // If ROCr has no signal left, the copy runs untraced.
+        let ours = hsa
+            .create_interrupt_signal(1)
+            .inspect_err(|status| {
+                let text =
+                    format!("some copies are missing: ROCr had no signal for them ({status})");
+                tracer
+                    .rocr
+                    .recorder
+                    .state_loss(NoticeCode::CopiesNotTimed, text);
+            })
             .ok()?;
         let stream = streams::current().map(streams::id);
         let row = |transfer: &Transfer| {
-            let [source, destination] = owners::ends(hooked, transfer);
+            let [source, destination] = owners::ends(tracer, transfer);
             EventKind::Copy {
                 source,
                 destination,
@@ -82,22 +84,24 @@ pub(super) fn traced(
             }
         };
         let rows = transfers.iter().map(row).collect();
-        Some(InFlight {
-            hooked,
-            open: Open::within(calls::launching()),
+        Some(CopyInFlight {
+            tracer,
+            open: OpenEvent::within(calls::submitting()),
             rows,
             ours,
             theirs,
         })
     };
-    let Some(copy) = hooked.rocr.if_live(prepare).flatten() else {
-        return call(hooked, theirs);
+    let Some(copy) = tracer.rocr.if_live(prepare).flatten() else {
+        return call(tracer, theirs);
     };
-    let status = call(hooked, copy.ours);
-    if status == Status::SUCCESS {
-        copy.follow()
-    } else {
-        hsa.destroy(copy.ours)
+    let status = call(tracer, copy.ours);
+    // SAFETY: the caller's promise. Our signal is in use only if the copy was submitted.
+    unsafe {
+        match status {
+            Status::SUCCESS => copy.follow(),
+            _ => hsa.destroy(copy.ours),
+        }
     }
     status
 }
@@ -114,9 +118,11 @@ unsafe extern "C" fn copy(
 ) -> Status {
     let transfers = transfer([(Some(from_agent), from), (Some(to_agent), to)], bytes);
     // SAFETY: the application's arguments, with a signal of the same kind.
-    traced(&transfers, signal, |it, signal| unsafe {
-        (it.next.copy)(to, to_agent, from, from_agent, bytes, waits, waited, signal)
-    })
+    unsafe {
+        traced(&transfers, signal, |tracer, signal| {
+            (tracer.next.copy)(to, to_agent, from, from_agent, bytes, waits, waited, signal)
+        })
+    }
 }
 
 unsafe extern "C" fn copy_on_engine(
@@ -133,11 +139,13 @@ unsafe extern "C" fn copy_on_engine(
 ) -> Status {
     let transfers = transfer([(Some(from_agent), from), (Some(to_agent), to)], bytes);
     // SAFETY: the application's arguments, with a signal of the same kind.
-    traced(&transfers, signal, |it, signal| unsafe {
-        (it.next.copy_on_engine)(
-            to, to_agent, from, from_agent, bytes, waits, waited, signal, engine, forces,
-        )
-    })
+    unsafe {
+        traced(&transfers, signal, |tracer, signal| {
+            (tracer.next.copy_on_engine)(
+                to, to_agent, from, from_agent, bytes, waits, waited, signal, engine, forces,
+            )
+        })
+    }
 }
 
 unsafe extern "C" fn copy_rectangle(
@@ -152,11 +160,12 @@ unsafe extern "C" fn copy_rectangle(
     waited: *const Signal,
     signal: Signal,
 ) -> Status {
-    let host = Hooked::current()
-        .and_then(|it| it.owners.first())
+    let host = Tracer::current()
+        .and_then(|tracer| tracer.owners.first())
         .map(|(owner, _)| owner.handle);
     let agent = |is_host: bool| if is_host { host } else { Some(gpu) };
-    // SAFETY: the pointers are null or the application's, and go on as they are with a signal of the same kind.
+    // SAFETY: the pointers are null or the application's, and go on as they are with a signal of
+    // the same kind.
     unsafe {
         let base = |end: *const Pitched| end.as_ref().map_or(0, |end| end.base);
         let bytes = size.as_ref().map_or(0, |size| {
@@ -167,8 +176,8 @@ unsafe extern "C" fn copy_rectangle(
             (agent(direction == HOST_TO_DEVICE), base(from)),
             (agent(direction == DEVICE_TO_HOST), base(to)),
         ];
-        traced(&transfer(ends, bytes), signal, |it, signal| {
-            (it.next.copy_rectangle)(
+        traced(&transfer(ends, bytes), signal, |tracer, signal| {
+            (tracer.next.copy_rectangle)(
                 to,
                 to_offset,
                 from,
@@ -184,28 +193,30 @@ unsafe extern "C" fn copy_rectangle(
     }
 }
 
+/// The application's signal was completed by us, so the times of its copy are ours to give.
 unsafe extern "C" fn copy_time(signal: Signal, time: *mut DispatchTime) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::ERROR;
     };
     // SAFETY: the application's arguments, as they are.
     unsafe {
-        match hooked
+        match tracer
             .rocr
             .if_live(|| lock(&TIMES).get(&signal.0).copied())
             .flatten()
             .zip(time.as_mut())
         {
             Some((known, time)) => *time = known,
-            None => return (hooked.next.copy_time)(signal, time),
+            None => return (tracer.next.copy_time)(signal, time),
         }
     }
     Status::SUCCESS
 }
 
+/// Copies stay timed, whatever the application asks.
 unsafe extern "C" fn stay_timed(_: bool) -> Status {
     // SAFETY: it takes a plain value.
-    Hooked::current().map_or(Status::ERROR, |hooked| unsafe {
-        (hooked.next.set_copies_timed)(true)
+    Tracer::current().map_or(Status::ERROR, |tracer| unsafe {
+        (tracer.next.set_copies_timed)(true)
     })
 }

@@ -5,9 +5,11 @@ use std::ffi::c_void;
 use rocm::hsa::{Hooks, Pool, Status};
 use shard::{Domain, EventKind, Place};
 
-use super::calls::{self, Open};
-use super::{Hooked, owners};
-use crate::hip::streams;
+use crate::context::calls::{self, OpenEvent};
+use crate::context::streams;
+use crate::process::state::Part;
+use crate::trace::owners;
+use crate::trace::tracer::Tracer;
 
 pub fn hooks() -> Hooks {
     Hooks {
@@ -21,35 +23,36 @@ pub fn hooks() -> Hooks {
     }
 }
 
-/// Makes a call that gives the address, or for virtual memory the handle, that it is about. A free has no pool.
+/// Makes a call and records it. `from` is the pool and size of an allocation, and `None` for a
+/// free.
+///
+/// `call` returns its status, and the address or, for virtual memory, the handle that it is about.
 fn traced(
     from: Option<(Pool, usize)>,
     is_virtual: bool,
-    call: impl FnOnce(&Hooked) -> (Status, u64),
+    call: impl FnOnce(&Tracer) -> (Status, u64),
 ) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::ERROR;
     };
-    let open = hooked
+    let open = tracer
         .rocr
         .if_live(|| {
-            calls::is_recording(Domain::Allocation).then(|| Open::within(calls::innermost()))
+            calls::is_recording(Domain::Allocation).then(|| OpenEvent::within(calls::innermost()))
         })
         .flatten();
-    let (status, address) = call(hooked);
+    let (status, address) = call(tracer);
     if let Some((pool, _)) = from.filter(|_| is_virtual && status == Status::SUCCESS) {
-        owners::note_handle(hooked, address, Some(pool));
+        owners::note_handle(tracer, address, Some(pool));
     }
     if let Some(open) = open.filter(|_| status == Status::SUCCESS) {
-        hooked.rocr.if_live(|| {
+        tracer.rocr.if_live(|| {
             let place = Place {
-                node: from.and_then(|(pool, _)| hooked.node_with(pool)),
+                node: from.and_then(|(pool, _)| tracer.node_with(pool)),
                 address,
             };
-            let (bytes, stream) = (
-                from.map_or(0, |(_, bytes)| bytes as u64),
-                streams::current().map(streams::id),
-            );
+            let bytes = from.map_or(0, |(_, bytes)| bytes as u64);
+            let stream = streams::current().map(streams::id);
             open.finish(EventKind::Allocation {
                 is_free: from.is_none(),
                 is_virtual,
@@ -63,17 +66,13 @@ fn traced(
 }
 
 /// # Safety
-/// `place` is that of a call that returned `status`.
+/// `place` was given for the result to a call that returned `status`.
 unsafe fn with_result(status: Status, place: *mut u64) -> (Status, u64) {
-    // SAFETY: the caller's promise, and ROCr has written there if it succeeded.
-    (
-        status,
-        if status == Status::SUCCESS {
-            unsafe { place.read() }
-        } else {
-            0
-        },
-    )
+    match status {
+        // SAFETY: the caller's promise, and ROCr has written there since it succeeded.
+        Status::SUCCESS => (status, unsafe { place.read() }),
+        _ => (status, 0),
+    }
 }
 
 unsafe extern "C" fn memory_allocate(
@@ -82,9 +81,9 @@ unsafe extern "C" fn memory_allocate(
     memory: *mut *mut c_void,
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
-    traced(Some((region, bytes)), false, |it| unsafe {
+    traced(Some((region, bytes)), false, |tracer| unsafe {
         with_result(
-            (it.next.memory_allocate)(region, bytes, memory),
+            (tracer.next.memory_allocate)(region, bytes, memory),
             memory.cast(),
         )
     })
@@ -97,9 +96,9 @@ unsafe extern "C" fn pool_allocate(
     memory: *mut *mut c_void,
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
-    traced(Some((pool, bytes)), false, |it| unsafe {
+    traced(Some((pool, bytes)), false, |tracer| unsafe {
         with_result(
-            (it.next.pool_allocate)(pool, bytes, flags, memory),
+            (tracer.next.pool_allocate)(pool, bytes, flags, memory),
             memory.cast(),
         )
     })
@@ -113,33 +112,33 @@ unsafe extern "C" fn virtual_create(
     handle: *mut u64,
 ) -> Status {
     // SAFETY: the application's arguments, as they are.
-    traced(Some((pool, bytes)), true, |it| unsafe {
+    traced(Some((pool, bytes)), true, |tracer| unsafe {
         with_result(
-            (it.next.virtual_create)(pool, bytes, kind, flags, handle),
+            (tracer.next.virtual_create)(pool, bytes, kind, flags, handle),
             handle,
         )
     })
 }
 
 unsafe extern "C" fn memory_free(memory: *mut c_void) -> Status {
-    // SAFETY: the application's argument, as it is.
-    traced(None, false, |it| {
-        (unsafe { (it.next.memory_free)(memory) }, memory as u64)
+    traced(None, false, |tracer| {
+        // SAFETY: the application's argument, as it is.
+        (unsafe { (tracer.next.memory_free)(memory) }, memory as u64)
     })
 }
 
 unsafe extern "C" fn pool_free(memory: *mut c_void) -> Status {
-    // SAFETY: the application's argument, as it is.
-    traced(None, false, |it| {
-        (unsafe { (it.next.pool_free)(memory) }, memory as u64)
+    traced(None, false, |tracer| {
+        // SAFETY: the application's argument, as it is.
+        (unsafe { (tracer.next.pool_free)(memory) }, memory as u64)
     })
 }
 
 unsafe extern "C" fn virtual_release(handle: u64) -> Status {
-    traced(None, true, |it| {
+    traced(None, true, |tracer| {
         // Once it is released, another thread may be given the same handle.
-        owners::note_handle(it, handle, None);
+        owners::note_handle(tracer, handle, None);
         // SAFETY: the application's argument, as it is.
-        (unsafe { (it.next.virtual_release)(handle) }, handle)
+        (unsafe { (tracer.next.virtual_release)(handle) }, handle)
     })
 }

@@ -1,7 +1,7 @@
 //! Whose memory lies at each end of a copy.
 //!
-//! The agents that an application names choose the engine, and need not own the memory: HIP names one GPU for both
-//! ends of a copy between two, and OpenMP names the GPU for the host's memory too.
+//! The agents that an application names choose the engine, and need not own the memory: HIP names
+//! one GPU for both ends of a copy between two, and OpenMP names the GPU for the host's memory too.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -9,12 +9,14 @@ use std::sync::Mutex;
 use rocm::hsa::{CopyEnd, Hooks, Memory, Pool, Status, Transfer};
 use shard::{NodeId, Place};
 
-use super::Hooked;
-use crate::lock;
+use crate::process::panics::lock;
+use crate::process::state::Part;
+use crate::trace::tracer::Tracer;
 
 /// The node of each handle of virtual memory that this process made.
 static HANDLES: Mutex<BTreeMap<u64, NodeId>> = Mutex::new(BTreeMap::new());
-/// Mappings of virtual memory, by their start. An older ROCr knows only the reserved range around them.
+/// Mappings of virtual memory, by their start. An older ROCr knows only the reserved range around
+/// them.
 static MAPPINGS: Mutex<BTreeMap<u64, Mapping>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Copy)]
@@ -33,17 +35,17 @@ pub fn hooks() -> Hooks {
 }
 
 /// The source and the destination.
-pub fn ends(hooked: &Hooked, transfer: &Transfer) -> [Place; 2] {
+pub fn ends(tracer: &Tracer, transfer: &Transfer) -> [Place; 2] {
     let names_one_agent = transfer.source.agent == transfer.destination.agent;
     [transfer.source, transfer.destination].map(|end| Place {
-        node: owner(hooked, end, names_one_agent),
+        node: owner(tracer, end, names_one_agent),
         address: end.address,
     })
 }
 
 /// Where nothing says whose the memory is, the agent that the application named stands.
-fn owner(hooked: &Hooked, end: CopyEnd, names_one_agent: bool) -> Option<NodeId> {
-    let named = end.agent.and_then(|agent| hooked.node_of(agent));
+fn owner(tracer: &Tracer, end: CopyEnd, names_one_agent: bool) -> Option<NodeId> {
+    let named = end.agent.and_then(|agent| tracer.node_of(agent));
     if end.address == 0 {
         return named;
     }
@@ -55,16 +57,16 @@ fn owner(hooked: &Hooked, end: CopyEnd, names_one_agent: bool) -> Option<NodeId>
         return mapping.node.or(named);
     }
     let host = || {
-        let mut cpus = hooked
+        let mut cpus = tracer
             .owners
             .iter()
-            .filter(|(it, _)| it.gpu_id.is_none())
-            .map(|it| it.1);
+            .filter(|(owner, _)| owner.gpu_id.is_none())
+            .map(|(_, node)| *node);
         cpus.clone().find(|cpu| Some(*cpu) == named).or(cpus.next())
     };
     // SAFETY: the address is in no mapping of virtual memory.
-    match unsafe { hooked.rocr.hsa.memory_at(end.address) } {
-        Some(Memory::Of(agent)) => hooked.node_of(agent).or(named),
+    match unsafe { tracer.rocr.hsa.memory_at(end.address) } {
+        Some(Memory::Of(agent)) => tracer.node_of(agent).or(named),
         Some(Memory::Locked) => host(),
         // Managed memory moves, and an application that tells the ends apart may know where it is.
         Some(Memory::Unowned) if names_one_agent => host(),
@@ -72,24 +74,25 @@ fn owner(hooked: &Hooked, end: CopyEnd, names_one_agent: bool) -> Option<NodeId>
     }
 }
 
-/// Notes the pool of a new handle of virtual memory, or with none that the handle is being released.
-pub fn note_handle(hooked: &Hooked, handle: u64, pool: Option<Pool>) {
-    hooked
+/// Notes the pool of a new handle of virtual memory, or with none that the handle is being
+/// released.
+pub fn note_handle(tracer: &Tracer, handle: u64, pool: Option<Pool>) {
+    tracer
         .rocr
-        .if_live(|| match pool.and_then(|pool| hooked.node_with(pool)) {
+        .if_live(|| match pool.and_then(|pool| tracer.node_with(pool)) {
             Some(node) => lock(&HANDLES).insert(handle, node),
             None => lock(&HANDLES).remove(&handle),
         });
 }
 
 unsafe extern "C" fn map(start: u64, bytes: u64, offset: u64, handle: u64, flags: u64) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::ERROR;
     };
     // SAFETY: the application's arguments, as they are.
-    let status = unsafe { (hooked.next.virtual_map)(start, bytes, offset, handle, flags) };
+    let status = unsafe { (tracer.next.virtual_map)(start, bytes, offset, handle, flags) };
     if status == Status::SUCCESS {
-        hooked.rocr.if_live(|| {
+        tracer.rocr.if_live(|| {
             let node = lock(&HANDLES).get(&handle).copied();
             lock(&MAPPINGS).insert(
                 start,
@@ -104,26 +107,27 @@ unsafe extern "C" fn map(start: u64, bytes: u64, offset: u64, handle: u64, flags
 }
 
 unsafe extern "C" fn unmap(start: u64, bytes: u64) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::ERROR;
     };
-    // They go first, since another thread may map the range again as soon as ROCr is done. One call may end several.
+    // The mappings are forgotten first, since another thread may map the range again as soon as
+    // ROCr is done. One call may end several.
     let take = || -> Vec<_> {
         let mut all = lock(&MAPPINGS);
         let starts: Vec<u64> = all
             .range(start..start.saturating_add(bytes))
-            .map(|it| *it.0)
+            .map(|(start, _)| *start)
             .collect();
         starts
             .iter()
             .filter_map(|start| all.remove_entry(start))
             .collect()
     };
-    let taken = hooked.rocr.if_live(take).unwrap_or_default();
+    let taken = tracer.rocr.if_live(take).unwrap_or_default();
     // SAFETY: the application's arguments, as they are.
-    let status = unsafe { (hooked.next.virtual_unmap)(start, bytes) };
+    let status = unsafe { (tracer.next.virtual_unmap)(start, bytes) };
     if status != Status::SUCCESS {
-        hooked.rocr.if_live(|| lock(&MAPPINGS).extend(taken));
+        tracer.rocr.if_live(|| lock(&MAPPINGS).extend(taken));
     }
     status
 }

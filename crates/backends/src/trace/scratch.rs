@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rocm::hsa::{Api, ApiTable, ScratchAllocated, ScratchEvent, Status};
 use shard::{Domain, EventKind, ScratchOperation};
 
-use super::Hooked;
-use super::calls::{self, Open};
+use crate::context::calls::{self, OpenEvent};
+use crate::process::state::Part;
+use crate::trace::tracer::Tracer;
 
 type Handler = unsafe extern "C" fn(*const ScratchEvent) -> Status;
 
@@ -26,26 +27,30 @@ const HANDLERS: [Handler; 6] = [
     handle::<5>,
 ];
 
-/// Those of another tool.
+/// The handlers that another tool had put there.
 static THEIRS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
 
 thread_local! {
-    static BEGUN: [Cell<Option<Open>>; 3] = const { [const { Cell::new(None) }; 3] };
+    /// For each operation, the event whose start this thread has seen.
+    static BEGUN: [Cell<Option<OpenEvent>>; 3] = const { [const { Cell::new(None) }; 3] };
 }
 
-pub fn hook(table: &ApiTable) {
+/// # Safety
+/// No other thread is calling through `table`, which does not have these handlers yet.
+pub unsafe fn hook(table: &ApiTable) {
     for ((entry, ours), theirs) in table.entries(Api::Tools).iter().zip(HANDLERS).zip(&THEIRS) {
         theirs.store(entry.swap(ours as usize, Relaxed), Relaxed);
     }
 }
 
+/// The handler at `INDEX` of ROCr's table. An even one is the start of an operation.
 unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> Status {
-    let Some(hooked) = Hooked::current() else {
+    let Some(tracer) = Tracer::current() else {
         return Status::SUCCESS;
     };
-    hooked.rocr.if_live(|| {
+    tracer.rocr.if_live(|| {
         let begun = INDEX.is_multiple_of(2).then(|| {
-            calls::is_recording(Domain::Scratch).then(|| Open::within(calls::innermost()))
+            calls::is_recording(Domain::Scratch).then(|| OpenEvent::within(calls::innermost()))
         });
         let Some(open) = BEGUN
             .with(|all| all[INDEX / 2].replace(begun.flatten()))
@@ -63,7 +68,7 @@ unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> S
             };
             ((*event).queue, (*event).flags, bytes)
         };
-        let known = hooked.rocr.known_queues.get(queue);
+        let known = tracer.rocr.known_queues.get(queue);
         open.finish(EventKind::Scratch {
             operation,
             node: known.and_then(|known| known.node),
@@ -77,4 +82,17 @@ unsafe extern "C" fn handle<const INDEX: usize>(event: *const ScratchEvent) -> S
         std::mem::transmute::<usize, Option<Handler>>(THEIRS[INDEX].load(Relaxed))
             .map_or(Status::SUCCESS, |theirs| theirs(event))
     }
+}
+
+#[test]
+fn the_handlers_are_in_the_order_of_rocr_s_table() {
+    let expected = OPERATIONS.into_iter().flat_map(|operation| {
+        let name = match operation {
+            ScratchOperation::Allocate => "alloc",
+            ScratchOperation::Free => "free",
+            ScratchOperation::Reclaim => "async_reclaim",
+        };
+        ["start", "end"].map(|phase| format!("hsa_amd_tool_scratch_event_{name}_{phase}"))
+    });
+    assert_eq!(Api::Tools.names(), Vec::from_iter(expected));
 }

@@ -1,38 +1,23 @@
 //! Describing a GPU to aqlprofile.
 
-use std::ffi::{CString, c_char};
+use std::ffi::CString;
 
-use super::Aqlprofile;
-use crate::drm::{self, CuBitmap};
-use crate::hsa::Status;
-use crate::topology;
+use crate::aqlprofile::abi::{AgentInfo, WITH_CU_BITMAP, WITH_PCI};
+use crate::aqlprofile::error::Error;
+use crate::aqlprofile::library::Aqlprofile;
+use crate::hsa::status::Status;
+use crate::{drm, topology};
 
-/// `AQLPROFILE_AGENT_VERSION_V1` and `_V2`. A library that lacks the second refuses its number.
-const WITH_PCI: u32 = 2;
-const WITH_CU_BITMAP: u32 = 3;
 /// aqlprofile has no use for the bitmap before gfx11.
 const FIRST_TARGET_WITH_BITMAP: u64 = 110_000;
 
-/// The first version ends before `domain`, and the second before `cu_bitmap`.
-#[repr(C)]
-pub(super) struct AgentInfo {
-    arch: *const c_char,
-    xccs: u32,
-    engines: u32,
-    compute_units: u32,
-    arrays_per_engine: u32,
-    domain: u32,
-    location: u32,
-    cu_bitmap: CuBitmap,
-}
-
-const _: () = assert!(std::mem::offset_of!(AgentInfo, cu_bitmap) == 32);
-const _: () = assert!(size_of::<AgentInfo>() == 96);
-
 impl Aqlprofile {
     /// Returns the agent's handle, and whether aqlprofile took its CU bitmap.
-    pub(super) fn register(&self, node: &topology::Agent) -> Result<(u64, bool), String> {
-        let unknown = |status: Status| format!("aqlprofile does not know {} ({status})", node.name);
+    pub(super) fn register(&self, node: &topology::Agent) -> Result<(u64, bool), Error> {
+        let unknown = |status: Status| Error::UnknownGpu {
+            arch: node.name.clone(),
+            status,
+        };
         let arch = CString::new(node.name.as_str()).map_err(|_| unknown(Status::ERROR))?;
         let number = |property: &str| node.get(property) as u32;
         let bitmap = (node.get("gfx_target_version") >= FIRST_TARGET_WITH_BITMAP)
@@ -50,7 +35,8 @@ impl Aqlprofile {
             cu_bitmap: bitmap.unwrap_or_default(),
         };
         let mut agent = 0;
-        // SAFETY: both pointers are valid, and each earlier version of the struct is a prefix of ours.
+        // SAFETY: both pointers are valid, and each earlier version of the struct is a prefix of
+        // ours.
         let status = unsafe {
             match self.register_agent_info {
                 Some(register) => {

@@ -1,10 +1,12 @@
 //! HIP: following its calls, and running a kernel without a compiler.
 
+mod error;
 mod fill;
 mod streams;
 mod table;
 mod tracer;
 
+pub use error::Error;
 pub use fill::fill_on_each_gpu;
 pub use streams::{PER_THREAD_STREAM, StreamUse, UNNAMED_STREAM};
 pub use table::{Api, Table};
@@ -12,3 +14,14 @@ pub use tracer::{API_DOMAIN, Call, Callback, Tracer};
 
 pub const LIBRARY: &str = "libamdhip64";
 pub const FILE_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
+
+pub(crate) fn facts() -> Vec<crate::fact::Fact> {
+    [
+        table::table_facts(),
+        streams::constant_facts(),
+        streams::argument_facts(),
+        tracer::constant_facts(),
+        tracer::struct_facts(),
+    ]
+    .concat()
+}

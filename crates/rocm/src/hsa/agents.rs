@@ -1,29 +1,34 @@
-//! ROCr's GPUs, and the host memory that they can reach.
+//! ROCr's CPUs and GPUs, and their memory.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use super::{Agent, Functions, Pool, Status, collect, query};
+use crate::fact::constants;
+use crate::hsa::functions::Functions;
+use crate::hsa::handles::{Agent, Pool};
+use crate::hsa::pointer::{Memory, PointerInfo};
+use crate::hsa::query::{collect, query};
+use crate::hsa::status::Status;
 
-// Agent attributes.
-const NODE: u32 = 16;
-const DEVICE: u32 = 17;
-const PRODUCT_NAME: u32 = 0xa009;
-const FAMILY_ID: u32 = 0xa107;
-const DRIVER_UID: u32 = 0xa112;
-const NEAREST_CPU: u32 = 0xa113;
-const DEVICE_CPU: u32 = 0;
-const DEVICE_GPU: u32 = 1;
+constants! {
+    const NODE: u32 = 16 => Hsa("HSA_AGENT_INFO_NODE");
+    const DEVICE: u32 = 17 => Hsa("HSA_AGENT_INFO_DEVICE");
+    const PRODUCT_NAME: u32 = 0xa009 => Hsa("HSA_AMD_AGENT_INFO_PRODUCT_NAME");
+    const FAMILY_ID: u32 = 0xa107 => Hsa("HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID");
+    const DRIVER_UID: u32 = 0xa112 => Hsa("HSA_AMD_AGENT_INFO_DRIVER_UID");
+    const NEAREST_CPU: u32 = 0xa113 => Hsa("HSA_AMD_AGENT_INFO_NEAREST_CPU");
+    const DEVICE_CPU: u32 = 0 => Hsa("HSA_DEVICE_TYPE_CPU");
+    const DEVICE_GPU: u32 = 1 => Hsa("HSA_DEVICE_TYPE_GPU");
 
-// Pool attributes.
-const SEGMENT: u32 = 0;
-const GLOBAL_FLAGS: u32 = 1;
-const ACCESS: u32 = 0;
-const SEGMENT_GLOBAL: u32 = 0;
-const KERNARG: u32 = 1;
-const FINE_GRAINED: u32 = 2;
-const NEVER_ALLOWED: u32 = 0;
-const EXECUTABLE: u32 = 1 << 2;
+    const SEGMENT: u32 = 0 => Hsa("HSA_AMD_MEMORY_POOL_INFO_SEGMENT");
+    const GLOBAL_FLAGS: u32 = 1 => Hsa("HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS");
+    const ACCESS: u32 = 0 => Hsa("HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS");
+    const SEGMENT_GLOBAL: u32 = 0 => Hsa("HSA_AMD_SEGMENT_GLOBAL");
+    const KERNARG: u32 = 1 => Hsa("HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT");
+    const FINE_GRAINED: u32 = 2 => Hsa("HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED");
+    const NEVER_ALLOWED: u32 = 0 => Hsa("HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED");
+    const EXECUTABLE: u32 = 1 << 2 => Hsa("HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG");
+}
 
 #[derive(Clone, Debug)]
 pub struct GpuAgent {
@@ -37,7 +42,8 @@ pub struct GpuAgent {
 /// A CPU or GPU, with its memory.
 pub struct Owner {
     pub handle: Agent,
-    /// A CPU's is the topology's. A GPU's counts only those that the process may use.
+    /// A CPU's number is that of the topology. A GPU's counts only the GPUs that the process may
+    /// use.
     pub node: u32,
     pub gpu_id: Option<u32>,
     /// A region has the same handle as its pool.
@@ -55,55 +61,55 @@ pub struct HostPools {
 impl Functions {
     /// The GPUs that the application can use, which `ROCR_VISIBLE_DEVICES` limits.
     pub fn gpus(&self) -> Result<Vec<GpuAgent>, Status> {
-        let describe = |handle: Agent| {
-            let name: [[u8; 32]; 2] = self.about(handle, PRODUCT_NAME)?;
-            let name = name
-                .as_flattened()
-                .split(|byte| *byte == 0)
-                .next()
-                .unwrap_or_default();
+        // SAFETY: ROCr has just listed the agent, and each attribute is read as its own type.
+        let describe = |handle: Agent| unsafe {
+            let name: [[u8; 32]; 2] = self.attribute(handle, PRODUCT_NAME)?;
+            let mut parts = name.as_flattened().split(|byte| *byte == 0);
+            let name = parts.next().unwrap_or_default();
             Ok(GpuAgent {
                 handle,
-                gpu_id: self.about(handle, DRIVER_UID)?,
+                gpu_id: self.attribute(handle, DRIVER_UID)?,
                 product_name: String::from_utf8_lossy(name).into_owned(),
-                family_id: self.about(handle, FAMILY_ID)?,
+                family_id: self.attribute(handle, FAMILY_ID)?,
             })
         };
-        self.agents(DEVICE_GPU).into_iter().map(describe).collect()
+        self.agents(DEVICE_GPU)?.into_iter().map(describe).collect()
     }
 
-    pub fn owners(&self) -> Vec<Owner> {
-        let describe = |handle: Agent, is_gpu: bool| {
-            let mut pools: Vec<Pool> = Vec::new();
-            // SAFETY: `collect` is given a vector of what this function iterates over.
-            let _ = unsafe { (self.iterate_pools)(handle, collect, (&raw mut pools).cast()) };
-            let gpu_id = is_gpu.then(|| self.about(handle, DRIVER_UID).unwrap_or(0));
-            Owner {
-                handle,
-                node: self.about(handle, NODE).unwrap_or(0),
-                gpu_id,
-                pools,
+    /// Every CPU, then every GPU, with its pools.
+    pub fn owners(&self) -> Result<Vec<Owner>, Status> {
+        let mut owners = Vec::new();
+        for device in [DEVICE_CPU, DEVICE_GPU] {
+            for handle in self.agents(device)? {
+                // SAFETY: ROCr has just listed the agent, and both attributes are 32 bits wide.
+                owners.push(unsafe {
+                    let gpu_id = (device == DEVICE_GPU).then(|| self.attribute(handle, DRIVER_UID));
+                    Owner {
+                        handle,
+                        node: self.attribute(handle, NODE)?,
+                        gpu_id: gpu_id.transpose()?,
+                        pools: self.pools(handle)?,
+                    }
+                });
             }
-        };
-        let of_type = |device| {
-            self.agents(device)
-                .into_iter()
-                .map(move |handle| describe(handle, device == DEVICE_GPU))
-        };
-        of_type(DEVICE_CPU).chain(of_type(DEVICE_GPU)).collect()
+        }
+        Ok(owners)
     }
 
-    pub fn host_pools(&self, gpu: Agent) -> Option<HostPools> {
+    /// `None` if ROCr names no fine-grained host memory that `gpu` can reach.
+    ///
+    /// # Safety
+    /// The agent is live.
+    pub unsafe fn host_pools(&self, gpu: Agent) -> Option<HostPools> {
+        // SAFETY: the caller's promise, and the attribute is an agent.
+        let nearest = unsafe { self.attribute::<Agent>(gpu, NEAREST_CPU) };
         // A NUMA node without memory has no pools, so the other CPUs follow the nearest.
-        let cpus = self
-            .about::<Agent>(gpu, NEAREST_CPU)
-            .into_iter()
-            .chain(self.agents(DEVICE_CPU));
-        let mut pools: Vec<Pool> = Vec::new();
-        for cpu in cpus.filter(|cpu| cpu.0 != 0) {
-            // SAFETY: `collect` is given a vector of what this function iterates over.
-            let _ = unsafe { (self.iterate_pools)(cpu, collect, (&raw mut pools).cast()) };
-        }
+        let cpus = nearest.into_iter().chain(self.agents(DEVICE_CPU).ok()?);
+        // SAFETY: ROCr has just named each CPU.
+        let pools = cpus
+            .filter(|cpu| cpu.0 != 0)
+            .flat_map(|cpu| unsafe { self.pools(cpu) });
+        let pools: Vec<Pool> = pools.flatten().collect();
         let flags = |pool: Pool| {
             // SAFETY: all three attributes are 32 bits wide.
             unsafe {
@@ -129,11 +135,20 @@ impl Functions {
     }
 
     /// Zeroed, executable host memory that `gpu` may use. It lasts until ROCr shuts down.
-    pub fn allocate_for(&self, gpu: Agent, pool: Pool, size: usize) -> Result<*mut c_void, Status> {
+    ///
+    /// # Safety
+    /// The agent is live, and the pool is one of its [`HostPools`].
+    pub unsafe fn allocate_for(
+        &self,
+        gpu: Agent,
+        pool: Pool,
+        size: usize,
+    ) -> Result<*mut c_void, Status> {
         let mut memory = null_mut();
         // SAFETY: the pool is a CPU's, so the host may write the `size` bytes that it gives.
         unsafe {
-            // Before the flag existed, all such memory was executable and unknown flags were refused.
+            // Before the flag existed, all such memory was executable and unknown flags were
+            // refused.
             let mut allocate =
                 |flags: u32| (self.pool_allocate)(pool, size, flags, &mut memory).result();
             allocate(EXECUTABLE).or_else(|_| allocate(0))?;
@@ -143,16 +158,42 @@ impl Functions {
         Ok(memory)
     }
 
-    fn agents(&self, device: u32) -> Vec<Agent> {
-        let mut agents: Vec<Agent> = Vec::new();
-        // SAFETY: `collect` is given a vector of what this function iterates over.
-        let _ = unsafe { (self.iterate_agents)(collect, (&raw mut agents).cast()) };
-        agents.retain(|agent| self.about(*agent, DEVICE) == Ok(device));
-        agents
+    /// Whose memory lies at `address`.
+    ///
+    /// # Safety
+    /// The address is in no mapping of virtual memory: ROCr 7.14 crashes when it is asked about an
+    /// imported one.
+    pub unsafe fn memory_at(&self, address: u64) -> Option<Memory> {
+        let mut info = PointerInfo::empty();
+        // SAFETY: the caller's promise. `info` has its size, and no list of agents is asked for.
+        let status = unsafe { (self.pointer_info)(address, &mut info, 0, 0, 0) };
+        (status == Status::SUCCESS).then(|| info.memory())
     }
 
-    fn about<T: Default>(&self, agent: Agent, attribute: u32) -> Result<T, Status> {
-        // SAFETY: each caller in this file asks for the attribute's own type.
+    fn agents(&self, device: u32) -> Result<Vec<Agent>, Status> {
+        let mut agents: Vec<Agent> = Vec::new();
+        // SAFETY: `collect` is given a vector of what this function iterates over, and the
+        // attribute is 32 bits wide.
+        unsafe {
+            (self.iterate_agents)(collect, (&raw mut agents).cast()).result()?;
+            agents.retain(|agent| self.attribute(*agent, DEVICE) == Ok(device));
+        }
+        Ok(agents)
+    }
+
+    /// # Safety
+    /// The agent is live.
+    unsafe fn pools(&self, agent: Agent) -> Result<Vec<Pool>, Status> {
+        let mut pools: Vec<Pool> = Vec::new();
+        // SAFETY: the caller's promise, and `collect` is given a vector of pools.
+        unsafe { (self.iterate_pools)(agent, collect, (&raw mut pools).cast()) }.result()?;
+        Ok(pools)
+    }
+
+    /// # Safety
+    /// The agent is live, and `T` is the attribute's type.
+    unsafe fn attribute<T: Default>(&self, agent: Agent, attribute: u32) -> Result<T, Status> {
+        // SAFETY: the caller's promise.
         unsafe { query(|value| (self.agent_info)(agent, attribute, value)) }
     }
 }

@@ -1,48 +1,57 @@
-//! What `hsa_amd_queue_create` is told of each queue. HIP makes its queues with that function from ROCm 10 on.
+//! What `hsa_amd_queue_create` is told of each queue. HIP makes its queues with that function from
+//! ROCm 10 on.
 
 use std::ffi::c_void;
 
-use super::{COOPERATIVE_QUEUE, HIGH_PRIORITY, Packet, Queue};
+use crate::fact::{constants, structs};
+use crate::hsa::packet::Packet;
+use crate::hsa::queue::{COOPERATIVE_QUEUE, HIGH_PRIORITY, Queue};
 
-const VERSION: u16 = 1;
-const COMPUTE_ENGINE: u8 = 0;
-/// The flags that put the ring and the queue's struct in the GPU's memory.
-const IN_DEVICE_MEMORY: u16 = 0b11;
+constants! {
+    const VERSION: u16 = 1 => NewerHsa("HSA_AMD_QUEUE_CREATE_DESC_VERSION");
+    const COMPUTE_ENGINE: u8 = 0 => NewerHsa("HSA_AMD_QUEUE_ENGINE_COMPUTE");
+    /// The flags that put the ring and the queue's struct in the GPU's memory.
+    const IN_DEVICE_MEMORY: u16 = 0b11 => NewerHsa(
+        "HSA_AMD_QUEUE_CREATE_DEVICE_MEM_RING_BUF | HSA_AMD_QUEUE_CREATE_DEVICE_MEM_QUEUE_DESCRIPTOR"
+    );
+}
 
-/// `hsa_amd_queue_create_desc_t`, with the compute engine's part of its union.
-#[repr(C)]
-pub struct QueueDescriptor {
-    version: u16,
-    flags: u16,
-    engine: u8,
-    reserved_in_header: [u8; 3],
-    ring_bytes: u32,
-    pub priority: u32,
-    pub on_error: *mut c_void,
-    pub data: *mut c_void,
-    /// The result, or null after a failure.
-    pub queue: *mut Queue,
-    pub cu_mask: *const u32,
-    pub kind: u32,
-    pub scratch_bytes: u32,
-    pub cu_mask_bits: u32,
-    reserved_in_engine: [u32; 3],
-    traffic_class: u32,
-    reserved: [u8; 20],
+structs! {
+    /// Of the union for each kind of engine, this has only the compute engine's part.
+    pub struct QueueDescriptor: NewerHsa("hsa_amd_queue_create_desc_t"), size Equal {
+        version: u16 = "version",
+        flags: u16 = "flags",
+        engine: u8 = "engine_type",
+        reserved_in_header: [u8; 3] = "reserved_header",
+        ring_bytes: u32 = "queue_size_bytes",
+        pub priority: u32 = "priority",
+        pub on_error: *mut c_void = "callback",
+        pub data: *mut c_void = "callback_data",
+        /// The result, or null after a failure.
+        pub queue: *mut Queue = "queue",
+        pub cu_mask: *const u32 = "engine.compute.cu_mask",
+        pub kind: u32 = "engine.compute.type",
+        pub scratch_bytes: u32 = "engine.compute.private_segment_size",
+        pub cu_mask_bits: u32 = "engine.compute.cu_mask_count",
+        reserved_in_engine: [u32; 3] = "engine.compute.reserved",
+        traffic_class: u32 = "traffic_class",
+        reserved: [u8; 20] = "reserved",
+    }
 }
 
 impl QueueDescriptor {
-    /// Whether its size and the place of `queue` are known.
+    /// Whether the descriptor's size and the place of `queue` are known.
     pub fn is_of_known_version(&self) -> bool {
         self.version == VERSION
     }
 
-    /// Whether it is for an engine that runs no kernels, such as a DMA engine.
+    /// Whether the queue is for an engine that runs no kernels, such as a DMA engine.
     pub fn is_for_another_engine(&self) -> bool {
         self.is_of_known_version() && self.engine != COMPUTE_ENGINE
     }
 
-    /// Whether it is a valid request for a compute queue, and asks for nothing that an intercept queue cannot be given.
+    /// Whether this is a valid request for a compute queue, and asks for nothing that an intercept
+    /// queue cannot be given.
     pub fn is_for_plain_compute_queue(&self) -> bool {
         let reserved_are_zero = self.reserved_in_header == [0; 3]
             && self.reserved_in_engine == [0; 3]
@@ -64,19 +73,10 @@ impl QueueDescriptor {
         self.ring_bytes / size_of::<Packet>() as u32
     }
 
-    /// Answers with a queue in host memory. HIP reads the flags back, to know how to write to the ring.
+    /// Answers with a queue in host memory. HIP reads the flags back, to know how to write to the
+    /// ring.
     pub fn answer(&mut self, queue: *mut Queue) {
         self.queue = queue;
         self.flags &= !IN_DEVICE_MEMORY;
     }
 }
-
-// The sizes and offsets of interface 1.31.
-const _: () = {
-    use std::mem::offset_of;
-    assert!(size_of::<QueueDescriptor>() == 96);
-    assert!(offset_of!(QueueDescriptor, ring_bytes) == 8);
-    assert!(offset_of!(QueueDescriptor, queue) == 32);
-    assert!(offset_of!(QueueDescriptor, cu_mask_bits) == 56);
-    assert!(offset_of!(QueueDescriptor, traffic_class) == 72);
-};

@@ -2,32 +2,42 @@
 
 use std::ffi::c_void;
 
-use super::{Executable, Functions, LoadedCodeObject, Status, Symbol, collect_second, query};
+use crate::fact::{constants, structs};
+use crate::hsa::functions::Functions;
+use crate::hsa::handles::{Executable, LoadedCodeObject, Symbol};
+use crate::hsa::query::{collect_second, query};
+use crate::hsa::status::Status;
 
-const LOADER_EXTENSION: u16 = 0x201;
-const LOAD_BASE: u32 = 9;
-const LOAD_SIZE: u32 = 10;
-const SYMBOL_NAME_LENGTH: u32 = 1;
-const SYMBOL_NAME: u32 = 2;
-const SYMBOL_KERNEL_OBJECT: u32 = 22;
+constants! {
+    const LOADER_EXTENSION: u16 = 0x201 => Hsa("HSA_EXTENSION_AMD_LOADER");
+    const LOAD_BASE: u32 = 9 => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE");
+    const LOAD_SIZE: u32 = 10 => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE");
+    const SYMBOL_NAME_LENGTH: u32 = 1 => Hsa("HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH");
+    const SYMBOL_NAME: u32 = 2 => Hsa("HSA_EXECUTABLE_SYMBOL_INFO_NAME");
+    const SYMBOL_KERNEL_OBJECT: u32 = 22 => Hsa("HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT");
+}
 
 type CodeObjectVisitor = unsafe extern "C" fn(Executable, LoadedCodeObject, *mut c_void) -> Status;
+type QueryAddress = unsafe extern "C" fn(u64, *mut c_void) -> Status;
 
-/// `hsa_ven_amd_loader_1_01_pfn_t`.
-#[repr(C)]
-pub struct Loader {
-    host_address: unsafe extern "C" fn(u64, *mut c_void) -> Status,
-    _segment_descriptors: usize,
-    executable: unsafe extern "C" fn(u64, *mut c_void) -> Status,
-    iterate_code_objects:
-        unsafe extern "C" fn(Executable, CodeObjectVisitor, *mut c_void) -> Status,
-    code_object_info: unsafe extern "C" fn(LoadedCodeObject, u32, *mut c_void) -> Status,
+structs! {
+    /// The extension's functions.
+    pub struct Loader: Hsa("hsa_ven_amd_loader_1_01_pfn_t"), size Equal {
+        host_address: QueryAddress = "hsa_ven_amd_loader_query_host_address",
+        _segment_descriptors: usize,
+        executable: QueryAddress = "hsa_ven_amd_loader_query_executable",
+        iterate_code_objects:
+            unsafe extern "C" fn(Executable, CodeObjectVisitor, *mut c_void) -> Status
+            = "hsa_ven_amd_loader_executable_iterate_loaded_code_objects",
+        code_object_info: unsafe extern "C" fn(LoadedCodeObject, u32, *mut c_void) -> Status
+            = "hsa_ven_amd_loader_loaded_code_object_get_info",
+    }
 }
 
 /// A code object in memory.
 pub struct LoadedCode<'a> {
     pub executable: Executable,
-    /// Where the GPU has it.
+    /// Its address on the GPU.
     pub base: u64,
     /// The loader's copy in host memory, since the host cannot read ordinary VRAM.
     pub image: &'a [u8],
@@ -65,7 +75,8 @@ impl Loader {
                 let about = |attribute: u32| {
                     query::<u64>(|value| (self.code_object_info)(object, attribute, value)).ok()
                 };
-                let (base, size) = (about(LOAD_BASE)?, about(LOAD_SIZE)?);
+                let base = about(LOAD_BASE)?;
+                let size = about(LOAD_SIZE)?;
                 address.checked_sub(base).filter(|offset| *offset < size)?;
                 let host: usize = query(|value| (self.host_address)(base, value))
                     .ok()
@@ -81,8 +92,16 @@ impl Loader {
 }
 
 impl Functions {
-    /// The name of the symbol for `kernel_object`. It costs a call for each symbol of the executable.
-    pub fn kernel_symbol(&self, executable: Executable, kernel_object: u64) -> Option<Vec<u8>> {
+    /// The name of the symbol for `kernel_object`. It costs a call for each symbol of the
+    /// executable.
+    ///
+    /// # Safety
+    /// The executable is live.
+    pub unsafe fn kernel_symbol(
+        &self,
+        executable: Executable,
+        kernel_object: u64,
+    ) -> Option<Vec<u8>> {
         // SAFETY: each query has its attribute's type, and the name's buffer has the name's length.
         unsafe {
             let mut symbols: Vec<Symbol> = Vec::new();

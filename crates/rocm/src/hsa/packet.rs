@@ -1,43 +1,73 @@
 //! AQL packets: the 64-byte commands in a queue.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
+use crate::fact::{constants, structs};
+use crate::hsa::handles::Signal;
 
-use super::{Queue, Signal};
+constants! {
+    /// A packet's type is its first byte.
+    const TYPE: usize = 0 => Hsa("same(HSA_PACKET_HEADER_TYPE, HSA_PACKET_HEADER_WIDTH_TYPE - 8)");
+    const VENDOR: u32 = 0 => Hsa("HSA_PACKET_TYPE_VENDOR_SPECIFIC");
+    const KERNEL_DISPATCH: u32 = 2 => Hsa("HSA_PACKET_TYPE_KERNEL_DISPATCH");
+    const BARRIER_AND: u32 = 3 => Hsa("HSA_PACKET_TYPE_BARRIER_AND");
+    /// The packet does not start until all before it have completed.
+    const BARRIER_BIT: u32 = 1 << 8 => Hsa("1 << HSA_PACKET_HEADER_BARRIER");
+    const SYSTEM_ACQUIRE: u32 = 2 << 9
+        => Hsa("HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE");
+    const SYSTEM_RELEASE: u32 = 2 << 11
+        => Hsa("HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE");
 
-const VENDOR: u32 = 0;
-const KERNEL_DISPATCH: u32 = 2;
-const BARRIER_AND: u32 = 3;
-const VENDOR_PM4: u32 = 1;
-const VENDOR_BARRIER_VALUE: u32 = 2;
-const VENDOR_EXTENDED_DISPATCH: u32 = 3;
-/// ROCr takes these out before they reach the hardware.
-const VENDOR_INTERCEPT_MARKER: u32 = 0xfe;
+    /// The byte that has a vendor packet's format.
+    const FORMAT: usize = 2 => Hsa("offsetof(hsa_amd_vendor_packet_header_t, AmdFormat)");
+    const PM4: u32 = 1 => Unpublished("aqlprofile's own packets have it, in each counting test");
+    const BARRIER_VALUE: u32 = 2 => Hsa("HSA_AMD_PACKET_TYPE_BARRIER_VALUE");
+    const EXTENDED_DISPATCH: u32 = 3 => NewerHsa("HSA_AMD_PACKET_TYPE_EXT_KERNEL_DISPATCH");
+    /// ROCr takes these out before they reach the hardware.
+    const INTERCEPT_MARKER: u32 = 0xfe => Hsa("AMD_AQL_FORMAT_INTERCEPT_MARKER");
 
-/// The packet does not launch until all before it have completed.
-const BARRIER_BIT: u32 = 1 << 8;
-/// Acquire and release fences of system scope.
-const SYSTEM_FENCES: u32 = (2 << 9) | (2 << 11);
-const COMPLETION: usize = 14;
-/// A PM4 packet has the address of its commands here, and then their number of words among some flags.
-const PM4_ADDRESS: usize = 2;
-const PM4_CONTROL: usize = 4;
-const PM4_WORDS: u32 = 0xf_ffff;
-const MARKER_CALLBACK: usize = 2;
-const MARKER_DATA: usize = 4;
+    const COMPLETION: usize = 56 => Hsa("in_all_packets(completion_signal)");
+    const FIRST_DEPENDENCY: usize = 8 => Hsa("offsetof(hsa_barrier_and_packet_t, dep_signal)");
 
-/// Is given the marker, the hardware queue, and the index there of the packet that follows.
-type MarkerCallback = unsafe extern "C" fn(*const Packet, *mut Queue, u64);
+    /// The first of three sides, of 16 bits each.
+    const WORKGROUP: usize = 4 => Hsa("in_dispatches(workgroup_size_x)");
+    /// The first of three sides, of 32 bits each.
+    const GRID: usize = 12 => Hsa("offsetof(hsa_kernel_dispatch_packet_t, grid_size_x)");
+    const SCRATCH_BYTES: usize = 24 => Hsa("in_dispatches(private_segment_size)");
+    const LDS_BYTES: usize = 28 => Hsa("in_dispatches(group_segment_size)");
+    const KERNEL_OBJECT: usize = 32 => Hsa("in_dispatches(kernel_object)");
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[repr(C, align(8))]
-pub struct Packet([u32; 16]);
+    /// An extended dispatch counts clusters of workgroups in place of the grid.
+    const CLUSTERS_X: usize = 12
+        => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_count_x)");
+    const CLUSTERS_Y: usize = 16
+        => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_count_y)");
+    const CLUSTERS_Z: usize = 18
+        => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_count_z)");
+    /// The first of three sides, of 8 bits each.
+    const CLUSTER_SIZE: usize = 20
+        => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_size_x)");
+
+    /// A PM4 packet has the address of its commands, then their number of words among some flags.
+    const PM4_ADDRESS: usize = 8 => Unpublished("the commands must hold the enabling command");
+    const PM4_CONTROL: usize = 16 => Unpublished("the commands must hold the enabling command");
+    const PM4_WORDS: u32 = 0xf_ffff => Unpublished("the commands must hold the enabling command");
+}
+
+structs! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq)]
+    #[repr(align(8))]
+    pub struct Packet: Hsa("hsa_kernel_dispatch_packet_t"), size Equal {
+        /// The first word has the header, which publishes the packet.
+        pub(super) words: [u32; 16] where "offsetof(hsa_kernel_dispatch_packet_t, header)",
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PacketKind {
     Dispatch(Dispatch),
     /// Known not to run a kernel, and to end in a completion signal.
     Other,
-    /// Commands for the GPU's command processor, which may launch kernels. It ends in a completion signal.
+    /// Commands for the GPU's command processor, which may launch kernels. It ends in a completion
+    /// signal.
     Pm4,
     Marker,
     /// A vendor packet of this format, which may well run a kernel.
@@ -59,131 +89,123 @@ impl Packet {
     /// A barrier that completes once all packets before it have.
     pub fn after_all(completion: Signal) -> Self {
         let mut packet = Self::default();
-        packet.0[0] = BARRIER_AND | BARRIER_BIT;
+        packet.words[0] = BARRIER_AND | BARRIER_BIT;
         packet.with_completion(completion)
     }
 
     /// A barrier that holds up its queue until `signal` is 0.
     pub fn waiting_for(signal: Signal) -> Self {
         let mut packet = Self::after_all(Signal::default());
-        packet.set_pair(2, signal.0);
+        packet.set_u64(FIRST_DEPENDENCY, signal.0);
         packet
     }
 
     /// A barrier that completes once `signal` is 0, while other packets before it may still run.
     pub fn after(signal: Signal, completion: Signal) -> Self {
         let mut packet = Self::waiting_for(signal).with_completion(completion);
-        packet.0[0] &= !BARRIER_BIT;
+        packet.words[0] &= !BARRIER_BIT;
         packet
     }
 
-    /// A marker that has ROCr put the queue under an intercept queue into `place`, as it passes.
-    pub fn asking_for_hardware_queue(place: &AtomicPtr<Queue>) -> Self {
-        unsafe extern "C" fn tell(marker: *const Packet, queue: *mut Queue, _: u64) {
-            // SAFETY: whoever sends the marker keeps `place` alive until then.
-            unsafe { &*((*marker).pair(MARKER_DATA) as *const AtomicPtr<Queue>) }
-                .store(queue, Ordering::Relaxed);
-        }
+    pub(super) fn empty_marker() -> Self {
         let mut packet = Self::default();
-        packet.0[0] = VENDOR | (VENDOR_INTERCEPT_MARKER << 16);
-        packet.set_pair(MARKER_CALLBACK, tell as MarkerCallback as usize as u64);
-        packet.set_pair(MARKER_DATA, std::ptr::from_ref(place) as u64);
+        packet.words[0] = VENDOR | (INTERCEPT_MARKER << (8 * FORMAT));
         packet
-    }
-
-    /// Does for a marker what ROCr would, and returns whether this is one.
-    ///
-    /// # Safety
-    /// The arguments are what the marker's callback expects.
-    pub(super) unsafe fn call_if_marker(&self, queue: *mut Queue, index: u64) -> bool {
-        let is_marker = self.kind() == PacketKind::Marker;
-        if is_marker {
-            // SAFETY: the caller's promise, and a marker holds its callback there.
-            unsafe {
-                std::mem::transmute::<usize, MarkerCallback>(self.pair(MARKER_CALLBACK) as usize)(
-                    self, queue, index,
-                )
-            };
-        }
-        is_marker
-    }
-
-    pub(super) fn words(&self) -> [u32; 16] {
-        self.0
     }
 
     pub fn has_barrier_bit(&self) -> bool {
-        self.0[0] & BARRIER_BIT != 0
+        self.words[0] & BARRIER_BIT != 0
     }
 
     pub fn with_barrier_bit(mut self) -> Self {
-        self.0[0] |= BARRIER_BIT;
+        self.words[0] |= BARRIER_BIT;
         self
     }
 
     pub fn with_system_fences(mut self) -> Self {
-        self.0[0] |= SYSTEM_FENCES;
+        self.words[0] |= SYSTEM_ACQUIRE | SYSTEM_RELEASE;
         self
     }
 
     pub fn with_completion(mut self, signal: Signal) -> Self {
-        self.set_pair(COMPLETION, signal.0);
+        self.set_u64(COMPLETION, signal.0);
         self
     }
 
     pub fn completion(&self) -> Option<Signal> {
-        Some(Signal(self.pair(COMPLETION))).filter(|signal| signal.0 != 0)
+        Some(Signal(self.u64_at(COMPLETION))).filter(|signal| signal.0 != 0)
     }
 
     pub(crate) fn pm4_commands(&self) -> *const [u32] {
         std::ptr::slice_from_raw_parts(
-            self.pair(PM4_ADDRESS) as *const u32,
-            (self.0[PM4_CONTROL] & PM4_WORDS) as usize,
+            self.u64_at(PM4_ADDRESS) as *const u32,
+            (self.words[PM4_CONTROL / 4] & PM4_WORDS) as usize,
         )
     }
 
     pub(crate) fn with_pm4_commands(mut self, commands: &[u32]) -> Self {
-        self.set_pair(PM4_ADDRESS, commands.as_ptr() as u64);
-        self.0[PM4_CONTROL] = self.0[PM4_CONTROL] & !PM4_WORDS | commands.len() as u32;
+        self.set_u64(PM4_ADDRESS, commands.as_ptr() as u64);
+        self.words[PM4_CONTROL / 4] =
+            self.words[PM4_CONTROL / 4] & !PM4_WORDS | commands.len() as u32;
         self
     }
 
     pub fn kind(&self) -> PacketKind {
-        let words = &self.0;
-        let workgroup = [words[1] & 0xffff, words[1] >> 16, words[2] & 0xffff];
-        let grid = match (words[0] & 0xff, (words[0] >> 16) & 0xff) {
-            (KERNEL_DISPATCH, _) => [words[3], words[4], words[5]].map(u64::from),
-            // It counts clusters of workgroups.
-            (VENDOR, VENDOR_EXTENDED_DISPATCH) => {
-                let clusters = [words[3], words[4] & 0xffff, words[4] >> 16];
-                let per_cluster = words[5].to_le_bytes();
+        let workgroup = [0, 1, 2].map(|axis| self.u16_at(WORKGROUP + 2 * axis));
+        let grid = match (self.u8_at(TYPE), self.u8_at(FORMAT)) {
+            (KERNEL_DISPATCH, _) => [0, 1, 2].map(|axis| self.u32_at(GRID + 4 * axis).into()),
+            (VENDOR, EXTENDED_DISPATCH) => {
+                let clusters = [
+                    self.u32_at(CLUSTERS_X),
+                    self.u16_at(CLUSTERS_Y),
+                    self.u16_at(CLUSTERS_Z),
+                ];
                 [0, 1, 2].map(|axis| {
                     u64::from(clusters[axis])
-                        * u64::from(per_cluster[axis])
+                        * u64::from(self.u8_at(CLUSTER_SIZE + axis))
                         * u64::from(workgroup[axis])
                 })
             }
-            (VENDOR, VENDOR_PM4) => return PacketKind::Pm4,
-            (VENDOR, VENDOR_BARRIER_VALUE) => return PacketKind::Other,
-            (VENDOR, VENDOR_INTERCEPT_MARKER) => return PacketKind::Marker,
+            (VENDOR, PM4) => return PacketKind::Pm4,
+            (VENDOR, BARRIER_VALUE) => return PacketKind::Other,
+            (VENDOR, INTERCEPT_MARKER) => return PacketKind::Marker,
             (VENDOR, format) => return PacketKind::Unknown(format as u8),
             _ => return PacketKind::Other,
         };
         PacketKind::Dispatch(Dispatch {
-            kernel_object: self.pair(8),
+            kernel_object: self.u64_at(KERNEL_OBJECT),
             grid,
             workgroup,
-            lds_bytes: words[7],
-            scratch_bytes: words[6],
+            lds_bytes: self.u32_at(LDS_BYTES),
+            scratch_bytes: self.u32_at(SCRATCH_BYTES),
         })
     }
 
-    fn pair(&self, index: usize) -> u64 {
-        u64::from(self.0[index]) | (u64::from(self.0[index + 1]) << 32)
+    /// The bytes from `offset` to the end of their word.
+    #[inline]
+    fn u32_at(&self, offset: usize) -> u32 {
+        self.words[offset / 4] >> (8 * (offset % 4))
     }
 
-    fn set_pair(&mut self, index: usize, value: u64) {
-        [self.0[index], self.0[index + 1]] = [value as u32, (value >> 32) as u32];
+    #[inline]
+    fn u16_at(&self, offset: usize) -> u32 {
+        self.u32_at(offset) & 0xffff
+    }
+
+    #[inline]
+    fn u8_at(&self, offset: usize) -> u32 {
+        self.u32_at(offset) & 0xff
+    }
+
+    #[inline]
+    pub(super) fn u64_at(&self, offset: usize) -> u64 {
+        u64::from(self.u32_at(offset)) | (u64::from(self.u32_at(offset + 4)) << 32)
+    }
+
+    #[inline]
+    pub(super) fn set_u64(&mut self, offset: usize, value: u64) {
+        self.words[offset / 4] = value as u32;
+        self.words[offset / 4 + 1] = (value >> 32) as u32;
     }
 }
 
@@ -196,9 +218,11 @@ mod tests {
         for (offset, value) in fields {
             bytes[*offset..][..value.len()].copy_from_slice(value);
         }
-        Packet(std::array::from_fn(|word| {
-            u32::from_le_bytes(bytes[4 * word..][..4].try_into().unwrap())
-        }))
+        Packet {
+            words: std::array::from_fn(|word| {
+                u32::from_le_bytes(bytes[4 * word..][..4].try_into().unwrap())
+            }),
+        }
     }
 
     #[test]

@@ -1,77 +1,20 @@
-//! The layouts of rocprofiler-sdk's records, and reading them from bytes.
-//!
-//! This is the one place that knows how its versions differ.
+//! Reading the SDK's records from their bytes, in each version's layout.
 
-use std::fmt;
-
-/// An SDK's version. ROCm 6.2 has 0.4, 6.3 has 0.5, 6.4 has 0.6, and ROCm 7 has 1.x.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32, pub u32);
-
-impl fmt::Display for Version {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}.{}.{}", self.0, self.1, self.2)
-    }
-}
+use crate::fact::{Fact, Header, Relation};
+use crate::release::{Release, SdkVersion};
+use crate::sdk::error::Error;
+use crate::sdk::layout::*;
 
 /// A record that is not what its version promises.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("its {0} record has a layout that this rocprof-rs does not know")]
 pub struct Misfit(pub &'static str);
 
-/// What is the same in every version, as offsets and sizes.
-pub mod fixed {
-    pub const PHASE_BEGIN: u32 = 1;
-    pub const PHASE_END: u32 = 2;
-    pub const ENQUEUE: u32 = 1;
-    pub const COMPLETE: u32 = 2;
-    pub const KERNEL_SYMBOL: u32 = 2;
-    pub const TRACING_THREAD: usize = 8;
-
-    pub const DISPATCH_START: usize = 8;
-    pub const DISPATCH_END: usize = 16;
-    pub const DISPATCH_INFO: usize = 24;
-    pub const INFO_AGENT: usize = 8;
-    pub const INFO_QUEUE: usize = 16;
-    pub const INFO_KERNEL: usize = 24;
-    pub const INFO_DISPATCH: usize = 32;
-    pub const INFO_SCRATCH: usize = 40;
-    pub const INFO_LDS: usize = 44;
-    pub const INFO_WORKGROUP: usize = 48;
-    pub const INFO_GRID: usize = 60;
-    /// Padding follows.
-    pub const INFO_USED: usize = 72;
-    pub const INFO_SIZE: usize = 128;
-
-    pub const SYMBOL_KERNEL: usize = 8;
-    pub const SYMBOL_NAME: usize = 24;
-    pub const SYMBOL_OBJECT: usize = 32;
-    pub const SYMBOL_LDS: usize = 48;
-    pub const SYMBOL_SGPRS: usize = 56;
-    pub const SYMBOL_VGPRS: usize = 60;
-    pub const SYMBOL_AGPRS: usize = 64;
-    pub const SYMBOL_USED: usize = 68;
-
-    pub const VALUE_INSTANCE: usize = 0;
-    pub const VALUE_VALUE: usize = 8;
-    pub const VALUE_DISPATCH: usize = 16;
-
-    /// The smallest of any version. The SDK refuses a size above its own.
-    pub const AGENT_SIZE: usize = 296;
-    pub const AGENT_ID: usize = 8;
-    pub const AGENT_TYPE: usize = 16;
-    pub const AGENT_FAMILY: usize = 164;
-    pub const AGENT_GPU_ID: usize = 192;
-    pub const AGENT_NAME: usize = 248;
-    pub const AGENT_PRODUCT: usize = 264;
-    pub const AGENT_TYPE_GPU: u32 = 2;
-}
-
-use fixed::*;
-
 /// The largest of the records that callbacks are given by value.
 pub const TRACING_SIZE: usize = 64;
 pub const COUNTING_SIZE: usize = 168;
+/// The smallest agent record of any version. The SDK refuses a size above its own.
+pub const AGENT_SIZE: usize = 296;
 
 /// What differs between versions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,9 +51,9 @@ pub struct Dispatch {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Symbol {
     pub kernel: u64,
-    /// The address of its name, which lasts until the kernel is unloaded.
+    /// The address of the kernel's name, which lasts until the kernel is unloaded.
     pub name: usize,
-    /// The GPU's address of its descriptor.
+    /// The GPU's address of the kernel's descriptor.
     pub object: u64,
     pub static_lds_bytes: u32,
     pub sgprs: u32,
@@ -132,24 +75,67 @@ fn sized(bytes: &[u8]) -> Option<&[u8]> {
 }
 
 impl Abi {
-    /// 0.5.0 changed under one number, so whether it has the old name of its counting service counts too.
-    pub fn of(version: Version, has_old_counting_service: bool) -> Result<Self, String> {
-        let tracing_kind = match version {
-            Version(0, 4.., _) => 32,
-            Version(1, ..) => 40,
-            _ => {
-                return Err(format!(
-                    "it is version {version}, and only 0.4 to 1.x are known"
-                ));
-            }
-        };
+    /// 0.5.0 changed under one number, so whether it has the old name of its counting service
+    /// counts too.
+    pub fn of(version: SdkVersion, has_old_counting_service: bool) -> Result<Self, Error> {
+        if !Release::knows_sdk(version) {
+            return Err(Error::UnknownVersion(version));
+        }
         Ok(Self {
-            tracing_kind,
+            tracing_kind: Release::of_sdk(version).sdk_tracing_kind_offset,
             value_size: if has_old_counting_service { 32 } else { 40 },
         })
     }
 
-    /// The record has no size field, so finding the `kind` that was asked for is what vouches for it.
+    pub(crate) fn facts(self) -> Vec<Fact> {
+        use Relation::{AtLeast, AtMost, Equal};
+        let counted_info = "sizeof(sdk_counting_t) - offsetof(sdk_counting_t, dispatch_info)";
+        let facts = [
+            (
+                "Abi::tracing_kind",
+                self.tracing_kind,
+                Equal,
+                "offsetof(sdk_tracing_t, kind)",
+            ),
+            (
+                "Abi::value_size",
+                self.value_size,
+                Equal,
+                "sizeof(sdk_value_t)",
+            ),
+            (
+                "TRACING_SIZE",
+                TRACING_SIZE,
+                AtLeast,
+                "sizeof(sdk_tracing_t)",
+            ),
+            (
+                "COUNTING_SIZE",
+                COUNTING_SIZE,
+                AtLeast,
+                "sizeof(sdk_counting_t)",
+            ),
+            (
+                "Dispatch::offset_in_counting",
+                INFO_SIZE,
+                Equal,
+                counted_info,
+            ),
+            (
+                "AGENT_SIZE",
+                AGENT_SIZE,
+                AtMost,
+                "sizeof(rocprofiler_agent_v0_t)",
+            ),
+        ];
+        let facts = facts.map(|(name, value, relation, expression)| {
+            Fact::new(name, value as i64, Header::Sdk, expression).with(relation)
+        });
+        facts.into()
+    }
+
+    /// The record has no size field, so finding the `kind` that was asked for is what vouches for
+    /// it.
     pub fn tracing(self, bytes: &[u8], kind: u32) -> Result<Tracing, Misfit> {
         let read = || {
             let rest = bytes
@@ -157,9 +143,9 @@ impl Abi {
                 .filter(|rest| word(rest, 0) == Some(kind))?;
             Some(Tracing {
                 thread: long(bytes, TRACING_THREAD)?,
-                operation: word(rest, 4)?,
-                phase: word(rest, 8).filter(|phase| *phase <= PHASE_END)?,
-                payload: long(rest, 16).filter(|address| *address != 0)? as usize,
+                operation: word(rest, TRACING_OPERATION)?,
+                phase: word(rest, TRACING_PHASE).filter(|phase| *phase <= PHASE_END)?,
+                payload: long(rest, TRACING_PAYLOAD).filter(|address| *address != 0)? as usize,
             })
         };
         read().ok_or(Misfit("tracing"))
@@ -212,7 +198,8 @@ impl Dispatch {
         read().ok_or(Misfit("dispatch"))
     }
 
-    /// Where the counting service's record of this size has the dispatch. 0.4's has no times before it.
+    /// Where the counting service's record of this size has the dispatch. 0.4's has no times before
+    /// it.
     pub fn offset_in_counting(size: usize) -> usize {
         size.min(COUNTING_SIZE).saturating_sub(INFO_SIZE)
     }

@@ -6,12 +6,10 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::null;
 
-use super::abi::fixed::*;
-use super::abi::{long, word};
-use super::{Sdk, Status, collect, text};
-
-pub(super) const FIRST_VERSION: u32 = 1;
-pub(super) const REPLACE_DEFINITIONS: u32 = 0;
+use crate::sdk::abi::{AGENT_SIZE, long, word};
+use crate::sdk::error::Error;
+use crate::sdk::layout::*;
+use crate::sdk::library::{Sdk, Status, collect, text};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -36,9 +34,9 @@ pub struct Counter {
     pub id: CounterId,
     pub name: String,
     pub description: String,
-    /// Empty unless hardware counts it.
+    /// Empty for a derived metric.
     pub block: String,
-    /// Empty unless it is derived.
+    /// Empty for a hardware counter.
     pub expression: String,
 }
 
@@ -49,43 +47,14 @@ pub struct Dimension {
     id: u64,
 }
 
-/// A hardware event to be known by `name` on `arch`. All three are identifiers.
-pub struct Definition<'a> {
-    pub name: &'a str,
-    pub arch: &'a str,
-    pub block: &'a str,
-    pub event: u32,
-    /// 1 to accumulate it at low resolution, 2 at high, else 0.
-    pub accumulate: u32,
-}
-
-/// `rocprofiler_counter_info_v0_t`. The next version has had three layouts, and no size check.
-#[repr(C)]
-pub(super) struct CounterInfo {
-    pub(super) id: u64,
-    pub(super) name: *const c_char,
-    pub(super) description: *const c_char,
-    pub(super) block: *const c_char,
-    pub(super) expression: *const c_char,
-    pub(super) flags: u8,
-}
-
-/// `rocprofiler_counter_record_dimension_info_t`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct DimensionInfo {
-    pub(super) name: *const c_char,
-    pub(super) size: u64,
-    pub(super) id: u64,
-}
-
 type Visitor<Owner, T> = unsafe extern "C" fn(Owner, *const T, usize, *mut c_void) -> Status;
 
 impl Sdk {
-    pub fn gpus(&self) -> Result<Vec<Agent>, String> {
+    pub fn gpus(&self) -> Result<Vec<Agent>, Error> {
         type Record = *const [u8; AGENT_SIZE];
         let mut records: Vec<Record> = Vec::new();
-        // SAFETY: the type is that of agent.h. The records and their strings last as long as the SDK.
+        // SAFETY: the type is that of agent.h. The records and their strings last as long as the
+        // SDK.
         unsafe {
             let query: unsafe extern "C" fn(
                 u32,
@@ -119,69 +88,8 @@ impl Sdk {
         }
     }
 
-    /// Before 0.6, it counts only what its own files define.
-    pub fn takes_definitions(&self) -> bool {
-        self.version >= super::Version(0, 6, 0)
-    }
-
-    /// Has the SDK know these events and no others, which saves it reading thousands of definitions.
-    ///
-    /// It works only before any counter is asked about.
-    pub fn replace_definitions(&self, definitions: &[Definition]) -> Result<(), String> {
-        if !self.takes_definitions() {
-            return Err("it is too old to be given definitions".to_owned());
-        }
-        let entry = |name: &str, arch: &str, body: String| match self.is_for_rocm_7() {
-            true => format!(
-                "{{name: {name}, description: {name}, properties: [], definitions: [{{architectures: [{arch}], {body}}}]}}"
-            ),
-            false => {
-                format!("{name}: {{description: {name}, architectures: {{{arch}: {{{body}}}}}}}")
-            }
-        };
-        let entries = definitions.iter().map(
-            |Definition {
-                 name,
-                 arch,
-                 block,
-                 event,
-                 accumulate,
-             }| {
-                let hardware = format!("block: {block}, event: {event}");
-                let Some(resolution) =
-                    ["LOW_RES", "HIGH_RES"].get((*accumulate as usize).wrapping_sub(1))
-                else {
-                    return entry(name, arch, hardware);
-                };
-                let accumulated = entry(
-                    name,
-                    arch,
-                    format!("expression: 'accumulate({name}_LEVEL, {resolution})'"),
-                );
-                format!(
-                    "{}, {accumulated}",
-                    entry(&format!("{name}_LEVEL"), arch, hardware)
-                )
-            },
-        );
-        let entries = entries.collect::<Vec<_>>().join(", ");
-        let yaml = match self.is_for_rocm_7() {
-            true => {
-                format!("rocprofiler-sdk: {{counters-schema-version: 1, counters: [{entries}]}}")
-            }
-            false => format!("{{schema-version: 1, {entries}}}"),
-        };
-        // SAFETY: the type is that of experimental/counters.h, and the text is copied.
-        let status = unsafe {
-            let load: unsafe extern "C" fn(*const u8, usize, u32) -> Status =
-                self.function(&["rocprofiler_load_counter_definition"])?;
-            load(yaml.as_ptr(), yaml.len(), REPLACE_DEFINITIONS)
-        };
-        self.check("take counter definitions", status)
-    }
-
-    /// Call [`Self::check_definitions`] first.
-    pub fn counters(&self, agent: &Agent) -> Result<Vec<Counter>, String> {
+    /// The counters that the SDK supports on `agent`. Call [`Self::check_definitions`] first.
+    pub fn counters(&self, agent: &Agent) -> Result<Vec<Counter>, Error> {
         let mut ids: Vec<CounterId> = Vec::new();
         // SAFETY: the types are those of counters.h, and the strings last as long as the SDK.
         unsafe {
@@ -194,33 +102,29 @@ impl Sdk {
                 iterate(agent.handle, collect, (&raw mut ids).cast()),
             )?;
             let describe = |id: CounterId| {
-                let [name, description, block, expression] = [null(); 4];
                 let mut info = CounterInfo {
-                    id: 0,
-                    name,
-                    description,
-                    block,
-                    expression,
-                    flags: 0,
+                    _id: 0,
+                    name: null(),
+                    description: null(),
+                    block: null(),
+                    expression: null(),
+                    _flags: 0,
                 };
                 self.check("describe a counter", query(id, FIRST_VERSION, &mut info))?;
-                let [name, description, block, expression] =
-                    [info.name, info.description, info.block, info.expression]
-                        .map(|field| text(field));
                 Ok(Counter {
                     id,
-                    name,
-                    description,
-                    block,
-                    expression,
+                    name: text(info.name),
+                    description: text(info.description),
+                    block: text(info.block),
+                    expression: text(info.expression),
                 })
             };
             ids.into_iter().map(describe).collect()
         }
     }
 
-    /// Sorted by name. Before 0.6, this needs a running ROCr.
-    pub fn dimensions(&self, counter: CounterId) -> Result<Vec<Dimension>, String> {
+    /// A counter's dimensions, sorted by name. Before 0.6, this needs a running ROCr.
+    pub fn dimensions(&self, counter: CounterId) -> Result<Vec<Dimension>, Error> {
         let mut found: Vec<DimensionInfo> = Vec::new();
         // SAFETY: the type is that of counters.h, and the names last as long as the SDK.
         unsafe {
@@ -244,24 +148,20 @@ impl Sdk {
         }
     }
 
-    pub fn instance_count(&self, agent: &Agent, counter: CounterId) -> Result<u64, String> {
-        self.ask(
-            "rocprofiler_query_counter_instance_count",
-            agent.handle,
-            counter.0,
-        )
+    pub fn instance_count(&self, agent: &Agent, counter: CounterId) -> Result<u64, Error> {
+        let name = "rocprofiler_query_counter_instance_count";
+        // SAFETY: counters.h declares it with two ids and a number.
+        unsafe { self.ask(name, agent.handle, counter.0) }
     }
 
     /// Where a value's `instance` is in one of its counter's dimensions.
-    pub fn position(&self, instance: u64, dimension: &Dimension) -> Result<u64, String> {
-        self.ask(
-            "rocprofiler_query_record_dimension_position",
-            instance,
-            dimension.id,
-        )
+    pub fn position(&self, instance: u64, dimension: &Dimension) -> Result<u64, Error> {
+        let name = "rocprofiler_query_record_dimension_position";
+        // SAFETY: counters.h declares it with two ids and a number.
+        unsafe { self.ask(name, instance, dimension.id) }
     }
 
-    pub fn counter_of(&self, instance: u64) -> Result<CounterId, String> {
+    pub fn counter_of(&self, instance: u64) -> Result<CounterId, Error> {
         let mut counter = CounterId(0);
         // SAFETY: the type is that of counters.h.
         let status = unsafe {
@@ -273,7 +173,7 @@ impl Sdk {
             .map(|()| counter)
     }
 
-    pub fn config(&self, agent: &Agent, counters: &[CounterId]) -> Result<Config, String> {
+    pub fn config(&self, agent: &Agent, counters: &[CounterId]) -> Result<Config, Error> {
         let mut handle = 0;
         // SAFETY: the type is that of counter_config.h, under either name. The list is only read.
         let status = unsafe {
@@ -289,9 +189,12 @@ impl Sdk {
     }
 
     /// Calls one of the queries that take two ids and give a number.
-    fn ask(&self, name: &str, first: u64, second: u64) -> Result<u64, String> {
+    ///
+    /// # Safety
+    /// `name` is such a query.
+    unsafe fn ask(&self, name: &'static str, first: u64, second: u64) -> Result<u64, Error> {
         let mut answer = 0;
-        // SAFETY: both callers name a function of this type.
+        // SAFETY: the caller's promise.
         let status = unsafe {
             let query: unsafe extern "C" fn(u64, u64, *mut u64) -> Status =
                 self.function(&[name])?;

@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::path_list;
-use crate::libraries::Linkage;
+use crate::libraries::linkage::Linkage;
+use crate::search::environment::path_list;
 use crate::{hip, hsa};
 
 /// Enough to get past `srun` or `env` and their values. Each bare word costs a walk of `PATH`.
@@ -20,7 +20,7 @@ const SHELL_TRAMPOLINE: &str = "'''exec'";
 pub enum Program {
     /// The interpreter, by the path that it is started with.
     Python(PathBuf),
-    /// It links HIP or ROCr.
+    /// A program that links HIP or ROCr.
     Linked {
         rpath: Vec<PathBuf>,
         runpath: Vec<PathBuf>,
@@ -42,13 +42,14 @@ pub fn executable(word: &OsStr) -> Option<PathBuf> {
         .find(can_run)
 }
 
-/// Whether its name is like `python`, `python3` or `python3.13t`.
+/// Whether the file's name is like `python`, `python3` or `python3.13t`.
 fn is_python(path: &Path) -> bool {
     let version = path
         .file_name()
         .and_then(|name| name.to_str()?.strip_prefix("python"));
-    version.is_some_and(|it| {
-        it.bytes()
+    version.is_some_and(|version| {
+        version
+            .bytes()
             .all(|byte| byte.is_ascii_digit() || b".t".contains(&byte))
     })
 }
@@ -67,7 +68,8 @@ fn interpreter_in(head: &str) -> Option<&str> {
 }
 
 impl Program {
-    /// That of the first word which names one. Those before it may be `mpirun` and its flags.
+    /// The first Python or GPU program among the words of `command`. Earlier words may be `mpirun`
+    /// and its flags.
     pub fn of(command: &[OsString]) -> Option<Self> {
         let may_be_a_program = |word: &&OsString| {
             let name = word
@@ -98,7 +100,7 @@ impl Program {
             let is_runtime = |name: &OsString| {
                 [hip::LIBRARY, hsa::LIBRARY]
                     .iter()
-                    .any(|it| name.as_bytes().starts_with(it.as_bytes()))
+                    .any(|library| name.as_bytes().starts_with(library.as_bytes()))
             };
             return needed
                 .iter()

@@ -1,10 +1,11 @@
-//! The copies of ROCm that pip installs, found from an interpreter's path by the rules of Python's `site`.
+//! The copies of ROCm that pip installs, found from an interpreter's path by the rules of Python's
+//! `site`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::program::executable;
-use super::{names_in, path_list, variable};
+use crate::search::environment::{names_in, path_list, variable};
+use crate::search::program::executable;
 
 /// AMD's own wheel, and those that bundle a runtime.
 const WHEELS: [&str; 3] = ["_rocm_sdk_core/lib", "torch/lib", "triton/backends/amd/lib"];
@@ -20,19 +21,22 @@ fn sites(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
                 .collect(),
         };
         for version in versions {
-            all.extend(["site-packages", "dist-packages"].map(|it| folder.join(&version).join(it)));
+            all.extend(
+                ["site-packages", "dist-packages"].map(|site| folder.join(&version).join(site)),
+            );
         }
     }
     all
 }
 
-/// The user's packages and the installation's own, for an interpreter outside any virtual environment.
+/// The user's packages and the installation's own, for an interpreter outside any virtual
+/// environment.
 fn sites_of_installation(interpreter: &Path) -> Vec<PathBuf> {
     let file = interpreter.canonicalize().unwrap_or(interpreter.to_owned());
     let version = file
         .file_name()
-        .and_then(|it| it.to_str())
-        .filter(|it| it.starts_with("python3."));
+        .and_then(|name| name.to_str())
+        .filter(|name| name.starts_with("python3."));
     let user = (variable("PYTHONUSERBASE").or_else(|| Some(variable("HOME")?.join(".local"))))
         .filter(|_| variable("PYTHONNOUSERSITE").is_none());
     let prefixes = user.as_deref().into_iter().chain(file.ancestors().nth(2));
@@ -47,7 +51,7 @@ fn behind_shim(shim: &Path) -> Option<PathBuf> {
         .parent()?;
     let chosen = env::var("PYENV_VERSION")
         .ok()
-        .filter(|it| !it.is_empty())
+        .filter(|version| !version.is_empty())
         .or_else(|| {
             let here = env::current_dir().ok()?;
             let files = here
@@ -59,7 +63,7 @@ fn behind_shim(shim: &Path) -> Option<PathBuf> {
         })?;
     let versions = chosen
         .split([':', '\n', ' '])
-        .map(|it| root.join("versions").join(it.trim()));
+        .map(|version| root.join("versions").join(version.trim()));
     versions
         .map(|prefix| prefix.join("bin/python"))
         .find(|path| path.exists())
@@ -79,7 +83,9 @@ fn sites_of(interpreter: &Path) -> Vec<PathBuf> {
             .map(|(_, value)| value.trim())
     };
     let mut all = sites(prefix, None);
-    if setting("include-system-site-packages").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+    if setting("include-system-site-packages")
+        .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    {
         let copied_from = setting("home").filter(|_| !interpreter.is_symlink());
         let base = copied_from.map_or(interpreter.clone(), |home| Path::new(home).join("python3"));
         all.extend(sites_of_installation(&base));
@@ -94,7 +100,7 @@ pub fn wheels(interpreter: &Path) -> Vec<PathBuf> {
         .chain(sites_of(interpreter));
     let folders = sites
         .filter(|site| site.is_dir())
-        .flat_map(|site| WHEELS.map(|it| site.join(it)));
+        .flat_map(|site| WHEELS.map(|wheel| site.join(wheel)));
     folders.filter(|folder| folder.is_dir()).collect()
 }
 

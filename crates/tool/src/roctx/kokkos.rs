@@ -1,15 +1,15 @@
-//! Kokkos's tool interface, whose kernels and regions become ROCTx ranges. Kokkos loads it only for `--kokkos-trace`.
+//! Kokkos's tool interface, whose kernels and regions become ROCTx ranges. Kokkos uses it only for
+//! `--kokkos-trace`.
 
 use std::ffi::c_char;
 
-use backends::forks::Forkable;
 use backends::ranges::RangeId;
-use backends::{contained, ranges};
+use backends::{ForkSafeMutex, contained, ranges};
 
-use super::text;
+use crate::roctx::message::text;
 
 /// Sections' names, by their ids.
-static SECTIONS: Forkable<Vec<Vec<u8>>> = Forkable::new(Vec::new());
+static SECTIONS: ForkSafeMutex<Vec<Vec<u8>>> = ForkSafeMutex::new(Vec::new());
 
 fn section(id: u32) -> RangeId {
     RangeId {
@@ -18,6 +18,7 @@ fn section(id: u32) -> RangeId {
     }
 }
 
+/// Defines pairs of callbacks that push and pop a range.
 macro_rules! nesting {
     ($($begin:ident $end:ident;)*) => {$(
         #[unsafe(no_mangle)]

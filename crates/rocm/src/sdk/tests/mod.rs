@@ -1,23 +1,22 @@
 //! Our layouts against each version's own.
 //!
 //! layouts.tsv has sizes, offsets and values as a C compiler finds them in that version's headers.
-//! captured.tsv has records that real SDKs passed to a client built with their headers, each with the
-//! fields that this client read from it.
+//! captured.tsv has records that real SDKs passed to a client built with their headers, each with
+//! the fields that this client read from it.
 
 use std::mem::offset_of;
 
-use super::abi::fixed::*;
-use super::abi::*;
-use super::client::Configured;
-use super::counters::{CounterInfo, DimensionInfo, FIRST_VERSION, REPLACE_DEFINITIONS};
+use crate::release::SdkVersion;
+use crate::sdk::abi::*;
+use crate::sdk::layout::*;
 
-fn version(text: &str) -> Version {
+fn version(text: &str) -> SdkVersion {
     let numbers: Vec<u32> = text
         .split(['.', '-'])
         .take(3)
         .map(|part| part.parse().unwrap())
         .collect();
-    Version(numbers[0], numbers[1], numbers[2])
+    SdkVersion(numbers[0], numbers[1], numbers[2])
 }
 
 fn ours(abi: Abi, what: &str, measured: impl Fn(&str) -> Option<usize>) -> usize {
@@ -28,9 +27,9 @@ fn ours(abi: Abi, what: &str, measured: impl Fn(&str) -> Option<usize>) -> usize
         "record_t" => (abi.tracing_kind + 24).min(TRACING_SIZE),
         "record_t.thread_id" => TRACING_THREAD,
         "record_t.kind" => abi.tracing_kind,
-        "record_t.operation" => abi.tracing_kind + 4,
-        "record_t.phase" => abi.tracing_kind + 8,
-        "record_t.payload" => abi.tracing_kind + 16,
+        "record_t.operation" => abi.tracing_kind + TRACING_OPERATION,
+        "record_t.phase" => abi.tracing_kind + TRACING_PHASE,
+        "record_t.payload" => abi.tracing_kind + TRACING_PAYLOAD,
         "kernel_dispatch_data_t.start_timestamp" => DISPATCH_START,
         "kernel_dispatch_data_t.end_timestamp" => DISPATCH_END,
         "kernel_dispatch_data_t.dispatch_info" => DISPATCH_INFO,
@@ -71,7 +70,7 @@ fn ours(abi: Abi, what: &str, measured: impl Fn(&str) -> Option<usize>) -> usize
         "counter_info_v0_t.description" => offset_of!(CounterInfo, description),
         "counter_info_v0_t.block" => offset_of!(CounterInfo, block),
         "counter_info_v0_t.expression" => offset_of!(CounterInfo, expression),
-        "counter_info_v0_t.is_constant" => 8 * offset_of!(CounterInfo, flags),
+        "counter_info_v0_t.is_constant" => 8 * offset_of!(CounterInfo, _flags),
         "counter_record_dimension_info_t" => size_of::<DimensionInfo>(),
         "counter_record_dimension_info_t.name" => offset_of!(DimensionInfo, name),
         "counter_record_dimension_info_t.instance_size" => offset_of!(DimensionInfo, size),
@@ -122,7 +121,7 @@ fn every_layout_is_that_of_each_version_s_headers() {
 }
 
 /// Each record's SDK version, kind, fields and bytes.
-fn captured() -> impl Iterator<Item = (Version, &'static str, Vec<u64>, Vec<u8>)> {
+fn captured() -> impl Iterator<Item = (SdkVersion, &'static str, Vec<u64>, Vec<u8>)> {
     include_str!("captured.tsv").lines().map(|line| {
         let [sdk, kind, fields, hex] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("{line}")
@@ -143,30 +142,38 @@ fn captured() -> impl Iterator<Item = (Version, &'static str, Vec<u64>, Vec<u8>)
 }
 
 fn decode(abi: Abi, kind: &str, first: u64, bytes: &[u8]) -> Result<Vec<u64>, Misfit> {
-    let info = |it: Dispatch| {
-        let small = [it.scratch_bytes, it.lds_bytes]
+    let info = |record: Dispatch| {
+        let small = [record.scratch_bytes, record.lds_bytes]
             .into_iter()
-            .chain(it.workgroup)
-            .chain(it.grid);
-        [it.agent, it.queue, it.kernel, it.id]
+            .chain(record.workgroup)
+            .chain(record.grid);
+        [record.agent, record.queue, record.kernel, record.id]
             .into_iter()
             .chain(small.map(u64::from))
     };
     match kind {
-        "tracing" => abi.tracing(bytes, first as u32).map(|it| {
+        "tracing" => abi.tracing(bytes, first as u32).map(|record| {
             vec![
                 first,
-                it.thread,
-                it.operation.into(),
-                it.phase.into(),
-                it.payload as u64,
+                record.thread,
+                record.operation.into(),
+                record.phase.into(),
+                record.payload as u64,
             ]
         }),
-        "dispatch" => Dispatch::traced(bytes).map(|(it, times)| info(it).chain(times).collect()),
-        "counting" => Dispatch::counted(bytes).map(|it| info(it).collect()),
-        "symbol" => Symbol::parse(bytes).map(|it| {
-            let small = [it.static_lds_bytes, it.sgprs, it.vgprs, it.agprs].map(u64::from);
-            [it.kernel, it.name as u64, it.object]
+        "dispatch" => {
+            Dispatch::traced(bytes).map(|(record, times)| info(record).chain(times).collect())
+        }
+        "counting" => Dispatch::counted(bytes).map(|record| info(record).collect()),
+        "symbol" => Symbol::parse(bytes).map(|record| {
+            let small = [
+                record.static_lds_bytes,
+                record.sgprs,
+                record.vgprs,
+                record.agprs,
+            ]
+            .map(u64::from);
+            [record.kernel, record.name as u64, record.object]
                 .into_iter()
                 .chain(small)
                 .collect()
@@ -186,7 +193,7 @@ fn decode(abi: Abi, kind: &str, first: u64, bytes: &[u8]) -> Result<Vec<u64>, Mi
 fn records_of_real_sdks_decode_to_what_their_own_headers_read() {
     assert_eq!(captured().count(), 3 * 7);
     for (sdk, kind, fields, bytes) in captured() {
-        let abi = Abi::of(sdk, sdk < Version(0, 5, 0)).unwrap();
+        let abi = Abi::of(sdk, sdk < SdkVersion(0, 5, 0)).unwrap();
         assert_eq!(
             decode(abi, kind, fields[0], &bytes),
             Ok(fields),
@@ -197,14 +204,14 @@ fn records_of_real_sdks_decode_to_what_their_own_headers_read() {
 
 #[test]
 fn a_record_that_grew_at_its_end_is_read_and_any_other_change_is_refused() {
-    let newer = Abi::of(Version(1, 9, 0), false).unwrap();
+    let newer = Abi::of(SdkVersion(1, 9, 0), false).unwrap();
     for (sdk, kind, fields, bytes) in captured() {
         let read = |bytes: &[u8]| decode(newer, kind, fields[0], bytes);
         let resized =
             |size: usize| [&(size as u64).to_le_bytes(), &bytes[8..], &[0xff; 64]].concat();
         match kind {
             "tracing" => assert_eq!(read(&bytes).is_ok(), sdk.0 == 1),
-            "values" => assert_eq!(read(&bytes).is_ok(), sdk >= Version(0, 6, 0)),
+            "values" => assert_eq!(read(&bytes).is_ok(), sdk >= SdkVersion(0, 6, 0)),
             _ if sdk.0 == 1 => {
                 assert_eq!(
                     read(&resized(bytes.len() + 64)).as_ref(),
@@ -217,9 +224,10 @@ fn a_record_that_grew_at_its_end_is_read_and_any_other_change_is_refused() {
         }
     }
     assert!(
-        Abi::of(Version(2, 0, 0), false)
+        Abi::of(SdkVersion(2, 0, 0), false)
             .unwrap_err()
+            .to_string()
             .contains("version 2.0.0")
     );
-    assert!(Abi::of(Version(0, 3, 0), true).is_err());
+    assert!(Abi::of(SdkVersion(0, 3, 0), true).is_err());
 }

@@ -1,0 +1,326 @@
+//! The submitting thread's side of a queue: rewriting each batch of packets.
+//!
+//! Once its caches are warm, a dispatch costs no allocation, system call or shared lock here.
+
+use std::thread;
+use std::time::Duration;
+
+use rocm::hsa::{Dispatch, Packet, PacketKind};
+use rtrb::{Consumer, Producer};
+use shard::{DispatchId, Lane, Queued, Record, StreamId, Timestamp, clock};
+
+use crate::context::streams;
+use crate::device::active_sets::SetAdmission;
+use crate::hsa::queue::Queue;
+use crate::hsa::slot::{Admission, PENDING, Slot};
+use crate::record::losses::Loss;
+use crate::record::notice_code::NoticeCode;
+use crate::record::policy::Treatment;
+use crate::record::recorder::KnownKernel;
+use crate::runtime::cache::Cache;
+use crate::runtime::opaque_packets;
+use crate::runtime::polled_signal::PolledSignal;
+
+const NAP: Duration = Duration::from_micros(100);
+/// About 10 s. Naps are counted and not timed, since the process may be suspended meanwhile.
+const MOST_NAPS: u32 = 60_000;
+
+pub struct Submitter {
+    lane: Lane,
+    /// To the collector.
+    slots: Producer<Slot>,
+    /// From the collector.
+    free_signals: Consumer<PolledSignal>,
+    /// The batch as it goes to the hardware.
+    packets: Vec<Packet>,
+    slots_given: u64,
+    /// Set once the wait for the collector has run out, until the collector has taken slots again.
+    has_given_up: bool,
+    has_warned_of_stream_operations: bool,
+    /// By the address of the descriptor.
+    kernels: Cache<u64, KnownKernel>,
+    /// By the handle.
+    streams: Cache<u64, StreamId>,
+}
+
+impl Submitter {
+    pub fn new(lane: Lane, slots: Producer<Slot>, free_signals: Consumer<PolledSignal>) -> Self {
+        Self {
+            lane,
+            slots,
+            free_signals,
+            packets: Vec::with_capacity(64),
+            slots_given: 0,
+            has_given_up: false,
+            has_warned_of_stream_operations: false,
+            kernels: Cache::default(),
+            streams: Cache::default(),
+        }
+    }
+
+    pub fn slots_given(&self) -> u64 {
+        self.slots_given
+    }
+
+    /// The result of the last [`Self::rewrite`].
+    pub fn packets(&self) -> &[Packet] {
+        &self.packets
+    }
+
+    /// Gives back what a destroyed queue held.
+    pub fn dismantle(mut self, queue: &Queue) {
+        let rocr = queue.session.rocr;
+        rocr.recorder.return_lane(self.lane);
+        while let Ok(signal) = self.free_signals.pop() {
+            // SAFETY: a signal in the pool is used by no slot and no packet.
+            unsafe { signal.destroy(&rocr.hsa) };
+        }
+    }
+
+    /// Records a batch's dispatches as queued, and makes the packets that take the batch's place.
+    ///
+    /// # Safety
+    /// This runs inside the queue's interceptor, with its arguments.
+    pub unsafe fn rewrite(&mut self, queue: &Queue, batch: &[Packet], first_index: u64) {
+        self.packets.clear();
+        let rocr = queue.session.rocr;
+        let treatment = rocr.policy.treatment();
+        let is_recording = treatment == Treatment::Recorded;
+        let needs_slots = is_recording || rocr.policy.serves_event_sets || !queue.groups.is_empty();
+        let recorded_at = is_recording.then(clock::now);
+        let mut has_opaque_packets = false;
+        for (index, packet) in (first_index..).zip(batch) {
+            let kind = packet.kind();
+            has_opaque_packets |= matches!(kind, PacketKind::Pm4 | PacketKind::Unknown(_));
+            if let (Treatment::Skipped(pause), PacketKind::Dispatch(dispatch)) = (treatment, &kind)
+                // SAFETY: the caller's promise, so the kernel is being dispatched.
+                && let Some(skips) = unsafe { self.kernel(queue, dispatch) }.skips
+            {
+                rocr.recorder.skips.add(skips, pause);
+            }
+            match kind {
+                PacketKind::Dispatch(dispatch) if needs_slots => {
+                    // SAFETY: the caller's promise, so the kernel is being dispatched.
+                    let kernel = unsafe { self.kernel(queue, &dispatch) };
+                    self.add_dispatch(queue, packet, &dispatch, kernel, index, recorded_at);
+                    continue;
+                }
+                PacketKind::Dispatch(_) | PacketKind::Pm4 | PacketKind::Other => {
+                    if let Some(signal) = packet.completion() {
+                        queue.session.app_signals.forget(signal);
+                    }
+                }
+                PacketKind::Marker | PacketKind::Unknown(_) => {}
+            }
+            self.packets.push(*packet);
+        }
+        if has_opaque_packets && is_recording {
+            // SAFETY: the caller's promise.
+            unsafe {
+                opaque_packets::count(rocr.recorder, queue.handle as *const _, batch, first_index)
+            };
+        }
+    }
+
+    /// # Safety
+    /// The dispatch's kernel stays loaded meanwhile.
+    unsafe fn kernel(&mut self, queue: &Queue, dispatch: &Dispatch) -> KnownKernel {
+        let kernels = &queue.session.kernels;
+        let address = dispatch.kernel_object;
+        // SAFETY: the caller's promise.
+        let identify =
+            || unsafe { kernels.identify(queue.session.rocr, queue.gpu.node_id(), address) };
+        self.kernels.get(&kernels.generation, address, identify)
+    }
+
+    /// Records a dispatch as queued, and returns its id and the group of events to count it with.
+    fn record_queued(
+        &mut self,
+        queue: &Queue,
+        dispatch: &Dispatch,
+        kernel: KnownKernel,
+        index: u64,
+    ) -> (DispatchId, Option<usize>) {
+        let rocr = queue.session.rocr;
+        let recorder = rocr.recorder;
+        let origin = queue.origins.of(index);
+        let id = recorder.next_dispatch();
+        let queued = Queued {
+            dispatch: id,
+            kernel: kernel.id,
+            node: queue.gpu.node_id(),
+            queue: queue.id,
+            stream: origin.stream.map(|handle| {
+                self.streams
+                    .get(&streams::GENERATION, handle, || streams::id(handle))
+            }),
+            thread: origin.thread,
+            grid: dispatch.grid,
+            workgroup: dispatch.workgroup,
+            lds_bytes: dispatch.lds_bytes,
+            scratch_bytes: dispatch.scratch_bytes,
+            correlation: origin.correlation(&rocr.policy),
+            label: origin.ranges.label(),
+        };
+        kernel
+            .skips
+            .inspect(|skips| skips.record(id, &mut self.lane));
+        self.lane.append(&Record::Queued(queued));
+        let is_in_range = origin.ranges.is_selected();
+        let group =
+            recorder
+                .selector
+                .choose(kernel.tally, &queued, is_in_range, queue.groups.len());
+        (id, group)
+    }
+
+    /// Gives a dispatch a slot. `recorded_at` is the time of its submission, if it is to be
+    /// recorded.
+    fn add_dispatch(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        dispatch: &Dispatch,
+        kernel: KnownKernel,
+        index: u64,
+        recorded_at: Option<Timestamp>,
+    ) {
+        let (id, group) = recorded_at
+            .map(|_| self.record_queued(queue, dispatch, kernel, index))
+            .unzip();
+        let Some(signal) = self.take_signal(queue) else {
+            queue
+                .session
+                .rocr
+                .recorder
+                .count_loss(Loss::UntimedDispatch);
+            return self.packets.push(*packet);
+        };
+        let admission = self.admission(queue, kernel, index, group.flatten());
+        self.push_packets(queue, packet, signal, admission);
+        let app_signal = packet.completion();
+        if let Some(app_signal) = app_signal {
+            queue.session.app_signals.displaced(app_signal, signal);
+        }
+        let slot = Slot {
+            id,
+            kernel: kernel.id,
+            signal,
+            app_signal,
+            admission,
+            submitted: recorded_at.unwrap_or_default(),
+            may_overtake: !packet.has_barrier_bit() && !admission.has_gate(),
+        };
+        // `take_signal` saw that there is room.
+        let _ = self.slots.push(slot);
+        self.slots_given += 1;
+        // The application's signal must not wait for a kernel that this one overtakes.
+        self.packets
+            .extend(app_signal.map(|app_signal| match slot.is_awaited() {
+                true => Packet::after(signal.handle(), app_signal),
+                false => Packet::after_all(app_signal),
+            }));
+    }
+
+    /// `group` is the one that the launch has chosen to count the dispatch with.
+    fn admission(
+        &mut self,
+        queue: &Queue,
+        kernel: KnownKernel,
+        index: u64,
+        group: Option<usize>,
+    ) -> Admission {
+        match group {
+            Some(group) => Admission::Counted(&queue.groups[group]),
+            None if kernel.tally.is_stream_operation => {
+                self.warn_of_stream_operations(queue);
+                Admission::Direct
+            }
+            None if queue.session.rocr.policy.serves_event_sets => {
+                match queue.sets.admit(queue.origins.of(index).thread) {
+                    SetAdmission::Ungated => Admission::DirectBeforeSets,
+                    SetAdmission::Gated => Admission::Gated,
+                    SetAdmission::Counted(group) => Admission::Counted(group),
+                }
+            }
+            None if queue.groups.is_empty() => Admission::Direct,
+            None => Admission::Gated,
+        }
+    }
+
+    /// Appends the dispatch with our signal, and the gate and the counter packets that go around
+    /// it.
+    fn push_packets(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        signal: PolledSignal,
+        admission: Admission,
+    ) {
+        let dispatch = packet.with_completion(signal.handle());
+        let steps = queue.steps.handle();
+        if admission.has_gate() {
+            // The queue reports that it is ready, then waits until the collector sets `signal` to
+            // 0.
+            let gate = [
+                Packet::after_all(steps),
+                Packet::waiting_for(signal.handle()),
+            ];
+            self.packets.extend(gate.map(Packet::with_system_fences));
+        }
+        let Admission::Counted(group) = admission else {
+            return self.packets.push(dispatch);
+        };
+        let counters = &group.pass.packets;
+        self.packets.extend([
+            counters.start,
+            dispatch.with_barrier_bit(),
+            counters.read.with_barrier_bit(),
+            counters.stop.with_barrier_bit().with_completion(steps),
+        ]);
+    }
+
+    /// A kernel that passes no gate is counted along with whichever another queue is running.
+    fn warn_of_stream_operations(&mut self, queue: &Queue) {
+        if !queue.groups.is_empty()
+            && !std::mem::replace(&mut self.has_warned_of_stream_operations, true)
+        {
+            let text = "the program uses HIP's stream wait or write operations. Their kernels \
+                        cannot be made to wait their turn, so the counters of a kernel that runs \
+                        meanwhile on another stream include their one wave";
+            queue
+                .session
+                .rocr
+                .recorder
+                .warn(NoticeCode::StreamWaitCounted, text);
+        }
+    }
+
+    /// A signal for a new slot: from the pool, or made now if the collector has fallen behind.
+    ///
+    /// `None` if there is no room for a slot, or ROCr has no signal.
+    fn take_signal(&mut self, queue: &Queue) -> Option<PolledSignal> {
+        self.has_given_up =
+            self.slots.is_full() && (self.has_given_up || !self.wait_for_room(queue));
+        if self.has_given_up {
+            return None;
+        }
+        self.free_signals
+            .pop()
+            .or_else(|_| PolledSignal::new(&queue.session.rocr.hsa, PENDING))
+            .ok()
+    }
+
+    /// The collector takes slots whatever the GPU does, so this waits for nothing but that thread's
+    /// next round.
+    #[cold]
+    fn wait_for_room(&self, queue: &Queue) -> bool {
+        queue.session.collector.wake();
+        (0..MOST_NAPS)
+            .take_while(|_| queue.session.rocr.is_live())
+            .any(|_| {
+                thread::sleep(NAP);
+                !self.slots.is_full()
+            })
+    }
+}

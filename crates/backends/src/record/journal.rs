@@ -1,0 +1,153 @@
+//! Where events go: each thread's own lane, or memory until a GPU runtime has started.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use shard::{BlockedSignals, Domain, LabelId, Lane, Notice, NoticeKind, Operations, Record};
+
+use crate::process::fork_safe_mutex::ForkSafeMutex;
+use crate::process::state::Part;
+use crate::process::threads::thread_id;
+use crate::record::early_events::EarlyEvents;
+use crate::record::notice_code::NoticeCode;
+use crate::record::recorder::Recorder;
+
+/// What is kept for the shards to come.
+struct Kept {
+    /// Every shard needs these, also the shard of a forked child.
+    definitions: Vec<Record<'static>>,
+    labels: BTreeMap<Vec<u8>, LabelId>,
+    early_events: EarlyEvents,
+    /// The process that the early events are of.
+    pid: u32,
+}
+
+static KEPT: ForkSafeMutex<Kept> = ForkSafeMutex::new(Kept {
+    definitions: Vec::new(),
+    labels: BTreeMap::new(),
+    early_events: EarlyEvents::new(),
+    pid: 0,
+});
+
+impl Kept {
+    /// The early events of this process. A forked child drops its parent's.
+    fn own_early_events(&mut self) -> &mut EarlyEvents {
+        if std::mem::replace(&mut self.pid, std::process::id()) != self.pid {
+            self.early_events = EarlyEvents::new();
+        }
+        &mut self.early_events
+    }
+
+    fn define(&mut self, record: Record<'static>) {
+        if let Some(recorder) = recorder() {
+            recorder.define(&record);
+        }
+        self.definitions.push(record);
+    }
+}
+
+/// A thread's lane, with the recorder that it is of.
+struct ThreadLane(Option<(&'static Recorder, Lane)>);
+
+impl Drop for ThreadLane {
+    fn drop(&mut self) {
+        match self.0.take() {
+            Some((owner, lane)) if recorder().is_some_and(|now| std::ptr::eq(now, owner)) => {
+                owner.return_event_lane(lane)
+            }
+            // The shard is finished, or is the parent process's, so the lane must not touch it.
+            other => std::mem::forget(other),
+        }
+    }
+}
+
+thread_local! {
+    static LANE: RefCell<ThreadLane> = const { RefCell::new(ThreadLane(None)) };
+    static HAS_WRITTEN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// `None` until a runtime has started in this very process.
+#[inline]
+fn recorder() -> Option<&'static Recorder> {
+    Recorder::current().filter(|recorder| recorder.takes_events.load(Ordering::Acquire))
+}
+
+/// Sends events to the current recorder's new shard, beginning with those that have waited.
+pub fn open(recorder: &Recorder) {
+    let mut kept = KEPT.lock();
+    for record in &kept.definitions {
+        recorder.define(record);
+    }
+    std::mem::replace(kept.own_early_events(), EarlyEvents::new()).write(recorder);
+    recorder.takes_events.store(true, Ordering::Release);
+}
+
+/// Gives the names of a domain's functions, by operation number.
+pub fn name_operations(domain: Domain, names: Vec<String>) {
+    KEPT.lock()
+        .define(Record::Operations(Operations { domain, names }));
+}
+
+/// States a loss in this process's shard and in all later ones, even if there is none yet.
+pub fn state_lasting_loss(code: NoticeCode, text: String) {
+    let record = Record::Notice(Notice::new(NoticeKind::Loss, code, text));
+    let mut kept = KEPT.lock();
+    if !kept.definitions.contains(&record) {
+        kept.define(record);
+    }
+}
+
+/// The id of a ROCTx range's text, by which dispatches refer to it.
+pub fn label(text: &[u8]) -> LabelId {
+    let mut kept = KEPT.lock();
+    kept.labels.get(text).copied().unwrap_or_else(|| {
+        let id = LabelId(kept.labels.len() as u32);
+        kept.labels.insert(text.to_vec(), id);
+        kept.define(Record::Label(id, text.to_vec()));
+        id
+    })
+}
+
+/// Writes an event, or the beginning of a range.
+pub fn write(record: Record<'_>) {
+    let Some(recorder) = recorder() else {
+        return keep_for_later(record);
+    };
+    // A thread's first event allocates, and a `fork` in a signal handler would wait for the
+    // allocator's lock.
+    let _blocked = (!HAS_WRITTEN.replace(true)).then(BlockedSignals::new);
+    let through_own = LANE.try_with(|own| {
+        let mut own = own.try_borrow_mut().ok()?;
+        if !own
+            .0
+            .as_ref()
+            .is_some_and(|(owner, _)| std::ptr::eq(*owner, recorder))
+        {
+            let name = nix::sys::prctl::get_name().unwrap_or_default();
+            recorder.define(&Record::Thread(
+                thread_id(),
+                name.to_string_lossy().into_owned(),
+            ));
+            *own = ThreadLane(Some((recorder, recorder.take_event_lane())));
+        }
+        own.0.as_mut().map(|(_, lane)| lane.append(&record))
+    });
+    // A thread that is ending has given its lane back.
+    if through_own.ok().flatten().is_none() {
+        let mut lane = recorder.take_event_lane();
+        lane.append(&record);
+        recorder.return_event_lane(lane);
+    }
+}
+
+#[cold]
+fn keep_for_later(record: Record<'_>) {
+    let _blocked = BlockedSignals::new();
+    let mut kept = KEPT.lock();
+    if recorder().is_some() {
+        drop(kept);
+        return write(record);
+    }
+    kept.own_early_events().add(record);
+}

@@ -1,0 +1,58 @@
+//! What would make a GPU's counters wrong, on either backend. Each is put right, or else named.
+
+use gpus::Arch;
+use rocm::{drm, kfd, topology};
+use shard::CounterEvent;
+
+use crate::record::notice_code::NoticeCode;
+use crate::record::recorder::Recorder;
+
+/// Has the Peak Tops Limiter off until this process ends. Some counters do not count while it is
+/// on.
+pub fn lift_limiter(recorder: &Recorder, gpu: &topology::Agent) {
+    // A limiter that reads as off may be so only until another profiler ends.
+    if gpu.limiter_is_on().is_none() {
+        return;
+    }
+    let address = gpu.pci_address().unwrap_or_default();
+    let lifted = kfd::Profiler::open().map(|driver| driver.lift_limiter(gpu.get("gpu_id") as u32));
+    let cause = match lifted {
+        Some(Ok(())) => {
+            let text = format!(
+                "the Peak Tops Limiter of GPU {address} is off while counting, so kernels may run \
+                 faster than usual"
+            );
+            return recorder.explain(NoticeCode::LimiterLifted, text);
+        }
+        Some(Err(error)) => error.to_string(),
+        None => "it has no request for profilers".to_owned(),
+    };
+    if gpu.limiter_is_on() == Some(true) {
+        let text = format!(
+            "some counters of GPU {address} may be wrong, since the driver would not turn its \
+             Peak Tops Limiter off: {cause}; `rocprof-rs doctor` shows how to do that by hand"
+        );
+        recorder.warn(NoticeCode::LimiterStillOn, text);
+    }
+}
+
+/// Warns if `events` are misread on `gpu` by an aqlprofile that was not told which compute units it
+/// has.
+pub fn warn_of_disabled_units(recorder: &Recorder, gpu: &topology::Agent, events: &[CounterEvent]) {
+    let has_gaps = || match drm::cu_bitmap(gpu.get("drm_render_minor")) {
+        Some(bitmap) => !bitmap.is_regular(gpu.get("array_count")),
+        None => gpu.get("cu_count") != gpu.get("array_count") * gpu.get("cu_per_simd_array"),
+    };
+    if Arch::parse(&gpu.name).is_some_and(|arch| arch.facts().counting.sq_needs_cu_bitmap)
+        && events.iter().any(|event| event.block == "SQ")
+        && has_gaps()
+    {
+        let text = format!(
+            "SQ counters on {} may be too low or too high, since some of its compute units are \
+             disabled and this aqlprofile does not skip them; count dispatches with --backend sdk \
+             on ROCm 10 or later",
+            gpu.name
+        );
+        recorder.warn(NoticeCode::SqCountersMisread, text);
+    }
+}

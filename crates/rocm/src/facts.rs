@@ -1,0 +1,20 @@
+//! Every number, size and offset that this crate takes from ROCm, for `tests/headers` to check.
+
+pub use crate::fact::{Fact, Header, Relation};
+use crate::sdk::abi::Abi;
+use crate::{aqlprofile, drm, hip, hsa, kfd, roctx, sdk};
+
+/// `sdk_abi` is that of the rocprofiler-sdk whose headers they are to be held against.
+pub fn all(sdk_abi: Abi) -> Vec<Fact> {
+    [
+        hsa::facts(),
+        hip::facts(),
+        aqlprofile::facts(),
+        sdk::facts(sdk_abi),
+        roctx::facts(),
+        kfd::constant_facts(),
+        drm::constant_facts(),
+        drm::struct_facts(),
+    ]
+    .concat()
+}
