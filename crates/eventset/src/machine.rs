@@ -50,7 +50,7 @@ pub fn device(index: u32) -> Result<&'static Device> {
     })
 }
 
-/// The same definitions as the launcher's.
+/// The counter definitions, found as the launcher finds them.
 pub fn library() -> Result<&'static Library> {
     static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
     let read = || {

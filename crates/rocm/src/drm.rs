@@ -31,7 +31,8 @@ structs! {
 }
 
 constants! {
-    const INFO: libc::Ioctl = libc::_IOW::<Query>(b'd' as u32, 0x45) => Drm("DRM_IOCTL_AMDGPU_INFO");
+    const INFO: libc::Ioctl = libc::_IOW::<Query>(b'd' as u32, 0x45)
+        => Drm("DRM_IOCTL_AMDGPU_INFO");
     const DEVICE_INFO: u32 = 0x16 => Drm("AMDGPU_INFO_DEV_INFO");
 }
 

@@ -27,10 +27,12 @@ constants! {
         => NewerKfd("offsetof(kfd_ioctl_pmc_settings, perfcount_enable) / 4");
     /// The words of the settings for `SET_LIMITER`.
     const LIMITER_GPU: usize = 0 => NewerKfd(
-        "(offsetof(kfd_ioctl_profiler_args, ptl.gpu_id) - offsetof(kfd_ioctl_profiler_args, ptl)) / 4"
+        "(offsetof(kfd_ioctl_profiler_args, ptl.gpu_id) \
+         - offsetof(kfd_ioctl_profiler_args, ptl)) / 4"
     );
     const LIMITER_ENABLE: usize = 1 => NewerKfd(
-        "(offsetof(kfd_ioctl_profiler_args, ptl.enable) - offsetof(kfd_ioctl_profiler_args, ptl)) / 4"
+        "(offsetof(kfd_ioctl_profiler_args, ptl.enable) \
+         - offsetof(kfd_ioctl_profiler_args, ptl)) / 4"
     );
 
     /// Before this version of the profiler request, asking for the clock alone would mean

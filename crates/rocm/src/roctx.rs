@@ -37,7 +37,7 @@ unsafe fn length(address: usize) -> usize {
 /// The entry of the function `name`, if the library's `tables` have one.
 ///
 /// # Safety
-/// They are the tables of the SDK's ROCTx library, and nothing else uses them while the result
+/// `tables` are those of the SDK's ROCTx library, and nothing else uses them while the result
 /// lives.
 pub unsafe fn entry<'a>(tables: &[usize], name: &str) -> Option<&'a mut usize> {
     tables
@@ -55,7 +55,7 @@ pub unsafe fn entry<'a>(tables: &[usize], name: &str) -> Option<&'a mut usize> {
 /// How many functions for markers and pauses the library has beyond the known ones.
 ///
 /// # Safety
-/// They are the tables of the SDK's ROCTx library.
+/// `tables` are those of the SDK's ROCTx library.
 pub unsafe fn unknown_entries(tables: &[usize]) -> usize {
     let unknown = tables.iter().zip(TABLES).map(|(&address, (_, names))| {
         // SAFETY: the caller's promise.

@@ -67,7 +67,8 @@ fn cost_of_novelty(request: &Request, backend: Backend) -> Option<&'static str> 
             Some("kernels and events may be missing; try --backend sdk, or a newer rocprof-rs")
         }
         (Backend::Hsa, _) => Some(
-            "kernels and events may be missing; install its rocprofiler-sdk, or use a newer rocprof-rs",
+            "kernels and events may be missing; install its rocprofiler-sdk, or use a newer \
+             rocprof-rs",
         ),
         (Backend::Sdk, _) => needs_rocr(request)
             .then_some("its calls and copies may be missing; use a newer rocprof-rs"),

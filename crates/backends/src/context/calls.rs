@@ -18,7 +18,7 @@ static LAST_CORRELATION: AtomicU64 = AtomicU64::new(0);
 struct ThreadCalls {
     /// The correlation id of the innermost call or range, or 0.
     innermost: Cell<u64>,
-    /// That of the innermost HIP call, or 0.
+    /// The correlation id of the innermost HIP call, or 0.
     in_hip: Cell<u64>,
     /// The calls whose entry and return are reported by separate callbacks.
     entered: [Cell<Option<OpenEvent>>; MOST_NESTED_CALLS],

@@ -133,7 +133,8 @@ impl Origins {
     /// The origin of a packet that is being delivered.
     pub fn of(&self, index: u64) -> Origin {
         let entry = self.entry(index);
-        let (tag, stream) = (entry.tag.load(Relaxed), entry.stream.load(Relaxed));
+        let tag = entry.tag.load(Relaxed);
+        let stream = entry.stream.load(Relaxed);
         if tag != 0 && (tag >> 32) as u32 == index as u32 {
             Origin {
                 thread: Some(tag as u32),

@@ -26,7 +26,8 @@ pub enum SetAdmission {
     Ungated,
     /// Other threads' sets intercept.
     Gated,
-    /// It is counted for its thread's set. The caller owes that group's sums the dispatch's end.
+    /// The dispatch is counted for its thread's set. The caller owes that group's sums the
+    /// dispatch's end.
     Counted(&'static CounterGroup),
 }
 

@@ -16,7 +16,7 @@ use crate::runtime::counter_group::CounterGroup;
 /// Most counters have at least this many bits, and may go unread for this long.
 const WIDE_BITS: u32 = 48;
 const LONGEST_UNREAD_IF_WIDE: Duration = Duration::from_secs(1);
-/// The same for the narrowest counters of any GPU.
+/// The narrowest counters of any GPU have this many bits, and may go unread for this long.
 const NARROW_BITS: u32 = 32;
 const LONGEST_UNREAD_IF_NARROW: Duration = Duration::from_millis(10);
 

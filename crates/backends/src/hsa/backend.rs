@@ -20,8 +20,8 @@ pub(super) enum Position {
     Lowest,
     /// Above another tool's, in that tool's intercept queue.
     AboveTool,
-    /// The same in a cooperative queue, whose wrapper outlives its users and so is recorded for
-    /// good.
+    /// Above another tool's, in a cooperative queue, whose wrapper outlives its users and so is
+    /// recorded for good.
     AboveToolForGood,
 }
 

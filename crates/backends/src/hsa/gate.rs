@@ -30,13 +30,13 @@ pub enum Turn {
 /// A queue, as far as turns go.
 pub trait Contender {
     fn node(&self) -> NodeId;
-    /// Whether its first dispatch in flight is counted.
+    /// Whether the queue's first dispatch in flight is counted.
     fn runs_alone(&self) -> bool;
     fn turn(&self) -> Turn;
     fn set_turn(&mut self, turn: Turn);
-    /// Lets its first dispatch in flight run.
+    /// Lets the queue's first dispatch in flight run.
     fn open_gate(&self);
-    /// Its running dispatch has kept another waiting for [`LONG_TURN`].
+    /// Says that the queue's running dispatch has kept another waiting for [`LONG_TURN`].
     fn report_long_turn(&self);
 }
 

@@ -9,8 +9,8 @@ use crate::process::state::hold_off_forks;
 
 /// A mutex that is free in a forked child. A thread holds at most one of them.
 ///
-/// Its holder takes no signal, since a `fork` in the handler would wait for the very lock that its
-/// thread has.
+/// The mutex's holder takes no signal, since a `fork` in the handler would wait for the very lock
+/// that its thread has.
 pub struct ForkSafeMutex<T>(Mutex<T>);
 
 pub struct ForkSafeGuard<'a, T> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 const POLL: Duration = Duration::from_micros(50);
 /// A wait ends after this long without progress.
 const LONGEST_STALL: Duration = Duration::from_secs(1);
-/// The same, if an earlier wait ran out and there has been no progress since.
+/// A wait ends after this long if an earlier wait ran out and there has been no progress since.
 const LONGEST_REPEATED_STALL: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 

@@ -10,7 +10,7 @@ use crate::record::window::Pause;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Treatment {
     Recorded,
-    /// It only adds to its kernel's count of skipped dispatches.
+    /// The dispatch only adds to its kernel's count of skipped dispatches.
     Skipped(Pause),
     Ignored,
 }

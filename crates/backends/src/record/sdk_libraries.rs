@@ -63,9 +63,9 @@ impl Library {
 
 /// The wanted libraries that the backend cannot trace.
 ///
-/// They are looked for at the start, when one offers its table, and at the end. No thread looks
-/// meanwhile, since a child that is forked while a thread holds the loader's lock would find that
-/// lock taken for good.
+/// The libraries are looked for at the start, when one offers its table, and at the end. No thread
+/// looks meanwhile, since a child that is forked while a thread holds the loader's lock would find
+/// that lock taken for good.
 #[derive(Default)]
 pub struct UntracedLibraries(OnceLock<Untraced>);
 

@@ -35,7 +35,8 @@ impl PolledSignal {
         unsafe { hsa.times(gpu.agent.handle, self.0) }
     }
 
-    /// The same times as the GPU left them. Both are 0 if it left none.
+    /// The last dispatch's start and end, unconverted, as the GPU left them. Both are 0 if it left
+    /// none.
     pub fn ticks(self) -> [u64; 2] {
         // SAFETY: the signal is live.
         unsafe { self.0.ticks() }

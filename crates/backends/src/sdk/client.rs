@@ -128,7 +128,7 @@ impl SdkBackend {
         queue
     }
 
-    /// Updates a dispatch in in_flight, and records those that are then done.
+    /// Updates a dispatch in flight, and records those that are then done.
     fn update(&self, dispatch: &Dispatch, change: impl FnOnce(&mut DispatchInFlight)) {
         let queue = self.queue(dispatch);
         let mut queue = lock(&queue);

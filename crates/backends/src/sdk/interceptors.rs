@@ -39,7 +39,7 @@ struct Batch<'a> {
     intercepted: &'a InterceptedQueue,
     first_index: u64,
     packets: &'a [Packet],
-    /// How many of them the SDK has passed.
+    /// How many of the packets the SDK has passed.
     done: Cell<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Batch<'_> {
 
 /// The origin of the dispatch that the SDK is reporting on this thread.
 pub fn next_origin() -> Option<Origin> {
-    // SAFETY: it is null, or set by a caller further up this stack.
+    // SAFETY: the pointer is null, or set by a caller further up this stack.
     unsafe { BATCH.get().as_ref() }?.next_origin()
 }
 
@@ -83,7 +83,7 @@ pub unsafe fn register(
     let rocr = counter_users.rocr;
     let intercepted = rocr.if_live(|| {
         let mut queues = lock(&QUEUES);
-        // SAFETY: it is null, or a tool's new queue.
+        // SAFETY: the handle is null, or a tool's new queue.
         let queue = unsafe { handle.as_ref() }
             .filter(|_| queues.iter().all(|(known, _)| *known != handle.addr()))?;
         let intercepted = Arc::new(InterceptedQueue {
@@ -101,6 +101,7 @@ pub unsafe fn register(
         queues.push((handle.addr(), Arc::clone(&intercepted)));
         Some(Arc::as_ptr(&intercepted).cast_mut().cast::<c_void>())
     });
+    let ours = intercepted.flatten();
     // SAFETY: the tool's arguments, as they are. The table keeps our data until the queue is
     // destroyed.
     unsafe {
@@ -108,13 +109,9 @@ pub unsafe fn register(
             (rocr.hsa.intercept_register)(handle, interceptor, data)
         };
         // ROCr refuses all three or none, so the tool's status stands for ours.
-        let _ = intercepted
-            .flatten()
-            .map(|intercepted| add(lower, intercepted));
+        let _ = ours.map(|ours| add(lower, ours));
         let status = add(theirs, data);
-        let _ = intercepted
-            .flatten()
-            .map(|intercepted| add(upper, intercepted));
+        let _ = ours.map(|ours| add(upper, ours));
         status
     }
 }

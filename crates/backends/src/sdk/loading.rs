@@ -23,7 +23,11 @@ pub enum Refusal {
     SecondStart,
     #[error("{} does not offer itself to rocprofiler-register", .0.display())]
     Unregistered(PathBuf),
-    #[error("there is no {} for {}; --rocm-root can name a ROCm that has it", sdk::LIBRARY, .0.display())]
+    #[error(
+        "there is no {} for {}; --rocm-root can name a ROCm that has it",
+        sdk::LIBRARY,
+        .0.display()
+    )]
     NotFound(PathBuf),
     #[error("{} cannot be used: {cause}", path.display())]
     Unusable { path: PathBuf, cause: Unusable },

@@ -1,4 +1,4 @@
-//! A queue's dispatches in dispatch. The SDK reports their ends in any order; a lane takes them in
+//! A queue's dispatches in flight. The SDK reports their ends in any order; a lane takes them in
 //! order.
 
 use std::collections::VecDeque;
@@ -61,7 +61,7 @@ impl SdkQueue {
         let [queued_lane, _] = self
             .lanes
             .get_or_insert_with(|| [recorder.take_lane(), recorder.take_lane()]);
-        // Taken after the lanes, so that it is above every id in them.
+        // The id is taken after the lanes, so that it is above every id in them.
         let id = recorder.next_dispatch();
         let (queued, group) = describe(id, self.id);
         skips.inspect(|skips| skips.record(id, queued_lane));

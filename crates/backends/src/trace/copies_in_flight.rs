@@ -35,7 +35,7 @@ static ALL: Mutex<FxHashMap<u64, CopyInFlight>> = Mutex::new(FxHashMap::with_has
 pub struct CopyInFlight {
     pub tracer: &'static Tracer,
     pub open: OpenEvent,
-    /// One for each transfer that the copy makes.
+    /// An event for each transfer that the copy makes.
     pub rows: Vec<EventKind<'static>>,
     pub ours: Signal,
     /// The application's signal, which ours has taken the place of.

@@ -78,7 +78,7 @@ impl Table {
     /// Has the loaded HIP at `path` fill in its runtime table, which AMD's builds then offer to
     /// rocprofiler-register.
     ///
-    /// That does not start HIP, so it is safe while HIP is starting. HIP stays loaded from then on.
+    /// This does not start HIP, so it is safe while HIP is starting. HIP stays loaded from then on.
     /// Returns an address in it.
     pub fn prepare(path: &Path) -> Result<usize, Error> {
         let library = load_for_good(path, libc::RTLD_NOLOAD | libc::RTLD_LAZY)?;

@@ -12,7 +12,8 @@ constants! {
     const COMPUTE_ENGINE: u8 = 0 => NewerHsa("HSA_AMD_QUEUE_ENGINE_COMPUTE");
     /// The flags that put the ring and the queue's struct in the GPU's memory.
     const IN_DEVICE_MEMORY: u16 = 0b11 => NewerHsa(
-        "HSA_AMD_QUEUE_CREATE_DEVICE_MEM_RING_BUF | HSA_AMD_QUEUE_CREATE_DEVICE_MEM_QUEUE_DESCRIPTOR"
+        "HSA_AMD_QUEUE_CREATE_DEVICE_MEM_RING_BUF \
+         | HSA_AMD_QUEUE_CREATE_DEVICE_MEM_QUEUE_DESCRIPTOR"
     );
 }
 

@@ -180,7 +180,8 @@ functions! {
         fn(*mut Queue, Interceptor, *mut c_void) -> Status;
     queue_set_priority = Amd("queue_set_priority"): fn(*mut Queue, u32) -> Status;
     copy_rectangle = Amd("memory_async_copy_rect"): fn(
-        *const Pitched, usize, *const Pitched, usize, *const [u32; 3], Agent, u32, u32, *const Signal, Signal
+        *const Pitched, usize, *const Pitched, usize, *const [u32; 3], Agent, u32, u32,
+        *const Signal, Signal
     ) -> Status;
     virtual_create = Amd("vmem_handle_create"): fn(Pool, usize, u32, u64, *mut u64) -> Status;
     virtual_release = Amd("vmem_handle_release"): fn(u64) -> Status;
@@ -213,7 +214,7 @@ fn replace(entry: Result<&AtomicUsize, TableError>, hook: Option<usize>) {
     }
 }
 
-/// That a function's result and arguments have these `sizes`, written as digits after a 1.
+/// The fact that a function's result and arguments have these `sizes`, written as digits after a 1.
 fn signature(api: Api, name: &str, sizes: &[usize]) -> Fact {
     let digits = sizes
         .iter()

@@ -37,7 +37,7 @@ structs! {
 /// A code object in memory.
 pub struct LoadedCode<'a> {
     pub executable: Executable,
-    /// Its address on the GPU.
+    /// The code object's address on the GPU.
     pub base: u64,
     /// The loader's copy in host memory, since the host cannot read ordinary VRAM.
     pub image: &'a [u8],

@@ -10,7 +10,7 @@ use crate::compiler::{Includes, evaluate};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Holds,
-    /// These headers are too old to have it.
+    /// These headers are too old to have the declaration.
     NotDeclared,
     Wrong(String),
 }

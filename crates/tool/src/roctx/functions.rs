@@ -18,11 +18,11 @@ thread_local! {
     static DEPTH: Cell<c_int> = const { Cell::new(0) };
 }
 
-/// One of our functions that serve lookups, and what it passes its calls on to.
+/// The address of a function of ours that a lookup can be given, and the target that it calls.
 type Front = (usize, &'static Target);
 
-/// One of our functions that passes its calls on to the one at `found`, which a program has looked
-/// up by this name.
+/// A function of ours that passes its calls on to the function at `found`, which a program has
+/// looked up by this name.
 ///
 /// # Safety
 /// `found` is the address of the ROCTx function `name`.
