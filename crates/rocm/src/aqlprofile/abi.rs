@@ -11,6 +11,10 @@ constants! {
     pub const INFO_BLOCK_COUNTERS: u32 = 4 => Aqlprofile("AQLPROFILE_INFO_BLOCK_COUNTERS");
     pub const INFO_BLOCK_ID: u32 = 5 => Aqlprofile("AQLPROFILE_INFO_BLOCK_ID");
 
+    /// How an event is accumulated, as its flags and a counter's definition give it.
+    pub const LOW_RESOLUTION: u32 = 1 => Aqlprofile("AQLPROFILE_ACCUMULATION_LO_RES");
+    pub const HIGH_RESOLUTION: u32 = 2 => Aqlprofile("AQLPROFILE_ACCUMULATION_HI_RES");
+
     /// The versions of [`AgentInfo`]. A library that lacks the second refuses its number.
     pub const WITH_PCI: u32 = 2 => Aqlprofile("AQLPROFILE_AGENT_VERSION_V1");
     pub const WITH_CU_BITMAP: u32 = 3 => NewerAqlprofile("AQLPROFILE_AGENT_VERSION_V2");

@@ -1,6 +1,6 @@
 //! aqlprofile: AMD's library that builds the packets which start, read and stop hardware counters.
 
-mod abi;
+pub(crate) mod abi;
 mod agent;
 mod blocks;
 mod buffers;

@@ -28,9 +28,9 @@ constants! {
     const FIRST_DEPENDENCY: usize = 8 => Hsa("offsetof(hsa_barrier_and_packet_t, dep_signal)");
 
     /// The first of three sides, of 16 bits each.
-    const WORKGROUP: usize = 4 => Hsa("in_dispatches(workgroup_size_x)");
+    const WORKGROUP: usize = 4 => Hsa("first_side(in_dispatches, workgroup_size, 2)");
     /// The first of three sides, of 32 bits each.
-    const GRID: usize = 12 => Hsa("offsetof(hsa_kernel_dispatch_packet_t, grid_size_x)");
+    const GRID: usize = 12 => Hsa("first_side(in_plain_dispatch, grid_size, 4)");
     const SCRATCH_BYTES: usize = 24 => Hsa("in_dispatches(private_segment_size)");
     const LDS_BYTES: usize = 28 => Hsa("in_dispatches(group_segment_size)");
     const KERNEL_OBJECT: usize = 32 => Hsa("in_dispatches(kernel_object)");
@@ -43,8 +43,7 @@ constants! {
     const CLUSTERS_Z: usize = 18
         => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_count_z)");
     /// The first of three sides, of 8 bits each.
-    const CLUSTER_SIZE: usize = 20
-        => NewerHsa("offsetof(hsa_amd_ext_kernel_dispatch_packet_t, cluster_size_x)");
+    const CLUSTER_SIZE: usize = 20 => NewerHsa("first_side(in_extended_dispatch, cluster_size, 1)");
 
     /// A PM4 packet has the address of its commands, then their number of words among some flags.
     const PM4_ADDRESS: usize = 8 => Unpublished("the commands must hold the enabling command");

@@ -1,5 +1,6 @@
 //! Giving the SDK counter definitions in place of its own.
 
+use crate::aqlprofile::abi::{HIGH_RESOLUTION, LOW_RESOLUTION};
 use crate::release::DefinitionSchema;
 use crate::sdk::error::Error;
 use crate::sdk::layout::REPLACE_DEFINITIONS;
@@ -51,8 +52,8 @@ fn to_yaml(definitions: &[Definition], schema: DefinitionSchema) -> String {
         let Definition { name, arch, .. } = definition;
         let hardware = format!("block: {}, event: {}", definition.block, definition.event);
         let resolution = match definition.accumulate {
-            1 => "LOW_RES",
-            2 => "HIGH_RES",
+            LOW_RESOLUTION => "LOW_RES",
+            HIGH_RESOLUTION => "HIGH_RES",
             _ => {
                 entries.push(entry(name, arch, &hardware));
                 continue;

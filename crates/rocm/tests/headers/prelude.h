@@ -63,8 +63,13 @@ template <class Wanted, class Result, class... Arguments> int word_of(Result (*)
        offsetof(hsa_ext_amd_aql_pm4_packet_t, field))
 #define in_both_agent_infos(field) \
   same(offsetof(aqlprofile_agent_info_t, field), offsetof(aqlprofile_agent_info_v1_t, field))
-#define in_dispatches(field) \
-  same(offsetof(hsa_kernel_dispatch_packet_t, field), offsetof(extended_dispatch_t, field))
+#define in_dispatches(field) same(in_plain_dispatch(field), in_extended_dispatch(field))
+#define in_plain_dispatch(field) offsetof(hsa_kernel_dispatch_packet_t, field)
+#define in_extended_dispatch(field) offsetof(extended_dispatch_t, field)
+
+// The offset of `name_x`, if `name_y` and `name_z` follow it at steps of `bytes`.
+#define first_side(offset, name, bytes) \
+  same(offset(name##_x), offset(name##_y) - bytes, offset(name##_z) - 2 * bytes)
 
 // ROCm 7.2 and earlier have no extended dispatch.
 #ifdef HSA_AMD_QUEUE_CREATE_DESC_VERSION
