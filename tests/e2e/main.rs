@@ -36,6 +36,7 @@ mod inputs;
 mod install;
 mod installations;
 mod intervals;
+mod items;
 mod kernels;
 mod late_clients;
 mod launcher;

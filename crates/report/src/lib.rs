@@ -6,6 +6,8 @@
 
 pub mod diff;
 mod findings;
+#[cfg(test)]
+mod made_up;
 mod metrics;
 mod page;
 mod profile;

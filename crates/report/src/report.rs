@@ -77,3 +77,29 @@ fn caveats(profile: &Profile, metrics: &Metrics) -> Vec<&'static str> {
     }
     notes
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, repeated, report};
+
+    /// Scripts rely on these keys and on their order.
+    #[test]
+    fn a_small_run_as_json() {
+        let mut calls = repeated(
+            Call {
+                name: "gemm",
+                vgprs: 256,
+                ..CALL
+            },
+            3,
+            50 * US,
+        );
+        calls.push(Call {
+            name: "gemm",
+            code_hash: 2,
+            rank: 1,
+            ..CALL
+        });
+        insta::assert_snapshot!(serde_json::to_string_pretty(&report(&calls)).unwrap());
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gpus::{Arch, PowerLevel};
 use shard::NodeId;
 
 use crate::agents::Device;
@@ -29,7 +30,7 @@ struct GpuUse {
 
 struct Gpu {
     label: String,
-    arch: String,
+    counts_at_any_power_level: bool,
     uses: Vec<GpuUse>,
     /// By column, whether the counter has had a value other than 0. `None` if it has had no value.
     has_risen: Vec<Option<bool>>,
@@ -59,7 +60,8 @@ impl Plausibility {
                 agent.pci_address.as_deref().unwrap_or_default(),
                 process.hostname
             ),
-            arch: agent.name.clone(),
+            counts_at_any_power_level: Arch::parse(&agent.name)
+                .is_some_and(|arch| arch.facts().counting.power_level == PowerLevel::Any),
             uses: Vec::new(),
             has_risen: vec![None; columns],
         });
@@ -142,7 +144,7 @@ impl Gpu {
             .map(|(name, _)| name.as_str())
             .take(5)
             .collect();
-        let hint = match self.arch.starts_with("gfx9") {
+        let hint = match self.counts_at_any_power_level {
             true => "`rocprof-rs doctor` tests whether it counts",
             false => {
                 "it may count only at the profile_standard power level, \

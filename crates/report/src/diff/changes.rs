@@ -167,3 +167,66 @@ impl Change<'_> {
         total(self.after) - total(self.before)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::made_up::{CALL, Call, US, report};
+
+    fn calls(name: &'static str, microseconds: &[u64]) -> Vec<Call> {
+        microseconds
+            .iter()
+            .map(|time| Call {
+                name,
+                nanoseconds: time * US,
+                ..CALL
+            })
+            .collect()
+    }
+
+    /// Each kernel's name and verdict, and what fails a gate of 10%.
+    fn diff(before: &[Call], after: &[Call]) -> (Vec<String>, Vec<String>) {
+        let [before, after] = [before, after].map(|calls| report(calls).metrics);
+        let diff = Diff::new(&before, &after);
+        let verdicts = diff
+            .kernels
+            .iter()
+            .map(|it| format!("{} {}", it.name, it.verdict.word()));
+        (verdicts.collect(), diff.regressions(10.0))
+    }
+
+    #[test]
+    fn the_same_change_counts_only_where_the_calls_are_steady() {
+        let (verdicts, failures) =
+            diff(&calls("a", &[99, 100, 101]), &calls("a", &[119, 120, 121]));
+        assert_eq!(verdicts, ["a slower"]);
+        assert_eq!(failures, ["kernel time is up 20.0%", "a is 20.0% slower"]);
+
+        let (verdicts, failures) = diff(&calls("a", &[50, 100, 150]), &calls("a", &[70, 120, 170]));
+        assert_eq!((verdicts, failures), (vec!["a noise".to_owned()], vec![]));
+    }
+
+    #[test]
+    fn kernels_come_go_and_are_called_more_often() {
+        let before = [calls("kept", &[100; 3]), calls("old", &[20])].concat();
+        let after = [calls("kept", &[100; 6]), calls("young", &[50])].concat();
+        assert_eq!(
+            diff(&before, &after).0,
+            ["kept more_calls", "young new", "old vanished"]
+        );
+    }
+
+    #[test]
+    fn variants_are_paired_by_their_code_and_not_by_their_rank_in_time() {
+        let variant = |code_hash, time| {
+            [Call {
+                code_hash,
+                nanoseconds: time * US,
+                ..CALL
+            }; 3]
+        };
+        let before = [variant(1, 100), variant(2, 200)].concat();
+        let after = [variant(1, 300), variant(2, 200)].concat();
+        assert_eq!(diff(&before, &after).0, ["kernel slower", "kernel noise"]);
+    }
+}

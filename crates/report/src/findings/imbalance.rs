@@ -38,3 +38,22 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
         advice,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, findings};
+
+    #[test]
+    fn the_time_that_the_other_ranks_wait_is_at_stake() {
+        let run = |times: [u64; 3]| {
+            let call = |(rank, time)| Call {
+                rank,
+                nanoseconds: time * US,
+                ..CALL
+            };
+            findings(&Vec::from_iter((0..).zip(times).map(call)))
+        };
+        assert_eq!(run([1000, 1600, 1000]), [("imbalance", 600 + 600)]);
+        assert_eq!(run([1000, 1050, 1000]), []);
+    }
+}

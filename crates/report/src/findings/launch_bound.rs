@@ -35,3 +35,31 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
     let title = "The GPU waits for launches";
     (gaps > 0).then(|| Finding::new("launch_bound", title, gap_time, evidence, advice))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, findings, repeated};
+
+    const TINY: Call = Call {
+        nanoseconds: 5 * US,
+        ..CALL
+    };
+
+    #[test]
+    fn many_short_gaps_are_at_stake_and_long_ones_are_not() {
+        assert_eq!(
+            findings(&repeated(TINY, 201, 10 * US)),
+            [("launch_bound", 2000)]
+        );
+        assert_eq!(findings(&repeated(TINY, 201, 500 * US)), []);
+    }
+
+    #[test]
+    fn the_gaps_of_a_counted_run_are_the_profiler_s_own() {
+        let counted = Call {
+            counters: &[("SQ_WAVES", 1.0)],
+            ..TINY
+        };
+        assert_eq!(findings(&repeated(counted, 201, 10 * US)), []);
+    }
+}

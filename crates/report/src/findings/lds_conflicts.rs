@@ -34,3 +34,30 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
         advice,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, findings};
+
+    #[test]
+    fn raw_cycles_and_amd_s_ratio_give_the_same_share() {
+        let raw = &[
+            ("SQ_LDS_BANK_CONFLICT", 300.0),
+            ("SQ_LDS_IDX_ACTIVE", 400.0),
+        ];
+        // 300 lost cycles for 100 useful ones.
+        let derived = &[("LdsBankConflict", 3.0)];
+        for counters in [&raw[..], derived] {
+            assert_eq!(
+                findings(&[Call { counters, ..CALL }]),
+                [("lds_conflicts", 750)]
+            );
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_uses_no_lds_has_no_share() {
+        let counters = &[("SQ_LDS_BANK_CONFLICT", 0.0), ("SQ_LDS_IDX_ACTIVE", 0.0)];
+        assert_eq!(findings(&[Call { counters, ..CALL }]), []);
+    }
+}

@@ -29,3 +29,30 @@ pub fn find(&KernelFacts { kernel, total, .. }: &KernelFacts) -> Option<Finding>
         &advice,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, findings};
+
+    /// A SIMD of an MI300X has 512 vector registers for each lane, and room for 8 waves.
+    #[test]
+    fn two_waves_of_eight_are_low_and_four_are_not() {
+        assert_eq!(
+            findings(&[Call { vgprs: 256, ..CALL }]),
+            [("low_occupancy", 750)]
+        );
+        assert_eq!(findings(&[Call { vgprs: 128, ..CALL }]), []);
+    }
+
+    #[test]
+    fn a_grid_that_fits_at_once_would_gain_nothing() {
+        assert_eq!(
+            findings(&[Call {
+                vgprs: 256,
+                workgroups: 2 * 304,
+                ..CALL
+            }]),
+            []
+        );
+    }
+}

@@ -46,3 +46,34 @@ pub fn all(profile: &Profile, run: &Metrics) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse(finding.at_stake_ns));
     findings
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, report};
+
+    #[test]
+    fn findings_are_ranked_by_time_and_a_kernel_of_one_percent_has_none() {
+        let spilling = |name, start, time| Call {
+            name,
+            start: start * US,
+            nanoseconds: time * US,
+            vgpr_spills: 1,
+            scratch_bytes: 4,
+            ..CALL
+        };
+        let calls = [
+            spilling("short", 0, 10),
+            spilling("middle", 10, 290),
+            spilling("long", 300, 700),
+        ];
+        let findings = report(&calls).findings;
+        let titles = Vec::from_iter(findings.iter().map(|it| (it.title.as_str(), it.kernel)));
+        assert_eq!(
+            titles,
+            [
+                ("Register spills: long", Some(0)),
+                ("Register spills: middle", Some(1))
+            ]
+        );
+    }
+}

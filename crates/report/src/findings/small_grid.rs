@@ -36,3 +36,46 @@ pub fn find(&KernelFacts { total, run, .. }: &KernelFacts) -> Option<Finding> {
         advice,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, findings};
+
+    const QUARTER: Call = Call {
+        workgroups: 304 / 4,
+        ..CALL
+    };
+
+    #[test]
+    fn the_unused_share_of_the_gpu_is_at_stake() {
+        assert_eq!(findings(&[QUARTER]), [("small_grid", 750)]);
+        assert_eq!(
+            findings(&[Call {
+                workgroups: 304,
+                ..CALL
+            }]),
+            []
+        );
+    }
+
+    #[test]
+    fn short_kernels_and_those_that_run_side_by_side_are_let_be() {
+        assert_eq!(
+            findings(&[Call {
+                nanoseconds: 5 * US,
+                ..QUARTER
+            }]),
+            []
+        );
+        assert_eq!(
+            findings(&[
+                QUARTER,
+                Call {
+                    queue: 2,
+                    ..QUARTER
+                }
+            ]),
+            []
+        );
+    }
+}

@@ -28,3 +28,31 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
         advice,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, findings};
+
+    #[test]
+    fn spills_count_only_where_they_reach_scratch_memory() {
+        let into_agprs = Call {
+            vgpr_spills: 5,
+            ..CALL
+        };
+        assert_eq!(findings(&[into_agprs]), []);
+        assert_eq!(
+            findings(&[Call {
+                scratch_bytes: 20,
+                ..CALL
+            }]),
+            []
+        );
+        assert_eq!(
+            findings(&[Call {
+                scratch_bytes: 20,
+                ..into_agprs
+            }]),
+            [("spills", 1000)]
+        );
+    }
+}

@@ -35,3 +35,32 @@ impl GpuMetrics {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::made_up::{CALL, Call, US, report};
+
+    #[test]
+    fn time_in_which_two_queues_overlap_is_busy_once() {
+        let call = |queue, start, end| Call {
+            queue,
+            start: start * US,
+            nanoseconds: (end - start) * US,
+            ..CALL
+        };
+        let calls = [
+            call(1, 0, 100),
+            call(2, 50, 120),
+            call(2, 60, 70),
+            call(1, 130, 140),
+            call(1, 640, 700),
+        ];
+        let gpu = &report(&calls).metrics.gpus[0];
+        assert_eq!(gpu.busy_ns, (120 + 10 + 60) * US);
+        assert_eq!(gpu.idle_ns, Some((10 + 500) * US));
+        assert_eq!(
+            (gpu.short_gaps, gpu.short_gaps_ns),
+            (Some(1), Some(10 * US))
+        );
+    }
+}

@@ -80,3 +80,21 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         .replace("/*SCRIPT*/", &SCRIPTS.concat());
     page.replacen("\"DATA\"", &data.to_string().replace('<', "\\u003c"), 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::made_up::{CALL, Call, profile};
+
+    #[test]
+    fn a_kernel_s_name_stays_text_and_the_arguments_stay_out() {
+        let profile = profile(&[Call {
+            name: "</script><img src=x>/*SCRIPT*/",
+            ..CALL
+        }]);
+        let page = page(&profile, &Report::new(&profile));
+        assert!(page.contains(r"\u003c/script>\u003cimg src=x>/*SCRIPT*/"));
+        assert!(!page.contains("<img src=x>"));
+        assert!(page.contains("./app") && !page.contains("secret"));
+    }
+}

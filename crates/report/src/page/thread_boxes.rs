@@ -8,11 +8,12 @@ use shard::host::Activity;
 use crate::profile::ThreadSample;
 
 #[derive(Clone, Copy)]
+/// A stretch of a thread's time that is put down to one node of the call tree.
 pub struct Stretch {
     start: u64,
     end: u64,
     node: u32,
-    /// The share of it in which the thread ran.
+    /// The share of the stretch in which the thread ran.
     running: f64,
     is_preempted: bool,
 }
@@ -31,7 +32,7 @@ fn main_node(parts: impl Iterator<Item = (bool, u32, u64)>) -> u32 {
     main.map_or(0, |((_, node), _)| node)
 }
 
-/// A life that began at `start`, in order. Blocks have their own times, and what lies between them
+/// The stretches of a thread that began at `start`, in order. Blocks have their own times, and what lies between them
 /// goes to the next sample.
 ///
 /// Blocks that were only added up have no times. They lower the share in which the thread ran
@@ -98,7 +99,7 @@ pub fn stretches(
     all
 }
 
-/// About `most` boxes at most, of four numbers each. Short neighbours are combined to that end, and
+/// At most about `most` boxes, of four numbers each. Short neighbours are combined to that end, and
 /// long stretches never.
 pub fn boxes(stretches: &[Stretch], most: usize, origin: u64, nodes: &[u32]) -> Vec<u64> {
     // In each step of time, one box of short stretches and one long stretch may begin.
@@ -113,16 +114,18 @@ pub fn boxes(stretches: &[Stretch], most: usize, origin: u64, nodes: &[u32]) -> 
         let start = together[0].start.max(before);
         let end = together[together.len() - 1].end;
         let length = end.saturating_sub(start);
-        let node = main_node(
-            together
-                .iter()
-                .map(|it| (it.is_preempted, nodes[it.node as usize], it.end - it.start)),
-        );
+        let node = main_node(together.iter().map(|part| {
+            (
+                part.is_preempted,
+                nodes[part.node as usize],
+                part.end - part.start,
+            )
+        }));
         let running: f64 = together
             .iter()
-            .map(|it| it.running * (it.end - it.start) as f64)
+            .map(|part| part.running * (part.end - part.start) as f64)
             .sum();
-        let percent = match [0.0, 1.0].map(|all| together.iter().all(|it| it.running == all)) {
+        let percent = match [0.0, 1.0].map(|all| together.iter().all(|part| part.running == all)) {
             [true, _] => 0,
             [_, true] => 100,
             _ => ((100.0 * running / length.max(1) as f64).round() as u64).clamp(1, 99),

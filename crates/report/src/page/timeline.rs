@@ -191,3 +191,26 @@ fn combine(slices: &[Slice]) -> (u64, u64, u32, u64) {
         times.values().sum(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::made_up::{CALL, Call, profile, repeated};
+
+    #[test]
+    fn boxes_count_from_the_first_slice_and_from_each_other() {
+        let call = Call {
+            start: 5000,
+            nanoseconds: 30,
+            ..CALL
+        };
+        let timeline = Timeline::new(&profile(&repeated(call, 2, 70)));
+        assert_eq!((timeline.origin, timeline.length), (5000, 130));
+        assert_eq!(timeline.lanes[0].label, "GPU 0 queue 1");
+        assert_eq!(
+            timeline.lanes[0].boxes,
+            [0, 30, 1, 1, 100, 100, 30, 1, 1, 100]
+        );
+        assert_eq!(timeline.names[1], "kernel");
+    }
+}
