@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 
 use anyhow::{Context, Result};
-use codeobj::{Arch, Descriptor};
+use codeobj::Descriptor;
+use gpus::Arch;
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::rig::{Case, Run};

@@ -10,19 +10,6 @@ use xtask::workspace;
 use crate::imports::{self, Imports};
 use crate::members::members;
 
-/// The crates that still have circles.
-const EXEMPT: &[&str] = &[
-    "backends",
-    "codeobj",
-    "counters",
-    "cpu",
-    "export",
-    "report",
-    "rocm",
-    "rocprof-rs",
-    "tool",
-];
-
 /// The shortest chain of imports that leads from `start` back to it.
 fn circle_through<'a>(imports: &'a Imports, start: &'a PathBuf) -> Option<Vec<&'a PathBuf>> {
     let mut seen = BTreeSet::new();
@@ -60,10 +47,8 @@ fn circles(root: &Path, base: &Path) -> Result<Vec<String>> {
 fn no_crate_has_an_import_circle() -> Result<()> {
     let mut found = Vec::new();
     for member in members()? {
-        if !EXEMPT.contains(&member.name.as_str()) {
-            for root in &member.roots {
-                found.extend(circles(root, workspace::root())?);
-            }
+        for root in &member.roots {
+            found.extend(circles(root, workspace::root())?);
         }
     }
     assert!(

@@ -8,9 +8,6 @@ use xtask::workspace;
 
 use crate::members::members;
 
-/// Crates, each with a dependency that is not yet on a lower floor.
-const EXEMPT: &[(&str, &str)] = &[("report", "export")];
-
 /// Each crate's floor, from the table whose first columns are Floor and Crates.
 fn floors(page: &str) -> HashMap<&str, u32> {
     let table = page
@@ -40,7 +37,7 @@ fn each_crate_depends_only_on_crates_of_lower_floors() -> Result<()> {
     for member in members()? {
         let user = member.name.as_str();
         for used in &member.dependencies {
-            if !may_use(&floors, user, used) && !EXEMPT.contains(&(user, used)) {
+            if !may_use(&floors, user, used) {
                 breaches.push(format!("{user} depends on {used}"));
             }
         }

@@ -19,7 +19,6 @@ mod vgpr_file;
 pub use descriptor::{Descriptor, Registers};
 pub use error::FileError;
 pub use file::{FileKernel, LARGEST_FILE, kernels_in};
-pub use gpus::Arch; // SHIM
 pub use image::LoadedImage;
 pub use metadata::Metadata;
 pub use names::{NameStyle, abbreviate};

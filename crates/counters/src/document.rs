@@ -52,19 +52,19 @@ pub enum DocumentError {
 
 impl DocumentError {
     pub(crate) fn at(self, line: usize) -> LineFault {
-        (line, self.to_string()) // SHIM
+        (line, self)
     }
 }
 
 /// A line, and what is wrong there.
-pub type LineFault = (usize, String);
+pub type LineFault = (usize, DocumentError);
 
 /// A file, and what is wrong with it.
 #[derive(Debug)]
 pub struct Fault {
     pub file: PathBuf,
     pub line: Option<usize>,
-    pub cause: String,
+    pub cause: DocumentError,
 }
 
 impl Fault {
@@ -80,7 +80,7 @@ impl Fault {
         Self {
             file: file.to_owned(),
             line: None,
-            cause: cause.to_string(),
+            cause,
         }
     }
 }
@@ -140,11 +140,6 @@ impl Node {
             builder.handle(event, span.start.line())?;
         }
         builder.root.ok_or_else(|| DocumentError::Empty.at(1))
-    }
-
-    // SHIM
-    pub fn fault<T>(&self, cause: impl ToString) -> Result<T, LineFault> {
-        Err((self.line, cause.to_string()))
     }
 
     pub fn is_empty(&self) -> bool {

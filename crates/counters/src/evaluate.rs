@@ -80,15 +80,6 @@ impl Program {
         }
     }
 
-    // SHIM
-    pub fn compile(
-        expression: &Expr,
-        shape_of: &impl Fn(&str) -> Option<Shape>,
-    ) -> Result<Self, Option<String>> {
-        Self::new(expression, shape_of)
-            .map_err(|error| (error != CompileError::NoValues).then(|| error.to_string()))
-    }
-
     /// If the expression is just a hardware counter: the indexes of its values, which stay
     /// integers.
     pub fn as_counts(&self) -> Option<&[usize]> {

@@ -31,5 +31,3 @@ pub use planner::{accumulated_twice, pack, slots_taken};
 pub use preset::Preset;
 pub use spec::{Column, CounterSpec, QualifierError, SpecError, split_names};
 pub use spelling::nearest;
-
-pub use spec::CounterSpec as Wanted; // SHIM

@@ -148,16 +148,6 @@ impl CounterSpec {
         Some(Column { name, metric })
     }
 
-    // SHIM
-    pub fn resolve(&self, catalog: &Catalog) -> Option<(String, Result<Metric, String>)> {
-        self.column(catalog).map(|column| {
-            (
-                column.name,
-                column.metric.map_err(|error| error.to_string()),
-            )
-        })
-    }
-
     fn narrowed(&self, mut expression: Expr, instance: Option<u32>) -> Expr {
         if !self.positions.is_empty() {
             let picks = self

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use backends::event_sets::{GpuCounters, Mode};
-use counters::{DIMENSIONS, Event, Metric, Program, Shape, Wanted};
+use counters::{Column, CompileError, CounterSpec, DIMENSIONS, Event, Metric, Program, Shape};
 use shard::CounterEvent;
 
 use crate::error::{Error, NameFault, Result};
@@ -25,12 +25,12 @@ pub struct Set {
 }
 
 /// A name's device and metric.
-fn resolve(name: &str, earlier: &[Wanted], usable: &[u32]) -> Result<(u32, Metric)> {
+fn resolve(name: &str, earlier: &[CounterSpec], usable: &[u32]) -> Result<(u32, Metric)> {
     let unusable = |fault| Error::UnusableName {
         name: name.to_owned(),
         fault,
     };
-    let wanted = Wanted::parse(name).map_err(|cause| Error::MalformedName {
+    let wanted = CounterSpec::parse(name).map_err(|cause| Error::MalformedName {
         cause: cause.to_string(),
     })?;
     let wanted = wanted.after(earlier.iter());
@@ -47,7 +47,7 @@ fn resolve(name: &str, earlier: &[Wanted], usable: &[u32]) -> Result<(u32, Metri
     };
     let catalog = &machine::device(device)?.counters()?.catalog;
     let origin = machine::library()?.origin();
-    let Some((_, metric)) = wanted.resolve(catalog) else {
+    let Some(Column { metric, .. }) = wanted.column(catalog) else {
         let hint = match counters::nearest(&wanted.name, catalog.names()).join(" or ") {
             near if near.is_empty() => origin.to_string(),
             near => format!("did you mean {near}?"),
@@ -94,9 +94,9 @@ impl Set {
     pub fn open(mode: Mode, names: &[String]) -> Result<Self> {
         let usable = runtime::devices()?;
         // A name may refer to those before it. `resolve` reports one that is malformed.
-        let all: Vec<Wanted> = names
+        let all: Vec<CounterSpec> = names
             .iter()
-            .map(|name| Wanted::parse(name).unwrap_or_default())
+            .map(|name| CounterSpec::parse(name).unwrap_or_default())
             .collect();
         let metrics = names
             .iter()
@@ -127,13 +127,13 @@ impl Set {
                     Shape::Counter(instances)
                 })
             };
-            let refuse = |cause: Option<String>| Error::NoValues {
+            let refuse = |cause: CompileError| Error::NoValues {
                 name: name.clone(),
-                cause: cause.unwrap_or_else(|| "the GPU gives no values for it".to_owned()),
+                cause: cause.to_string(),
             };
             Ok((
                 index,
-                Program::compile(&metric.expression, &shape).map_err(refuse)?,
+                Program::new(&metric.expression, &shape).map_err(refuse)?,
             ))
         };
         Ok(Self {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use counters::{DIMENSIONS, Expr, Position, Program, Shape};
+use counters::{CompileError, DIMENSIONS, Expr, Position, Program, Shape};
 use shard::{Agent, CounterLayout, LayoutId, NodeId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -224,7 +224,7 @@ fn compile(
             continue;
         };
         let compile_from = |passes: &[HashMap<&str, Vec<(Position, usize)>>]| {
-            Program::compile(&expression, &|name| match passes
+            Program::new(&expression, &|name| match passes
                 .iter()
                 .find_map(|shapes| shapes.get(name))
             {
@@ -238,19 +238,19 @@ fn compile(
                 None => None,
             })
         };
-        // RawValues from one run agree with each other, so several are combined only where no one
+        // Values from one run agree with each other, so several are combined only where no one
         // has all.
         match passes
             .chunks(1)
             .chain([&passes[..]])
             .map(compile_from)
-            .find(|outcome| !matches!(outcome, Err(None)))
+            .find(|outcome| !matches!(outcome, Err(CompileError::NoValues)))
         {
             Some(Ok(program)) => programs.push((column, program)),
-            Some(Err(Some(cause))) => {
+            Some(Err(cause)) => {
                 failures.insert(format!("{name} has no values: {cause}"));
             }
-            _ => {}
+            None => {}
         }
     }
     programs.sort_by_key(|(column, _)| &names[*column]);

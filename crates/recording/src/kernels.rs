@@ -85,7 +85,8 @@ impl Kernel {
         // as VGPRs.
         if self.descriptor.is_none()
             && self.metadata.is_none()
-            && (arch.major, arch.minor, registers.agprs) == (9, 5, 0)
+            && arch.facts().sdk_may_halve_registers
+            && registers.agprs == 0
         {
             return None;
         }

@@ -107,11 +107,3 @@ pub enum NoticeCode {
     /// Too many markers and calls came before the GPU runtime started.
     EarlyEventsDropped,
 }
-
-#[test]
-fn the_docs_list_every_code() {
-    let docs = include_str!("../../../../docs/backends.md");
-    for code in <NoticeCode as strum::VariantNames>::VARIANTS {
-        assert!(docs.contains(&format!("`{code}`")), "{code}");
-    }
-}

@@ -32,8 +32,8 @@ fn main_node(parts: impl Iterator<Item = (bool, u32, u64)>) -> u32 {
     main.map_or(0, |((_, node), _)| node)
 }
 
-/// The stretches of a thread that began at `start`, in order. Blocks have their own times, and what lies between them
-/// goes to the next sample.
+/// The stretches of a thread that began at `start`, in order. Blocks have their own times, and what
+/// lies between them goes to the next sample.
 ///
 /// Blocks that were only added up have no times. They lower the share in which the thread ran
 /// before that sample.

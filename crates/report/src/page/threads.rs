@@ -40,10 +40,11 @@ struct Row {
     spawned_at: Option<u32>,
     start: u64,
     end: u64,
-    /// Three numbers for each node that has time of its own: the node, and its time on and off the CPU.
+    /// Three numbers for each node that has time of its own: the node, and its time on and off the
+    /// CPU.
     sums: Vec<u64>,
-    /// Four numbers for each box: its start after that of the one before, its length, its node, and the
-    /// percent that it ran.
+    /// Four numbers for each box: its start after that of the one before, its length, its node, and
+    /// the percent that it ran.
     boxes: Vec<u64>,
 }
 

@@ -7,6 +7,3 @@ pub(crate) mod loaded;
 pub use linkage::needs_another_runtime;
 pub use load::{LoadError, find, folders_beside, function, load_for_good, open_loaded};
 pub use loaded::{base_of, containing, loaded};
-
-// SHIM
-pub use crate::search::folders_of_this_process as search_folders;

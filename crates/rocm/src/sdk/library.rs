@@ -8,7 +8,7 @@ use libloading::os::unix::Library;
 
 use crate::libraries::load::{LoadError, function, load_for_good};
 use crate::libraries::loaded::loaded;
-use crate::release::{Family, Release, SdkVersion};
+use crate::release::{Release, SdkVersion};
 use crate::sdk::abi::Abi;
 use crate::sdk::error::Error;
 use crate::sdk::files::{DEFINITION_FILES, DEFINITIONS_FOLDER, DEFINITIONS_VARIABLE, LIBRARY};
@@ -92,11 +92,6 @@ impl Sdk {
         // SAFETY: only the function's address is taken.
         let old_service = unsafe { function::<usize>(&self.library, OLD_COUNTING_SERVICE) };
         Abi::of(self.version, old_service.is_ok())
-    }
-
-    // SHIM
-    pub fn is_for_rocm_7(&self) -> bool {
-        self.release.family != Family::Rocm6
     }
 
     /// Whether the SDK leaves queues plain unless dispatches are counted. See

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use counters::document::{Fault, LineFault};
+use counters::document::{DocumentError, Fault, LineFault};
 
 use super::entry::MOST_JOBS;
 use crate::cli::error::ParseError;
@@ -32,8 +32,8 @@ pub struct LineError {
 #[derive(Debug, thiserror::Error)]
 pub enum Mistake {
     /// The YAML or JSON is malformed, or has a value of the wrong shape.
-    #[error("{0}")]
-    Document(String),
+    #[error(transparent)]
+    Document(DocumentError),
     #[error("there are more than the limit of {MOST_JOBS} passes")]
     TooManyJobs,
     #[error("there are more than the limit of {0} counters")]

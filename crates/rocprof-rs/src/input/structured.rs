@@ -1,9 +1,12 @@
 //! YAML and JSON input files: a list of jobs, whose keys are the flags with underscores.
 
+use std::collections::HashMap;
+
 use counters::document::{Node, Value};
 
 use super::entry::{Entry, MOST_JOBS, counter_names};
 use super::error::{LineError, Mistake};
+use crate::cli::error::ParseError;
 use crate::cli::keys::{self, Key};
 use crate::options::job::{CounterName, JobCounters};
 
@@ -31,6 +34,7 @@ pub fn parse(content: &str) -> Result<Vec<Entry>, LineError> {
 
 fn entry(job: &Node, known_keys: &[String]) -> Result<Entry, LineError> {
     let mut entry = Entry::new(JobCounters::default());
+    let mut earlier: HashMap<String, Vec<&str>> = HashMap::new();
     for (key, value) in job.entries()? {
         let flag = key.to_ascii_lowercase().replace('_', "-");
         if !known_keys.contains(&flag) {
@@ -48,7 +52,7 @@ fn entry(job: &Node, known_keys: &[String]) -> Result<Entry, LineError> {
                     value.items().iter().map(group).collect::<Result<_, _>>()?;
                 entry.counters.takes_turns = true;
             }
-            _ => match Key::parse(&flag, &texts) {
+            _ => match parse_key(&flag, &texts, earlier.entry(flag.clone()).or_default()) {
                 Ok(parsed) => entry.keys.push(parsed),
                 Err(cause) => {
                     let key = key.to_owned();
@@ -59,6 +63,16 @@ fn entry(job: &Node, known_keys: &[String]) -> Result<Entry, LineError> {
     }
     entry.counters.groups.retain(|group| !group.is_empty());
     Ok(entry)
+}
+
+/// A job may have one key in two spellings. Their values then add up if the flag takes a list.
+fn parse_key<'a>(
+    flag: &str,
+    texts: &[&'a str],
+    earlier: &mut Vec<&'a str>,
+) -> Result<Key, ParseError> {
+    earlier.extend(texts);
+    Key::parse(flag, earlier).or_else(|_| Key::parse(flag, texts))
 }
 
 fn unknown_key(key: &str, flag: &str, known_keys: &[String]) -> Mistake {

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use nix::sys::resource::{Resource, setrlimit};
 use rocm::aqlprofile::{Aqlprofile, Request};
 use rocm::sdk::{self, Sdk};
 use rocm::topology::{self, Agent};
-use rocm::{hip, hsa, libraries};
+use rocm::{hip, hsa, libraries, search};
 use serde_json::to_string;
 use shard::{CounterEvent, Dimension};
 
@@ -33,7 +33,7 @@ pub fn run(file: &Path) -> Result<()> {
             if with_own_runtime {
                 load_runtime_beside(&hip);
             }
-            to_string(&hip::fill_on_each_gpu(&hip).map_err(Error::msg)?)
+            to_string(&hip::fill_on_each_gpu(&hip)?)
         }
     };
     Ok(fs::write(file, answer?)?)
@@ -50,7 +50,7 @@ fn load_runtime_beside(library: &Path) {
 
 fn describe_gpus(aqlprofile: &Path, queries: &[BlockQuery]) -> Result<Vec<Blocks>> {
     load_runtime_beside(aqlprofile);
-    let library = Aqlprofile::open(aqlprofile).map_err(Error::msg)?;
+    let library = Aqlprofile::open(aqlprofile)?;
     let agents = topology::read()?;
     let answer = |query: &BlockQuery| match agents.iter().find(|agent| agent.node == query.node) {
         // Every GPU has a GRBM block, so an aqlprofile that cannot describe it does not know the
@@ -100,17 +100,17 @@ fn describe_gpu(library: &Aqlprofile, gpu: &Agent, query: &BlockQuery) -> Blocks
 
 fn list_sdk_counters(path: &Path) -> Result<Vec<SdkGpu>> {
     load_runtime_beside(path);
-    let sdk = Sdk::load(path).map_err(Error::msg)?;
-    sdk.check_definitions().map_err(Error::msg)?;
-    sdk.join(false, Vec::new()).map_err(Error::msg)?;
-    if !sdk.is_for_rocm_7() {
+    let sdk = Sdk::load(path)?;
+    sdk.check_definitions()?;
+    sdk.join(false, Vec::new())?;
+    if sdk.release.sdk_needs_rocr_for_dimensions {
         // An older SDK knows dimensions only once a ROCr has registered with it. If none starts,
         // the counters are listed without them.
-        let folders = libraries::search_folders(None, Some(path));
+        let folders = search::folders_of_this_process(None, Some(path));
         let _ = libraries::find(&folders, &hsa::FILE_NAMES).map(|rocr| hsa::start(&rocr));
     }
     let describe = |agent: &sdk::Agent| {
-        let counters = sdk.counters(agent).map_err(Error::msg)?;
+        let counters = sdk.counters(agent)?;
         let counters = counters.into_iter().map(|counter| {
             let axes = sdk.dimensions(counter.id).unwrap_or_default().into_iter();
             let dimensions = axes.map(|axis| Dimension {
@@ -133,9 +133,5 @@ fn list_sdk_counters(path: &Path) -> Result<Vec<SdkGpu>> {
             counters: counters.collect(),
         })
     };
-    sdk.gpus()
-        .map_err(Error::msg)?
-        .iter()
-        .map(describe)
-        .collect()
+    sdk.gpus()?.iter().map(describe).collect()
 }

@@ -4,13 +4,11 @@ use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 
+use gpus::{Arch, PowerLevel};
 use nix::unistd::{Gid, Group};
 use rocm::topology::{self, Agent};
 
 use super::checks::{Checks, Status, Topic, label};
-
-/// From gfx11 on, counters read zero unless the clocks are held steady.
-const FIRST_GATED_TARGET: u64 = 110_000;
 
 /// Returns the GPUs that are visible.
 pub fn check_driver(checks: &mut Checks) -> Vec<Agent> {
@@ -106,7 +104,9 @@ pub fn check_power(checks: &mut Checks, gpus: &[Agent]) {
         let level =
             fs::read_to_string(&file).map_or("unknown".to_owned(), |text| text.trim().to_owned());
         let check = checks.on(Topic::Power, label(gpu));
-        if gpu.get("gfx_target_version") >= FIRST_GATED_TARGET && !level.starts_with("profile_") {
+        let needs_steady_clocks = Arch::parse(&gpu.name)
+            .is_some_and(|arch| arch.facts().counting.power_level == PowerLevel::Profile);
+        if needs_steady_clocks && !level.starts_with("profile_") {
             let finding = format!(
                 "the performance level is {level}, in which {} counters may read zero",
                 gpu.name

@@ -17,8 +17,8 @@ pub fn run(options: &ListCountersOptions) -> Result<(), Failure> {
     let library = definitions::load(&folders, &options.definition_files).map_err(Failure::usage)?;
     let sections = match &options.arch {
         Some(arch) => {
-            // Both revisions of gfx1250 have the same counters.
-            let arch = arch.strip_suffix("-strict").unwrap_or(arch);
+            // All revisions of an architecture have the same counters.
+            let arch = gpus::without_revision(arch);
             let catalog = library.catalog(arch).map_err(Failure::usage)?;
             vec![Section {
                 arch: arch.to_owned(),

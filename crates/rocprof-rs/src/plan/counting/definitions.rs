@@ -13,8 +13,7 @@ use crate::terminal::messages;
 /// AMD's are in the file that the environment names, or else in the ROCm of `folders`.
 pub fn load(folders: &[PathBuf], files: &[PathBuf]) -> Result<Library, CountingError> {
     let mut library = Library::default();
-    let named =
-        sdk::named_definitions().map_err(|cause| CountingError::NamedDefinitions(cause.into()))?;
+    let named = sdk::named_definitions().map_err(CountingError::NamedDefinitions)?;
     if let Some(file) = named {
         library.add_installed(&file)?;
     } else if let Some(file) = sdk::installed_definitions(folders) {

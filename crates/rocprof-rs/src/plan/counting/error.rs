@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use counters::document::Fault;
 use counters::{CompileError, ResolveError, SpecError, UnknownArchitecture};
 
-use crate::terminal::failure::AnyError;
-
 #[derive(Debug, thiserror::Error)]
 pub enum CountingError {
     #[error(
@@ -17,7 +15,7 @@ pub enum CountingError {
     KernelReplay,
     /// The environment names a file of AMD's definitions that is not there.
     #[error("{0}")]
-    NamedDefinitions(AnyError),
+    NamedDefinitions(rocm::sdk::Error),
     #[error(transparent)]
     Definitions(#[from] Fault),
     #[error("{0}. --kernel-trace works on any GPU")]
