@@ -1,4 +1,5 @@
-//! Tests of the workspace's shape: its floors, its imports, its notices' codes, and the Rust that its pages name.
+//! Tests of the workspace's shape: its floors, its imports, its notices' codes, and the Rust that
+//! its pages name.
 
 mod circles;
 mod floors;

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use shard::host::{self, HostRecord, Location, LocationId, TextId};
+use shard::cpu::{self, CpuRecord, Location, LocationId, TextId};
 use shard::{Notice, NoticeKind};
 use stacks::{DebugInfoBudget, FileSymbols, Frame, ModuleId, PerfMap};
 
@@ -167,7 +167,7 @@ impl<S: RecordSink> Namer<S> {
             module: module.map(|module| self.text_id(module)),
             address,
         };
-        self.sink.write(HostRecord::Location(id, location));
+        self.sink.write(CpuRecord::Location(id, location));
     }
 
     /// Writes the text if it is new.
@@ -185,7 +185,7 @@ impl<S: RecordSink> Namer<S> {
         }
         self.last_text += 1;
         let id = TextId(self.last_text);
-        self.sink.write(HostRecord::Text(id, text.to_owned()));
+        self.sink.write(CpuRecord::Text(id, text.to_owned()));
         self.texts.insert(text.to_owned(), id);
         id
     }
@@ -199,9 +199,9 @@ mod tests {
     fn jit_code_waits_for_a_name_only_while_its_process_lives() {
         // No process has this id: Linux's highest is 2^22.
         const ENDED: u32 = 5_000_000;
-        let named = |namer: &Namer<Vec<HostRecord>>| -> Vec<u32> {
-            let id = |record: &HostRecord| match record {
-                HostRecord::Location(id, _) => Some(id.0),
+        let named = |namer: &Namer<Vec<CpuRecord>>| -> Vec<u32> {
+            let id = |record: &CpuRecord| match record {
+                CpuRecord::Location(id, _) => Some(id.0),
                 _ => None,
             };
             namer.sink.iter().filter_map(id).collect()
@@ -219,7 +219,7 @@ mod tests {
         namer.name_jit_code(true);
         assert_eq!(named(&namer), [2, 1]);
         // Both locations share one text.
-        assert_eq!(namer.sink[0], HostRecord::Text(TextId(1), "[jit]".into()));
+        assert_eq!(namer.sink[0], CpuRecord::Text(TextId(1), "[jit]".into()));
         assert_eq!(namer.sink.len(), 3);
     }
 }

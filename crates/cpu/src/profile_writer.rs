@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
-use shard::host::{HostRecord, LocationId, StackId, Tally, TaskId, WAITING_FOR_A_CPU};
+use shard::cpu::{CpuRecord, LocationId, SampleCounts, StackId, TaskId, WAITING_FOR_A_CPU};
 use stacks::{CodeLocation, Stack, Unwinder};
 
 use crate::naming::{NamingRequest, Subject};
@@ -33,7 +33,7 @@ pub struct ProfileWriter<S> {
     stacks: FxHashMap<(Option<StackId>, LocationId), StackId>,
     /// Locations and stacks are numbered in one sequence.
     last_id: u32,
-    tally: Tally,
+    tally: SampleCounts,
 }
 
 impl<S: RecordSink> ProfileWriter<S> {
@@ -45,7 +45,7 @@ impl<S: RecordSink> ProfileWriter<S> {
             locations: FxHashMap::default(),
             stacks: FxHashMap::default(),
             last_id: 0,
-            tally: Tally::default(),
+            tally: SampleCounts::default(),
         }
     }
 
@@ -53,7 +53,7 @@ impl<S: RecordSink> ProfileWriter<S> {
         if self.hides_arguments {
             command = launch::without_arguments(&command);
         }
-        self.sink.write(HostRecord::Command(task, command));
+        self.sink.write(CpuRecord::Command(task, command));
     }
 
     pub fn count_lost(&mut self, events: u64) {
@@ -61,7 +61,7 @@ impl<S: RecordSink> ProfileWriter<S> {
     }
 
     pub fn write_tally(&mut self) {
-        self.sink.write(HostRecord::Tally(self.tally));
+        self.sink.write(CpuRecord::SampleCounts(self.tally));
     }
 
     pub fn marker_stacks(&mut self, unwinder: &mut Unwinder) -> MarkerStacks {
@@ -86,7 +86,7 @@ impl<S: RecordSink> ProfileWriter<S> {
         }
         // In the middle of `exec`, the registers are those of a program that has gone.
         let is_complete = stack.is_complete || (is_in_kernel && stack.frames.is_empty());
-        self.tally += Tally {
+        self.tally += SampleCounts {
             stacks: 1,
             truncated: (!is_complete).into(),
             lost: 0,
@@ -119,7 +119,7 @@ impl<S: RecordSink> ProfileWriter<S> {
         *self.stacks.entry((caller, location)).or_insert_with(|| {
             self.last_id += 1;
             let id = StackId(self.last_id);
-            self.sink.write(HostRecord::Stack {
+            self.sink.write(CpuRecord::Stack {
                 id,
                 caller,
                 location,

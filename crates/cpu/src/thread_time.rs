@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use shard::host::{Activity, StackId};
+use shard::cpu::{Activity, StackId};
 
 use crate::event::ThreadState;
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use launch::CpuSampling;
 use launch::spawning::LONGEST_BODY;
 use rustc_hash::FxHashMap;
-use shard::host::{HostRecord, Sample, StackId, Task, TaskId};
+use shard::cpu::{CpuRecord, Sample, StackId, Task, TaskId};
 use shard::{Notice, NoticeKind, Timestamp};
 use stacks::{AddressSpace, StackCopy, Unwinder};
 
@@ -138,7 +138,7 @@ impl<S: RecordSink> Tracker<S> {
                     self.exec(pid, tid, time);
                     self.writer.write_command(task, command_of(pid, &name));
                 }
-                self.writer.sink.write(HostRecord::Named(task, name));
+                self.writer.sink.write(CpuRecord::Named(task, name));
             }
             EventKind::Mapped(mapping) => {
                 if let Some(process) = self.processes.get_mut(&pid) {
@@ -260,7 +260,7 @@ impl<S: RecordSink> Tracker<S> {
         process.threads += 1;
         self.last_task += 1;
         let id = TaskId(self.last_task);
-        self.writer.sink.write(HostRecord::Began(Task {
+        self.writer.sink.write(CpuRecord::Began(Task {
             id,
             pid,
             tid,
@@ -292,7 +292,7 @@ impl<S: RecordSink> Tracker<S> {
         };
         self.writer
             .sink
-            .write(HostRecord::Ended(thread.id, Timestamp(time)));
+            .write(CpuRecord::Ended(thread.id, Timestamp(time)));
         if let Some(process) = self.processes.get_mut(&thread.pid) {
             process.threads -= 1;
             if process.threads == 0 {
@@ -341,7 +341,7 @@ impl<S: RecordSink> Tracker<S> {
         };
         change(&mut thread.time);
         for charge in thread.time.drain_charges().filter(|_| self.is_recording) {
-            self.writer.sink.write(HostRecord::Sample(Sample {
+            self.writer.sink.write(CpuRecord::Sample(Sample {
                 task: thread.id,
                 activity: charge.activity,
                 time: Timestamp(charge.end),

@@ -70,7 +70,7 @@ struct Process<'a> {
 struct CpuSamples {
     threads: u64,
     #[serde(flatten)]
-    tally: shard::host::Tally,
+    tally: shard::cpu::SampleCounts,
 }
 
 #[derive(Serialize)]

@@ -143,7 +143,12 @@ fn other_files_and_newer_formats_are_refused_by_name() {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn a_changed_byte_costs_at_most_one_dispatch(place: prop::sample::Index, flip in 1..=255u8) {
@@ -177,6 +182,7 @@ proptest! {
             bytes.truncate(lengths[which]);
         }));
         prop_assert!(kept[0].1 && kept[1].1);
-        prop_assert!(kept[0].0 == kept[1].0 || (kept[0].0 < kept[1].0) == (lengths[0] < lengths[1]));
+        let [one, other] = kept.map(|(dispatches, _)| dispatches);
+        prop_assert!(one == other || (one < other) == (lengths[0] < lengths[1]));
     }
 }

@@ -1,6 +1,6 @@
 //! Timelines that are worked out by hand, and the promises of docs/cpu.md.
 
-use shard::host::{Activity, StackId};
+use shard::cpu::{Activity, StackId};
 
 use crate::event::ThreadState::{self, Blocked, Runnable, Running};
 use crate::thread_time::{ChargingRules, MarkerStacks, Sighting, ThreadTime};

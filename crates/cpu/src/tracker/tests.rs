@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::mpsc;
 
 use launch::CpuSampling;
-use shard::host::{HostRecord, StackId};
+use shard::cpu::{CpuRecord, StackId};
 use stacks::{Mapping, Registers, StackCopy};
 
 use crate::event::{Event, EventKind, ThreadState, Trigger};
@@ -17,7 +17,7 @@ const ROOT: u32 = 5_000_000;
 const SECOND: u32 = 5_000_001;
 
 struct Rig {
-    tracker: Tracker<Vec<HostRecord>>,
+    tracker: Tracker<Vec<CpuRecord>>,
     naming: mpsc::Receiver<NamingRequest>,
 }
 
@@ -64,7 +64,7 @@ impl Rig {
         let mut lines = Vec::new();
         for record in &self.tracker.writer.sink {
             lines.push(match record {
-                HostRecord::Stack {
+                CpuRecord::Stack {
                     id,
                     caller,
                     location,
@@ -78,15 +78,15 @@ impl Rig {
                     stacks.insert(*id, stack);
                     continue;
                 }
-                HostRecord::Began(task) => format!(
+                CpuRecord::Began(task) => format!(
                     "{}: task {} begins, parent {:?}, from {:?}",
                     task.start.0,
                     task.id.0,
                     task.parent.map(|parent| parent.0),
                     task.spawned_at.map(|id| &stacks[&id])
                 ),
-                HostRecord::Ended(task, time) => format!("{}: task {} ends", time.0, task.0),
-                HostRecord::Sample(sample) => format!(
+                CpuRecord::Ended(task, time) => format!("{}: task {} ends", time.0, task.0),
+                CpuRecord::Sample(sample) => format!(
                     "{}: task {} {:?} for {} in {}",
                     sample.time.0,
                     sample.task.0,

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use anyhow::{Context, Result};
 use recording::cpu::{CallTree, CpuProfile};
 use recording::files::FileKind;
-use shard::host::Activity;
+use shard::cpu::Activity;
 
 use crate::drafts::{Draft, Drafts};
 

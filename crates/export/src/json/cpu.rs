@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use recording::cpu::{CpuProfile, Thread};
 use serde_json::{Value, json};
-use shard::host::{StackId, TaskId};
+use shard::cpu::{StackId, TaskId};
 
 fn thread(profile: &CpuProfile<'_>, id: TaskId, thread: &Thread) -> Value {
     json!({

@@ -42,13 +42,14 @@ pub fn external_id(label: LabelId) -> u64 {
 /// Appends the members that a dispatch's record and its counters' record have in common.
 fn dispatch_data(out: &mut Vec<u8>, dispatch: &Dispatch<'_>, size: u32) {
     let queued = dispatch.queued;
+    let agent = agent_handle(Some(queued.node)).handle;
     put!(out,
         r#""size":"# size,
         r#","correlation_id":{"internal":"# dispatch.correlation_id,
         r#","external":"# queued.label.map_or(0, external_id),
         r#"},"start_timestamp":"# dispatch.start,
         r#","end_timestamp":"# dispatch.end(),
-        r#","dispatch_info":{"size":72,"agent_id":{"handle":"# agent_handle(Some(queued.node)).handle,
+        r#","dispatch_info":{"size":72,"agent_id":{"handle":"# agent,
         r#"},"queue_id":{"handle":"# dispatch.queue_id,
         r#"},"kernel_id":"# dispatch.kernel.id,
         r#","dispatch_id":"# dispatch.dispatch_id,

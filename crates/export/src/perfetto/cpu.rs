@@ -3,7 +3,7 @@
 use anyhow::Result;
 use recording::cpu::{CpuProfile, Frame, Thread};
 use rustc_hash::FxHashMap;
-use shard::host::{Activity, StackId, TaskId};
+use shard::cpu::{Activity, StackId, TaskId};
 
 use super::proto::{self, Event, Track};
 use super::tracks::{Tracks, process_name};

@@ -8,7 +8,7 @@ use recording::cpu::{CpuProfile, Thread};
 use rusqlite::params;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
-use shard::host::TaskId;
+use shard::cpu::TaskId;
 
 use super::tables::Tables;
 

@@ -1,7 +1,7 @@
 //! The tree of function calls that stacks come to without their lines.
 
 use rustc_hash::FxHashMap;
-use shard::host::StackId;
+use shard::cpu::StackId;
 
 use super::stacks::Stacks;
 

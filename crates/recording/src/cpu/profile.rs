@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
-use shard::host::{Activity, HostRecord, Sample, StackId, Tally, Task, TaskId};
+use shard::cpu::{Activity, CpuRecord, Sample, SampleCounts, StackId, Task, TaskId};
 use shard::{ShardReader, Unread};
 
 use super::stacks::{Stacks, file_name};
@@ -19,7 +19,7 @@ pub struct CpuProfile<'a> {
     pub threads: BTreeMap<TaskId, Thread>,
     /// The summed weights of all samples. Time off the CPU is all under [`Activity::Blocked`].
     pub weights: BTreeMap<(TaskId, Activity, StackId), u64>,
-    pub tally: Tally,
+    pub tally: SampleCounts,
     pub(crate) unread: Unread,
 }
 
@@ -59,33 +59,33 @@ impl<'a> CpuProfile<'a> {
         let mut stacks = Stacks::default();
         let mut threads = BTreeMap::<TaskId, Thread>::new();
         let mut weights = BTreeMap::new();
-        let mut tally = Tally::default();
-        let mut records = reader.host_records();
+        let mut tally = SampleCounts::default();
+        let mut records = reader.cpu_records();
         for record in &mut records {
             match record.with_context(|| shard.cannot_read())? {
-                HostRecord::Text(id, text) => drop(stacks.texts.insert(id, text)),
-                HostRecord::Location(id, location) => drop(stacks.locations.insert(id, location)),
-                HostRecord::Stack {
+                CpuRecord::Text(id, text) => drop(stacks.texts.insert(id, text)),
+                CpuRecord::Location(id, location) => drop(stacks.locations.insert(id, location)),
+                CpuRecord::Stack {
                     id,
                     caller,
                     location,
                 } => _ = stacks.links.insert(id, (caller, location)),
-                HostRecord::Tally(so_far) => tally = so_far,
-                HostRecord::Began(task) => {
+                CpuRecord::SampleCounts(so_far) => tally = so_far,
+                CpuRecord::Began(task) => {
                     threads.insert(
                         task.id,
                         new_thread(&task, shard.shifted(task.start), &threads),
                     );
                 }
-                HostRecord::Named(id, name) => threads.entry(id).or_default().name = name,
-                HostRecord::Command(id, words) => {
+                CpuRecord::Named(id, name) => threads.entry(id).or_default().name = name,
+                CpuRecord::Command(id, words) => {
                     threads.entry(id).or_default().command = shard.request.as_recorded(words);
                 }
-                HostRecord::Ended(id, time) => {
+                CpuRecord::Ended(id, time) => {
                     let thread = threads.entry(id).or_default();
                     thread.end = thread.end.max(shard.shifted(time));
                 }
-                HostRecord::Sample(sample) => {
+                CpuRecord::Sample(sample) => {
                     let thread = threads.entry(sample.task).or_default();
                     thread.end = thread.end.max(shard.shifted(sample.time));
                     add_weight(&sample, thread, &mut weights);
@@ -153,9 +153,8 @@ impl<'a> CpuProfile<'a> {
                 .get(&sample.task)
                 .map_or(Ok(()), |thread| take(thread, sample))
         };
-        for record in self.reader.host_records() {
-            let HostRecord::Sample(mut sample) =
-                record.with_context(|| self.shard.cannot_read())?
+        for record in self.reader.cpu_records() {
+            let CpuRecord::Sample(mut sample) = record.with_context(|| self.shard.cannot_read())?
             else {
                 continue;
             };

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use shard::host::{Location, LocationId, StackId, TextId};
+use shard::cpu::{Location, LocationId, StackId, TextId};
 
 const UNKNOWN: &str = "[unknown]";
 /// Libraries that a program calls in order to wait or to launch. What matters is which call, and
@@ -188,7 +188,7 @@ mod tests {
                 (module_id, module.to_string()),
                 (function_id, function.to_string()),
             ]);
-            let frames = vec![shard::host::Frame {
+            let frames = vec![shard::cpu::Frame {
                 function: function_id,
                 source: None,
             }];

@@ -2,7 +2,8 @@
 //!
 //! The guard is an apostrophe before the text.
 
-pub const NOTICE: &str = "text that a spreadsheet would take for a formula has an apostrophe before it; --raw-csv leaves it out";
+pub const NOTICE: &str = "text that a spreadsheet would take for a formula has an apostrophe \
+                          before it; --raw-csv leaves it out";
 
 /// Text that already looks guarded gets one more, so that guarding can be undone.
 pub fn needs_guard(text: &[u8]) -> bool {

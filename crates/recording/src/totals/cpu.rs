@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
-use shard::host::{Activity, StackId, Tally};
+use shard::cpu::{Activity, SampleCounts, StackId};
 
 use crate::cpu::CpuProfile;
 
@@ -13,7 +13,7 @@ pub struct CpuTotals {
     pub threads: u64,
     pub on_cpu: u64,
     pub off_cpu: u64,
-    pub tally: Tally,
+    pub tally: SampleCounts,
     /// The time in each function itself, by the function's name and by line.
     running: HashMap<String, HashMap<Option<String>, u64>>,
     /// The time off the CPU, by the place that was waited in.

@@ -14,8 +14,8 @@ const MOST_SHAPES: usize = 1024;
 /// more than this share.
 const LARGEST_BIAS: f64 = 0.1;
 
-pub const WITHHELD_MEANS: &str = "a counter has no mean where the launches that got it are larger or smaller than the \
-     kernel's others; --replay-mode application counts every launch";
+pub const WITHHELD_MEANS: &str = "a counter has no mean where the launches that got it are \
+    larger or smaller than the kernel's others; --replay-mode application counts every launch";
 
 /// A counter is known here by its column.
 #[derive(Clone, Debug, Default)]

@@ -27,8 +27,8 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
         duration(slowest.kernel_time_ns as f64),
         percent(excess, mean)
     );
-    let advice = "Spread the work more evenly. If the difference is in collectives, it is that rank \
-                  which waits for the others.";
+    let advice = "Spread the work more evenly. If the difference is in collectives, it is that \
+                  rank which waits for the others.";
     let title = "Ranks are out of balance";
     Some(Finding::new(
         "imbalance",

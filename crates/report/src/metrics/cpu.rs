@@ -2,7 +2,7 @@
 
 use recording::{CpuTotals, NamedTime};
 use serde::Serialize;
-use shard::host::Tally;
+use shard::cpu::SampleCounts;
 
 /// How many functions and waits are listed.
 const RANKED: usize = 100;
@@ -14,7 +14,7 @@ pub struct CpuMetrics {
     pub on_cpu_ns: u64,
     pub off_cpu_ns: u64,
     #[serde(flatten)]
-    pub tally: Tally,
+    pub tally: SampleCounts,
     pub functions: Vec<NamedTime>,
     pub waits: Vec<NamedTime>,
 }

@@ -56,9 +56,10 @@ pub fn page(profile: &Profile, report: &Report) -> String {
         bytes <= MOST_KERNEL_BYTES
     });
     let timeline = Timeline::new(profile);
+    // Arguments may hold secrets, and a page is what people send around.
+    let program = launch::without_arguments(&report.command).concat();
     let data = json!({
-        // Arguments may hold secrets, and a page is what people send around.
-        "command": launch::without_arguments(&report.command).concat().chars().take(LONGEST_NAME).collect::<String>(),
+        "command": program.chars().take(LONGEST_NAME).collect::<String>(),
         "dispatches": report.metrics.dispatches,
         "kernel_time_ns": report.metrics.kernel_time_ns,
         "kernel_count": report.metrics.kernels.len(),

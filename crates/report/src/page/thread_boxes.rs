@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use shard::host::Activity;
+use shard::cpu::Activity;
 
 use crate::profile::ThreadSample;
 

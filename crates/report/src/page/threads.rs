@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use shard::host::{Activity, WAITING_FOR_A_CPU};
+use shard::cpu::{Activity, WAITING_FOR_A_CPU};
 
 use super::thread_boxes::{Stretch, boxes, stretches};
 use crate::profile::{SampledThreads, Thread, ThreadSample};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use recording::cpu::{CallTree, CpuProfile};
 use rustc_hash::FxHashMap;
-use shard::host::Activity;
+use shard::cpu::Activity;
 
 use super::names::Names;
 

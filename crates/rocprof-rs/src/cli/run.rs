@@ -49,7 +49,8 @@ pub struct RunFlags {
         default_missing_value = "yes"
     )]
     #[arg(num_args = 0..=1)]
-    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true)]
     #[arg(help_heading = "Recording")]
     keep_shards: bool,
     /// Stop recording a process when its shard has this size, as in 500M or 2GiB

@@ -12,7 +12,7 @@ use crate::read::events::Events;
 use crate::read::lane_reader::{Extents, LaneReader};
 use crate::read::records_of_kind::RecordsOfKind;
 use crate::read::status::{ReadError, Status};
-use crate::records::host::HostRecord;
+use crate::records::cpu::CpuRecord;
 use crate::records::{
     Agent, CounterLayout, Domain, Interval, Kernel, KernelId, LabelId, LayoutId, Library, Notice,
     Process, Record, Skipped,
@@ -163,7 +163,7 @@ impl ShardReader {
                     | Record::Begun(_)
                     | Record::Ended(_)
                     | Record::Event(_)
-                    | Record::Host(_)
+                    | Record::Cpu(_)
                     | Record::Interval(_) => {}
                 }
             }
@@ -189,10 +189,10 @@ impl ShardReader {
         Events::new(self.event_lanes())
     }
 
-    pub fn host_records(&self) -> RecordsOfKind<'_, HostRecord> {
+    pub fn cpu_records(&self) -> RecordsOfKind<'_, CpuRecord> {
         RecordsOfKind::new(self.event_lanes(), |record| {
-            if let Record::Host(host) = record {
-                Some(host)
+            if let Record::Cpu(sampled) = record {
+                Some(sampled)
             } else {
                 None
             }

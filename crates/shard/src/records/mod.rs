@@ -2,9 +2,9 @@
 //! part of the format.
 
 mod counters;
+pub mod cpu;
 mod dispatch;
 mod event;
-pub mod host;
 mod ids;
 mod kernel;
 mod notice;

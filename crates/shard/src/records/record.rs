@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::counters::{CounterLayout, Interval};
+use super::cpu::CpuRecord;
 use super::dispatch::{Ended, Queued, Skipped};
 use super::event::{Event, Operations};
-use super::host::HostRecord;
 use super::ids::{DispatchId, KernelId, LabelId};
 use super::kernel::Kernel;
 use super::notice::Notice;
@@ -31,7 +31,7 @@ pub enum Record<'a> {
     Label(LabelId, Vec<u8>),
     /// A thread's id and name.
     Thread(u32, String),
-    Host(HostRecord),
+    Cpu(CpuRecord),
     Interval(Interval<'a>),
     /// A ROCTx range as it begins. If it ends, an [`Event`] with the same correlation id follows.
     Begun(Event<'a>),

@@ -104,7 +104,7 @@ pub(crate) fn create(shard: &Path) -> Option<(ShardFile, MmapRaw)> {
     folder
         .symlink_metadata()
         .ok()
-        .filter(|it| it.is_dir() && it.uid() == geteuid().as_raw())?;
+        .filter(|about| about.is_dir() && about.uid() == geteuid().as_raw())?;
     let (spool, opened) = ShardFile::create(&folder.join(shard.file_name()?)).ok()?;
     let prepare = || {
         opened.try_lock()?;

@@ -22,7 +22,7 @@ pub struct LocationId(pub u32);
 pub struct TextId(pub u32);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum HostRecord {
+pub enum CpuRecord {
     Text(TextId, String),
     /// A location may come later than the stacks that refer to it.
     Location(LocationId, Location),
@@ -38,7 +38,7 @@ pub enum HostRecord {
     Ended(TaskId, Timestamp),
     Sample(Sample),
     /// The sampler's counts so far.
-    Tally(Tally),
+    SampleCounts(SampleCounts),
 }
 
 /// An address in the application's code, or a marker such as `[kernel]`, which has no module.
@@ -91,7 +91,7 @@ pub struct Sample {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct SampleCounts {
     /// Stacks that were taken, and those of them that do not reach their thread's start.
     pub stacks: u64,
     pub truncated: u64,
@@ -99,7 +99,7 @@ pub struct Tally {
     pub lost: u64,
 }
 
-impl std::ops::AddAssign for Tally {
+impl std::ops::AddAssign for SampleCounts {
     fn add_assign(&mut self, more: Self) {
         self.stacks = self.stacks.saturating_add(more.stacks);
         self.truncated = self.truncated.saturating_add(more.truncated);
