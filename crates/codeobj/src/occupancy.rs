@@ -192,6 +192,6 @@ mod tests {
 
     #[test]
     fn an_unknown_generation_has_no_occupancy() {
-        assert_eq!(light("gfx1300").occupancy(), None);
+        assert_eq!(light("gfx9900").occupancy(), None);
     }
 }

@@ -156,7 +156,7 @@ impl<S: RecordSink> Namer<S> {
     }
 
     fn write(&mut self, id: LocationId, module: Option<&str>, address: u64, frames: Vec<Frame>) {
-        let frames = frames.into_iter().map(|frame| host::Frame {
+        let frames = frames.into_iter().map(|frame| cpu::Frame {
             function: self.text_id(&frame.function),
             source: frame
                 .source

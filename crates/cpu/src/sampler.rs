@@ -82,7 +82,7 @@ impl Sampler {
             let Ok(root_pid) = root_receiver.recv() else {
                 return Vec::new();
             };
-            let is_recording = switch.are_on(clock::now);
+            let is_recording = switch.is_recording(clock::now);
             let tracker = Tracker::new(root_pid, writer, &sampling, samples_kernel, is_recording);
             Vec::from_iter(track(tracker, batch_receiver, control, &switch, &shard))
         })?;
@@ -163,8 +163,8 @@ fn track(
             tracker.handle(event);
         }
         control.look(Some(shard));
-        switch.heed(&control);
-        tracker.set_recording(switch.are_on(|| Timestamp(now)), now);
+        switch.sync_with(&control);
+        tracker.set_recording(switch.is_recording(|| Timestamp(now)), now);
         if now.saturating_sub(caught_up) > CATCH_UP_INTERVAL {
             caught_up = now;
             tracker.catch_up(now);

@@ -26,7 +26,7 @@ const CLEARED: &str = "cleared";
 /// The files of one merge until they are published.
 pub struct Drafts<'a> {
     pub(crate) output: &'a Output,
-    /// Whether CSV files get no guards against formulas.
+    /// Whether CSV text that a spreadsheet would run as a formula gets no apostrophe before it.
     is_raw: bool,
     /// This merge's number, if the name has a folder of shards for merges to meet in.
     number: Option<u64>,
@@ -188,9 +188,9 @@ pub struct Draft {
     file: File,
     pub kind: FileKind,
     path: PathBuf,
-    /// Whether a CSV file is to get no guards against formulas.
+    /// Whether text that a spreadsheet would run as a formula gets no apostrophe before it.
     pub is_raw: bool,
-    /// Whether any cell got such a guard.
+    /// Whether any cell got such an apostrophe.
     pub has_guards: bool,
 }
 

@@ -15,14 +15,14 @@ use crate::perfetto::Perfetto;
 use crate::rocpd::Rocpd;
 
 /// An exporter at work.
-pub struct Output<'a> {
+pub struct ExporterSink<'a> {
     pub format: Format,
     pub exporter: Box<dyn Exporter + 'a>,
     /// What the exporter was given, and has no place for.
     pub left_out: BTreeSet<&'static str>,
 }
 
-impl Sink for Output<'_> {
+impl Sink for ExporterSink<'_> {
     fn take(&mut self, item: Item<'_>) -> Result<()> {
         if let Written::AllBut(what) = self.exporter.write(item)? {
             self.left_out.insert(what);
@@ -36,10 +36,10 @@ pub fn open<'a>(
     recording: &'a Recording,
     drafts: &'a Drafts,
     options: &Options,
-) -> Result<Vec<Output<'a>>> {
+) -> Result<Vec<ExporterSink<'a>>> {
     let mut outputs = Vec::new();
     for &format in Format::VARIANTS {
-        let is_wanted = options.formats.contains(&format) && !recording.joins_parts;
+        let is_wanted = options.formats.contains(&format) && !recording.joins_spelt_out_passes;
         let exporters: Vec<Box<dyn Exporter>> = match format {
             // Some CSV files are written whatever the format.
             Format::Csv => csv::open(recording, drafts, options)?,
@@ -48,7 +48,7 @@ pub fn open<'a>(
             Format::Perfetto => vec![Box::new(Perfetto::new(drafts, options)?)],
             Format::Json => vec![Box::new(Json::new(recording, drafts, options)?)],
         };
-        let output = |exporter| Output {
+        let output = |exporter| ExporterSink {
             format,
             exporter,
             left_out: BTreeSet::new(),

@@ -5,7 +5,7 @@ use recording::files::{Published, formulas};
 use recording::{Recording, Sink};
 
 use crate::drafts::{Draft, Drafts};
-use crate::formats::{self, Output};
+use crate::formats::{self, ExporterSink};
 use crate::merged::{Merged, NoticeCode};
 use crate::options::{Options, OtherFiles};
 use crate::{csv, run_json};
@@ -86,9 +86,9 @@ fn write(
 }
 
 /// Says what the formats that the user chose had no place for.
-fn left_out(outputs: &[Output], options: &Options) -> Vec<String> {
+fn left_out(outputs: &[ExporterSink], options: &Options) -> Vec<String> {
     let mut sentences = Vec::new();
-    for Output {
+    for ExporterSink {
         format, left_out, ..
     } in outputs
     {

@@ -156,7 +156,10 @@ pub fn write(drafts: &Drafts, recording: &Recording, merged: &Merged) -> Result<
             totals.coverage.get(&column).copied().unwrap_or(0),
         )
     });
-    let own_part = settings.part.as_ref().filter(|_| !recording.joins_parts);
+    let own_part = settings
+        .part
+        .as_ref()
+        .filter(|_| !recording.joins_spelt_out_passes);
     let cpu_samples = CpuSamples {
         threads: totals.cpu.threads,
         tally: totals.cpu.tally,
@@ -181,7 +184,7 @@ pub fn write(drafts: &Drafts, recording: &Recording, merged: &Merged) -> Result<
             .spans()
             .map(|(group, count)| (group.name(), count))
             .collect(),
-        counter_intervals: totals.samples,
+        counter_intervals: totals.counter_intervals,
         cpu_samples: (!recording.cpu_samplers.is_empty()).then_some(cpu_samples),
         older_files: &merged.older_files,
         losses: summary.notices.losses.keys().collect(),

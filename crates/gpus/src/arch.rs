@@ -150,7 +150,7 @@ mod tests {
         assert_eq!(facts("gfx1202"), facts("gfx1201"));
         assert_eq!(facts("gfx951").compute_unit, facts("gfx950").compute_unit);
         assert_eq!(facts("gfx951").counting.table, None);
-        for name in ["gfx803", "gfx1210", "gfx1260", "gfx1300"] {
+        for name in ["gfx803", "gfx1210", "gfx1260", "gfx9900"] {
             assert!(!facts(name).is_occupancy_known, "{name}");
         }
     }

@@ -1,12 +1,12 @@
-//! The word that a launcher leaves when a signal has killed its application.
+//! The empty `.killed` file that a launcher leaves when a signal has killed its application.
 
 use std::path::Path;
 
-use crate::marker_files::MarkerFiles;
+use crate::flag_files::FlagFiles;
 use crate::ranks::this_host;
 
 /// Their values are the names of signals, such as `SIGSEGV`.
-const KILLED: MarkerFiles = MarkerFiles(".killed");
+const KILLED: FlagFiles = FlagFiles(".killed");
 
 /// The application need not have had a shard.
 pub fn mark_killed(launch: &Path, pid: u32, signal: &str) {

@@ -7,9 +7,9 @@
 
 mod control;
 mod control_watcher;
+mod flag_files;
 mod folder;
 mod killed;
-mod marker_files;
 mod membership;
 mod numbered_names;
 mod output;
@@ -43,7 +43,9 @@ pub use rank_variables::{
 pub use request::{
     CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window, without_arguments,
 };
-pub use settings::{LAUNCH_VARIABLE, Part, ROOT_VARIABLE, SETTINGS_FILE, Settings, TOOL_FILE};
+pub use settings::{
+    LAUNCH_VARIABLE, ROOT_VARIABLE, SETTINGS_FILE, Settings, SpeltOutPass, TOOL_FILE,
+};
 pub use shard_name::writer_has_died;
 pub use shared_start::SharedStart;
 pub use switch::RecordingSwitch;

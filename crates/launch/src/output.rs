@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::settings::Part;
+use crate::settings::SpeltOutPass;
 
 const SHARDS: &str = ".shards";
 
@@ -58,7 +58,7 @@ impl Name {
     }
 
     /// The name of a spelt-out pass under this one.
-    pub fn inside(&self, part: &Part) -> Self {
+    pub fn inside(&self, part: &SpeltOutPass) -> Self {
         self.with_components(|all| {
             all.insert(
                 all.len().saturating_sub(part.depth),
@@ -68,7 +68,7 @@ impl Name {
     }
 
     /// The name above a spelt-out pass, unless that has been moved out of its folder.
-    pub fn above(&self, part: &Part) -> Option<Self> {
+    pub fn above(&self, part: &SpeltOutPass) -> Option<Self> {
         let above = self.with_components(|all| {
             all.len()
                 .checked_sub(part.depth.saturating_add(1))
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_spelt_out_pass_has_a_folder_above_the_name_s_last_components() {
-        let part = Part {
+        let part = SpeltOutPass {
             folder: "pmc_2".into(),
             depth: 2,
             count: 3,

@@ -6,12 +6,12 @@ use std::{fmt, io};
 
 use shard::{Backend, EXTENSION, Lane, Process, ShardWriter, Stop, clock};
 
-use crate::marker_files::MarkerFiles;
+use crate::flag_files::FlagFiles;
 use crate::rank_variables::rank_of_this_process;
 use crate::request::Request;
 
 /// Their values are error numbers.
-const UNRECORDED: MarkerFiles = MarkerFiles(".unrecorded");
+const UNRECORDED: FlagFiles = FlagFiles(".unrecorded");
 
 /// Returns this process's new shard, and the lane that takes its definitions.
 ///

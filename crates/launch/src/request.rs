@@ -25,7 +25,8 @@ pub struct Request {
     /// The counters for each kind of GPU. A GPU uses the first target that fits it.
     pub targets: Vec<Target>,
     /// How many of a kernel's dispatches each group of events has in its turn, if they take turns.
-    pub turn: Option<u64>,
+    #[serde(rename = "turn")]
+    pub dispatches_per_group: Option<u64>,
     pub selection: Selection,
     pub pass: Pass,
     /// `None` leaves the choice to each process.
@@ -35,7 +36,8 @@ pub struct Request {
     /// The most bytes that a shard may have.
     pub max_size: Option<u64>,
     pub cpu: Option<CpuSampling>,
-    pub device: Option<DeviceSampling>,
+    #[serde(rename = "device")]
+    pub gpu_sampling: Option<DeviceSampling>,
     /// Whether commands are recorded without their arguments.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hides_arguments: bool,
@@ -199,7 +201,7 @@ impl Request {
     /// Whether anything is asked for that a queue which is not followed would keep from the
     /// recording.
     pub fn needs_queues(&self) -> bool {
-        self.records_dispatches() || self.device.is_some()
+        self.records_dispatches() || self.gpu_sampling.is_some()
     }
 
     /// Why the request calls for the `sdk` backend, if it does. A runtime that is newer than any

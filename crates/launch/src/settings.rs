@@ -34,15 +34,16 @@ pub struct Settings {
     pub name_is_partial: bool,
     /// The end of the output name, from the first folder that has `%rank%`, cut at each `%rank%`.
     pub name_by_rank: Vec<String>,
-    pub part: Option<Part>,
+    pub part: Option<SpeltOutPass>,
     /// The first pass's request.
     pub request: Request,
 }
 
-/// A pass that the user spelt out. It is a launch of its own, in a folder under the name that joins
-/// them.
+/// A pass that the user wrote as a `--pmc` flag, a `pmc:` line or an input file's job of its own,
+/// and that the launcher did not plan. It is a launch of its own, in a folder under the name that
+/// joins all such passes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct SpeltOutPass {
     /// Such as `pmc_2`.
     pub folder: String,
     /// How many of the name's components come after that folder.

@@ -28,9 +28,10 @@ impl RecordingSwitch {
         }
     }
 
-    /// Makes no system call.
+    /// Whether both the collection periods and the control file say to record. It makes no system
+    /// call.
     #[inline]
-    pub fn are_on(&self, now: impl FnOnce() -> Timestamp) -> bool {
+    pub fn is_recording(&self, now: impl FnOnce() -> Timestamp) -> bool {
         // Another host's clock may be a little behind the launcher's.
         let elapsed = || (now().0.wrapping_sub(self.origin) as i64).max(0) as u64;
         !self.is_paused() && (self.periods.is_empty() || is_collecting(&self.periods, elapsed()))
@@ -42,7 +43,7 @@ impl RecordingSwitch {
     }
 
     /// Takes over what `watcher` has last found in the control file.
-    pub fn heed(&self, watcher: &ControlWatcher) {
+    pub fn sync_with(&self, watcher: &ControlWatcher) {
         if watcher.is_paused() != self.is_paused() {
             self.is_paused.store(watcher.is_paused(), Relaxed);
         }

@@ -14,13 +14,13 @@ use crate::shards::{Clocks, ProcessShard, Recording};
 
 impl Recording {
     /// A shard that cannot be read becomes a loss, not an error.
-    pub fn open(launches: &[Launch], shards: &[PathBuf], joins_parts: bool) -> Self {
+    pub fn open(launches: &[Launch], shards: &[PathBuf], joins_spelt_out_passes: bool) -> Self {
         let mut recording = Self {
             settings: launches
                 .first()
                 .map(|launch| launch.settings.clone())
                 .unwrap_or_default(),
-            joins_parts,
+            joins_spelt_out_passes,
             ..Self::default()
         };
         launches

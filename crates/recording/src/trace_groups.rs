@@ -1,12 +1,16 @@
 //! rocprofv3's names and numbers for what is traced.
+//!
+//! Each event has a [`Domain`], which is what a flag turns on. Each domain has a [`Rocprofv3Kind`],
+//! and several may share a [`TraceGroup`], which is one CSV file.
 
 use shard::Domain;
+use strum::VariantArray;
 
 use crate::files::FileKind;
 
 /// Traced things that share a trace file and statistics. rocprofv3 calls a group a domain, and has
 /// them in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
 pub enum TraceGroup {
     Hsa,
     Hip,
@@ -28,7 +32,7 @@ pub struct GroupFacts {
 }
 
 impl TraceGroup {
-    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn facts(self) -> GroupFacts {
         let (name, trace, stats) = match self {
@@ -73,19 +77,19 @@ impl TraceGroup {
 
 /// A kind of record in rocprofv3's files.
 #[derive(Clone, Copy)]
-pub struct RecordKind {
+pub struct Rocprofv3Kind {
     pub group: TraceGroup,
     pub name: &'static str,
     pub number: u32,
 }
 
-pub const DISPATCH: RecordKind = RecordKind {
+pub const DISPATCH: Rocprofv3Kind = Rocprofv3Kind {
     group: TraceGroup::Kernel,
     name: "KERNEL_DISPATCH",
     number: 11,
 };
 
-pub fn record_kind(domain: Domain) -> RecordKind {
+pub fn record_kind(domain: Domain) -> Rocprofv3Kind {
     let (group, name, number) = match domain {
         Domain::HsaCore => (TraceGroup::Hsa, "HSA_CORE_API", 1),
         Domain::HsaAmd => (TraceGroup::Hsa, "HSA_AMD_EXT_API", 2),
@@ -102,7 +106,7 @@ pub fn record_kind(domain: Domain) -> RecordKind {
         Domain::RocDecode => (TraceGroup::RocDecode, "ROCDECODE_API_EXT", 23),
         Domain::Marker => (TraceGroup::Marker, "MARKER_CORE_RANGE_API", 32),
     };
-    RecordKind {
+    Rocprofv3Kind {
         group,
         name,
         number,
@@ -111,20 +115,11 @@ pub fn record_kind(domain: Domain) -> RecordKind {
 
 /// The domain of calls that a kind's name stands for, with or without `_EXT`.
 pub fn domain_named(name: &str) -> Option<Domain> {
-    use Domain::*;
-    let all = [
-        HsaCore,
-        HsaAmd,
-        HsaImage,
-        HsaFinalizer,
-        HipRuntime,
-        HipCompiler,
-        MarkerControl,
-        Rccl,
-        RocDecode,
-        RocJpeg,
-    ];
-    all.into_iter().find(|domain| {
+    let mut of_calls = Domain::VARIANTS
+        .iter()
+        .copied()
+        .filter(|domain| fixed_operations(*domain).is_empty());
+    of_calls.find(|domain| {
         record_kind(*domain).name.trim_end_matches("_EXT") == name.trim_end_matches("_EXT")
     })
 }
@@ -153,6 +148,15 @@ pub fn fixed_operations(domain: Domain) -> &'static [&'static str] {
             "SCRATCH_MEMORY_FREE",
             "SCRATCH_MEMORY_ASYNC_RECLAIM",
         ],
-        _ => &[],
+        Domain::HsaCore
+        | Domain::HsaAmd
+        | Domain::HsaImage
+        | Domain::HsaFinalizer
+        | Domain::HipRuntime
+        | Domain::HipCompiler
+        | Domain::MarkerControl
+        | Domain::Rccl
+        | Domain::RocDecode
+        | Domain::RocJpeg => &[],
     }
 }

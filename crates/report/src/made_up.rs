@@ -16,7 +16,7 @@ pub const US: u64 = 1000;
 
 /// A dispatch on an MI300X, which has 304 compute units. Each rank has a GPU of its own.
 #[derive(Clone, Copy)]
-pub struct Call {
+pub struct MadeUpDispatch {
     pub name: &'static str,
     pub code_hash: u64,
     pub rank: u32,
@@ -31,7 +31,7 @@ pub struct Call {
 }
 
 /// A millisecond of a kernel that nothing is wrong with. Its workgroups have 256 work-items.
-pub const CALL: Call = Call {
+pub const DISPATCH: MadeUpDispatch = MadeUpDispatch {
     name: "kernel",
     code_hash: 1,
     rank: 0,
@@ -46,20 +46,20 @@ pub const CALL: Call = Call {
 };
 
 /// `count` calls, each beginning `gap` after the end of the one before.
-pub fn repeated(call: Call, count: u64, gap: u64) -> Vec<Call> {
-    let nth = |index| Call {
+pub fn repeated(call: MadeUpDispatch, count: u64, gap: u64) -> Vec<MadeUpDispatch> {
+    let nth = |index| MadeUpDispatch {
         start: call.start + index * (call.nanoseconds + gap),
         ..call
     };
     (0..count).map(nth).collect()
 }
 
-pub fn report(calls: &[Call]) -> Report {
+pub fn report(calls: &[MadeUpDispatch]) -> Report {
     Report::new(&profile(calls))
 }
 
 /// Each finding's kind, and its time at stake in microseconds.
-pub fn findings(calls: &[Call]) -> Vec<(&'static str, u64)> {
+pub fn findings(calls: &[MadeUpDispatch]) -> Vec<(&'static str, u64)> {
     let findings = report(calls).findings;
     let rounded = |nanoseconds: u64| (nanoseconds + US / 2) / US;
     findings
@@ -78,7 +78,7 @@ fn index_in<T: PartialEq>(list: &mut Vec<T>, value: T) -> usize {
         })
 }
 
-pub fn profile(calls: &[Call]) -> Profile {
+pub fn profile(calls: &[MadeUpDispatch]) -> Profile {
     let mut builder = ProfileBuilder::default();
     let mut out = Broadcast::new(Detail::Report, vec![&mut builder]);
     let mut kernels = Vec::new();
@@ -141,7 +141,7 @@ fn gpu(index: u32) -> Device {
     Device::new(&agent, "node1", AgentIndex::Relative)
 }
 
-fn kernel(call: &Call, id: usize) -> Kernel {
+fn kernel(call: &MadeUpDispatch, id: usize) -> Kernel {
     let metadata = Metadata {
         vector_registers: call.vgprs,
         agprs: 0,
@@ -160,7 +160,7 @@ fn kernel(call: &Call, id: usize) -> Kernel {
     }
 }
 
-fn queued(call: &Call) -> Queued {
+fn queued(call: &MadeUpDispatch) -> Queued {
     Queued {
         dispatch: DispatchId(0),
         kernel: KernelId(0),

@@ -80,25 +80,25 @@ fn caveats(profile: &Profile, metrics: &Metrics) -> Vec<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, repeated, report};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, repeated, report};
 
     /// Scripts rely on these keys and on their order.
     #[test]
     fn a_small_run_as_json() {
         let mut calls = repeated(
-            Call {
+            MadeUpDispatch {
                 name: "gemm",
                 vgprs: 256,
-                ..CALL
+                ..DISPATCH
             },
             3,
             50 * US,
         );
-        calls.push(Call {
+        calls.push(MadeUpDispatch {
             name: "gemm",
             code_hash: 2,
             rank: 1,
-            ..CALL
+            ..DISPATCH
         });
         insta::assert_snapshot!(serde_json::to_string_pretty(&report(&calls)).unwrap());
     }

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 
 use libloading::os::unix::Library;
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::libraries::load::function;
 
 type Initialize = unsafe extern "C" fn(c_int, *mut u32, *mut u32, *mut *mut c_void) -> c_int;

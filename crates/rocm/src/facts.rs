@@ -1,6 +1,6 @@
 //! Every number, size and offset that this crate takes from ROCm, for `tests/headers` to check.
 
-pub use crate::fact::{Fact, Header, Relation};
+pub use crate::declare::{Fact, Header, Relation};
 use crate::sdk::abi::Abi;
 use crate::{aqlprofile, drm, hip, hsa, kfd, roctx, sdk};
 

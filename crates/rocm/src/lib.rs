@@ -4,8 +4,8 @@
 //! expression that it must equal, and [`facts`] lists them for the test against AMD's headers.
 
 pub mod aqlprofile;
+mod declare;
 pub mod drm;
-mod fact;
 pub mod facts;
 pub mod hip;
 pub mod hsa;
@@ -17,4 +17,4 @@ pub mod sdk;
 pub mod search;
 pub mod topology;
 
-pub use fact::MOST_STACK_WORDS;
+pub use declare::MOST_STACK_WORDS;

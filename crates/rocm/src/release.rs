@@ -1,4 +1,4 @@
-//! How ROCm's releases differ. Other code asks a [`Release`] what it can do, and tests no version.
+//! How ROCm's releases differ. Other code asks a [`Release`] what it can do.
 //!
 //! A release that behaves like the one before only raises that row's `last`. One that differs gets
 //! a row of its own, with the fields that changed.

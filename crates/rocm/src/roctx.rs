@@ -1,6 +1,6 @@
 //! ROCTx: its two libraries, and the function tables of the SDK's one.
 
-use crate::fact::{Fact, Header};
+use crate::declare::{Fact, Header};
 
 pub const LIBRARIES: [&str; 2] = ["librocprofiler-sdk-roctx", "libroctx64"];
 

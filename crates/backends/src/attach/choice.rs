@@ -81,7 +81,7 @@ pub fn wants_sdk(request: &Request, sdk: &Sdk) -> bool {
 }
 
 fn check_fit(request: &Request, sdk: &Sdk) -> Result<(), Refusal> {
-    match request.device.is_some() && sdk.traces_without_intercept_queues() {
+    match request.gpu_sampling.is_some() && sdk.traces_without_intercept_queues() {
         true => Err(Refusal::NoInterceptQueues(sdk.version)),
         false => Ok(()),
     }

@@ -67,8 +67,8 @@ impl CounterRun {
         let kept = Arc::clone(&readings);
         let keeper = threads::spawn(move || reader.keep_reading(&kept))
             .map_err(|error| DeviceError::NoThread(Arc::new(error)))?;
-        whole_gpu.execute(group.pass.packets.start, || ())?;
-        let zeros = vec![0; group.pass.samples.len()];
+        whole_gpu.execute(group.program.packets.start, || ())?;
+        let zeros = vec![0; group.program.samples.len()];
         *starting = Some(Readings {
             last: zeros.clone(),
             read_at: Instant::now(),
@@ -104,7 +104,7 @@ impl Drop for CounterRun {
             .is_some_and(|readings| readings.pending.is_ok())
         {
             // Every value has been read. If the GPU does not answer, the next start says so.
-            let _ = whole_gpu.execute(group.pass.packets.stop, || ());
+            let _ = whole_gpu.execute(group.program.packets.stop, || ());
         }
         self.keeper.unpark();
     }
@@ -132,7 +132,7 @@ impl Reader {
 
     /// Adds what has been counted since the last reading to what is pending. A failure stays.
     fn read(self, readings: &mut Readings) {
-        let pass = &self.group.pass;
+        let pass = &self.group.program;
         let add = |pending: &mut Vec<u64>| {
             let mut values = Vec::new();
             // SAFETY: `execute` calls this while ROCr cannot free the results.

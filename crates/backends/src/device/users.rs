@@ -30,7 +30,7 @@ pub struct CounterUsers {
 impl CounterUsers {
     /// What counts the whole GPU. It is made with the first group of events to be counted so.
     pub fn whole_gpu(&self, group: &CounterGroup) -> Result<&WholeGpu, DeviceError> {
-        let make = || WholeGpu::new(self.rocr, self.gpu, &group.pass);
+        let make = || WholeGpu::new(self.rocr, self.gpu, &group.program);
         self.whole_gpu
             .get_or_init(make)
             .as_ref()
@@ -44,7 +44,7 @@ impl CounterUsers {
 
     /// The GPU's sampler, if the launch samples it. It is made with the GPU's first queue.
     pub fn sampler(&'static self) -> Option<&'static Sampler> {
-        let sampling = self.rocr.policy.request()?.device.as_ref()?;
+        let sampling = self.rocr.policy.request()?.gpu_sampling.as_ref()?;
         let node = &self.gpu.node;
         let make = || {
             let target = Target::find(&sampling.targets, &node.name, node.type_index);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocm::aqlprofile::Pass;
+use rocm::aqlprofile::CounterProgram;
 use rocm::hsa::{Packet, Queue};
 
 use crate::device::claim::{LockHolder, SharedDriverLock};
@@ -41,7 +41,11 @@ pub struct WholeGpu {
 
 impl WholeGpu {
     /// `pass` is any that was built for this GPU.
-    pub fn new(rocr: &'static Rocr, gpu: &'static Gpu, pass: &Pass) -> Result<Self, DeviceError> {
+    pub fn new(
+        rocr: &'static Rocr,
+        gpu: &'static Gpu,
+        pass: &CounterProgram,
+    ) -> Result<Self, DeviceError> {
         // SAFETY: the pass's memory lasts as long as ROCr, which is about to be called.
         let enabling = unsafe { pass.enabling_packet() }.ok_or(DeviceError::NoEnablingCommand)?;
         // SAFETY: an agent lasts as long as its ROCr.

@@ -88,7 +88,9 @@ impl GpuCounters {
         self.check_runtime()?;
         // This library has its own copy of the crate, so it reads the launch for itself.
         let launch = JoinedLaunch::of_this_rank().map(|launch| &launch.request);
-        if launch.is_some_and(|request| !request.counters.is_empty() || request.device.is_some()) {
+        if launch
+            .is_some_and(|request| !request.counters.is_empty() || request.gpu_sampling.is_some())
+        {
             return Err(self.in_use_by(User::Launch));
         }
         self.clear();
@@ -158,7 +160,7 @@ impl GpuCounters {
     }
 
     fn clear(&self) {
-        self.sums.clear(self.group.pass.samples.len());
+        self.sums.clear(self.group.program.samples.len());
     }
 
     fn check_runtime(&self) -> Result<(), Error> {

@@ -13,7 +13,7 @@ use shard::{CounterValues, Ended, Lane, LaneSupply, NodeId, Record};
 use crate::hsa::gate::{Contender, LONG_TURN, Turn};
 use crate::hsa::interceptor::RecordedQueue;
 use crate::hsa::overtaken::Overtaken;
-use crate::hsa::queue::{NO_STEPS, Queue};
+use crate::hsa::queue::{Queue, STEPS_START};
 use crate::hsa::signal_pool::SignalPool;
 use crate::hsa::slot::{Admission, PENDING, Slot};
 use crate::process::panics::lock;
@@ -169,7 +169,8 @@ impl InFlightQueue {
         if !slot.admission.has_gate() {
             return slot.signal.load(hsa) < PENDING;
         }
-        let steps = NO_STEPS - self.queue().steps.load(hsa) - self.steps_done;
+        // 0 before the gate, 1 at or past it, and 2 once the counters are read.
+        let steps = STEPS_START - self.queue().steps.load(hsa) - self.steps_done;
         if steps >= 1 && matches!(self.turn, Turn::NotReady) {
             *tickets += 1;
             self.turn = Turn::Ready { ticket: *tickets };
@@ -220,11 +221,13 @@ impl InFlightQueue {
     /// This comes before the next dispatch is let in, so one result buffer serves the GPU.
     fn read_counters(&mut self, group: &CounterGroup) -> bool {
         // SAFETY: the collector is joined before ROCr frees its memory.
-        let outcome = unsafe { group.pass.read(&mut self.values) };
+        let outcome = unsafe { group.program.read(&mut self.values) };
         if let Err(cause) = &outcome {
+            let arch = &self.queue().gpu.node.name;
+            let text = format!("some kernels on {arch} have no counters: {cause}");
             self.rocr
                 .recorder
-                .notice_no_counters(&self.queue().gpu.node.name, cause);
+                .state_loss(NoticeCode::CountersUnavailable, text);
         }
         outcome.is_ok()
     }

@@ -14,7 +14,7 @@ use crate::runtime::gpu::Gpu;
 use crate::runtime::polled_signal::PolledSignal;
 
 /// The value from which a queue's `steps` signal counts down.
-pub const NO_STEPS: i64 = i64::MAX / 2;
+pub const STEPS_START: i64 = i64::MAX / 2;
 
 pub struct Queue {
     /// The address of the application's handle.

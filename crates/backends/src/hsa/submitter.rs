@@ -22,7 +22,8 @@ use crate::runtime::opaque_packets;
 use crate::runtime::polled_signal::PolledSignal;
 
 const NAP: Duration = Duration::from_micros(100);
-/// About 10 s. Naps are counted and not timed, since the process may be suspended meanwhile.
+/// At least 6 s, and about 10 s with timer slack. Naps are counted and not timed, since the process
+/// may be suspended meanwhile.
 const MOST_NAPS: u32 = 60_000;
 
 pub struct Submitter {
@@ -271,7 +272,7 @@ impl Submitter {
         let Admission::Counted(group) = admission else {
             return self.packets.push(dispatch);
         };
-        let counters = &group.pass.packets;
+        let counters = &group.program.packets;
         self.packets.extend([
             counters.start,
             dispatch.with_barrier_bit(),

@@ -13,7 +13,7 @@ use crate::device::users::CounterUsers;
 use crate::hsa::backend::{HsaBackend, Position};
 use crate::hsa::in_flight::InFlightQueue;
 use crate::hsa::interceptor::{RecordedQueue, intercept};
-use crate::hsa::queue::{NO_STEPS, Queue};
+use crate::hsa::queue::{Queue, STEPS_START};
 use crate::hsa::signal_pool::SignalPool;
 use crate::hsa::submitter::Submitter;
 use crate::process::panics::lock;
@@ -147,7 +147,7 @@ unsafe fn start_recording(
         sets: &users.sets,
         ring: RingGuard::new(rocr, Some(users), public.size, position == Position::Lowest),
         groups: rocr.launch_groups(users.gpu),
-        steps: PolledSignal::new(&rocr.hsa, NO_STEPS).map_err(SetUpError::Refused)?,
+        steps: PolledSignal::new(&rocr.hsa, STEPS_START).map_err(SetUpError::Refused)?,
         origins: rocr.follow_origins(public),
         retired: AtomicU64::new(0),
         is_released: AtomicBool::new(false),

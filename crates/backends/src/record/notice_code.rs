@@ -54,7 +54,7 @@ pub enum NoticeCode {
     EarlyTimes,
     /// Some dispatches or copies end in the future.
     FutureTimes,
-    /// A GPU's kernels were traced without the counters that were asked for.
+    /// Some or all of a GPU's kernels were traced without the counters that were asked for.
     CountersUnavailable,
     /// The driver would not turn the counters' clock on.
     CounterClockOff,

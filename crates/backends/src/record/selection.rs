@@ -132,7 +132,9 @@ impl Selector {
         match groups {
             0 => None,
             1 => is_chosen.then_some(0),
-            _ => is_chosen.then(|| lock(turns).take(queued, groups, request.turn.unwrap_or(1))),
+            _ => is_chosen.then(|| {
+                lock(turns).take(queued, groups, request.dispatches_per_group.unwrap_or(1))
+            }),
         }
     }
 }

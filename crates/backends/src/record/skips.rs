@@ -31,7 +31,7 @@ impl KernelSkips {
     pub fn record(&self, dispatch: DispatchId, lane: &mut Lane) {
         let count = skipped(&self.since_recorded, |count| count.swap(0, Relaxed));
         if count != Skipped::default() {
-            lane.append(&Record::Resumed(dispatch, count));
+            lane.append(&Record::SkippedBefore(dispatch, count));
         }
     }
 }

@@ -67,7 +67,7 @@ impl RecordingWindow {
         if self.open_regions.load(Relaxed) <= 0 {
             return Some(Pause::ByProgram);
         }
-        (!self.switch.are_on(clock::now)).then_some(Pause::BySwitch)
+        (!self.switch.is_recording(clock::now)).then_some(Pause::BySwitch)
     }
 
     /// Takes a call of `roctxProfilerResume` or `roctxProfilerPause`.
@@ -95,12 +95,12 @@ impl RecordingWindow {
             return;
         }
         let mut watcher = ControlWatcher::starting(&self.launch_folder, self.switch.is_paused());
-        self.switch.heed(&watcher);
+        self.switch.sync_with(&watcher);
         let mask = SigSet::thread_get_mask();
         let spawned = threads::spawn(move || {
             while RuntimeRun::is_any_live() || !shard::has_main_thread_ended() {
                 watcher.look(ending::own_shard());
-                self.switch.heed(&watcher);
+                self.switch.sync_with(&watcher);
                 std::thread::sleep(ControlWatcher::INTERVAL);
             }
             self.watched_in.store(0, Relaxed);
@@ -121,7 +121,7 @@ impl RecordingWindow {
             let errno = Errno::last_raw();
             let _uncancellable = Uncancellable::begin();
             watcher.look(None);
-            self.switch.heed(&watcher);
+            self.switch.sync_with(&watcher);
             Errno::set_raw(errno);
         }
     }

@@ -1,5 +1,7 @@
-//! The pool behind counted queues, whose users share a few hardware queues. It is kept here in
-//! ROCr's place, by ROCr's rules.
+//! The pool behind ROCr's counted queues, whose users share a few hardware queues. What is counted
+//! is those users: these queues have nothing to do with hardware counters.
+//!
+//! The pool is kept here in ROCr's place, by ROCr's rules.
 
 use rocm::hsa::{Agent, Queue, QueueAlias};
 use rustc_hash::FxHashMap;

@@ -3,14 +3,14 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use rocm::aqlprofile::Pass;
+use rocm::aqlprofile::CounterProgram;
 use shard::CounterLayout;
 
 use crate::process::panics::lock;
 
 pub struct CounterGroup {
     /// The packets that start, read and stop the counters.
-    pub pass: Pass,
+    pub program: CounterProgram,
     pub layout: CounterLayout,
     /// Only an event set's group has these.
     pub sums: Option<&'static Sums>,

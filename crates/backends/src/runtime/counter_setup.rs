@@ -1,6 +1,6 @@
 //! Having aqlprofile build the packets for a group of events, and getting the GPU ready to count.
 
-use rocm::aqlprofile::{Aqlprofile, Pass, Request};
+use rocm::aqlprofile::{Aqlprofile, CounterProgram, Request};
 use rocm::kfd;
 use shard::{Counter, CounterEvent, CounterLayout, Dimension, Instance, LayoutId, Record};
 
@@ -44,7 +44,8 @@ impl Rocr {
             .collect();
         let aqlprofile = self.aqlprofile()?;
         // SAFETY: an agent lasts as long as its ROCr.
-        let pass = unsafe { aqlprofile.pass(&self.hsa, gpu.agent.handle, &gpu.node, &requests) }?;
+        let program =
+            unsafe { aqlprofile.pass(&self.hsa, gpu.agent.handle, &gpu.node, &requests) }?;
         // aqlprofile's destructors are registered by now, and must not run before the last read.
         ending::drain_at_exit();
         if let Some(Err(error)) =
@@ -58,13 +59,13 @@ impl Rocr {
             recorder.warn(NoticeCode::CounterClockOff, text);
         }
         distortions::lift_limiter(recorder, &gpu.node);
-        if !pass.knows_cu_bitmap {
+        if !program.knows_cu_bitmap {
             distortions::warn_of_disabled_units(recorder, &gpu.node, events);
         }
-        let layout = describe(recorder.next_layout(), events, &pass);
+        let layout = describe(recorder.next_layout(), events, &program);
         recorder.define(&Record::CounterLayout(layout.clone()));
         Ok(CounterGroup {
-            pass,
+            program,
             layout,
             sums: None,
         })
@@ -83,10 +84,10 @@ impl Rocr {
     }
 }
 
-/// Which counter and instance each value of a pass is.
-fn describe(id: LayoutId, events: &[CounterEvent], pass: &Pass) -> CounterLayout {
+/// Which counter and instance each value of a program is.
+fn describe(id: LayoutId, events: &[CounterEvent], program: &CounterProgram) -> CounterLayout {
     let counter = |(index, event): (usize, &CounterEvent)| {
-        let axes = pass
+        let axes = program
             .samples
             .iter()
             .filter(|sample| sample.request == index)
@@ -104,7 +105,7 @@ fn describe(id: LayoutId, events: &[CounterEvent], pass: &Pass) -> CounterLayout
             is_real: false,
         }
     };
-    let instances = pass.samples.iter().map(|sample| Instance {
+    let instances = program.samples.iter().map(|sample| Instance {
         counter: sample.request as u32,
         position: sample.axes.iter().map(|axis| axis.position).collect(),
     });

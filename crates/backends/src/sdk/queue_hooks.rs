@@ -134,7 +134,7 @@ fn wrap(rocr: &Rocr, theirs: &Functions, request: QueueRequest) -> Result<*mut Q
         if rocr
             .policy
             .request()
-            .is_some_and(|request| request.device.is_some())
+            .is_some_and(|request| request.gpu_sampling.is_some())
         {
             let text = "counters are not sampled: this rocprofiler-sdk traces without intercept \
                         queues, which --pmc-interval needs; use --backend hsa";

@@ -102,7 +102,11 @@ fn new_tracer(rocr: &'static Rocr, next: Functions) -> Tracer {
     Tracer {
         rocr,
         next,
-        owners: owners.into_iter().map(with_node).collect(),
+        owners: owners
+            .into_iter()
+            .filter_map(|owner| or_warn(rocr, "one of ROCr's agents", owner.map(Some)))
+            .map(with_node)
+            .collect(),
         ticks_per_second: or_warn(rocr, "ROCr's clock", rocr.hsa.timestamp_frequency()),
     }
 }

@@ -26,15 +26,15 @@ enum Files<'a> {
     Cpu(FoldedFiles, ThreadFile),
 }
 
-/// Above spelt-out passes there is only the table of counters. Elsewhere the files that rocprofv3
-/// lacks are written whatever the format.
+/// A merge that joins spelt-out passes writes only the table of counters. Any other writes the
+/// files that rocprofv3 lacks whatever the format.
 pub fn open<'a>(
     recording: &Recording,
     drafts: &'a Drafts,
     options: &Options,
 ) -> Result<Vec<Box<dyn Exporter + 'a>>> {
-    let is_own_name = !recording.joins_parts;
-    let is_chosen = is_own_name && options.formats.contains(&Format::Csv);
+    let writes_all = !recording.joins_spelt_out_passes;
+    let is_chosen = writes_all && options.formats.contains(&Format::Csv);
     let has_counters = !recording.counters.is_empty();
     let any_process = |test: fn(&ProcessShard) -> bool| recording.processes.iter().any(test);
     let mut all = Vec::new();
@@ -44,13 +44,13 @@ pub fn open<'a>(
     if is_chosen && has_counters {
         all.push(Files::Dispatches(DispatchFile::counter_collection(drafts)?));
     }
-    if (is_chosen || recording.joins_parts) && has_counters {
+    if (is_chosen || recording.joins_spelt_out_passes) && has_counters {
         all.push(Files::Dispatches(DispatchFile::counters(
             drafts,
             &recording.counters,
         )?));
     }
-    if is_own_name && has_counters && options.per_instance {
+    if writes_all && has_counters && options.per_instance {
         all.push(Files::Dispatches(DispatchFile::counter_instances(drafts)?));
     }
     // A damaged shard may hold anything.
@@ -59,13 +59,13 @@ pub fn open<'a>(
     {
         all.push(Files::Spans(SpanFiles::new(drafts)));
     }
-    if is_own_name {
+    if writes_all {
         all.push(Files::Kernels(drafts));
     }
-    if is_own_name && any_process(|shard| shard.request.device.is_some()) {
+    if writes_all && any_process(|shard| shard.request.gpu_sampling.is_some()) {
         all.push(Files::CounterSamples(SampleFile::new(drafts)?));
     }
-    if is_own_name && !recording.cpu_samplers.is_empty() {
+    if writes_all && !recording.cpu_samplers.is_empty() {
         let mut samplings = recording
             .cpu_samplers
             .iter()
@@ -147,7 +147,7 @@ pub fn closing_files(
     summary: &Summary,
 ) -> Result<Vec<Draft>> {
     let mut written = Vec::new();
-    if recording.joins_parts {
+    if recording.joins_spelt_out_passes {
         return Ok(written);
     }
     if options.stats

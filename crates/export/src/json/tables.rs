@@ -8,6 +8,7 @@ use recording::{Durations, ProcessContext, Recording, Statistics};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use shard::{Domain, NodeId};
+use strum::VariantArray;
 
 use crate::rocprofv3::agent_handle;
 
@@ -19,7 +20,10 @@ pub type CounterPositions = BTreeMap<(NodeId, usize), Vec<Position>>;
 
 /// The kinds of record with their operations. A kind is found by its place in the list.
 pub fn kinds(process: &ProcessContext<'_>) -> Value {
-    let highest = record_kind(Domain::Marker).number as usize;
+    let numbers = Domain::VARIANTS
+        .iter()
+        .map(|domain| record_kind(*domain).number);
+    let highest = numbers.fold(DISPATCH.number, u32::max) as usize;
     let mut kinds = vec![json!({"kind": "NONE", "operations": []}); highest + 1];
     let stages = ["NONE", "ENQUEUE", "COMPLETE"].map(|stage| format!("KERNEL_DISPATCH_{stage}"));
     kinds[DISPATCH.number as usize] = json!({"kind": DISPATCH.name, "operations": stages});
@@ -29,13 +33,10 @@ pub fn kinds(process: &ProcessContext<'_>) -> Value {
         .operations
         .iter()
         .map(|(domain, names)| (*domain, json!(names)));
-    let fixed = [
-        Domain::Marker,
-        Domain::Copy,
-        Domain::Allocation,
-        Domain::Scratch,
-    ]
-    .map(|domain| (domain, json!(fixed_operations(domain))));
+    let fixed = Domain::VARIANTS
+        .iter()
+        .filter(|domain| !fixed_operations(**domain).is_empty())
+        .map(|domain| (*domain, json!(fixed_operations(*domain))));
     for (domain, operations) in listed.chain(fixed) {
         let kind = record_kind(domain);
         kinds[kind.number as usize] = json!({"kind": kind.name, "operations": operations});

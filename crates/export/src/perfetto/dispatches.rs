@@ -3,7 +3,7 @@
 use recording::{Dispatch, TraceGroup};
 
 use super::proto::{self, Event};
-use super::tracks::{Lane, Tracks, flow_from_call};
+use super::tracks::{SliceGroup, Tracks, flow_from_call};
 use super::writer::Argument;
 
 /// A dispatch's own arguments, and the three times that every slice gets.
@@ -58,12 +58,12 @@ pub fn write(tracks: &mut Tracks, dispatch: &Dispatch<'_>, by_queue: bool) {
         tracks.writer.value(track, dispatch.start, value);
         tracks.writer.value(track, dispatch.end(), 0.0);
     }
-    let lane = match dispatch.queued.stream.filter(|_| !by_queue) {
-        Some(stream) => Lane::Stream(node, stream),
-        None => Lane::Queue(node, dispatch.queue_id),
+    let group = match dispatch.queued.stream.filter(|_| !by_queue) {
+        Some(stream) => SliceGroup::Stream(node, stream),
+        None => SliceGroup::Queue(node, dispatch.queue_id),
     };
     let event = Event {
-        track: tracks.in_lane(process, lane, times),
+        track: tracks.in_group(process, group, times),
         arguments: all,
         flow: flow_from_call(process, dispatch.correlation_id),
         ..tracks.writer.named(

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use shard::{EventKind, MarkerKind};
 
 use super::proto::{self, Event};
-use super::tracks::{Lane, Tracks, flow_from_call};
+use super::tracks::{SliceGroup, Tracks, flow_from_call};
 use super::writer::Argument;
 
 /// Calls with one of these in their names may put work on a GPU, so an arrow can start there.
@@ -77,14 +77,19 @@ impl SpanWriter {
             _ => None,
         };
         event.track = match span.event.what {
-            EventKind::Copy { stream, .. } => {
-                tracks.in_lane(process, Lane::Copies(stream.unwrap_or_default()), times)
-            }
+            EventKind::Copy { stream, .. } => tracks.in_group(
+                process,
+                SliceGroup::Copies(stream.unwrap_or_default()),
+                times,
+            ),
             EventKind::Marker {
                 kind: MarkerKind::ProcessRange,
                 ..
-            } => tracks.in_lane(process, Lane::ProcessRanges, times),
-            _ => {
+            } => tracks.in_group(process, SliceGroup::ProcessRanges, times),
+            EventKind::Call { .. }
+            | EventKind::Marker { .. }
+            | EventKind::Allocation { .. }
+            | EventKind::Scratch { .. } => {
                 let tid = span.event.thread;
                 let ids = [process.pid(), tid].map(|id| u64::from(id) + process.id_offset);
                 tracks.thread(ids, || process.definitions.threads.get(&tid).cloned())

@@ -13,7 +13,7 @@ use super::writer::Writer;
 /// Slices that belong together and need not nest. Those that overlap go on further tracks of the
 /// same name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Lane {
+pub enum SliceGroup {
     Stream(NodeId, StreamId),
     Queue(NodeId, u64),
     Copies(StreamId),
@@ -24,8 +24,8 @@ pub enum Lane {
 #[derive(Default)]
 struct ProcessTracks {
     parent: u64,
-    /// Each lane's tracks, with the end of the last slice on each.
-    lanes: FxHashMap<Lane, Vec<(u64, u64)>>,
+    /// Each group's tracks, with the end of the last slice on each.
+    groups: FxHashMap<SliceGroup, Vec<(u64, u64)>>,
     /// By GPU, by series unless it is a dispatch's counter, and by column.
     values: FxHashMap<(NodeId, Option<Series>, usize), u64>,
     /// The end of the last sample on each track of a series.
@@ -130,30 +130,32 @@ impl Tracks {
         })
     }
 
-    /// A track of the lane that is free at `start`.
-    pub fn in_lane(
+    /// A track of the group that is free at `start`.
+    pub fn in_group(
         &mut self,
         process: &ProcessContext<'_>,
-        lane: Lane,
+        group: SliceGroup,
         [start, end]: [u64; 2],
     ) -> u64 {
-        let mut tracks = self.present.lanes.entry(lane).or_default().iter_mut();
+        let mut tracks = self.present.groups.entry(group).or_default().iter_mut();
         if let Some((track, busy_until)) = tracks.find(|(_, busy_until)| *busy_until <= start) {
             *busy_until = end;
             return *track;
         }
-        let name = match lane {
-            Lane::Stream(node, stream) => {
+        let name = match group {
+            SliceGroup::Stream(node, stream) => {
                 format!("{} stream {}", device_name(process, node), stream.0)
             }
-            Lane::Queue(node, queue) => format!("{} queue {queue}", device_name(process, node)),
-            Lane::Copies(stream) => format!("Copies on stream {}", stream.0),
-            Lane::ProcessRanges => "ROCTx ranges".to_owned(),
+            SliceGroup::Queue(node, queue) => {
+                format!("{} queue {queue}", device_name(process, node))
+            }
+            SliceGroup::Copies(stream) => format!("Copies on stream {}", stream.0),
+            SliceGroup::ProcessRanges => "ROCTx ranges".to_owned(),
         };
         let track = self.add(name, None);
         self.present
-            .lanes
-            .entry(lane)
+            .groups
+            .entry(group)
             .or_default()
             .push((track, end));
         track

@@ -1,6 +1,6 @@
 //! The database with all that is known of its rows, and the event that every record has.
 
-use recording::trace_groups::RecordKind;
+use recording::trace_groups::Rocprofv3Kind;
 use recording::{Measurement, NameKey, ProcessContext, Recording, Series};
 use rusqlite::types::Value;
 use rusqlite::{Result, params};
@@ -61,7 +61,7 @@ impl<'a> Tables<'a> {
         self.catalog.string(&self.database, key, text)
     }
 
-    pub fn category(&mut self, kind: RecordKind) -> Result<i64> {
+    pub fn category(&mut self, kind: Rocprofv3Kind) -> Result<i64> {
         self.string(Some(NameKey::Operation(kind.number, CATEGORY)), kind.name)
     }
 

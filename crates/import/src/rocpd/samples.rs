@@ -28,7 +28,7 @@ pub fn copy(database: &Connection, conversion: &mut Conversion) -> Result<()> {
             return Ok(());
         };
         let values = counters::values(row, shard, |request| {
-            &mut request.device.get_or_insert_default().counters
+            &mut request.gpu_sampling.get_or_insert_default().counters
         })?;
         let Some(counters) = values else {
             return Ok(());

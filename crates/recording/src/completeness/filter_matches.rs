@@ -49,7 +49,9 @@ pub fn check(recording: &Recording, notices: &mut Notices) -> Result<()> {
             }
         }
     }
-    surveys.iter().for_each(|survey| survey.state(notices));
+    surveys
+        .iter()
+        .for_each(|survey| survey.add_notices(notices));
     Ok(())
 }
 
@@ -59,7 +61,7 @@ fn list(filters: impl Iterator<Item = String>) -> String {
 
 fn without_counters(request: &Request) -> Option<String> {
     let filters = list(Filter::all(&request.selection).iter().map(Filter::spell));
-    let cause = match request.device {
+    let cause = match request.gpu_sampling {
         Some(_) => "--pmc-interval counts whole GPUs",
         None => "no counter was asked for with it; tracing has no filter",
     };
@@ -167,7 +169,7 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn state(&self, notices: &mut Notices) {
+    fn add_notices(&self, notices: &mut Notices) {
         let mut losses = Vec::new();
         let has_name_filter = self.request.selection.tests_names();
         for (filter, _) in self.filters.iter().filter(|(_, has_matched)| !has_matched) {

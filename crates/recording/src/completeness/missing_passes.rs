@@ -25,7 +25,7 @@ pub fn check(recording: &mut Recording, launches: &[Launch]) {
         .settings
         .part
         .as_ref()
-        .filter(|_| recording.joins_parts);
+        .filter(|_| recording.joins_spelt_out_passes);
     let missing_spelt_out = own_part.map_or(0, |part| part.count.saturating_sub(folders.len()));
 
     if let count @ 1.. = missing_planned.len() + missing_spelt_out {

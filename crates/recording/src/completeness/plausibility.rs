@@ -90,7 +90,7 @@ impl Plausibility {
         }
     }
 
-    pub fn state(mut self, counters: &[String], notices: &mut Notices) {
+    pub fn add_notices(mut self, counters: &[String], notices: &mut Notices) {
         let mut gpus = Vec::from_iter(self.hosts.values_mut().flat_map(BTreeMap::values_mut));
         if let Some(text) = first_of(gpus.iter_mut().filter_map(|gpu| gpu.shared_use()).collect()) {
             notices.warning(NoticeCode::GpuShared, text);

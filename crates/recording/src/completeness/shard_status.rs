@@ -56,7 +56,7 @@ pub fn check(shard: &ProcessShard, notices: &mut Notices) {
 }
 
 /// States what a reader has passed over in the shard.
-pub fn state_unread(shard: &ProcessShard, unread: Unread, notices: &mut Notices) {
+pub fn add_unread(shard: &ProcessShard, unread: Unread, notices: &mut Notices) {
     let path = shard.path.display();
     if let bytes @ 1.. = unread.damaged_bytes {
         let text = format!("{bytes} bytes of {path} are damaged; its other records are kept");

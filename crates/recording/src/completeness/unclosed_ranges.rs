@@ -67,7 +67,7 @@ impl UnclosedRanges {
         Ok(ranges)
     }
 
-    pub fn state(&self, notices: &mut Notices) {
+    pub fn add_notices(&self, notices: &mut Notices) {
         let names = self.names.join(", ");
         let end = "ends with its process, or with the last thing that the process recorded";
         let text = match self.count {

@@ -32,7 +32,7 @@ impl UnfinishedDispatches {
     }
 
     /// `dispatches` have all been read.
-    pub fn state(
+    pub fn add_notices(
         &self,
         shard: &ProcessShard,
         dispatches: &Dispatches,

@@ -30,7 +30,7 @@ impl UnsampledGpus {
         self.sampled.extend(sampled.into_iter().map(on_host));
     }
 
-    pub fn state(&self, recording: &Recording, notices: &mut Notices) {
+    pub fn add_notices(&self, recording: &Recording, notices: &mut Notices) {
         let unsampled = Vec::from_iter(self.wanted.difference(&self.sampled));
         // A process that said why it has no samples knows better.
         if let Some((host, _)) = unsampled.first().filter(|_| !recording.has_stated_loss) {
@@ -44,7 +44,7 @@ impl UnsampledGpus {
         }
         let first_pass = recording.passes().first().copied();
         let samples_later = |shard: &ProcessShard| {
-            shard.request.device.is_some() && Some(shard.pass()) > first_pass
+            shard.request.gpu_sampling.is_some() && Some(shard.pass()) > first_pass
         };
         if recording.processes.iter().any(samples_later) {
             let text = "the counter samples of later passes are only under their own folders";

@@ -4,13 +4,13 @@ use shard::Event;
 
 use super::process::{NameKey, ProcessContext};
 use crate::agents::Device;
-use crate::trace_groups::RecordKind;
+use crate::trace_groups::Rocprofv3Kind;
 
 pub struct Span<'a> {
     pub process: &'a ProcessContext<'a>,
     /// Its ids are the process's own.
     pub event: &'a Event<'a>,
-    pub kind: RecordKind,
+    pub kind: Rocprofv3Kind,
     pub operation: u32,
     pub operation_name: &'a str,
     /// A marker's text.

@@ -39,7 +39,7 @@ impl Mismatches {
     }
 
     /// `dispatches` is the number that the first pass has.
-    pub fn state(&self, recording: &Recording, dispatches: u64, notices: &mut Notices) {
+    pub fn add_notices(&self, recording: &Recording, dispatches: u64, notices: &mut Notices) {
         if let count @ 1.. = self.different {
             let text = format!(
                 "{count} of {dispatches} dispatches have empty cells, since some pass did not run \

@@ -26,8 +26,9 @@ pub struct Recording {
     pub missing_ranks: Vec<u32>,
     /// What is known to be wrong before any dispatch is read.
     pub notices: Notices,
-    /// Whether this is the name above spelt-out passes, whose other files are in their own folders.
-    pub joins_parts: bool,
+    /// Whether this merge only joins the counters of spelt-out passes into one table. Their other
+    /// files are in their own `pmc_N` or `pass_N` folders.
+    pub joins_spelt_out_passes: bool,
     /// Whether any process was asked for a kernel trace, or had to fall back to one.
     pub has_kernel_trace: bool,
     /// Whether any process said that it could not record something.
@@ -49,7 +50,9 @@ impl Recording {
 
     /// Whether groups of counters took turns.
     pub fn is_multiplexed(&self) -> bool {
-        self.requests.values().any(|request| request.turn.is_some())
+        self.requests
+            .values()
+            .any(|request| request.dispatches_per_group.is_some())
     }
 
     /// The block that counts a counter on one of a process's GPUs, or else the counter's
@@ -152,8 +155,13 @@ impl Recording {
 
 /// What a request counts on a GPU, for each dispatch or else at intervals.
 fn target_for<'a>(request: &'a Request, gpu: &Agent) -> Option<&'a Target> {
-    let at_intervals =
-        || Target::find(&request.device.as_ref()?.targets, &gpu.name, gpu.type_index);
+    let at_intervals = || {
+        Target::find(
+            &request.gpu_sampling.as_ref()?.targets,
+            &gpu.name,
+            gpu.type_index,
+        )
+    };
     request
         .target(&gpu.name, gpu.type_index)
         .or_else(at_intervals)

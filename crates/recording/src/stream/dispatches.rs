@@ -87,7 +87,7 @@ pub fn send(
         reader.send_batch(state, &batch)?;
         progress(position)
     })?;
-    reader.state_losses(state, &dispatches);
+    reader.add_notices(state, &dispatches);
     Ok(Sent {
         bytes_read: dispatches.bytes_read(),
         last_end: reader.last_end,
@@ -214,7 +214,7 @@ impl DispatchReader<'_> {
     }
 
     /// `dispatches` have all been read.
-    fn state_losses(&self, state: &mut StreamState, dispatches: &shard::Dispatches) {
+    fn add_notices(&self, state: &mut StreamState, dispatches: &shard::Dispatches) {
         let shard = self.first.shard;
         let notices = &mut state.notices;
         if let count @ 1.. = self.join.unfinished {
@@ -229,10 +229,10 @@ impl DispatchReader<'_> {
             notices.loss(NoticeCode::CounterNotEvaluated, text);
         }
         for (shard, unread) in self.join.unread().chain([(shard, dispatches.unread())]) {
-            shard_status::state_unread(shard, unread, notices);
+            shard_status::add_unread(shard, unread, notices);
         }
         self.unfinished
-            .state(shard, dispatches, &state.kernels, notices);
+            .add_notices(shard, dispatches, &state.kernels, notices);
         state.unfinished_dispatches += self.unfinished.count;
     }
 }

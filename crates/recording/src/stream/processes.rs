@@ -123,7 +123,7 @@ impl Recording {
 fn has_items(open: &OpenShard) -> io::Result<bool> {
     Ok(open.reader.dispatches()?.next().is_some()
         || !open.reader.events()?.is_exhausted()
-        || open.shard.request.device.is_some())
+        || open.shard.request.gpu_sampling.is_some())
 }
 
 /// `later` has the same process's shards of later passes, which give only counters.
@@ -166,7 +166,7 @@ fn send_cpu_profile<'a>(
         thread.id_offset = id_offset;
         thread.rank = rank.or(launcher_rank);
     }
-    shard_status::state_unread(shard, profile.unread, &mut state.notices);
+    shard_status::add_unread(shard, profile.unread, &mut state.notices);
     if let lost @ 1.. = profile.tally.lost {
         let text = format!(
             "{} lost {lost} samples and switches, which came faster than it could take them; \
@@ -189,12 +189,14 @@ fn summarise(state: StreamState) -> Result<Summary> {
         ..
     } = state;
     let totals = state.out.totals;
-    state.plausibility.state(&recording.counters, &mut notices);
-    state.unsampled_gpus.state(recording, &mut notices);
-    state.unclosed_ranges.state(&mut notices);
+    state
+        .plausibility
+        .add_notices(&recording.counters, &mut notices);
+    state.unsampled_gpus.add_notices(recording, &mut notices);
+    state.unclosed_ranges.add_notices(&mut notices);
     state
         .pass_mismatches
-        .state(recording, totals.dispatches(), &mut notices);
+        .add_notices(recording, totals.dispatches(), &mut notices);
     filter_matches::check(recording, &mut notices)?;
     missing_counters::check(recording, &totals, &mut notices);
 

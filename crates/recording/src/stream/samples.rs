@@ -12,7 +12,7 @@ use crate::notices::NoticeCode;
 use crate::shards::OpenShard;
 
 pub fn send(state: &mut StreamState, process: &ProcessContext, open: &OpenShard) -> Result<()> {
-    let Some(sampling) = &open.shard.request.device else {
+    let Some(sampling) = &open.shard.request.gpu_sampling else {
         return Ok(());
     };
     let mut evaluator = Evaluator::new(&sampling.counters, |agent, name| {

@@ -28,7 +28,7 @@ pub fn send(
         send_batch(state, process, shard, batch)?;
         progress(position)
     })?;
-    shard_status::state_unread(shard, events.unread(), &mut state.notices);
+    shard_status::add_unread(shard, events.unread(), &mut state.notices);
     let unclosed = state
         .unclosed_ranges
         .take(state.recording, shard, events, last_dispatch_end)?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::cpu::CpuTotals;
 use super::kernels::{Detail, KernelTotals};
 use super::statistics::{SpanDurations, Statistics};
-use crate::items::{Dispatch, Item, Partial, Sample};
+use crate::items::{Dispatch, Item, Partial, Sample, Series};
 use crate::trace_groups::TraceGroup;
 
 /// The samples of one name, on all GPUs.
@@ -25,8 +25,10 @@ pub struct Totals {
     pub active_nanoseconds: u64,
     /// By column, the number of dispatches for which each counter was measured.
     pub coverage: BTreeMap<usize, u64>,
-    pub samples: u64,
-    pub series: BTreeMap<String, SeriesTotal>,
+    /// The intervals of `--pmc-interval`.
+    pub counter_intervals: u64,
+    /// Those intervals, by counter.
+    pub interval_counters: BTreeMap<String, SeriesTotal>,
     pub cpu: CpuTotals,
     /// The number of spans, by group.
     spans: [u64; TraceGroup::ALL.len()],
@@ -65,7 +67,9 @@ impl Totals {
                     .iter_mut()
                     .for_each(|durations| durations.add(span));
             }
-            Item::Sample(sample) => self.add_sample(sample),
+            Item::Sample(sample) => match sample.series {
+                Series::Counters => self.add_counter_sample(sample),
+            },
             Item::ProcessEnd(..) => {
                 let (start, end) = self.active.take().unwrap_or_default();
                 self.active_nanoseconds = self.active_nanoseconds.saturating_add(end - start);
@@ -91,14 +95,17 @@ impl Totals {
         }
     }
 
-    fn add_sample(&mut self, sample: &Sample<'_>) {
-        self.samples += 1;
+    fn add_counter_sample(&mut self, sample: &Sample<'_>) {
+        self.counter_intervals += 1;
         for (measured, value) in sample.reals() {
             let first = SeriesTotal {
                 max: value,
                 ..SeriesTotal::default()
             };
-            let total = self.series.entry(measured.name.to_owned()).or_insert(first);
+            let total = self
+                .interval_counters
+                .entry(measured.name.to_owned())
+                .or_insert(first);
             total.intervals += 1;
             total.sum += value;
             total.max = total.max.max(value);
@@ -120,7 +127,8 @@ impl Totals {
 
     /// Whether the stream had no dispatch, span, sample or sampled thread.
     pub fn is_empty(&self) -> bool {
-        self.dispatches() + self.samples + self.cpu.threads == 0 && self.spans().next().is_none()
+        self.dispatches() + self.counter_intervals + self.cpu.threads == 0
+            && self.spans().next().is_none()
     }
 
     /// `None` unless the totals were kept with [`Detail::Statistics`].

@@ -171,21 +171,21 @@ impl Change<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::made_up::{CALL, Call, US, report};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, report};
 
-    fn calls(name: &'static str, microseconds: &[u64]) -> Vec<Call> {
+    fn calls(name: &'static str, microseconds: &[u64]) -> Vec<MadeUpDispatch> {
         microseconds
             .iter()
-            .map(|time| Call {
+            .map(|time| MadeUpDispatch {
                 name,
                 nanoseconds: time * US,
-                ..CALL
+                ..DISPATCH
             })
             .collect()
     }
 
     /// Each kernel's name and verdict, and what fails a gate of 10%.
-    fn diff(before: &[Call], after: &[Call]) -> (Vec<String>, Vec<String>) {
+    fn diff(before: &[MadeUpDispatch], after: &[MadeUpDispatch]) -> (Vec<String>, Vec<String>) {
         let [before, after] = [before, after].map(|calls| report(calls).metrics);
         let diff = Diff::new(&before, &after);
         let verdicts = diff
@@ -219,10 +219,10 @@ mod tests {
     #[test]
     fn variants_are_paired_by_their_code_and_not_by_their_rank_in_time() {
         let variant = |code_hash, time| {
-            [Call {
+            [MadeUpDispatch {
                 code_hash,
                 nanoseconds: time * US,
-                ..CALL
+                ..DISPATCH
             }; 3]
         };
         let before = [variant(1, 100), variant(2, 200)].concat();

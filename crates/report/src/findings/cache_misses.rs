@@ -32,23 +32,23 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, findings};
 
     #[test]
     fn a_low_hit_rate_counts_only_with_enough_requests() {
         let many = &[("TCC_HIT_sum", 2e5), ("TCC_MISS_sum", 8e5)];
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 counters: many,
-                ..CALL
+                ..DISPATCH
             }]),
             [("cache_misses", 800)]
         );
         let few = &[("TCC_HIT_sum", 20.0), ("TCC_MISS_sum", 80.0)];
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 counters: few,
-                ..CALL
+                ..DISPATCH
             }]),
             []
         );

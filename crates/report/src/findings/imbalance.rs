@@ -41,15 +41,15 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, findings};
 
     #[test]
     fn the_time_that_the_other_ranks_wait_is_at_stake() {
         let run = |times: [u64; 3]| {
-            let call = |(rank, time)| Call {
+            let call = |(rank, time)| MadeUpDispatch {
                 rank,
                 nanoseconds: time * US,
-                ..CALL
+                ..DISPATCH
             };
             findings(&Vec::from_iter((0..).zip(times).map(call)))
         };

@@ -38,11 +38,11 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, findings, repeated};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, findings, repeated};
 
-    const TINY: Call = Call {
+    const TINY: MadeUpDispatch = MadeUpDispatch {
         nanoseconds: 5 * US,
-        ..CALL
+        ..DISPATCH
     };
 
     #[test]
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn the_gaps_of_a_counted_run_are_the_profiler_s_own() {
-        let counted = Call {
+        let counted = MadeUpDispatch {
             counters: &[("SQ_WAVES", 1.0)],
             ..TINY
         };

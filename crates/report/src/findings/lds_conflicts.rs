@@ -37,7 +37,7 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, findings};
 
     #[test]
     fn raw_cycles_and_amd_s_ratio_give_the_same_share() {
@@ -49,7 +49,10 @@ mod tests {
         let derived = &[("LdsBankConflict", 3.0)];
         for counters in [&raw[..], derived] {
             assert_eq!(
-                findings(&[Call { counters, ..CALL }]),
+                findings(&[MadeUpDispatch {
+                    counters,
+                    ..DISPATCH
+                }]),
                 [("lds_conflicts", 750)]
             );
         }
@@ -58,6 +61,12 @@ mod tests {
     #[test]
     fn a_kernel_that_uses_no_lds_has_no_share() {
         let counters = &[("SQ_LDS_BANK_CONFLICT", 0.0), ("SQ_LDS_IDX_ACTIVE", 0.0)];
-        assert_eq!(findings(&[Call { counters, ..CALL }]), []);
+        assert_eq!(
+            findings(&[MadeUpDispatch {
+                counters,
+                ..DISPATCH
+            }]),
+            []
+        );
     }
 }

@@ -32,25 +32,34 @@ pub fn find(&KernelFacts { kernel, total, .. }: &KernelFacts) -> Option<Finding>
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, findings};
 
     /// A SIMD of an MI300X has 512 vector registers for each lane, and room for 8 waves.
     #[test]
     fn two_waves_of_eight_are_low_and_four_are_not() {
         assert_eq!(
-            findings(&[Call { vgprs: 256, ..CALL }]),
+            findings(&[MadeUpDispatch {
+                vgprs: 256,
+                ..DISPATCH
+            }]),
             [("low_occupancy", 750)]
         );
-        assert_eq!(findings(&[Call { vgprs: 128, ..CALL }]), []);
+        assert_eq!(
+            findings(&[MadeUpDispatch {
+                vgprs: 128,
+                ..DISPATCH
+            }]),
+            []
+        );
     }
 
     #[test]
     fn a_grid_that_fits_at_once_would_gain_nothing() {
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 vgprs: 256,
                 workgroups: 2 * 304,
-                ..CALL
+                ..DISPATCH
             }]),
             []
         );

@@ -49,17 +49,17 @@ pub fn all(profile: &Profile, run: &Metrics) -> Vec<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, report};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, report};
 
     #[test]
     fn findings_are_ranked_by_time_and_a_kernel_of_one_percent_has_none() {
-        let spilling = |name, start, time| Call {
+        let spilling = |name, start, time| MadeUpDispatch {
             name,
             start: start * US,
             nanoseconds: time * US,
             vgpr_spills: 1,
             scratch_bytes: 4,
-            ..CALL
+            ..DISPATCH
         };
         let calls = [
             spilling("short", 0, 10),

@@ -39,20 +39,20 @@ pub fn find(&KernelFacts { total, run, .. }: &KernelFacts) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, findings};
 
-    const QUARTER: Call = Call {
+    const QUARTER: MadeUpDispatch = MadeUpDispatch {
         workgroups: 304 / 4,
-        ..CALL
+        ..DISPATCH
     };
 
     #[test]
     fn the_unused_share_of_the_gpu_is_at_stake() {
         assert_eq!(findings(&[QUARTER]), [("small_grid", 750)]);
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 workgroups: 304,
-                ..CALL
+                ..DISPATCH
             }]),
             []
         );
@@ -61,7 +61,7 @@ mod tests {
     #[test]
     fn short_kernels_and_those_that_run_side_by_side_are_let_be() {
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 nanoseconds: 5 * US,
                 ..QUARTER
             }]),
@@ -70,7 +70,7 @@ mod tests {
         assert_eq!(
             findings(&[
                 QUARTER,
-                Call {
+                MadeUpDispatch {
                     queue: 2,
                     ..QUARTER
                 }

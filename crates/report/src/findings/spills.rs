@@ -31,24 +31,24 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, findings};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, findings};
 
     #[test]
     fn spills_count_only_where_they_reach_scratch_memory() {
-        let into_agprs = Call {
+        let into_agprs = MadeUpDispatch {
             vgpr_spills: 5,
-            ..CALL
+            ..DISPATCH
         };
         assert_eq!(findings(&[into_agprs]), []);
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 scratch_bytes: 20,
-                ..CALL
+                ..DISPATCH
             }]),
             []
         );
         assert_eq!(
-            findings(&[Call {
+            findings(&[MadeUpDispatch {
                 scratch_bytes: 20,
                 ..into_agprs
             }]),

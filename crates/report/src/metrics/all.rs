@@ -64,7 +64,7 @@ impl Metrics {
             gpus: gpus.collect(),
             copies: copies.collect(),
             ranks: ranks(profile),
-            counter_samples: totals.series.clone(),
+            counter_samples: totals.interval_counters.clone(),
             host: CpuMetrics::new(&totals.cpu),
         }
     }

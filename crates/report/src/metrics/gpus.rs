@@ -38,15 +38,15 @@ impl GpuMetrics {
 
 #[cfg(test)]
 mod tests {
-    use crate::made_up::{CALL, Call, US, report};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, US, report};
 
     #[test]
     fn time_in_which_two_queues_overlap_is_busy_once() {
-        let call = |queue, start, end| Call {
+        let call = |queue, start, end| MadeUpDispatch {
             queue,
             start: start * US,
             nanoseconds: (end - start) * US,
-            ..CALL
+            ..DISPATCH
         };
         let calls = [
             call(1, 0, 100),

@@ -85,13 +85,13 @@ pub fn page(profile: &Profile, report: &Report) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::made_up::{CALL, Call, profile};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, profile};
 
     #[test]
     fn a_kernel_s_name_stays_text_and_the_arguments_stay_out() {
-        let profile = profile(&[Call {
+        let profile = profile(&[MadeUpDispatch {
             name: "</script><img src=x>/*SCRIPT*/",
-            ..CALL
+            ..DISPATCH
         }]);
         let page = page(&profile, &Report::new(&profile));
         assert!(page.contains(r"\u003c/script>\u003cimg src=x>/*SCRIPT*/"));

@@ -195,14 +195,14 @@ fn combine(slices: &[Slice]) -> (u64, u64, u32, u64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::made_up::{CALL, Call, profile, repeated};
+    use crate::made_up::{DISPATCH, MadeUpDispatch, profile, repeated};
 
     #[test]
     fn boxes_count_from_the_first_slice_and_from_each_other() {
-        let call = Call {
+        let call = MadeUpDispatch {
             start: 5000,
             nanoseconds: 30,
-            ..CALL
+            ..DISPATCH
         };
         let timeline = Timeline::new(&profile(&repeated(call, 2, 70)));
         assert_eq!((timeline.origin, timeline.length), (5000, 130));

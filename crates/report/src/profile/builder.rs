@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use recording::{
-    Device, Dispatch, Durations, Item, Partial, ProcessContext, Sample, Sink, Span, Summary,
-    WITHHELD_MEANS,
+    Device, Dispatch, Durations, Item, Partial, ProcessContext, Sample, Series, Sink, Span,
+    Summary, WITHHELD_MEANS,
 };
 use rustc_hash::FxHashMap;
 use shard::{Domain, EventKind, NodeId};
@@ -36,7 +36,9 @@ impl Sink for ProfileBuilder {
             Item::ProcessStart(process) => self.add_process(process),
             Item::Dispatch(dispatch) => self.add_dispatch(dispatch),
             Item::Span(span) => self.add_span(span),
-            Item::Sample(sample) => self.add_sample(sample),
+            Item::Sample(sample) => match sample.series {
+                Series::Counters => self.add_counter_sample(sample),
+            },
             Item::CpuProfile(profile) => self.sampled.add(profile)?,
             Item::Partial(Partial::Untimed(dispatch)) => {
                 _ = dispatch.agent.map(|gpu| self.gpu(gpu))
@@ -218,7 +220,7 @@ impl ProfileBuilder {
         name
     }
 
-    fn add_sample(&mut self, sample: &Sample<'_>) {
+    fn add_counter_sample(&mut self, sample: &Sample<'_>) {
         let Some(device) = sample.process.agent(Some(sample.node)) else {
             return;
         };

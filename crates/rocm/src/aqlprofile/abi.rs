@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use crate::declare::{constants, structs};
 use crate::drm::CuBitmap;
-use crate::fact::{constants, structs};
 use crate::hsa::packet::Packet;
 use crate::hsa::status::Status;
 

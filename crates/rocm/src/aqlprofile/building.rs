@@ -7,7 +7,7 @@ use crate::aqlprofile::blocks::Request;
 use crate::aqlprofile::buffers::{Buffers, allocate, allocate_on_heap, copy, free};
 use crate::aqlprofile::error::Error;
 use crate::aqlprofile::library::{Aqlprofile, exclusively};
-use crate::aqlprofile::pass::{Pass, Sample};
+use crate::aqlprofile::pass::{CounterProgram, Sample};
 use crate::hsa::functions::Functions;
 use crate::hsa::handles::Agent;
 use crate::topology;
@@ -23,7 +23,7 @@ impl Aqlprofile {
         gpu: Agent,
         node: &topology::Agent,
         requests: &[Request],
-    ) -> Result<Pass, Error> {
+    ) -> Result<CounterProgram, Error> {
         let _exclusive = exclusively();
         let (agent, knows_cu_bitmap) = self.register(node)?;
         let (events, request_of_event) = self.events(agent, requests)?;
@@ -35,7 +35,7 @@ impl Aqlprofile {
             pools,
             results: &mut [],
         };
-        let mut pass = Pass {
+        let mut pass = CounterProgram {
             packets: Packets::default(),
             samples: Vec::new(),
             knows_cu_bitmap,

@@ -13,8 +13,8 @@ pub use abi::Packets;
 pub use blocks::{Axis, Request};
 pub use error::Error;
 pub use library::{Aqlprofile, FILE_NAMES};
-pub use pass::{Pass, Sample};
+pub use pass::{CounterProgram, Sample};
 
-pub(crate) fn facts() -> Vec<crate::fact::Fact> {
+pub(crate) fn facts() -> Vec<crate::declare::Fact> {
     [abi::constant_facts(), abi::struct_facts()].concat()
 }

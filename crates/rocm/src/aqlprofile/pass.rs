@@ -18,7 +18,7 @@ pub struct Sample {
 }
 
 /// A set of counters, ready to be programmed into one GPU.
-pub struct Pass {
+pub struct CounterProgram {
     pub packets: Packets,
     pub samples: Vec<Sample>,
     /// Whether aqlprofile was told which compute units the GPU has.
@@ -29,7 +29,7 @@ pub struct Pass {
     pub(super) addresses: Option<Vec<usize>>,
 }
 
-impl Pass {
+impl CounterProgram {
     /// Replaces `values` with the samples that the last read packet stored.
     ///
     /// # Safety

@@ -15,7 +15,7 @@ pub use tracer::{API_DOMAIN, Call, Callback, Tracer};
 pub const LIBRARY: &str = "libamdhip64";
 pub const FILE_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
 
-pub(crate) fn facts() -> Vec<crate::fact::Fact> {
+pub(crate) fn facts() -> Vec<crate::declare::Fact> {
     [
         table::table_facts(),
         streams::constant_facts(),

@@ -1,6 +1,6 @@
 //! Which of HIP's calls put work on a stream, and where among their arguments the stream is.
 
-use crate::fact::{Fact, Header, constants};
+use crate::declare::{Fact, Header, constants};
 use crate::hip::table::Api;
 
 constants! {

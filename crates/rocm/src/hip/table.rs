@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::fact::{Fact, Header};
+use crate::declare::{Fact, Header};
 use crate::hip::error::Error;
 use crate::libraries::load::{function, load_for_good};
 use crate::libraries::loaded::{code_segments, writable_words};

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hip::error::Error;
 use crate::libraries::load::{function, load_for_good};
 use crate::libraries::loaded::writable_words;

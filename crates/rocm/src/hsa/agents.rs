@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use crate::fact::constants;
+use crate::declare::constants;
 use crate::hsa::functions::Functions;
 use crate::hsa::handles::{Agent, Pool};
 use crate::hsa::pointer::{Memory, PointerInfo};
@@ -76,22 +76,21 @@ impl Functions {
         self.agents(DEVICE_GPU)?.into_iter().map(describe).collect()
     }
 
-    /// Every CPU, then every GPU, with its pools.
-    pub fn owners(&self) -> Result<Vec<Owner>, Status> {
+    /// Every CPU, then every GPU, with its pools. A refusal to describe one agent costs no other.
+    pub fn owners(&self) -> Result<Vec<Result<Owner, Status>>, Status> {
         let mut owners = Vec::new();
         for device in [DEVICE_CPU, DEVICE_GPU] {
-            for handle in self.agents(device)? {
-                // SAFETY: ROCr has just listed the agent, and both attributes are 32 bits wide.
-                owners.push(unsafe {
-                    let gpu_id = (device == DEVICE_GPU).then(|| self.attribute(handle, DRIVER_UID));
-                    Owner {
-                        handle,
-                        node: self.attribute(handle, NODE)?,
-                        gpu_id: gpu_id.transpose()?,
-                        pools: self.pools(handle)?,
-                    }
-                });
-            }
+            // SAFETY: ROCr has just listed the agent, and both attributes are 32 bits wide.
+            let describe = |handle| unsafe {
+                let gpu_id = (device == DEVICE_GPU).then(|| self.attribute(handle, DRIVER_UID));
+                Ok(Owner {
+                    handle,
+                    node: self.attribute(handle, NODE)?,
+                    gpu_id: gpu_id.transpose()?,
+                    pools: self.pools(handle)?,
+                })
+            };
+            owners.extend(self.agents(device)?.into_iter().map(describe));
         }
         Ok(owners)
     }

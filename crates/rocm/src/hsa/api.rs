@@ -1,7 +1,7 @@
 //! The functions of ROCr's tables by name, in their order there, and its events about scratch
 //! memory.
 
-use crate::fact::structs;
+use crate::declare::structs;
 use crate::hsa::queue::Queue;
 
 /// One of ROCr's function tables.

@@ -2,7 +2,7 @@
 //!
 //! `hipMemcpyBatchAsync` uses that function from ROCm 7.13 on.
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::handles::{Agent, Signal};
 
 constants! {

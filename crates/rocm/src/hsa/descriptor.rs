@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::packet::Packet;
 use crate::hsa::queue::{COOPERATIVE_QUEUE, HIGH_PRIORITY, Queue};
 

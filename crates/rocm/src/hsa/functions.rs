@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::fact::{Fact, Header};
+use crate::declare::{Fact, Header};
 use crate::hsa::api::Api;
 use crate::hsa::copy::{CopyOperation, Pitched};
 use crate::hsa::descriptor::QueueDescriptor;

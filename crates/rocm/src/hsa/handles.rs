@@ -1,6 +1,6 @@
 //! The handles and plain values that ROCr's functions take.
 
-use crate::fact::structs;
+use crate::declare::structs;
 
 macro_rules! handles {
     ($($name:ident),*) => {$(

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::functions::Functions;
 use crate::hsa::handles::{Executable, LoadedCodeObject, Symbol};
 use crate::hsa::query::{collect_second, query};

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::fact::constants;
+use crate::declare::constants;
 use crate::hsa::packet::{Packet, PacketKind};
 use crate::hsa::queue::Queue;
 

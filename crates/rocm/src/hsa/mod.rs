@@ -43,7 +43,7 @@ pub use status::Status;
 pub use system::nanoseconds;
 pub use table::{ApiTable, Novelty, TableError};
 
-pub(crate) fn facts() -> Vec<crate::fact::Fact> {
+pub(crate) fn facts() -> Vec<crate::declare::Fact> {
     [
         agents::constant_facts(),
         api::struct_facts(),

@@ -1,6 +1,6 @@
 //! AQL packets: the 64-byte commands in a queue.
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::handles::Signal;
 
 constants! {

@@ -1,6 +1,6 @@
 //! What ROCr knows of an address.
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::handles::Agent;
 
 constants! {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::handles::Signal;
 use crate::hsa::packet::Packet;
 

@@ -1,6 +1,6 @@
 //! Signals: reading and writing them, and the times that the GPU leaves in them.
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::functions::Functions;
 use crate::hsa::handles::{Agent, DispatchTime, Signal};
 use crate::hsa::queue::Queue;

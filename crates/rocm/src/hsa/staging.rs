@@ -8,7 +8,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 use crate::hsa::packet::Packet;
 use crate::hsa::queue::Queue;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::fact::constants;
+use crate::declare::constants;
 
 constants! {
     const SUCCESS: u32 = 0 => Hsa("HSA_STATUS_SUCCESS");

@@ -1,6 +1,6 @@
 //! What ROCr tells of the whole system: its clock and its extensions.
 
-use crate::fact::constants;
+use crate::declare::constants;
 use crate::hsa::functions::Functions;
 use crate::hsa::query::query;
 use crate::hsa::status::Status;

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::fact::{Fact, Header, constants, structs};
+use crate::declare::{Fact, Header, constants, structs};
 use crate::hsa::api::Api;
 use crate::hsa::library::LIBRARY;
 use crate::libraries::loaded::{containing, loaded};

@@ -1,6 +1,6 @@
 //! Reading the SDK's records from their bytes, in each version's layout.
 
-use crate::fact::{Fact, Header, Relation};
+use crate::declare::{Fact, Header, Relation};
 use crate::release::{Release, SdkVersion};
 use crate::sdk::error::Error;
 use crate::sdk::layout::*;

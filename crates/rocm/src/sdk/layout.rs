@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::fact::{constants, structs};
+use crate::declare::{constants, structs};
 
 constants! {
     pub const STATUS_SUCCESS: c_int = 0 => Sdk("ROCPROFILER_STATUS_SUCCESS");

@@ -23,7 +23,7 @@ pub use files::{
 };
 pub use library::{INTERPOSITION_VARIABLE, Sdk, Tables, turn_interposition_off};
 
-pub(crate) fn facts(abi: abi::Abi) -> Vec<crate::fact::Fact> {
+pub(crate) fn facts(abi: abi::Abi) -> Vec<crate::declare::Fact> {
     [
         layout::constant_facts(),
         layout::struct_facts(),

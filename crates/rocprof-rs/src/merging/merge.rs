@@ -29,7 +29,7 @@ pub struct Merge<'a> {
     pub name: &'a Name,
     pub options: &'a OutputOptions,
     /// Whether the launches are those of a run's jobs, and `name` is the run's.
-    pub joins_parts: bool,
+    pub joins_spelt_out_passes: bool,
     /// Whether to leave the files of a later launch in place.
     pub yields_to_later_launches: bool,
     pub summary: SummaryContent,
@@ -76,7 +76,7 @@ impl Merge<'_> {
                 Some(drafts) => drafts,
                 None => Drafts::open(&output, export)?,
             };
-            let mut recording = Recording::open(self.launches, shards, self.joins_parts);
+            let mut recording = Recording::open(self.launches, shards, self.joins_spelt_out_passes);
             // The first rank's summary stands for all, and names the ranks that are missing.
             let mut content = SummaryContent::ProblemsOnly;
             if index == 0 {
@@ -178,7 +178,7 @@ impl Merge<'_> {
                 "--summary-groups \"{pattern}\" matches no trace that was recorded"
             ));
         }
-        if tables.are_wanted() && !self.joins_parts && !merged.files.is_empty() {
+        if tables.are_wanted() && !self.joins_spelt_out_passes && !merged.files.is_empty() {
             let text = tables.render(&statistics);
             let file = trace_tables::deliver(&text, &self.options.summary_destination, output)?;
             merged.files.extend(file);

@@ -119,7 +119,7 @@ fn check_one_run(path: &Path, launches: &[Launch]) -> Result<(), SeveralRuns> {
 
 #[cfg(test)]
 pub mod tests {
-    use launch::Part;
+    use launch::SpeltOutPass;
 
     use super::*;
 
@@ -131,7 +131,7 @@ pub mod tests {
         let mut launch = Launch::at(&folder);
         launch.settings.started = started;
         launch.settings.request.counters = vec!["SQ_WAVES".into()];
-        launch.settings.part = name.split_once('/').map(|(folder, _)| Part {
+        launch.settings.part = name.split_once('/').map(|(folder, _)| SpeltOutPass {
             folder: folder.to_owned(),
             depth: 1,
             count: 2,

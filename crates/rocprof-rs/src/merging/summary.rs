@@ -96,7 +96,7 @@ fn describe(recording: &Recording, totals: &Totals) -> String {
     if !recording.processes.is_empty() {
         text += &headline(recording, totals);
         text += &kernel_tables(recording, totals, width);
-        text += &counter_table::of_intervals(&totals.series);
+        text += &counter_table::of_intervals(&totals.interval_counters);
         text.extend(advice_on_backend(recording, totals));
     }
     if let Some(host) = report::CpuMetrics::new(&totals.cpu) {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use launch::{Name, Output, ParallelJob, Part, RankSet, Request, Settings};
+use launch::{Name, Output, ParallelJob, RankSet, Request, Settings, SpeltOutPass};
 
 use super::counting::error::PassRefusal;
 use super::counting::schedule::ScheduledJob;
@@ -118,7 +118,7 @@ impl Plan {
         started: u64,
     ) -> Result<Self, PlanError> {
         let options = job.options;
-        let part = job.folder.map(|folder| Part {
+        let part = job.folder.map(|folder| SpeltOutPass {
             folder,
             depth: run_name.depth,
             count: 1,
@@ -147,7 +147,7 @@ impl Plan {
             || options.tracing.kernels
             || !first.domains.is_empty()
             || !first.counters.is_empty()
-            || first.device.is_some();
+            || first.gpu_sampling.is_some();
         let first_rank = options.ranks.as_ref().map_or(0, RankSet::lowest);
         let preload = options.preload.into_iter().map(resolve_preload);
         Ok(Self {

@@ -38,8 +38,8 @@ fn of_job(scheduled: &ScheduledJob) -> Vec<Request> {
             window: tracing.window.clone(),
             counters: scheduled.counter_names(),
             targets,
-            device: None,
-            turn: scheduled
+            gpu_sampling: None,
+            dispatches_per_group: scheduled
                 .takes_turns
                 .then_some(options.counting.dispatches_per_turn),
             selection: selection(&scheduled.job),
@@ -54,7 +54,7 @@ fn of_job(scheduled: &ScheduledJob) -> Vec<Request> {
             cpu: options.cpu_sampling.clone().filter(|_| index == 0),
         };
         if let CountingMode::Interval { nanoseconds } = options.counting.mode {
-            request.device = Some(DeviceSampling {
+            request.gpu_sampling = Some(DeviceSampling {
                 interval: nanoseconds,
                 counters: std::mem::take(&mut request.counters),
                 targets: std::mem::take(&mut request.targets),

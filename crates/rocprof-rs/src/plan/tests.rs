@@ -106,7 +106,7 @@ fn an_interval_moves_the_counters_from_dispatches_to_whole_gpus() {
         .settings
         .request;
     assert!(request.counters.is_empty() && request.targets.is_empty() && request.kernel_trace);
-    let device = request.device.unwrap();
+    let device = request.gpu_sampling.unwrap();
     assert_eq!(
         (device.interval, device.counters),
         (10_000_000, vec!["SQ_WAVES".to_owned()])

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use launch::{Launch, Name, Part};
+use launch::{Launch, Name, SpeltOutPass};
 use recording::files::Published;
 
 use super::diagnosis;
@@ -114,15 +114,21 @@ fn merge_launch(folder: &LaunchFolder) -> MergeState {
 }
 
 /// An error is printed here, with the command that tries again.
-fn merge(plan: &Plan, name: &Name, launches: &[Launch], joins_parts: bool) -> Result<MergeOutcome> {
-    let is_joined_later = plan.settings.part.is_some() && !joins_parts && plan.counts_dispatches();
+fn merge(
+    plan: &Plan,
+    name: &Name,
+    launches: &[Launch],
+    joins_spelt_out_passes: bool,
+) -> Result<MergeOutcome> {
+    let is_joined_later =
+        plan.settings.part.is_some() && !joins_spelt_out_passes && plan.counts_dispatches();
     let run = || {
         let interrupts = Interrupts::watch()?;
         let merge = Merge {
             launches,
             name,
             options: &plan.output,
-            joins_parts,
+            joins_spelt_out_passes,
             yields_to_later_launches: true,
             summary: match (plan.summarises, is_joined_later) {
                 (false, _) => SummaryContent::ProblemsOnly,
@@ -212,7 +218,7 @@ fn warn_of_older_passes(plan: &Plan, plans: &[Plan]) {
     let folders = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let mut older = Vec::new();
     for folder in folders.filter(is_foreign_pass) {
-        let part = Part {
+        let part = SpeltOutPass {
             folder,
             depth,
             count: 0,

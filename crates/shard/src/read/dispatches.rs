@@ -77,7 +77,7 @@ impl<'a> Dispatches<'a> {
                 match self.advance(lane)? {
                     Some(Record::Queued(record)) => queued = Some(record),
                     Some(Record::Ended(record)) => ended = Some(record),
-                    Some(Record::Resumed(_, count)) => skipped = count,
+                    Some(Record::SkippedBefore(_, count)) => skipped = count,
                     _ => {}
                 }
             }

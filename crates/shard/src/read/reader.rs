@@ -159,7 +159,7 @@ impl ShardReader {
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
                     Record::SkippedInAll(kernel, count) => drop(all.skipped.insert(kernel, count)),
                     Record::Queued(_)
-                    | Record::Resumed(..)
+                    | Record::SkippedBefore(..)
                     | Record::Begun(_)
                     | Record::Ended(_)
                     | Record::Event(_)

@@ -7,7 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::ids::{NodeId, QueueId, StreamId, Timestamp};
 
 /// Something that can be traced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Domain {
     HsaCore,

@@ -36,7 +36,7 @@ pub enum Record<'a> {
     /// A ROCTx range as it begins. If it ends, an [`Event`] with the same correlation id follows.
     Begun(Event<'a>),
     /// The dispatches that pauses have left out before this one, of the same kernel name and GPU.
-    Resumed(DispatchId, Skipped),
+    SkippedBefore(DispatchId, Skipped),
     /// All dispatches of a kernel name on a GPU that pauses have left out so far.
     SkippedInAll(KernelId, Skipped),
 }
@@ -47,8 +47,22 @@ impl Record<'_> {
         match self {
             Self::Queued(Queued { dispatch, .. })
             | Self::Ended(Ended { dispatch, .. })
-            | Self::Resumed(dispatch, _) => Some(*dispatch),
-            _ => None,
+            | Self::SkippedBefore(dispatch, _) => Some(*dispatch),
+            Self::Process(_)
+            | Self::Library(_)
+            | Self::Agent(_)
+            | Self::Kernel(_)
+            | Self::CounterLayout(_)
+            | Self::Notice(_)
+            | Self::Request(_)
+            | Self::Event(_)
+            | Self::Operations(_)
+            | Self::Label(..)
+            | Self::Thread(..)
+            | Self::Cpu(_)
+            | Self::Interval(_)
+            | Self::Begun(_)
+            | Self::SkippedInAll(..) => None,
         }
     }
 }

@@ -77,7 +77,7 @@ pub fn run(options: &MergeOptions) -> Result<ExitCode, Failure> {
             launches: &target.launches,
             name: &target.name,
             options: &output,
-            joins_parts: target.joins_parts,
+            joins_spelt_out_passes: target.joins_spelt_out_passes,
             yields_to_later_launches: false,
             summary: summary_content(target, &targets),
             interrupts: &interrupts,
@@ -141,7 +141,7 @@ fn check_inputs_are_spared(target: &Target, databases: &[Database]) -> Result<()
 fn check_combination(target: &Target, options: &MergeOptions) -> Result<(), MergeError> {
     let launches = &target.launches;
     let own_names: BTreeSet<_> = launches.iter().map(Launch::name).collect();
-    if !target.joins_parts && options.output.name.file.is_none() && own_names.len() > 1 {
+    if !target.joins_spelt_out_passes && options.output.name.file.is_none() && own_names.len() > 1 {
         return Err(MergeError::NameClash(target.name.with("%rank%").0));
     }
     let first_job = &launches[0].settings.job;
@@ -165,8 +165,9 @@ fn other_files(target: &Target, databases: &[Database]) -> OtherFiles {
 
 /// A job that is joined with others later only lists its files.
 fn summary_content(target: &Target, all: &[Target]) -> SummaryContent {
-    let joins_it = |other: &Target| other.joins_parts && contains(other, &target.launches[0]);
-    if !target.joins_parts && all.iter().any(joins_it) {
+    let joins_it =
+        |other: &Target| other.joins_spelt_out_passes && contains(other, &target.launches[0]);
+    if !target.joins_spelt_out_passes && all.iter().any(joins_it) {
         SummaryContent::FilesOnly
     } else {
         SummaryContent::Everything

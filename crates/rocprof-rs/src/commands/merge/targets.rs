@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use launch::{Launch, Name, ParallelJob, Part};
+use launch::{Launch, Name, ParallelJob, SpeltOutPass};
 
 use crate::options::output::NameTemplate;
 use crate::plan::naming::{self, NameError};
@@ -19,7 +19,7 @@ pub struct Target {
     pub name: Name,
     pub launches: Vec<Launch>,
     /// Whether the launches are those of a run's jobs, and `name` is the run's.
-    pub joins_parts: bool,
+    pub joins_spelt_out_passes: bool,
 }
 
 /// Sorts launches by the names that they get under `-d` and `-o`.
@@ -46,7 +46,7 @@ impl<'a> Targets<'a> {
                 let run_name = self.renamed(&launch, run_name)?;
                 let is_renamed = *self.template != NameTemplate::default();
                 let depth = if is_renamed { 1 } else { part.depth };
-                let name = run_name.inside(&Part { depth, ..part });
+                let name = run_name.inside(&SpeltOutPass { depth, ..part });
                 self.joined
                     .entry(run_name)
                     .or_default()
@@ -77,11 +77,11 @@ impl<'a> Targets<'a> {
     pub fn finish(mut self) -> Vec<Target> {
         self.joined
             .retain(|_, launches| are_worth_joining(launches));
-        let targets = |by_name: BTreeMap<Name, Vec<Launch>>, joins_parts| {
+        let targets = |by_name: BTreeMap<Name, Vec<Launch>>, joins_spelt_out_passes| {
             by_name.into_iter().map(move |(name, launches)| Target {
                 name,
                 launches,
-                joins_parts,
+                joins_spelt_out_passes,
             })
         };
         targets(self.plain, false)

@@ -6,9 +6,9 @@ use std::fs::{self, File};
 use std::path::Path;
 
 /// The files named `HOST-PID-VALUE` and this suffix. A value has no hyphen.
-pub struct MarkerFiles(pub &'static str);
+pub struct FlagFiles(pub &'static str);
 
-impl MarkerFiles {
+impl FlagFiles {
     pub fn create(&self, launch: &Path, host: &str, pid: u32, value: impl Display) {
         let _ = File::create_new(launch.join(format!("{host}-{pid}-{value}{}", self.0)));
     }

@@ -122,8 +122,8 @@ macro_rules! constants {
     )*) => {
         $($(#[$attribute])* $visibility const $name: $type = $value;)*
 
-        pub(crate) fn constant_facts() -> Vec<$crate::fact::Fact> {
-            use $crate::fact::{Fact, Header};
+        pub(crate) fn constant_facts() -> Vec<$crate::declare::Fact> {
+            use $crate::declare::{Fact, Header};
             vec![$(Fact::new(stringify!($name), $name as i64, Header::$header, $c)),*]
         }
     };
@@ -163,8 +163,8 @@ macro_rules! structs {
         )*
 
         #[allow(unused_variables, reason = "padding has no facts")]
-        pub(crate) fn struct_facts() -> Vec<$crate::fact::Fact> {
-            use $crate::fact::{Fact, Header, Relation};
+        pub(crate) fn struct_facts() -> Vec<$crate::declare::Fact> {
+            use $crate::declare::{Fact, Header, Relation};
             let mut facts = Vec::new();
             $(
                 let header = Header::$header;
@@ -178,7 +178,7 @@ macro_rules! structs {
                     let name = concat!(stringify!($name), "::", stringify!($field));
                     let offset = std::mem::offset_of!($name, $field) as i64;
                     $(
-                        let size = $crate::fact::size_of_field(|all: &$name| &all.$field) as i64;
+                        let size = $crate::declare::size_of_field(|all: &$name| &all.$field) as i64;
                         let c_offset = concat!("offsetof(", $c, ", ", $c_field, ")");
                         let c_size = concat!("sizeof(((", $c, "*)0)->", $c_field, ")");
                         facts.push(Fact::new(name, offset, header, c_offset));
