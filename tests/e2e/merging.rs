@@ -23,7 +23,7 @@ tests! {
         a_second_ctrl_c_stops_the_merge_and_gives_its_command,
     }
     on [NoRocm] {
-        recordings_of_format_1_give_the_files_that_they_always_have,
+        recordings_of_each_format_give_the_files_that_they_always_have,
     }
     on [Rocm7, Sdk] {
         two_hundred_kills_lose_no_committed_record_and_leave_no_half_file,
@@ -239,12 +239,22 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
 }
 
 /// The fixtures must never change. Later releases may append columns.
-fn recordings_of_format_1_give_the_files_that_they_always_have(case: &Case) -> Result<()> {
-    for (name, files) in [("format-1", 9), ("format-1-sampled", 5)] {
+fn recordings_of_each_format_give_the_files_that_they_always_have(case: &Case) -> Result<()> {
+    let fixtures = [
+        ("format-1", 9, None),
+        ("format-1-sampled", 5, Some("unspecified")),
+        ("format-2", 9, Some("ranges_unclosed")),
+        ("format-2-sampled", 5, Some("driver_lock_refused")),
+    ];
+    for (name, files, first_code) in fixtures {
         let fixture = workspace::root().join("tests/fixtures").join(name);
         case.merge(&format!("-d out -o {name}"))
             .arg(fixture.join("launch"))
             .succeed()?;
+        let run = fs::read(case.path(&format!("out/{name}_run.json")))?;
+        let run: serde_json::Value = serde_json::from_slice(&run)?;
+        assert_eq!(run["notices"][0]["code"].as_str(), first_code, "{name}");
+        assert_eq!(run["complete"], true, "{name}");
         let stored = Vec::from_iter(
             fs::read_dir(&fixture)?
                 .flatten()
