@@ -177,8 +177,14 @@ impl Module {
                 colons += 1;
                 continue;
             }
-            if std::mem::take(&mut colons) != 2 || !matches!(token, TokenTree::Ident(_)) {
-                self.add_path(std::mem::take(&mut path));
+            match (std::mem::take(&mut colons), &token) {
+                (2, TokenTree::Ident(_)) => {}
+                // `module::{..}` and `module::*` end in the module itself.
+                (2, TokenTree::Group(_)) => self.paths.push(std::mem::take(&mut path)),
+                (2, TokenTree::Punct(mark)) if mark.as_char() == '*' => {
+                    self.paths.push(std::mem::take(&mut path));
+                }
+                _ => self.add_path(std::mem::take(&mut path)),
             }
             match token {
                 TokenTree::Ident(name) => path.push(name.to_string()),
