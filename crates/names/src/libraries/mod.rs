@@ -1,0 +1,12 @@
+//! How each library names its kernels.
+
+mod any;
+mod choice;
+mod composable_kernel;
+mod generated;
+mod loops;
+mod primitives;
+mod pytorch;
+mod tensile;
+
+pub use choice::outline;
