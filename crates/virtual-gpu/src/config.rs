@@ -1,11 +1,13 @@
 //! The machine that the `VIRTUAL_GPU` variables describe.
 
-use std::env;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::{env, fs, io};
 
 use crate::clock::TimeFault;
 use crate::model::{MODELS, Model};
+use crate::samples::{self, BadLine, Sample};
 
 pub const MAX_GPUS: usize = 8;
 pub const FIRST_RENDER_MINOR: usize = 128;
@@ -25,6 +27,8 @@ pub struct Config {
     /// ROCr needs debug firmware to start again after `hsa_shut_down`.
     pub has_debug_firmware: bool,
     pub time_fault: TimeFault,
+    /// By the kernel's mangled name.
+    pub samples: HashMap<String, Sample>,
     /// The folder that holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -33,12 +37,16 @@ pub struct Config {
 enum ConfigError {
     #[error("VIRTUAL_GPU_DIR must name a folder")]
     NoFolder,
-    #[error("unknown model {0}; there are mi300x and mi210")]
+    #[error("unknown model {0}; there are mi300x, mi325x and mi210")]
     UnknownModel(String),
     #[error("{0} GPUs asked for; the most is {MAX_GPUS}")]
     TooManyGpus(usize),
     #[error("unknown fault {0}; there are unwritten, reversed, future and past")]
     UnknownTimeFault(String),
+    #[error("cannot read VIRTUAL_GPU_SAMPLES: {0}")]
+    UnreadableSamples(#[from] io::Error),
+    #[error("in VIRTUAL_GPU_SAMPLES, {0}")]
+    BadSample(#[from] BadLine),
 }
 
 /// Reads the variables on first use, and ends the process if they make no sense.
@@ -96,6 +104,10 @@ fn read() -> Result<Config, ConfigError> {
         other => return Err(ConfigError::UnknownTimeFault(other.to_owned())),
     };
     let has_debug_firmware = env::var_os("VIRTUAL_GPU_DEBUG_FIRMWARE").is_some();
+    let samples = match env::var_os("VIRTUAL_GPU_SAMPLES") {
+        Some(file) => samples::parse(&fs::read_to_string(file)?)?,
+        None => HashMap::new(),
+    };
     Ok(Config {
         gpus,
         hidden,
@@ -104,6 +116,7 @@ fn read() -> Result<Config, ConfigError> {
         cu_bitmap,
         has_debug_firmware,
         time_fault,
+        samples,
         folder: folder.into(),
     })
 }

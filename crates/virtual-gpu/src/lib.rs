@@ -18,6 +18,7 @@ mod log;
 mod memory;
 mod model;
 mod mutex;
+mod samples;
 mod silicon;
 mod sysfs;
 // A real GPU does not wait for the dynamic loader either.

@@ -185,8 +185,11 @@ fn memory_bank(gpu: Option<&Model>) -> Properties {
             gpu.map_or(host_bytes as u64, |model| model.vram_bytes),
         ),
         ("flags", 0),
-        ("width", if gpu.is_some() { 8192 } else { 64 }),
-        ("mem_clk_max", 1300),
+        ("width", gpu.map_or(64, |model| model.memory_bits)),
+        (
+            "mem_clk_max",
+            gpu.map_or(1300, |model| model.memory_megahertz),
+        ),
     ]
 }
 

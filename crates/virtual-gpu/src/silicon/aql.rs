@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use super::counters::Work;
 use super::fault::Fault;
 use super::gpu::{Gpu, Ring};
 use super::kernel::Kernel;
@@ -14,6 +13,7 @@ use super::packet::{
     VENDOR_BARRIER_VALUE, VENDOR_PM4,
 };
 use super::signal::Signal;
+use super::work::Work;
 use super::{blit, bus, pm4};
 use crate::{clock, config, log};
 
@@ -207,7 +207,7 @@ impl AqlQueue {
             .kernels
             .at(gpu.memory, gpu.index, bus::pair(&packet.0, 8));
         let kernel = kernel.ok_or(Fault::memory("dispatch of code that the GPU cannot reach"))?;
-        let work = Work::new(gpu.model, packet.grid(), packet.workgroup());
+        let work = Work::new(gpu.model, packet.grid(), packet.workgroup(), kernel.sample);
         let counted = self.counting_enabled;
         gpu.counters.kernels_running += usize::from(counted);
         let end = start + work.nanoseconds;

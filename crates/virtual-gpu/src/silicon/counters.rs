@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::work::Work;
 use crate::log;
 use crate::model::Model;
 
@@ -23,6 +24,25 @@ enum Kind {
     Sq,
     /// A block whose values follow the general formula, with this number in it.
     Numbered(u64),
+}
+
+impl Kind {
+    /// The block's name, and how many shader engines and copies of it each XCC has.
+    fn layout(self, model: &Model) -> (&'static str, u64, u64) {
+        let engines = model.engines_per_xcc;
+        match self {
+            Self::Grbm => ("GRBM", 1, 1),
+            Self::Sq => ("SQ", engines, 1),
+            Self::Numbered(1) => ("TCC", 1, model.l2_channels_per_xcc),
+            Self::Numbered(2) => ("TCP", engines, model.cus_per_array),
+            Self::Numbered(3) => ("TA", engines, model.cus_per_array),
+            Self::Numbered(4) => ("TD", engines, model.cus_per_array),
+            Self::Numbered(5) => ("SPI", engines, 1),
+            Self::Numbered(6) => ("CPC", 1, 1),
+            Self::Numbered(7) => ("CPF", 1, 1),
+            Self::Numbered(_) => ("TCA", 1, 2),
+        }
+    }
 }
 
 const SPI: Kind = Kind::Numbered(5);
@@ -66,42 +86,6 @@ const BLOCKS: [Block; 10] = [
     ] },
 ];
 
-/// What one kernel amounts to.
-#[derive(Clone, Copy)]
-pub struct Work {
-    workgroups: u64,
-    pub waves: u64,
-    pub nanoseconds: u64,
-}
-
-impl Work {
-    pub fn new(model: &Model, grid: [u32; 3], workgroup: [u32; 3]) -> Self {
-        // Along each axis: whole workgroups, then perhaps a partial one, as pairs of count and
-        // size.
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let items = u64::from(grid[axis]);
-            let size = u64::from(workgroup[axis]);
-            [
-                (items / size, size),
-                (u64::from(items % size != 0), items % size),
-            ]
-        });
-        let mut workgroups = 0;
-        let mut waves = 0;
-        for (x, y, z) in
-            (0..8).map(|corner| (xs[corner & 1], ys[(corner >> 1) & 1], zs[corner >> 2]))
-        {
-            workgroups += x.0 * y.0 * z.0;
-            waves += x.0 * y.0 * z.0 * (x.1 * y.1 * z.1).div_ceil(64);
-        }
-        Self {
-            workgroups,
-            waves,
-            nanoseconds: model.duration(waves),
-        }
-    }
-}
-
 /// The sums that every counter's value is made from.
 #[derive(Clone, Default)]
 struct Totals {
@@ -110,6 +94,8 @@ struct Totals {
     /// Waves per shader engine, indexed by `engine * xccs + xcc`, the order in which they are
     /// dealt.
     engine_waves: Vec<u64>,
+    /// By block and event, for the kernels that have a sample. Those add to nothing else.
+    of_samples: HashMap<(&'static str, u64), u64>,
 }
 
 #[derive(Default)]
@@ -154,6 +140,12 @@ impl Counters {
         let Some(owner) = self.owner else { return };
         if owner != queue {
             log::mistake(gpu, "kernel ran while another queue was counting");
+        }
+        if let Some(sample) = work.sample {
+            for (event, total) in sample.totals_on(self.model.arch) {
+                *self.totals.of_samples.entry(event).or_default() += total;
+            }
+            return;
         }
         self.totals.cycles += work.nanoseconds * self.model.megahertz / 1000;
         self.totals.waves += work.waves;
@@ -246,12 +238,15 @@ impl Counters {
             cycles,
             waves,
             engine_waves,
+            of_samples,
         } = &self.sampled;
+        let event = u64::from(chosen & 0x1ff);
         let engine_waves = engine_waves
             .get((engine * self.model.xccs) as usize + xcc)
             .copied()
             .unwrap_or(0);
-        let value = match (kind, u64::from(chosen & 0x1ff)) {
+        let value = match (kind, event) {
+            _ if *waves == 0 && !of_samples.is_empty() => 0,
             (Kind::Grbm, 0) => cycles + 1000,
             (Kind::Grbm, 2) | (Kind::Sq, 2 | 3) => *cycles,
             (Kind::Grbm, event) => cycles / 2 + event,
@@ -272,6 +267,20 @@ impl Counters {
                     + u64::from(instance)
             }
         };
-        (value >> shift) as u32
+        let share = self.share_of_samples(kind, event, [xcc as u64, engine, instance.into()]);
+        ((value + share) >> shift) as u32
+    }
+
+    /// A sample's total is dealt out evenly to the block's instances.
+    fn share_of_samples(&self, kind: Kind, event: u64, [xcc, engine, copy]: [u64; 3]) -> u64 {
+        let (block, engines, copies) = kind.layout(self.model);
+        match self.sampled.of_samples.get(&(block, event)) {
+            Some(total) if engine < engines && copy < copies => {
+                let index = (xcc * engines + engine) * copies + copy;
+                let count = self.model.xccs * engines * copies;
+                total / count + u64::from(index < total % count)
+            }
+            _ => 0,
+        }
     }
 }

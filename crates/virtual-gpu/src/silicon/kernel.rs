@@ -10,7 +10,9 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
 
 use super::blit::Effect;
 use super::bus;
+use crate::config;
 use crate::memory::Memory;
+use crate::samples::Sample;
 
 const PAGE: u64 = 4096;
 const DESCRIPTOR_BYTES: u64 = 64;
@@ -20,6 +22,7 @@ pub struct Kernel {
     /// The mangled name. ROCr's own copy kernels are bare code and have none.
     pub name: Option<String>,
     pub effect: Effect,
+    pub sample: Option<&'static Sample>,
 }
 
 #[derive(Default)]
@@ -51,11 +54,16 @@ impl Kernels {
                 Effect::of_bare(descriptor.wrapping_add(bus::read64(descriptor + ENTRY_OFFSET)))
             }
         };
-        Some(Arc::clone(
-            self.known
-                .entry(descriptor)
-                .or_insert(Arc::new(Kernel { name, effect })),
-        ))
+        let sample = name
+            .as_ref()
+            .and_then(|name| config::get().samples.get(name));
+        Some(Arc::clone(self.known.entry(descriptor).or_insert(
+            Arc::new(Kernel {
+                name,
+                effect,
+                sample,
+            }),
+        )))
     }
 }
 

@@ -15,3 +15,4 @@ mod signal;
 
 pub use gpu::Ring;
 pub use scheduler::{DOORBELL_BYTES, Silicon};
+mod work;

@@ -1,0 +1,64 @@
+//! The durations and counter values that `VIRTUAL_GPU_SAMPLES` gives kernels, in place of the
+//! model's.
+
+use std::collections::HashMap;
+
+/// The product's table: each counter's name, its block, and its event number on each architecture.
+const COUNTERS: &str = include_str!("../../counters/src/builtin.tsv");
+const DURATION: &str = "duration";
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0:?} is not a kernel's mangled name, then `{DURATION}` or a hardware counter, and a whole \
+     number"
+)]
+pub struct BadLine(String);
+
+/// An architecture, a block and an event number.
+type Event = (&'static str, &'static str, u64);
+
+/// What each dispatch of one kernel amounts to.
+#[derive(Default)]
+pub struct Sample {
+    pub nanoseconds: Option<u64>,
+    /// Each is the sum over the counter's instances.
+    totals: HashMap<Event, u64>,
+}
+
+impl Sample {
+    /// The block, event number and total of each counter that `arch` has.
+    pub fn totals_on(&self, arch: &str) -> impl Iterator<Item = ((&'static str, u64), u64)> {
+        let own = self.totals.iter().filter(move |(event, _)| event.0 == arch);
+        own.map(|((_, block, number), total)| ((*block, *number), *total))
+    }
+}
+
+/// Returns a sample for each kernel's name.
+pub fn parse(text: &str) -> Result<HashMap<String, Sample>, BadLine> {
+    let mut samples = HashMap::<String, Sample>::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        let bad_line = || BadLine(line.to_owned());
+        let [kernel, name, value] = Vec::from_iter(line.split_whitespace())[..] else {
+            return Err(bad_line());
+        };
+        let value = value.parse().map_err(|_| bad_line())?;
+        let sample = samples.entry(kernel.to_owned()).or_default();
+        if name == DURATION {
+            sample.nanoseconds = Some(value);
+        } else {
+            let events = events(name.trim_end_matches("_sum")).ok_or_else(bad_line)?;
+            sample.totals.extend(events.map(|event| (event, value)));
+        }
+    }
+    Ok(samples)
+}
+
+/// A counter's event on each architecture that has it.
+fn events(name: &str) -> Option<impl Iterator<Item = Event> + use<>> {
+    let mut rows = COUNTERS.lines().map(|row| Vec::from_iter(row.split('\t')));
+    let headings = rows.next()?;
+    let row = rows.find(|row| row[0] == name)?;
+    let block = row[1];
+    let cells = headings.into_iter().zip(row);
+    Some(cells.filter_map(move |(arch, cell)| Some((arch, block, cell.parse().ok()?))))
+}
