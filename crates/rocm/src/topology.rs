@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
+/// The driver's `heap_type` for a GPU's own memory, where the host can reach it and where it cannot.
+const FRAME_BUFFER_HEAPS: [u64; 2] = [1, 2];
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
@@ -28,7 +30,8 @@ pub struct Agent {
     pub name: String,
     /// What the driver calls the chip.
     pub model_name: String,
-    /// The node's properties, and constants derived from them under rocprofiler-sdk's names.
+    /// The node's properties, and constants derived from them under rocprofiler-sdk's names. A GPU
+    /// also has its memory's `mem_width` in bits and `mem_clk_max` in MHz, if the driver knows them.
     pub properties: BTreeMap<String, u64>,
 }
 
@@ -135,6 +138,11 @@ fn read_from(nodes: &Path) -> io::Result<Vec<Agent>> {
                 .map(|id| ("gpu_id".to_owned(), id)),
         );
         let is_gpu = properties.get("simd_count").is_some_and(|count| *count > 0);
+        if is_gpu {
+            let count = properties.get("mem_banks_count").copied().unwrap_or(0);
+            let banks = (0..count).map(|bank| text(&format!("mem_banks/{bank}/properties")));
+            properties.extend(own_memory(banks.take_while(|bank| !bank.is_empty())));
+        }
         let version = properties.get("gfx_target_version").copied().unwrap_or(0);
         let arch = format!(
             "gfx{}{}{:x}",
@@ -155,6 +163,18 @@ fn read_from(nodes: &Path) -> io::Result<Vec<Agent>> {
         agents.push(agent);
     }
     Ok(agents)
+}
+
+/// The width and the top clock of the first of these banks that is a GPU's own memory.
+fn own_memory(banks: impl Iterator<Item = String>) -> impl Iterator<Item = (String, u64)> {
+    let own = banks.map(|text| parse_properties(&text)).find(|bank| {
+        bank.get("heap_type")
+            .is_some_and(|heap| FRAME_BUFFER_HEAPS.contains(heap))
+    });
+    [("mem_width", "width"), ("mem_clk_max", "mem_clk_max")]
+        .into_iter()
+        .filter_map(move |(name, key)| Some((name.to_owned(), *own.as_ref()?.get(key)?)))
+        .filter(|(_, value)| *value > 0)
 }
 
 fn parse_properties(text: &str) -> BTreeMap<String, u64> {
@@ -194,6 +214,18 @@ fn cpu() -> (String, u64) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_gpu_has_the_width_and_clock_of_its_own_memory_unless_the_driver_gives_zero() {
+        let of =
+            |banks: &[&str]| Vec::from_iter(own_memory(banks.iter().map(|bank| (*bank).into())));
+        let host = "heap_type 0\nwidth 64\nmem_clk_max 5600\n";
+        assert_eq!(
+            of(&[host, "heap_type 2\nwidth 4096\nmem_clk_max 1600\n"]),
+            [("mem_width".into(), 4096), ("mem_clk_max".into(), 1600)]
+        );
+        assert_eq!(of(&[host, "heap_type 1\nwidth 0\nmem_clk_max 0\n"]), []);
+    }
 
     #[test]
     fn gpus_after_a_hidden_node_keep_their_node_and_close_up_their_index() {

@@ -11,7 +11,7 @@ use crate::rocprofv3::Limits;
 
 /// Columns that are not worked out in [`cell`] hold the property of the same name in lower case.
 #[rustfmt::skip]
-const COLUMNS: [&str; 55] = [
+const COLUMNS: [&str; 57] = [
     "Node_Id", "Logical_Node_Id", "Agent_Type", "Cpu_Cores_Count", "Simd_Count", "Cpu_Core_Id_Base",
     "Simd_Id_Base", "Max_Waves_Per_Simd", "Lds_Size_In_Kb", "Gds_Size_In_Kb", "Num_Gws",
     "Wave_Front_Size", "Num_Xcc", "Cu_Count", "Array_Count", "Num_Shader_Banks",
@@ -23,6 +23,7 @@ const COLUMNS: [&str; 55] = [
     "Grid_Max_Size", "Local_Mem_Size", "Hive_Id", "Gpu_Id", "Workgroup_Max_Dim_X",
     "Workgroup_Max_Dim_Y", "Workgroup_Max_Dim_Z", "Grid_Max_Dim_X", "Grid_Max_Dim_Y",
     "Grid_Max_Dim_Z", "Name", "Vendor_Name", "Product_Name", "Model_Name", "Hostname", "Gpu_Pci",
+    "Mem_Width", "Mem_Clk_Max",
 ];
 
 /// The bits of a firmware word that are its version.
@@ -36,7 +37,7 @@ fn cell<'a>(column: &str, hostname: &'a str, agent: &'a Agent) -> Cell<'a> {
         "Logical_Node_Id" => agent.logical_node.into(),
         "Agent_Type" => if agent.is_gpu { "GPU" } else { "CPU" }.into(),
         "Sdma_Fw_Version" | "Fw_Version" => (property.unwrap_or(0) & FIRMWARE_VERSION).into(),
-        "Family_Id" => property.into(),
+        "Family_Id" | "Mem_Width" | "Mem_Clk_Max" => property.into(),
         "Workgroup_Max_Size"
         | "Workgroup_Max_Dim_X"
         | "Workgroup_Max_Dim_Y"
