@@ -46,6 +46,7 @@ mod merging;
 mod metrics;
 mod multiplexing;
 mod passes;
+mod presets;
 mod processes;
 mod ranks;
 mod real_programs;

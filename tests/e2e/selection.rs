@@ -212,9 +212,12 @@ fn a_chosen_kernel_outside_the_top_ten_has_its_values_printed(case: &Case) -> Re
         "{said}"
     );
     assert!(
-        lines.contains(&vec!["Counter", "Coverage", "#13"]),
+        lines.contains(&vec!["Counter", "Coverage", "#13", "Unit"]),
         "{said}"
     );
-    assert!(lines.contains(&vec!["SQ_WAVES", "7.7%", "77"]), "{said}");
+    assert!(
+        lines.contains(&vec!["SQ_WAVES", "7.7%", "77", "waves"]),
+        "{said}"
+    );
     Ok(())
 }

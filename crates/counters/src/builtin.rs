@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use crate::definitions::{Definition, Source};
 
 /// A row for each counter: its name, its block, its event number (or `-`) in each table that `gpus`
-/// names, and its description.
-const HARDWARE: &str = include_str!("builtin.tsv");
-/// A row for each metric: its name, the tables that it belongs to, its expression and its
-/// description.
-const DERIVED: &str = include_str!("derived.tsv");
+/// names, its unit and its description.
+pub(crate) const HARDWARE: &str = include_str!("builtin.tsv");
+/// A row for each metric: its name, the tables that it belongs to, its expression, its unit and
+/// its description.
+pub(crate) const DERIVED: &str = include_str!("derived.tsv");
 /// The architectures that have built-in counters.
 pub static ARCHITECTURES: LazyLock<Vec<&str>> =
     LazyLock::new(|| gpus::with_counter_table().collect());
@@ -107,7 +107,7 @@ pub fn definitions(arch: &str) -> Vec<Definition> {
         }
     }
     for row in rows(DERIVED) {
-        if let [name, tables, expression, description] = row[..]
+        if let [name, tables, expression, _, description] = row[..]
             && includes(tables, table)
         {
             add(name, Source::Derived(expression.to_owned()), description);

@@ -17,6 +17,7 @@ mod planner;
 mod preset;
 mod spec;
 mod spelling;
+mod units;
 
 pub use builtin::{ARCHITECTURES, CONSTANTS, slots};
 pub use catalog::{Catalog, Metric, ResolveError};
@@ -31,3 +32,4 @@ pub use planner::{accumulated_twice, pack, slots_taken};
 pub use preset::Preset;
 pub use spec::{Column, CounterSpec, QualifierError, SpecError, split_names};
 pub use spelling::nearest;
+pub use units::unit_of;

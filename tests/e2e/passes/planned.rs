@@ -110,7 +110,7 @@ fn a_hundred_counters_come_back_as_one_table(case: &Case) -> Result<()> {
 }
 
 fn each_preset_fits_one_pass(case: &Case) -> Result<()> {
-    for preset in ["waves", "memory", "cache", "lds", "mfma"] {
+    for preset in ["limits", "waves", "memory", "cache", "lds", "mfma"] {
         case.profile_with(
             "mi300x,mi210",
             &format!("--preset {preset} --strict"),

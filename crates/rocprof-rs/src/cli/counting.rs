@@ -27,7 +27,7 @@ pub struct CountingFlags {
     /// The words after each `--pmc`. clap puts them all into the one list above.
     #[arg(skip)]
     pub pmc_lists: Vec<Vec<String>>,
-    /// A ready-made set of counters that fits one pass
+    /// A ready-made set of counters; all but roofline fit one pass
     #[arg(long, value_name = "SET", num_args = 1.., value_delimiter = ',', ignore_case = true)]
     pub preset: Vec<Preset>,
     /// Run the application once for each pass that the counters need
@@ -86,6 +86,10 @@ enum ReplayMode {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Preset {
+    /// What limits each kernel: memory, arithmetic, LDS or latency
+    Limits,
+    /// That, with FLOPs, bytes and hit rates; four passes, so add --multiplex or --replay-mode
+    Roofline,
     /// Occupancy, and what waves spend their time on
     Waves,
     /// Traffic to and from device memory
@@ -101,6 +105,8 @@ pub enum Preset {
 impl From<Preset> for counters::Preset {
     fn from(preset: Preset) -> Self {
         match preset {
+            Preset::Limits => Self::Limits,
+            Preset::Roofline => Self::Roofline,
             Preset::Waves => Self::Waves,
             Preset::Memory => Self::Memory,
             Preset::Cache => Self::Cache,

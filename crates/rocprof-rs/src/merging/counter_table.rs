@@ -10,9 +10,11 @@ use crate::terminal::table::{self, counted};
 
 const SHOWN_KERNELS: usize = 6;
 /// Counters that took turns are all shown, since their coverage matters.
-const SHOWN_COUNTERS: usize = 16;
-/// A table's last column is aligned to the left, so figures are followed by this empty one.
-const EMPTY_COLUMN: &str = "";
+const SHOWN_COUNTERS: usize = 20;
+
+fn unit(counter: &str) -> String {
+    counters::unit_of(counter).unwrap_or_default().to_owned()
+}
 
 /// A kernel's cell for each of the recording's first `count` counters.
 pub fn means(total: &KernelTotal, count: usize) -> Vec<String> {
@@ -47,13 +49,13 @@ pub fn of_kernels(recording: &Recording, totals: &Totals, kernels: &[&KernelTota
         .collect();
     let mut header = vec!["Counter", "Coverage"];
     header.extend(places.iter().map(String::as_str));
-    header.push(EMPTY_COLUMN);
+    header.push("Unit");
     let row = |(index, name): (usize, &String)| {
         let covered = totals.coverage.get(&index).copied().unwrap_or(0);
         let share = covered as f64 / totals.dispatches().max(1) as f64;
         let mut cells = vec![name.clone(), format!("{:.1}%", 100.0 * share)];
         cells.extend(columns.iter().map(|means| means[index].clone()));
-        cells.push(EMPTY_COLUMN.to_owned());
+        cells.push(unit(name));
         cells
     };
     let most_rows = if recording.is_multiplexed() {
@@ -126,11 +128,11 @@ pub fn of_intervals(counters: &BTreeMap<String, SeriesTotal>) -> String {
             series.intervals.to_string(),
             figure(series.sum / series.intervals as f64),
             figure(series.max),
-            EMPTY_COLUMN.to_owned(),
+            unit(name),
         ]
     };
     let rows: Vec<Vec<String>> = counters.iter().take(SHOWN_COUNTERS).map(row).collect();
-    let header = ["Counter", "Intervals", "Mean", "Max", EMPTY_COLUMN];
+    let header = ["Counter", "Intervals", "Mean", "Max", "Unit"];
     let mut text = format!("\n{}", table::align(&header, &rows));
     if counters.len() > rows.len() {
         text += &format!("The files have {} more.\n", counters.len() - rows.len());
@@ -152,7 +154,7 @@ mod tests {
         let table = of_intervals(&[("SQ_WAVES".to_owned(), series)].into());
         assert_eq!(
             table,
-            "\nCounter   Intervals  Mean  Max\nSQ_WAVES          4    25   70\n"
+            "\nCounter   Intervals  Mean  Max  Unit\nSQ_WAVES          4    25   70  waves\n"
         );
     }
 }

@@ -56,6 +56,11 @@ pub fn render(kernels: &[&KernelTotal], counters: Counters, width: usize) -> Str
     let mut notes = Vec::new();
     if !columns.is_empty() {
         notes.push("Counters are means per call.".to_owned());
+        let with_unit = |name: &String| {
+            let unit = counters::unit_of(name)?.replace("x ", "units of ");
+            Some(format!("{name} is in {unit}."))
+        };
+        notes.extend(columns.iter().filter_map(with_unit));
     }
     if let unlisted @ 1.. = kernels.len() - listed.len() {
         let unlisted = counted(unlisted as u64, "more kernel", "more kernels");

@@ -136,6 +136,59 @@ fn a_dry_run_shows_each_kind_of_gpu_with_its_own_counters() {
 }
 
 #[test]
+fn the_presets_keep_what_is_compared_in_one_group_and_the_cycles_in_every_group() {
+    let compared = |arch| {
+        let memory = match arch {
+            "gfx90a" => {
+                "TCC_EA_RDREQ TCC_EA_RDREQ_32B, TCC_EA_WRREQ TCC_EA_WRREQ_64B, \
+                         TCC_EA_RDREQ TCC_EA_RDREQ_LEVEL"
+            }
+            "gfx942" => {
+                "TCC_EA0_RDREQ TCC_BUBBLE TCC_EA0_RDREQ_32B, \
+                         TCC_EA0_WRREQ TCC_EA0_WRREQ_64B, TCC_EA0_RDREQ TCC_EA0_RDREQ_LEVEL"
+            }
+            _ => {
+                "TCC_EA0_RDREQ TCC_EA0_RDREQ_128B TCC_EA0_RDREQ_64B TCC_EA0_RDREQ_32B, \
+                  TCC_EA0_WRREQ TCC_EA0_WRREQ_64B, TCC_EA0_RDREQ TCC_EA0_RDREQ_LEVEL"
+            }
+        };
+        format!(
+            "{memory}, TCC_HIT TCC_MISS, SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE, \
+             SQ_WAIT_ANY SQ_WAVE_CYCLES, SQ_THREAD_CYCLES_VALU SQ_ACTIVE_INST_VALU, \
+             TCP_TOTAL_CACHE_ACCESSES TCP_TCC_READ_REQ TCP_TCC_WRITE_REQ"
+        )
+    };
+    for arch in ["gfx90a", "gfx942", "gfx950"] {
+        let groups = |flags: &str| -> Vec<Vec<String>> {
+            let passes = MadeUp(&[]).plans(flags, "").remove(0).passes;
+            let groups = passes
+                .iter()
+                .flat_map(|request| &request.target(arch, 0).unwrap().groups);
+            groups
+                .map(|group| group.iter().map(|event| event.name.clone()).collect())
+                .collect()
+        };
+        let limits = groups("--preset limits");
+        for flags in [
+            "--preset roofline --multiplex",
+            "--preset limits,roofline --replay-mode application",
+            "--preset roofline --multiplex --pmc SQ_WAVES TCC_HIT",
+        ] {
+            let groups = groups(flags);
+            let has_all = |group: &Vec<String>, names: &str| {
+                names.split(' ').all(|name| group.contains(&name.into()))
+            };
+            assert_eq!((groups.len(), &groups[..1]), (4, &limits[..]), "{flags}");
+            assert!(groups.iter().all(|group| has_all(group, "GRBM_GUI_ACTIVE")));
+            for names in compared(arch).split(", ") {
+                let are_together = groups.iter().any(|group| has_all(group, names));
+                assert!(are_together, "{names} on {arch} with {flags}");
+            }
+        }
+    }
+}
+
+#[test]
 fn refusals_name_the_cause_and_the_way_out() {
     let refusals = [
         "--pmc SQ_WAVE",

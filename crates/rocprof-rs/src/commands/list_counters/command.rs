@@ -93,7 +93,14 @@ fn render_table(section: &Section) -> String {
         [] => section.arch.clone(),
         gpus => format!("{} (GPU {})", section.arch, gpus.join(", ")),
     };
-    let header = ["Name", "Block", "Instances", "Dimensions", "Description"];
+    let header = [
+        "Name",
+        "Block",
+        "Instances",
+        "Dimensions",
+        "Unit",
+        "Description",
+    ];
     let rows: Vec<Vec<String>> = section.entries.iter().map(cells).collect();
     format!("{title}\n{}", table::align(&header, &rows))
 }
@@ -125,6 +132,7 @@ fn cells(entry: &CounterEntry) -> Vec<String> {
         block.to_owned(),
         instances.unwrap_or_default(),
         axes.join(" "),
+        entry.unit.to_owned(),
         text,
     ]
 }

@@ -31,6 +31,8 @@ pub struct CounterEntry {
     pub description: String,
     /// Why the counter cannot be counted, or empty.
     pub fault: String,
+    /// Empty if it is not known.
+    pub unit: &'static str,
 }
 
 /// The counters that some GPUs have in common.
@@ -149,6 +151,7 @@ fn of_definition(definition: &Definition, catalog: &Catalog, blocks: &Blocks) ->
         arch: catalog.arch.clone(),
         name: definition.name.clone(),
         description: definition.description.clone(),
+        unit: counters::unit_of(&definition.name).unwrap_or_default(),
         ..CounterEntry::default()
     };
     match &definition.source {

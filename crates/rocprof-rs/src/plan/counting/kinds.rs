@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use counters::{Catalog, CounterSpec, Metric};
+use counters::{Catalog, CounterSpec, Event, Metric};
 use rocm::topology::Agent;
 
 use super::catalogs::Catalogs;
@@ -18,6 +18,8 @@ pub struct GpuKind {
     /// may be `srun`, whose GPUs are elsewhere.
     pub local: Vec<Agent>,
     pub columns: Vec<Column>,
+    /// The events that the presets want counted at the same time. They are of the first group.
+    pub preset_sets: Vec<BTreeSet<Event>>,
 }
 
 /// A counter or metric that the output files will have.
@@ -50,7 +52,7 @@ pub fn of_job(
 
     let mut kinds = Vec::new();
     for catalog in &catalogs.all {
-        let presets = preset_counters(job, &catalog.arch, catalogs.gpus, complaints);
+        let presets = preset_sets(job, &catalog.arch, catalogs.gpus, complaints);
         let has_presets = presets.is_empty() == job.options.counting.presets.is_empty();
         for device in single.iter().copied().map(Some).chain([None]) {
             let is_chosen = chosen.is_empty() || device.is_some_and(|only| chosen.contains(&only));
@@ -58,9 +60,14 @@ pub fn of_job(
                 .iter()
                 .map(|counter| (&counter.spec, counter.group));
             let specs = named
-                .chain(presets.iter().map(|spec| (spec, 0)))
+                .chain(presets.iter().flatten().map(|spec| (spec, 0)))
                 .filter(|(spec, _)| is_chosen && (spec.device.is_none() || spec.device == device));
             let (columns, has_all) = resolve_columns(catalog, specs);
+            let events_of = |set: &Vec<CounterSpec>| {
+                let (columns, _) = resolve_columns(catalog, set.iter().map(|spec| (spec, 0)));
+                let events = columns.into_iter().map(|column| column.metric.events);
+                events.flatten().collect()
+            };
             let is_of_kind = |gpu: &&Agent| {
                 let own_kind = single.get(&gpu.type_index).copied();
                 gpu.name == catalog.arch && own_kind == device
@@ -72,6 +79,11 @@ pub fn of_job(
                     device,
                     local,
                     columns,
+                    preset_sets: presets
+                        .iter()
+                        .filter(|_| is_chosen)
+                        .map(events_of)
+                        .collect(),
                 });
             }
         }
@@ -174,21 +186,21 @@ fn is_countable(counter: &Requested, catalogs: &Catalogs, complaints: &mut Compl
     }
 }
 
-fn preset_counters(
+fn preset_sets(
     job: &Job,
     arch: &str,
     gpus: &[Agent],
     complaints: &mut Complaints,
-) -> Vec<CounterSpec> {
+) -> Vec<Vec<CounterSpec>> {
     let presets = &job.options.counting.presets;
-    let lists: Vec<String> = presets.iter().map(|preset| preset.counters(arch)).collect();
-    if lists.iter().any(String::is_empty) && gpus.iter().any(|gpu| gpu.name == arch) {
+    let sets = Vec::from_iter(presets.iter().flat_map(|preset| preset.sets(arch)));
+    if sets.is_empty() && !presets.is_empty() && gpus.iter().any(|gpu| gpu.name == arch) {
         let arch = arch.to_owned();
         complaints.add_uncountable(&Place(None), &Uncountable::NoPresets { arch });
     }
-    let names = lists.iter().flat_map(|names| counters::split_names(names));
-    names
-        .map(|name| CounterSpec::parse(name).expect("a preset holds plain names"))
+    let parse = |name| CounterSpec::parse(name).expect("a preset holds plain names");
+    sets.into_iter()
+        .map(|set| set.into_iter().map(parse).collect())
         .collect()
 }
 

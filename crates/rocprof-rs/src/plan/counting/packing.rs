@@ -85,7 +85,9 @@ impl PackedKind {
         let mut groups = Vec::new();
         for named_group in BTreeSet::from_iter(columns.iter().map(|column| column.group)) {
             let members = columns.iter().filter(|column| column.group == named_group);
-            let events: Vec<&Group> = members.map(|column| &column.metric.events).collect();
+            let sets = self.kind.preset_sets.iter().filter(|_| named_group == 0);
+            let metrics = members.map(|column| &column.metric.events);
+            let events: Vec<&Group> = sets.chain(metrics).collect();
             groups.extend(counters::pack(&events, |block| self.slots(block)));
         }
         // Only counted dispatches have values, so constants alone need something to count.
