@@ -76,6 +76,10 @@ fn current_launches(path: &Path, notes: &mut Vec<String>) -> Option<Vec<Launch>>
 }
 
 fn of_files_under(path: &Path, notes: &mut Vec<String>) -> Result<Input> {
+    let workload = csv::workload_files(path);
+    if !workload.is_empty() {
+        return Ok(Input::DispatchFiles(workload));
+    }
     let named = |end: &&str| Output(path.to_owned()).with_suffix(&format!("_{end}"));
     let named = DISPATCH_ENDS.iter().chain(&["results.db"]).map(named);
     let mut found: Vec<PathBuf> = named.filter(|file| file.is_file()).collect();

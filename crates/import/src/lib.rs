@@ -5,13 +5,17 @@
 //! lack too much for that, and its rows become items directly.
 #![forbid(unsafe_code)]
 
+mod agents;
 mod csv;
 mod error;
 mod find;
+mod flaws;
 mod input;
 mod names;
 mod reruns;
 mod rocpd;
+mod stream;
+mod text;
 
 pub use error::{ImportError, RocpdError};
 pub use find::find;

@@ -32,6 +32,11 @@ pub fn sibling(file: &Path, kind: &str) -> Option<PathBuf> {
         .filter(|path| path.is_file() && Published::age_of(path) == Published::age_of(file))
 }
 
+/// Empty for a file that is named without one.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}
+
 /// The pass that a file is from, if the passes were spelt out.
 pub fn pass_of(file: &Path) -> Option<u32> {
     file.ancestors().find_map(|folder| {

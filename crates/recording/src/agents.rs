@@ -35,6 +35,7 @@ impl AgentIndex {
 /// A CPU or GPU as items refer to it.
 #[derive(Clone, Debug)]
 pub struct Device {
+    /// Its properties have each of [`Self::FIGURES`] that is known.
     pub agent: Agent,
     /// Its `Agent_Id` in files, such as `Agent 2`.
     pub id_in_files: String,
@@ -42,17 +43,38 @@ pub struct Device {
     pub label: String,
     pub compute_units: Option<u64>,
     pub simds: Option<u64>,
+    /// What rocprof-compute's benchmarks reached on this GPU, by the columns of `roofline.csv`, such
+    /// as `HBMBw` in GB/s and `FP32Flops` in GFLOP/s. It is empty without that file.
+    pub measured_roofs: BTreeMap<String, f64>,
 }
 
 impl Device {
+    /// The properties that a GPU's peaks follow from, under KFD's names. Clocks are in MHz, and the
+    /// memory's width is in bits.
+    pub const FIGURES: [&str; 7] = [
+        "cu_count",
+        "simd_count",
+        "num_xcc",
+        "device_id",
+        "max_engine_clk_fcompute",
+        "mem_clk_max",
+        "mem_width",
+    ];
+
     pub fn new(agent: &Agent, hostname: &str, numbering: AgentIndex) -> Self {
+        let mut agent = agent.clone();
+        // Drivers and files give 0 for what they do not know.
+        agent
+            .properties
+            .retain(|name, value| *value != 0 || !Self::FIGURES.contains(&name.as_str()));
         let property = |name: &str| agent.properties.get(name).copied();
         Self {
-            id_in_files: numbering.label(agent),
+            id_in_files: numbering.label(&agent),
             label: format!("GPU {} of {hostname} ({})", agent.type_index, agent.name),
             compute_units: property("cu_count"),
             simds: property("simd_count"),
-            agent: agent.clone(),
+            measured_roofs: BTreeMap::new(),
+            agent,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Where a CSV file of dispatches has each fact, under any of the names that its column has had.
 
-use std::ops::Range;
-
-use shard::{DispatchId, KernelId, NodeId, QueueId, Queued};
+use codeobj::Registers;
+use shard::{Queued, StreamId};
 
 use super::sheet::{Column, Sheet};
+use super::times;
 use crate::error::Result;
+use crate::flaws::Times;
+use crate::stream::UNKNOWN_SHAPE;
 
 /// The columns that say whose a row is.
 pub struct Owner {
@@ -22,23 +24,51 @@ impl Owner {
     }
 }
 
+/// The columns that tie a kernel or a copy to the call that made it.
+pub struct Origin {
+    correlation: Column,
+    thread: Column,
+    stream: Column,
+}
+
+impl Origin {
+    pub fn of(sheet: &Sheet) -> Self {
+        Self {
+            correlation: sheet.column(&["Correlation_Id"]),
+            thread: sheet.column(&["Thread_Id", "tid"]),
+            stream: sheet.column(&["Stream_Id"]),
+        }
+    }
+
+    /// 0 if the row has none.
+    pub fn correlation_id(&self, sheet: &Sheet) -> Result<u64> {
+        Ok(sheet.whole(self.correlation)?.unwrap_or(0))
+    }
+
+    pub fn thread(&self, sheet: &Sheet) -> Result<Option<u32>> {
+        Ok(sheet.small(self.thread)?.filter(|thread| *thread != 0))
+    }
+
+    pub fn stream(&self, sheet: &Sheet) -> Result<Option<StreamId>> {
+        Ok(sheet.small(self.stream)?.map(StreamId))
+    }
+}
+
 pub struct Columns {
+    /// Whether the file is from rocprof, rocprofv2 or rocprof-compute, which share their layouts.
+    pub is_of_older_tool: bool,
     pub name: Column,
     pub owner: Owner,
     pub agent: Column,
     pub queue: Column,
     pub dispatch_id: Column,
     pub kernel_id: Column,
-    pub vgprs: Column,
     pub agprs: Column,
-    pub sgprs: Column,
     pub static_lds: Column,
-    /// The counter's name and value, in a file with a row for each counter of a dispatch.
-    pub counter: Column,
-    pub value: Column,
-    /// The counters of a file that has a column for each.
-    pub wide: Option<Range<usize>>,
     pub times: [Column; 2],
+    origin: Origin,
+    vgprs: Column,
+    sgprs: Column,
     dynamic_lds: Column,
     scratch: Column,
     /// By axis. A file that has only the product has that in the place of X.
@@ -56,15 +86,14 @@ impl Columns {
             [None, None, None] => [sheet.column(&[start, old]), None, None],
             axes => axes,
         };
-        let wide = match named("obj") {
-            Some(last) => Some(last + 1..named("DispatchNs").unwrap_or(sheet.headers.len())),
-            None => named("DurationNs").map(|duration| duration + 1..sheet.headers.len()),
-        };
+        let older_agent = sheet.column(&["GPU_ID", "gpu-id"]);
         Ok(Self {
+            is_of_older_tool: older_agent.is_some(),
             name: named("KernelName")
                 .map_or_else(|| sheet.need("Kernel_Name"), |column| Ok(Some(column)))?,
             owner: Owner::of(sheet),
-            agent: sheet.column(&["Agent_Id", "gpu-id"]),
+            origin: Origin::of(sheet),
+            agent: named("Agent_Id").or(older_agent),
             queue: sheet.column(&["Queue_Id", "queue-id"]),
             dispatch_id: sheet.column(&["Dispatch_Id", "Correlation_Id", "Index"]),
             kernel_id: named("Kernel_Id"),
@@ -75,15 +104,18 @@ impl Columns {
                 "Static_LDS_Bytes",
                 "LDS_Block_Size",
                 "Group_Segment_Size",
+                "LDS_Per_Workgroup",
                 "lds",
             ]),
-            counter: named("Counter_Name"),
-            value: named("Counter_Value"),
-            wide: wide.filter(|columns| !columns.is_empty()),
             times: [["Start_Timestamp", "BeginNs"], ["End_Timestamp", "EndNs"]]
                 .map(|names| sheet.column(&names)),
             dynamic_lds: named("Dynamic_LDS_Bytes"),
-            scratch: sheet.column(&["Scratch_Size", "Private_Segment_Size", "scr"]),
+            scratch: sheet.column(&[
+                "Scratch_Size",
+                "Private_Segment_Size",
+                "Scratch_Per_Workitem",
+                "scr",
+            ]),
             grid: sides("Grid_Size", "grd"),
             workgroup: sides("Workgroup_Size", "wgr"),
         })
@@ -93,8 +125,27 @@ impl Columns {
         self.grid != [None; 3]
     }
 
-    /// The shape of the dispatch in the sheet's current row. Its ids are all 0.
-    pub fn shape(&self, sheet: &Sheet) -> Result<Queued> {
+    /// The times of the sheet's current row. `None` if the file has no such columns.
+    pub fn times(&self, sheet: &Sheet) -> Result<Option<Times>> {
+        match self.times {
+            [None, None] => Ok(None),
+            columns if self.is_of_older_tool => times::approximate(sheet, columns).map(Some),
+            columns => times::exact(sheet, columns).map(Some),
+        }
+    }
+
+    pub fn registers(&self, sheet: &Sheet) -> Result<Option<Registers>> {
+        let agprs = sheet.small(self.agprs)?.unwrap_or(0);
+        let sgprs = sheet.small(self.sgprs)?.unwrap_or(0);
+        Ok(sheet.small(self.vgprs)?.map(|vgprs| Registers {
+            vgprs,
+            agprs,
+            sgprs,
+        }))
+    }
+
+    /// The shape and the origin of the dispatch in the sheet's current row.
+    pub fn queued(&self, sheet: &Sheet) -> Result<Queued> {
         let size = |column| sheet.small(column).map(|size| size.unwrap_or(1).max(1));
         let items = |column| sheet.whole(column).map(|items| items.unwrap_or(1));
         let bytes = |column| sheet.small(column).map(|bytes| bytes.unwrap_or(0));
@@ -105,18 +156,14 @@ impl Columns {
             grid[axis] = items(self.grid[axis])?;
         }
         Ok(Queued {
-            dispatch: DispatchId(0),
-            kernel: KernelId(0),
-            node: NodeId(0),
-            queue: QueueId(0),
-            stream: None,
-            thread: None,
+            stream: self.origin.stream(sheet)?,
+            thread: self.origin.thread(sheet)?,
+            correlation: self.origin.correlation_id(sheet)?,
             grid,
             workgroup,
             lds_bytes: bytes(self.static_lds)?.saturating_add(bytes(self.dynamic_lds)?),
             scratch_bytes: bytes(self.scratch)?,
-            correlation: 0,
-            label: None,
+            ..UNKNOWN_SHAPE
         })
     }
 }

@@ -7,12 +7,15 @@ use recording::files::formulas;
 
 const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 /// The header of each kind of file has one of these.
-const KEY_COLUMNS: [&str; 5] = [
+const KEY_COLUMNS: [&str; 8] = [
     "Kernel_Name",
     "KernelName",
     "Start_Timestamp",
     "Node_Id",
     "TotalDurationNs",
+    "gpu_arch",
+    "gpu_soc",
+    "HBMBw",
 ];
 const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 

@@ -1,16 +1,19 @@
 //! CSV files as their tools wrote them, or as people saved them again.
 
 mod columns;
+mod counter_columns;
 mod dispatches;
-mod flaws;
 mod header;
 mod numbers;
+mod places;
 mod sheet;
 mod side_tables;
 mod spans;
 mod statistics;
-mod stream;
+mod times;
 mod traces;
+mod workload;
 
 pub use statistics::{is_renamed_statistics, read_statistics};
 pub use traces::{dispatch_files_of_run, read_traces};
+pub use workload::workload_files;

@@ -30,6 +30,28 @@ pub fn whole(text: &str) -> Option<u64> {
     .ok()
 }
 
+/// A number as programs print it, if no spreadsheet could have meant another by it. That spares
+/// most cells the search for marks.
+pub fn plain(text: &str) -> Option<f64> {
+    let could_group = text.len() > 4 && text.as_bytes()[text.len() - 4] == b'.';
+    let value: f64 = text.parse().ok()?;
+    (value.is_finite() && !could_group).then_some(value)
+}
+
+/// The step of the last digit of a number with an exponent, such as 10 for `1.25E+3`.
+pub fn last_digit_step(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once(['e', 'E'])?;
+    let decimals = digits.split_once(MARKS).map_or(0, |(_, after)| after.len());
+    Some(
+        10f64.powi(
+            exponent
+                .parse::<i32>()
+                .ok()?
+                .saturating_sub(decimals as i32),
+        ),
+    )
+}
+
 /// The decimal mark that a number's spelling shows. The mark in `1,216` could be for either.
 pub fn decimal_mark(text: &str) -> Option<char> {
     let last = text.chars().rfind(|mark| MARKS.contains(mark))?;

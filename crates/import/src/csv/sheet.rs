@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::header::{Layout, column_names, is_blank, is_header, text_of};
 use super::numbers;
 use crate::error::{CellFlaw, ImportError, Result};
+use crate::text;
 
 const LONGEST_LINE: usize = 4 << 20;
 /// The header is looked for this far into a file.
@@ -58,12 +58,8 @@ impl<R: Read> Read for Bounded<R> {
 impl Sheet {
     pub fn open(path: &Path) -> Result<Self> {
         let unreadable = |error: io::Error| ImportError::unreadable(path, error);
-        let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .utf8_passthru(true)
-            .build(File::open(path).map_err(unreadable)?);
         let mut text = Bounded {
-            inner: decoded,
+            inner: text::open(path).map_err(unreadable)?,
             since_newline: 0,
         };
         let mut start = Vec::new();
@@ -253,6 +249,9 @@ impl Sheet {
     /// A number's decimal mark is the one that its own spelling shows, or else the file's.
     pub fn real(&self, column: Column) -> Result<Option<f64>> {
         let text = self.text(column);
+        if let Some(value) = numbers::plain(&text) {
+            return Ok(Some(value));
+        }
         let mark = match numbers::decimal_mark(&text) {
             None if numbers::whole(text.trim_start_matches(['-', '+'])).is_some()
                 && text.contains(['.', ',']) =>

@@ -5,25 +5,16 @@ use std::path::Path;
 
 use codeobj::Metadata;
 use gpus::Arch;
+use recording::Device;
 
 use super::sheet::Sheet;
+use crate::agents::AgentFacts;
 use crate::error::Result;
 use crate::names::sibling;
 
-/// A row of `agent_info.csv`.
-#[derive(Clone, Default)]
-pub struct AgentRow {
-    pub is_gpu: bool,
-    /// A GPU's architecture.
-    pub name: String,
-    pub label: String,
-    pub compute_units: Option<u64>,
-    pub simds: Option<u64>,
-}
-
 /// By host, and by each name that `Agent_Id` may have for an agent.
 #[derive(Default)]
-pub struct AgentTable(HashMap<(String, String), AgentRow>);
+pub struct AgentTable(HashMap<(String, String), AgentFacts>);
 
 impl AgentTable {
     /// The table is empty if `file` has no `agent_info.csv` beside it.
@@ -35,7 +26,8 @@ impl AgentTable {
         let column = |name| sheet.column(&[name]);
         let [node, logical, kind, host] =
             ["Node_Id", "Logical_Node_Id", "Agent_Type", "Hostname"].map(column);
-        let [name, units, simds] = ["Name", "Cu_Count", "Simd_Count"].map(column);
+        let [name, product] = ["Name", "Product_Name"].map(column);
+        let figures = Device::FIGURES.map(|figure| (figure, column(figure)));
         let mut relative = HashMap::new();
         let mut absolute = HashMap::new();
         let mut counts: HashMap<(String, String), u32> = HashMap::new();
@@ -52,13 +44,16 @@ impl AgentTable {
             } else {
                 format!(" of {}", text(host))
             };
-            let agent = AgentRow {
+            let mut agent = AgentFacts {
                 is_gpu: text(kind) == "GPU",
                 name: text(name),
                 label: format!("GPU {count}{of_host} ({})", text(name)),
-                compute_units: sheet.whole(units)?,
-                simds: sheet.whole(simds)?,
+                product_name: text(product),
+                ..AgentFacts::default()
             };
+            for (figure, column) in figures {
+                agent.set(figure, sheet.whole(column)?);
+            }
             relative.insert(key(format!("{} {count}", text(kind))), agent.clone());
             relative.insert(key(text(logical)), agent.clone());
             absolute.insert(key(text(node)), agent);
@@ -77,7 +72,11 @@ impl AgentTable {
         Ok(Self(relative))
     }
 
-    pub fn get(&self, host: &str, id: &str) -> Option<&AgentRow> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, host: &str, id: &str) -> Option<&AgentFacts> {
         self.0
             .get(&(host.to_owned(), id.trim_start_matches("Agent ").to_owned()))
     }

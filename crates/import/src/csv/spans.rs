@@ -2,16 +2,15 @@
 
 use std::path::Path;
 
-use recording::trace_groups::record_kind;
-use recording::{Item, Span};
-use shard::{Domain, Event, EventKind, MarkerKind, Place, Timestamp};
+use shard::Domain;
 
-use super::columns::Owner;
+use super::columns::{Origin, Owner};
+use super::places::{self, Surroundings};
 use super::sheet::Sheet;
-use super::side_tables::AgentTable;
-use super::stream::CsvStream;
-use crate::error::{ImportError, Result};
+use super::times;
+use crate::error::Result;
 use crate::names::sibling;
+use crate::stream::{SpanKind, SpanRow, Stream};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Trace {
@@ -21,7 +20,7 @@ enum Trace {
 }
 
 /// Reads those of the three traces that are beside a file of dispatches.
-pub fn read_beside(stream: &mut CsvStream, file: &Path, agents: &AgentTable) -> Result<()> {
+pub fn read_beside(stream: &mut Stream, file: &Path, around: &Surroundings) -> Result<()> {
     let traces = [
         ("memory_copy_trace", Trace::Copies),
         ("hip_api_trace", Trace::HipCalls),
@@ -29,100 +28,62 @@ pub fn read_beside(stream: &mut CsvStream, file: &Path, agents: &AgentTable) -> 
     ];
     for (kind, trace) in traces {
         if let Some(path) = sibling(file, kind) {
-            read(stream, Sheet::open(&path)?, trace, agents)?;
+            read(stream, Sheet::open(&path)?, trace, around)?;
         }
     }
     Ok(())
 }
 
-fn read(stream: &mut CsvStream, mut sheet: Sheet, trace: Trace, agents: &AgentTable) -> Result<()> {
+fn read(stream: &mut Stream, mut sheet: Sheet, trace: Trace, around: &Surroundings) -> Result<()> {
     let time_columns = [sheet.need("Start_Timestamp")?, sheet.need("End_Timestamp")?];
     let owner = Owner::of(&sheet);
+    let origin = Origin::of(&sheet);
     let column = |name| sheet.column(&[name]);
     let name_column = column(if trace == Trace::Copies {
         "Direction"
     } else {
         "Function"
     });
-    let [thread, bytes] = ["Thread_Id", "Bytes"].map(column);
+    let bytes = column("Bytes");
     let copy_ends = ["Destination_Agent_Id", "Source_Agent_Id"].map(column);
     while sheet.advance()? {
-        if stream.flaws.is_repeat(&sheet, None) {
+        if times::is_repeat(&mut stream.flaws, &sheet, None) {
             continue;
         }
-        let Some([start, end]) = stream.flaws.times(&sheet, time_columns)? else {
+        let times = times::exact(&sheet, time_columns)?;
+        let Some(times) = stream.flaws.check(times, || sheet.place()) else {
             continue;
         };
-        let process = stream.process(&sheet, &owner)?;
-        let mut ends = copy_ends
-            .into_iter()
-            .flatten()
-            .filter_map(|column| agents.get(&sheet.text(owner.host), &sheet.text(Some(column))));
-        let gpu = ends
-            .find(|agent| agent.is_gpu)
-            .map(|gpu| stream.device(process, &owner, gpu));
+        let process = around.process(stream, &sheet, &owner)?;
         let name = sheet.text(name_column);
-        let copied_bytes = sheet.whole(bytes)?;
-        // A marker is named by its text, of which there may be millions.
-        let operation = if trace == Trace::Markers {
-            0
-        } else {
-            stream.operations.number(&name) as u32
+        let kind = match trace {
+            Trace::Copies => {
+                let agent = |column| {
+                    around
+                        .agents
+                        .get(&sheet.text(owner.host), &sheet.text(column))
+                };
+                let mut ends = copy_ends.into_iter().filter_map(agent);
+                let gpu = ends.find(|agent| agent.is_gpu);
+                SpanKind::Copy {
+                    device: gpu.map(|gpu| places::device(stream, process, &owner, gpu)),
+                    bytes: sheet.whole(bytes)?,
+                    stream: origin.stream(&sheet)?,
+                }
+            }
+            Trace::HipCalls if name.starts_with("__hip") => SpanKind::Call(Domain::HipCompiler),
+            Trace::HipCalls => SpanKind::Call(Domain::HipRuntime),
+            Trace::Markers => SpanKind::Marker,
         };
-        let event = Event {
-            thread: sheet.small(thread)?.unwrap_or(0),
-            correlation: 0,
-            parent_distance: 0,
-            start: Timestamp(start),
-            nanoseconds: end - start,
-            what: event_kind(trace, &name, operation, copied_bytes),
-        };
-        stream.turn_to(Some(process))?;
-        let span = Span {
-            process: &stream.processes[process],
-            event: &event,
-            kind: record_kind(event.what.domain()),
-            operation,
-            operation_name: &name,
-            text: (trace == Trace::Markers).then_some(&name),
-            correlation_id: 0,
+        stream.send_span(&SpanRow {
+            process,
+            kind,
+            name: &name,
+            thread: origin.thread(&sheet)?.unwrap_or(0),
+            correlation_id: origin.correlation_id(&sheet)?,
             parent_id: 0,
-            queue_id: None,
-            gpu: gpu.map(|gpu| &stream.devices[gpu]),
-            copied_bytes,
-        };
-        stream
-            .out
-            .send(Item::Span(&span))
-            .map_err(ImportError::Stream)?;
+            times,
+        })?;
     }
     Ok(())
-}
-
-fn event_kind(trace: Trace, name: &str, operation: u32, bytes: Option<u64>) -> EventKind<'_> {
-    let unknown = Place {
-        node: None,
-        address: 0,
-    };
-    match trace {
-        Trace::Copies => EventKind::Copy {
-            source: unknown,
-            destination: unknown,
-            bytes: bytes.unwrap_or(0),
-            stream: None,
-        },
-        Trace::HipCalls => {
-            let is_compiler_s = name.starts_with("__hip");
-            let domain = if is_compiler_s {
-                Domain::HipCompiler
-            } else {
-                Domain::HipRuntime
-            };
-            EventKind::Call { domain, operation }
-        }
-        Trace::Markers => EventKind::Marker {
-            kind: MarkerKind::ThreadRange,
-            text: name.as_bytes().into(),
-        },
-    }
 }

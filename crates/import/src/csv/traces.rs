@@ -5,24 +5,25 @@ use std::path::{Path, PathBuf};
 use recording::{Broadcast, Summary};
 
 use super::columns::Columns;
-use super::dispatches::DispatchReader;
+use super::places::Surroundings;
 use super::sheet::Sheet;
 use super::side_tables::AgentTable;
-use super::spans;
-use super::stream::CsvStream;
+use super::workload::{Workload, describes_workload, workload_files};
+use super::{dispatches, spans};
 use crate::error::{ImportError, Result};
-use crate::names::{pass_of, sibling};
-
-const NO_AGENTS: &str =
-    "there is no agent_info.csv beside the file, so occupancy and grids are not judged";
+use crate::names::{folder_of, pass_of, sibling};
+use crate::stream::Stream;
 
 /// The files with the dispatches of the run that `file` is from.
 pub fn dispatch_files_of_run(file: &Path) -> Result<Vec<PathBuf>> {
     let kinds = ["kernel_trace", "counter_collection"];
-    let siblings: Vec<PathBuf> = kinds
-        .iter()
-        .filter_map(|kind| sibling(file, kind))
-        .collect();
+    let siblings: Vec<PathBuf> = match describes_workload(file) {
+        true => workload_files(folder_of(file)),
+        false => kinds
+            .iter()
+            .filter_map(|kind| sibling(file, kind))
+            .collect(),
+    };
     let has_dispatches = Columns::of(&Sheet::open(file)?).is_ok_and(|columns| columns.has_grid());
     match has_dispatches {
         true if !siblings.iter().any(|path| path == file) => Ok(vec![file.to_owned()]),
@@ -31,22 +32,68 @@ pub fn dispatch_files_of_run(file: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// Each file with its pass, in the order of the passes. A workload has its passes in one folder.
+fn by_pass(files: &[PathBuf]) -> Vec<(Option<u32>, &PathBuf)> {
+    let pass = |file: &PathBuf| {
+        let in_workload = workload_files(folder_of(file))
+            .iter()
+            .position(|it| it == file);
+        in_workload.map(|index| index as u32).or(pass_of(file))
+    };
+    let mut all = Vec::from_iter(files.iter().map(|file| (pass(file), file)));
+    all.sort_by_key(|(pass, _)| *pass);
+    all
+}
+
 /// `files` hold dispatches. The traces of copies, calls and markers are found beside them.
 pub fn read_traces(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
-    let mut stream = CsvStream::new(out);
-    let mut dispatches = DispatchReader::default();
-    let first_pass = files.iter().map(|file| pass_of(file)).min();
-    for file in files {
-        // Each pass ran the same kernels again, and a counter file repeats the trace beside it.
-        let trace = sibling(file, "kernel_trace").filter(|trace| files.contains(trace));
-        let gives_times =
-            Some(pass_of(file)) == first_pass && trace.is_none_or(|trace| trace == *file);
-        let agents = AgentTable::beside(file)?;
-        dispatches.read(&mut stream, file, &agents, gives_times)?;
-        if gives_times {
-            spans::read_beside(&mut stream, file, &agents)?;
+    let mut stream = Stream::new(out, "rows");
+    let mut around = Surroundings::default();
+    let has_many_folders = files
+        .iter()
+        .any(|file| folder_of(file) != folder_of(&files[0]));
+    let by_pass = by_pass(files);
+    for (index, of_pass) in by_pass.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        stream.processes.begin_pass();
+        for &(pass, file) in of_pass {
+            let sheet = Sheet::open(file)?;
+            let is_of_older_tool = Columns::of(&sheet)?.is_of_older_tool;
+            let agents = AgentTable::beside(file)?;
+            // A later pass ran on the GPUs of the one before.
+            if index == 0 || !agents.is_empty() {
+                around.agents = agents;
+            }
+            around.workload = match is_of_older_tool {
+                true => Workload::around(file)?,
+                false => None,
+            };
+            if let Some(workload) = &around.workload {
+                stream.command.clone_from(&workload.command);
+                let folder = folder_of(file).file_name().filter(|_| has_many_folders);
+                around.rank = folder.and_then(|name| name.to_str()?.parse().ok());
+            }
+            // Each pass ran the same kernels again, and a counter file repeats the trace beside it.
+            let trace = sibling(file, "kernel_trace").filter(|trace| files.contains(trace));
+            let gives_calls = index == 0 && trace.is_none_or(|trace| trace == *file);
+            let known_devices = stream.devices.len();
+            dispatches::read(&mut stream, sheet, &around, pass, gives_calls)?;
+            if gives_calls {
+                spans::read_beside(&mut stream, file, &around)?;
+            }
+            let mut added = stream.devices[known_devices..].iter();
+            if added.any(|gpu| gpu.compute_units.is_none()) {
+                stream.note(&unknown_gpu(&around, is_of_older_tool));
+            }
         }
     }
-    let lacks_agents = stream.devices.iter().any(|gpu| gpu.compute_units.is_none());
-    stream.finish(lacks_agents.then_some(NO_AGENTS))
+    stream.finish()
+}
+
+fn unknown_gpu(around: &Surroundings, is_of_older_tool: bool) -> String {
+    let cause = match around.workload {
+        Some(_) => "no sysinfo.csv beside the file describes the GPU",
+        None if is_of_older_tool => "the files of rocprof and rocprofv2 do not describe the GPU",
+        None => "there is no agent_info.csv beside the file",
+    };
+    format!("{cause}, so occupancy and grids are not judged")
 }

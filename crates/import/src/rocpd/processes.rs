@@ -1,15 +1,15 @@
 //! A rocpd file's processes and agents.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use launch::{Pass, Request};
 use rusqlite::{Connection, Row};
-use serde_json::Value;
 use shard::{Agent, Backend, NodeId, Process, Rank, Record, ShardWriter, Timestamp};
 
 use super::conversion::{Conversion, NewShard};
 use super::rows::{Result, for_each, json, text, whole};
+use crate::agents::properties_of;
 use crate::error::RocpdError;
 
 const PROCESSES: &str = "
@@ -108,19 +108,7 @@ fn process(row: &Row, command: &str) -> Result<Process> {
 }
 
 fn agent(row: &Row) -> Result<Agent> {
-    let extra = json(row, "extdata")?;
-    let number = |value: &Value| {
-        value
-            .as_u64()
-            .or(value["uCode"].as_u64())
-            .or(value["uCodeSDMA"].as_u64())
-    };
-    let properties: BTreeMap<String, u64> = extra
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(key, value)| Some((key.clone(), number(value)?)))
-        .collect();
+    let properties = properties_of(&json(row, "extdata")?);
     let is_gpu = text(row, "type")? == "GPU";
     let from_location = || {
         let domain = properties.get("domain")?;

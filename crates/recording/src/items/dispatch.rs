@@ -18,7 +18,9 @@ pub struct Dispatch<'a> {
     pub queue_id: u64,
     /// The shape, stream and thread. Its ids are the process's own.
     pub queued: &'a Queued,
-    /// Both times are 0 in a [`Partial`](crate::Partial) item.
+    /// Both times are 0 for an [untimed](crate::Partial::Untimed) dispatch. One that gives
+    /// [only counters](crate::Partial::CountersOnly) has the times at which those were counted,
+    /// perhaps in another pass, or 0 if its file has none that can be true.
     pub start: u64,
     pub nanoseconds: u64,
     /// Empty if the dispatch was not counted. From shards, they are sorted by name.

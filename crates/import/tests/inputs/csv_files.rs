@@ -1,69 +1,8 @@
-//! The items that CSV files become.
+//! The items that rocprofv3's CSV files become.
 
-use std::fs;
-
-use recording::{Dispatch, Item, Partial, Sink, Summary};
+use crate::reading::{read, read_in_full};
 
 const TIMES: &str = "Start_Timestamp,End_Timestamp";
-
-/// A line for each item.
-#[derive(Default)]
-struct Lines(Vec<String>);
-
-fn describe(dispatch: &Dispatch) -> String {
-    let values = dispatch
-        .counters
-        .iter()
-        .map(|it| format!(" {}={:?}", it.name, it.value.real()));
-    format!(
-        "{} x{}{}",
-        dispatch.name(),
-        dispatch.workgroups(),
-        String::from_iter(values)
-    )
-}
-
-impl Sink for Lines {
-    fn take(&mut self, item: Item<'_>) -> anyhow::Result<()> {
-        self.0.push(match item {
-            Item::ProcessStart(process) => format!("start of process {}", process.number),
-            Item::ProcessEnd(process, _) => format!("end of process {}", process.number),
-            Item::Dispatch(it) => format!("{}..{} {}", it.start, it.end(), describe(it)),
-            Item::Span(it) => format!(
-                "{}..{} {} {}",
-                it.start(),
-                it.end(),
-                it.kind.name,
-                it.name()
-            ),
-            Item::Partial(Partial::Untimed(it)) => format!("untimed {}", describe(it)),
-            Item::Partial(Partial::CountersOnly(it)) => format!("counters of {}", describe(it)),
-            Item::Partial(Partial::Statistics(kernel, times)) => {
-                format!("{} calls of {}", times.calls, kernel.name)
-            }
-            Item::Sample(_) | Item::CpuProfile(_) => panic!("no CSV file gives these"),
-        });
-        Ok(())
-    }
-}
-
-/// Writes the files, and reads their folder. Its path is `DIR` in an error.
-fn read(files: &[(&str, &str)]) -> Result<(String, Summary), String> {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, text) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    let mut lines = Lines::default();
-    let input = rocprof_import::find(folder.path(), &mut Vec::new());
-    match input.and_then(|input| input.read(&mut lines)) {
-        Ok(summary) => Ok((lines.0.join("\n"), summary)),
-        Err(error) => Err(error
-            .to_string()
-            .replace(folder.path().to_str().unwrap(), "DIR")),
-    }
-}
 
 #[test]
 fn the_rows_of_a_dispatch_are_gathered_however_they_are_sorted() {
@@ -195,4 +134,50 @@ fn a_refusal_names_the_file_the_line_and_the_cause() {
         .map(refusal)
         .join("\n")
     );
+}
+
+#[test]
+fn a_later_pass_has_its_own_times_and_the_first_one_s_gpu() {
+    let pass = |counter: &str, times: &str| {
+        format!(
+            "Dispatch_Id,Agent_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value,{TIMES}
+             3,Agent 1,fill,4,{counter},8,{times}"
+        )
+    };
+    let agents = "Node_Id,Logical_Node_Id,Agent_Type,Cu_Count,Num_Xcc,Device_Id,Name
+                  0,0,CPU,8,1,0,EPYC
+                  1,1,GPU,304,8,0,gfx942";
+    let (items, _) = read_in_full(&[
+        ("pass_10/n1/5_counter_collection.csv", &pass("C", "0,0")),
+        ("pass_2/n1/9_counter_collection.csv", &pass("B", "900,970")),
+        ("pass_1/n1/7_counter_collection.csv", &pass("A", "100,150")),
+        ("pass_1/n1/7_agent_info.csv", agents),
+    ]);
+    insta::assert_snapshot!(items, @r"
+    start of process 0
+    GPU 0 (gfx942): cu_count=304 num_xcc=8
+    100..150 fill x4 A=Some(8.0), id 3 on GPU 0 (gfx942)
+    900..970 counters of fill x4 B=Some(8.0), id 3 on GPU 0 (gfx942)
+    0..0 counters of fill x4 C=Some(8.0), id 3 on GPU 0 (gfx942)
+    ");
+}
+
+#[test]
+fn kernels_copies_and_calls_keep_their_correlation_ids() {
+    let ids = "Correlation_Id,Thread_Id,Stream_Id";
+    let kernels = format!("Kernel_Name,Grid_Size_X,{TIMES},{ids}\nfill,1,100,150,12,77,2");
+    let calls = format!("Function,{TIMES},{ids}\nhipLaunchKernel,90,95,12,77,");
+    let copies = format!("Direction,{TIMES},{ids}\nMEMORY_COPY_HOST_TO_DEVICE,50,60,11,,2");
+    let (items, _) = read_in_full(&[
+        ("7_kernel_trace.csv", &kernels),
+        ("7_hip_api_trace.csv", &calls),
+        ("7_memory_copy_trace.csv", &copies),
+    ]);
+    insta::assert_snapshot!(items, @r"
+    start of process 0
+    Agent:
+    100..150 fill x1, id 12, correlation 12, thread 77, stream 2 on Agent
+    50..60 MEMORY_COPY MEMORY_COPY_HOST_TO_DEVICE, correlation 11
+    90..95 HIP_RUNTIME_API_EXT hipLaunchKernel, correlation 12, thread 77
+    ");
 }

@@ -1,0 +1,11 @@
+//! Turning what the files of a run say into items, whatever their format.
+
+mod kernels;
+mod numbering;
+mod rows;
+mod sender;
+
+pub use kernels::KernelFacts;
+pub use numbering::Names;
+pub use rows::{DispatchRow, SpanKind, SpanRow, Timing, UNKNOWN_SHAPE};
+pub use sender::Stream;
