@@ -15,6 +15,8 @@ pub struct Summary {
     pub is_serialised: bool,
     /// Whether recording was paused at times, so that a gap may hide work.
     pub has_pauses: bool,
+    /// Whether it was paused, and its shards do not say between which dispatches.
+    pub hides_its_pauses: bool,
     pub notices: Notices,
     /// What another tool's files lack, and what was passed over in finding and reading them.
     pub input_notes: Vec<String>,

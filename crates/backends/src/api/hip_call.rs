@@ -10,6 +10,7 @@ use crate::context::hip_notices;
 use crate::context::streams::{self, InStream};
 use crate::process::panics::contained;
 use crate::record::joined_launch::JoinedLaunch;
+use crate::record::journal;
 
 /// What matters of one function of HIP's runtime table.
 #[derive(Clone, Copy)]
@@ -67,6 +68,9 @@ pub unsafe fn around_call(
         return result;
     };
     withdraw_if_due(function.launches_graph);
+    if function.launches_graph {
+        contained(journal::note_graph_launch);
+    }
     match function.stream {
         None => call(),
         Some(stream) if stream.creates() => {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use shard::{BlockedSignals, Domain, LabelId, Lane, Notice, NoticeKind, Operations, Record};
 
@@ -87,6 +87,14 @@ pub fn open(recorder: &Recorder) {
 pub fn name_operations(domain: Domain, names: Vec<String>) {
     KEPT.lock()
         .define(Record::Operations(Operations { domain, names }));
+}
+
+/// Notes that the program uses graphs, so that no report advises it to.
+pub fn note_graph_launch() {
+    static IS_NOTED: AtomicBool = AtomicBool::new(false);
+    if !IS_NOTED.load(Ordering::Relaxed) && !IS_NOTED.swap(true, Ordering::Relaxed) {
+        KEPT.lock().define(Record::LaunchedGraph);
+    }
 }
 
 /// States a loss in this process's shard and in all later ones, even if there is none yet.

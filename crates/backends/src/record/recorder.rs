@@ -253,8 +253,14 @@ impl Recorder {
         target.map_or(&[], |target| &target.groups)
     }
 
+    /// The id of a dispatch that is about to be recorded.
     pub fn next_dispatch(&self) -> DispatchId {
-        DispatchId(self.dispatches.fetch_add(1, Ordering::Relaxed) + 1)
+        let id = DispatchId(self.dispatches.fetch_add(1, Ordering::Relaxed) + 1);
+        let launch = self.policy.launch;
+        if launch.is_some_and(|launch| launch.window.take_pause()) {
+            self.define(&Record::Resumed(id));
+        }
+        id
     }
 
     pub fn next_layout(&self) -> LayoutId {

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
 
 use launch::{ControlWatcher, RecordingSwitch, Settings};
 use nix::errno::Errno;
@@ -30,6 +30,8 @@ pub struct RecordingWindow {
     /// Whether resumes and pauses nest. If not, the last call decides.
     counts_regions: bool,
     switch: RecordingSwitch,
+    /// Whether recording has been seen paused since the last recorded dispatch.
+    was_paused: AtomicBool,
     launch_folder: PathBuf,
     /// The process in which a thread watches the control file, or 0.
     watched_in: AtomicU32,
@@ -47,6 +49,7 @@ impl RecordingWindow {
                 || request.domains.contains(&Domain::Marker),
             counts_regions: request.window.counts_regions,
             switch: RecordingSwitch::new(settings, &watcher),
+            was_paused: AtomicBool::new(false),
             launch_folder: launch_folder.to_owned(),
             watched_in: AtomicU32::new(0),
             fallback_watcher: Mutex::new(watcher),
@@ -64,16 +67,30 @@ impl RecordingWindow {
         if self.watched_in.load(Relaxed) == 0 {
             self.look_without_thread();
         }
-        if self.open_regions.load(Relaxed) <= 0 {
-            return Some(Pause::ByProgram);
+        let pause = if self.open_regions.load(Relaxed) <= 0 {
+            Some(Pause::ByProgram)
+        } else {
+            (!self.switch.is_recording(clock::now)).then_some(Pause::BySwitch)
+        };
+        if pause.is_some() && !self.was_paused.load(Relaxed) {
+            self.was_paused.store(true, Relaxed);
         }
-        (!self.switch.is_recording(clock::now)).then_some(Pause::BySwitch)
+        pause
+    }
+
+    /// Whether there has been a pause since this last said so.
+    #[inline]
+    pub fn take_pause(&self) -> bool {
+        self.was_paused.load(Relaxed) && self.was_paused.swap(false, Relaxed)
     }
 
     /// Takes a call of `roctxProfilerResume` or `roctxProfilerPause`.
     pub fn resume_or_pause(&self, resumes: bool) {
         if !self.heeds_roctx {
             return;
+        }
+        if resumes && self.open_regions.load(Relaxed) <= 0 {
+            self.was_paused.store(true, Relaxed);
         }
         if !self.counts_regions {
             return self.open_regions.store(resumes.into(), Relaxed);
@@ -101,6 +118,8 @@ impl RecordingWindow {
             while RuntimeRun::is_any_live() || !shard::has_main_thread_ended() {
                 watcher.look(ending::own_shard());
                 self.switch.sync_with(&watcher);
+                // This notices a pause in which the program launches nothing.
+                self.pause();
                 std::thread::sleep(ControlWatcher::INTERVAL);
             }
             self.watched_in.store(0, Relaxed);
@@ -172,6 +191,19 @@ mod tests {
             request.window.counts_regions = true;
         };
         assert_eq!(states(counted, "++---+"), "0111001");
+    }
+
+    #[test]
+    fn a_pause_is_reported_once_even_if_nothing_was_launched_in_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut settings = Settings::default();
+        settings.request.domains = [Domain::Marker].into();
+        let window = RecordingWindow::new(&settings, folder.path());
+        window.resume_or_pause(true);
+        assert!(!window.take_pause());
+        window.resume_or_pause(false);
+        window.resume_or_pause(true);
+        assert_eq!([window.take_pause(), window.take_pause()], [true, false]);
     }
 
     #[test]

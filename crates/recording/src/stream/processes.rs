@@ -202,13 +202,15 @@ fn summarise(state: StreamState) -> Result<Summary> {
 
     let first_pass = recording.shards().min_by_key(|shard| shard.pass());
     let request = first_pass.map(|shard| &shard.request);
+    let has_pauses = request.is_some_and(|request| request.window != Window::default())
+        || recording.was_paused_from_outside;
     Ok(Summary {
         command: recording.settings.command.clone(),
         counters: recording.counters.clone(),
         unfinished_dispatches: state.unfinished_dispatches,
         is_serialised: request.is_some_and(|request| !request.counters.is_empty()),
-        has_pauses: request.is_some_and(|request| request.window != Window::default())
-            || recording.was_paused_from_outside,
+        has_pauses,
+        hides_its_pauses: has_pauses && recording.shards().any(|shard| shard.status.format < 2),
         totals,
         notices,
         input_notes: Vec::new(),

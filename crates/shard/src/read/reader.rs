@@ -1,6 +1,6 @@
 //! Opening a shard, and reading the sound records of its lanes whatever else is damaged.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -14,8 +14,8 @@ use crate::read::records_of_kind::RecordsOfKind;
 use crate::read::status::{ReadError, Status};
 use crate::records::cpu::CpuRecord;
 use crate::records::{
-    Agent, CounterLayout, Domain, Interval, Kernel, KernelId, LabelId, LayoutId, Library, Notice,
-    Process, Record, Skipped,
+    Agent, CounterLayout, DispatchId, Domain, Interval, Kernel, KernelId, LabelId, LayoutId,
+    Library, Notice, Process, Record, Skipped,
 };
 
 /// Everything in a shard but its dispatches and events.
@@ -35,6 +35,9 @@ pub struct Definitions {
     /// The dispatches that pauses left out, under one kernel id for each name and GPU. A process
     /// that was killed has no such totals.
     pub skipped: HashMap<KernelId, Skipped>,
+    /// Each dispatch that is the first after a pause. Format 1 has none.
+    pub resumed: BTreeSet<DispatchId>,
+    pub launches_graphs: bool,
 }
 
 pub struct ShardReader {
@@ -158,6 +161,8 @@ impl ShardReader {
                     Record::Label(id, text) => drop(all.labels.insert(id, text)),
                     Record::Thread(id, name) => drop(all.threads.insert(id, name)),
                     Record::SkippedInAll(kernel, count) => drop(all.skipped.insert(kernel, count)),
+                    Record::Resumed(dispatch) => drop(all.resumed.insert(dispatch)),
+                    Record::LaunchedGraph => all.launches_graphs = true,
                     Record::Queued(_)
                     | Record::SkippedBefore(..)
                     | Record::Begun(_)

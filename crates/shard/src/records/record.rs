@@ -39,6 +39,10 @@ pub enum Record<'a> {
     SkippedBefore(DispatchId, Skipped),
     /// All dispatches of a kernel name on a GPU that pauses have left out so far.
     SkippedInAll(KernelId, Skipped),
+    /// This dispatch is the first that is recorded after a pause.
+    Resumed(DispatchId),
+    /// The process has launched a HIP graph, for the first time.
+    LaunchedGraph,
 }
 
 impl Record<'_> {
@@ -62,7 +66,9 @@ impl Record<'_> {
             | Self::Cpu(_)
             | Self::Interval(_)
             | Self::Begun(_)
-            | Self::SkippedInAll(..) => None,
+            | Self::SkippedInAll(..)
+            | Self::Resumed(_)
+            | Self::LaunchedGraph => None,
         }
     }
 }
