@@ -1,5 +1,7 @@
 //! The columns of the table of architectures.
 
+use crate::throughput::Throughput;
+
 /// The properties that all GPUs of one architecture share. What differs between products, such as
 /// the number of compute units or the clock, comes from the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,8 @@ pub struct Facts {
     /// rocprofiler-sdk 1.0 reports half of a kernel's vector registers, all as VGPRs.
     pub sdk_may_halve_registers: bool,
     pub counting: Counting,
+    /// `None` where what limits a kernel cannot be worked out.
+    pub throughput: Option<Throughput>,
 }
 
 /// Where the accumulation registers of the matrix instructions are.

@@ -1,4 +1,4 @@
-//! What is known about each AMD GPU architecture: registers, waves, LDS and counters.
+//! What is known about each AMD GPU architecture: registers, waves, LDS, counters and peaks.
 //!
 //! To add a GPU, add a row to `table.rs`.
 //!
@@ -11,7 +11,9 @@
 mod arch;
 mod facts;
 mod table;
+mod throughput;
 
 pub use arch::{Arch, without_revision};
 pub use facts::{Agprs, ComputeUnit, Counting, Facts, PowerLevel, Sgprs};
 pub use table::{counter_table, with_counter_table};
+pub use throughput::{Card, MatrixFormat, MemoryReads, Throughput};

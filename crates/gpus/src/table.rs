@@ -1,6 +1,7 @@
 //! The table of architectures, and what is assumed of an architecture that has no row.
 
 use crate::facts::{Agprs, ComputeUnit, Counting, Facts, PowerLevel, Sgprs};
+use crate::throughput::{self, Throughput};
 
 pub(crate) struct Row {
     /// The architectures that have these facts.
@@ -31,25 +32,25 @@ pub(crate) static ROWS: &[Row] = &[
     Row {
         names: &["gfx90a"],
         generic: None,
-        facts: with_counters("gfx90a", CDNA2),
+        facts: with_throughput(throughput::MI200, with_counters("gfx90a", CDNA2)),
     },
     // MI300 before its release.
     Row {
         names: &["gfx940", "gfx941"],
         generic: None,
-        facts: CDNA2,
+        facts: with_throughput(throughput::MI300, CDNA2),
     },
     // MI300A, MI300X and MI325X.
     Row {
         names: &["gfx942"],
         generic: Some("gfx9-4-generic"),
-        facts: with_counters("gfx942", CDNA2),
+        facts: with_throughput(throughput::MI300, with_counters("gfx942", CDNA2)),
     },
     // MI350X and MI355X.
     Row {
         names: &["gfx950"],
         generic: None,
-        facts: with_counters("gfx950", CDNA4),
+        facts: with_throughput(throughput::MI350, with_counters("gfx950", CDNA4)),
     },
     // Radeon RX 5000.
     Row {
@@ -135,6 +136,11 @@ const fn with_counters(table: &'static str, mut facts: Facts) -> Facts {
     facts
 }
 
+const fn with_throughput(throughput: Throughput, mut facts: Facts) -> Facts {
+    facts.throughput = Some(throughput);
+    facts
+}
+
 // The generations. Each states how it differs from an earlier one.
 
 const GCN5: Facts = Facts {
@@ -161,6 +167,7 @@ const GCN5: Facts = Facts {
         power_level: PowerLevel::Any,
         sq_needs_cu_bitmap: false,
     },
+    throughput: None,
 };
 
 /// CDNA 3 has the same limits.
