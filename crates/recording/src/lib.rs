@@ -35,7 +35,8 @@ pub use shards::{ProcessShard, Recording, shards_by_rank};
 pub use stream::{Broadcast, ReadOptions};
 pub use summary::Summary;
 pub use totals::{
-    BUCKETS_PER_DOUBLING, CounterMeans, CpuTotals, Detail, KernelTotal, KernelTotals, NamedTime,
-    SeriesTotal, ShapeTotal, SmallGrids, Statistics, Totals, WITHHELD_MEANS,
+    BUCKETS_PER_DOUBLING, CYCLES_COUNTER, CountedCalls, CounterMeans, CounterSum, CpuTotals,
+    Detail, GridTotal, KernelTotal, KernelTotals, NamedTime, Quotient, SeriesTotal, ShapeTotal,
+    SmallGrids, Statistics, Totals, WITHHELD_MEANS,
 };
 pub use trace_groups::TraceGroup;

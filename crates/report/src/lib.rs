@@ -1,21 +1,29 @@
 //! Answers from a stream of items: where the time went, what to try, and what changed.
 //!
-//! The steps are a [`Profile`], which keeps what the stream had, then its [`Metrics`], then the
-//! findings and the [`diff`], and last the [`page`].
+//! The steps are a [`Profile`], which keeps what the stream had, then its [`Metrics`] with each
+//! kernel's [`Limits`], then the findings and the verdict or the [`diff`], and last the [`page`].
 #![forbid(unsafe_code)]
 
 pub mod diff;
 mod findings;
+mod limits;
 #[cfg(test)]
 mod made_up;
 mod metrics;
+mod next_step;
 mod page;
 mod profile;
 mod report;
 pub mod units;
+mod verdict;
+mod worth_counting;
 
 pub use findings::Finding;
-pub use metrics::{CpuMetrics, KernelMetrics, Metrics};
+pub use limits::{Figures, Level, Limit, Limits};
+pub use metrics::{
+    CpuMetrics, GAP_CLASSES, GpuMetrics, GridMetrics, KernelMetrics, LoopMetrics, Metrics,
+};
 pub use page::page;
-pub use profile::{Profile, ProfileBuilder};
+pub use profile::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};
 pub use report::Report;
+pub use worth_counting::KernelToCount;

@@ -80,7 +80,7 @@ impl Totals {
                 self.add_coverage(dispatch);
             }
             Item::Partial(Partial::CountersOnly(dispatch)) => {
-                self.kernels.add_counters_only(dispatch);
+                self.kernels.add_counters(dispatch);
                 self.add_coverage(dispatch);
             }
             Item::Partial(Partial::Statistics(kernel, durations)) => {

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::means::CounterMeans;
+use super::grids::GridTotal;
+use super::means::{CounterMeans, MOST_SHAPES};
+use crate::agents::Device;
 use crate::durations::Durations;
-use crate::items::Dispatch;
+use crate::items::{Dispatch, DispatchShape};
 use crate::kernels::Kernel;
 
 /// A histogram of durations has this many buckets for each doubling of time.
@@ -22,8 +24,8 @@ pub enum Detail {
     Summary,
     /// Also the durations under each name, of kernels and of spans.
     Statistics,
-    /// Also histograms, and how well grids fill their GPUs. Each ROCTx range that renames a kernel
-    /// makes a kernel of its own.
+    /// Also histograms, each grid's figures, and how well grids fill their GPUs. Each ROCTx range
+    /// that renames a kernel makes a kernel of its own.
     Report,
 }
 
@@ -61,8 +63,8 @@ pub struct KernelTotal {
     /// By workgroup size, and by static and dynamic LDS together.
     pub shapes: BTreeMap<(u32, u32), ShapeTotal>,
     pub counters: CounterMeans,
-    /// For [`Detail::Report`].
-    pub most_workgroups: u64,
+    /// For [`Detail::Report`]. `None` stands for the grids beyond [`MOST_SHAPES`].
+    pub grids: BTreeMap<Option<DispatchShape>, GridTotal>,
     /// For [`Detail::Report`]: the calls in each bucket.
     pub histogram: BTreeMap<u32, u64>,
     /// For [`Detail::Report`].
@@ -94,11 +96,7 @@ impl KernelTotal {
 
     /// Counts a call, and returns the total of its shape.
     #[inline]
-    fn add_call(&mut self, dispatch: &Dispatch<'_>, detail: Detail) -> &mut ShapeTotal {
-        self.add_counters(dispatch);
-        if detail == Detail::Report {
-            self.most_workgroups = self.most_workgroups.max(dispatch.workgroups());
-        }
+    fn add_call(&mut self, dispatch: &Dispatch<'_>) -> &mut ShapeTotal {
         let key = (dispatch.workgroup_size(), dispatch.queued.lds_bytes);
         let shape = self.shapes.entry(key).or_insert_with(|| ShapeTotal {
             arch: dispatch.agent.map(|device| device.agent.name.clone()),
@@ -109,14 +107,9 @@ impl KernelTotal {
         shape
     }
 
-    #[inline]
-    fn add_counters(&mut self, dispatch: &Dispatch<'_>) {
-        if !dispatch.counters.is_empty() {
-            let counters = dispatch.counters.iter();
-            let values =
-                counters.filter_map(|counter| Some((counter.column, counter.value.real()?)));
-            self.counters.add(dispatch.shape(), values);
-        }
+    fn grid(&mut self, shape: DispatchShape) -> &mut GridTotal {
+        let has_room = self.grids.len() < MOST_SHAPES || self.grids.contains_key(&Some(shape));
+        self.grids.entry(has_room.then_some(shape)).or_default()
     }
 
     fn add_name(&mut self, label: Option<&str>, nanoseconds: u64) {
@@ -134,6 +127,9 @@ impl KernelTotal {
     }
 
     fn add_for_report(&mut self, dispatch: &Dispatch<'_>) {
+        let grid = self.grid(dispatch.shape());
+        grid.durations.add(dispatch.nanoseconds);
+
         let time = dispatch.nanoseconds as f64;
         let bucket = (time.max(1.0).log2() * BUCKETS_PER_DOUBLING) as u32;
         *self.histogram.entry(bucket).or_default() += 1;
@@ -178,6 +174,8 @@ pub struct KernelTotals {
     list: Vec<KernelTotal>,
     /// By kernel id.
     places: Vec<Places>,
+    /// For [`Detail::Report`]: one GPU of each model that ran a counted dispatch.
+    pub gpu_models: Vec<Device>,
 }
 
 impl KernelTotals {
@@ -250,9 +248,10 @@ impl KernelTotals {
     pub(super) fn add_timed(&mut self, dispatch: &Dispatch<'_>) {
         let detail = self.detail;
         let time = dispatch.nanoseconds;
+        self.add_counters(dispatch);
         let total = self.total_of(dispatch.kernel, dispatch.label);
         total.durations.add(time);
-        let shape = total.add_call(dispatch, detail);
+        let shape = total.add_call(dispatch);
         shape.nanoseconds = shape.nanoseconds.saturating_add(time);
         match detail {
             Detail::Summary => {}
@@ -268,14 +267,43 @@ impl KernelTotals {
 
     pub(super) fn add_untimed(&mut self, dispatch: &Dispatch<'_>) {
         let detail = self.detail;
+        self.add_counters(dispatch);
         let total = self.total_of(dispatch.kernel, dispatch.label);
         total.untimed_calls += 1;
-        total.add_call(dispatch, detail);
+        total.add_call(dispatch);
+        if detail == Detail::Report {
+            total.grid(dispatch.shape()).untimed_calls += 1;
+        }
     }
 
-    pub(super) fn add_counters_only(&mut self, dispatch: &Dispatch<'_>) {
-        self.total_of(dispatch.kernel, dispatch.label)
-            .add_counters(dispatch);
+    #[inline]
+    pub(super) fn add_counters(&mut self, dispatch: &Dispatch<'_>) {
+        if dispatch.counters.is_empty() {
+            return;
+        }
+        let is_for_report = self.detail == Detail::Report;
+        let gpu = dispatch.agent.filter(|_| is_for_report);
+        let gpu_model = gpu.map(|gpu| self.gpu_model(gpu));
+        let total = self.total_of(dispatch.kernel, dispatch.label);
+        let counters = dispatch.counters.iter();
+        let values = counters.filter_map(|counter| Some((counter.column, counter.value.real()?)));
+        total.counters.add(dispatch.shape(), values);
+        if is_for_report {
+            total
+                .grid(dispatch.shape())
+                .add_counters(dispatch, gpu_model);
+        }
+    }
+
+    fn gpu_model(&mut self, gpu: &Device) -> usize {
+        let is_same = |known: &Device| {
+            (&known.agent.name, known.compute_units) == (&gpu.agent.name, gpu.compute_units)
+                && known.agent.properties.get("device_id") == gpu.agent.properties.get("device_id")
+        };
+        self.gpu_models.iter().position(is_same).unwrap_or_else(|| {
+            self.gpu_models.push(gpu.clone());
+            self.gpu_models.len() - 1
+        })
     }
 
     pub(super) fn add_statistics(&mut self, kernel: &Kernel, durations: &Durations) {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::items::DispatchShape;
 
 /// A kernel's further shapes are all taken for one.
-const MOST_SHAPES: usize = 1024;
+pub(super) const MOST_SHAPES: usize = 1024;
 
 /// A mean is withheld if the dispatches that it rests on misjudge the kernel's mean work-items by
 /// more than this share.

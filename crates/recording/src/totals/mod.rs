@@ -3,12 +3,14 @@
 
 mod all;
 mod cpu;
+mod grids;
 mod kernels;
 mod means;
 mod statistics;
 
 pub use all::{SeriesTotal, Totals};
 pub use cpu::{CpuTotals, NamedTime};
+pub use grids::{CYCLES_COUNTER, CountedCalls, CounterSum, GridTotal, Quotient};
 pub use kernels::{
     BUCKETS_PER_DOUBLING, Detail, KernelTotal, KernelTotals, ShapeTotal, SmallGrids,
 };

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::pairing::pair;
+use super::pairing::{is_renamed, pair};
+use super::times::{self, TimeChange};
 use crate::metrics::{KernelMetrics, Metrics};
 
 const SCHEMA_VERSION: u32 = 1;
@@ -45,6 +46,8 @@ pub struct Change<'a> {
     pub percent: Option<f64>,
     pub before: Option<&'a KernelMetrics>,
     pub after: Option<&'a KernelMetrics>,
+    /// Whether the kernel had another name before.
+    pub is_renamed: bool,
 }
 
 #[derive(Serialize)]
@@ -58,6 +61,8 @@ pub struct Diff<'a> {
     pub percent: Option<f64>,
     /// From the largest change of total time down.
     pub kernels: Vec<Change<'a>>,
+    pub times: Vec<TimeChange>,
+    pub notes: Vec<&'static str>,
 }
 
 /// The variance of one call's time.
@@ -111,6 +116,9 @@ impl<'a> Diff<'a> {
                 percent,
                 before,
                 after,
+                is_renamed: before
+                    .zip(after)
+                    .is_some_and(|(one, other)| is_renamed(one, other)),
             }
         };
         let mut kernels: Vec<Change> = pair(&before.kernels, &after.kernels)
@@ -136,6 +144,8 @@ impl<'a> Diff<'a> {
             verdict,
             percent,
             kernels,
+            times: times::compare(before, after),
+            notes: times::caveats(before, after),
         }
     }
 
@@ -148,7 +158,7 @@ impl<'a> Diff<'a> {
             let after = change.after.filter(|after| after.percent >= GATE_SHARE)?;
             Some(format!(
                 "{} is {:.1}% slower",
-                after.short_name(60),
+                after.short_name,
                 above(change.verdict, change.percent)?
             ))
         });
@@ -179,6 +189,7 @@ mod tests {
             .map(|time| MadeUpDispatch {
                 name,
                 nanoseconds: time * US,
+                code_hash: 0,
                 ..DISPATCH
             })
             .collect()
@@ -214,6 +225,22 @@ mod tests {
             diff(&before, &after).0,
             ["kept more_calls", "young new", "old vanished"]
         );
+    }
+
+    #[test]
+    fn a_kernel_is_renamed_only_into_one_like_it() {
+        let run = |names: [&'static str; 3]| names.map(|name| calls(name, &[100; 3])).concat();
+        let before = run(["void tile<64>(float*)", "stencil", "load"]);
+        let after = run(["void tile<128>(float*)", "stencil_v2", "check"]);
+        let verdicts = [
+            "check new",
+            "load vanished",
+            "stencil_v2 noise",
+            "void tile<128>(float*) noise",
+        ];
+        let mut found = diff(&before, &after).0;
+        found.sort();
+        assert_eq!(found, verdicts);
     }
 
     #[test]

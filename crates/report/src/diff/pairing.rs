@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use codeobj::NameStyle;
 
+use super::renames;
 use crate::metrics::KernelMetrics;
 
 /// The function and the line of an OpenMP region. Its name also has its file's device and inode,
@@ -32,7 +33,8 @@ fn lasting_name(kernel: &KernelMetrics) -> String {
 /// A kernel before and after. Either may be missing.
 pub type Pair<'a> = [Option<&'a KernelMetrics>; 2];
 
-/// The variants of one name in two runs, as they are being paired.
+/// Some kernels of two runs, as they are being paired.
+#[derive(Default)]
 struct Pairing<'a> {
     before: Vec<&'a KernelMetrics>,
     after: Vec<&'a KernelMetrics>,
@@ -68,7 +70,7 @@ impl Pairing<'_> {
     /// the order of their lines if none has come or gone.
     fn by_region(&mut self) {
         let same_grid = |one: &KernelMetrics, other: &KernelMetrics| {
-            one.most_workgroups == other.most_workgroups
+            one.most_workgroups() == other.most_workgroups()
         };
         let has_all = |side: &[&KernelMetrics], others: &[&KernelMetrics]| {
             others
@@ -96,7 +98,7 @@ impl Pairing<'_> {
 
 /// Pairs the variants of one name: those with the same code, then with the same shape, then the
 /// last of each side.
-fn pair_variants([before, after]: [Vec<&KernelMetrics>; 2]) -> Vec<Pair<'_>> {
+fn pair_variants([before, after]: [Vec<&KernelMetrics>; 2]) -> Pairing<'_> {
     let are_regions = before
         .iter()
         .chain(&after)
@@ -124,14 +126,12 @@ fn pair_variants([before, after]: [Vec<&KernelMetrics>; 2]) -> Vec<Pair<'_>> {
     });
     pairing.by(|one, other| one.workgroup_size == other.workgroup_size);
     pairing.by(|_, _| true);
-    let Pairing {
-        before,
-        after,
-        mut pairs,
-    } = pairing;
-    pairs.extend(before.into_iter().map(|gone| [Some(gone), None]));
-    pairs.extend(after.into_iter().map(|new| [None, Some(new)]));
-    pairs
+    pairing
+}
+
+/// Whether a pair's kernels differ in more of their names than a rebuild changes.
+pub fn is_renamed(before: &KernelMetrics, after: &KernelMetrics) -> bool {
+    lasting_name(before) != lasting_name(after)
 }
 
 pub fn pair<'a>(before: &'a [KernelMetrics], after: &'a [KernelMetrics]) -> Vec<Pair<'a>> {
@@ -141,7 +141,18 @@ pub fn pair<'a>(before: &'a [KernelMetrics], after: &'a [KernelMetrics]) -> Vec<
             by_name.entry(lasting_name(kernel)).or_default()[side].push(kernel);
         }
     }
-    by_name.into_values().flat_map(pair_variants).collect()
+    let mut all = Pairing::default();
+    for of_name in by_name.into_values().map(pair_variants) {
+        all.before.extend(of_name.before);
+        all.after.extend(of_name.after);
+        all.pairs.extend(of_name.pairs);
+    }
+    if renames::are_few_enough(&all.before) && renames::are_few_enough(&all.after) {
+        renames::TESTS.into_iter().for_each(|test| all.by(test));
+    }
+    let gone = all.before.into_iter().map(|gone| [Some(gone), None]);
+    let new = all.after.into_iter().map(|new| [None, Some(new)]);
+    all.pairs.into_iter().chain(gone).chain(new).collect()
 }
 
 #[test]

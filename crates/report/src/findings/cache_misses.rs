@@ -9,6 +9,10 @@ const FEWEST_REQUESTS: f64 = 10_000.0;
 const POOR_RATE: f64 = 0.4;
 
 pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
+    // A verdict says whether the misses matter, and then gives the hit rate itself.
+    if kernel.limits.limited_by.is_some() || kernel.limits.impossible.is_some() {
+        return None;
+    }
     let rate = match kernel.counter("TCC_HIT").zip(kernel.counter("TCC_MISS")) {
         Some((hits, misses)) => (hits + misses >= FEWEST_REQUESTS).then(|| hits / (hits + misses)),
         None => kernel.counter("L2CacheHit").map(|percent| percent / 100.0),

@@ -16,6 +16,8 @@ pub struct Finding {
     pub at_stake_ns: u64,
     pub evidence: String,
     pub advice: String,
+    /// The time at stake as a share of elapsed time, or of kernel time where gaps are not judged.
+    pub percent: f64,
 }
 
 impl Finding {
@@ -33,6 +35,7 @@ impl Finding {
             at_stake_ns: at_stake_ns as u64,
             evidence,
             advice: advice.to_owned(),
+            percent: 0.0,
         }
     }
 }

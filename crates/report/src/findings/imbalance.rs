@@ -1,4 +1,4 @@
-//! A rank with much more kernel time than the others.
+//! A rank with much more to compute than the others.
 
 use super::finding::Finding;
 use crate::metrics::Metrics;
@@ -9,26 +9,25 @@ use crate::units::{duration, percent};
 const LEAST_EXCESS: f64 = 0.1;
 
 pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
-    let slowest = run.ranks.iter().max_by_key(|rank| rank.kernel_time_ns)?;
+    let slowest = run.ranks.iter().max_by_key(|rank| rank.compute_ns())?;
     let count = run.ranks.len() as f64;
     let mean = run
         .ranks
         .iter()
-        .map(|rank| rank.kernel_time_ns as f64)
+        .map(|rank| rank.compute_ns() as f64)
         .sum::<f64>()
         / count;
-    let excess = slowest.kernel_time_ns as f64 - mean;
+    let excess = slowest.compute_ns() as f64 - mean;
     if excess <= LEAST_EXCESS * mean {
         return None;
     }
     let evidence = format!(
-        "Rank {} has {} of kernels, {} above the mean of {count} ranks.",
+        "Rank {} has {} of kernels that are not collectives, {} above the mean of {count} ranks.",
         slowest.rank,
-        duration(slowest.kernel_time_ns as f64),
+        duration(slowest.compute_ns() as f64),
         percent(excess, mean)
     );
-    let advice = "Spread the work more evenly. If the difference is in collectives, it is that \
-                  rank which waits for the others.";
+    let advice = "Spread the work more evenly. `report --rank` shows each rank's kernels.";
     let title = "Ranks are out of balance";
     Some(Finding::new(
         "imbalance",

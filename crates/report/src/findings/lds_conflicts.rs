@@ -1,31 +1,40 @@
 //! A kernel that loses LDS cycles to bank conflicts.
 
 use super::finding::{Finding, KernelFacts};
+use crate::limits::{LEAST_CONFLICT_PERCENT, Limit};
+use crate::metrics::KernelMetrics;
 use crate::units::percent;
 
-const LEAST_SHARE: f64 = 0.1;
-
+/// Conflicts that are a kernel's main limit are found as that.
 pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
-    let cycles = kernel
-        .counter("SQ_LDS_BANK_CONFLICT")
-        .zip(kernel.counter("SQ_LDS_IDX_ACTIVE"));
-    let share = match cycles {
-        Some((lost, active)) => lost / active,
-        // This metric is the lost cycles for each useful one.
-        None => kernel
-            .counter("LdsBankConflict")
-            .map(|ratio| ratio / (1.0 + ratio))?,
-    };
-    if !(LEAST_SHARE..=1.0).contains(&share) {
-        return None;
-    }
-    let evidence = format!(
-        "{} of its LDS cycles are lost to bank conflicts.",
+    describe(kernel).filter(|_| kernel.limits.main() != Some(Limit::Lds))
+}
+
+pub fn describe(kernel: &KernelMetrics) -> Option<Finding> {
+    let limits = &kernel.limits;
+    let lost = limits.trusted()?.lds_conflict_percent;
+    let share = lost.filter(|lost| *lost >= LEAST_CONFLICT_PERCENT)? / 100.0;
+    let mut evidence = format!(
+        "{} of its LDS cycles are lost to bank conflicts",
         percent(share, 1.0)
     );
+    let is_limit = limits
+        .limited_by
+        .iter()
+        .flatten()
+        .any(|it| *it == Limit::Lds);
+    let mut weight = 1.0;
+    if let Some(busy) = limits.percent.lds {
+        evidence += &format!(
+            ", and the LDS is busy for {} of the time",
+            percent(busy, 100.0)
+        );
+        weight = if is_limit { 1.0 } else { busy / 100.0 };
+    }
+    evidence += ".";
     let advice =
         "Pad or swizzle its LDS arrays, so that the lanes of a wave reach different banks.";
-    let at_stake = kernel.total_ns as f64 * share;
+    let at_stake = kernel.total_ns as f64 * share * weight;
     Some(Finding::new(
         "lds_conflicts",
         "LDS bank conflicts",

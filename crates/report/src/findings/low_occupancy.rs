@@ -3,6 +3,10 @@
 use super::finding::{Finding, KernelFacts};
 
 pub fn find(&KernelFacts { kernel, total, .. }: &KernelFacts) -> Option<Finding> {
+    // A verdict says whether more waves would help, and then names what keeps them out.
+    if kernel.limits.limited_by.is_some() || kernel.is_matrix_kernel() {
+        return None;
+    }
     let (waves, most) = kernel
         .occupancy
         .zip(kernel.max_occupancy)
@@ -16,10 +20,7 @@ pub fn find(&KernelFacts { kernel, total, .. }: &KernelFacts) -> Option<Finding>
         .next_step
         .as_deref()
         .unwrap_or("Another workgroup size may fit better");
-    let advice = format!(
-        "{step}. That helps if it waits for memory (--preset waves shows it); matrix kernels often \
-         do not."
-    );
+    let advice = format!("{step}. That helps if it waits for memory, which --preset limits shows.");
     let at_stake = time * (1.0 - f64::from(waves) / f64::from(most));
     Some(Finding::new(
         "low_occupancy",

@@ -1,6 +1,9 @@
 //! A kernel whose grid leaves compute units with nothing to do.
 
+use recording::KernelTotal;
+
 use super::finding::{Finding, KernelFacts};
+use crate::limits::Limit;
 use crate::units::figure;
 
 /// A call that leaves less than this unused, in nanoseconds, would not end sooner on more compute
@@ -10,16 +13,21 @@ const LEAST_UNUSED: f64 = 10_000.0;
 /// gaps.
 const MOST_OVERLAP: f64 = 1.25;
 
-pub fn find(&KernelFacts { total, run, .. }: &KernelFacts) -> Option<Finding> {
+/// A small grid that counters show to be a kernel's main limit is found as that.
+pub fn find(&KernelFacts { kernel, total, run }: &KernelFacts) -> Option<Finding> {
     let small = total.small_grids;
     let calls = small.calls as f64;
     if small.calls == 0 || small.unused_nanoseconds / calls < LEAST_UNUSED {
         return None;
     }
     let busy: f64 = run.gpus.iter().map(|gpu| gpu.busy_ns as f64).sum();
-    if run.kernel_time_ns as f64 > MOST_OVERLAP * busy {
-        return None;
-    }
+    let overlaps = run.kernel_time_ns as f64 > MOST_OVERLAP * busy;
+    describe(total).filter(|_| !overlaps && kernel.limits.main() != Some(Limit::SmallGrid))
+}
+
+pub fn describe(total: &KernelTotal) -> Option<Finding> {
+    let small = total.small_grids;
+    let calls = small.calls as f64;
     let evidence = format!(
         "{} of {} calls have fewer workgroups ({} on average) than the GPU's {} compute units.",
         small.calls,

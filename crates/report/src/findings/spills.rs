@@ -1,6 +1,8 @@
-//! A kernel that spills vector registers to memory.
+//! A kernel that spills vector registers to memory, or has scratch memory for an unknown reason.
 
 use super::finding::{Finding, KernelFacts};
+use crate::limits::Limit;
+use crate::metrics::KernelMetrics;
 
 /// Instructions can name no more, except on gfx1250.
 const MOST_VGPRS: u32 = 256;
@@ -8,8 +10,10 @@ const MOST_VGPRS: u32 = 256;
 /// SGPRs spill into VGPRs, which costs little. VGPRs may spill into free AGPRs, and then need no
 /// scratch memory.
 pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
-    let count = kernel.vgpr_spills.filter(|count| *count > 0)?;
     let bytes = kernel.scratch_bytes.filter(|bytes| *bytes > 0)?;
+    let Some(count @ 1..) = kernel.vgpr_spills else {
+        return scratch(kernel, bytes);
+    };
     let evidence = format!(
         "{count} VGPRs are spilled, and each work-item has {bytes} bytes of scratch memory."
     );
@@ -24,6 +28,39 @@ pub fn find(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
         "spills",
         "Register spills",
         kernel.total_ns as f64,
+        evidence,
+        advice,
+    ))
+}
+
+/// A kernel that is known not to spill may have a stack that it hardly touches, as for `printf`. So
+/// its scratch memory counts only if memory is what it waits for.
+fn scratch(kernel: &KernelMetrics, bytes: u32) -> Option<Finding> {
+    let waits_for_memory = matches!(
+        kernel.limits.main(),
+        Some(Limit::Memory | Limit::VectorMemory | Limit::Latency)
+    );
+    let advice = match kernel.vgpr_spills {
+        None => {
+            "Look for spilled registers (`rocprof-rs kernels` counts them in the program), and for \
+             local arrays that are indexed at run time."
+        }
+        Some(_) if waits_for_memory => {
+            "Nothing is spilled, so look for local arrays that are indexed at run time, and for \
+             calls that are not inlined."
+        }
+        Some(_) => return None,
+    };
+    let registers = kernel.vgprs.map(|count| format!(", beside {count} VGPRs"));
+    let evidence = format!(
+        "Each work-item has {bytes} bytes of scratch memory{}. That is as slow as any other memory.",
+        registers.unwrap_or_default()
+    );
+    let at_stake = kernel.total_ns as f64;
+    Some(Finding::new(
+        "scratch",
+        "Scratch memory",
+        at_stake,
         evidence,
         advice,
     ))

@@ -1,14 +1,20 @@
 //! The figures of a whole profile.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use names::Family;
 use recording::SeriesTotal;
 use serde::Serialize;
 
+use super::calls::CallMetrics;
 use super::cpu::CpuMetrics;
+use super::gaps::{GapMetrics, GapTotal};
 use super::gpus::GpuMetrics;
 use super::kernels::KernelMetrics;
-use crate::profile::{LaneKind, Profile};
+use super::ranks::{LateRank, RankMetrics};
+use super::tiny_runs::TinyRuns;
+use crate::profile::Profile;
 
 /// Long gaps matter from this share of the GPUs' time.
 const LEAST_SHARE_OF_GAPS: f64 = 0.1;
@@ -17,13 +23,19 @@ const LEAST_SHARE_OF_GAPS: f64 = 0.1;
 pub struct Metrics {
     pub dispatches: u64,
     pub kernel_time_ns: u64,
-    /// From the longest total down.
+    /// From the longest total down, as are the families and the calls.
     pub kernels: Vec<KernelMetrics>,
     pub gpus: Vec<GpuMetrics>,
     pub copies: Vec<CopyMetrics>,
     pub ranks: Vec<RankMetrics>,
     pub counter_samples: BTreeMap<String, SeriesTotal>,
     pub host: Option<CpuMetrics>,
+    pub families: Vec<FamilyMetrics>,
+    pub calls: Vec<CallMetrics>,
+    pub tiny_kernels: TinyRuns,
+    pub late_rank: Option<LateRank>,
+    /// Of each counter in `kernels` and `counter_samples`.
+    pub counter_units: BTreeMap<String, Option<&'static str>>,
 }
 
 #[derive(Serialize)]
@@ -35,15 +47,16 @@ pub struct CopyMetrics {
 }
 
 #[derive(Serialize)]
-pub struct RankMetrics {
-    pub rank: u32,
-    pub kernel_time_ns: u64,
+pub struct FamilyMetrics {
+    pub family: Family,
+    pub calls: u64,
+    pub total_ns: u64,
 }
 
 impl Metrics {
     pub(crate) fn new(profile: &Profile) -> Self {
         let totals = &profile.summary.totals;
-        let kernels = KernelMetrics::of_all(profile.kernels(), &profile.summary.counters);
+        let kernels = KernelMetrics::of_all(profile);
         let gpus = (0..profile.timeline.gpus.len()).filter_map(|gpu| GpuMetrics::new(profile, gpu));
         let copies = profile
             .copies
@@ -54,56 +67,89 @@ impl Metrics {
                 total_ns: durations.sum,
                 bytes: *bytes,
             });
+        let mut counter_units = BTreeMap::new();
+        let of_kernels = kernels.iter().flat_map(|kernel| kernel.counters.keys());
+        for name in of_kernels.chain(totals.interval_counters.keys()) {
+            if !counter_units.contains_key(name) {
+                counter_units.insert(name.clone(), counters::unit_of(name));
+            }
+        }
         Self {
             dispatches: totals.dispatches(),
-            kernel_time_ns: kernels
-                .iter()
-                .map(|kernel| kernel.total_ns)
-                .fold(0, u64::saturating_add),
+            kernel_time_ns: sum(kernels.iter().map(|kernel| kernel.total_ns)),
+            families: families(&kernels),
             kernels,
             gpus: gpus.collect(),
             copies: copies.collect(),
-            ranks: ranks(profile),
+            ranks: RankMetrics::of_all(profile),
             counter_samples: totals.interval_counters.clone(),
             host: CpuMetrics::new(&totals.cpu),
+            calls: CallMetrics::of_all(&profile.timeline),
+            tiny_kernels: TinyRuns::new(profile),
+            late_rank: LateRank::find(profile),
+            counter_units,
         }
+    }
+
+    /// The longest kernel that is not a collective.
+    pub(crate) fn top_computing_kernel(&self) -> Option<&KernelMetrics> {
+        let mut kernels = self.kernels.iter();
+        kernels.find(|kernel| kernel.family != Family::Collective)
+    }
+
+    /// A time of each GPU's, added up.
+    pub fn of_gpus(&self, time: impl Fn(&GpuMetrics) -> Option<u64>) -> u64 {
+        sum(self.gpus.iter().filter_map(time))
+    }
+
+    /// The elapsed time of all GPUs together, where gaps are judged.
+    pub fn elapsed_ns(&self) -> Option<u64> {
+        Some(self.of_gpus(|gpu| gpu.elapsed_ns)).filter(|time| *time > 0)
+    }
+
+    /// The whole that a finding's time is a share of: elapsed time, or else that of the kernels.
+    pub fn whole_ns(&self) -> u64 {
+        let copies = self.of_gpus(|gpu| Some(gpu.exposed_copies_ns));
+        self.elapsed_ns().unwrap_or(self.kernel_time_ns.max(copies))
+    }
+
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = &GapMetrics> {
+        self.gpus.iter().filter_map(|gpu| gpu.gaps.as_ref())
+    }
+
+    /// Some gaps of each GPU's, added up.
+    pub fn gap_total(&self, part: impl Fn(&GapMetrics) -> GapTotal) -> GapTotal {
+        let mut total = GapTotal::default();
+        self.gaps().for_each(|gaps| total.join(part(gaps)));
+        total
     }
 
     /// The time of all gaps that are not short, if it is enough to matter.
     pub(crate) fn long_gaps_ns(&self) -> Option<u64> {
-        let mut gaps = 0u64;
-        let mut whole = 0u64;
-        for gpu in &self.gpus {
-            let Some((idle, short)) = gpu.idle_ns.zip(gpu.short_gaps_ns) else {
-                continue;
-            };
-            gaps = gaps.saturating_add(idle - short);
-            whole = whole.saturating_add(gpu.busy_ns + idle);
-        }
+        let gaps = self.of_gpus(|gpu| Some(gpu.idle_ns? - gpu.short_gaps_ns?));
+        let whole = self.of_gpus(|gpu| Some(gpu.busy_ns + gpu.idle_ns?));
         (gaps > 0 && gaps as f64 >= LEAST_SHARE_OF_GAPS * whole as f64).then_some(gaps)
     }
 }
 
-fn ranks(profile: &Profile) -> Vec<RankMetrics> {
-    let timeline = &profile.timeline;
-    let mut times: BTreeMap<u32, u64> = BTreeMap::new();
-    for lane in timeline
-        .lanes
-        .iter()
-        .filter(|lane| lane.kind == LaneKind::Queue)
-    {
-        if let Some(rank) = timeline.processes[&lane.process].rank {
-            let time = times.entry(rank).or_default();
-            *time = lane
-                .slices
-                .iter()
-                .map(|slice| slice.end - slice.start)
-                .fold(*time, u64::saturating_add);
-        }
+fn sum(times: impl Iterator<Item = u64>) -> u64 {
+    times.fold(0, u64::saturating_add)
+}
+
+fn families(kernels: &[KernelMetrics]) -> Vec<FamilyMetrics> {
+    let mut by_family: BTreeMap<Family, Vec<&KernelMetrics>> = BTreeMap::new();
+    for kernel in kernels {
+        by_family.entry(kernel.family).or_default().push(kernel);
     }
-    let metrics = |(rank, kernel_time_ns)| RankMetrics {
-        rank,
-        kernel_time_ns,
-    };
-    times.into_iter().map(metrics).collect()
+    let mut all = Vec::from_iter(
+        by_family
+            .into_iter()
+            .map(|(family, kernels)| FamilyMetrics {
+                family,
+                calls: sum(kernels.iter().map(|kernel| kernel.calls)),
+                total_ns: sum(kernels.iter().map(|kernel| kernel.total_ns)),
+            }),
+    );
+    all.sort_by_key(|family| Reverse(family.total_ns));
+    all
 }

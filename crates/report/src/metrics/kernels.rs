@@ -1,11 +1,17 @@
 //! The figures of each kernel.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use codeobj::Needs;
-use recording::{BUCKETS_PER_DOUBLING, Durations, KernelTotal};
+use names::Family;
+use recording::{BUCKETS_PER_DOUBLING, Durations};
 use serde::Serialize;
+
+use super::counters::CounterSource;
+use super::grids::{self, GridMetrics, Spreads};
+use crate::limits::Limits;
+use crate::profile::Profile;
 
 /// A kernel: one name with one code. Its shape is the one that took the most time.
 #[derive(Clone, Serialize)]
@@ -28,8 +34,6 @@ pub struct KernelMetrics {
     pub registers_are_exact: bool,
     pub vgpr_spills: Option<u32>,
     pub sgpr_spills: Option<u32>,
-    #[serde(skip)]
-    pub(crate) most_workgroups: u64,
     /// These three are not known from statistics alone.
     pub workgroup_size: Option<u32>,
     pub lds_bytes: Option<u32>,
@@ -42,6 +46,12 @@ pub struct KernelMetrics {
     pub counters: BTreeMap<String, f64>,
     /// Each bucket's least time, and its calls.
     pub histogram: Vec<(u64, u64)>,
+    /// No two kernels have the same.
+    pub short_name: String,
+    pub family: Family,
+    pub limits: Limits,
+    /// From the longest total down.
+    pub grids: Vec<GridMetrics>,
     #[serde(skip)]
     pub durations: Durations,
     #[serde(skip)]
@@ -52,32 +62,33 @@ pub struct KernelMetrics {
 }
 
 impl KernelMetrics {
-    /// From the longest total down. `counters` has the counters' names by column.
-    pub(super) fn of_all(totals: &[KernelTotal], counters: &[String]) -> Vec<Self> {
+    /// From the longest total down.
+    pub(super) fn of_all(profile: &Profile) -> Vec<Self> {
+        let totals = profile.kernels();
         let all = Durations::of_all(totals.iter().map(|total| &total.durations));
-        let each = totals
-            .iter()
-            .enumerate()
-            .map(|(index, total)| Self::new(index, total, &all, counters));
-        let mut kernels: Vec<Self> = each.collect();
+        let counters = CounterSource::of(profile);
+        let spreads = grids::spreads(profile);
+        let new = |index| Self::new(profile, index, &all, &counters, &spreads);
+        let mut kernels = Vec::from_iter((0..totals.len()).map(new));
         kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
-
-        let mut places_by_name: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (place, kernel) in kernels.iter().enumerate() {
-            places_by_name
-                .entry(&totals[kernel.index].kernel.name)
-                .or_default()
-                .push(place);
-        }
-        for places in places_by_name.values().filter(|places| places.len() > 1) {
-            for (variant, place) in (1..).zip(places) {
-                kernels[*place].variant = Some(variant);
-            }
-        }
         kernels
     }
 
-    fn new(index: usize, total: &KernelTotal, all: &Durations, counters: &[String]) -> Self {
+    fn new<'a>(
+        profile: &'a Profile,
+        index: usize,
+        all: &Durations,
+        counters: &CounterSource<'a>,
+        spreads: &Spreads,
+    ) -> Self {
+        let total = &profile.kernels()[index];
+        let naming = &profile.naming[index];
+        let called = total.grids.iter().filter(|(_, grid)| grid.calls() > 0);
+        let mut grids = Vec::from_iter(called.map(|(shape, grid)| {
+            let spread = spreads.get(&(index, *shape)).copied();
+            GridMetrics::new(*shape, grid, spread.unwrap_or_default())
+        }));
+        GridMetrics::sort(&mut grids);
         let kernel = &total.kernel;
         let durations = total.durations;
         let shape = total.main_shape();
@@ -85,12 +96,11 @@ impl KernelMetrics {
         let registers = kernel.exact_registers();
         let needs = shape.and_then(|(workgroup, lds_bytes)| kernel.needs(workgroup, lds_bytes));
         let occupancy = needs.and_then(|needs| needs.occupancy());
-        let means = total.counters.all().into_iter();
         let least_time = |bucket: u32| (f64::from(bucket) / BUCKETS_PER_DOUBLING).exp2() as u64;
         let buckets = total.histogram.iter();
         Self {
             name: kernel.name.clone(),
-            variant: None,
+            variant: naming.variant,
             code_hash: (kernel.code_hash != 0).then(|| format!("{:016x}", kernel.code_hash)),
             calls: total.calls(),
             total_ns: durations.sum,
@@ -105,7 +115,6 @@ impl KernelMetrics {
             registers_are_exact: kernel.metadata.is_some(),
             vgpr_spills: kernel.metadata.map(|metadata| metadata.vgpr_spills),
             sgpr_spills: kernel.metadata.map(|metadata| metadata.sgpr_spills),
-            most_workgroups: total.most_workgroups,
             workgroup_size,
             lds_bytes,
             scratch_bytes: total.scratch_bytes(),
@@ -113,12 +122,14 @@ impl KernelMetrics {
             max_occupancy: occupancy.as_ref().map(|occupancy| occupancy.most),
             limiter: occupancy.as_ref().map(|occupancy| occupancy.limiter()),
             next_step: occupancy.and_then(|occupancy| occupancy.next_step),
-            counters: means
-                .map(|(column, mean)| (counters[column].clone(), mean))
-                .collect(),
+            counters: counters.means(total),
             histogram: buckets
                 .map(|(bucket, calls)| (least_time(*bucket), *calls))
                 .collect(),
+            short_name: naming.short_name.clone(),
+            family: naming.family,
+            limits: counters.limits(total, &mut grids),
+            grids,
             durations,
             needs,
             index,
@@ -133,14 +144,22 @@ impl KernelMetrics {
             .copied()
     }
 
-    /// The kernel's name in at most about this many characters, with its variant.
-    pub fn short_name(&self, width: usize) -> String {
-        let variant = self
-            .variant
-            .map(|variant| format!(" #{variant}"))
-            .unwrap_or_default();
-        codeobj::abbreviate(&self.name, width.saturating_sub(variant.len()).max(8))
-            .replace(char::is_control, " ")
-            + &variant
+    /// The workgroups of its largest grid.
+    pub(crate) fn most_workgroups(&self) -> Option<u64> {
+        self.grids.iter().filter_map(|grid| grid.workgroups).max()
+    }
+
+    /// Whether it is likely built on matrix instructions, and so meant to have few, large waves.
+    pub(crate) fn is_matrix_kernel(&self) -> bool {
+        match self.limits.percent.mfma {
+            Some(busy) => busy > 0.0,
+            None => {
+                self.agprs > Some(0) && self.family != Family::Other
+                    || matches!(
+                        self.family,
+                        Family::Gemm | Family::Attention | Family::Convolution
+                    )
+            }
+        }
     }
 }

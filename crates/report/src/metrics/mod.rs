@@ -2,11 +2,27 @@
 //! nanoseconds.
 
 mod all;
+mod calls;
+mod counters;
 mod cpu;
+mod gaps;
 mod gpus;
+mod grids;
 mod kernels;
+mod loops;
+mod marked_steps;
+mod median;
+mod ranks;
+mod repeats;
+mod tiny_runs;
 
 pub use all::Metrics;
+pub(crate) use calls::CallKind;
 pub use cpu::CpuMetrics;
-pub(crate) use gpus::SHORT_GAP;
+pub use gaps::{GAP_CLASSES, Gap};
+pub(crate) use gaps::{GapMetrics, GapTotal, SHORT_GAP};
+pub use gpus::GpuMetrics;
+pub use grids::GridMetrics;
 pub use kernels::KernelMetrics;
+pub use loops::LoopMetrics;
+pub(crate) use tiny_runs::TINY_KERNEL;

@@ -14,7 +14,6 @@ const MOST_KERNEL_BYTES: usize = 3 << 20;
 const CHARTED_KERNELS: usize = 300;
 const LONGEST_NAME: usize = 8192;
 const MOST_NOTES: usize = 50;
-const SHORT_NAME: usize = 56;
 
 const SCRIPTS: [&str; 6] = [
     include_str!("common.js"),
@@ -40,7 +39,8 @@ pub fn page(profile: &Profile, report: &Report) -> String {
                 .take(LONGEST_NAME)
                 .collect::<String>()
                 .into();
-            entry["short"] = kernel.short_name(SHORT_NAME).into();
+            entry["short"] = kernel.short_name.clone().into();
+            entry["grids"] = Value::Null;
             entry["histogram"] = Value::Null;
             let size = bytes_in_page(&entry.to_string());
             entry["charts"] = if index < CHARTED_KERNELS {
@@ -60,6 +60,7 @@ pub fn page(profile: &Profile, report: &Report) -> String {
     let program = launch::without_arguments(&report.command).concat();
     let data = json!({
         "command": program.chars().take(LONGEST_NAME).collect::<String>(),
+        "verdict": report.verdict,
         "dispatches": report.metrics.dispatches,
         "kernel_time_ns": report.metrics.kernel_time_ns,
         "kernel_count": report.metrics.kernels.len(),

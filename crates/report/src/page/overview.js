@@ -34,4 +34,4 @@ for (const finding of data.findings) {
   const stake = element("span", "stake", `up to ${duration(finding.at_stake_ns)}`);
   byId("findings").append(element("div", "finding", stake, title, element("p", "", finding.evidence), element("p", "hint", `Try: ${finding.advice}`)));
 }
-if (data.findings.length === 0) byId("findings").append(element("p", "hint", "Nothing stands out."));
+byId("findings").prepend(element("p", "", data.verdict));

@@ -136,9 +136,13 @@ impl Timeline {
                 slices.chunk_by(|one, next| step > 0 && one.start / step == next.start / step)
             {
                 let (start, end, name, filled) = combine(together);
+                let name = match is_queue {
+                    true => profile.timeline.grids[name as usize].kernel as u32,
+                    false => name,
+                };
                 let number = *numbers.entry((is_queue, name)).or_insert_with(|| {
                     let name = if is_queue {
-                        &profile.kernels()[name as usize].kernel.name
+                        &profile.naming[name as usize].short_name
                     } else {
                         &profile.timeline.names.all[name as usize]
                     };

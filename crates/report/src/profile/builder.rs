@@ -3,17 +3,25 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use gpus::Arch;
 use recording::{
-    Device, Dispatch, Durations, Item, Partial, ProcessContext, Sample, Series, Sink, Span,
-    Summary, WITHHELD_MEANS,
+    Device, Dispatch, DispatchShape, Durations, Item, Partial, ProcessContext, Sample, Series,
+    Sink, Span, Summary, WITHHELD_MEANS,
 };
 use rustc_hash::FxHashMap;
 use shard::{Domain, EventKind, NodeId};
 
-use super::names::Names;
+use super::idle::IdleTime;
+use super::name_table::Names;
 use super::threads::SampledThreads;
-use super::timeline::{Gpu, Lane, LaneKind, Process, Slice, Timeline};
-use super::whole::Profile;
+use super::timeline::{Gpu, KernelGrid, Lane, LaneKind, Process, Slice, Timeline};
+use super::whole::{Naming, Profile};
+
+const ROCTX_PAUSE: &str = "roctxProfilerPause";
+const ROCTX_RESUME: &str = "roctxProfilerResume";
+
+/// A kernel's id, the range that renames it, and one of its grids.
+type GridKey = (usize, Option<String>, DispatchShape);
 
 /// The stream's source totals the kernels. This keeps the rest: when everything ran.
 #[derive(Default)]
@@ -25,8 +33,9 @@ pub struct ProfileBuilder {
     gpu_labels: Names,
     /// By process, kind, GPU, and the id of the queue or thread.
     lanes: FxHashMap<(usize, LaneKind, Option<NodeId>, u64), usize>,
-    /// Numbers each kernel id with the range that renames it, until the totals' own order is known.
-    kernels: FxHashMap<(usize, Option<String>), u32>,
+    /// Each one's index among the timeline's grids.
+    grids: FxHashMap<GridKey, u32>,
+    launches_graphs: bool,
 }
 
 impl Sink for ProfileBuilder {
@@ -55,17 +64,18 @@ impl ProfileBuilder {
     /// `summary` is that of the stream which this has taken.
     pub fn finish(mut self, mut summary: Summary) -> Profile {
         let kernels = &summary.totals.kernels;
-        let mut indexes = vec![0; self.kernels.len()];
-        for ((id, label), number) in &self.kernels {
-            indexes[*number as usize] = kernels.index_of(*id, label.as_deref()).unwrap_or(0) as u32;
-        }
-        let queues = self
-            .timeline
-            .lanes
-            .iter_mut()
-            .filter(|lane| lane.kind == LaneKind::Queue);
-        for slice in queues.flat_map(|lane| &mut lane.slices) {
-            slice.name = indexes[slice.name as usize];
+        let mut grids = Vec::from_iter(&self.grids);
+        grids.sort_unstable_by_key(|(_, index)| **index);
+        let grid = |((id, label, shape), _): (&GridKey, _)| {
+            let kernel = kernels.index_of(*id, label.as_deref()).unwrap_or(0);
+            let has_total = |shape: &_| kernels.all()[kernel].grids.contains_key(&Some(*shape));
+            let shape = Some(*shape).filter(has_total);
+            KernelGrid { kernel, shape }
+        };
+        self.timeline.grids = grids.into_iter().map(grid).collect();
+        for process in self.timeline.processes.values_mut() {
+            process.resumptions.sort_unstable();
+            process.resume_calls.sort_unstable();
         }
         self.timeline.sort();
 
@@ -83,17 +93,42 @@ impl ProfileBuilder {
         {
             notes.push(WITHHELD_MEANS.to_owned());
         }
+        let naming = Naming::of_all(kernels.all());
+        let is_judged = !summary.is_serialised && !summary.hides_its_pauses;
         summary.has_pauses |= self.has_roctx_pauses;
+        let idle_of = |gpu| IdleTime::of(&self.timeline, gpu, summary.has_pauses);
         Profile {
+            idle: is_judged.then(|| (0..self.timeline.gpus.len()).map(idle_of).collect()),
+            origin: self.first_moment(),
+            naming,
             summary,
             timeline: self.timeline,
             copies: self.copies,
             sampled: self.sampled,
+            launches_graphs: self.launches_graphs,
+            narrowed_to: None,
+            is_of_chosen_kernels: false,
+            counted_run: None,
             notes,
         }
     }
 
+    fn first_moment(&self) -> u64 {
+        let slices = self
+            .timeline
+            .lanes
+            .iter()
+            .flat_map(|lane| lane.slices.first());
+        let threads = self.sampled.threads.iter().map(|thread| thread.about.start);
+        let points = self.timeline.series.values().flat_map(|all| all.first());
+        let starts = (slices.map(|slice| slice.start))
+            .chain(threads.filter(|start| *start > 0))
+            .chain(points.map(|(start, ..)| *start));
+        starts.min().unwrap_or(0)
+    }
+
     fn add_process(&mut self, process: &ProcessContext<'_>) {
+        self.launches_graphs |= process.definitions.launches_graphs;
         self.timeline
             .processes
             .entry(process.number)
@@ -103,6 +138,8 @@ impl ProfileBuilder {
                 id: process
                     .record
                     .map(|record| (record.hostname.clone(), record.pid)),
+                resumptions: Vec::new(),
+                resume_calls: Vec::new(),
             });
     }
 
@@ -112,6 +149,10 @@ impl ProfileBuilder {
             self.timeline.gpus.push(Gpu {
                 label: device.label.clone(),
                 compute_units: device.compute_units,
+                is_unknown: device.agent.name.is_empty(),
+                has_limits_preset: Arch::parse(&device.agent.name).is_some_and(|arch| {
+                    arch.facts().throughput.is_some() && arch.facts().counting.table.is_some()
+                }),
             });
         }
         index
@@ -148,14 +189,27 @@ impl ProfileBuilder {
     }
 
     fn add_dispatch(&mut self, dispatch: &Dispatch<'_>) {
-        let next = self.kernels.len() as u32;
-        let kernel = (dispatch.kernel.id, dispatch.label.map(str::to_owned));
+        let next = self.grids.len() as u32;
+        let label = dispatch.label.map(str::to_owned);
+        let grid = (dispatch.kernel.id, label, dispatch.shape());
+        let order = match dispatch.dispatch_id {
+            0 => dispatch.correlation_id,
+            id => id,
+        };
         let slice = Slice {
             start: dispatch.start,
             end: dispatch.end(),
-            name: *self.kernels.entry(kernel).or_insert(next),
+            name: *self.grids.entry(grid).or_insert(next),
             thread: dispatch.queued.thread.unwrap_or(0),
+            correlation: dispatch.correlation_id as u32,
+            order: order as u32,
         };
+        let resumed = &dispatch.process.definitions.resumed;
+        if resumed.contains(&dispatch.queued.dispatch)
+            && let Some(process) = self.timeline.processes.get_mut(&dispatch.process.number)
+        {
+            process.resumptions.push(slice.order);
+        }
         self.lane(
             dispatch.process,
             LaneKind::Queue,
@@ -169,6 +223,10 @@ impl ProfileBuilder {
     /// HSA's calls, allocations and the like have no lanes.
     fn add_span(&mut self, span: &Span<'_>) {
         let thread = span.event.thread;
+        if [ROCTX_PAUSE, ROCTX_RESUME].contains(&span.name()) {
+            return self.add_switch(span);
+        }
+        self.launches_graphs |= span.operation_name.contains("GraphLaunch");
         let (kind, id, name) = match span.event.what {
             EventKind::Call {
                 domain: Domain::HipRuntime | Domain::Rccl,
@@ -184,21 +242,30 @@ impl ProfileBuilder {
                 self.timeline.names.index(span.name()),
             ),
             EventKind::Copy { .. } => (LaneKind::Copies, 0, self.add_copy(span)),
-            EventKind::Call { domain, .. } => {
-                self.has_roctx_pauses |= domain == Domain::MarkerControl;
+            EventKind::Call { .. } | EventKind::Allocation { .. } | EventKind::Scratch { .. } => {
                 return;
             }
-            EventKind::Allocation { .. } | EventKind::Scratch { .. } => return,
         };
         let slice = Slice {
             start: span.start(),
             end: span.end(),
             name,
             thread,
+            correlation: span.correlation_id as u32,
+            order: 0,
         };
         self.lane(span.process, kind, span.gpu, id.into())
             .slices
             .push(slice);
+    }
+
+    /// A call of ROCTx's that pauses or resumes recording.
+    fn add_switch(&mut self, call: &Span<'_>) {
+        self.has_roctx_pauses = true;
+        let process = self.timeline.processes.get_mut(&call.process.number);
+        if let Some(process) = process.filter(|_| call.name() == ROCTX_RESUME) {
+            process.resume_calls.push(call.start());
+        }
     }
 
     /// Returns the index of the copy's direction among the names.

@@ -7,7 +7,7 @@ use recording::cpu::{CallTree, CpuProfile};
 use rustc_hash::FxHashMap;
 use shard::cpu::Activity;
 
-use super::names::Names;
+use super::name_table::Names;
 
 #[derive(Default)]
 pub struct SampledThreads {

@@ -3,7 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::names::Names;
+use recording::DispatchShape;
+
+use super::name_table::Names;
+use super::stretches::{Stretch, Stretches};
 
 /// A sample's start, end and value.
 pub type Point = (u64, u64, f64);
@@ -16,6 +19,8 @@ pub struct Timeline {
     pub lanes: Vec<Lane>,
     /// The names of all slices but kernels.
     pub names: Names,
+    /// What the slices of queues are.
+    pub grids: Vec<KernelGrid>,
     /// By GPU and by name.
     pub series: BTreeMap<(usize, String), Vec<Point>>,
 }
@@ -23,6 +28,10 @@ pub struct Timeline {
 pub struct Gpu {
     pub label: String,
     pub compute_units: Option<u64>,
+    /// Whether the built-in counters can say what limits its kernels.
+    pub has_limits_preset: bool,
+    /// Whether the input does not say what kind of GPU it is.
+    pub is_unknown: bool,
 }
 
 pub struct Process {
@@ -30,6 +39,19 @@ pub struct Process {
     pub rank: Option<u32>,
     /// The host's name and the process's id, if it is from a shard.
     pub id: Option<(String, u32)>,
+    /// The [`Slice::order`] of each dispatch that is the first after a pause.
+    pub resumptions: Vec<u32>,
+    /// When the process called `roctxProfilerResume`.
+    pub resume_calls: Vec<u64>,
+}
+
+/// A kernel with one of its grids.
+#[derive(Clone, Copy)]
+pub struct KernelGrid {
+    /// An index into the profile's kernels.
+    pub kernel: usize,
+    /// `None` for the further grids of a kernel that has very many.
+    pub shape: Option<DispatchShape>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,15 +71,29 @@ pub struct Lane {
     pub slices: Vec<Slice>,
 }
 
-/// A dispatch or a span, in as few bytes as will do.
+/// A dispatch or a span, in as few bytes as will do. Ids keep their low 32 bits.
 #[derive(Clone, Copy)]
 pub struct Slice {
     pub start: u64,
     pub end: u64,
-    /// In a queue, an index into the profile's kernels. Elsewhere, an index into the names.
+    /// In a queue, an index into the grids. Elsewhere, an index into the names.
     pub name: u32,
     /// The thread that asked for it, or 0.
     pub thread: u32,
+    /// A dispatch or a copy has that of the call or range which made it. 0 is none.
+    pub correlation: u32,
+    /// Rises with each dispatch that a process launches, as far as the input tells.
+    pub order: u32,
+}
+
+impl Slice {
+    pub fn stretch(&self) -> Stretch {
+        [self.start, self.end]
+    }
+
+    pub fn nanoseconds(&self) -> u64 {
+        self.end - self.start
+    }
 }
 
 impl Timeline {
@@ -77,23 +113,58 @@ impl Timeline {
         });
     }
 
+    /// The index among the profile's kernels of a queue's slice.
+    pub fn kernel_of(&self, dispatch: &Slice) -> usize {
+        self.grids[dispatch.name as usize].kernel
+    }
+
+    /// The name of a slice that is not a kernel.
+    pub fn name_of(&self, span: &Slice) -> &str {
+        &self.names.all[span.name as usize]
+    }
+
+    pub fn lanes_of_kind(&self, kind: LaneKind) -> impl Iterator<Item = &Lane> + Clone {
+        self.lanes.iter().filter(move |lane| lane.kind == kind)
+    }
+
     /// The lanes of a GPU's kernels and copies.
-    pub fn lanes_of(&self, gpu: usize) -> impl Iterator<Item = &Lane> {
+    pub fn lanes_of(&self, gpu: usize) -> impl Iterator<Item = &Lane> + Clone {
         self.lanes.iter().filter(move |lane| lane.gpu == Some(gpu))
     }
 
-    /// The stretches in which a GPU ran a kernel or a copy, in order.
-    pub fn busy_stretches(&self, gpu: usize) -> Vec<[u64; 2]> {
+    pub fn queues_of(&self, gpu: usize) -> impl Iterator<Item = &Lane> + Clone {
+        self.lanes_of(gpu)
+            .filter(|lane| lane.kind == LaneKind::Queue)
+    }
+
+    /// The lanes of one kind in one process.
+    pub fn lanes_in(&self, process: usize, kind: LaneKind) -> impl Iterator<Item = &Lane> + Clone {
+        let rank = self.processes[&process].rank;
+        let place = |lane: &Lane| (self.processes[&lane.process].rank, lane.process, lane.kind);
+        let first = (self.lanes).partition_point(|lane| place(lane) < (rank, process, kind));
+        let later = self.lanes[first..].iter();
+        later.take_while(move |lane| (lane.process, lane.kind) == (process, kind))
+    }
+
+    /// The processes that gave a GPU work.
+    pub fn processes_of(&self, gpu: usize) -> Vec<usize> {
+        let mut processes = Vec::from_iter(self.lanes_of(gpu).map(|lane| lane.process));
+        processes.dedup();
+        processes
+    }
+
+    /// A process's dispatches on a GPU, in the order that it launched them.
+    pub fn launched(&self, process: usize, gpu: usize) -> Vec<&Slice> {
+        let queues = self.lanes_in(process, LaneKind::Queue);
+        let on_gpu = queues.filter(|lane| lane.gpu == Some(gpu));
+        let mut dispatches = Vec::from_iter(on_gpu.flat_map(|lane| &lane.slices));
+        dispatches.sort_by_key(|dispatch| (dispatch.order, dispatch.start));
+        dispatches
+    }
+
+    /// The stretches in which a GPU ran a kernel or a copy.
+    pub fn work_of(&self, gpu: usize) -> Stretches {
         let slices = self.lanes_of(gpu).flat_map(|lane| &lane.slices);
-        let mut stretches: Vec<[u64; 2]> = slices.map(|slice| [slice.start, slice.end]).collect();
-        stretches.sort();
-        stretches.dedup_by(|[start, end], [_, joined_end]| {
-            let overlaps = start <= joined_end;
-            if overlaps {
-                *joined_end = (*joined_end).max(*end);
-            }
-            overlaps
-        });
-        stretches
+        slices.map(Slice::stretch).collect()
     }
 }

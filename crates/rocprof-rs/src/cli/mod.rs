@@ -13,6 +13,7 @@ pub mod parsing;
 mod run;
 pub mod run_line;
 mod sampling;
+mod selection;
 mod subcommands;
 mod tracing;
 mod unsupported;

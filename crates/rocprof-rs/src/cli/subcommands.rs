@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use super::counting::DefinitionFlags;
 use super::error::ParseError;
 use super::output::OutputFlags;
+use super::selection::SelectionFlags;
 use super::values;
 use crate::options::subcommands::{
     ControlOptions, DiffOptions, DoctorOptions, KernelsOptions, ListCountersOptions, MergeOptions,
@@ -68,6 +69,8 @@ pub struct ReportFlags {
     hide_arguments: bool,
     #[command(flatten)]
     raw: RawCsvFlag,
+    #[command(flatten)]
+    selection: SelectionFlags,
 }
 
 #[derive(Args)]
@@ -84,6 +87,8 @@ pub struct DiffFlags {
     format: ListFormat,
     #[command(flatten)]
     raw: RawCsvFlag,
+    #[command(flatten)]
+    selection: SelectionFlags,
 }
 
 #[derive(Args)]
@@ -198,6 +203,7 @@ impl SubcommandFlags {
             }),
             Self::Report(flags) => Subcommand::Report(ReportOptions {
                 path: flags.path,
+                selection: flags.selection.into(),
                 format: flags.format.into(),
                 html: flags.html,
                 hide_arguments: flags.hide_arguments,
@@ -206,6 +212,7 @@ impl SubcommandFlags {
             Self::Diff(flags) => Subcommand::Diff(DiffOptions {
                 before: flags.before,
                 after: flags.after,
+                selection: flags.selection.into(),
                 fail_above: flags.fail_above,
                 format: flags.format.into(),
                 raw_csv: flags.raw.raw_csv,

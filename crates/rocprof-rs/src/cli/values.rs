@@ -66,6 +66,16 @@ pub fn interval(text: &str) -> Result<u64, ValueError> {
     }
 }
 
+/// A time from the start of a run, in nanoseconds. A number alone is in seconds.
+pub fn moment(text: &str) -> Result<u64, ValueError> {
+    let time = match text.parse() {
+        Ok(seconds) => jiff::SignedDuration::try_from_secs_f64(seconds),
+        Err(_) => text.parse(),
+    };
+    let nanoseconds = time.map_err(|_| ValueError::NotADuration)?.as_nanos();
+    u64::try_from(nanoseconds).map_err(|_| ValueError::NotADuration)
+}
+
 /// A shard's largest size in bytes. As in SLURM, K, M and G are powers of 1,024.
 pub fn shard_size(text: &str) -> Result<u64, ValueError> {
     match parse_size::Config::new().with_binary().parse_size(text) {

@@ -17,7 +17,7 @@ pub fn run(invocation: Invocation) -> Result<ExitCode, Failure> {
     match &*subcommand {
         // These three choose their own exit status.
         Subcommand::Merge(options) => return merge::command::run(options),
-        Subcommand::Diff(options) => return diff::run(options),
+        Subcommand::Diff(options) => return diff::command::run(options),
         Subcommand::Doctor(options) => return Ok(doctor::command::run(options)?),
         Subcommand::ListCounters(options) => list_counters::command::run(options)?,
         Subcommand::ListAgents { format } => list_agents::run(*format)?,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use import::Input;
 use launch::{Launch, Name, Output};
-use report::{Profile, ProfileBuilder};
+use report::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};
 
 use super::hint;
 use crate::terminal::failure::Failure;
@@ -22,6 +22,10 @@ struct SeveralRuns {
     count: usize,
     names: Vec<String>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {}", .0.display(), .1)]
+struct NotInRun(PathBuf, SelectionError);
 
 /// An id that is the same for all the ranks and passes of one run.
 fn run_id(launch: &Launch) -> String {
@@ -83,8 +87,20 @@ pub fn warn_of_notes(path: &Path, profile: &Profile) {
     }
 }
 
-/// Reads the one run under `path`.
-pub fn read_profile(path: &Path) -> Result<Profile, Failure> {
+/// Reads the selected part of the one run under `path`.
+pub fn read_profile(path: &Path, selection: &Selection) -> Result<Profile, Failure> {
+    let (input, whole) = read_whole(path)?;
+    if selection.is_everything() {
+        return Ok(whole);
+    }
+    let not_in_run = |cause| Failure::usage(NotInRun(path.to_owned(), cause));
+    let mut builder = NarrowedBuilder::new(whole, selection).map_err(not_in_run)?;
+    let summary = input.read(&mut builder).map_err(Failure::usage)?;
+    builder.finish(summary).map_err(not_in_run)
+}
+
+/// The one run under `path`, and its whole profile.
+fn read_whole(path: &Path) -> Result<(Input, Profile), Failure> {
     let mut notes = Vec::new();
     let input = match import::find(path, &mut notes).map_err(Failure::usage)? {
         Input::Launches(launches) => {
@@ -98,7 +114,7 @@ pub fn read_profile(path: &Path) -> Result<Profile, Failure> {
     let summary = input.read(&mut builder).map_err(Failure::usage)?;
     let mut profile = builder.finish(summary);
     profile.notes.splice(..0, notes);
-    Ok(profile)
+    Ok((input, profile))
 }
 
 fn check_one_run(path: &Path, launches: &[Launch]) -> Result<(), SeveralRuns> {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use report::Selection;
+
 use super::output::OutputOptions;
 use crate::terminal::listing::Format;
 
@@ -47,6 +49,7 @@ pub struct MergeOptions {
 #[derive(Debug)]
 pub struct ReportOptions {
     pub path: PathBuf,
+    pub selection: Selection,
     pub format: Format,
     pub html: Option<PathBuf>,
     pub hide_arguments: bool,
@@ -57,6 +60,7 @@ pub struct ReportOptions {
 pub struct DiffOptions {
     pub before: PathBuf,
     pub after: PathBuf,
+    pub selection: Selection,
     /// The slowdown, in percent, above which the comparison fails.
     pub fail_above: Option<f64>,
     pub format: Format,

@@ -4,6 +4,7 @@
 //! one cell here can be a name of thousands of characters.
 
 use console::{Alignment, Term, measure_text_width, pad_str};
+pub use report::units::counted;
 
 /// The width to fill when the output is not a terminal, as with a log file.
 const DEFAULT_WIDTH: usize = 132;
@@ -44,7 +45,7 @@ pub fn align(header: &[&str], rows: &[Vec<String>]) -> String {
 
 /// A figure is blank, a dash, or starts with a digit after any sign. A PCI address is not one.
 fn is_figure(cell: &str) -> bool {
-    let unsigned = cell.trim_start_matches(['+', '-']);
+    let unsigned = cell.trim_start_matches(['+', '-', '<']);
     let is_number = unsigned.starts_with(|first: char| first.is_ascii_digit());
     cell.is_empty() || cell == "-" || is_number && !cell.contains(':')
 }
@@ -88,12 +89,6 @@ pub fn pair(first: Option<u32>, second: Option<u32>) -> String {
             .zip(second)
             .map(|(first, second)| format!("{first}/{second}")),
     )
-}
-
-/// A count with its noun, as in `1 kernel` and `1,024 kernels`.
-pub fn counted(count: u64, singular: &str, plural: &str) -> String {
-    let noun = if count == 1 { singular } else { plural };
-    format!("{} {noun}", indicatif::HumanCount(count))
 }
 
 #[cfg(test)]

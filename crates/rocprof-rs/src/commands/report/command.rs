@@ -25,11 +25,13 @@ pub fn run(options: &ReportOptions) -> Result<(), Failure> {
     if let Some(file) = page_file.filter(|file| holds_other_data(file)) {
         return Err(Failure::usage(NotAPage(file.to_owned())));
     }
-    let profile = select::read_profile(&options.path)?;
+    let profile = select::read_profile(&options.path, &options.selection)?;
     let mut report = Report::new(&profile);
     if options.hide_arguments {
         report.command = launch::without_arguments(&report.command);
     }
+    let next = &report.next_step;
+    report.next_command = Some(next.command(&options.path, &options.selection, &report.command));
     match options.format {
         // Nothing may be mixed into the page.
         _ if page_file.is_some_and(is_stdout) => {}

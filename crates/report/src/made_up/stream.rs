@@ -1,72 +1,14 @@
-//! Made-up runs for the tests, sent through the same stream as real ones.
-
-use std::collections::BTreeMap;
+//! A made-up run as a stream of items.
 
 use codeobj::Metadata;
+use recording::trace_groups::record_kind;
 use recording::{
     AgentIndex, Broadcast, Detail, Device, Dispatch, Item, Kernel, Measurement, ProcessContext,
-    Summary, Value,
+    Sink, Span, Summary, Value,
 };
-use shard::{Agent, DispatchId, KernelId, NodeId, QueueId, Queued};
+use shard::{Agent, DispatchId, Event, EventKind, KernelId, NodeId, QueueId, Queued, Timestamp};
 
-use crate::profile::{Profile, ProfileBuilder};
-use crate::report::Report;
-
-pub const US: u64 = 1000;
-
-/// A dispatch on an MI300X, which has 304 compute units. Each rank has a GPU of its own.
-#[derive(Clone, Copy)]
-pub struct MadeUpDispatch {
-    pub name: &'static str,
-    pub code_hash: u64,
-    pub rank: u32,
-    pub queue: u64,
-    pub start: u64,
-    pub nanoseconds: u64,
-    pub workgroups: u64,
-    pub vgprs: u32,
-    pub vgpr_spills: u32,
-    pub scratch_bytes: u32,
-    pub counters: &'static [(&'static str, f64)],
-}
-
-/// A millisecond of a kernel that nothing is wrong with. Its workgroups have 256 work-items.
-pub const DISPATCH: MadeUpDispatch = MadeUpDispatch {
-    name: "kernel",
-    code_hash: 1,
-    rank: 0,
-    queue: 1,
-    start: 0,
-    nanoseconds: 1000 * US,
-    workgroups: 10_000,
-    vgprs: 32,
-    vgpr_spills: 0,
-    scratch_bytes: 0,
-    counters: &[],
-};
-
-/// `count` calls, each beginning `gap` after the end of the one before.
-pub fn repeated(call: MadeUpDispatch, count: u64, gap: u64) -> Vec<MadeUpDispatch> {
-    let nth = |index| MadeUpDispatch {
-        start: call.start + index * (call.nanoseconds + gap),
-        ..call
-    };
-    (0..count).map(nth).collect()
-}
-
-pub fn report(calls: &[MadeUpDispatch]) -> Report {
-    Report::new(&profile(calls))
-}
-
-/// Each finding's kind, and its time at stake in microseconds.
-pub fn findings(calls: &[MadeUpDispatch]) -> Vec<(&'static str, u64)> {
-    let findings = report(calls).findings;
-    let rounded = |nanoseconds: u64| (nanoseconds + US / 2) / US;
-    findings
-        .iter()
-        .map(|finding| (finding.kind, rounded(finding.at_stake_ns)))
-        .collect()
-}
+use super::work::{MadeUpDispatch, MadeUpSpan};
 
 /// The index of a value in a list, to which it is added if it is new.
 fn index_in<T: PartialEq>(list: &mut Vec<T>, value: T) -> usize {
@@ -78,17 +20,13 @@ fn index_in<T: PartialEq>(list: &mut Vec<T>, value: T) -> usize {
         })
 }
 
-pub fn profile(calls: &[MadeUpDispatch]) -> Profile {
-    let mut builder = ProfileBuilder::default();
-    let mut out = Broadcast::new(Detail::Report, vec![&mut builder]);
+/// Each dispatch comes with its correlation id. The spans are those of rank 0.
+pub fn send(calls: &[(MadeUpDispatch, u64)], spans: &[MadeUpSpan], sink: &mut dyn Sink) -> Summary {
+    let mut out = Broadcast::new(Detail::Report, vec![sink]);
     let mut kernels = Vec::new();
     let mut counters = Vec::new();
-    for call in calls {
-        let process = ProcessContext::named(
-            call.rank as usize,
-            format!("rank {}", call.rank),
-            Some(call.rank),
-        );
+    for (dispatch_id, (call, correlation_id)) in (1..).zip(calls) {
+        let process = process(call.rank);
         let measure = |&(name, value)| {
             Measurement::total(index_in(&mut counters, name), name, Value::Real(value))
         };
@@ -100,8 +38,8 @@ pub fn profile(calls: &[MadeUpDispatch]) -> Profile {
                 1 + index_in(&mut kernels, (call.name, call.code_hash)),
             ),
             label: None,
-            dispatch_id: 0,
-            correlation_id: 0,
+            dispatch_id,
+            correlation_id: *correlation_id,
             queue_id: call.queue,
             queued: &queued(call),
             start: call.start,
@@ -116,27 +54,78 @@ pub fn profile(calls: &[MadeUpDispatch]) -> Profile {
             out.send(item).unwrap();
         }
     }
-    let summary = Summary {
+    spans.iter().for_each(|span| send_span(span, &mut out));
+    Summary {
         command: vec!["./app".into(), "--token=secret".into()],
         is_serialised: !counters.is_empty(),
         counters: counters.into_iter().map(str::to_owned).collect(),
         totals: out.totals,
         ..Summary::default()
-    };
-    builder.finish(summary)
+    }
 }
 
+fn send_span(span: &MadeUpSpan, out: &mut Broadcast) {
+    let process = process(0);
+    let event = Event {
+        thread: 1,
+        correlation: span.correlation,
+        parent_distance: 0,
+        start: Timestamp(span.start),
+        nanoseconds: span.end - span.start,
+        what: span.what.clone(),
+    };
+    let copied_bytes = match span.what {
+        EventKind::Copy { bytes, .. } => Some(bytes),
+        _ => None,
+    };
+    let gpu = gpu(0);
+    let span = Span {
+        process: &process,
+        event: &event,
+        kind: record_kind(event.what.domain()),
+        operation: 0,
+        operation_name: &span.name,
+        text: None,
+        correlation_id: span.correlation,
+        parent_id: 0,
+        queue_id: None,
+        gpu: copied_bytes.map(|_| &gpu),
+        copied_bytes,
+    };
+    out.send(Item::ProcessStart(&process)).unwrap();
+    out.send(Item::Span(&span)).unwrap();
+}
+
+fn process(rank: u32) -> ProcessContext<'static> {
+    ProcessContext::named(rank as usize, format!("rank {rank}"), Some(rank))
+}
+
+/// An MI300X.
 fn gpu(index: u32) -> Device {
+    let properties = [
+        ("cu_count", 304),
+        ("simd_count", 4 * 304),
+        ("num_xcc", 8),
+        ("max_engine_clk_fcompute", 2100),
+        ("device_id", 0x74a1),
+    ];
+    gpu_with(index, "gfx942", &properties)
+}
+
+pub fn gpu_with(index: u32, arch: &str, properties: &[(&str, u64)]) -> Device {
+    let properties = properties
+        .iter()
+        .map(|(name, value)| ((*name).to_owned(), *value));
     let agent = Agent {
         node: NodeId(index),
         logical_node: index,
         type_index: index,
         is_gpu: true,
-        name: "gfx942".into(),
+        name: arch.into(),
         product_name: String::new(),
         model_name: String::new(),
         pci_address: None,
-        properties: BTreeMap::from([("cu_count".into(), 304), ("simd_count".into(), 4 * 304)]),
+        properties: properties.collect(),
     };
     Device::new(&agent, "node1", AgentIndex::Relative)
 }

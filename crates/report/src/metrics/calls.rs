@@ -1,0 +1,125 @@
+//! The host's calls of the GPU's runtime.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::profile::{LaneKind, Slice, Stretch, Timeline};
+
+/// What a call of HIP's does, or the same call of CUDA's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CallKind {
+    /// It returns only when the GPU has caught up.
+    Wait,
+    Allocation,
+    /// Loading or compiling code, or making a graph.
+    Loading,
+    Launch,
+    Copy,
+    Other,
+}
+
+impl CallKind {
+    pub fn of(name: &str) -> Self {
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        if has(&["Synchronize"]) || has(&["Memcpy"]) && !has(&["Async", "Graph"]) {
+            Self::Wait
+        } else if has(&["Launch"]) {
+            Self::Launch
+        } else if has(&["Module", "Library", "Instantiate", "rtc"]) {
+            Self::Loading
+        } else if has(&["Malloc", "Alloc", "Free", "HostRegister", "HostUnregister"]) {
+            Self::Allocation
+        } else if has(&["Memcpy"]) {
+            Self::Copy
+        } else {
+            Self::Other
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CallMetrics {
+    pub name: String,
+    pub calls: u64,
+    pub total_ns: u64,
+}
+
+impl CallMetrics {
+    /// From the longest total down. A call inside another counts as part of that one.
+    pub(super) fn of_all(timeline: &Timeline) -> Vec<Self> {
+        let mut totals: FxHashMap<u32, (u64, u64)> = FxHashMap::default();
+        let threads = timeline.lanes_of_kind(LaneKind::Calls);
+        for call in threads.flat_map(|lane| outermost(&lane.slices)) {
+            let (calls, time) = totals.entry(call.name).or_default();
+            (*calls, *time) = (*calls + 1, time.saturating_add(call.nanoseconds()));
+        }
+        let metrics = |(name, (calls, total_ns)): (u32, _)| Self {
+            name: timeline.names.all[name as usize].clone(),
+            calls,
+            total_ns,
+        };
+        let mut all = Vec::from_iter(totals.into_iter().map(metrics));
+        all.sort_by_cached_key(|call| (Reverse(call.total_ns), call.name.clone()));
+        all
+    }
+}
+
+fn outermost(calls: &[Slice]) -> impl Iterator<Item = &Slice> {
+    let mut covered_until = 0;
+    calls.iter().filter(move |call| {
+        let is_outermost = call.start >= covered_until;
+        if is_outermost {
+            covered_until = call.end;
+        }
+        is_outermost
+    })
+}
+
+/// The calls of each thread of a process, without those inside other calls.
+pub struct OutermostCalls<'a>(Vec<(u64, Vec<&'a Slice>)>);
+
+impl<'a> OutermostCalls<'a> {
+    pub fn of(timeline: &'a Timeline, process: usize) -> Self {
+        let threads = timeline.lanes_in(process, LaneKind::Calls);
+        Self(
+            threads
+                .map(|lane| (lane.id, outermost(&lane.slices).collect()))
+                .collect(),
+        )
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A thread's calls that touch a stretch. For a thread that is not known, they are those of the
+    /// thread that made the last call to begin by then.
+    pub fn during(&self, [start, end]: Stretch, thread: u32) -> Vec<&'a Slice> {
+        let begun = |calls: &[&Slice]| calls.partition_point(|call| call.start < end);
+        let last_start = |calls: &[&Slice]| Some(calls[..begun(calls)].last()?.start);
+        let own = self.0.iter().find(|(id, _)| *id == u64::from(thread));
+        let found = own.or_else(|| self.0.iter().max_by_key(|(_, calls)| last_start(calls)));
+        let calls = found.map_or(&[][..], |(_, calls)| &calls[..begun(calls)]);
+        calls[calls.partition_point(|call| call.end < start)..].to_vec()
+    }
+}
+
+#[test]
+fn a_call_is_known_by_its_name_on_either_runtime() {
+    use CallKind::*;
+    let names = [
+        "hipStreamSynchronize",
+        "hipMemcpyWithStream",
+        "cudaMemcpyAsync",
+        "hipModuleLaunchKernel",
+        "hipModuleLoadData",
+        "hipHostMalloc",
+        "hipEventRecord",
+    ];
+    assert_eq!(
+        names.map(CallKind::of),
+        [Wait, Wait, Copy, Launch, Loading, Allocation, Other]
+    );
+}

@@ -1,0 +1,234 @@
+//! A GPU's gaps: how long they are, and what the host did in them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::calls::{CallKind, OutermostCalls};
+use crate::profile::{IdleTime, LaneKind, Profile, Slice, Stretch};
+use crate::units::duration;
+
+/// A gap shorter than this is put down to launching, and not to other work of the host.
+pub const SHORT_GAP: u64 = 100_000;
+/// The ends of the classes of gaps: a dispatch's own cost, launching, and a round trip to the host.
+/// A longer gap is work of the host's.
+pub const GAP_CLASSES: [u64; 4] = [10_000, SHORT_GAP, 1_000_000, u64::MAX];
+const LISTED_GAPS: usize = 5;
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct GapTotal {
+    pub gaps: u64,
+    pub total_ns: u64,
+}
+
+impl GapTotal {
+    pub fn add(&mut self, nanoseconds: u64) {
+        self.join(Self {
+            gaps: 1,
+            total_ns: nanoseconds,
+        });
+    }
+
+    pub fn join(&mut self, other: Self) {
+        self.gaps += other.gaps;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Gap {
+    /// From the run's first moment.
+    pub start_ns: u64,
+    pub length_ns: u64,
+    pub is_startup: bool,
+    /// The short name of the kernel that ended it, or the direction of the copy. `None` after the
+    /// GPU's last work.
+    pub before: Option<String>,
+    /// The call that took the most of it, if that was a tenth or more, with its time in the gap.
+    pub call: Option<String>,
+    pub call_ns: Option<u64>,
+    /// The innermost range that covers half of it.
+    pub range: Option<String>,
+}
+
+impl Gap {
+    /// Where the gap is and what fills it, as in `before gemm, with 2 ms in hipMalloc`.
+    pub fn place(&self) -> String {
+        let mut place = match &self.before {
+            Some(work) => format!("before {work}"),
+            None => "after the GPU's last work".to_owned(),
+        };
+        if let Some(range) = &self.range {
+            place += &format!(", in the range {range}");
+        }
+        if let Some((call, time)) = self.call.as_ref().zip(self.call_ns) {
+            place += &format!(", with {} in {call}", duration(time as f64));
+        }
+        place
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct GapMetrics {
+    pub startup: GapTotal,
+    /// The other gaps, by the ends in [`GAP_CLASSES`].
+    pub by_length: [GapTotal; GAP_CLASSES.len()],
+    pub longest: Vec<Gap>,
+    /// The gaps after start-up are shared out among these four causes. The first are those of under
+    /// 1 ms that begin as the host stops waiting for the GPU, by the call that waited.
+    pub after_waits: BTreeMap<String, GapTotal>,
+    /// The parts of long gaps that the host spent in calls.
+    pub in_calls: BTreeMap<String, GapTotal>,
+    pub launching: GapTotal,
+    pub host_work: GapTotal,
+}
+
+/// The kernel or copy that ends a gap.
+struct NextWork<'a> {
+    slice: &'a Slice,
+    process: usize,
+    is_kernel: bool,
+}
+
+struct GapReader<'a> {
+    profile: &'a Profile,
+    gpu: usize,
+    calls: BTreeMap<usize, OutermostCalls<'a>>,
+}
+
+impl GapMetrics {
+    pub(super) fn new(profile: &Profile, gpu: usize, idle: &IdleTime) -> Self {
+        let timeline = &profile.timeline;
+        let processes = timeline.processes_of(gpu).into_iter();
+        let calls = processes.map(|process| (process, OutermostCalls::of(timeline, process)));
+        let reader = GapReader {
+            profile,
+            gpu,
+            calls: calls.collect(),
+        };
+        let has_calls = reader.calls.values().any(|calls| !calls.is_empty());
+        let is_startup = |gap: Stretch| idle.startup.within(gap).next().is_some();
+
+        let mut metrics = Self::default();
+        let mut long = Vec::new();
+        for &gap in idle.all.all() {
+            let length = gap[1] - gap[0];
+            long.extend((length >= SHORT_GAP).then_some(gap));
+            if is_startup(gap) {
+                metrics.startup.add(length);
+                continue;
+            }
+            metrics.by_length[GAP_CLASSES.partition_point(|end| *end <= length).min(3)].add(length);
+            let calls = if has_calls {
+                reader.calls_in(gap)
+            } else {
+                Vec::new()
+            };
+            metrics.add_causes(profile, gap, &calls);
+        }
+        long.sort_unstable_by_key(|[start, end]| (Reverse(end - start), *start));
+        let longest = long.into_iter().take(LISTED_GAPS);
+        metrics.longest = longest
+            .map(|gap| reader.describe(gap, is_startup(gap)))
+            .collect();
+        metrics
+    }
+
+    fn add_causes(&mut self, profile: &Profile, [start, end]: Stretch, calls: &[&Slice]) {
+        let length = end - start;
+        let name_of = |call: &Slice| profile.timeline.name_of(call);
+        let add = |totals: &mut BTreeMap<String, GapTotal>, name: &str, time| match totals
+            .get_mut(name)
+        {
+            Some(total) => total.add(time),
+            None => totals.entry(name.to_owned()).or_default().add(time),
+        };
+        let has_waited =
+            |call: &&&Slice| CallKind::of(name_of(call)) == CallKind::Wait && call.end <= end;
+        if let Some(wait) = calls
+            .iter()
+            .find(has_waited)
+            .filter(|_| length < GAP_CLASSES[2])
+        {
+            add(&mut self.after_waits, name_of(wait), length);
+        } else if length < SHORT_GAP {
+            self.launching.add(length);
+        } else {
+            let mut left = length;
+            for call in calls {
+                let time = overlap(call, [start, end]).min(left);
+                add(&mut self.in_calls, name_of(call), time);
+                left -= time;
+            }
+            self.host_work.add(left);
+        }
+    }
+}
+
+fn overlap(slice: &Slice, [start, end]: Stretch) -> u64 {
+    slice.end.min(end).saturating_sub(slice.start.max(start))
+}
+
+impl<'a> GapReader<'a> {
+    fn next_work(&self, [_, end]: Stretch) -> Option<NextWork<'a>> {
+        self.profile.timeline.lanes_of(self.gpu).find_map(|lane| {
+            let index = lane.slices.binary_search_by_key(&end, |it| it.start).ok()?;
+            Some(NextWork {
+                slice: &lane.slices[index],
+                process: lane.process,
+                is_kernel: lane.kind == LaneKind::Queue,
+            })
+        })
+    }
+
+    /// The process and the thread that ended a gap, as far as they are known.
+    fn launcher(&self, gap: Stretch) -> Option<(usize, u32)> {
+        let next = self
+            .next_work(gap)
+            .map(|next| (next.process, next.slice.thread));
+        next.or_else(|| Some((*self.calls.keys().next_back()?, 0)))
+    }
+
+    /// The calls in a gap of the thread that ended it.
+    fn calls_in(&self, gap: Stretch) -> Vec<&'a Slice> {
+        let launcher = self.launcher(gap);
+        launcher.map_or_else(Vec::new, |(process, thread)| {
+            self.calls[&process].during(gap, thread)
+        })
+    }
+
+    fn describe(&self, gap: Stretch, is_startup: bool) -> Gap {
+        let Profile {
+            timeline,
+            naming,
+            origin,
+            ..
+        } = self.profile;
+        let length = gap[1] - gap[0];
+        let mut by_name: BTreeMap<&str, u64> = BTreeMap::new();
+        for call in self.calls_in(gap) {
+            *by_name.entry(timeline.name_of(call)).or_default() += overlap(call, gap);
+        }
+        let call = by_name.into_iter().max_by_key(|(_, time)| *time);
+        let call = call.filter(|(_, time)| *time >= length / 10);
+        let processes = self.launcher(gap).into_iter();
+        let markers = processes.flat_map(|(it, _)| timeline.lanes_in(it, LaneKind::Markers));
+        let range = (markers.flat_map(|lane| &lane.slices))
+            .filter(|range| overlap(range, gap) > length / 2)
+            .min_by_key(|range| range.nanoseconds());
+        let name = |next: NextWork| match next.is_kernel {
+            true => naming[timeline.kernel_of(next.slice)].short_name.clone(),
+            false => format!("a copy from {}", timeline.name_of(next.slice)),
+        };
+        Gap {
+            start_ns: gap[0].saturating_sub(*origin),
+            length_ns: length,
+            is_startup,
+            before: self.next_work(gap).map(name),
+            call: call.map(|(name, _)| name.to_owned()),
+            call_ns: call.map(|(_, time)| time),
+            range: range.map(|range| timeline.name_of(range).to_owned()),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The command that a report ends with.
+
+use std::path::Path;
+
+use codeobj::NameStyle;
+use serde::Serialize;
+
+use crate::findings::Finding;
+use crate::limits::Limit;
+use crate::metrics::{KernelMetrics, Metrics};
+use crate::profile::{Profile, Selection};
+use crate::verdict::{Part, parts};
+
+/// What stands for the program where the input does not name it.
+const SOME_PROGRAM: &str = "./app";
+
+#[derive(Clone, Debug, PartialEq)]
+enum Action {
+    /// Running the program again with these flags.
+    Profile(Vec<String>),
+    /// Reporting on the same input with these further flags.
+    Report(Vec<String>),
+    Diff,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NextStep {
+    /// As it follows "to".
+    pub purpose: String,
+    #[serde(skip)]
+    action: Action,
+}
+
+fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}
+
+impl NextStep {
+    fn profile(purpose: impl Into<String>, flags: &[&str]) -> Self {
+        Self {
+            purpose: purpose.into(),
+            action: Action::Profile(words(flags)),
+        }
+    }
+
+    fn report(purpose: impl Into<String>, flags: &[&str]) -> Self {
+        Self {
+            purpose: purpose.into(),
+            action: Action::Report(words(flags)),
+        }
+    }
+
+    pub(crate) fn new(profile: &Profile, run: &Metrics, findings: &[Finding]) -> Self {
+        let Some(kernel) = run.top_computing_kernel() else {
+            return match run.gpus.is_empty() && run.calls.is_empty() {
+                true => Self::profile("record kernels, copies and calls", &["--runtime-trace"]),
+                false => Self::report("see the timeline", &["--html", "report.html"]),
+            };
+        };
+        let of_time = run
+            .elapsed_ns()
+            .and_then(|_| Self::for_time(profile, run, findings));
+        of_time.unwrap_or_else(|| Self::for_kernel(profile, kernel))
+    }
+
+    /// `None` if computing takes the most time.
+    fn for_time(profile: &Profile, run: &Metrics, findings: &[Finding]) -> Option<Self> {
+        let has = |kind: &str| findings.iter().any(|finding| finding.kind == kind);
+        let is_host_s = |kind: &&str| ["host_work", "startup"].contains(kind);
+        let loops = run.gpus.iter().filter_map(|gpu| gpu.main_loop());
+        let steps_start = loops.map(|found| found.start_ns).min();
+        let late = run.late_rank.as_ref().and_then(|late| late.rank);
+        Some(match parts(run)[0].0 {
+            Part::Compute => return None,
+            Part::Startup if steps_start > Some(0) && profile.narrowed_to.is_none() => {
+                let start = format!("{}us", steps_start? / 1000);
+                Self::report("judge the steps without the start-up", &["--start", &start])
+            }
+            Part::Communication if has("late_rank") && late.is_some() => {
+                Self::report("see why that rank is late", &["--rank", &late?.to_string()])
+            }
+            Part::Startup | Part::Idle
+                if run.host.is_none()
+                    && findings
+                        .first()
+                        .map(|it| it.kind)
+                        .filter(is_host_s)
+                        .is_some() =>
+            {
+                let purpose = "see what the host does while the GPU is idle";
+                Self::profile(purpose, &["--runtime-trace", "--cpu-sample"])
+            }
+            Part::Idle | Part::Copies if run.calls.is_empty() => {
+                Self::profile("see which calls are behind that", &["--runtime-trace"])
+            }
+            _ => Self::report("see it on the timeline", &["--html", "report.html"]),
+        })
+    }
+
+    fn for_kernel(profile: &Profile, kernel: &KernelMetrics) -> Self {
+        let name = &kernel.short_name;
+        let limits = &kernel.limits;
+        let mut gpus = profile.timeline.gpus.iter();
+        let can_count = gpus.any(|gpu| gpu.has_limits_preset || gpu.is_unknown);
+        let count = |purpose: String, preset| {
+            let function = NameStyle::Truncated.apply(kernel.name.as_bytes());
+            let pattern = regex_lite::escape(function.trim_end_matches(".kd"));
+            Self::profile(
+                purpose,
+                &["--preset", preset, "--kernel-include-regex", &pattern],
+            )
+        };
+        let is_close_up = profile.is_of_chosen_kernels || profile.kernels().len() == 1;
+        match limits.main() {
+            _ if profile.timeline.gpus.is_empty() => Self::profile(
+                "see where the time goes, and what limits the kernels",
+                &["explain"],
+            ),
+            Some(Limit::TooShort) if profile.idle.is_none() => Self::profile(
+                "see what such short kernels cost on the timeline",
+                &["--runtime-trace"],
+            ),
+            None if can_count => count(format!("see what limits {name}"), "limits"),
+            _ if !is_close_up => {
+                let pattern = format!("^{}$", regex_lite::escape(name));
+                Self::report(format!("look closer at {name}"), &["--kernel", &pattern])
+            }
+            Some(limit) if limit != Limit::TooShort && limits.flops.is_none() && can_count => {
+                count(format!("place {name} on the roofline"), "roofline")
+            }
+            _ => Self {
+                purpose: "measure a change, once it is profiled into the folder after".to_owned(),
+                action: Action::Diff,
+            },
+        }
+    }
+
+    /// Quoted for a shell. `path` and `selection` are what the report is of, and `program` is the
+    /// application with its arguments.
+    pub fn command(&self, path: &Path, selection: &Selection, program: &[String]) -> String {
+        let path = match path.display().to_string() {
+            path if path.starts_with('-') => format!("./{path}"),
+            path => path,
+        };
+        let mut all = words(&["rocprof-rs"]);
+        let selected = |more: &[String]| {
+            let flags = selection.flags().into_iter();
+            let kept = flags.filter(|(flag, _)| !more.iter().any(|word| word == flag));
+            Vec::from_iter(kept.flat_map(|(flag, value)| [flag.to_owned(), value]))
+        };
+        match &self.action {
+            Action::Profile(flags) => {
+                all.extend(flags.iter().cloned().chain(words(&["--"])));
+                all.extend(program.iter().cloned());
+                all.extend(program.is_empty().then(|| SOME_PROGRAM.to_owned()));
+            }
+            Action::Report(flags) => {
+                all.extend(
+                    ["report".to_owned(), path]
+                        .into_iter()
+                        .chain(selected(flags)),
+                );
+                all.extend(flags.iter().cloned());
+            }
+            Action::Diff => {
+                all.extend(
+                    words(&["diff", &path, "after"])
+                        .into_iter()
+                        .chain(selected(&[])),
+                );
+            }
+        }
+        // Only a zero byte cannot be quoted, and no shell could pass it on.
+        shlex::try_join(all.iter().map(String::as_str)).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::made_up::MadeUpRun;
+
+    fn command(run: &MadeUpRun) -> String {
+        let report = run.report();
+        (report.next_step).command("my run".as_ref(), &Selection::default(), &report.command)
+    }
+
+    #[test]
+    fn the_next_command_follows_the_largest_part_of_the_time() {
+        let mut run = MadeUpRun::default();
+        run.kernel("void ns::solve<float>(float*)", 100);
+        let counting =
+            "rocprof-rs --preset limits --kernel-include-regex solve -- ./app '--token=secret'";
+        assert_eq!(command(&run), counting);
+        run.wait(5000)
+            .kernel("step", 100)
+            .kernel("step", 100)
+            .kernel("step", 100);
+        assert_eq!(command(&run), "rocprof-rs report 'my run' --start 5100us");
+        run.wait(9000).kernel("step", 100);
+        assert!(command(&run).starts_with("rocprof-rs --runtime-trace --cpu-sample -- ./app"));
+    }
+}

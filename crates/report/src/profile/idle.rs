@@ -1,0 +1,121 @@
+//! The time in which a GPU is known to have done nothing, and the part of it that was start-up.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::launches::LaunchTimes;
+use super::stretches::{Stretch, Stretches, hull};
+use super::timeline::{LaneKind, Slice, Timeline};
+
+/// A gap this long before a kernel's first launch is likely loading or compiling.
+const SHORTEST_STARTUP_GAP: u64 = 1_000_000;
+
+#[derive(Clone, Default)]
+pub struct IdleTime {
+    pub all: Stretches,
+    pub startup: Stretches,
+}
+
+impl IdleTime {
+    pub fn of(timeline: &Timeline, gpu: usize, has_pauses: bool) -> Self {
+        let work = timeline.work_of(gpu);
+        let processes = timeline.processes_of(gpu);
+        let watched: Stretches = if has_pauses {
+            let each = processes.iter();
+            each.flat_map(|process| windows(timeline, *process, gpu))
+                .collect()
+        } else {
+            let of_hosts = processes.iter().filter_map(|it| extent(timeline, *it));
+            hull(of_hosts.chain(work.hull())).into_iter().collect()
+        };
+        let all = watched.without(&work);
+        let mut startup = Vec::new();
+        if !begins_mid_run(timeline) {
+            let first_work = work.hull().map_or(0, |[start, _]| start);
+            startup.extend(all.within([0, first_work]));
+            for process in processes {
+                startup.extend(before_first_launches(timeline, process, gpu, &all));
+            }
+        }
+        Self {
+            all,
+            startup: startup.into_iter().collect(),
+        }
+    }
+
+    pub fn within(&self, wanted: &Stretches) -> Self {
+        Self {
+            all: self.all.intersection(wanted),
+            startup: self.startup.intersection(wanted),
+        }
+    }
+}
+
+/// From a process's first call or range to its last.
+fn extent(timeline: &Timeline, process: usize) -> Option<Stretch> {
+    let kinds = [LaneKind::Markers, LaneKind::Calls].into_iter();
+    let lanes = kinds.flat_map(|kind| timeline.lanes_in(process, kind));
+    hull(lanes.flat_map(|lane| &lane.slices).map(Slice::stretch))
+}
+
+/// From the first to the last kernel that a process launched between one pause and the next. The
+/// GPU may have run unrecorded kernels at any other time.
+fn windows(timeline: &Timeline, process: usize, gpu: usize) -> Vec<Stretch> {
+    let about = &timeline.processes[&process];
+    let launch_times = LaunchTimes::of(timeline, process);
+    let mut windows = BTreeMap::new();
+    for dispatch in timeline.launched(process, gpu) {
+        let launched = launch_times.of_slice(dispatch);
+        let key = (
+            (about.resumptions).partition_point(|order| *order <= dispatch.order),
+            about.resume_calls.partition_point(|time| *time <= launched),
+        );
+        let [start, end] = windows.entry(key).or_insert(dispatch.stretch());
+        (*start, *end) = (dispatch.start.min(*start), dispatch.end.max(*end));
+    }
+    windows.into_values().collect()
+}
+
+/// PyTorch's profiler numbers its steps from 0, and usually records only later ones.
+fn begins_mid_run(timeline: &Timeline) -> bool {
+    let names = timeline.names.all.iter();
+    let steps = names.filter_map(|name| name.strip_prefix("ProfilerStep#")?.parse::<u64>().ok());
+    steps.min() > Some(0)
+}
+
+/// The long gaps before kernels' first launches. A gap that keeps coming before that kernel is the
+/// host's regular work.
+fn before_first_launches(
+    timeline: &Timeline,
+    process: usize,
+    gpu: usize,
+    idle: &Stretches,
+) -> Vec<Stretch> {
+    let gaps = idle.all();
+    let gap_before = |dispatch: &Slice| {
+        let found = gaps.binary_search_by_key(&dispatch.start, |[_, end]| *end);
+        found.map_or([0, 0], |index| gaps[index])
+    };
+    // For each kernel, its first gap, and by how many its later like gaps outnumber the others.
+    let mut kernels: FxHashMap<usize, (Stretch, i64)> = FxHashMap::default();
+    let length = |[start, end]: Stretch| end - start;
+    for dispatch in timeline.launched(process, gpu) {
+        kernels
+            .entry(timeline.kernel_of(dispatch))
+            .and_modify(|(first, lead)| {
+                if length(*first) >= SHORTEST_STARTUP_GAP {
+                    let is_alike = 2 * length(gap_before(dispatch)) >= length(*first);
+                    *lead += if is_alike { 1 } else { -1 };
+                }
+            })
+            .or_insert_with(|| (gap_before(dispatch), 0));
+    }
+    let is_startup =
+        |(gap, lead): &(Stretch, i64)| length(*gap) >= SHORTEST_STARTUP_GAP && *lead < 2;
+    kernels
+        .into_values()
+        .filter(is_startup)
+        .map(|(gap, _)| gap)
+        .collect()
+}

@@ -1,0 +1,10 @@
+//! The report as text: the verdict, the figures behind it, the findings, and the next command.
+
+mod close_up;
+mod counters;
+mod kernels;
+mod time;
+mod unshown;
+mod whole;
+
+pub use whole::render;
