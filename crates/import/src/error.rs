@@ -18,7 +18,7 @@ pub enum ImportError {
     )]
     NotAFile(PathBuf),
     #[error(
-        "there is no recording, kernel_trace.csv, counter_collection.csv or rocpd file under {}{}",
+        "there is no recording, trace, counter file or workload under {}{}",
         path.display(),
         older.as_ref().map(|note| format!("; {note}")).unwrap_or_default()
     )]
@@ -26,9 +26,29 @@ pub enum ImportError {
         path: PathBuf,
         older: Option<String>,
     },
+    #[error("{}", several_runs(path, names, as_one.as_deref()))]
+    SeveralRuns {
+        path: PathBuf,
+        /// A path for each run.
+        names: Vec<String>,
+        /// The path that reads them all, if they may be the processes of one run.
+        as_one: Option<String>,
+    },
+    #[error("{} is cut short: it ends before anything in it can be read", .0.display())]
+    CutShort(PathBuf),
+    #[error("{place}: the JSON cannot be read: {cause}")]
+    BadJson { place: String, cause: String },
     #[error(
-        "{} has no Kernel_Name and Grid_Size columns; give a kernel_trace, counter_collection or \
-         kernel_stats file, a rocpd file or a folder",
+        "{} is neither rocprofv3's JSON nor a trace: it has no `rocprofiler-sdk-tool` and no \
+         `traceEvents`",
+        .0.display()
+    )]
+    OtherJson(PathBuf),
+    #[error("{} has none of the events that PyTorch's profiler or rocprof writes", .0.display())]
+    OtherTrace(PathBuf),
+    #[error(
+        "{} has no Kernel_Name and Grid_Size columns; give a kernel_trace, counter_collection, \
+         kernel_stats or pmc_perf file, a rocpd or JSON file, or a folder",
         .0.display()
     )]
     NoDispatches(PathBuf),
@@ -71,6 +91,32 @@ pub enum ImportError {
     /// A shard could not be read, or a sink failed.
     #[error("{0:#}")]
     Stream(anyhow::Error),
+}
+
+/// The names are quoted for a shell.
+fn several_runs(path: &Path, names: &[String], as_one: Option<&str>) -> String {
+    const LISTED: usize = 20;
+    let quoted = |name: &str| match name
+        .contains(|it: char| !it.is_alphanumeric() && !"/.@_+-=,:".contains(it))
+    {
+        true => shlex::try_quote(name).map_or(name.to_owned(), String::from),
+        false => name.to_owned(),
+    };
+    let listed = Vec::from_iter(names.iter().take(LISTED).map(|name| quoted(name)));
+    let mut text = format!(
+        "{} holds {} {}; name one, such as {}",
+        path.display(),
+        names.len(),
+        if names.len() == 1 { "run" } else { "runs" },
+        listed.join(" or ")
+    );
+    if let Some(all) = as_one {
+        text += &format!(
+            "\nIf they are the processes of one run, name {}",
+            quoted(all)
+        );
+    }
+    text
 }
 
 impl ImportError {

@@ -4,33 +4,64 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use launch::{Launch, Output};
+use recording::files::{FileKind, Published};
 
 use crate::error::{ImportError, Result};
 use crate::input::Input;
+use crate::json::Walker;
 use crate::rocpd::RocpdShards;
+use crate::runs::{self, Choice, Format, Run, Source};
 use crate::{csv, reruns};
 
-/// Folders deeper than this under a path are not searched.
-const DEEPEST: usize = 6;
-/// A run's files differ only in these ends of their names.
-const DISPATCH_ENDS: [&str; 2] = ["kernel_trace.csv", "counter_collection.csv"];
-const STATISTICS_END: &str = "kernel_stats.csv";
-
 /// Shards are preferred, since they hold the most. A path may also be the common start of a run's
-/// files.
+/// files, or a folder with `@` and the number of one of its runs.
 ///
 /// `notes` is told of what is passed over.
 pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Input> {
     if path.is_file() && !ends_with(path, ".shard") {
-        return of_file(path, notes);
+        return match FileKind::output_of(path).filter(|_| leads_to_its_run(path)) {
+            Some(name) if !name.0.is_file() => find(&name.0, notes),
+            _ => of_file(path, notes),
+        };
     }
     if path.exists() && !path.is_dir() && !path.is_file() {
         return Err(ImportError::NotAFile(path.to_owned()));
     }
-    match current_launches(path, notes) {
-        Some(launches) => Ok(Input::Launches(launches)),
-        None => of_files_under(path, notes),
+    let (path, choice) = Choice::split(path);
+    let launches = choice.map_or_else(|| current_launches(path, notes), |_| None);
+    let (mut sources, mut older) = match path.is_dir() {
+        true => runs::under(path),
+        false => Default::default(),
+    };
+    if sources.is_empty() && launches.is_none() {
+        (sources, older) = runs::named(path);
     }
+    let runs = runs::group(&sources);
+    if let Some(launches) = launches {
+        check_no_other_run(path, &launches, &runs)?;
+        return Ok(Input::Launches(launches));
+    }
+    let all = Run::of(runs.iter().flat_map(|run| run.sources.iter().copied()));
+    let run = match (choice, &runs[..]) {
+        (_, []) => {
+            fs::read_dir(path).map_err(|error| ImportError::unreadable(path, error))?;
+            let path = path.to_owned();
+            return Err(ImportError::NothingFound { path, older });
+        }
+        (Some(Choice::All), _) => &all,
+        (Some(Choice::Run(number)), _) if (1..=runs.len()).contains(&number) => &runs[number - 1],
+        (None, [only]) => only,
+        _ => {
+            return Err(several_runs(
+                path,
+                runs::names(path, &runs),
+                may_be_one(&runs),
+            ));
+        }
+    };
+    notes.extend(older);
+    notes.extend(reruns::note_on(run.sources[0].best().1));
+    Ok(run.input(notes))
 }
 
 fn ends_with(path: &Path, end: &str) -> bool {
@@ -39,13 +70,30 @@ fn ends_with(path: &Path, end: &str) -> bool {
         .ends_with(end.as_bytes())
 }
 
+/// Whether a file is one of ours that is not read itself.
+fn leads_to_its_run(file: &Path) -> bool {
+    let is_run_json = FileKind::of_file(file) == Some(FileKind::Run);
+    is_run_json && Format::of_json(file).is_ok_and(|format| format.is_none())
+}
+
 fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Input> {
     notes.extend(reruns::note_on(file));
+    let alone = |format: Format| Ok(format.input(vec![file.to_owned()]));
     if RocpdShards::is_database(file) {
-        return Ok(Input::Databases(vec![file.to_owned()]));
+        return alone(Format::Database);
     }
-    if ends_with(file, STATISTICS_END) || csv::is_renamed_statistics(file) {
-        return Ok(Input::Statistics(vec![file.to_owned()]));
+    let name = file.to_string_lossy();
+    let is_named_json = name.trim_end_matches(".gz").ends_with(".json");
+    match Walker::open(file)?.peek() {
+        Ok(b'[') if is_named_json => return alone(Format::ChromeTrace),
+        first if is_named_json || matches!(first, Ok(b'{')) => {
+            let unknown = || ImportError::OtherJson(file.to_owned());
+            return alone(Format::of_json(file)?.ok_or_else(unknown)?);
+        }
+        _ => {}
+    }
+    if ends_with(file, "kernel_stats.csv") || csv::is_renamed_statistics(file) {
+        return alone(Format::Statistics);
     }
     let files = csv::dispatch_files_of_run(file)?;
     if !files.iter().any(|found| found == file) {
@@ -75,58 +123,54 @@ fn current_launches(path: &Path, notes: &mut Vec<String>) -> Option<Vec<Launch>>
     Some(launches)
 }
 
-fn of_files_under(path: &Path, notes: &mut Vec<String>) -> Result<Input> {
-    let workload = csv::workload_files(path);
-    if !workload.is_empty() {
-        return Ok(Input::DispatchFiles(workload));
-    }
-    let named = |end: &&str| Output(path.to_owned()).with_suffix(&format!("_{end}"));
-    let named = DISPATCH_ENDS.iter().chain(&["results.db"]).map(named);
-    let mut found: Vec<PathBuf> = named.filter(|file| file.is_file()).collect();
-    if found.is_empty() {
-        fs::read_dir(path).map_err(|error| ImportError::unreadable(path, error))?;
-        search(path, 0, &mut found);
-        found.sort();
-    }
-    found.retain(|file| is_database(file) || has_dispatches(file) || has_statistics(file));
-    let older = reruns::take_older(&mut found);
-    notes.extend(older.clone());
-    notes.extend(found.first().and_then(|file| reruns::note_on(file)));
-
-    let all = |is_wanted: fn(&Path) -> bool| {
-        let files = Vec::from_iter(found.iter().filter(|file| is_wanted(file)).cloned());
-        (!files.is_empty()).then_some(files)
+/// Fails if files beside the launches are of none of them.
+fn check_no_other_run(path: &Path, launches: &[Launch], runs: &[Run]) -> Result<()> {
+    let is_of_launch = |source: &&Source| {
+        let name = Output(source.name.clone());
+        let started = |it: &Published, launch: &Launch| {
+            it.is_of_run(launch.settings.started, launch.settings.job.as_ref())
+        };
+        name.shards().is_dir()
+            || Published::read(&name).is_some_and(|it| launches.iter().any(|own| started(&it, own)))
     };
-    all(is_database)
-        .map(Input::Databases)
-        .or_else(|| all(has_dispatches).map(Input::DispatchFiles))
-        .or_else(|| all(has_statistics).map(Input::Statistics))
-        .ok_or_else(|| ImportError::NothingFound {
-            path: path.to_owned(),
-            older,
+    let is_other = |run: &Run| match run.sources[..] {
+        [only] if only.best().0 == Format::ChromeTrace && runs.len() == 1 => {
+            crate::chrome_trace::identify(only.best().1).is_some()
+        }
+        _ => !run.sources.iter().any(is_of_launch),
+    };
+    if !runs.iter().any(is_other) {
+        return Ok(());
+    }
+    let of_launch = |launch: &Launch| match launch.name_above().or(launch.name()) {
+        Some(name) => name.with(0).0,
+        None => launch.folder.clone(),
+    };
+    let own: std::collections::BTreeSet<PathBuf> = launches.iter().map(of_launch).collect();
+    let own = own.iter().map(|name| name.display().to_string());
+    let others = runs.iter().zip(runs::names(path, runs));
+    let others = others
+        .filter(|(run, _)| is_other(run))
+        .map(|(_, name)| name);
+    Err(several_runs(path, own.chain(others).collect(), false))
+}
+
+/// Whether the runs could be the processes of one, which their files do not show.
+fn may_be_one(runs: &[Run]) -> bool {
+    let mut sources = runs.iter().flat_map(|run| &run.sources);
+    let format = runs[0].sources[0].best().0;
+    runs.len() > 1
+        && format != Format::ChromeTrace
+        && sources.all(|source| {
+            let is_ours = Published::read(&Output(source.name.clone())).is_some();
+            source.best().0 == format && !source.is_workload && !is_ours
         })
 }
 
-fn is_database(file: &Path) -> bool {
-    ends_with(file, ".db") && RocpdShards::is_database(file)
-}
-
-fn has_dispatches(file: &Path) -> bool {
-    DISPATCH_ENDS.iter().any(|end| ends_with(file, end))
-}
-
-fn has_statistics(file: &Path) -> bool {
-    ends_with(file, STATISTICS_END)
-}
-
-/// Adds the files under a folder, but for hidden ones.
-fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-        match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true if depth < DEEPEST => search(&entry.path(), depth + 1, found),
-            true => {}
-            false => found.push(entry.path()),
-        }
+fn several_runs(path: &Path, names: Vec<String>, may_be_one: bool) -> ImportError {
+    ImportError::SeveralRuns {
+        path: path.to_owned(),
+        names,
+        as_one: may_be_one.then(|| Choice::All.of(path)),
     }
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 pub enum Flaw {
     Nameless,
     Repeated,
+    Malformed,
     NoTime,
     EndsBeforeStart,
     ImpossibleTime,
@@ -69,6 +70,7 @@ impl Flaws {
             let what = match flaw {
                 Flaw::Nameless => "without a Kernel_Name, such as totals, are left out",
                 Flaw::Repeated => "that repeat an earlier one are left out",
+                Flaw::Malformed => "that are not valid JSON are left out",
                 Flaw::NoTime => "whose start or end is 0 or empty add no time",
                 Flaw::EndsBeforeStart => "that end before they start add no time",
                 Flaw::ImpossibleTime => {

@@ -8,7 +8,7 @@ use recording::{Broadcast, Detail, ReadOptions, Recording, Sink, Summary, shards
 use crate::error::{ImportError, Result};
 use crate::names::pass_of;
 use crate::rocpd::RocpdShards;
-use crate::{csv, reruns};
+use crate::{chrome_trace, csv, reruns, rocprofv3_json};
 
 pub enum Input {
     /// Perhaps of several runs, among which the caller chooses.
@@ -16,6 +16,10 @@ pub enum Input {
     Databases(Vec<PathBuf>),
     /// CSV files with a row for each dispatch, or for each of its counters.
     DispatchFiles(Vec<PathBuf>),
+    /// rocprofv3's JSON.
+    JsonFiles(Vec<PathBuf>),
+    /// PyTorch's traces, or the first rocprof's.
+    ChromeTraces(Vec<PathBuf>),
     /// CSV files with a row for each kernel name.
     Statistics(Vec<PathBuf>),
 }
@@ -24,7 +28,14 @@ impl Input {
     /// Sends all of the input to `sink`, and totals it in the detail that a report needs.
     pub fn read(&self, sink: &mut dyn Sink) -> Result<Summary> {
         let (mut summary, files) = match self {
-            Self::Launches(launches) => return read_launches(launches, sink),
+            Self::Launches(launches) => {
+                let mut summary = read_launches(launches, sink)?;
+                let stated = Vec::from_iter(summary.notices.texts());
+                let mut lost = reruns::losses_of_launches(launches);
+                lost.retain(|loss| !stated.contains(&loss));
+                summary.input_notes.splice(..0, lost);
+                return Ok(summary);
+            }
             Self::Databases(files) => {
                 let passes = files
                     .iter()
@@ -33,6 +44,8 @@ impl Input {
                 (read_launches(&[shards.launch()], sink)?, files)
             }
             Self::DispatchFiles(files) => (csv::read_traces(files, broadcast(sink))?, files),
+            Self::JsonFiles(files) => (rocprofv3_json::read(files, broadcast(sink))?, files),
+            Self::ChromeTraces(files) => (chrome_trace::read(files, broadcast(sink))?, files),
             Self::Statistics(files) => (csv::read_statistics(files, broadcast(sink))?, files),
         };
         summary.input_notes.splice(..0, reruns::problems_of(files));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use launch::{Launch, Name, Output, Settings};
 use recording::files::{FileKind, Published, formulas};
 
-use crate::names::pass_of;
+use crate::names::{unpacked, without_passes};
 
 /// Whether a later run of a launch's name has written files. That run's shards may be gone.
 pub fn is_outdated(launch: &Launch) -> bool {
@@ -42,11 +42,18 @@ pub fn note_on_launch(launch: &Launch) -> Option<String> {
 pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
     let current = files.iter().filter(|file| Published::age_of(file) == 0);
     let outputs: BTreeSet<Output> = current
-        .filter_map(|file| FileKind::output_of(file))
+        .filter_map(|file| FileKind::output_of(&unpacked(file)))
         .collect();
+    // What the passes lost together, such as a pass that never ran, is in the folder above theirs.
+    let of_run = |output: &Output| {
+        let own = Published::read(output)?;
+        let above = Published::read(&Output(without_passes(&output.0)));
+        let above = above.filter(|above| above.is_of_run(own.started_ns, own.job.as_ref()));
+        Some([Some(own), above])
+    };
     let mut losses = BTreeSet::new();
     let mut warnings = BTreeSet::new();
-    for published in outputs.iter().filter_map(Published::read) {
+    for published in outputs.iter().filter_map(of_run).flatten().flatten() {
         losses.extend(published.losses);
         warnings.extend(published.warnings);
     }
@@ -55,17 +62,26 @@ pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
     losses.into_iter().chain(warnings).collect()
 }
 
+/// What the `run.json` of these launches says that they have lost. The shards may no longer show it.
+pub fn losses_of_launches(launches: &[Launch]) -> Vec<String> {
+    let mut losses = BTreeSet::new();
+    for launch in launches {
+        let Settings { started, job, .. } = &launch.settings;
+        for name in [launch.name(), launch.name_above()].into_iter().flatten() {
+            let published = Published::read(&name.with(0));
+            let own = published.filter(|published| published.is_of_run(*started, job.as_ref()));
+            losses.extend(own.into_iter().flat_map(|published| published.losses));
+        }
+    }
+    losses.into_iter().collect()
+}
+
 /// Removes the files of all but the latest run of each name, whose passes are in folders of their
 /// own. Returns a note on them.
 pub fn take_older(files: &mut Vec<PathBuf>) -> Option<String> {
     let run_of = |file: &Path| {
         let output = FileKind::output_of(file)?;
-        let name: PathBuf = output
-            .0
-            .iter()
-            .filter(|part| pass_of(part.as_ref()).is_none())
-            .collect();
-        Some((Output(name), Published::read(&output)?))
+        Some((Output(without_passes(&output.0)), Published::read(&output)?))
     };
     let mut latest: HashMap<PathBuf, Published> = HashMap::new();
     for (name, own) in files.iter().filter_map(|file| run_of(file)) {

@@ -22,7 +22,7 @@ pub fn read(
     stream: &mut Stream,
     mut sheet: Sheet,
     around: &Surroundings,
-    pass: Option<u32>,
+    pass: usize,
     gives_calls: bool,
 ) -> Result<()> {
     let exact = exact_figures(&sheet.path)?;
@@ -40,7 +40,7 @@ pub fn read(
             stream.flaws.note(Flaw::Nameless, || sheet.place());
             continue;
         }
-        if has_identity && is_repeat(&mut stream.flaws, &sheet, pass) {
+        if has_identity && is_repeat(&mut stream.flaws, &sheet, (pass, around.rank)) {
             continue;
         }
         let (place, arch) = places.of_row(stream, &sheet, &columns, around)?;

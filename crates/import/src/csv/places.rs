@@ -11,7 +11,7 @@ use super::side_tables::AgentTable;
 use super::workload::Workload;
 use crate::agents::AgentFacts;
 use crate::error::Result;
-use crate::names::{folder_of, without_kind};
+use crate::names::{folder_of, unpacked, without_kind};
 use crate::stream::Stream;
 
 /// What the files beside a file of dispatches say of it.
@@ -36,7 +36,8 @@ impl Surroundings {
             return Ok(stream.processes.number(&label, || label.clone(), rank));
         }
         // rocprofv3 writes a set of files for each process, and not every file has the process's id.
-        let stem = sheet.path.file_stem().unwrap_or_default().to_string_lossy();
+        let file = unpacked(&sheet.path);
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let start = without_kind(&stem).unwrap_or(&stem).trim_end_matches('_');
         let folder = folder_of(&sheet.path);
         let label = || match self.rank {

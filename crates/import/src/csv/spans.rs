@@ -47,7 +47,7 @@ fn read(stream: &mut Stream, mut sheet: Sheet, trace: Trace, around: &Surroundin
     let bytes = column("Bytes");
     let copy_ends = ["Destination_Agent_Id", "Source_Agent_Id"].map(column);
     while sheet.advance()? {
-        if times::is_repeat(&mut stream.flaws, &sheet, None) {
+        if times::is_repeat(&mut stream.flaws, &sheet, ()) {
             continue;
         }
         let times = times::exact(&sheet, time_columns)?;

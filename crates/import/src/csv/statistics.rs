@@ -8,6 +8,7 @@ use super::sheet::{Column, Sheet};
 use super::times::is_repeat;
 use crate::error::{ImportError, Result};
 use crate::flaws::Flaw;
+use crate::names::{by_pass, pass_of};
 use crate::stream::{Names, Stream};
 
 const COLUMNS: [&str; 3] = ["Name", "Calls", "TotalDurationNs"];
@@ -46,7 +47,12 @@ pub fn read_statistics(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
     let mut stream = Stream::new(out, "rows");
     stream.note(ONLY_TIMES);
     let mut names = Names::default();
-    for file in files {
+    // Each pass ran the same kernels again.
+    for file in by_pass(files, pass_of)
+        .into_iter()
+        .next()
+        .unwrap_or_default()
+    {
         let mut sheet = Sheet::open(file)?;
         let [name, calls, total] = COLUMNS.map(|column| sheet.need(column));
         let [name, calls, total] = [name?, calls?, total?];
@@ -61,7 +67,7 @@ pub fn read_statistics(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
                 stream.flaws.note(Flaw::Nameless, || sheet.place());
                 continue;
             }
-            if is_repeat(&mut stream.flaws, &sheet, None) {
+            if is_repeat(&mut stream.flaws, &sheet, ()) {
                 continue;
             }
             let durations = durations(&sheet, [calls, total, min, max], deviation)?;

@@ -1,5 +1,7 @@
 //! A row's start and end, and whether the row has come before.
 
+use std::hash::Hash;
+
 use super::numbers;
 use super::sheet::{Column, Sheet};
 use crate::error::Result;
@@ -8,9 +10,9 @@ use crate::flaws::{Flaw, Flaws, Times, true_times};
 /// A duration counts if rounding can have changed it by no more than this share.
 const ROUNDING_ALLOWED: f64 = 0.01;
 
-/// Whether the current row has been in any file of its pass before.
-pub fn is_repeat(flaws: &mut Flaws, sheet: &Sheet, pass: Option<u32>) -> bool {
-    let is_repeat = !flaws.is_first((pass, sheet.fingerprint()));
+/// Whether the current row has come before in its `scope`, such as its pass.
+pub fn is_repeat(flaws: &mut Flaws, sheet: &Sheet, scope: impl Hash) -> bool {
+    let is_repeat = !flaws.is_first((scope, sheet.fingerprint()));
     if is_repeat {
         flaws.note(Flaw::Repeated, || sheet.place());
     }

@@ -11,7 +11,8 @@ use super::side_tables::AgentTable;
 use super::workload::{Workload, describes_workload, workload_files};
 use super::{dispatches, spans};
 use crate::error::{ImportError, Result};
-use crate::names::{folder_of, pass_of, sibling};
+use crate::lifetime::Lifetime;
+use crate::names::{by_pass, folder_of, pass_of, sibling};
 use crate::stream::Stream;
 
 /// The files with the dispatches of the run that `file` is from.
@@ -32,17 +33,33 @@ pub fn dispatch_files_of_run(file: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Each file with its pass, in the order of the passes. A workload has its passes in one folder.
-fn by_pass(files: &[PathBuf]) -> Vec<(Option<u32>, &PathBuf)> {
-    let pass = |file: &PathBuf| {
-        let in_workload = workload_files(folder_of(file))
-            .iter()
-            .position(|it| it == file);
-        in_workload.map(|index| index as u32).or(pass_of(file))
-    };
-    let mut all = Vec::from_iter(files.iter().map(|file| (pass(file), file)));
-    all.sort_by_key(|(pass, _)| *pass);
-    all
+/// Whether a file has the dispatches that rocprof or rocprofv2 writes, under any name.
+pub fn is_of_older_tool(file: &Path) -> bool {
+    let columns = Sheet::open(file).and_then(|sheet| Columns::of(&sheet));
+    columns.is_ok_and(|columns| columns.is_of_older_tool && columns.has_grid())
+}
+
+/// From the first start of a file's dispatches to their last end.
+pub fn lifetime(file: &Path) -> Result<Lifetime> {
+    let mut sheet = Sheet::open(file)?;
+    let columns = Columns::of(&sheet)?;
+    let mut lifetime = Lifetime::default();
+    while sheet.advance()? {
+        if let Some(Ok([start, end])) = columns.times(&sheet)? {
+            let [first, last] = lifetime.times.unwrap_or([start, end]);
+            lifetime.times = Some([first.min(start), last.max(end)]);
+            lifetime.gpus.insert(sheet.text(columns.agent).into_owned());
+        }
+    }
+    Ok(lifetime)
+}
+
+/// A workload has the files of its passes in one folder.
+fn pass_of_any(file: &Path) -> Option<u32> {
+    let in_workload = workload_files(folder_of(file))
+        .iter()
+        .position(|it| it == file);
+    in_workload.map(|index| index as u32).or(pass_of(file))
 }
 
 /// `files` hold dispatches. The traces of copies, calls and markers are found beside them.
@@ -52,10 +69,9 @@ pub fn read_traces(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
     let has_many_folders = files
         .iter()
         .any(|file| folder_of(file) != folder_of(&files[0]));
-    let by_pass = by_pass(files);
-    for (index, of_pass) in by_pass.chunk_by(|a, b| a.0 == b.0).enumerate() {
+    for (index, of_pass) in by_pass(files, pass_of_any).into_iter().enumerate() {
         stream.processes.begin_pass();
-        for &(pass, file) in of_pass {
+        for file in of_pass {
             let sheet = Sheet::open(file)?;
             let is_of_older_tool = Columns::of(&sheet)?.is_of_older_tool;
             let agents = AgentTable::beside(file)?;
@@ -74,9 +90,9 @@ pub fn read_traces(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
             }
             // Each pass ran the same kernels again, and a counter file repeats the trace beside it.
             let trace = sibling(file, "kernel_trace").filter(|trace| files.contains(trace));
-            let gives_calls = index == 0 && trace.is_none_or(|trace| trace == *file);
+            let gives_calls = index == 0 && trace.is_none_or(|trace| trace == file);
             let known_devices = stream.devices.len();
-            dispatches::read(&mut stream, sheet, &around, pass, gives_calls)?;
+            dispatches::read(&mut stream, sheet, &around, index, gives_calls)?;
             if gives_calls {
                 spans::read_beside(&mut stream, file, &around)?;
             }

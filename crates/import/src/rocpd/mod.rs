@@ -9,5 +9,5 @@ mod samples;
 mod shards;
 mod spans;
 
-pub use shards::RocpdShards;
+pub use shards::{RocpdShards, lifetime};
 pub use spans::NoticeCode;

@@ -5,14 +5,35 @@ use std::io::Read;
 use std::path::Path;
 
 use launch::{Launch, SETTINGS_FILE, Settings};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Row};
 use shard::Record;
 use tempfile::TempDir;
 
 use super::{dispatches, processes, samples, spans};
 use crate::error::{ImportError, RocpdError};
+use crate::lifetime::Lifetime;
 
 const MAGIC: &[u8; 16] = b"SQLite format 3\0";
+
+fn open(file: &Path) -> rusqlite::Result<Connection> {
+    // A cluster's file system may not lock.
+    Connection::open_with_flags_and_vfs(file, OpenFlags::SQLITE_OPEN_READ_ONLY, "unix-none")
+}
+
+/// From the first start of a file's processes to their last end.
+pub fn lifetime(file: &Path) -> Option<Lifetime> {
+    let query = "SELECT min(start), max(end), (SELECT min(hostname) FROM rocpd_info_node)
+                 FROM rocpd_info_process";
+    let read = |row: &Row| {
+        let [start, end]: [i64; 2] = [row.get(0)?, row.get(1)?];
+        Ok(Lifetime {
+            times: Some([start as u64, end as u64]),
+            hostname: row.get(2).unwrap_or_default(),
+            ..Lifetime::default()
+        })
+    };
+    open(file).ok()?.query_row(query, [], read).ok()
+}
 
 /// The shards last as long as this does.
 pub struct RocpdShards {
@@ -26,6 +47,14 @@ impl RocpdShards {
             .and_then(|mut file| file.read_exact(&mut start))
             .is_ok()
             && start == *MAGIC
+    }
+
+    /// Whether a file is a database, and not one of other tables such as the first rocprof's. One
+    /// that is too damaged to tell counts, so that reading it says what is wrong.
+    pub(crate) fn is_rocpd(path: &Path) -> bool {
+        let query = "SELECT 1 FROM sqlite_master WHERE name LIKE 'rocpd_info_process%'";
+        let has_tables = || open(path)?.prepare(query)?.exists([]);
+        Self::is_database(path) && has_tables().unwrap_or(true)
     }
 
     /// Each file comes with the number of its pass.
@@ -52,12 +81,7 @@ impl RocpdShards {
 
     fn add(&self, index: usize, file: &Path, pass: usize) -> Result<(), RocpdError> {
         let folder = self.folder.path();
-        // A cluster's file system may not lock.
-        let database = Connection::open_with_flags_and_vfs(
-            file,
-            OpenFlags::SQLITE_OPEN_READ_ONLY,
-            "unix-none",
-        )?;
+        let database = open(file)?;
         let path_for = |process| folder.join(format!("{index}-{process}.{}", shard::EXTENSION));
         let (mut conversion, command) = processes::begin_shards(&database, pass, path_for)?;
         dispatches::copy(&database, &mut conversion)?;

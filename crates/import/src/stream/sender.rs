@@ -1,5 +1,7 @@
 //! The stream that a run's files go into, and the processes, GPUs and names that their rows share.
 
+use std::path::Path;
+
 use recording::trace_groups::record_kind;
 use recording::{Broadcast, Device, Dispatch, Item, Measurement, Partial, Span, Summary};
 use shard::{DispatchId, Event, NodeId, QueueId, Queued, Timestamp};
@@ -53,6 +55,14 @@ impl<'a> Stream<'a> {
     /// Tells the user of something once, however often it comes up.
     pub fn note(&mut self, text: &str) {
         self.notes.number(text);
+    }
+
+    pub fn note_cut_short(&mut self, file: &Path) {
+        self.note(&format!(
+            "{} is cut short, so the {} after its last whole one are missing",
+            file.display(),
+            self.noun
+        ));
     }
 
     /// The index of a GPU whose label names its host.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use recording::{Device, Dispatch, Item, Partial, Sink, Span, Summary};
 use tempfile::TempDir;
@@ -124,6 +125,13 @@ impl Folder {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
+    }
+
+    /// Makes it seem that a file was written this many seconds into 2001.
+    pub fn date(&self, name: &str, seconds: u64) {
+        let file = fs::File::open(self.0.path().join(name)).unwrap();
+        let time = UNIX_EPOCH + Duration::from_secs(978_307_200 + seconds);
+        file.set_modified(time).unwrap();
     }
 
     /// `path` begins with `DIR`.
