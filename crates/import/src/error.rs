@@ -93,16 +93,18 @@ pub enum ImportError {
     Stream(anyhow::Error),
 }
 
-/// The names are quoted for a shell.
+/// A path as it can be pasted into a shell, in quotes only where it needs them.
+pub fn for_shell(path: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || "/.@_+-=,:".contains(it);
+    match shlex::try_quote(path) {
+        Ok(quoted) if !path.chars().all(is_plain) => quoted.into(),
+        _ => path.to_owned(),
+    }
+}
+
 fn several_runs(path: &Path, names: &[String], as_one: Option<&str>) -> String {
     const LISTED: usize = 20;
-    let quoted = |name: &str| match name
-        .contains(|it: char| !it.is_alphanumeric() && !"/.@_+-=,:".contains(it))
-    {
-        true => shlex::try_quote(name).map_or(name.to_owned(), String::from),
-        false => name.to_owned(),
-    };
-    let listed = Vec::from_iter(names.iter().take(LISTED).map(|name| quoted(name)));
+    let listed = Vec::from_iter(names.iter().take(LISTED).map(|name| for_shell(name)));
     let mut text = format!(
         "{} holds {} {}; name one, such as {}",
         path.display(),
@@ -112,8 +114,8 @@ fn several_runs(path: &Path, names: &[String], as_one: Option<&str>) -> String {
     );
     if let Some(all) = as_one {
         text += &format!(
-            "\nIf they are the processes of one run, name {}",
-            quoted(all)
+            " (or {}, if they are the processes of one run)",
+            for_shell(all)
         );
     }
     text

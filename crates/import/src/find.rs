@@ -1,5 +1,6 @@
 //! What a path holds.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use crate::input::Input;
 use crate::json::Walker;
 use crate::rocpd::RocpdShards;
 use crate::runs::{self, Choice, Format, Run, Source};
-use crate::{csv, reruns};
+use crate::{chrome_trace, csv, reruns};
 
 /// Shards are preferred, since they hold the most. A path may also be the common start of a run's
 /// files, or a folder with `@` and the number of one of its runs.
@@ -55,7 +56,7 @@ pub fn find(path: &Path, notes: &mut Vec<String>) -> Result<Input> {
             return Err(several_runs(
                 path,
                 runs::names(path, &runs),
-                may_be_one(&runs),
+                runs::may_be_one(&runs),
             ));
         }
     };
@@ -134,8 +135,8 @@ fn check_no_other_run(path: &Path, launches: &[Launch], runs: &[Run]) -> Result<
             || Published::read(&name).is_some_and(|it| launches.iter().any(|own| started(&it, own)))
     };
     let is_other = |run: &Run| match run.sources[..] {
-        [only] if only.best().0 == Format::ChromeTrace && runs.len() == 1 => {
-            crate::chrome_trace::identify(only.best().1).is_some()
+        [only] if only.best().0 == Format::ChromeTrace => {
+            chrome_trace::identify(only.best().1).is_some()
         }
         _ => !run.sources.iter().any(is_of_launch),
     };
@@ -146,25 +147,13 @@ fn check_no_other_run(path: &Path, launches: &[Launch], runs: &[Run]) -> Result<
         Some(name) => name.with(0).0,
         None => launch.folder.clone(),
     };
-    let own: std::collections::BTreeSet<PathBuf> = launches.iter().map(of_launch).collect();
+    let own: BTreeSet<PathBuf> = launches.iter().map(of_launch).collect();
     let own = own.iter().map(|name| name.display().to_string());
     let others = runs.iter().zip(runs::names(path, runs));
     let others = others
         .filter(|(run, _)| is_other(run))
         .map(|(_, name)| name);
     Err(several_runs(path, own.chain(others).collect(), false))
-}
-
-/// Whether the runs could be the processes of one, which their files do not show.
-fn may_be_one(runs: &[Run]) -> bool {
-    let mut sources = runs.iter().flat_map(|run| &run.sources);
-    let format = runs[0].sources[0].best().0;
-    runs.len() > 1
-        && format != Format::ChromeTrace
-        && sources.all(|source| {
-            let is_ours = Published::read(&Output(source.name.clone())).is_some();
-            source.best().0 == format && !source.is_workload && !is_ours
-        })
 }
 
 fn several_runs(path: &Path, names: Vec<String>, may_be_one: bool) -> ImportError {

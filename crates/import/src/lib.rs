@@ -23,7 +23,7 @@ mod runs;
 mod stream;
 mod text;
 
-pub use error::{ImportError, RocpdError};
+pub use error::{ImportError, RocpdError, for_shell};
 pub use find::find;
 pub use input::Input;
 pub use rocpd::{NoticeCode, RocpdShards};

@@ -1,4 +1,5 @@
 //! `rocprof-rs report`.
 
+mod other_tools;
 mod page;
 mod sources;

@@ -15,5 +15,5 @@ mod traces;
 mod workload;
 
 pub use statistics::{is_renamed_statistics, read_statistics};
-pub use traces::{dispatch_files_of_run, is_of_older_tool, lifetime, read_traces};
+pub use traces::{dispatch_files_of_run, has_dispatches, is_of_older_tool, lifetime, read_traces};
 pub use workload::workload_files;

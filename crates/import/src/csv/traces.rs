@@ -33,10 +33,19 @@ pub fn dispatch_files_of_run(file: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Whether a file has the dispatches that rocprof or rocprofv2 writes, under any name.
+fn columns_of_dispatches(file: &Path) -> Option<Columns> {
+    let columns = Columns::of(&Sheet::open(file).ok()?).ok();
+    columns.filter(Columns::has_grid)
+}
+
+/// Whether a file has the columns of dispatches, whatever its name.
+pub fn has_dispatches(file: &Path) -> bool {
+    columns_of_dispatches(file).is_some()
+}
+
+/// Whether a file has the dispatches that rocprof or rocprofv2 writes.
 pub fn is_of_older_tool(file: &Path) -> bool {
-    let columns = Sheet::open(file).and_then(|sheet| Columns::of(&sheet));
-    columns.is_ok_and(|columns| columns.is_of_older_tool && columns.has_grid())
+    columns_of_dispatches(file).is_some_and(|columns| columns.is_of_older_tool)
 }
 
 /// From the first start of a file's dispatches to their last end.

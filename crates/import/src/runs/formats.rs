@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use recording::files::FileKind;
+
 use crate::chrome_trace::EVENTS_KEY;
 use crate::csv;
 use crate::error::Result;
@@ -56,33 +58,42 @@ impl Format {
         Ok(None)
     }
 
+    /// The format that a file's name stands for, and the start of that name.
+    pub fn of_name(file: &Path) -> Option<(Self, &str)> {
+        let name = file.file_name()?.to_str()?.trim_end_matches(".gz");
+        let by_end = |&(end, format)| Some((format, name.strip_suffix(end)?));
+        let (format, start) = ENDS.iter().find_map(by_end)?;
+        match start.strip_suffix('_') {
+            Some(start) => Some((format, start)),
+            None => end_is_enough(format).then_some((format, start)),
+        }
+    }
+
     /// The format of a file that a search has come upon, and the start of its name, which the other
-    /// files of its process share. A damaged file counts if its name says what it should be.
+    /// files of its process share. A damaged CSV file counts if its name says what it should be.
     pub fn of_found(file: &Path) -> Option<(Self, &str)> {
-        let name = file.file_name()?.to_str()?;
-        let unpacked = name.trim_end_matches(".gz");
-        let by_end = |&(end, format)| {
-            let start: &str = unpacked.strip_suffix(end)?;
-            Some((format, start.strip_suffix('_')?))
-        };
-        let by_name = ENDS.iter().find_map(by_end);
-        let (stem, extension) = unpacked.rsplit_once('.')?;
-        let format = match (extension, by_name) {
-            ("db", _) => RocpdShards::is_rocpd(file).then_some(Self::Database)?,
-            ("csv", Some((format, _))) => format,
-            ("csv", None) => match ENDS.iter().find(|(end, _)| unpacked.ends_with(end)) {
-                Some(&(end, format)) => return Some((format, unpacked.strip_suffix(end)?)),
-                None if stem.ends_with(".stats") && csv::is_renamed_statistics(file) => {
-                    return Some((Self::Statistics, stem.strip_suffix(".stats")?));
-                }
-                None => csv::is_of_older_tool(file).then_some(Self::Dispatches)?,
-            },
-            ("json", _) => Self::of_json(file).ok()??,
+        let by_name = Self::of_name(file);
+        let name = file.file_name()?.to_str()?.trim_end_matches(".gz");
+        let (stem, extension) = name.rsplit_once('.')?;
+        let format = match extension {
+            "db" if RocpdShards::is_rocpd(file) => Self::Database,
+            "json" => Self::of_json(file).ok()??,
+            "csv" if by_name.is_some() => return by_name,
+            "csv" if stem.ends_with(".stats") && csv::is_renamed_statistics(file) => {
+                return Some((Self::Statistics, stem.strip_suffix(".stats")?));
+            }
+            "csv" if FileKind::of_file(file).is_none() && csv::has_dispatches(file) => {
+                Self::Dispatches
+            }
             _ => return None,
         };
-        Some(match by_name {
-            Some((named, start)) if named == format => (format, start),
-            _ => (format, stem),
-        })
+        by_name
+            .filter(|(named, _)| *named == format)
+            .or(Some((format, stem)))
     }
+}
+
+/// Whether a name needs nothing before its end. `results.json` alone is the first rocprof's.
+fn end_is_enough(format: Format) -> bool {
+    matches!(format, Format::Dispatches | Format::Statistics)
 }

@@ -115,6 +115,19 @@ pub fn group(sources: &[Source]) -> Vec<Run<'_>> {
     runs
 }
 
+/// Whether several runs could be the processes of one, though their files do not show it.
+pub fn may_be_one(runs: &[Run]) -> bool {
+    let sources = runs.iter().flat_map(|run| &run.sources);
+    let look = |source: &&Source| {
+        let format = source.best().0;
+        let is_ours = Published::read(&Output(source.name.clone())).is_some();
+        let is_process = !is_ours && !source.is_workload && format != Format::ChromeTrace;
+        Some((format, pattern(source.name.file_name()?.as_ref()))).filter(|_| is_process)
+    };
+    let looks: BTreeSet<_> = sources.map(look).collect();
+    runs.len() > 1 && looks.len() == 1 && !looks.contains(&None)
+}
+
 /// Puts together all sources that a chain of links joins.
 fn linked<'a, T>(
     all: &[(&'a Source, T)],

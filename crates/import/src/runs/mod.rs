@@ -8,6 +8,6 @@ mod naming;
 mod search;
 
 pub use formats::Format;
-pub use grouping::{Run, group};
+pub use grouping::{Run, group, may_be_one};
 pub use naming::{Choice, names};
 pub use search::{Source, named, under};

@@ -1,6 +1,6 @@
 //! Finding the files that can be read, and which of them are of one process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -100,11 +100,20 @@ fn sources(
     is_wanted: impl Fn(&Path) -> bool,
 ) -> (Vec<Source>, Option<String>) {
     files.sort();
+    // Beside a run's own files, one under another name is a copy that someone has made.
+    let named = files.iter().filter(|file| Format::of_name(file).is_some());
+    let with_own_files = BTreeSet::from_iter(named.map(|file| folder_of(file).to_owned()));
+    let is_copy = |file: &Path, format| {
+        format == Format::Dispatches
+            && Format::of_name(file).is_none()
+            && with_own_files.contains(folder_of(file))
+            && !csv::is_of_older_tool(file)
+    };
     let mut described = BTreeMap::new();
     files.retain(|file| {
         let found =
             Format::of_found(file).map(|(format, start)| (format, folder_of(file).join(start)));
-        let found = found.filter(|(_, name)| is_wanted(name));
+        let found = found.filter(|(format, name)| is_wanted(name) && !is_copy(file, *format));
         found.is_some_and(|found| described.insert(file.clone(), found).is_none())
     });
     let older = reruns::take_older(&mut files);

@@ -108,9 +108,7 @@ fn an_old_trace_of_an_nvidia_gpu_keeps_its_nanoseconds() {
     1712345678901234567..1712345678901234569 gemm x8, id 2, stream 7, queue 7, lds 512 on GPU 2 (sm_90)
     1712345678901240000..1712345678901241000 MEMORY_COPY MEMORY_COPY_DEVICE_TO_HOST, bytes 8 on GPU 2 (sm_90)
     ");
-    insta::assert_snapshot!(summary.input_notes.join("\n"), @r"
-    events whose start or end is 0 or empty add no time: 1 of them, from DIR/a.json
-    ");
+    insta::assert_snapshot!(summary.input_notes.join("\n"), @"events whose start or end is 0 or empty add no time: 1 of them, from DIR/a.json");
 }
 
 #[test]
@@ -134,9 +132,7 @@ fn a_damaged_event_spoils_no_other() {
     4000..5000 k<"}"> x0
     end of process 0
     "#);
-    insta::assert_snapshot!(summary.input_notes.join("\n"), @r"
-    events that are not valid JSON are left out: 1 of them, from DIR/a.json:5
-    ");
+    insta::assert_snapshot!(summary.input_notes.join("\n"), @"events that are not valid JSON are left out: 1 of them, from DIR/a.json:5");
 }
 
 #[test]

@@ -67,9 +67,7 @@ fn rounded_times_count_only_where_the_duration_survives() {
     13386742234690000..13386742234700548 kept x1 SQ_WAVES=Some(1.0)
     end of process 0
     ");
-    insta::assert_snapshot!(summary.input_notes.join("\n"), @r"
-    rows whose start and end were rounded, as a spreadsheet does, add no time: 2 of them, from DIR/pmc_perf.csv:2
-    ");
+    insta::assert_snapshot!(summary.input_notes.join("\n"), @"rows whose start and end were rounded, as a spreadsheet does, add no time: 2 of them, from DIR/pmc_perf.csv:2");
 }
 
 #[test]

@@ -31,6 +31,7 @@ fn runs_in(folder: &Folder) -> String {
         .split_whitespace()
         .skip(1)
         .filter(|word| word.starts_with("DIR"));
+    let names = names.map(|name| name.trim_end_matches(','));
     let each = names.map(|name| format!("{name}: {}", dispatches(name).unwrap()));
     Vec::from_iter(each).join(", ")
 }
@@ -69,12 +70,10 @@ fn other_names_are_other_runs() {
         ),
         ("old/deep/results.db", "not rocpd".into()),
         ("notes.csv", "a,b\n1,2".into()),
+        ("after_kernel_trace copy.csv", kernel(2, 50, 100)),
         ("config.json", "{}".into()),
     ];
-    assert_eq!(
-        runs(&files),
-        "DIR/after: 1, DIR/before: 1, DIR/old: 3, DIR@all: 5"
-    );
+    assert_eq!(runs(&files), "DIR/after: 1, DIR/before: 1, DIR/old: 3");
 }
 
 #[test]
@@ -98,7 +97,7 @@ fn reruns_of_several_processes_or_passes_are_numbered_by_time() {
     let named =
         ["pmc_1/a", "pmc_2/a", "pmc_1/b"].map(|name| format!("{name}_counter_collection.csv"));
     let named = [0, 1, 2].map(|index| (&*named[index], kernel(1, 5000 * index as u64, 1)));
-    assert_eq!(runs(&named), "DIR/a: 1, DIR/b: 1, DIR@all: 2");
+    assert_eq!(runs(&named), "DIR/a: 1, DIR/b: 1");
 }
 
 #[test]

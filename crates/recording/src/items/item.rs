@@ -27,7 +27,7 @@ pub enum Item<'a> {
     Partial(Partial<'a>),
 }
 
-/// What a CSV file says of kernels where it has less than whole dispatches. Shards give none.
+/// What an imported file says of kernels where it has less than whole dispatches. Shards give none.
 #[derive(Clone, Copy)]
 pub enum Partial<'a> {
     /// A dispatch whose times are missing or cannot be true. It counts as a call.

@@ -14,7 +14,7 @@ pub struct ProcessContext<'a> {
     /// Names the process for people.
     pub label: String,
     pub rank: Option<u32>,
-    /// `None` if the shard's record of it is damaged, or the process is from a CSV file.
+    /// `None` if the shard's record of it is damaged, or the process is from a CSV or JSON file.
     pub record: Option<&'a Process>,
     /// When recording began.
     pub started: Option<u64>,

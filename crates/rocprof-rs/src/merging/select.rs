@@ -119,16 +119,28 @@ fn read_whole(path: &Path) -> Result<(Input, Profile), Failure> {
 
 fn check_one_run(path: &Path, launches: &[Launch]) -> Result<(), SeveralRuns> {
     let runs: BTreeSet<String> = launches.iter().map(run_id).collect();
-    if runs.len() <= 1 {
+    // A rerun under torchrun has the job of the run before, but it has the same ranks again too.
+    let mut names_by_rank: BTreeMap<u32, BTreeSet<Option<Name>>> = BTreeMap::new();
+    for launch in launches {
+        for rank in launch::ranks::joined(&launch.folder) {
+            let names = names_by_rank.entry(rank.index).or_default();
+            names.insert(run_name(launch));
+        }
+    }
+    let count = names_by_rank
+        .values()
+        .map(BTreeSet::len)
+        .fold(runs.len(), usize::max);
+    if count <= 1 {
         return Ok(());
     }
     let names = launches.iter().filter_map(run_name);
     let names: BTreeSet<String> = names
-        .map(|name| name.with(0).0.display().to_string())
+        .map(|name| import::for_shell(&name.with(0).0.display().to_string()))
         .collect();
     Err(SeveralRuns {
         path: path.to_owned(),
-        count: runs.len(),
+        count,
         names: names.into_iter().take(LISTED).collect(),
     })
 }
@@ -178,6 +190,22 @@ pub mod tests {
             newest(&[("a", 3), ("a", 1), ("b", 2)]),
             ["b.shards/2", "a.shards/3"]
         );
+    }
+
+    #[test]
+    fn launches_of_one_job_are_two_runs_if_they_have_the_same_rank() {
+        let outcome = |second_rank: u32| {
+            let root = tempfile::tempdir().unwrap();
+            let launches = [("a", 0), ("b", second_rank)].map(|(name, index)| {
+                let mut launch = launch_in(root.path(), name, 1);
+                launch.settings.job = Some("torchrun".into());
+                let world_size = None;
+                launch::ranks::claim(&launch.folder, shard::Rank { index, world_size }).unwrap();
+                launch
+            });
+            check_one_run(root.path(), &launches).map_err(|runs| runs.count)
+        };
+        assert_eq!([1, 0].map(outcome), [Ok(()), Err(2)]);
     }
 
     #[test]
