@@ -37,6 +37,7 @@ mod install;
 mod installations;
 mod intervals;
 mod items;
+mod kernel_lists;
 mod kernels;
 mod late_clients;
 mod launcher;

@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::kernel::{self, Kernel};
-use crate::libraries;
-use crate::outline::{Outline, cut, width};
+use crate::outline::{CUT, Outline, cut, width};
 use crate::pieces::{self, Place};
+use crate::{libraries, types};
 
 /// No short name has more characters.
 pub const LONGEST_SHORT_NAME: usize = 72;
-const LONGEST_PIECE: usize = 24;
+
 /// How often kernels that look alike are divided, before the rest are numbered.
 const MOST_DIVISIONS: usize = 10;
 
@@ -33,10 +33,14 @@ pub fn short_names(full_names: &[&str]) -> Vec<String> {
     let mut names = vec![String::new(); entries.len()];
     for (text, group) in alike {
         let members = Vec::from_iter(group.iter().map(|index| &entries[*index]));
-        let room = LONGEST_SHORT_NAME - width(text) - " []".len();
+        let text = match group.len() > 1 && text.ends_with('…') {
+            true => cut(text, CUT),
+            false => text.to_owned(),
+        };
+        let room = LONGEST_SHORT_NAME - width(&text) - " []".len();
         for (index, pieces) in group.iter().zip(telling_pieces(&members, room)) {
             names[*index] = match pieces.is_empty() {
-                true => text.to_owned(),
+                true => text.clone(),
                 false => format!("{text} [{pieces}]"),
             };
         }
@@ -145,7 +149,7 @@ impl<'a> Differences<'a> {
                 .map_or(usize::MAX, |(index, _)| *index);
             let is_type = pieces
                 .iter()
-                .all(|piece| crate::types::number_type(piece).is_some());
+                .all(|piece| types::number_type(piece).is_some());
             (place.0, Reverse(pieces.len()), !is_type, position, place.1)
         });
         places
@@ -157,9 +161,10 @@ impl<'a> Differences<'a> {
             return;
         }
         let mut places = self.places(group).into_iter();
-        let Some((place, labels)) =
-            places.find_map(|(place, pieces)| Some((place, labels(&pieces, room)?)))
-        else {
+        let Some((place, labels)) = places.find_map(|(place, pieces)| {
+            let labels = pieces::labels(&pieces, room)?;
+            Some((place, FxHashMap::from_iter(pieces.into_iter().zip(labels))))
+        }) else {
             return;
         };
         let mut parts = FxHashMap::<&str, Vec<usize>>::default();
@@ -178,48 +183,17 @@ impl<'a> Differences<'a> {
     }
 }
 
-/// How to show each of some pieces in `room` characters, if they still differ then.
-fn labels<'a>(pieces: &[&'a str], room: usize) -> Option<FxHashMap<&'a str, String>> {
-    let spelt = Vec::from_iter(pieces.iter().map(|piece| pieces::spell(piece)));
-    let longest = spelt.iter().map(|label| width(label)).max()?;
-    let room = room.min(LONGEST_PIECE);
-    // Long identifiers lose the words that they all start with.
-    let shared = match longest > room.min(16) {
-        true => shared_start(&spelt),
-        false => 0,
-    };
-    let labels = Vec::from_iter(
-        spelt
-            .iter()
-            .map(|label| cut(label[shared..].trim_start_matches('_'), room)),
-    );
-    let is_legible = room >= longest.min(8);
-    (is_legible && labels.iter().any(|label| *label != labels[0]))
-        .then(|| pieces.iter().copied().zip(labels).collect())
-}
-
-/// The length of the whole words with which all `texts` start.
-fn shared_start(texts: &[String]) -> usize {
-    let first = texts[0].as_bytes();
-    let shared = |text: &String| text.bytes().zip(first).take_while(|(a, b)| a == *b).count();
-    let is_boundary = |at: &usize| {
-        let starts_word = |byte: &u8| *byte == b'_' || byte.is_ascii_uppercase();
-        (texts.iter()).all(|text| text.as_bytes().get(*at).is_none_or(starts_word))
-    };
-    let length = texts.iter().map(shared).min().unwrap_or(0);
-    (1..=length).rev().find(is_boundary).unwrap_or(0)
-}
-
 /// Numbers the names that are there more than once, passing over numbers that give another name.
 fn number_repeats(names: &mut [String]) {
     let mut counts = FxHashMap::<String, usize>::default();
     for name in names.iter() {
         *counts.entry(name.clone()).or_default() += 1;
     }
+    let digits = (2 * names.len()).to_string().len();
     let mut last_numbers = FxHashMap::<String, usize>::default();
     for name in names.iter_mut().filter(|name| counts[*name] > 1) {
         // Names that are cut to the same stem are numbered together, so they stay apart.
-        let stem = cut(name, LONGEST_SHORT_NAME - " #1234567".len());
+        let stem = with_room_for_number(name, digits);
         let number = last_numbers.entry(stem.clone()).or_default();
         *name = loop {
             *number += 1;
@@ -229,4 +203,18 @@ fn number_repeats(names: &mut [String]) {
             }
         };
     }
+}
+
+/// Whole pieces go before the rest is cut.
+fn with_room_for_number(name: &str, digits: usize) -> String {
+    let room = LONGEST_SHORT_NAME - " #".len() - digits;
+    let mut name = name.to_owned();
+    while width(&name) > room && name.ends_with(']') {
+        name = match name.rsplit_once(' ') {
+            Some((before, last)) if last.starts_with('[') => before.to_owned(),
+            Some((before, _)) => format!("{before}]"),
+            None => break,
+        };
+    }
+    cut(&name, room)
 }

@@ -22,21 +22,24 @@ pub enum Family {
 const COMMUNICATION_LIBRARIES: &str = "nccl* rccl* msccl* rocshmem* nvshmem* roc_shmem quickreduce deep_ep mori userbuffers \
      kuserbuffers symmetric_memory";
 const COLLECTIVES: &str = "all_reduce allreduce* all_gather allgather* reduce_scatter reducescatter* all_to_all \
-     alltoall* all_2_all sendrecv cross_device_reduce multimem ep_dispatch ep_combine";
+     alltoall* all_2_all sendrecv cross_device_reduce multimem \
+     ggml_cuda_ar_kernel ep_dispatch ep_combine";
 /// With one of these, a collective's word is about the threads of one GPU, or about a step before
 /// or after the exchange.
 const LOCAL_WORK: &str = "warp_all* wave_all* block_all* dispatch_layout";
 
 /// The first row that has one of a name's words decides. Convolutions come before GEMMs, since
 /// most are implicit GEMMs. A plain `copy` comes after both, since it may say how one loads.
-const WORDS: [(Family, &str); 9] = [
+const WORDS: [(Family, &str); 10] = [
+    (Family::Elementwise, "rope_norm masked_fill"),
     (
         Family::Copy,
         "memcpy memset reshape_and_cache concat_and_cache",
     ),
     (
         Family::Attention,
-        "attn attention attend flash flashattn fattn fmha* mha mla sdpa",
+        "attn attention attend flash flashattn fattn fmha* mha mla sdpa bwd_kernel_dk_dv \
+         bwd_kernel_dq bwd_kernel_fuse",
     ),
     (
         Family::Convolution,
@@ -45,13 +48,13 @@ const WORDS: [(Family, &str); 9] = [
     ),
     (
         Family::Gemm,
-        "*gemm gemmk gemmt *gemv gemvn gemvt gemvx matmul mat_mul mat_mult matmult matrix_mul* \
+        "*gemm gemmk gemmt *gemv* matmul mat_mul mat_mult matmult matrix_mul* \
          mul_mat bmm addmm scaled_mm flatmm nvjet wv_split_k llmm marlin fmoe fused_moe \
          split_kreduce split_k_reduce splitk_reduce",
     ),
     (
         Family::Copy,
-        "copy cpy fill cat concat sub_tensor_op_with_scalar",
+        "copy scopy cpy fill cat concat sub_tensor_op_with_scalar",
     ),
     (
         Family::Random,
@@ -69,7 +72,7 @@ const WORDS: [(Family, &str); 9] = [
     ),
     (
         Family::Elementwise,
-        "elementwise pointwise eltwise unary binary_op bin_bcast add mul scale scal *axpy triad \
+        "elementwise pointwise eltwise unary binary_op bin_bcast add mul scale scal sscal hscal *axpy triad \
          activation relu gelu silu swiglu sigmoid tanh clamp dropout rope rotary quant quantize \
          dequant dequantize cast convert adam adamw op_tensor",
     ),
@@ -94,6 +97,7 @@ impl Family {
 
     /// The family that the words of an operation name. It is never `Collective`.
     pub(crate) fn of_words(name: &str) -> Option<Self> {
+        (!name.is_empty()).then_some(())?;
         let words = Words::of(name);
         let row = WORDS.iter().find(|(_, patterns)| words.has_any(patterns));
         row.map(|(family, _)| *family)
@@ -112,7 +116,13 @@ impl Family {
         if around.has_any("aiter") && own.has_any("pa") {
             return Self::Attention;
         }
-        let family = Self::of_words(name).or_else(|| Self::of_words(namespaces));
+        // A library of GEMMs, such as `fbgemm_gpu`, has many other kernels.
+        let is_nameless = name.eq_ignore_ascii_case("kernel");
+        let of_namespace = || {
+            let family = Self::of_words(namespaces)?;
+            (is_nameless || matches!(family, Self::Attention | Self::Random)).then_some(family)
+        };
+        let family = Self::of_words(name).or_else(of_namespace);
         family.unwrap_or(Self::Other)
     }
 }

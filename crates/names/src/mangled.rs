@@ -48,6 +48,9 @@ impl Write for Bounded {
 /// About the first `limit` bytes of a symbol's name, if it is mangled.
 pub fn demangle(symbol: &str, limit: usize) -> Option<String> {
     let encoding = symbol.strip_prefix("_Z")?;
+    let encoding = encoding.strip_prefix('L').unwrap_or(encoding);
+    (encoding.starts_with(|first: char| first.is_ascii_digit() || "NSZ".contains(first)))
+        .then_some(())?;
     let function = symbol.split(['.', ' ']).next()?;
     let mut name = Bounded {
         text: String::new(),
@@ -61,7 +64,7 @@ pub fn demangle(symbol: &str, limit: usize) -> Option<String> {
         return Some(name.text);
     }
     let mut reader = Reader {
-        rest: encoding.strip_prefix('L').unwrap_or(encoding),
+        rest: encoding,
         text: String::new(),
     };
     reader.item(0);

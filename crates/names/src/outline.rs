@@ -6,7 +6,7 @@ use crate::family::Family;
 pub const AIM: usize = 48;
 /// A name up to this long is not worth cutting.
 pub const TOLERATED: usize = 56;
-/// A name that is cut leaves room for what tells it from others.
+/// A name that is cut anyway is cut to this where it needs room for what tells it from others.
 pub const CUT: usize = 44;
 
 pub struct Outline {
@@ -24,10 +24,7 @@ impl Outline {
         let parts = parts.iter().copied().filter(|part| !part.is_empty());
         let text = Vec::from_iter(parts).join(" ");
         Self {
-            text: match width(&text) <= TOLERATED {
-                true => text,
-                false => cut(&text, CUT),
-            },
+            text: cut(&text, TOLERATED),
             hints: Vec::new(),
             family: family.into(),
         }

@@ -5,10 +5,11 @@ use crate::syntax::{self, Segment};
 /// How far a search descends into nested template arguments.
 pub const DEEPEST: usize = 8;
 
+const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// `enum ggml_type`, by value. Gaps are types that were withdrawn.
 const GGML_TYPES: &str = "f32 f16 q4_0 q4_1 4 5 q5_0 q5_1 q8_0 q8_1 q2_K q3_K q4_K q5_K q6_K q8_K \
     iq2_xxs iq2_xs iq3_xxs iq1_s iq4_nl iq3_s iq2_s iq4_xs i8 i16 i32 i64 f64 iq1_m bf16 31 32 33 \
-    tq1_0 tq2_0 36 37 38 mxfp4";
+    tq1_0 tq2_0 36 37 38 mxfp4 nvfp4 q1_0 q2_0";
 
 /// The short name of a type of number, given without its namespace.
 pub fn number_type_named(name: &str) -> Option<&'static str> {
@@ -44,6 +45,8 @@ pub fn number_type_named(name: &str) -> Option<&'static str> {
         | "__nv_fp8_e5m2"
         | "bf8_fnuz_t"
         | "bf8_ocp_t" => "bf8",
+        "__half2" => "fp16x2",
+        "__hip_bfloat162" | "__nv_bfloat162" => "bf16x2",
         "f4x2_pk_t" | "pk_float4_e2m1_t" | "fp4x2_t" => "fp4",
         _ => return None,
     })
@@ -65,13 +68,21 @@ fn pointee(mut text: &str) -> &str {
 /// The short name of a type of number, or of what a pointer to one points at.
 pub fn number_type(argument: &str) -> Option<&'static str> {
     let bare = pointee(argument);
-    if bare.len() > 48 {
+    if bare.len() > 64 {
         return None;
     }
     match bare.split_once('<') {
         Some((class, part)) if class.contains("complex") => match part {
             "float>" => Some("cfloat"),
             "double>" => Some("cdouble"),
+            _ => None,
+        },
+        // PyTorch's kernels that only move elements know nothing of them but their size.
+        Some((class, size)) if class.ends_with("::OpaqueType") => match syntax::number_in(size)? {
+            1 => Some("1 byte"),
+            2 => Some("2 bytes"),
+            4 => Some("4 bytes"),
+            8 => Some("8 bytes"),
             _ => None,
         },
         Some(_) => None,
@@ -91,6 +102,7 @@ pub fn literal(argument: &str) -> Option<&str> {
             let name = GGML_TYPES.split(' ').nth(index.try_into().ok()?);
             name.or(Some(digits))
         }
+        ("(char", Ok(code @ 65..=90)) => LETTERS.get(code as usize - 65..code as usize - 64),
         (_, Ok(_)) => Some(digits),
         _ => matches!(value, "true" | "false").then_some(value),
     }

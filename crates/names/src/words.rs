@@ -20,13 +20,13 @@ pub fn split(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The words of a name in lower case, with a space on each side of each.
+/// The words of a name in lower case, with a `_` on each side of each.
 pub struct Words(String);
 
 impl Words {
     pub fn of(name: &str) -> Self {
-        let mut text = " ".to_owned();
-        text.extend(split(name).flat_map(|word| [word, " "]));
+        let mut text = "_".to_owned();
+        text.extend(split(name).flat_map(|word| [word, "_"]));
         text.make_ascii_lowercase();
         Self(text)
     }
@@ -34,15 +34,14 @@ impl Words {
     /// Whether one of the `patterns`, which have spaces between them, is there. A pattern is whole
     /// words joined by `_`. A `*` at either end stands for the rest of a word.
     pub fn has_any(&self, patterns: &str) -> bool {
-        let text = self.0.as_bytes();
+        let text = &self.0;
         patterns.split(' ').any(|pattern| {
-            let core = pattern.trim_matches('*').as_bytes();
-            let same = |(ours, theirs): (&u8, &u8)| ours == theirs || [*ours, *theirs] == *b" _";
-            text.windows(core.len() + 2).any(|window| {
-                window[1..].iter().zip(core).all(same)
-                    && (window[0] == b' ' || pattern.starts_with('*'))
-                    && (window[core.len() + 1] == b' ' || pattern.ends_with('*'))
-            })
+            let core = pattern.trim_matches('*');
+            let is_whole = |(at, _)| {
+                (pattern.starts_with('*') || text[..at].ends_with('_'))
+                    && (pattern.ends_with('*') || text[at + core.len()..].starts_with('_'))
+            };
+            text.contains(core) && text.match_indices(core).any(is_whole)
         })
     }
 }

@@ -1,10 +1,10 @@
 //! Finds the library that a kernel is from.
 
-use super::{any, composable_kernel, generated, loops, primitives, pytorch, tensile};
+use super::{any, composable_kernel, generated, loops, nvidia, primitives, pytorch, tensile};
 use crate::kernel::Kernel;
 use crate::outline::Outline;
 
-const LIBRARIES: [fn(&Kernel) -> Option<Outline>; 13] = [
+const LIBRARIES: [fn(&Kernel) -> Option<Outline>; 14] = [
     tensile::gemm,
     pytorch::operation,
     composable_kernel::gridwise,
@@ -17,6 +17,7 @@ const LIBRARIES: [fn(&Kernel) -> Option<Outline>; 13] = [
     generated::nccl,
     generated::miopen,
     generated::rocclr,
+    |kernel| nvidia::product(kernel.own.name),
     any::entry_point,
 ];
 

@@ -14,6 +14,7 @@ pub fn gridwise(kernel: &Kernel) -> Option<Outline> {
     let methods = ["_xdl", "_wmma", "_dl", "_multi", "_2lds"];
     let end = methods.iter().filter_map(|method| name.find(method)).min();
     let operation = match &name[..end.unwrap_or(name.len())] {
+        _ if name.ends_with("bwd_weight") => "conv_bwd_weight",
         "gemm" => "GEMM",
         "batched_gemm" => "batched GEMM",
         "grouped_gemm" => "grouped GEMM",
@@ -22,7 +23,7 @@ pub fn gridwise(kernel: &Kernel) -> Option<Outline> {
     };
     let family = match name.contains("gemm_softmax_gemm") {
         true => Some(Family::Attention),
-        false => Family::of_words(name),
+        false => Family::of_words(operation),
     };
     let grid = (kernel.own.arguments().next()).and_then(|first| syntax::path(first).pop());
     let tile = grid.and_then(gridwise_tile).unwrap_or_default();

@@ -5,6 +5,10 @@ use crate::kernel::{self, Kernel};
 use crate::outline::{AIM, Outline, cut};
 use crate::words::Words;
 
+/// Operations that compute nothing, and so are the first to go from a long name.
+const VIEWS: &str = "to_copy unsafe_view view as_strided clone empty_like expand native permute \
+    select slice split squeeze t transpose unsqueeze";
+
 fn is_number(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_digit())
 }
@@ -32,9 +36,17 @@ pub fn inductor(kernel: &Kernel) -> Option<Outline> {
         Some((operations, index)) if is_number(index) => (operations, index),
         _ => (rest, ""),
     };
-    let operations = operations.trim_matches('_').replace("__", "_");
+    let mut operations = format!("_{operations}_");
     let room = AIM.saturating_sub("Triton   ".len() + kind.len() + index.len());
-    let parts = ["Triton", kind, &cut(&operations, room), index];
+    if operations.len() > room + 2 {
+        let without = |text: String, view| text.replace(&format!("_{view}_"), "_");
+        let arithmetic = VIEWS.split(' ').fold(operations.clone(), without);
+        if arithmetic.contains(char::is_alphabetic) {
+            operations = arithmetic;
+        }
+    }
+    let operations = Vec::from_iter(operations.split('_').filter(|word| !word.is_empty()));
+    let parts = ["Triton", kind, &cut(&operations.join("_"), room), index];
     Some(Outline::new(&parts, family))
 }
 

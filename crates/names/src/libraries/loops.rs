@@ -36,7 +36,7 @@ pub fn users_code(arguments: &str) -> Option<String> {
 }
 
 /// The first class of the application's among some template arguments.
-fn users_class(arguments: &str, depth: usize) -> Option<String> {
+pub fn users_class(arguments: &str, depth: usize) -> Option<String> {
     types::find_nested(arguments, depth, &|argument| {
         let path = syntax::path(argument);
         (types::is_class(argument) && !is_framework(&path)).then(|| types::callable(&path))?

@@ -5,6 +5,7 @@ mod choice;
 mod composable_kernel;
 mod generated;
 mod loops;
+mod nvidia;
 mod primitives;
 mod pytorch;
 mod tensile;

@@ -1,11 +1,24 @@
 //! The parallel algorithms of rocPRIM, and of hipCUB, CUB and Thrust.
 
-use super::loops::users_code;
+use super::loops::{users_class, users_code};
 use crate::family::Family;
 use crate::kernel::Kernel;
 use crate::outline::{Outline, typed};
 use crate::words::Words;
 use crate::{syntax, types};
+
+/// Thrust runs many algorithms as one loop. Each row has a sign in the loop's arguments, and the
+/// algorithm.
+const THRUST_LOOPS: [(&str, &str); 8] = [
+    ("fill_n<", "fill"),
+    ("fill::functor<", "fill"),
+    ("fill_functor<", "fill"),
+    ("copy::functor<", "copy"),
+    ("compute_sequence_value<", "sequence"),
+    ("tabulate::functor<", "tabulate"),
+    ("_transform_f<", "transform"),
+    ("for_each_f<", "for_each"),
+];
 
 pub fn algorithm(kernel: &Kernel) -> Option<Outline> {
     let libraries = [
@@ -22,30 +35,35 @@ pub fn algorithm(kernel: &Kernel) -> Option<Outline> {
         "kernel" | "static_kernel" => kernel.scopes.last()?.name,
         own => own,
     };
-    let operation = bare(name);
+    let is_loop = matches!(bare(name), "parallel_for" | "ParallelFor" | "for_each");
+    let behind_loop = THRUST_LOOPS
+        .iter()
+        .find(|(sign, _)| is_loop && arguments.contains(sign));
+    let operation = behind_loop.map_or(bare(name), |(_, operation)| operation);
     let words = Words::of(operation);
-    let family = if !words.has_any("transform for for_each") || words.has_any("reduce scan") {
-        match words.has_any("memcpy copy") {
-            true => Family::Copy,
-            false => Family::Reduce,
-        }
-    } else if arguments.contains("fill::functor<") || arguments.contains("fill_functor<") {
+    let family = if words.has_any("reduce scan sort") {
+        Family::Reduce
+    } else if words.has_any("memcpy copy fill") {
         Family::Copy
-    } else {
+    } else if is_loop || words.has_any("transform for") {
         Family::Elementwise
+    } else {
+        Family::Reduce
     };
-    let parts = match users_code(arguments) {
-        Some(code) => [operation.to_owned(), code],
-        None if family == Family::Copy && !words.has_any("memcpy copy") => [
-            typed("fill", types::first_number_type(arguments)),
-            String::new(),
-        ],
-        None => [
-            typed(operation, types::first_number_type(arguments)),
-            String::new(),
-        ],
+    let class = || users_class(arguments, types::DEEPEST).filter(|_| family == Family::Elementwise);
+    let operation = match users_code(arguments).or_else(class) {
+        Some(code) => format!("{operation} {code}"),
+        None => {
+            // Thrust's other types are those of its indices.
+            let pointee = arguments.split_once("device_ptr<").map(|(_, rest)| rest);
+            let pointee = pointee.and_then(|rest| types::number_type(rest.split('>').next()?));
+            typed(
+                operation,
+                pointee.or_else(|| types::first_number_type(arguments)),
+            )
+        }
     };
-    Some(Outline::new(&[library, &parts[0], &parts[1]], family))
+    Some(Outline::new(&[library, &operation], family))
 }
 
 /// From ROCm 7.1 all of rocPRIM's kernels have one name. The algorithm is the function whose lambda

@@ -8,7 +8,8 @@ use crate::syntax::{self, Segment};
 use crate::{types, words};
 
 /// Templates that only pass on the functor among their arguments.
-const WRAPPERS: [&str; 7] = [
+const WRAPPERS: [&str; 8] = [
+    "apply",
     "gpu_kernel_impl",
     "gpu_index_kernel",
     "BinaryFunctor",
@@ -42,8 +43,18 @@ pub fn operation(kernel: &Kernel) -> Option<Outline> {
         (Family::Elementwise, "lp_norm") => Family::Reduce,
         _ => family,
     };
-    let outline = Outline::new(&[kind, &typed(&operation, functor.number_type)], family);
-    Some(outline.with_hints(&hints(kernel)))
+    let text = match operation.as_str() {
+        "bfloat16_copy" => "copy<float to bf16>".to_owned(),
+        "float16_copy" => "copy<float to fp16>".to_owned(),
+        "bfloat16tofloat32_copy" => "copy<bf16 to float>".to_owned(),
+        "float16tofloat32_copy" => "copy<fp16 to float>".to_owned(),
+        _ => typed(&operation, functor.number_type),
+    };
+    let outline = Outline::new(&[kind, &text], family);
+    let [operands, access, cast] = hints(kernel);
+    let vector = (kernel.own.arguments().next()).filter(|_| access == "vectorized");
+    let vector = vector.map_or(String::new(), |width| format!("x{width}"));
+    Some(outline.with_hints(&[operands, access, cast, &vector]))
 }
 
 fn hints(kernel: &Kernel) -> [&'static str; 3] {
@@ -91,8 +102,8 @@ impl<'a> Functor<'a> {
                 None if at > 0 && !path[at - 1].arguments.is_empty() => path[at - 1],
                 _ => path[at],
             };
-            number_type = number_type.or_else(|| owner.arguments().find_map(element_type));
-            let inner = if WRAPPERS.iter().any(|name| owner.name.starts_with(name)) {
+            number_type = number_type.or_else(|| element_type(owner.arguments));
+            let inner = if WRAPPERS.contains(&owner.name.trim_end_matches("_nocast")) {
                 owner.arguments().find(is_functor)
             } else if is_foreach_frame(owner.name) {
                 functors.next()
@@ -102,8 +113,7 @@ impl<'a> Functor<'a> {
             match inner {
                 Some(inner) => path = syntax::path(inner),
                 None => {
-                    let of_lambda =
-                        || syntax::list(path.last()?.parameters?).find_map(element_type);
+                    let of_lambda = || element_type(path.last()?.parameters?);
                     return Some(Self {
                         name: owner.name,
                         number_type: number_type.or_else(of_lambda),
@@ -122,17 +132,12 @@ fn is_foreach_frame(name: &str) -> bool {
         .any(|start| name.starts_with(start))
 }
 
-/// Kernels that only move elements know nothing of them but their size.
-fn element_type(argument: &str) -> Option<&'static str> {
-    let opaque = argument.strip_prefix("at::native::OpaqueType<");
-    match opaque.and_then(syntax::number_in) {
-        Some(1) => Some("1 byte"),
-        Some(2) => Some("2 bytes"),
-        Some(4) => Some("4 bytes"),
-        Some(8) => Some("8 bytes"),
-        _ if argument.ends_with('*') => None,
-        _ => types::number_type(argument),
-    }
+/// A `bool` beside another type is a mask or a result.
+fn element_type(list: &str) -> Option<&'static str> {
+    let values = syntax::list(list).filter(|argument| !argument.ends_with('*'));
+    values
+        .filter_map(types::number_type)
+        .min_by_key(|name| *name == "bool")
 }
 
 /// `add` for `CUDAFunctor_add`, and `gelu_backward` for `GeluBackwardCUDAKernelImpl`.

@@ -10,8 +10,8 @@ use super::output::OutputFlags;
 use super::selection::SelectionFlags;
 use super::values;
 use crate::options::subcommands::{
-    ControlOptions, DiffOptions, DoctorOptions, KernelsOptions, ListCountersOptions, MergeOptions,
-    ReportOptions, Subcommand,
+    ControlOptions, DiffOptions, DoctorOptions, KernelOrder, KernelsOptions, ListCountersOptions,
+    MergeOptions, ReportOptions, Subcommand,
 };
 use crate::terminal::listing::Format;
 
@@ -100,16 +100,56 @@ struct RawCsvFlag {
 
 #[derive(Args)]
 pub struct KernelsFlags {
-    /// A program, shared library, object, offload bundle or code object
-    file: PathBuf,
+    /// Programs, shared libraries, objects, offload bundles, code objects, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Only for this architecture, such as gfx942
     #[arg(long, value_name = "GFX")]
     arch: Option<String>,
+    /// Only kernels with a match in their full or short name
+    #[arg(long, value_name = "REGEX", value_parser = regex_lite::Regex::new)]
+    kernel: Option<regex_lite::Regex>,
+    /// Only kernels that spill registers
+    #[arg(long)]
+    spills: bool,
+    /// Sort by this, from the most down, or from the lowest occupancy up
+    #[arg(long, value_name = "KEY")]
+    sort: Option<SortKey>,
+    /// Give every kernel a row in the table, however many there are
+    #[arg(long)]
+    all: bool,
     /// How to print the list
     #[arg(long, default_value = "table")]
     format: ListFormat,
     #[command(flatten)]
     raw: RawCsvFlag,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SortKey {
+    Name,
+    Vgprs,
+    Agprs,
+    Sgprs,
+    Spills,
+    Lds,
+    Scratch,
+    Occupancy,
+}
+
+impl From<SortKey> for KernelOrder {
+    fn from(key: SortKey) -> Self {
+        match key {
+            SortKey::Name => Self::Name,
+            SortKey::Vgprs => Self::Vgprs,
+            SortKey::Agprs => Self::Agprs,
+            SortKey::Sgprs => Self::Sgprs,
+            SortKey::Spills => Self::Spills,
+            SortKey::Lds => Self::Lds,
+            SortKey::Scratch => Self::Scratch,
+            SortKey::Occupancy => Self::Occupancy,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -218,8 +258,12 @@ impl SubcommandFlags {
                 raw_csv: flags.raw.raw_csv,
             }),
             Self::Kernels(flags) => Subcommand::Kernels(KernelsOptions {
-                file: flags.file,
+                paths: flags.paths,
                 arch: in_lower_case(flags.arch),
+                kernel: flags.kernel,
+                only_spilling: flags.spills,
+                order: flags.sort.map(Into::into),
+                lists_all: flags.all,
                 format: flags.format.into(),
                 raw_csv: flags.raw.raw_csv,
             }),

@@ -22,7 +22,7 @@ pub fn run(invocation: Invocation) -> Result<ExitCode, Failure> {
         Subcommand::ListCounters(options) => list_counters::command::run(options)?,
         Subcommand::ListAgents { format } => list_agents::run(*format)?,
         Subcommand::Report(options) => report::command::run(options)?,
-        Subcommand::Kernels(options) => kernels::run(options)?,
+        Subcommand::Kernels(options) => kernels::command::run(options)?,
         Subcommand::Control(options) => control::run(options)?,
         Subcommand::Manuals { folder } => manuals::write(folder)?,
         Subcommand::Probe { file } => answer::run(file)?,

@@ -1,6 +1,5 @@
 //! The summary's table of the kernels that took longest.
 
-use codeobj::abbreviate;
 use recording::KernelTotal;
 use report::units::duration;
 
@@ -22,7 +21,7 @@ pub enum Counters<'a> {
 }
 
 /// `kernels` are in order from the longest down.
-pub fn render(kernels: &[&KernelTotal], counters: Counters, width: usize) -> String {
+pub fn render(kernels: &[&KernelTotal], counters: Counters) -> String {
     if kernels.is_empty() {
         return String::new();
     }
@@ -43,15 +42,18 @@ pub fn render(kernels: &[&KernelTotal], counters: Counters, width: usize) -> Str
     header.extend(columns.iter().map(String::as_str));
     header.push("Kernel");
     let all_time: f64 = kernels.iter().map(|total| total.durations.sum as f64).sum();
+    // A short name depends on the other names, so those that are not listed take part.
+    let names = Vec::from_iter(kernels.iter().map(|total| &*total.kernel.name));
+    let names = names::short_names(&names);
     let row = |(place, total): &(usize, &KernelTotal)| {
         let mut cells = Vec::from_iter(is_numbered.then(|| place.to_string()));
         cells.extend(figures(total, all_time));
         cells.extend(counter_table::means(total, columns.len()));
+        cells.push(names[place - 1].clone());
         cells
     };
-    let name = |index: usize, room| abbreviate(&listed[index].1.kernel.name, room);
-    let rows = listed.iter().map(row).collect();
-    let mut text = format!("\n{}", table::with_names(&header, rows, width, name));
+    let rows = Vec::from_iter(listed.iter().map(row));
+    let mut text = format!("\n{}", table::align(&header, &rows));
 
     let mut notes = Vec::new();
     if !columns.is_empty() {

@@ -95,7 +95,7 @@ fn describe(recording: &Recording, totals: &Totals) -> String {
     let mut text = String::new();
     if !recording.processes.is_empty() {
         text += &headline(recording, totals);
-        text += &kernel_tables(recording, totals, width);
+        text += &kernel_tables(recording, totals);
         text += &counter_table::of_intervals(&totals.interval_counters);
         text.extend(advice_on_backend(recording, totals));
     }
@@ -151,7 +151,7 @@ fn count_processes(recording: &Recording) -> usize {
 }
 
 /// A few counters that every dispatch has stand beside the kernels, and others in a second table.
-fn kernel_tables(recording: &Recording, totals: &Totals, width: usize) -> String {
+fn kernel_tables(recording: &Recording, totals: &Totals) -> String {
     let mut kernels: Vec<&KernelTotal> = totals.kernels.by_id();
     kernels.sort_by_key(|total| Reverse(total.durations.sum));
     let counters = &recording.counters;
@@ -159,9 +159,9 @@ fn kernel_tables(recording: &Recording, totals: &Totals, width: usize) -> String
     if kernels.is_empty() {
         String::new()
     } else if counters.len() <= COUNTERS_BESIDE_KERNELS && (0..counters.len()).all(covers_all) {
-        kernel_table::render(&kernels, Counters::Columns(counters), width)
+        kernel_table::render(&kernels, Counters::Columns(counters))
     } else {
-        kernel_table::render(&kernels, Counters::Separate, width)
+        kernel_table::render(&kernels, Counters::Separate)
             + &counter_table::of_kernels(recording, totals, &kernels)
     }
 }

@@ -69,11 +69,29 @@ pub struct DiffOptions {
 
 #[derive(Debug)]
 pub struct KernelsOptions {
-    pub file: PathBuf,
-    /// In lower case. `None` stands for all that the file has.
+    pub paths: Vec<PathBuf>,
+    /// In lower case. `None` stands for all that the files have.
     pub arch: Option<String>,
+    pub kernel: Option<regex_lite::Regex>,
+    pub only_spilling: bool,
+    /// `None` keeps the order of the files.
+    pub order: Option<KernelOrder>,
+    /// Whether a long table has every row, in place of a summary.
+    pub lists_all: bool,
     pub format: Format,
     pub raw_csv: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KernelOrder {
+    Name,
+    Vgprs,
+    Agprs,
+    Sgprs,
+    Spills,
+    Lds,
+    Scratch,
+    Occupancy,
 }
 
 #[derive(Debug)]

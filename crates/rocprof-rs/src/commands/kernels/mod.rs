@@ -1,0 +1,7 @@
+//! `rocprof-rs kernels`: the registers, memory and occupancy of the kernels in files. It needs no
+//! GPU and no ROCm.
+
+pub mod command;
+mod files;
+mod rows;
+mod screen;
