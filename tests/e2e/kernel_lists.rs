@@ -119,25 +119,28 @@ fn a_list_without_spills_is_empty_and_keeps_its_columns(case: &Case) -> Result<(
     Ok(())
 }
 
+/// Of 60 bundles.
+const SUMMARY: &str = "\
+Arch    Kernels  Spill VGPRs  Spill SGPRs  Use scratch  Occupancy <= 25%
+gfx908      120            0            0           60                 0
+gfx942      120            0            0           60                 0
+
+Most spilled VGPRs, then most scratch, then lowest occupancy (each kernel once, for its worst architecture)
+Arch    VGPR  AGPR  SGPR  Spills V/S   LDS  Scratch  Waves  Limit  File  Kernel
+gfx908     2     0    12         0/0     0      404  10/10  -         1  stacked
+gfx908    41    16    10         0/0  4096        0   5/10  VGPRs     1  tiles
+
+File  Path
+   1  lib/00.hsaco
+
+This is a summary of 240 kernels. --all or --format csv lists each; --arch, --kernel, --spills and --sort choose.
+";
+
 fn a_long_table_is_a_summary_and_other_formats_stay_whole(case: &Case) -> Result<()> {
     for index in 0..60 {
         put(case, "plain.bundle", &format!("lib/{index:02}.hsaco"))?;
     }
-    insta::assert_snapshot!(case.offline("kernels lib").succeed()?.stdout, @r"
-    Arch    Kernels  Spill VGPRs  Spill SGPRs  Use scratch  Occupancy <= 25%
-    gfx908      120            0            0           60                 0
-    gfx942      120            0            0           60                 0
-
-    Most spilled VGPRs, then most scratch, then lowest occupancy (each kernel once, for its worst architecture)
-    Arch    VGPR  AGPR  SGPR  Spills V/S   LDS  Scratch  Waves  Limit  File  Kernel
-    gfx908     2     0    12         0/0     0      404  10/10  -         1  stacked
-    gfx908    41    16    10         0/0  4096        0   5/10  VGPRs     1  tiles
-
-    File  Path
-       1  lib/00.hsaco
-
-    This is a summary of 240 kernels. --all or --format csv lists each; --arch, --kernel, --spills and --sort choose.
-    ");
+    assert_eq!(case.offline("kernels lib").succeed()?.stdout, SUMMARY);
     let all = case.offline("kernels lib --all").succeed()?.stdout;
     assert_eq!(all.matches("  tiles\n").count(), 120);
     assert_eq!(csv(case, "lib")?.rows.len(), 240);

@@ -62,10 +62,11 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// `Memcpy HtoD (Host -> Device)` and `nccl:all_reduce` are not.
+/// `Memcpy HtoD (Host -> Device)` is not, nor is a range's label such as `Solver::step 2`.
 pub fn is_cpp(text: &str) -> bool {
     let rest = text.trim_start_matches(|first: char| first.is_alphanumeric() || first == '_');
-    let is_after_word = rest.len() < text.len();
+    let is_label = text.contains(' ') && !text.contains(['<', '(']);
+    let is_after_word = rest.len() < text.len() && !is_label;
     is_after_word && (rest.starts_with(['<', '(']) || rest.starts_with("::"))
         || ["void ", "(anonymous namespace)::", "<unnamed>::"]
             .iter()
