@@ -323,6 +323,11 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
     Ok(())
 }
 
+/// The kernels of a file, without the file's name.
 fn listed(case: &Case, flags: &str, file: impl AsRef<std::ffi::OsStr>) -> Result<Value> {
-    Ok(case.json_of(&format!("kernels {flags}"), file)?["kernels"].take())
+    let mut kernels = case.json_of(&format!("kernels {flags}"), file)?["kernels"].take();
+    for kernel in kernels.as_array_mut().unwrap() {
+        kernel["file"].take();
+    }
+    Ok(kernels)
 }
