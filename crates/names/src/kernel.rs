@@ -64,7 +64,8 @@ impl<'a> Kernel<'a> {
 
 /// `Memcpy HtoD (Host -> Device)` is not, nor is a range's label such as `Solver::step 2`.
 pub fn is_cpp(text: &str) -> bool {
-    let rest = text.trim_start_matches(|first: char| first.is_alphanumeric() || first == '_');
+    let end = text.bytes().position(|byte| !syntax::is_word_byte(byte));
+    let rest = &text[end.unwrap_or(text.len())..];
     let is_label = text.contains(' ') && !text.contains(['<', '(']);
     let is_after_word = rest.len() < text.len() && !is_label;
     is_after_word && (rest.starts_with(['<', '(']) || rest.starts_with("::"))

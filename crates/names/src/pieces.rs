@@ -35,7 +35,7 @@ pub fn visit_all<'a>(text: &'a str, hints: &'a [String], mut visit: impl FnMut(P
     if text.ends_with(".kd") || text.ends_with(".kd]") || text.ends_with(".kd)") {
         visit((Rank::Suffix, 0), ".kd");
     }
-    if is_cpp(text) && text.contains(['<', '(']) {
+    if (text.contains('<') || text.contains('(')) && is_cpp(text) {
         visit_cpp(text, visit);
     } else {
         visit_settings(Kernel::parse(text).text, visit);
@@ -45,6 +45,7 @@ pub fn visit_all<'a>(text: &'a str, hints: &'a [String], mut visit: impl FnMut(P
 /// Generators write names such as `MT64x64_GSU2_WG16_4_1`. A setting's place is its letters.
 fn visit_settings<'a>(mut text: &'a str, mut visit: impl FnMut(Place, &'a str)) {
     let mut seen = FxHashMap::<&str, u32>::default();
+    seen.reserve(text.len() / 4);
     while !text.is_empty() {
         let bytes = text.as_bytes();
         let is_end = |&at: &usize| match bytes[at] {
