@@ -26,6 +26,7 @@ mod doctor;
 mod drop_in;
 mod endings;
 mod event_sets;
+mod explain;
 mod file_systems;
 mod findings;
 mod foreign_files;

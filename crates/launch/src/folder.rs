@@ -1,6 +1,7 @@
 //! A launch's folder, and finding launches under the paths that a user gives.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,6 +11,9 @@ use crate::settings::{SETTINGS_FILE, Settings};
 
 /// Folders deeper than this under a path are not searched.
 const DEEPEST: usize = 16;
+/// Holds a sentence of `explain`'s for every report of the launch.
+const NOTE_FILE: &str = "note.txt";
+const LONGEST_NOTE: u64 = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -98,6 +102,33 @@ impl Launch {
     /// If the launch is a spelt-out pass, the name that joins it with the other passes.
     pub fn name_above(&self) -> Option<Name> {
         self.name()?.above(self.settings.part.as_ref()?)
+    }
+
+    /// The name of its folder, which no other launch of its output name has.
+    pub fn id(&self) -> Option<String> {
+        Some(self.folder.file_name()?.to_string_lossy().into_owned())
+    }
+
+    /// The second run of `explain`, if this launch is the first and the second recorded anything.
+    pub fn counted_run(&self) -> Option<Self> {
+        let own_name = Name(vec![Output::of_launch(&self.folder)?.0.into()]);
+        let folders = list(&own_name.of_counted_run().with(0).shards()).ok()?;
+        let id = self.id()?;
+        let mut launches = folders.iter().map(|folder| Self::at(folder));
+        launches.find(|launch| {
+            launch.settings.counts_for.as_ref() == Some(&id)
+                && launch.shards().is_ok_and(|shards| !shards.is_empty())
+        })
+    }
+
+    /// Leaves word of what became of the second run.
+    pub fn leave_note(&self, note: &str) -> io::Result<()> {
+        fs::write(self.folder.join(NOTE_FILE), note)
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let file = fs::File::open(self.folder.join(NOTE_FILE)).ok()?;
+        io::read_to_string(file.take(LONGEST_NOTE)).ok()
     }
 
     /// The launches at or under `paths` that have shards or are running, each once. A path may also

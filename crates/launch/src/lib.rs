@@ -10,6 +10,7 @@ mod control_watcher;
 mod flag_files;
 mod folder;
 mod killed;
+mod meeting;
 mod membership;
 mod numbered_names;
 mod output;
@@ -30,6 +31,7 @@ pub use control::{CONTROL_FILE, Control};
 pub use control_watcher::ControlWatcher;
 pub use folder::{FindError, Launch};
 pub use killed::{killed_applications, mark_killed};
+pub use meeting::{Attendance, LONGEST_SILENCE, Meeting, Turn};
 pub use membership::{Membership, PassSettingsError};
 pub use numbered_names::{LARGEST_WORLD, is_one_of_numbered_names};
 pub use output::{Name, Output};
@@ -41,7 +43,8 @@ pub use rank_variables::{
     slurm_step,
 };
 pub use request::{
-    CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window, without_arguments,
+    ChosenCalls, CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window,
+    without_arguments,
 };
 pub use settings::{
     LAUNCH_VARIABLE, ROOT_VARIABLE, SETTINGS_FILE, Settings, SpeltOutPass, TOOL_FILE,

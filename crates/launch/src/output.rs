@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::settings::SpeltOutPass;
 
 const SHARDS: &str = ".shards";
+/// What the name of `explain`'s second run has after that of the first.
+const COUNTED: &str = "_counted";
 
 /// Where a recording goes: `DIR/NAME`, the common start of all its paths.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +57,15 @@ impl Name {
                 .join(rank.to_string().as_ref() as &std::ffi::OsStr)
                 .into(),
         )
+    }
+
+    /// The name of the run that counts the kernels which were traced under this name.
+    pub fn of_counted_run(&self) -> Self {
+        let mut pieces = self.0.clone();
+        if let Some(last) = pieces.last_mut() {
+            last.push(COUNTED);
+        }
+        Self(pieces)
     }
 
     /// The name of a spelt-out pass under this one.

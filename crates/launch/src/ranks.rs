@@ -1,7 +1,7 @@
 //! Who has joined a launch that ranks share, and who is the last to leave.
 //!
 //! It is all folders, since `mkdir` and `rmdir` are decided by the server on NFS and Lustre, where
-//! listings may be stale and locks may be off. No launcher ever waits for another.
+//! listings may be stale and locks may be off. No launcher waits for another here.
 
 use std::fs;
 use std::io::{self, ErrorKind};

@@ -142,7 +142,15 @@ pub struct Selection {
     pub dispatches: Option<RangeInclusive<u64>>,
     /// The dispatch must be made inside a ROCTx range that matches this pattern.
     pub range: Option<String>,
+    /// The dispatch must be one of these, if there are any.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub calls: ChosenCalls,
 }
+
+/// Some calls of each of some kernels, by the kernel's demangled name or the ROCTx range that
+/// renames it. Calls are numbered from 1 among a process's recorded dispatches of that name, with
+/// one code and on one GPU. An empty list stands for all.
+pub type ChosenCalls = BTreeMap<String, Vec<u64>>;
 
 impl Selection {
     /// Whether any test goes by a kernel's name.

@@ -35,6 +35,9 @@ pub struct Settings {
     /// The end of the output name, from the first folder that has `%rank%`, cut at each `%rank%`.
     pub name_by_rank: Vec<String>,
     pub part: Option<SpeltOutPass>,
+    /// If this is the second run of `explain`: the name of the first run's launch folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts_for: Option<String>,
     /// The first pass's request.
     pub request: Request,
 }

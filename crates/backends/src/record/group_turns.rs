@@ -9,7 +9,16 @@ const MOST_SHAPES: usize = 1024;
 const ROUNDS_IN_ORDER: u64 = 4;
 
 /// A kernel on one GPU, with its grid, its workgroup and its LDS.
-type Shape = (KernelId, [u64; 3], [u32; 3], u32);
+pub type Shape = (KernelId, [u64; 3], [u32; 3], u32);
+
+pub fn shape_of(queued: &Queued) -> Shape {
+    (
+        queued.kernel,
+        queued.grid,
+        queued.workgroup,
+        queued.lds_bytes,
+    )
+}
 
 /// The turns of one kernel name.
 #[derive(Default)]
@@ -25,12 +34,7 @@ impl GroupTurns {
     pub fn take(&mut self, queued: &Queued, groups: usize, length: u64) -> usize {
         let groups = groups as u64;
         let length = length.max(1);
-        let shape = (
-            queued.kernel,
-            queued.grid,
-            queued.workgroup,
-            queued.lds_bytes,
-        );
+        let shape = shape_of(queued);
         if let Some((first, counted)) = self.shapes.get_mut(&shape) {
             let group = (*first + group_of(*counted / length, groups)) % groups;
             *counted += 1;

@@ -1,6 +1,7 @@
 //! What this process is to record, and writing that into its shard.
 
 pub mod agents;
+mod chosen_calls;
 mod early_events;
 mod group_turns;
 pub mod joined_launch;

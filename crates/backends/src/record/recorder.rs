@@ -128,6 +128,9 @@ impl Recorder {
 
     /// Writes a record that dispatches or events refer to.
     pub fn define(&self, record: &Record<'_>) {
+        if let Record::Label(label, text) = record {
+            self.selector.add_label(*label, text);
+        }
         lock(&self.definitions).append(record);
     }
 
@@ -151,7 +154,7 @@ impl Recorder {
             .is_some_and(|request| request.pass.has_others);
         let known = KnownKernel {
             id: kernel.id,
-            tally: self.selector.tally(&kernel.symbol),
+            tally: self.selector.tally(&kernel.symbol, kernel.code_hash),
             skips: has_other_passes.then(|| self.skips.of(&kernel)),
         };
         self.define(&Record::Kernel(kernel));

@@ -4,13 +4,15 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use codeobj::NameStyle;
 use launch::{Request, Selection};
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
-use shard::Queued;
+use shard::{LabelId, Queued};
 
 use crate::process::panics::lock;
 use crate::process::threads::without_signals;
+use crate::record::chosen_calls::{Calls, CallsByName};
 use crate::record::group_turns::GroupTurns;
 
 /// The start of the names of HIP's stream wait and write kernels. A wait spins until other work
@@ -26,15 +28,25 @@ pub struct KernelTally {
     /// counted.
     pub is_stream_operation: bool,
     /// Shared by all kernels of this name. `None` if the name is not to be counted.
-    turns: Option<&'static Mutex<GroupTurns>>,
+    name: Option<&'static CountedName>,
+    code_hash: u64,
     dispatches: AtomicU64,
+}
+
+/// What the kernels of a name that passes the selection's tests have in common.
+struct CountedName {
+    /// No other symbol has the same.
+    number: usize,
+    turns: Mutex<GroupTurns>,
+    chosen_calls: Option<&'static Calls>,
 }
 
 impl KernelTally {
     const fn uncounted(is_stream_operation: bool) -> Self {
         Self {
             is_stream_operation,
-            turns: None,
+            name: None,
+            code_hash: 0,
             dispatches: AtomicU64::new(0),
         }
     }
@@ -45,7 +57,9 @@ pub struct Selector {
     request: Option<&'static Request>,
     /// Each with whether a name must match it, or must not.
     patterns: Vec<(Regex, bool)>,
-    turns_by_symbol: Mutex<FxHashMap<Vec<u8>, Option<&'static Mutex<GroupTurns>>>>,
+    /// `None` if any call may be counted.
+    chosen_calls: Option<CallsByName>,
+    names_by_symbol: Mutex<FxHashMap<Vec<u8>, Option<&'static CountedName>>>,
 }
 
 impl Selector {
@@ -62,15 +76,26 @@ impl Selector {
             list.iter()
                 .filter_map(move |text| Some((Regex::new(text).ok()?, must_match)))
         });
+        let chosen_calls = request.map(|request| &request.selection.calls);
         Self {
             request,
             patterns: patterns.collect(),
-            turns_by_symbol: Mutex::default(),
+            chosen_calls: chosen_calls
+                .filter(|calls| !calls.is_empty())
+                .map(CallsByName::new),
+            names_by_symbol: Mutex::default(),
+        }
+    }
+
+    /// Takes note of a ROCTx range that renames kernels.
+    pub fn add_label(&self, label: LabelId, text: &[u8]) {
+        if let Some(chosen) = &self.chosen_calls {
+            chosen.add_label(label, text);
         }
     }
 
     /// The tally for a kernel that runs for the first time since it was loaded.
-    pub fn tally(&self, symbol: &[u8]) -> &'static KernelTally {
+    pub fn tally(&self, symbol: &[u8], code_hash: u64) -> &'static KernelTally {
         static UNCOUNTED: KernelTally = KernelTally::uncounted(false);
         static STREAM_OPERATION: KernelTally = KernelTally::uncounted(true);
         if symbol.starts_with(STREAM_OPERATIONS) {
@@ -79,22 +104,26 @@ impl Selector {
         let Some(request) = self.request else {
             return &UNCOUNTED;
         };
-        let new_turns = || {
-            self.includes(&request.selection, symbol)
-                .then(|| &*Box::leak(Box::default()))
-        };
-        let turns = *lock(&self.turns_by_symbol)
+        let mut names = lock(&self.names_by_symbol);
+        let number = names.len();
+        let name = *names
             .entry(symbol.to_vec())
-            .or_insert_with(new_turns);
+            .or_insert_with(|| self.counted_name(&request.selection, symbol, number));
         Box::leak(Box::new(KernelTally {
-            turns,
+            name,
+            code_hash,
             ..KernelTally::uncounted(false)
         }))
     }
 
-    /// Whether a kernel's name passes the selection's tests.
-    fn includes(&self, selection: &Selection, symbol: &[u8]) -> bool {
-        let test = || {
+    /// `None` if a kernel's name fails the selection's tests.
+    fn counted_name(
+        &self,
+        selection: &Selection,
+        symbol: &[u8],
+        number: usize,
+    ) -> Option<&'static CountedName> {
+        let passes = || {
             let name = selection.names.apply(symbol);
             let parts = &selection.kernels;
             self.patterns
@@ -102,15 +131,45 @@ impl Selector {
                 .all(|(pattern, must_match)| pattern.is_match(&name) == *must_match)
                 && (parts.is_empty() || parts.iter().any(|part| name.contains(part)))
         };
-        !selection.tests_names()
-            || thread::scope(|scope| {
+        let chosen_calls = || {
+            let chosen = self.chosen_calls.as_ref()?;
+            chosen.of_name(&NameStyle::Demangled.apply(symbol))
+        };
+        let test = || passes().then(chosen_calls);
+        let chosen_calls = if selection.tests_names() || self.chosen_calls.is_some() {
+            thread::scope(|scope| {
                 let worker = without_signals(|| {
                     thread::Builder::new()
                         .stack_size(DEMANGLER_STACK)
                         .spawn_scoped(scope, test)
                 });
-                worker.map_or_else(|_| test(), |worker| worker.join().unwrap_or(false))
-            })
+                worker.map_or_else(|_| test(), |worker| worker.join().unwrap_or(None))
+            })?
+        } else {
+            None
+        };
+        Some(Box::leak(Box::new(CountedName {
+            number,
+            turns: Mutex::default(),
+            chosen_calls,
+        })))
+    }
+
+    /// Whether a dispatch is among the chosen calls of the name that it has in the trace.
+    fn is_chosen_call(
+        &self,
+        name: &CountedName,
+        code_hash: u64,
+        queued: &Queued,
+        round: u64,
+    ) -> bool {
+        self.chosen_calls.as_ref().is_none_or(|chosen| {
+            let calls = match queued.label {
+                Some(label) => chosen.of_label(label),
+                None => name.chosen_calls,
+            };
+            calls.is_some_and(|calls| calls.take((name.number, code_hash), queued, round))
+        })
     }
 
     /// The group, of `groups`, to count a dispatch with. `None` leaves it uncounted.
@@ -123,99 +182,26 @@ impl Selector {
         is_in_range: bool,
         groups: usize,
     ) -> Option<usize> {
-        let turns = tally.turns?;
+        let name = tally.name?;
         let request = self.request?;
         let selection = &request.selection;
-        let is_chosen = selection.has_iteration(tally.dispatches.fetch_add(1, Relaxed) + 1)
+        let turn = request.dispatches_per_group.unwrap_or(1);
+        let iteration = tally.dispatches.fetch_add(1, Relaxed) + 1;
+        let is_chosen = self.is_chosen_call(
+            name,
+            tally.code_hash,
+            queued,
+            turn.saturating_mul(groups as u64),
+        ) && selection.has_iteration(iteration)
             && selection.has_dispatch(queued.dispatch)
             && (selection.range.is_none() || is_in_range);
         match groups {
             0 => None,
             1 => is_chosen.then_some(0),
-            _ => is_chosen.then(|| {
-                lock(turns).take(queued, groups, request.dispatches_per_group.unwrap_or(1))
-            }),
+            _ => is_chosen.then(|| lock(&name.turns).take(queued, groups, turn)),
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use shard::{DispatchId, KernelId, NodeId, QueueId};
-
-    use super::*;
-
-    fn selector(selection: Selection) -> Selector {
-        let request = Request {
-            counters: vec!["SQ_WAVES".to_owned()],
-            selection,
-            ..Request::default()
-        };
-        Selector::new(Some(Box::leak(Box::new(request))))
-    }
-
-    fn is_counted(selector: &Selector, tally: &KernelTally, dispatch: u64, in_range: bool) -> bool {
-        let queued = Queued {
-            dispatch: DispatchId(dispatch),
-            kernel: KernelId(0),
-            node: NodeId(1),
-            queue: QueueId(1),
-            stream: None,
-            thread: None,
-            grid: [64, 1, 1],
-            workgroup: [64, 1, 1],
-            lds_bytes: 0,
-            scratch_bytes: 0,
-            correlation: 0,
-            label: None,
-        };
-        selector.choose(tally, &queued, in_range, 1).is_some()
-    }
-
-    #[test]
-    fn a_demangled_name_must_match_every_include_and_no_exclude() {
-        let selector = selector(Selection {
-            include: vec!["^gemm".to_owned()],
-            exclude: vec!["half".to_owned()],
-            ..Selection::default()
-        });
-        let symbols = ["_Z4gemmPf.kd", "_Z9gemm_halfPf.kd", "_Z4axpyPf.kd"];
-        let counted = symbols
-            .map(|symbol| is_counted(&selector, selector.tally(symbol.as_bytes()), 1, false));
-        assert_eq!(counted, [true, false, false]);
-    }
-
-    #[test]
-    fn each_loaded_copy_of_a_kernel_has_iterations_of_its_own() {
-        let selector = selector(Selection {
-            iterations: vec![2..=3],
-            ..Selection::default()
-        });
-        for tally in [selector.tally(b"scale.kd"), selector.tally(b"scale.kd")] {
-            let counted =
-                [1, 2, 3, 4].map(|dispatch| is_counted(&selector, tally, dispatch, false));
-            assert_eq!(counted, [false, true, true, false]);
-        }
-    }
-
-    #[test]
-    fn a_dispatch_must_be_among_the_selected_ids_and_in_the_selected_range() {
-        let selector = selector(Selection {
-            dispatches: Some(5..=6),
-            range: Some("step".to_owned()),
-            ..Selection::default()
-        });
-        let tally = selector.tally(b"scale.kd");
-        assert!(is_counted(&selector, tally, 5, true));
-        assert!(!is_counted(&selector, tally, 6, false));
-        assert!(!is_counted(&selector, tally, 7, true));
-    }
-
-    #[test]
-    fn a_stream_wait_is_never_counted() {
-        let selector = selector(Selection::default());
-        let tally = selector.tally(b"__amd_rocclr_streamOpsWait.kd");
-        assert!(tally.is_stream_operation);
-        assert!(!is_counted(&selector, tally, 1, false));
-    }
-}
+mod tests;

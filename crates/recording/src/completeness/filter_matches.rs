@@ -234,6 +234,8 @@ impl<'a> Survey<'a> {
             ))
         } else if self.is_explained {
             None
+        } else if !self.request.selection.calls.is_empty() && !filters().any(|it| is_range(&it)) {
+            Some("the second run did not reach the calls that were chosen from the first".into())
         } else if let Some(range) = filters().find(is_range) {
             Some(format!(
                 "{} matches no ROCTx range in which a {kernel} was launched",

@@ -17,6 +17,11 @@ pub enum ParseError {
     },
     #[error("-f otf2: rocprof-rs does not support OTF2; it writes csv, rocpd, pftrace and json")]
     UnsupportedOtf2,
+    #[error("explain does not take {flag}: {why}")]
+    NotForExplain {
+        flag: &'static str,
+        why: &'static str,
+    },
     /// A key of an input file excludes other keys, or flags. The words are clap's for two flags.
     #[error("the argument '{flag}' cannot be used with{}", list_flags(others))]
     Conflict { flag: String, others: Vec<String> },

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
 
 use super::run::RunFlags;
 use super::subcommands::SubcommandFlags;
-use super::unsupported;
+use super::{explain, unsupported};
 
 /// The id of a flag, and the environment variable that gives its default.
 pub type DefaultVariable = (&'static str, &'static str);
@@ -23,6 +23,7 @@ pub const DEFAULT_VARIABLES: [DefaultVariable; 5] = [
 
 const EXAMPLES: &str = "\
 Examples:
+  rocprof-rs explain -- ./app                           why it is slow, from two runs
   rocprof-rs -- ./app                                   time every kernel
   rocprof-rs --pmc SQ_WAVES GRBM_COUNT -- ./app         count, one kernel at a time
   rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
@@ -55,7 +56,18 @@ pub struct Cli {
 
 /// The grammar that `--help` shows, in which a switch takes no value. An empty variable is unset.
 pub fn plain(variables: &[DefaultVariable]) -> Command {
-    let mut command = Cli::command().args(unsupported::flags());
+    let for_explain = |mut command: Command| {
+        for (id, ..) in explain::REFUSED {
+            command = command.mut_arg(id, |flag| flag.hide(true));
+        }
+        complete_run_flags(command, variables)
+    };
+    complete_run_flags(Cli::command(), variables).mut_subcommand(explain::NAME, for_explain)
+}
+
+/// Adds rocprofv3's flags that do nothing here, and the defaults from the environment.
+fn complete_run_flags(command: Command, variables: &[DefaultVariable]) -> Command {
+    let mut command = command.args(unsupported::flags());
     for (id, variable) in variables {
         if env::var_os(variable).is_some_and(|value| !value.is_empty()) {
             command = command.mut_arg(id, |flag| flag.env(variable));
@@ -69,6 +81,7 @@ pub fn with_switch_values(variables: &[DefaultVariable]) -> Command {
     plain(variables)
         .mut_args(allow_value)
         .mut_subcommand("merge", |merge| merge.mut_args(allow_value))
+        .mut_subcommand(explain::NAME, |explain| explain.mut_args(allow_value))
 }
 
 fn allow_value(flag: Arg) -> Arg {

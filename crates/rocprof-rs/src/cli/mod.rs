@@ -5,8 +5,10 @@
 
 mod counting;
 pub mod error;
+mod explain;
 mod grammar;
 pub mod keys;
+mod list_format;
 pub mod manuals;
 mod output;
 pub mod parsing;

@@ -7,7 +7,7 @@ use clap::{ArgMatches, FromArgMatches};
 use super::error::ParseError;
 use super::grammar::{self, Cli, DEFAULT_VARIABLES, DefaultVariable};
 use super::run_line::RunLine;
-use super::unsupported;
+use super::{explain, unsupported};
 use crate::options::subcommands::Subcommand;
 
 /// What a command line asks for.
@@ -29,12 +29,16 @@ pub(super) fn parse_with(
         *word = "doctor".into();
     }
     let matches = match_grammar(&words, variables)?;
-    unsupported::check(&matches)?;
+    unsupported::check(
+        matches
+            .subcommand_matches(explain::NAME)
+            .unwrap_or(&matches),
+    )?;
     let Cli {
         subcommand, run, ..
     } = Cli::from_arg_matches(&matches)?;
-    Ok(match subcommand {
-        Some(flags) => Invocation::Subcommand(Box::new(flags.into_options()?)),
+    Ok(match subcommand.zip(matches.subcommand()) {
+        Some((flags, (_, own))) => Invocation::Subcommand(Box::new(flags.into_options(own)?)),
         None => Invocation::Profile(Box::new(RunLine::new(run, &matches)?)),
     })
 }

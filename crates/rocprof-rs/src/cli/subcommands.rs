@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgMatches, Args, ValueEnum};
 
 use super::counting::DefinitionFlags;
 use super::error::ParseError;
+use super::explain::ExplainFlags;
+use super::list_format::ListFormat;
 use super::output::OutputFlags;
 use super::selection::SelectionFlags;
 use super::values;
@@ -13,10 +15,11 @@ use crate::options::subcommands::{
     ControlOptions, DiffOptions, DoctorOptions, KernelOrder, KernelsOptions, ListCountersOptions,
     MergeOptions, ReportOptions, Subcommand,
 };
-use crate::terminal::listing::Format;
 
 #[derive(clap::Subcommand)]
 pub enum SubcommandFlags {
+    /// Run a program twice, and say where the time went and what limits its kernels
+    Explain(Box<ExplainFlags>),
     /// List the hardware counters that --pmc takes
     ListCounters(ListCountersFlags),
     /// List this machine's CPUs and GPUs
@@ -206,27 +209,12 @@ enum DoctorFormat {
     Json,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ListFormat {
-    Table,
-    Csv,
-    Json,
-}
-
-impl From<ListFormat> for Format {
-    fn from(format: ListFormat) -> Self {
-        match format {
-            ListFormat::Table => Self::Table,
-            ListFormat::Csv => Self::Csv,
-            ListFormat::Json => Self::Json,
-        }
-    }
-}
-
 impl SubcommandFlags {
-    pub fn into_options(self) -> Result<Subcommand, ParseError> {
+    /// `matches` are the subcommand's own.
+    pub fn into_options(self, matches: &ArgMatches) -> Result<Subcommand, ParseError> {
         let in_lower_case = |arch: Option<String>| arch.map(|arch| arch.to_ascii_lowercase());
         Ok(match self {
+            Self::Explain(flags) => Subcommand::Explain(Box::new(flags.into_options(matches)?)),
             Self::ListCounters(flags) => Subcommand::ListCounters(ListCountersOptions {
                 pattern: flags.pattern.unwrap_or_default(),
                 arch: in_lower_case(flags.arch),

@@ -51,6 +51,41 @@ fn the_grammars_pass_clap_s_own_checks() {
 }
 
 #[test]
+fn explain_traces_what_a_report_reads_and_takes_a_run_s_switches() {
+    let traces = |flags: &str| match parse(&format!("explain {flags} -- app"), &[]) {
+        Ok(Invocation::Subcommand(subcommand)) => match *subcommand {
+            Subcommand::Explain(options) => options.run.tracing.domains,
+            other => panic!("{other:?}"),
+        },
+        _ => panic!("{flags}"),
+    };
+    let usual = [Domain::HipRuntime, Domain::Marker, Domain::Copy];
+    assert_eq!(traces(""), usual.into());
+    assert_eq!(
+        traces("--hip-runtime-trace=no --marker-trace no --rccl-trace"),
+        [Domain::Copy, Domain::Rccl].into()
+    );
+}
+
+#[test]
+fn explain_refuses_the_flags_that_make_no_sense_for_it() {
+    for (flags, named) in [
+        ("-i counters.txt", "--input"),
+        ("--pmc-interval 1s", "--pmc-interval"),
+        ("-L", "--list-avail"),
+        ("--keep-shards=no", "--keep-shards=no"),
+        ("--kernel-trace=no", "--kernel-trace=no"),
+    ] {
+        let said = refusal(&format!("explain {flags} -- app"));
+        assert!(
+            said.starts_with(&format!("explain does not take {named}: ")),
+            "{said}"
+        );
+    }
+    assert!(refusal("explain --att -- app").contains("does not support thread trace"));
+}
+
+#[test]
 fn all_after_the_two_dashes_belongs_to_the_application() {
     let options = options("--pmc A B --pmc C -- app --pmc D");
     assert_eq!(options.counting.pmc_lists, [vec!["A", "B"], vec!["C"]]);

@@ -91,6 +91,10 @@ pub struct TracingFlags {
     /// The ids of the switches that were given `no`. A wider switch does not turn them on.
     #[arg(skip)]
     pub switched_off: Vec<String>,
+    /// Turns on the traces that a report reads. `--runtime-trace` has more, and some of those would
+    /// bring in the SDK, whose cost for each launch would pass for the application's.
+    #[arg(skip)]
+    pub is_for_explain: bool,
 }
 
 /// Whether a switch is on: by itself, or because a wider switch is on and this one was not given
@@ -109,7 +113,10 @@ macro_rules! is_on {
 impl TracingFlags {
     pub fn into_options(self) -> TracingOptions {
         TracingOptions {
-            kernels: is_on!(self.kernel_trace, self.sys_trace || self.runtime_trace),
+            kernels: is_on!(
+                self.kernel_trace,
+                self.sys_trace || self.runtime_trace || self.is_for_explain
+            ),
             domains: self.domains(),
             kokkos: self.kokkos_trace,
             renames_kernels: is_on!(self.kernel_rename, self.kokkos_trace),
@@ -124,7 +131,10 @@ impl TracingFlags {
         let all = [
             (
                 Domain::HipRuntime,
-                is_on!(self.hip_runtime_trace, hip || self.runtime_trace),
+                is_on!(
+                    self.hip_runtime_trace,
+                    hip || self.runtime_trace || self.is_for_explain
+                ),
             ),
             (Domain::HipCompiler, is_on!(self.hip_compiler_trace, hip)),
             (Domain::HsaCore, is_on!(self.hsa_core_trace, hsa)),
@@ -133,9 +143,15 @@ impl TracingFlags {
             (Domain::HsaFinalizer, is_on!(self.hsa_finalizer_trace, hsa)),
             (
                 Domain::Marker,
-                is_on!(self.marker_trace, runtime || self.kokkos_trace),
+                is_on!(
+                    self.marker_trace,
+                    runtime || self.kokkos_trace || self.is_for_explain
+                ),
             ),
-            (Domain::Copy, is_on!(self.memory_copy_trace, runtime)),
+            (
+                Domain::Copy,
+                is_on!(self.memory_copy_trace, runtime || self.is_for_explain),
+            ),
             (
                 Domain::Allocation,
                 is_on!(self.memory_allocation_trace, runtime),

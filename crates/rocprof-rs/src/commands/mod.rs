@@ -3,6 +3,7 @@
 mod control;
 mod diff;
 mod doctor;
+mod explain;
 mod kernels;
 mod list_agents;
 mod list_counters;

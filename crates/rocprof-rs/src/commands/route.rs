@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::{control, diff, doctor, kernels, list_agents, list_counters, merge, profile, report};
+use super::{
+    control, diff, doctor, explain, kernels, list_agents, list_counters, merge, profile, report,
+};
 use crate::cli::manuals;
 use crate::cli::parsing::Invocation;
 use crate::options::subcommands::Subcommand;
@@ -15,7 +17,8 @@ pub fn run(invocation: Invocation) -> Result<ExitCode, Failure> {
         Invocation::Subcommand(subcommand) => subcommand,
     };
     match &*subcommand {
-        // These three choose their own exit status.
+        // These four choose their own exit status.
+        Subcommand::Explain(options) => return explain::command::run(options),
         Subcommand::Merge(options) => return merge::command::run(options),
         Subcommand::Diff(options) => return diff::command::run(options),
         Subcommand::Doctor(options) => return Ok(doctor::command::run(options)?),

@@ -5,7 +5,7 @@ use super::error::InputError;
 use super::file;
 use crate::cli::run_line::RunLine;
 use crate::options::job::{CounterName, Job, JobCounters};
-use crate::options::run::CountingMode;
+use crate::options::run::{CountingMode, RunOptions};
 
 /// Returns at least one job.
 pub fn collect(run_line: &RunLine) -> Result<Vec<Job>, InputError> {
@@ -19,6 +19,14 @@ pub fn collect(run_line: &RunLine) -> Result<Vec<Job>, InputError> {
         None => Vec::new(),
     };
     combine(run_line, from_flags, from_file)
+}
+
+/// The counters of all `--pmc` flags as one list, which may be empty.
+pub fn all_pmc_counters(options: &RunOptions) -> Result<JobCounters, InputError> {
+    match &options.counting.pmc_lists[..] {
+        [] => Ok(JobCounters::default()),
+        lists => Ok(pmc_entry(&lists.concat())?.counters),
+    }
 }
 
 fn pmc_entry(words: &[String]) -> Result<Entry, InputError> {

@@ -1,5 +1,6 @@
 //! Merging launches into files, and saying how that went.
 
+mod counted_run;
 pub mod counter_table;
 pub mod hint;
 pub mod host_table;

@@ -8,7 +8,7 @@ use import::Input;
 use launch::{Launch, Name, Output};
 use report::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};
 
-use super::hint;
+use super::{counted_run, hint};
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
 
@@ -104,7 +104,7 @@ fn read_whole(path: &Path) -> Result<(Input, Profile), Failure> {
     let mut notes = Vec::new();
     let input = match import::find(path, &mut notes).map_err(Failure::usage)? {
         Input::Launches(launches) => {
-            let launches = newest_of_each_name(launches);
+            let launches = newest_of_each_name(counted_run::without_second_runs(launches));
             check_one_run(path, &launches).map_err(Failure::usage)?;
             Input::Launches(launches)
         }
@@ -112,7 +112,7 @@ fn read_whole(path: &Path) -> Result<(Input, Profile), Failure> {
     };
     let mut builder = ProfileBuilder::default();
     let summary = input.read(&mut builder).map_err(Failure::usage)?;
-    let mut profile = builder.finish(summary);
+    let mut profile = counted_run::finish(&input, builder, summary);
     profile.notes.splice(..0, notes);
     Ok((input, profile))
 }

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use report::Selection;
 
+use super::explain::ExplainOptions;
 use super::output::OutputOptions;
 use crate::terminal::listing::Format;
 
 #[derive(Debug)]
 pub enum Subcommand {
+    Explain(Box<ExplainOptions>),
     ListCounters(ListCountersOptions),
     ListAgents {
         format: Format,

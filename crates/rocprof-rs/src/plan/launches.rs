@@ -63,12 +63,16 @@ pub struct Plan {
     /// The name of this launch's files: the run's name, with the job's folder in it.
     pub name: Name,
     pub output: OutputOptions,
+    /// Whether stdout is kept for a report that programs read, and the application gets stderr.
+    pub diverts_stdout: bool,
     /// False if the user asked for CPU samples and nothing else.
     pub needs_gpu: bool,
     pub merges: bool,
     pub keeps_shards: bool,
     /// Whether this launcher prints a summary. Where each rank has its own files, only one does.
     pub summarises: bool,
+    /// Whether a report follows, so that the summary need only list the files.
+    pub is_reported: bool,
 }
 
 /// A plan for each job, in order.
@@ -141,6 +145,7 @@ impl Plan {
             name_is_partial: run_name.is_partial,
             name_by_rank: name.ranked_end(),
             part,
+            counts_for: None,
             request: first.clone(),
         };
         let needs_gpu = first.cpu.is_none()
@@ -156,6 +161,8 @@ impl Plan {
             rocm_root: options.rocm_root.map(resolve_rocm_root).transpose()?,
             tool_folder: options.tool_folder,
             traces_kokkos: options.tracing.kokkos,
+            is_reported: false,
+            diverts_stdout: false,
             settings,
             passes,
             parallel_job: parallel_job.clone(),

@@ -2,6 +2,7 @@
 //! launch's settings. All that can be checked before the application starts is checked here.
 
 pub mod counting;
+pub mod explain;
 pub mod launches;
 pub mod machine;
 mod name_clashes;

@@ -76,6 +76,7 @@ fn selection(job: &Job) -> Selection {
         iterations: filter.iterations.unwrap_or_default(),
         dispatches: job.counters.dispatches.clone(),
         range: filter.roctx_range,
+        calls: Default::default(),
     }
 }
 

@@ -142,6 +142,22 @@ impl Application {
 }
 
 impl Ended {
+    /// The name of the signal that the application died of.
+    pub fn fatal_signal(&self) -> Option<String> {
+        let number = self.status.signal()?;
+        let signal = Signal::try_from(number);
+        Some(signal.map_or(format!("signal {number}"), |signal| signal.to_string()))
+    }
+
+    /// How the application failed, if it did, as in `exited with status 3`.
+    pub fn failure(&self) -> Option<String> {
+        match self.status.code() {
+            Some(0) => None,
+            Some(code) => Some(format!("exited with status {code}")),
+            None => Some(format!("was killed by {}", self.fatal_signal()?)),
+        }
+    }
+
     /// Returns the application's exit status, or dies of the signal that it died of.
     pub fn end_likewise(self) -> ExitCode {
         let Some(number) = self.status.signal() else {

@@ -67,6 +67,17 @@ impl<'a> EndedLaunch<'a> {
         ended
     }
 
+    /// Merges a launch whose last launcher will never leave it.
+    pub fn merge_for_the_dead(&mut self) {
+        if matches!(self.state, MergeState::LeftToAnotherRank) && self.folder.plan.merges {
+            self.state = merge_launch(&self.folder);
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn merge_failed(&self) -> bool {
         matches!(self.state, MergeState::Failed)
     }
@@ -130,7 +141,7 @@ fn merge(
             options: &plan.output,
             joins_spelt_out_passes,
             yields_to_later_launches: true,
-            summary: match (plan.summarises, is_joined_later) {
+            summary: match (plan.summarises, is_joined_later || plan.is_reported) {
                 (false, _) => SummaryContent::ProblemsOnly,
                 (true, true) => SummaryContent::FilesOnly,
                 (true, false) => SummaryContent::Everything,

@@ -16,7 +16,15 @@ use crate::terminal::messages;
 /// Once the application has run, failures are only printed, and the exit status is the
 /// application's.
 pub fn run(plans: &[Plan]) -> Result<ExitCode, Failure> {
-    let mut runner = PassRunner::new(plans)?;
+    let total = plans.iter().map(|plan| plan.passes.len()).sum();
+    let job = &plans[0].parallel_job;
+    if total > 1 && job.shared.is_some() && job.is_alone_or_rank(0) {
+        messages::warning(format!(
+            "each rank runs {total} times. An MPI program cannot start twice in one step; \
+             --multiplex needs only one run"
+        ));
+    }
+    let mut runner = PassRunner::new(total, job)?;
     let mut launches = Vec::new();
     for plan in plans {
         let mut folder = match LaunchFolder::enter(plan) {
@@ -53,9 +61,14 @@ pub fn run(plans: &[Plan]) -> Result<ExitCode, Failure> {
     }
     let lost_data = finish::join_and_tidy(&launches, plans);
     let skipped_passes = runner.warn_of_skipped_passes();
-    let ended = runner.latest.context("nothing was run")?;
     let is_strict = plans.iter().any(|plan| plan.output.is_strict);
-    if is_strict && (lost_data || skipped_passes) && ended.status.success() {
+    exit_status(runner, is_strict && (lost_data || skipped_passes))
+}
+
+/// Ends as the application last did, unless that was a success and `--strict` is not met.
+pub fn exit_status(runner: PassRunner, fails_strict: bool) -> Result<ExitCode, Failure> {
+    let ended = runner.latest.context("nothing was run")?;
+    if fails_strict && ended.status.success() {
         messages::error("data is missing, and --strict was given");
         return Ok(ExitCode::from(PROFILER_FAILED_STATUS));
     }

@@ -8,6 +8,7 @@ mod finish;
 pub mod group_signal_probe;
 mod launch_folder;
 pub mod launches;
-mod passes;
+pub mod passes;
 mod signals;
+pub mod together;
 mod tool_file;

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use anyhow::Context;
 use cpu::Sampler;
-use launch::{Launch, RankSet, Settings};
-use nix::sys::signal::Signal;
+use launch::{Launch, ParallelJob, RankSet, Settings};
 use nix::unistd::{Whence, lseek};
 use recording::files::Published;
 
@@ -16,7 +14,6 @@ use super::application::{self, Application, Ended};
 use super::environment;
 use super::launch_folder::LaunchFolder;
 use super::signals::{self, InheritedSignals};
-use crate::plan::launches::Plan;
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
 
@@ -36,17 +33,8 @@ pub struct PassRunner {
 }
 
 impl PassRunner {
-    /// Blocks the launcher's signals from here on. There is at least one plan.
-    pub fn new(plans: &[Plan]) -> anyhow::Result<Self> {
-        let total = plans.iter().map(|plan| plan.passes.len()).sum();
-        let job = &plans[0].parallel_job;
-        let prints_progress = job.is_alone_or_rank(0);
-        if total > 1 && job.shared.is_some() && prints_progress {
-            messages::warning(format!(
-                "each rank runs {total} times. An MPI program cannot start twice in one step; \
-                 --multiplex needs only one run"
-            ));
-        }
+    /// Blocks the launcher's signals from here on. `total` is the most passes that will run.
+    pub fn new(total: usize, job: &ParallelJob) -> anyhow::Result<Self> {
         let stdin_offset = lseek(io::stdin(), 0, Whence::SeekCur).ok();
         Ok(Self {
             latest: None,
@@ -55,7 +43,7 @@ impl PassRunner {
             total,
             begun: 0,
             has_stopped: false,
-            prints_progress,
+            prints_progress: job.is_alone_or_rank(0),
         })
     }
 
@@ -97,6 +85,9 @@ impl PassRunner {
         let settings_file = folder.settings_of_pass(pass).map_err(anyhow::Error::from)?;
         let mut command = application::command(&plan.command);
         environment::apply(&mut command, folder, &settings_file);
+        if plan.diverts_stdout {
+            command.stdout(io::stderr());
+        }
         let mut sampler = match plan.passes[pass].cpu {
             Some(_) => Some(open_sampler(folder.path(), &settings_file)?),
             None => None,
@@ -121,9 +112,7 @@ impl PassRunner {
         let ended = application
             .wait()
             .context("cannot wait for the application")?;
-        if let Some(number) = ended.status.signal() {
-            let name = Signal::try_from(number)
-                .map_or(format!("signal {number}"), |signal| signal.to_string());
+        if let Some(name) = ended.fatal_signal() {
             launch::mark_killed(folder.path(), pid, &name);
         }
         Ok(ended)

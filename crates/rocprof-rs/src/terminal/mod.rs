@@ -4,4 +4,5 @@ pub mod failure;
 pub mod interrupts;
 pub mod listing;
 pub mod messages;
+pub mod page_file;
 pub mod table;

@@ -53,10 +53,15 @@ impl<'a> Targets<'a> {
                     .push(launch.clone());
                 name
             }
-            None => self.renamed(
-                &launch,
-                launch.name().unwrap_or(Name(vec![NAMELESS.into()])),
-            )?,
+            None => {
+                let own = launch.name().unwrap_or(Name(vec![NAMELESS.into()]));
+                let name = self.renamed(&launch, own)?;
+                // Under one `-o`, the two runs of `explain` would be added up.
+                match launch.settings.counts_for.is_some() && self.template.file.is_some() {
+                    true => name.of_counted_run(),
+                    false => name,
+                }
+            }
         };
         self.plain.entry(name).or_default().push(launch);
         Ok(())

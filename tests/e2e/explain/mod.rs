@@ -1,0 +1,4 @@
+mod jobs;
+mod runs;
+mod samples;
+mod setup;

@@ -1,0 +1,300 @@
+//! `explain` runs a program twice where that is of use, and gives one report.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+
+use anyhow::Result;
+use nix::sys::signal::{Signal, killpg};
+use serde_json::{Value, json};
+
+use super::setup::{FIGURES, assert_within_a_percent, kernel};
+use crate::rig::{Case, Run, assert_says, pid_of};
+use crate::suite::tests;
+
+tests! {
+    on [Rocm7, Sdk] {
+        a_few_calls_of_the_long_kernels_are_counted_and_one_report_has_both_answers,
+        kernels_that_ranges_rename_are_counted,
+    }
+    on [Rocm7] {
+        report_and_merge_never_add_the_two_runs_up,
+        filters_choose_among_the_kernels_and_calls,
+        the_roofline_takes_turns_or_else_passes,
+        a_first_run_that_fails_is_reported_and_not_repeated,
+        an_interrupted_run_is_reported_and_not_repeated,
+        a_second_run_that_fails_or_differs_is_named,
+        a_gpu_without_built_in_counters_gets_the_first_answer,
+    }
+    on [NoRocm] {
+        a_program_without_kernels_runs_once,
+        what_is_wrong_is_said_before_the_program_runs,
+    }
+}
+
+const NO_SECOND_RUN: &str = "there was no second run, and so no counters: ";
+
+fn assert_limits_are_found(report: &Value) {
+    let [hot, warm] = ["hot", "warm"].map(|name| &kernel(report, name)["limits"]);
+    assert_eq!(hot["limited_by"], json!(["valu"]), "{hot:#}");
+    assert_within_a_percent(&hot["percent"]["valu"], 90.0);
+    assert_within_a_percent(&hot["percent"]["memory"], 5.0);
+    assert_eq!(warm["limited_by"], json!(["memory"]), "{warm:#}");
+    assert_within_a_percent(&warm["percent"]["memory"], 80.0);
+}
+
+fn a_few_calls_of_the_long_kernels_are_counted_and_one_report_has_both_answers(
+    case: &Case,
+) -> Result<()> {
+    let finished = case
+        .explain_solver("--format json --html page.html --strict")?
+        .arg("40")
+        .succeed()?;
+    let said = &finished.stderr;
+    let places = ["the program runs twice", "run 1\n", "run 2\n"].map(|text| said.find(text));
+    assert!(places[0].is_some() && places.is_sorted(), "{said}");
+    assert!(!said.contains("warning"), "{said}");
+    assert_eq!((case.runs()?, case.truth()?.mistakes.len()), (2, 0));
+
+    let report: Value = serde_json::from_str(&finished.stdout)?;
+    assert_limits_are_found(&report);
+    assert_eq!(kernel(&report, "hot")["calls"], 40);
+    assert_eq!(report["gpus"][0]["loops"].as_array().map(Vec::len), Some(1));
+    assert_eq!(case.counted_calls("tiny")?, 0);
+    let counters = case.table("out/run_counted_counters.csv")?;
+    let hot = counters.of_kernel("hot");
+    assert!((2..=10).contains(&hot.len()), "{}", hot.len());
+    assert!(hot.iter().all(|row| row.number("Dispatch_Id") > 1));
+    for workgroups in [4096, 8192] {
+        assert!(
+            hot.iter()
+                .any(|row| row.number("Grid_Size") == 256 * workgroups)
+        );
+    }
+    assert!(!case.table("out/run_hip_api_trace.csv")?.rows.is_empty());
+    assert_says(&fs::read_to_string(case.path("page.html"))?, "warm");
+    Ok(())
+}
+
+fn kernels_that_ranges_rename_are_counted(case: &Case) -> Result<()> {
+    let printed = case
+        .explain_solver("--format json --kernel-rename")?
+        .succeed()?
+        .stdout;
+    let report = serde_json::from_str(&printed)?;
+    for name in ["odd", "even"] {
+        assert_eq!(
+            kernel(&report, name)["limits"]["limited_by"],
+            json!(["valu"])
+        );
+    }
+    Ok(())
+}
+
+fn report_and_merge_never_add_the_two_runs_up(case: &Case) -> Result<()> {
+    let printed = case.explain_solver("")?.succeed()?.stdout;
+    let report = printed.strip_prefix("run 1\nrun 2\n").unwrap();
+    let again = case.offline("report out/run").succeed()?.stdout;
+    assert_eq!(report.trim_start(), again.trim_start());
+    for path in ["out", "out/run", "out/run.shards", "."] {
+        let report = case.json_of("report", path)?;
+        assert_limits_are_found(&report);
+        assert_eq!(kernel(&report, "hot")["calls"], 20, "{path}");
+    }
+    let alone = case.json_of("report", "out/run_counted")?;
+    assert_eq!(kernel(&alone, "hot")["calls"], 20);
+
+    case.merge("out -d again -o all").succeed()?;
+    let trace = case.table("again/all_kernel_trace.csv")?;
+    assert_eq!(trace.of_kernel("hot").len(), 20);
+    assert!(case.path("again/all_counted_counters.csv").exists());
+
+    // Those counters are not of a later run that has the name.
+    case.profile_with("mi300x", "", "solver.hip", &[&"5"])?;
+    let later = case.json_of("report", "out")?;
+    assert_eq!(kernel(&later, "hot")["calls"], 5);
+    assert!(kernel(&later, "hot")["limits"]["percent"]["valu"].is_null());
+    Ok(())
+}
+
+fn filters_choose_among_the_kernels_and_calls(case: &Case) -> Result<()> {
+    let counted = |flags: &str| -> Result<Vec<usize>> {
+        case.explain_solver(&format!("--strict {flags}"))?
+            .succeed()?;
+        let kernels = ["hot", "warm", "tiny"].into_iter();
+        kernels.map(|name| case.counted_calls(name)).collect()
+    };
+    assert!(matches!(
+        counted("--kernel-include-regex tin")?[..],
+        [0, 0, 1..=5]
+    ));
+    assert!(matches!(
+        counted("--kernel-exclude-regex hot")?[..],
+        [0, 1..=5, 0]
+    ));
+    assert_eq!(counted("--kernel-iteration-range 1,20")?, [2, 2, 0]);
+    assert_eq!(counted("--roctx-include even")?, [10, 0, 0]);
+
+    let finished = case
+        .explain_solver("--strict --kernel-include-regex none")?
+        .finish()?;
+    assert_eq!((finished.status.code(), case.runs()?), (Some(125), 1));
+    assert_says(&finished.stderr, "leave no kernel to count");
+    Ok(())
+}
+
+fn the_roofline_takes_turns_or_else_passes(case: &Case) -> Result<()> {
+    for (flags, steps, runs, said) in [
+        ("", "40", 2, "runs twice"),
+        ("--replay-mode application", "1", 5, "runs 5 times"),
+    ] {
+        let flags = format!("--format json --strict --preset roofline {flags}");
+        let finished = case.explain_solver(&flags)?.arg(steps).succeed()?;
+        assert_says(&finished.stderr, said);
+        assert_eq!(case.runs()?, runs);
+        let report = serde_json::from_str(&finished.stdout)?;
+        assert_limits_are_found(&report);
+        // 64 lanes, and two operations in each multiply-add.
+        assert_within_a_percent(&kernel(&report, "hot")["limits"]["flops"], 128e9);
+    }
+    Ok(())
+}
+
+fn a_first_run_that_fails_is_reported_and_not_repeated(case: &Case) -> Result<()> {
+    let app = case.app("solver.hip")?;
+    let finished = case
+        .explain("mi300x", FIGURES, "--format json")?
+        .args(["sh", "-c", "$0; exit 7"])
+        .arg(app)
+        .finish()?;
+    assert_eq!((finished.status.code(), case.runs()?), (Some(7), 1));
+    let why = format!("{NO_SECOND_RUN}the first run exited with status 7");
+    assert_says(&finished.stderr, &why);
+    let report: Value = serde_json::from_str(&finished.stdout)?;
+    assert_eq!(report["notes"][0], why);
+    assert_eq!(kernel(&report, "hot")["calls"], 20);
+    Ok(())
+}
+
+fn an_interrupted_run_is_reported_and_not_repeated(case: &Case) -> Result<()> {
+    let app = case.app("solver.hip")?;
+    let waits = "$0; touch ready-$$; while :; do sleep 0.1; done";
+    for (script, signal, why) in [
+        (
+            waits.to_owned(),
+            Some(Signal::SIGINT as i32),
+            "was killed by SIGINT",
+        ),
+        (
+            format!("trap 'exit 0' INT; {waits}"),
+            None,
+            "was interrupted",
+        ),
+    ] {
+        let finished = case
+            .explain("mi300x", FIGURES, "")?
+            .args(["sh", "-c", &script])
+            .arg(&app)
+            .finish_with(|launcher| {
+                let shell = case.wait_until_ready(1)?[0];
+                fs::remove_file(case.path(&format!("ready-{shell}")))?;
+                Ok(killpg(pid_of(launcher), Signal::SIGINT)?)
+            })?;
+        assert_eq!((finished.status.signal(), case.runs()?), (signal, 1));
+        assert_says(
+            &finished.stderr,
+            &format!("{NO_SECOND_RUN}the first run {why}"),
+        );
+        assert_says(&finished.stdout, "warm");
+    }
+    Ok(())
+}
+
+fn a_second_run_that_fails_or_differs_is_named(case: &Case) -> Result<()> {
+    let finished = case.explain_solver("")?.args(["20", "fail"]).finish()?;
+    assert_eq!(finished.status.code(), Some(3));
+    assert_says(&finished.stderr, "the second run exited with status 3");
+    assert_says(&finished.stdout, "warm");
+
+    let printed = case
+        .explain_solver("--format json")?
+        .args(["20", "other"])
+        .succeed()?
+        .stdout;
+    for report in [
+        serde_json::from_str(&printed)?,
+        case.json_of("report", "out")?,
+    ] {
+        let notes = report["notes"].to_string();
+        assert_says(
+            &notes,
+            "the second run launched other kernels than the first",
+        );
+        assert!(notes.contains("hot") && notes.contains("other"), "{notes}");
+        assert!(kernel(&report, "hot")["limits"]["percent"]["valu"].is_null());
+        assert_eq!(
+            kernel(&report, "warm")["limits"]["limited_by"],
+            json!(["memory"])
+        );
+    }
+    Ok(())
+}
+
+/// ROCr runs gfx90a's code on a GPU that it is told to take for one, and the driver's name stays.
+fn a_gpu_without_built_in_counters_gets_the_first_answer(case: &Case) -> Result<()> {
+    let mut command = case.explain("mi210", FIGURES, "--format json")?;
+    let mut listing = case.offline("list-agents");
+    case.built
+        .attach_virtual_gpus(&mut listing, "mi210", &case.machine());
+    listing.succeed()?;
+    let file = case.machine().join("sys/kfd/topology/nodes/1/properties");
+    fs::write(
+        &file,
+        fs::read_to_string(&file)?.replace("version 90010", "version 90008"),
+    )?;
+    let finished = command
+        .arg(case.app("solver.hip")?)
+        .env("HSA_OVERRIDE_GFX_VERSION", "9.0.10")
+        .succeed()?;
+    let why = format!("{NO_SECOND_RUN}there are no built-in counters for gfx908");
+    assert_says(&finished.stderr, &why);
+    assert_eq!(case.runs()?, 1);
+    assert_eq!(
+        kernel(&serde_json::from_str(&finished.stdout)?, "hot")["calls"],
+        20
+    );
+    Ok(())
+}
+
+fn a_program_without_kernels_runs_once(case: &Case) -> Result<()> {
+    let finished = case
+        .explain("", "", "")?
+        .args(["echo", "hello"])
+        .succeed()?;
+    assert_eq!(finished.stdout, "hello\n");
+    assert_says(&finished.stderr, "nothing was recorded");
+    assert_says(&finished.stderr, "the first run launched no kernel");
+    assert!(!case.path("out").exists());
+    Ok(())
+}
+
+fn what_is_wrong_is_said_before_the_program_runs(case: &Case) -> Result<()> {
+    fs::write(case.path("data.csv"), "Kind,Name")?;
+    for (flags, said) in [
+        ("--pmc SQ_WAVE", "did you mean SQ_WAVES"),
+        ("--html data.csv", "not a page"),
+        ("--pmc-interval 1s", "explain does not take --pmc-interval"),
+    ] {
+        assert_says(&case.refused_launch("", &format!("explain {flags}"))?, said);
+    }
+    assert_says(
+        &case.refused_subcommand("explain -d out")?,
+        "no application",
+    );
+    let missing = case.explain("", "", "")?.arg("./missing").finish()?;
+    assert_eq!(missing.status.code(), Some(127));
+    let plan = case
+        .offline("explain --dry-run --preset roofline")
+        .succeed()?;
+    assert_says(&plan.stdout, "gfx950: 1 pass, in which 4 groups take turns");
+    Ok(())
+}
