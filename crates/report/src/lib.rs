@@ -19,7 +19,7 @@ mod verdict;
 mod worth_counting;
 
 pub use findings::Finding;
-pub use limits::{Figures, Level, Limit, Limits};
+pub use limits::{Figures, Level, Limit, Limits, SHORTEST_JUDGED_NS};
 pub use metrics::{
     CpuMetrics, GAP_CLASSES, GpuMetrics, GridMetrics, KernelMetrics, LoopMetrics, Metrics,
 };

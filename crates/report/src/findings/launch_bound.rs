@@ -6,6 +6,7 @@ use crate::profile::Profile;
 use crate::units::{counted, duration};
 
 const FEWEST_GAPS: u64 = 5;
+const FEWEST_TINY_KERNELS: u64 = 10;
 /// Of a GPU's time in short gaps and in kernels together.
 const LEAST_SHARE: f64 = 0.1;
 
@@ -53,9 +54,9 @@ fn tiny_kernels(profile: &Profile, run: &Metrics) -> Option<Finding> {
 }
 
 fn about_tiny_kernels(run: &Metrics) -> Option<String> {
-    let tiny = &run.tiny_kernels;
+    let tiny = Some(&run.tiny_kernels).filter(|it| it.dispatches >= FEWEST_TINY_KERNELS)?;
     Some(format!(
-        "{} of under {} us come in {} of up to {}; the most frequent is {}.",
+        "{} of under {} us come in {}, with up to {} in a row; the most frequent is {}.",
         counted(tiny.dispatches, "kernel", "kernels"),
         TINY_KERNEL / 1000,
         counted(tiny.runs, "run", "runs"),

@@ -91,6 +91,14 @@ impl Figures {
         Some(self.waves_per_compute_unit? / SIMDS_PER_COMPUTE_UNIT)
     }
 
+    /// Whether some formats of the matrix units were counted, and not all that the kernel uses.
+    pub fn has_uncounted_format(&self) -> bool {
+        let operations = &self.operations;
+        !operations.mfma_by_format.is_empty()
+            && operations.mfma_operations.is_none()
+            && self.mfma_percent > Some(0.0)
+    }
+
     fn add_shares_of_cycles(&mut self, counted: &Counted, gpu: &GpuPeaks) {
         let Some((xccs, units)) = gpu.xccs.zip(gpu.compute_units) else {
             return;

@@ -12,7 +12,7 @@ mod verdict;
 mod whole;
 
 pub(crate) use counted::Counted;
-pub use figures::Figures;
+pub use figures::{Figures, SHORTEST_JUDGED_NS};
 pub(crate) use gpu::GpuPeaks;
 pub use traffic::Level;
 pub use verdict::Limit;

@@ -64,7 +64,7 @@ pub fn disagreement(counted: &Counted) -> Option<String> {
     let mut pairs = PARTS.into_iter();
     let (part, whole) = pairs.find(|(part, whole)| counted.ratio(part, whole) > Some(NOISE))?;
     Some(format!(
-        "the passes disagree: some kernel's {part} is above its {whole}, so shares are capped at \
-         100% and differences at 0"
+        "the passes disagree: some kernel's {part} is above its {whole}, so the figures from those \
+         are rough"
     ))
 }

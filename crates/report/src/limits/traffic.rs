@@ -95,6 +95,9 @@ impl Traffic {
 
 /// One pass has no room for every size of read. Those of 32 bytes are rare, and count as 64 where
 /// they were not counted. So this is then an upper bound.
+///
+/// Where passes disagree, and count more large requests than requests, the result lies between what
+/// the two say. The same holds for writes.
 fn read_from_memory(view: View, rates: &Throughput) -> Option<f64> {
     let reads = |size: &str| view(&format!("{}_RDREQ{size}", rates.memory_counters));
     let small = reads("_32B").unwrap_or(0.0);
@@ -106,7 +109,7 @@ fn read_from_memory(view: View, rates: &Throughput) -> Option<f64> {
         }
     };
     let medium = reads("_64B").or_else(|| Some(reads("")? - small - large))?;
-    Some(32.0 * small + 64.0 * medium.max(0.0) + 128.0 * large.max(0.0))
+    Some((32.0 * small + 64.0 * medium + 128.0 * large).max(0.0))
 }
 
 /// What the bytes read rest on, where that is doubtful.
@@ -128,7 +131,7 @@ pub fn doubt(counted: &Counted, gpu: &GpuPeaks) -> Option<&'static str> {
 fn written_to_memory(view: View, rates: &Throughput) -> Option<f64> {
     let writes = |size: &str| view(&format!("{}_WRREQ{size}", rates.memory_counters));
     let large = writes("_64B")?;
-    Some(64.0 * large + 32.0 * (writes("")? - large).max(0.0))
+    Some(64.0 * large + 32.0 * (writes("")? - large))
 }
 
 /// With the atomics, where those were counted.

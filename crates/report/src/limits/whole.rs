@@ -8,6 +8,9 @@ use super::gpu::GpuPeaks;
 use super::verdict::{self, LEAST_CONFLICT_PERCENT, Limit};
 use super::{plausibility, traffic};
 
+const UNCOUNTED_FORMAT: &str = "a kernel uses the matrix units in a format that was not counted, \
+    so its FLOPs are unknown; --preset roofline counts the formats";
+
 /// Each unit's share of its peak.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Shares {
@@ -72,6 +75,11 @@ impl Limits {
         let is_judged = impossible.is_none() && limited_by != Some(vec![Limit::TooShort]);
         let notes = (gpu.notes.iter().cloned())
             .chain(traffic::doubt(counted, gpu).map(str::to_owned))
+            .chain(
+                figures
+                    .has_uncounted_format()
+                    .then(|| UNCOUNTED_FORMAT.to_owned()),
+            )
             .chain(plausibility::disagreement(counted).filter(|_| is_judged));
         Self {
             percent,
@@ -113,6 +121,7 @@ impl Limits {
     pub fn label(&self) -> Option<String> {
         let label = |limit: &Limit| match limit {
             Limit::Lds if self.has_conflicts() => "LDS conflicts",
+            Limit::SmallGrid if self.main() == Some(Limit::SmallGrid) => "small grid or tail",
             _ => limit.label(),
         };
         Some(Vec::from_iter(self.limited_by.as_ref()?.iter().map(label)).join(", "))

@@ -101,7 +101,7 @@ fn work(figures: &Figures) -> String {
     };
     let vector = operations.valu_by_format.iter();
     let matrix = operations.mfma_by_format.iter();
-    let is_unknown = operations.mfma_operations.is_none() && figures.mfma_percent > Some(0.0);
+    let is_unknown = figures.has_uncounted_format();
     let facts = (matrix.map(|(format, count)| {
         let unit = if *format == "I8" { "OP" } else { "FLOP" };
         describe(*count, unit, &format!("MFMA {format}"))

@@ -1,7 +1,7 @@
 //! The tables of counted kernels: each unit's share of its peak, and the counters themselves.
 
-use report::units::{figure, percent};
-use report::{KernelMetrics, Limits, Metrics};
+use report::units::{self, figure, percent};
+use report::{KernelMetrics, Limit, Limits, Metrics, SHORTEST_JUDGED_NS};
 
 use super::kernels::{self, SHOWN_KERNELS};
 use crate::terminal::table::{self, or_dash};
@@ -42,13 +42,24 @@ fn limit_cells(limits: &Limits, possible_waves: Option<u32>) -> Vec<String> {
 
 fn says_anything(limits: &Limits) -> bool {
     let mut shares = limits.percent.each().into_iter();
-    shares.any(|(_, share)| share.is_some())
-        && (limits.trusted().is_some()
-            || limits.impossible.is_some()
-            || limits.limited_by.is_some())
+    shares.any(|(_, share)| share.is_some()) && limits.main() != Some(Limit::TooShort)
 }
 
 pub fn limits(metrics: &Metrics, width: usize) -> String {
+    let kernels = metrics.kernels.iter();
+    let short = kernels.filter(|kernel| kernel.limits.main() == Some(Limit::TooShort));
+    let too_short = match short.count() as u64 {
+        0 => String::new(),
+        count => format!(
+            "{} too short for counters to judge, at under {} us a call.\n",
+            units::counted(count, "kernel is", "kernels are"),
+            SHORTEST_JUDGED_NS / 1000.0
+        ),
+    };
+    shares(metrics, width) + &too_short
+}
+
+fn shares(metrics: &Metrics, width: usize) -> String {
     let counted = metrics
         .kernels
         .iter()
@@ -73,7 +84,7 @@ pub fn limits(metrics: &Metrics, width: usize) -> String {
 }
 
 /// A row for each counter, and a column for each of the longest counted kernels.
-pub fn values(metrics: &Metrics, is_close_up: bool) -> String {
+pub fn values(metrics: &Metrics, lists_all: bool) -> String {
     let counted = metrics
         .kernels
         .iter()
@@ -91,7 +102,7 @@ pub fn values(metrics: &Metrics, is_close_up: bool) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    if rows.len() > MOST_COUNTERS && !is_close_up {
+    if rows.len() > MOST_COUNTERS && !lists_all {
         return format!(
             "{} counters were collected; --kernel lists them for a kernel.\n",
             rows.len()

@@ -22,12 +22,12 @@ pub fn render(report: &Report, width: usize) -> String {
         time::split(metrics, width),
         time::details(metrics),
         kernels::table(metrics, width, is_close_up),
+        counters::values(metrics, report.is_of_chosen_kernels && is_close_up),
         counters::limits(metrics, width),
     ];
     if is_close_up {
         parts.extend(metrics.kernels.iter().map(close_up::render));
     }
-    parts.push(counters::values(metrics, is_close_up));
     parts.push(counter_table::of_intervals(&metrics.counter_samples));
     parts.extend(
         metrics
