@@ -90,7 +90,7 @@ fn a_small_grid_needs_kernels_long_enough_to_gain(case: &Case) -> Result<()> {
             gap: 0,
             ..HEALTHY
         }],
-        &[],
+        &[("tiny_kernels", 2)],
     )
 }
 
@@ -102,14 +102,18 @@ fn launch_gaps_are_not_judged_while_counting(case: &Case) -> Result<()> {
         ..HEALTHY
     };
     expect(case, &[brief], &[("launch_bound", 10)])?;
-    expect(case, &[MadeUpKernel { gap: 500, ..brief }], &[])?;
+    expect(
+        case,
+        &[MadeUpKernel { gap: 200, ..brief }],
+        &[("tiny_kernels", 3)],
+    )?;
     expect(
         case,
         &[MadeUpKernel {
             counters: &[("SQ_WAVES", 1.0)],
             ..brief
         }],
-        &[],
+        &[("tiny_kernels", 3)],
     )?;
     assert!(case.json_of("report", "run")?["gpus"][0]["idle_ns"].is_null());
     Ok(())

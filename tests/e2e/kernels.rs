@@ -318,7 +318,7 @@ fn a_run_s_kernels_have_the_file_s_figures_and_their_real_shapes(case: &Case) ->
         .filter(|finding| finding["kind"] == "spills");
     assert_eq!(
         Vec::from_iter(spilling.map(|finding| &finding["title"])),
-        ["Register spills: spills(float volatile*)"]
+        ["Register spills: spills"]
     );
     Ok(())
 }

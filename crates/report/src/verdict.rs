@@ -93,7 +93,10 @@ fn of_elapsed_time(run: &Metrics, findings: &[Finding], elapsed: f64) -> String 
             Part::Compute if run.kernels.is_empty() => "no kernel was recorded".to_owned(),
             Part::Compute if place == 0 => format!("kernels take {share}{}", leader(run)),
             Part::Compute if (time as f64) < NOTABLE_SHARE * elapsed => {
-                format!("kernels compute for only {share}")
+                match share.strip_prefix('<') {
+                    Some(least) => format!("kernels compute for under {least}"),
+                    None => format!("kernels compute for only {share}"),
+                }
             }
             Part::Compute => format!("kernels compute for {share}{}", leader(run)),
             Part::Startup => format!("start-up takes {share}"),

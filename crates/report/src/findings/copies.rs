@@ -22,7 +22,7 @@ pub fn find(_: &Profile, run: &Metrics) -> Option<Finding> {
     let main = traced.filter(|copy| copy.total_ns >= exposed / 4);
     if let Some(copy) = main {
         let count = counted(copy.calls, "copy", "copies");
-        evidence += &format!(" Most of that is {count} from {}", copy.direction);
+        evidence += &format!(" Most of that is {count} ({})", copy.direction);
         if let Some(bytes) = copy.bytes {
             let speed = rate(bytes as f64 / copy.total_ns.max(1) as f64, "B");
             evidence += &format!(", {} at {speed}", amount(bytes as f64, "B"));
@@ -76,7 +76,7 @@ mod tests {
         assert_eq!(run.findings(), [("copies", 145_000)]);
         let evidence = &run.report().findings[0].evidence;
         assert!(
-            evidence.ends_with("1 copy from host to device, 1.07 GB at 7.41 GB/s."),
+            evidence.ends_with("1 copy (host to device), 1.07 GB at 7.41 GB/s."),
             "{evidence}"
         );
     }

@@ -59,7 +59,9 @@ pub fn host_work(profile: &Profile, run: &Metrics) -> Option<Finding> {
 /// A sentence with a space before it, or nothing.
 fn longest(run: &Metrics, is_startup: bool) -> String {
     let gaps = run.gaps().flat_map(|gaps| &gaps.longest);
-    let of_kind = gaps.filter(|gap| gap.is_startup == is_startup);
+    let is_in_call = |gap: &Gap| gap.call_ns > Some(gap.length_ns / 2);
+    let of_kind =
+        gaps.filter(|gap| gap.is_startup == is_startup && (is_startup || !is_in_call(gap)));
     let longest: Option<&Gap> = of_kind.max_by_key(|gap| gap.length_ns);
     let sentence = |gap: &Gap| {
         format!(

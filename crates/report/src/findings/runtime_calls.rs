@@ -12,10 +12,10 @@ use crate::units::{counted, duration, listed};
 const NAMED: usize = 3;
 
 /// The time under all calls, and the calls that are worth naming, from the most time down.
-fn ranked<'a>(
-    run: &'a Metrics,
+fn ranked(
+    run: &Metrics,
     part: fn(&GapMetrics) -> &BTreeMap<String, GapTotal>,
-) -> Option<(f64, Vec<(&'a str, GapTotal)>)> {
+) -> Option<(f64, Vec<(&str, GapTotal)>)> {
     let mut by_call: BTreeMap<&str, GapTotal> = BTreeMap::new();
     for (name, total) in run.gaps().flat_map(part) {
         by_call.entry(name).or_default().join(*total);

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::figures::Figures;
-use super::whole::Shares;
 
 /// A unit that is this busy is a limit.
 pub const NEAR_PEAK_PERCENT: f64 = 60.0;
@@ -53,6 +52,28 @@ impl Limit {
             Self::SmallGrid => "too few busy compute units",
             Self::TooShort => "the cost of its launch",
         }
+    }
+}
+
+/// Each unit's share of its peak.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Shares {
+    pub memory: Option<f64>,
+    pub valu: Option<f64>,
+    pub mfma: Option<f64>,
+    pub lds: Option<f64>,
+    pub vector_memory: Option<f64>,
+}
+
+impl Shares {
+    pub fn each(&self) -> [(Limit, Option<f64>); 5] {
+        [
+            (Limit::Memory, self.memory),
+            (Limit::Valu, self.valu),
+            (Limit::Mfma, self.mfma),
+            (Limit::Lds, self.lds),
+            (Limit::VectorMemory, self.vector_memory),
+        ]
     }
 }
 

@@ -5,33 +5,11 @@ use serde::Serialize;
 use super::counted::Counted;
 use super::figures::{Figures, SHORTEST_JUDGED_NS};
 use super::gpu::GpuPeaks;
-use super::verdict::{self, LEAST_CONFLICT_PERCENT, Limit};
+use super::verdict::{self, LEAST_CONFLICT_PERCENT, Limit, Shares};
 use super::{plausibility, traffic};
 
 const UNCOUNTED_FORMAT: &str = "a kernel uses the matrix units in a format that was not counted, \
     so its FLOPs are unknown; --preset roofline counts the formats";
-
-/// Each unit's share of its peak.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Shares {
-    pub memory: Option<f64>,
-    pub valu: Option<f64>,
-    pub mfma: Option<f64>,
-    pub lds: Option<f64>,
-    pub vector_memory: Option<f64>,
-}
-
-impl Shares {
-    pub fn each(&self) -> [(Limit, Option<f64>); 5] {
-        [
-            (Limit::Memory, self.memory),
-            (Limit::Valu, self.valu),
-            (Limit::Mfma, self.mfma),
-            (Limit::Lds, self.lds),
-            (Limit::VectorMemory, self.vector_memory),
-        ]
-    }
-}
 
 /// Whatever was not counted is `None`. Work and bytes are those of one call.
 #[derive(Clone, Debug, Default, Serialize)]

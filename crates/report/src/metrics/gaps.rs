@@ -219,7 +219,7 @@ impl<'a> GapReader<'a> {
             .min_by_key(|range| range.nanoseconds());
         let name = |next: NextWork| match next.is_kernel {
             true => naming[timeline.kernel_of(next.slice)].short_name.clone(),
-            false => format!("a copy from {}", timeline.name_of(next.slice)),
+            false => format!("a copy ({})", timeline.name_of(next.slice)),
         };
         Gap {
             start_ns: gap[0].saturating_sub(*origin),

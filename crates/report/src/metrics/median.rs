@@ -8,7 +8,7 @@ pub fn median(mut values: Vec<u64>) -> u64 {
     }
     let (lower, upper, _) = values.select_nth_unstable(count / 2);
     match lower.iter().max() {
-        Some(below) if count % 2 == 0 => below.midpoint(*upper),
+        Some(below) if count.is_multiple_of(2) => below.midpoint(*upper),
         _ => *upper,
     }
 }

@@ -23,6 +23,9 @@ const OUR_COLUMNS: [&str; 11] = [
     "Limiter",
 ];
 
+/// The columns after the counters.
+const LATE_COLUMNS: [&str; 4] = ["SGPR_Spills", "Short_Name", "Family", "Limited_By"];
+
 /// The kernels of one name, from the longest down.
 struct Name<'a> {
     variants: Vec<&'a KernelMetrics>,
@@ -51,7 +54,7 @@ pub fn lines(metrics: &Metrics, is_raw: bool) -> Lines {
         .into_iter()
         .chain(OUR_COLUMNS)
         .chain(counters.iter().copied());
-    lines.row(columns.chain(["SGPR_Spills"]).map(Cell::Text));
+    lines.row(columns.chain(LATE_COLUMNS).map(Cell::Text));
     for name in &names {
         write_row(&mut lines, name, &all, &counters);
     }
@@ -102,5 +105,8 @@ fn write_row(lines: &mut Lines, name: &Name, all: &Durations, counters: &BTreeSe
         );
     }
     lines.cell(kernel.sgpr_spills.into());
+    lines.cell(kernel.short_name.as_str().into());
+    lines.cell(Cell::Text(kernel.family.into()));
+    lines.cell(kernel.limits.main().map(<&str>::from).into());
     lines.end_row();
 }

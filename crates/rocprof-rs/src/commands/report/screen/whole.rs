@@ -49,7 +49,11 @@ fn findings(report: &Report) -> String {
         Some(_) => "elapsed time",
         None => "kernel time",
     };
-    let mut text = format!("Findings, by the most of {whole} that is at stake:\n");
+    let summed = match report.metrics.gpus.len() {
+        ..=1 => String::new(),
+        count => format!(", with times summed over {count} GPUs"),
+    };
+    let mut text = format!("Findings, by the most of {whole} that is at stake{summed}:\n");
     for (number, finding) in (1..).zip(findings).take(SHOWN_FINDINGS) {
         let first_alike = findings.iter().position(|it| it.advice == finding.advice);
         let advice = match first_alike.map(|index| index + 1) {
