@@ -52,7 +52,10 @@ fn groups_take_turns_in_one_run(case: &Case) -> Result<()> {
     // rounds 2 and 5.
     assert_eq!(
         [line("SQ_WAVES"), line("SQ_INSTS_VALU")],
-        ["66.7% 36000000 35000000", "33.3% 936000000 910000000"]
+        [
+            "66.7% 36000000 35000000 waves",
+            "33.3% 936000000 910000000 instructions"
+        ]
     );
     assert_eq!(case.run_json()?["coverage"]["SQ_INSTS_SALU"], 4);
     Ok(())

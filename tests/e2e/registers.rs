@@ -26,6 +26,7 @@ fn cells<const N: usize>(text: &str, kernel: &str, headings: [&str; N]) -> [Stri
     let line = |end: &str| {
         Vec::from_iter(
             text.lines()
+                .skip_while(|line| !line.ends_with("Kernel"))
                 .find(|line| line.ends_with(end))
                 .expect(text)
                 .chars(),

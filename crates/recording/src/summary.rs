@@ -17,6 +17,8 @@ pub struct Summary {
     pub has_pauses: bool,
     /// Whether it was paused, and its shards do not say between which dispatches.
     pub hides_its_pauses: bool,
+    /// Whether the program may have run for long before the trace began, as with PyTorch's.
+    pub may_begin_mid_run: bool,
     pub notices: Notices,
     /// What another tool's files lack, and what was passed over in finding and reading them.
     pub input_notes: Vec<String>,

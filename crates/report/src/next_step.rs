@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::findings::Finding;
 use crate::limits::Limit;
-use crate::metrics::{KernelMetrics, Metrics};
+use crate::metrics::{KernelMetrics, LoopMetrics, Metrics};
 use crate::profile::{Profile, Selection};
 use crate::verdict::{Part, parts};
 
@@ -68,7 +68,12 @@ impl NextStep {
         let has = |kind: &str| findings.iter().any(|finding| finding.kind == kind);
         let is_host_s = |kind: &&str| ["host_work", "startup"].contains(kind);
         let loops = run.gpus.iter().filter_map(|gpu| gpu.main_loop());
-        let steps_start = loops.map(|found| found.start_ns).min();
+        // The first step may have start-up in it.
+        let steady_start = |found: &LoopMetrics| match found.first_step_ns > 2 * found.step_ns {
+            true => found.start_ns + found.first_step_ns,
+            false => found.start_ns,
+        };
+        let steps_start = loops.map(steady_start).min();
         let late = run.late_rank.as_ref().and_then(|late| late.rank);
         Some(match parts(run)[0].0 {
             Part::Compute => return None,

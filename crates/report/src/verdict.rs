@@ -109,7 +109,20 @@ fn of_elapsed_time(run: &Metrics, findings: &[Finding], elapsed: f64) -> String 
     };
     let mut sentence = Vec::from_iter(named.map(clause)).join("; ");
     sentence[..1].make_ascii_uppercase();
+    sentence.extend(steady_state(run).filter(|_| parts[0].0 == Part::Startup));
     sentence
+}
+
+/// What a longer run would be like, as a last clause.
+fn steady_state(run: &Metrics) -> Option<String> {
+    let loops = run.gpus.iter().filter_map(|gpu| gpu.main_loop());
+    let found = loops.max_by_key(|found| found.total_ns)?;
+    let step = found.step_ns as f64;
+    let idle = percent(found.step_idle_ns? as f64, step);
+    Some(format!(
+        "; a typical step of its loop takes {}, {idle} of it idle",
+        duration(step)
+    ))
 }
 
 fn idle_cause(findings: &[Finding]) -> String {

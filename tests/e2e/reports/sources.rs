@@ -322,34 +322,23 @@ fn what_holds_no_one_run_is_refused(case: &Case) -> Result<()> {
     Ok(())
 }
 
+/// Two programs run with three seconds between them.
 fn a_pause_is_not_idle_time(case: &Case) -> Result<()> {
-    let is_judged =
-        || Ok::<_, anyhow::Error>(case.json_of("report", "out")?["gpus"][0]["idle_ns"].is_u64());
-    case.profile_with(
-        "mi300x",
-        "--kernel-trace --marker-trace",
-        "markers.hip",
-        &[&case.roctx_libraries()?[0]],
-    )?;
-    assert!(!is_judged()?);
-    for (between, judged) in [
-        ("true", true),
-        ("$1 control stop out; $1 control start out", false),
+    for (between, is_idle) in [
+        ("sleep 3", true),
+        ("$1 control stop out; sleep 3; $1 control start out", false),
     ] {
         let script = format!("$0; {between}; $0");
+        let app = case.app("shapes.hip")?;
         case.profiling(
             "mi300x",
             "",
             "sh".as_ref(),
-            &[
-                &"-c",
-                &script,
-                &case.app("shapes.hip")?,
-                &case.built.profiler,
-            ],
+            &[&"-c", &script, &app, &case.built.profiler],
         )?
         .succeed()?;
-        assert_eq!(is_judged()?, judged);
+        let idle = case.json_of("report", "out")?["gpus"][0]["idle_ns"].as_f64();
+        assert_eq!(idle.unwrap() >= 3e9, is_idle, "{between}");
     }
     Ok(())
 }

@@ -19,8 +19,10 @@ const LONGEST_FROM_ZERO: i64 = 3_600_000_000_000;
 
 pub fn read(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
     let mut stream = Stream::new(out, "events");
+    let mut may_begin_mid_run = false;
     for file in files {
         let (header, mut trace) = document::read(file, &mut stream)?;
+        may_begin_mid_run |= header.is_pytorch_s;
         let shown = file.display();
         if let Some(message) = &header.overflow {
             stream.note(&format!(
@@ -41,7 +43,10 @@ pub fn read(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
         let threads = sender.send_host_spans()?;
         sender.send_gpu_work(&threads)?;
     }
-    stream.finish()
+    Ok(Summary {
+        may_begin_mid_run,
+        ..stream.finish()?
+    })
 }
 
 struct Sender<'a, 'b> {

@@ -211,6 +211,7 @@ fn summarise(state: StreamState) -> Result<Summary> {
         is_serialised: request.is_some_and(|request| !request.counters.is_empty()),
         has_pauses,
         hides_its_pauses: has_pauses && recording.shards().any(|shard| shard.status.format < 2),
+        may_begin_mid_run: false,
         totals,
         notices,
         input_notes: Vec::new(),

@@ -1,8 +1,8 @@
 //! Copies that no kernel hides.
 
 use super::finding::Finding;
-use crate::metrics::{CallKind, Metrics};
-use crate::profile::Profile;
+use crate::metrics::Metrics;
+use crate::profile::{CallKind, Profile};
 use crate::units::{amount, counted, duration, rate};
 
 /// A copy of fewer bytes, or a shorter one, costs mostly its own start.

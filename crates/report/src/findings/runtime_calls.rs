@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::finding::Finding;
-use crate::metrics::{CallKind, GapMetrics, GapTotal, Metrics};
-use crate::profile::Profile;
+use crate::metrics::{GapMetrics, GapTotal, Metrics};
+use crate::profile::{CallKind, Profile};
 use crate::units::{counted, duration, listed};
 
 /// The most calls that are named. One after the first needs a tenth of the first's time.
@@ -97,7 +97,7 @@ mod tests {
                 .call("hipStreamSynchronize", 105)
                 .wait(25);
         }
-        assert_eq!(run.findings(), [("synchronisation", 10 * 30 + 5)]);
+        assert_eq!(run.findings(), [("synchronisation", 10 * 30)]);
     }
 
     #[test]

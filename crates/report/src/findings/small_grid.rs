@@ -4,7 +4,6 @@ use recording::KernelTotal;
 
 use super::finding::{Finding, KernelFacts};
 use crate::limits::Limit;
-use crate::units::figure;
 
 /// A call that leaves less than this unused, in nanoseconds, would not end sooner on more compute
 /// units.
@@ -29,10 +28,10 @@ pub fn describe(total: &KernelTotal) -> Option<Finding> {
     let small = total.small_grids;
     let calls = small.calls as f64;
     let evidence = format!(
-        "{} of {} calls have fewer workgroups ({} on average) than the GPU's {} compute units.",
+        "{} of {} calls have fewer workgroups ({:.0} on average) than the GPU's {} compute units.",
         small.calls,
         total.durations.calls,
-        figure(small.workgroups as f64 / calls),
+        small.workgroups as f64 / calls,
         small.compute_units
     );
     let advice = "Use smaller workgroups, batch the work, or run such kernels on several streams.";

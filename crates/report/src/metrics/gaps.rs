@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::calls::{CallKind, OutermostCalls};
-use crate::profile::{IdleTime, LaneKind, Profile, Slice, Stretch};
+use super::calls::OutermostCalls;
+use crate::profile::{CallKind, IdleTime, LaneKind, Profile, Slice, Stretch};
 use crate::units::duration;
 
 /// A gap shorter than this is put down to launching, and not to other work of the host.
@@ -110,6 +110,9 @@ impl GapMetrics {
         let has_calls = reader.calls.values().any(|calls| !calls.is_empty());
         let is_startup = |gap: Stretch| idle.startup.within(gap).next().is_some();
 
+        let work = timeline.lanes_of(gpu).flat_map(|lane| &lane.slices);
+        let last_work = work.map(|slice| slice.end).max().unwrap_or(0);
+
         let mut metrics = Self::default();
         let mut long = Vec::new();
         for &gap in idle.all.all() {
@@ -125,7 +128,7 @@ impl GapMetrics {
             } else {
                 Vec::new()
             };
-            metrics.add_causes(profile, gap, &calls);
+            metrics.add_causes(profile, gap, &calls, gap[0] >= last_work);
         }
         long.sort_unstable_by_key(|[start, end]| (Reverse(end - start), *start));
         let longest = long.into_iter().take(LISTED_GAPS);
@@ -135,7 +138,14 @@ impl GapMetrics {
         metrics
     }
 
-    fn add_causes(&mut self, profile: &Profile, [start, end]: Stretch, calls: &[&Slice]) {
+    /// No work follows a gap that `is_last`, so its calls hold none up. They are left out.
+    fn add_causes(
+        &mut self,
+        profile: &Profile,
+        [start, end]: Stretch,
+        calls: &[&Slice],
+        is_last: bool,
+    ) {
         let length = end - start;
         let name_of = |call: &Slice| profile.timeline.name_of(call);
         let add = |totals: &mut BTreeMap<String, GapTotal>, name: &str, time| match totals
@@ -149,16 +159,18 @@ impl GapMetrics {
         if let Some(wait) = calls
             .iter()
             .find(has_waited)
-            .filter(|_| length < GAP_CLASSES[2])
+            .filter(|_| !is_last && length < GAP_CLASSES[2])
         {
             add(&mut self.after_waits, name_of(wait), length);
-        } else if length < SHORT_GAP {
+        } else if !is_last && length < SHORT_GAP {
             self.launching.add(length);
         } else {
             let mut left = length;
             for call in calls {
                 let time = overlap(call, [start, end]).min(left);
-                add(&mut self.in_calls, name_of(call), time);
+                if !is_last {
+                    add(&mut self.in_calls, name_of(call), time);
+                }
                 left -= time;
             }
             self.host_work.add(left);

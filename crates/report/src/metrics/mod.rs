@@ -17,7 +17,6 @@ mod repeats;
 mod tiny_runs;
 
 pub use all::Metrics;
-pub(crate) use calls::CallKind;
 pub use cpu::CpuMetrics;
 pub use gaps::{GAP_CLASSES, Gap};
 pub(crate) use gaps::{GapMetrics, GapTotal, SHORT_GAP};

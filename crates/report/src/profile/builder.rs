@@ -96,7 +96,7 @@ impl ProfileBuilder {
         let naming = Naming::of_all(kernels.all());
         let is_judged = !summary.is_serialised && !summary.hides_its_pauses;
         summary.has_pauses |= self.has_roctx_pauses;
-        let idle_of = |gpu| IdleTime::of(&self.timeline, gpu, summary.has_pauses);
+        let idle_of = |gpu| IdleTime::of(&self.timeline, gpu, &summary);
         Profile {
             idle: is_judged.then(|| (0..self.timeline.gpus.len()).map(idle_of).collect()),
             origin: self.first_moment(),

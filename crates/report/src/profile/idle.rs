@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use recording::Summary;
 use rustc_hash::FxHashMap;
 
+use super::call_kinds::CallKind;
 use super::launches::LaunchTimes;
 use super::stretches::{Stretch, Stretches, hull};
 use super::timeline::{LaneKind, Slice, Timeline};
@@ -18,10 +20,10 @@ pub struct IdleTime {
 }
 
 impl IdleTime {
-    pub fn of(timeline: &Timeline, gpu: usize, has_pauses: bool) -> Self {
+    pub fn of(timeline: &Timeline, gpu: usize, summary: &Summary) -> Self {
         let work = timeline.work_of(gpu);
         let processes = timeline.processes_of(gpu);
-        let watched: Stretches = if has_pauses {
+        let watched: Stretches = if summary.has_pauses {
             let each = processes.iter();
             each.flat_map(|process| windows(timeline, *process, gpu))
                 .collect()
@@ -30,13 +32,19 @@ impl IdleTime {
             hull(of_hosts.chain(work.hull())).into_iter().collect()
         };
         let all = watched.without(&work);
-        let mut startup = Vec::new();
-        if !begins_mid_run(timeline) {
-            let first_work = work.hull().map_or(0, |[start, _]| start);
-            startup.extend(all.within([0, first_work]));
-            for process in processes {
-                startup.extend(before_first_launches(timeline, process, gpu, &all));
-            }
+        let first_work = work.hull().map_or(0, |[start, _]| start);
+        let mut startup = Vec::from_iter(all.within([0, first_work]));
+        for process in &processes {
+            startup.extend(before_first_launches(timeline, *process, gpu, &all));
+        }
+        // Every kernel is new to a trace that begins late, so only a call that takes long shows
+        // that something is loaded.
+        if summary.may_begin_mid_run {
+            let working = in_working_calls(timeline, &processes);
+            startup.retain(|&[start, end]| {
+                end - start >= SHORTEST_STARTUP_GAP
+                    && 2 * working.nanoseconds_within([start, end]) >= end - start
+            });
         }
         Self {
             all,
@@ -77,11 +85,18 @@ fn windows(timeline: &Timeline, process: usize, gpu: usize) -> Vec<Stretch> {
     windows.into_values().collect()
 }
 
-/// PyTorch's profiler numbers its steps from 0, and usually records only later ones.
-fn begins_mid_run(timeline: &Timeline) -> bool {
+/// The time in calls that do not wait for the GPU.
+fn in_working_calls(timeline: &Timeline, processes: &[usize]) -> Stretches {
     let names = timeline.names.all.iter();
-    let steps = names.filter_map(|name| name.strip_prefix("ProfilerStep#")?.parse::<u64>().ok());
-    steps.min() > Some(0)
+    let waits = Vec::from_iter(names.map(|name| CallKind::of(name) == CallKind::Wait));
+    let threads = processes
+        .iter()
+        .flat_map(|it| timeline.lanes_in(*it, LaneKind::Calls));
+    let calls = threads.flat_map(|lane| &lane.slices);
+    calls
+        .filter(|call| !waits[call.name as usize])
+        .map(Slice::stretch)
+        .collect()
 }
 
 /// The long gaps before kernels' first launches. A gap that keeps coming before that kernel is the

@@ -1,6 +1,7 @@
 //! What a report keeps of a stream of items, whatever that was read from.
 
 mod builder;
+mod call_kinds;
 mod idle;
 mod launches;
 mod name_table;
@@ -12,6 +13,7 @@ mod timeline;
 mod whole;
 
 pub use builder::ProfileBuilder;
+pub(crate) use call_kinds::CallKind;
 pub(crate) use idle::IdleTime;
 pub(crate) use launches::{LaunchTimes, without_number};
 pub use narrowing::NarrowedBuilder;
