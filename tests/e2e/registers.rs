@@ -116,7 +116,7 @@ fn the_summary_and_the_report_show_the_lds_of_the_same_launches(case: &Case) -> 
         .stderr;
     let report = case.offline("report out").succeed()?.stdout;
     assert_eq!(cells(&summary, "work", ["LDS"]), ["1024"]);
-    assert_eq!(cells(&report, "work()", ["LDS"]), ["1024"]);
+    assert_eq!(cells(&report, "work", ["LDS"]), ["1024"]);
     Ok(())
 }
 
