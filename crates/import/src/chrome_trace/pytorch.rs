@@ -58,7 +58,15 @@ pub fn kind_of(event: &Event) -> Option<Kind> {
             .iter()
             .any(|it| event.name.spelling().starts_with(it))
     };
+    let is_named_as_copy = || {
+        let starts = ["MEMORY_COPY_", "CopyHostTo", "CopyDeviceTo"];
+        starts
+            .iter()
+            .any(|it| event.name.spelling().starts_with(it))
+    };
     match event.cat.spelling() {
+        // Some builds for ROCm give copies the category of kernels.
+        "kernel" | "Kernel" if is_named_as_copy() => Some(Kind::Copy),
         "kernel" | "Kernel" => Some(Kind::Kernel),
         "gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset" => Some(Kind::Copy),
         "cuda_runtime" | "cuda_driver" | "Runtime" => Some(Kind::Call),
@@ -71,16 +79,17 @@ pub fn kind_of(event: &Event) -> Option<Kind> {
 /// rocprofv3's name for what PyTorch calls `Memcpy HtoD (Pinned -> Device)`, or ROCm's older
 /// tools `CopyHostToDevice`.
 pub fn direction(name: &str) -> &'static str {
+    let name = name.to_ascii_lowercase().replace('_', "");
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    if has(&["Memset", "Fill"]) {
+    if has(&["memset", "fill"]) {
         "MEMORY_COPY_FILL"
-    } else if has(&["HtoH", "HostToHost"]) {
+    } else if has(&["htoh", "hosttohost"]) {
         "MEMORY_COPY_HOST_TO_HOST"
-    } else if has(&["Hto", "HostTo"]) {
+    } else if has(&["hto", "hostto"]) {
         "MEMORY_COPY_HOST_TO_DEVICE"
-    } else if has(&["toH", "ToHost"]) {
+    } else if has(&["toh", "tohost"]) {
         "MEMORY_COPY_DEVICE_TO_HOST"
-    } else if has(&["toD", "toA", "PtoP", "ToDevice"]) {
+    } else if has(&["tod", "toa", "ptop", "todevice"]) {
         "MEMORY_COPY_DEVICE_TO_DEVICE"
     } else {
         "MEMORY_COPY_UNKNOWN_DIRECTION"

@@ -230,3 +230,34 @@ fn the_first_rocprof_s_trace_has_its_times_in_the_arguments() {
     40..55 relax() x0, id 1, stream 1, queue 1 on GPU 2
     ");
 }
+
+#[test]
+fn each_spelling_of_a_copy_has_its_direction() {
+    for (category, name, direction) in [
+        (
+            "gpu_memcpy",
+            "Memcpy HtoH (Pageable -> Pinned)",
+            "HOST_TO_HOST",
+        ),
+        (
+            "gpu_memcpy",
+            "Memcpy HtoA (Pageable -> Array)",
+            "HOST_TO_DEVICE",
+        ),
+        (
+            "gpu_memcpy",
+            "Memcpy PtoP (Device -> Device)",
+            "DEVICE_TO_DEVICE",
+        ),
+        ("gpu_memcpy", "Memcpy ? (? -> ?)", "UNKNOWN_DIRECTION"),
+        ("kernel", "MEMORY_COPY_DEVICE_TO_HOST", "DEVICE_TO_HOST"),
+        ("Kernel", "CopyHostToDevice", "HOST_TO_DEVICE"),
+    ] {
+        let text = trace(&[event(category, name, ["1", "1"], "")], MI300X);
+        let (items, _) = read(&[("a.json", &text)]).unwrap();
+        assert!(
+            items.contains(&format!("MEMORY_COPY MEMORY_COPY_{direction}\n")),
+            "{name}"
+        );
+    }
+}
