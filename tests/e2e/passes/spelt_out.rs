@@ -118,7 +118,8 @@ fn a_report_takes_times_from_the_first_pass_of_each_rank(case: &Case) -> Result<
     // The log has both passes of one rank, which is as many as one pass of both.
     let truth = case.truth()?;
     for format in ["rocpd", "csv"] {
-        let report = case.json_of("report", format)?;
+        // Two launches stand in for the ranks, so they are one run only when named as one.
+        let report = case.json_of("report", format!("{format}@all"))?;
         assert_eq!(report["dispatches"], truth.kernels.len(), "{format}");
         assert_eq!(
             report["kernels"][0]["counters"].as_object().unwrap().len(),

@@ -18,7 +18,7 @@ tests! {
     on [Rocm7] {
         our_json_agrees_with_the_shards,
         a_recording_is_not_added_to_another_tool_s_run,
-        a_loss_is_stated_however_the_run_is_read,
+        a_kill_is_stated_however_the_run_is_read,
     }
 }
 
@@ -133,7 +133,7 @@ fn a_recording_is_not_added_to_another_tool_s_run(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn a_loss_is_stated_however_the_run_is_read(case: &Case) -> Result<()> {
+fn a_kill_is_stated_however_the_run_is_read(case: &Case) -> Result<()> {
     let flags = "--kernel-trace --stats --pmc SQ_WAVES -f csv rocpd json";
     let killed = [
         &"-c" as _,
@@ -142,7 +142,9 @@ fn a_loss_is_stated_however_the_run_is_read(case: &Case) -> Result<()> {
     ];
     case.profiling("mi300x", flags, "sh".as_ref(), &killed)?
         .finish()?;
-    let losses = case.run_json()?["losses"].as_array().cloned().unwrap();
+    let notices = case.run_json()?["notices"].as_array().cloned().unwrap();
+    let losses = notices.iter().filter(|notice| notice["kind"] != "note");
+    let losses = Vec::from_iter(losses.map(|notice| notice["text"].clone()));
     assert!(!losses.is_empty());
     let check = |path: &str| {
         let report = case.json_of("report", path)?;

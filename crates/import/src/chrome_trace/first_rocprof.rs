@@ -59,17 +59,16 @@ pub fn add(trace: &mut Trace, event: &Event, kind: Kind) {
             .unwrap_or(0),
         device: row.device.whole(),
     };
-    let small = |value: Loose| u32::try_from(value.whole()?).ok();
     let size = Size {
         shape: row
             .grd
             .whole()
-            .zip(small(row.wgr))
+            .zip(row.wgr.small())
             .map(|(items, size)| Shape {
                 grid: [items, 1, 1],
                 workgroup: [size, 1, 1],
             }),
-        lds_bytes: small(row.lds),
+        lds_bytes: row.lds.small(),
         copied_bytes: None,
     };
     match is_on_gpu {

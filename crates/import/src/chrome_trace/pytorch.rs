@@ -27,7 +27,11 @@ struct Arguments<'a> {
 impl Arguments<'_> {
     /// Zeros stand for what the profiler could not find out.
     fn shape(&self, is_in_work_items: bool) -> Option<Shape> {
-        let [sides, workgroup]: [[u32; 3]; 2] = [self.grid.parse()?, self.block.parse()?];
+        let axes = |list: Loose| {
+            let [x, y, z] = list.parse::<[Loose; 3]>()?.map(Loose::small);
+            Some([x?, y?, z?])
+        };
+        let [sides, workgroup] = [axes(self.grid)?, axes(self.block)?];
         let items = workgroup
             .map(u64::from)
             .into_iter()
@@ -44,7 +48,7 @@ impl Arguments<'_> {
         let is_in_work_items = LAUNCHES_BY_WORK_ITEM.iter().any(|it| name.starts_with(it));
         Size {
             shape: self.shape(is_in_work_items),
-            lds_bytes: self.shared_memory.parse(),
+            lds_bytes: self.shared_memory.small(),
             copied_bytes: self.bytes.whole().or(self.size.whole()),
         }
     }

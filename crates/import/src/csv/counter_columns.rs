@@ -7,7 +7,7 @@ use recording::Value;
 use super::columns::Columns;
 use super::sheet::{Column, Sheet};
 use crate::error::Result;
-use crate::stream::{DispatchRow, Names};
+use crate::stream::{DispatchRow, Stream};
 
 /// The columns of rocprof, rocprofv2 and rocprof-compute that are not counters, in lower case.
 const NOT_COUNTERS: &str = "
@@ -93,7 +93,7 @@ impl CounterColumns {
     pub fn read(
         &mut self,
         sheet: &Sheet,
-        names: &mut Names,
+        stream: &mut Stream,
         row: &mut DispatchRow,
         channels: &mut Vec<(usize, f64)>,
     ) -> Result<()> {
@@ -101,13 +101,13 @@ impl CounterColumns {
             Layout::Rows(name, value) => {
                 let (name, value) = (sheet.text(*name), sheet.real(*value)?);
                 if let Some(sum) = sum_of_channel(&name).filter(|_| self.is_workload) {
-                    let (counter, value) = (names.number(&sum), value.unwrap_or(0.0));
+                    let (counter, value) = (stream.counters.number(&sum), value.unwrap_or(0.0));
                     match channels.iter_mut().rfind(|(known, _)| *known == counter) {
                         Some((_, sum)) => *sum += value,
                         None => channels.push((counter, value)),
                     }
                 } else if !(self.is_workload && name == ACCUMULATOR) {
-                    let counter = names.number(&name);
+                    let counter = stream.counters.number(&name);
                     self.named.insert(counter);
                     let value = value.map_or(Value::Undefined, Value::Real);
                     row.values.push((counter, value));
@@ -117,14 +117,22 @@ impl CounterColumns {
             Layout::Columns(columns) => {
                 let is_later_xcc = !row.values.is_empty();
                 for (column, name) in columns {
-                    if sheet.bytes(Some(*column)) != b"None"
-                        && let Some(value) = sheet.real(Some(*column))?
-                    {
-                        let (counter, value) = (names.number(name), Value::Real(value));
-                        match is_later_xcc || *name != sheet.headers[*column] {
-                            true => row.add_instance(counter, value),
-                            false => row.values.push((counter, value)),
+                    let value = match sheet.real(Some(*column)) {
+                        Ok(Some(value)) => Value::Real(value),
+                        Err(_) if sheet.bytes(Some(*column)) == b"None" => continue,
+                        // Someone has added a column of remarks.
+                        Err(_) if !name.contains('_') && !stream.counters.has(name) => {
+                            let file = sheet.path.display();
+                            stream.note(&format!("the text in {file}'s column {name} is left out"));
+                            continue;
                         }
+                        Err(error) => return Err(error),
+                        Ok(None) => continue,
+                    };
+                    let counter = stream.counters.number(name);
+                    match is_later_xcc || *name != sheet.headers[*column] {
+                        true => row.add_instance(counter, value),
+                        false => row.values.push((counter, value)),
                     }
                 }
             }

@@ -56,7 +56,7 @@ pub fn read(
             let key = flaws::hash((identity, kernel, queued));
             let index = *waiting_indexes.entry(key).or_insert(waiting.len());
             if let Some((row, channels)) = waiting.get_mut(index) {
-                counters.read(&sheet, &mut stream.counters, row, channels)?;
+                counters.read(&sheet, stream, row, channels)?;
                 continue;
             }
             is_call &= stream.flaws.is_first(identity);
@@ -76,7 +76,7 @@ pub fn read(
             values: Vec::new(),
         };
         let mut channels = Vec::new();
-        counters.read(&sheet, &mut stream.counters, &mut row, &mut channels)?;
+        counters.read(&sheet, stream, &mut row, &mut channels)?;
         match counters.spreads_dispatches() {
             true => waiting.push((row, channels)),
             false => stream.send_dispatch(&row)?,

@@ -38,6 +38,17 @@ pub fn plain(text: &str) -> Option<f64> {
     (value.is_finite() && !could_group).then_some(value)
 }
 
+/// The whole number nearest to one that has no exponent, if its spelling leaves no doubt. A float
+/// would change the last digits of a time from a host that has been up for months.
+pub fn rounded(text: &str) -> Option<u64> {
+    let fraction = decimal_mark(text).and_then(|mark| text.split_once(mark));
+    match fraction {
+        _ if text.contains(['e', 'E']) => None,
+        Some((before, after)) => whole(before)?.checked_add(u64::from(after >= "5")),
+        None => whole(text),
+    }
+}
+
 /// The step of the last digit of a number with an exponent, such as 10 for `1.25E+3`.
 pub fn last_digit_step(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once(['e', 'E'])?;
@@ -108,6 +119,17 @@ mod tests {
             ['.', ','].map(|mark| real("1,216", mark)),
             [Some(1216.0), Some(1.216)]
         );
+    }
+
+    #[test]
+    fn a_large_time_keeps_every_digit() {
+        let all = [
+            "13386742234691895",
+            "13,386,742,234,691,895",
+            "13386742234691895.125",
+            "13.386.742.234.691.894,5",
+        ];
+        assert_eq!(all.map(rounded), [Some(13_386_742_234_691_895); 4]);
     }
 
     #[test]

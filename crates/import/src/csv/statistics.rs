@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use recording::{Broadcast, Durations, Item, Kernel, Partial, Summary};
+use recording::{Broadcast, Durations, Item, Partial, Summary};
 
 use super::sheet::{Column, Sheet};
 use super::times::is_repeat;
 use crate::error::{ImportError, Result};
 use crate::flaws::Flaw;
 use crate::names::{by_pass, pass_of};
-use crate::stream::{Names, Stream};
+use crate::stream::{KernelFacts, Stream};
 
 const COLUMNS: [&str; 3] = ["Name", "Calls", "TotalDurationNs"];
 const ONLY_TIMES: &str = "a file of statistics has only times by name; a kernel trace also gives \
@@ -46,7 +46,6 @@ pub fn is_renamed_statistics(file: &Path) -> bool {
 pub fn read_statistics(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
     let mut stream = Stream::new(out, "rows");
     stream.note(ONLY_TIMES);
-    let mut names = Names::default();
     // Each pass ran the same kernels again.
     for file in by_pass(files, pass_of)
         .into_iter()
@@ -72,13 +71,11 @@ pub fn read_statistics(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
             }
             let durations = durations(&sheet, [calls, total, min, max], deviation)?;
             time_so_far = time_so_far.saturating_add(durations.sum);
-            let name = sheet.text(name).into_owned();
-            let kernel = Kernel {
-                id: names.number(&name) + 1,
-                name,
-                ..Kernel::default()
-            };
-            let item = Item::Partial(Partial::Statistics(&kernel, &durations));
+            let kernel = stream.kernels.index(&KernelFacts {
+                name: &sheet.text(name),
+                ..KernelFacts::default()
+            });
+            let item = Item::Partial(Partial::Statistics(&stream.kernels.all[kernel], &durations));
             stream.out.send(item).map_err(ImportError::Stream)?;
         }
     }

@@ -28,9 +28,9 @@ pub fn exact(sheet: &Sheet, [start, end]: [Column; 2]) -> Result<Times> {
 /// rocprof-compute gives the means of its passes' times, with fractions or exponents. Its counters
 /// are of use even where a spreadsheet has rounded the times away.
 pub fn approximate(sheet: &Sheet, columns: [Column; 2]) -> Result<Times> {
-    let [start, end] = columns.map(|column| match sheet.text(column).parse() {
-        Ok(time) => Ok(time),
-        Err(_) => sheet
+    let [start, end] = columns.map(|column| match numbers::rounded(&sheet.text(column)) {
+        Some(time) => Ok(time),
+        None => sheet
             .real(column)
             .map(|time| time.unwrap_or(0.0).round() as u64),
     });

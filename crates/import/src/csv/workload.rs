@@ -61,6 +61,12 @@ pub fn describes_workload(file: &Path) -> bool {
     file.ends_with(SYSTEM_FILE) || file.ends_with(ROOFS_FILE)
 }
 
+/// A roof is a bandwidth or a rate of operations.
+fn is_roof(column: &str) -> bool {
+    let name = column.to_lowercase();
+    name.contains("bw") || name.contains("ops")
+}
+
 #[derive(Default)]
 pub struct Workload {
     /// The architecture is empty without a `sysinfo.csv`.
@@ -124,7 +130,7 @@ impl Workload {
         while sheet.advance()? {
             let mut roofs = BTreeMap::new();
             let columns = sheet.headers.iter().enumerate();
-            for (column, name) in columns.skip(device.map_or(0, |device| device + 1)) {
+            for (column, name) in columns.filter(|(_, name)| is_roof(name)) {
                 // A benchmark that the GPU cannot run leaves 0.
                 let roof = sheet.real(Some(column))?.filter(|roof| *roof > 0.0);
                 roofs.extend(roof.map(|roof| (name.clone(), roof)));

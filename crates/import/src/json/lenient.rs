@@ -29,7 +29,11 @@ impl<'a> Loose<'a> {
     }
 
     pub fn whole(self) -> Option<u64> {
-        self.spelling().parse().ok()
+        self.spelling().trim_end_matches(".0").parse().ok()
+    }
+
+    pub fn small(self) -> Option<u32> {
+        self.whole()?.try_into().ok()
     }
 
     /// Microseconds as nanoseconds. A float would keep only a quarter of a microsecond of a time
@@ -52,8 +56,8 @@ impl<'a> Loose<'a> {
     }
 }
 
-/// Parses an event. PyTorch copies users' bytes into strings unescaped, and prints a copy's
-/// bandwidth as `inf` or `N/A`. Such an event is mended in `spare`.
+/// PyTorch copies users' bytes into strings unescaped, and prints a copy's bandwidth as `inf` or
+/// `N/A`. A metric of rocprofv3's may be `NaN`. Such a value is mended in `spare`.
 pub fn parse_mended<'a, T: Deserialize<'a>>(bytes: &'a [u8], spare: &'a mut String) -> Option<T> {
     static NOT_A_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)(":\s*)-?(inf|infinity|nan|n/a)(\s*[,}])"#).expect("a valid pattern")

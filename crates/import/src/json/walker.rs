@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use super::lenient::parse_mended;
 use crate::error::{ImportError, Result};
 use crate::text;
 
@@ -176,7 +177,10 @@ impl Walker {
 
     pub fn parse<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.advance()?;
-        serde_json::from_str(&String::from_utf8_lossy(&self.value)).or_else(|error| {
+        if let Some(value) = parse_mended(&self.value, &mut String::new()) {
+            return Ok(value);
+        }
+        serde_json::from_slice(&self.value).or_else(|error| {
             // serde counts lines from the start of the value.
             self.value_line += error.line().saturating_sub(1) as u64;
             let text = error.to_string();

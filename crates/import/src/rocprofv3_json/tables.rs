@@ -40,7 +40,7 @@ pub struct Metadata {
 pub struct Symbol {
     kernel_id: u64,
     kernel_name: String,
-    formatted_kernel_name: String,
+    demangled_kernel_name: String,
     group_segment_size: Option<u32>,
     arch_vgpr_count: Option<u32>,
     accum_vgpr_count: Option<u32>,
@@ -49,7 +49,7 @@ pub struct Symbol {
 
 impl Symbol {
     pub fn facts(&self, arch: Option<Arch>) -> KernelFacts<'_> {
-        let names = [&*self.formatted_kernel_name, &self.kernel_name];
+        let names = [&*self.demangled_kernel_name, &self.kernel_name];
         let name = names.into_iter().find(|name| !name.is_empty());
         let vgprs = self.arch_vgpr_count.filter(|vgprs| *vgprs != 0);
         KernelFacts {

@@ -77,11 +77,11 @@ fn common_start(run: &Run, others: &[&Source]) -> Option<PathBuf> {
         None => first.name.clone(),
     };
     let has_name = |source: &&Source| without_passes(&source.name) == without_passes(&name);
-    let (format, file) = first.best();
+    let (_, file) = first.best();
     let leads_to_run =
         !name.exists() && run.sources.iter().all(has_name) && !others.iter().any(has_name);
     match run.sources.len() {
-        1 if !leads_to_run || format == Format::ChromeTrace => {
+        1 if !leads_to_run || Format::of_name(file).is_none() => {
             let is_whole = !first.is_workload || first.files.len() == 1;
             is_whole.then(|| file.to_owned())
         }

@@ -12,6 +12,10 @@ pub struct Names {
 }
 
 impl Names {
+    pub fn has(&self, name: &str) -> bool {
+        self.numbers.contains_key(name)
+    }
+
     pub fn number(&mut self, name: &str) -> usize {
         self.numbers.get(name).copied().unwrap_or_else(|| {
             self.all.push(name.to_owned());

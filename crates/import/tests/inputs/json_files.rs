@@ -14,7 +14,7 @@ const TABLES: &str = r#"
             {"kind": "MARKER_CORE_API", "operations": ["roctxRangePushA"]},
             {"kind": "MEMORY_COPY", "operations": ["MEMORY_COPY_DEVICE_TO_HOST"]}],
         "marker_api": [{"key": 11, "value": "solve"}]},
-    "kernel_symbols": [{"kernel_id": 4, "formatted_kernel_name": "fill()", "arch_vgpr_count": 8}]"#;
+    "kernel_symbols": [{"kernel_id": 4, "demangled_kernel_name": "fill()", "arch_vgpr_count": 8}]"#;
 
 const DISPATCH: &str = r#"{
     "thread_id": 71, "stream_id": {"handle": 2}, "correlation_id": {"internal": 12},
@@ -124,4 +124,17 @@ fn what_is_cut_short_or_damaged_is_stated() {
     DIR/a.json:17: the JSON cannot be read: invalid type: string "three", expected u64
     1: records whose start or end is 0 or empty add no time: 1 of them, from DIR/a.json:13
     "#);
+}
+
+#[test]
+fn a_metric_that_is_not_a_number_has_no_value() {
+    let text = document(&[
+        TABLES,
+        &counters().replace(r#""value": 4"#, r#""value": NaN"#),
+    ]);
+    let (items, _) = read(&[("7_results.json", &text)]).unwrap();
+    assert!(
+        items.contains("100..150 fill() x6 SQ_WAVES=None"),
+        "{items}"
+    );
 }

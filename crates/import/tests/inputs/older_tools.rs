@@ -141,3 +141,20 @@ fn rocprofv2_s_rows_for_each_xcc_are_one_dispatch() {
     100..150 fill() x2 SQ_WAVES=Some(3.0), id 1, correlation 33 on Agent 4
     ");
 }
+
+#[test]
+fn a_column_of_remarks_is_no_counter_but_text_in_a_counter_s_is_refused() {
+    let outcome = |waves: &str| {
+        let counters = format!("{START},SQ_WAVES,Remarks\n0,2,fill,1,1,{waves},checked");
+        read(&[("pmc_perf.csv", &counters), ("sysinfo.csv", SYSTEM)])
+    };
+    let (_, summary) = outcome("4").unwrap();
+    assert_eq!(summary.counters, ["SQ_WAVES"]);
+    assert!(summary.input_notes[0].ends_with("column Remarks is left out"));
+    assert!(
+        outcome("#REF!")
+            .err()
+            .unwrap()
+            .ends_with("which is not a number")
+    );
+}
