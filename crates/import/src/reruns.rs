@@ -62,7 +62,7 @@ pub fn problems_of(files: &[PathBuf]) -> Vec<String> {
     losses.into_iter().chain(warnings).collect()
 }
 
-/// What the `run.json` of these launches says that they have lost. The shards may no longer show it.
+/// The losses in the `run.json` of these launches, which their shards may no longer show.
 pub fn losses_of_launches(launches: &[Launch]) -> Vec<String> {
     let mut losses = BTreeSet::new();
     for launch in launches {

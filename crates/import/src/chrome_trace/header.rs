@@ -18,6 +18,7 @@ pub struct Header {
     /// Whether the trace has a key that only PyTorch writes.
     pub is_pytorch_s: bool,
     pub stated_rank: Option<u32>,
+    pub world_size: Option<u64>,
     /// In nanoseconds since 1970. Events' times count from it.
     pub base_time: Option<u64>,
     /// A message of the profiler's that says that it lost events.
@@ -57,7 +58,9 @@ impl Header {
         };
         match key {
             "distributedInfo" => {
-                self.stated_rank = value()?["rank"].as_u64().map(|rank| rank as u32);
+                let job = value()?;
+                self.stated_rank = job["rank"].as_u64().map(|rank| rank as u32);
+                self.world_size = job["world_size"].as_u64();
             }
             "deviceProperties" => self.devices = value()?.as_array().cloned().unwrap_or_default(),
             "baseTimeNanoseconds" => self.base_time = value()?.as_u64(),

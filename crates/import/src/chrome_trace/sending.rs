@@ -23,7 +23,16 @@ pub fn read(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
     for file in files {
         let (header, mut trace) = document::read(file, &mut stream)?;
         may_begin_mid_run |= header.is_pytorch_s;
-        let shown = file.display();
+        let (shown, count) = (file.display(), files.len() as u64);
+        // One trace may have been named on purpose.
+        if let Some(ranks) = header
+            .world_size
+            .filter(|ranks| (2..*ranks).contains(&count))
+        {
+            stream.note(&format!(
+                "only {count} of the job's {ranks} ranks have a trace here"
+            ));
+        }
         if let Some(message) = &header.overflow {
             stream.note(&format!(
                 "{shown} lacks events, as its profiler says: {message}"

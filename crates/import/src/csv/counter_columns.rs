@@ -113,7 +113,7 @@ impl CounterColumns {
                     row.values.push((counter, value));
                 }
             }
-            // The cells of a dispatch that was not counted are empty, or the first rocprof's `None`.
+            // The cells of an uncounted dispatch are empty, or the first rocprof's `None`.
             Layout::Columns(columns) => {
                 let is_later_xcc = !row.values.is_empty();
                 for (column, name) in columns {

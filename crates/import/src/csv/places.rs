@@ -35,7 +35,7 @@ impl Surroundings {
             };
             return Ok(stream.processes.number(&label, || label.clone(), rank));
         }
-        // rocprofv3 writes a set of files for each process, and not every file has the process's id.
+        // rocprofv3 writes a set of files for each process, and not every file has its id.
         let file = unpacked(&sheet.path);
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let start = without_kind(&stem).unwrap_or(&stem).trim_end_matches('_');

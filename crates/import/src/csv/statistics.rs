@@ -1,4 +1,4 @@
-//! `kernel_stats.csv` files and the first rocprof's `results.stats.csv`, which have only the totals of each name.
+//! `kernel_stats.csv` and the first rocprof's `results.stats.csv`, which have totals by name.
 
 use std::path::{Path, PathBuf};
 

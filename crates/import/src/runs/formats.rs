@@ -77,6 +77,13 @@ impl Format {
         let (stem, extension) = name.rsplit_once('.')?;
         let format = match extension {
             "db" if RocpdShards::is_rocpd(file) => Self::Database,
+            // A process that was killed as it began to write leaves an empty file.
+            "json" if file.metadata().is_ok_and(|about| about.len() == 0) => {
+                let of_trace = stem
+                    .ends_with(".pt.trace")
+                    .then_some((Self::ChromeTrace, stem));
+                return by_name.or(of_trace);
+            }
             "json" => Self::of_json(file).ok()??,
             "csv" if by_name.is_some() => return by_name,
             "csv" if stem.ends_with(".stats") && csv::is_renamed_statistics(file) => {

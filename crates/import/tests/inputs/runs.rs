@@ -207,3 +207,25 @@ fn the_losses_of_a_pass_and_of_its_run_are_stated() {
         );
     }
 }
+
+#[test]
+fn a_rank_without_a_trace_is_stated() {
+    let of_rank = |rank: u32| {
+        let job = format!(r#""distributedInfo": {{"rank": {rank}, "world_size": 3}}"#);
+        trace(&[event("kernel", "k", ["1", "1"], "")], &job)
+    };
+    let folder = Folder::with(&[("a.json", &of_rank(0)), ("b.json", &of_rank(2))]);
+    let notes = |path| folder.read(path, false).unwrap().1.input_notes;
+    assert_eq!(
+        notes("DIR"),
+        ["only 2 of the job's 3 ranks have a trace here"]
+    );
+    assert!(notes("DIR/a.json").is_empty());
+    let empty = Folder::with(&[("7_results.json", "")]).read("DIR", false);
+    assert!(
+        empty
+            .err()
+            .unwrap()
+            .starts_with("DIR/7_results.json is cut short")
+    );
+}
