@@ -93,21 +93,34 @@ impl<'a> Program<'a> {
         command.envs(self.variables.iter().cloned()).succeed()
     }
 
-    fn keep_for_reading(&self, flags: &str, text: &str) -> Result<()> {
+    fn keep_for_reading(&self, mode: &str, text: &str) -> Result<()> {
         let folder = workspace::target()
             .join("real-programs")
             .join(self.case.stack.name());
         fs::create_dir_all(&folder)?;
         let program = self.file.file_name().unwrap_or_default().display();
-        let mode = if flags == COUNTED {
-            "counted"
-        } else {
-            "traced"
-        };
         Ok(fs::write(
             folder.join(format!("{program}-{mode}.txt")),
             text,
         )?)
+    }
+
+    /// Both runs of `explain` must launch the same kernels, and the second must count some.
+    fn explain(&self) -> Result<()> {
+        let case = self.case;
+        let _ = fs::remove_dir_all(case.path("explained"));
+        let backend = case.stack.backend();
+        let flags = format!("explain -d explained -o run --backend {backend} --");
+        let mut command = case.profiler(self.gpus, &flags)?;
+        command.arg(&self.file);
+        let said = self.run(command)?.stderr;
+        let report = case.offline("report explained").succeed()?.stdout;
+        self.keep_for_reading("explained", &format!("{said}{report}"))?;
+        assert!(!report.contains("other kernels than the first"), "{report}");
+        let counted = case.table("explained/run_counted_counters.csv");
+        let has_counted = counted.is_ok_and(|table| !table.rows.is_empty());
+        assert!(has_counted || said.contains("worth counting"), "{said}");
+        Ok(())
     }
 
     /// Runs the program plain, counted and traced. Each time the program must succeed, print the
@@ -115,6 +128,9 @@ impl<'a> Program<'a> {
     /// run, whose files are in `out`.
     pub fn compare(&self) -> Result<Profile> {
         let case = self.case;
+        if env::var_os(workspace::REAL_PROGRAMS).is_some() {
+            self.explain()?;
+        }
         let plain = self.run(case.command(self.gpus, &self.file)?)?;
         let launched = dispatch_counts(&case.truth()?);
         let profile = |flags: &str| -> Result<Profile> {
@@ -131,7 +147,12 @@ impl<'a> Program<'a> {
             assert_eq!(profile.run["processes"][0]["backend"], case.stack.backend());
             let report = case.offline("report out/run.shards").succeed()?;
             assert!(!report.stdout.is_empty(), "{}", report.stderr);
-            self.keep_for_reading(flags, &(profile.finished.stderr.clone() + &report.stdout))?;
+            let mode = if flags == COUNTED {
+                "counted"
+            } else {
+                "traced"
+            };
+            self.keep_for_reading(mode, &(profile.finished.stderr.clone() + &report.stdout))?;
             Ok(profile)
         };
         assert!(!profile(COUNTED)?.counters.rows.is_empty());
