@@ -1,6 +1,7 @@
 // solver [STEPS [HOW]]: each step runs hot, warm and tiny, 20 steps unless told otherwise. hot has a
-// larger grid in every fourth step. It appends a line to the file "runs", prints how many that has,
-// and from its second run on does as HOW says: "fail", or "other" for other kernels than hot.
+// larger grid in every fourth step, and the steps after the tenth are the selected region.
+// It appends a line to the file "runs", prints how many that has, and from
+// its second run on does as HOW says: "fail", or "other" for other kernels than hot.
 #include <unistd.h>
 
 #include <fstream>
@@ -10,6 +11,7 @@
 
 extern "C" __attribute__((weak)) int roctxRangePushA(const char*);
 extern "C" __attribute__((weak)) int roctxRangePop();
+extern "C" __attribute__((weak)) int roctxProfilerResume(uint64_t);
 
 extern "C" __global__ void hot() {}
 extern "C" __global__ void warm() {}
@@ -27,6 +29,7 @@ int main(int argc, char** argv) {
   if (how == "fail") return 3;
   CHECK(hipFree(nullptr));
   for (int step = 1; step <= steps; step++) {
+    if (step == 11 && roctxProfilerResume) roctxProfilerResume(0);
     if (roctxRangePushA) roctxRangePushA(step % 2 ? "odd" : "even");
     (how == "other" ? other : hot)<<<step % 4 ? 4096 : 8192, 256>>>();
     if (roctxRangePop) roctxRangePop();

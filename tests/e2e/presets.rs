@@ -83,8 +83,9 @@ fn each_group_of_the_roofline_has_the_cycles(case: &Case) -> Result<()> {
 }
 
 fn the_roofline_s_passes_fill_every_cell(case: &Case) -> Result<()> {
-    let refusal = case.refused_launch("mi300x", "--preset roofline")?;
-    assert_says(&refusal, "4 passes on gfx942");
+    let said = case.profile_with("mi300x", "--preset roofline", "solver.hip", &[&"1"])?;
+    assert_says(&said, "try --replay-mode application");
+    fs::remove_file(case.path("runs"))?;
     let flags = "--preset roofline --replay-mode application --strict";
     case.profile_with("mi300x", flags, "solver.hip", &[&"1"])?;
     assert_eq!(fs::read_to_string(case.path("runs"))?.lines().count(), 4);

@@ -14,7 +14,11 @@ pub fn is_outdated(launch: &Launch) -> bool {
     let later = |name: Option<Name>| {
         Published::read(&name?.with(0)).filter(|published| published.started_ns > *started)
     };
+    let second_run = launch
+        .name()
+        .filter(|_| launch.settings.counts_for.is_some());
     later(launch.name()).is_some()
+        || later(second_run.and_then(|name| name.of_traced_run())).is_some()
         || later(launch.name_above())
             .is_some_and(|published| !published.is_of_run(*started, job.as_ref()))
 }

@@ -68,6 +68,14 @@ impl Name {
         Self(pieces)
     }
 
+    /// The reverse of [`Self::of_counted_run`].
+    pub fn of_traced_run(&self) -> Option<Self> {
+        let mut pieces = self.0.clone();
+        let last = pieces.last_mut()?;
+        *last = OsString::from_vec(last.as_bytes().strip_suffix(COUNTED.as_bytes())?.to_vec());
+        Some(Self(pieces))
+    }
+
     /// The name of a spelt-out pass under this one.
     pub fn inside(&self, part: &SpeltOutPass) -> Self {
         self.with_components(|all| {

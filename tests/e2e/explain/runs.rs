@@ -1,6 +1,7 @@
 //! `explain` runs a program twice where that is of use, and gives one report.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
@@ -20,6 +21,8 @@ tests! {
         report_and_merge_never_add_the_two_runs_up,
         filters_choose_among_the_kernels_and_calls,
         the_roofline_takes_turns_or_else_passes,
+        each_run_reads_a_file_on_stdin_from_its_start,
+        only_the_selected_regions_are_traced_and_counted,
         a_first_run_that_fails_is_reported_and_not_repeated,
         an_interrupted_run_is_reported_and_not_repeated,
         a_second_run_that_fails_or_differs_is_named,
@@ -113,6 +116,14 @@ fn report_and_merge_never_add_the_two_runs_up(case: &Case) -> Result<()> {
     let later = case.json_of("report", "out")?;
     assert_eq!(kernel(&later, "hot")["calls"], 5);
     assert!(kernel(&later, "hot")["limits"]["percent"]["valu"].is_null());
+
+    // Without its shards, a later run's files and the counted ones are two runs.
+    case.profile_with("mi300x", "--keep-shards=no", "solver.hip", &[&"6"])?;
+    assert_says(&case.refused_subcommand("report out")?, "out/run_counted");
+    assert_eq!(
+        kernel(&case.json_of("report", "out/run")?, "hot")["calls"],
+        6
+    );
     Ok(())
 }
 
@@ -156,6 +167,34 @@ fn the_roofline_takes_turns_or_else_passes(case: &Case) -> Result<()> {
         // 64 lanes, and two operations in each multiply-add.
         assert_within_a_percent(&kernel(&report, "hot")["limits"]["flops"], 128e9);
     }
+    Ok(())
+}
+
+fn each_run_reads_a_file_on_stdin_from_its_start(case: &Case) -> Result<()> {
+    fs::write(case.path("steps"), "7\n")?;
+    let mut command = case.explain("mi300x", FIGURES, "--strict")?;
+    command
+        .args(["sh", "-c", "read steps && $0 $steps"])
+        .arg(case.app("solver.hip")?);
+    let output = command
+        .stdin(fs::File::open(case.path("steps"))?)
+        .output()?;
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(case.runs()?, 2);
+
+    let piped = command
+        .finish_with(|launcher| Ok(launcher.stdin.as_ref().unwrap().write_all(b"7\n")?))?;
+    assert_eq!(piped.status.code(), Some(1));
+    assert_says(&piped.stderr, "a pipe can be read only once");
+    Ok(())
+}
+
+/// solver.hip selects the steps after the tenth.
+fn only_the_selected_regions_are_traced_and_counted(case: &Case) -> Result<()> {
+    let mut command = case.explain_solver("--format json --strict --selected-regions")?;
+    let report = serde_json::from_str(&command.succeed()?.stdout)?;
+    assert_eq!(kernel(&report, "hot")["calls"], 10);
+    assert_limits_are_found(&report);
     Ok(())
 }
 

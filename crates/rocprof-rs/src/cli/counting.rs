@@ -88,7 +88,7 @@ enum ReplayMode {
 pub enum Preset {
     /// What limits each kernel: memory, arithmetic, LDS or latency
     Limits,
-    /// That, with FLOPs, bytes and hit rates; four passes, so add --multiplex or --replay-mode
+    /// That, with FLOPs, bytes and hit rates; its four groups take turns, unless --replay-mode is given
     Roofline,
     /// Occupancy, and what waves spend their time on
     Waves,

@@ -170,7 +170,7 @@ fn the_presets_keep_what_is_compared_in_one_group_and_the_cycles_in_every_group(
         };
         let limits = groups("--preset limits");
         for flags in [
-            "--preset roofline --multiplex",
+            "--preset roofline",
             "--preset limits,roofline --replay-mode application",
             "--preset roofline --multiplex --pmc SQ_WAVES TCC_HIT",
         ] {

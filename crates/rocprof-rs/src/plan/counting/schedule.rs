@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use counters::Preset;
 use launch::Target;
 
 use super::error::PassRefusal;
@@ -21,7 +22,13 @@ pub struct ScheduledJob {
 
 impl ScheduledJob {
     pub(super) fn new(job: Job, kinds: Vec<PackedKind>) -> Self {
-        let multiplexes = job.options.counting.mode == CountingMode::Multiplex;
+        let counting = &job.options.counting;
+        let multiplexes = match counting.mode {
+            CountingMode::Multiplex => true,
+            // It never fits one pass, and whoever asks for it has not chosen its counters.
+            CountingMode::SinglePass => counting.presets.contains(&Preset::Roofline),
+            _ => false,
+        };
         Self {
             takes_turns: job.has_counters() && (job.counters.takes_turns || multiplexes),
             job,
