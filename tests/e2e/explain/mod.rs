@@ -1,4 +1,5 @@
 mod jobs;
+mod mishaps;
 mod runs;
 mod samples;
 mod setup;

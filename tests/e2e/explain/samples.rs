@@ -60,21 +60,6 @@ impl Sample {
         Ok(row.unwrap_or_else(|| panic!("no {metric}")).real("value"))
     }
 
-    /// Some samples have more 128-byte reads than reads, from two passes that disagree. The report
-    /// then takes the other reads as none, and expected.csv as fewer than none.
-    fn tolerance_of_reads(&self) -> Result<f64> {
-        let table = self.table("pmc_perf.csv")?;
-        if !table.columns.iter().any(|name| name == "TCC_EA0_RDREQ_sum") {
-            return Ok(0.01);
-        }
-        let mut rows = table.rows.iter();
-        let row = rows
-            .find(|row| row.text("Dispatch_ID") == self.dispatch)
-            .unwrap();
-        let [all, large] = ["TCC_EA0_RDREQ_sum", "TCC_BUBBLE_sum"].map(|name| row.real(name));
-        Ok(0.01 + (large - all).max(0.0) / (large + all))
-    }
-
     /// The limits of `hot`, once their shares are seen to be those of expected.csv.
     fn explain(&self, case: &Case, flags: &str, steps: &str) -> Result<Value> {
         let printed = case
@@ -89,6 +74,7 @@ impl Sample {
             .stdout;
         let limits = kernel(&serde_json::from_str(&printed)?, "hot")["limits"].clone();
         for (key, metric) in [
+            ("memory", "fabric share of HBM peak"),
             ("valu", "VALU Utilization"),
             ("mfma", "MFMA Utilization"),
             ("lds", "LDS busy"),
@@ -96,17 +82,7 @@ impl Sample {
         ] {
             assert_within_a_percent(&limits["percent"][key], self.expected(metric)?);
         }
-        for (value, metric) in [
-            (&limits["percent"]["memory"], "fabric share of HBM peak"),
-            (&limits["bytes_read"], "fabric read"),
-        ] {
-            let expected = self.expected(metric)?;
-            let error = (value.as_f64().unwrap() / expected - 1.0).abs();
-            assert!(
-                error <= self.tolerance_of_reads()?,
-                "{value} is not {expected}"
-            );
-        }
+        assert_within_a_percent(&limits["bytes_read"], self.expected("fabric read")?);
         assert_within_a_percent(&limits["bytes_written"], self.expected("fabric written")?);
         Ok(limits)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args};
+use clap::{ArgMatches, Args, Command};
 
 use super::error::ParseError;
 use super::list_format::ListFormat;
@@ -14,7 +14,7 @@ use crate::options::explain::ExplainOptions;
 pub const NAME: &str = "explain";
 
 /// The id of each of a run's flags that `explain` refuses, how it is written, and why.
-pub const REFUSED: [(&str, &str, &str); 3] = [
+const REFUSED: [(&str, &str, &str); 3] = [
     (
         "input",
         "--input",
@@ -31,6 +31,29 @@ pub const REFUSED: [(&str, &str, &str); 3] = [
         "`rocprof-rs list-counters` lists the counters",
     ),
 ];
+
+/// The ids of the flags whose help would be wrong here, with the right one.
+const OWN_HELP: [(&str, &str); 2] = [
+    (
+        "pmc",
+        "More counters and derived metrics for the second run",
+    ),
+    (
+        "profile_mpi_ranks",
+        "Profile only these ranks, as in 0-3,8; the others run twice too, and record nothing",
+    ),
+];
+
+/// Fits the help of a run's flags to `explain`.
+pub fn adjust_help(mut command: Command) -> Command {
+    for (id, ..) in REFUSED {
+        command = command.mut_arg(id, |flag| flag.hide(true));
+    }
+    for (id, help) in OWN_HELP {
+        command = command.mut_arg(id, |flag| flag.help(help));
+    }
+    command
+}
 
 #[derive(Args)]
 #[command(

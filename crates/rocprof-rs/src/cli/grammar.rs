@@ -56,12 +56,7 @@ pub struct Cli {
 
 /// The grammar that `--help` shows, in which a switch takes no value. An empty variable is unset.
 pub fn plain(variables: &[DefaultVariable]) -> Command {
-    let for_explain = |mut command: Command| {
-        for (id, ..) in explain::REFUSED {
-            command = command.mut_arg(id, |flag| flag.hide(true));
-        }
-        complete_run_flags(command, variables)
-    };
+    let for_explain = |command| complete_run_flags(explain::adjust_help(command), variables);
     complete_run_flags(Cli::command(), variables).mut_subcommand(explain::NAME, for_explain)
 }
 
