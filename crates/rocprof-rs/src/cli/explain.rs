@@ -8,7 +8,6 @@ use clap::{ArgMatches, Args, Command};
 use super::error::ParseError;
 use super::list_format::ListFormat;
 use super::run::RunFlags;
-use super::run_line::RunLine;
 use crate::options::explain::ExplainOptions;
 
 pub const NAME: &str = "explain";
@@ -80,7 +79,8 @@ impl ExplainFlags {
             return Err(ParseError::NotForExplain { flag, why });
         }
         self.run.tracing.is_for_explain = true;
-        let run = RunLine::new(self.run, matches)?.options().clone();
+        self.run.complete_from(matches);
+        let run = self.run.into_options()?;
         if !run.tracing.kernels {
             return Err(ParseError::NotForExplain {
                 flag: "--kernel-trace=no",

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use clap::{ArgAction, Args, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{ArgAction, ArgMatches, Args, ValueEnum};
 use launch::RankSet;
 
 use super::counting::CountingFlags;
@@ -77,7 +78,29 @@ pub struct RunFlags {
     command: Vec<OsString>,
 }
 
+pub fn written_ids(matches: &ArgMatches) -> impl Iterator<Item = &str> {
+    let ids = matches.ids().map(clap::Id::as_str);
+    ids.filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine))
+}
+
+/// The ids of the switches that were given `no`.
+pub fn switched_off(matches: &ArgMatches) -> impl Iterator<Item = String> {
+    written_ids(matches)
+        .filter(|id| matches!(matches.try_get_one::<bool>(id), Ok(Some(false))))
+        .map(str::to_owned)
+}
+
 impl RunFlags {
+    /// Adds what clap's fields do not keep: which `--pmc` each counter is of, and who said `no`.
+    pub fn complete_from(&mut self, matches: &ArgMatches) {
+        let pmc_lists = matches
+            .get_occurrences::<String>("pmc")
+            .into_iter()
+            .flatten();
+        self.counting.pmc_lists = pmc_lists.map(|words| words.cloned().collect()).collect();
+        self.tracing.switched_off.extend(switched_off(matches));
+    }
+
     pub fn into_options(self) -> Result<RunOptions, ParseError> {
         let mut preload = self.preload;
         preload.retain(|library| !library.as_os_str().is_empty());

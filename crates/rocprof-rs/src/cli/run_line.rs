@@ -3,13 +3,12 @@
 //! A flag on the command line wins over a key, a key over an environment variable, and a variable
 //! over the default. Lists are replaced whole, but for presets, which add up.
 
-use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, FromArgMatches};
 
 use super::error::ParseError;
 use super::grammar;
 use super::keys::Key;
-use super::run::RunFlags;
+use super::run::{RunFlags, switched_off, written_ids};
 use crate::options::run::RunOptions;
 
 const PRESET: &str = "preset";
@@ -23,12 +22,7 @@ pub struct RunLine {
 
 impl RunLine {
     pub(super) fn new(mut flags: RunFlags, matches: &ArgMatches) -> Result<Self, ParseError> {
-        let pmc_lists = matches
-            .get_occurrences::<String>("pmc")
-            .into_iter()
-            .flatten();
-        flags.counting.pmc_lists = pmc_lists.map(|words| words.cloned().collect()).collect();
-        flags.tracing.switched_off.extend(switched_off(matches));
+        flags.complete_from(matches);
         Ok(Self {
             options: flags.clone().into_options()?,
             written: written_ids(matches).map(str::to_owned).collect(),
@@ -63,18 +57,6 @@ impl RunLine {
         }
         flags.into_options()
     }
-}
-
-fn written_ids(matches: &ArgMatches) -> impl Iterator<Item = &str> {
-    let ids = matches.ids().map(clap::Id::as_str);
-    ids.filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine))
-}
-
-/// The ids of the switches that were given `no`.
-fn switched_off(matches: &ArgMatches) -> impl Iterator<Item = String> {
-    written_ids(matches)
-        .filter(|id| matches!(matches.try_get_one::<bool>(id), Ok(Some(false))))
-        .map(str::to_owned)
 }
 
 /// Refuses the first of these flags that the grammar does not allow beside others of them.
