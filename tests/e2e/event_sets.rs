@@ -191,8 +191,10 @@ fn the_rust_interface_gives_the_log_s_waves(case: &Case) -> Result<()> {
             last_waves(case)?
         )
     );
+    // Cargo's own search path has the library after a `cargo build`.
+    let mut alone = case.command("mi300x", &program)?;
     assert_says(
-        &case.command("mi300x", &program)?.finish()?.stderr,
+        &alone.env_remove("LD_LIBRARY_PATH").finish()?.stderr,
         "librocprof_rs_eventset.so: cannot open",
     );
     Ok(())

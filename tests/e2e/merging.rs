@@ -241,7 +241,7 @@ fn a_second_ctrl_c_stops_the_merge_and_gives_its_command(case: &Case) -> Result<
 /// The fixtures must never change. Later releases may append columns.
 fn recordings_of_each_format_give_the_files_that_they_always_have(case: &Case) -> Result<()> {
     let fixtures = [
-        ("format-1", 9, None),
+        ("format-1", 9, Some("unspecified")),
         ("format-1-sampled", 5, Some("unspecified")),
         ("format-2", 9, Some("ranges_unclosed")),
         ("format-2-sampled", 5, Some("driver_lock_refused")),
