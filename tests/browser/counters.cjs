@@ -1,14 +1,12 @@
-// One GPU's SQ_WAVES every 20 ms, below its two queues.
-require("./open.cjs")(async (page, assert) => {
-  const { width, height } = await page.locator("#timeline").boundingBox();
-  const tipAt = async (x) => {
-    await page.hover("#timeline", { position: { x, y: height - 10 } });
-    return page.textContent("#tip");
-  };
-  assert.match(await tipAt(width / 2), /^SQ_WAVES: [\d,]+\n[\d.]+ ms at /);
-  const picture = () => page.locator("#timeline").evaluate((canvas) => canvas.toDataURL());
-  const whole = await picture();
-  await page.click("#zoom-in");
-  assert.notEqual(await picture(), whole);
-  assert.notEqual(await tipAt(width / 4), await tipAt(width - 20));
+// One GPU's SQ_WAVES every 20 ms, below its queues.
+require("./open.cjs")({
+  async "each interval gives its value"(reader, assert) {
+    const pickAt = async (share) => {
+      await reader.tap(await reader.inRow(/^SQ_WAVES/, share));
+      return reader.picked();
+    };
+    assert.match(await pickAt(0.5), /^SQ_WAVES: [\d,]+\n[\d.]+ ms at /);
+    await reader.press("+");
+    assert.notEqual(await pickAt(0.1), await pickAt(0.9));
+  },
 });

@@ -1,33 +1,63 @@
-// The kernels, findings and timeline of the run that reports.rs makes up.
-require("./open.cjs")(async (page, assert) => {
-  const column = (index) => page.locator(`.kernel td:nth-child(${index})`).allTextContents();
-  assert.deepEqual(await column(4), ["200", "2", "900"]);
-  await page.getByText("Calls", { exact: true }).click();
-  assert.deepEqual(await column(4), ["900", "200", "2"]);
-  await page.getByText("Calls", { exact: true }).click();
-  assert.deepEqual(await column(4), ["2", "200", "900"]);
+// The table of kernels, and the ways between it and the timeline, on a run that page.rs makes up.
+const HOSTILE = "</script><img src=x onerror=alert(1)>\"'&";
+const [ADD, MULTIPLY] = ["elementwise add<float>", "elementwise mul<float>"];
 
-  await page.fill("#search", "ROWMAJOR");
-  assert.deepEqual(await column(2), ["100.0 ms"]);
-  assert.doesNotMatch((await column(1))[0], /RowMajor/);
-  await page.click(".kernel");
-  assert.match(await page.textContent(".details"), /Layout::RowMajor.*limited by VGPRs.*SQ_WAVES40,000/s);
-  assert.equal(await page.locator(".details svg").count(), 3);
+require("./open.cjs")({
+  async "the page leads with the verdict, and the title names the run"(reader, assert) {
+    const order = await reader.page.$$eval("main > *", (all) => all.map((it) => it.id || it.className));
+    assert.deepEqual(order.slice(0, 5), ["verdict", "findings", "time", "timeline", "kernels"]);
+    assert.equal(await reader.page.title(), "training");
+    assert.match(await reader.text("#time"), /Compute.*Idle.*Steps.*Kernel time by family/s);
+    await reader.press("Start-up", ".term");
+    assert.match(await reader.text("#tip"), /\w+ \w+ \w+/);
+    await reader.keys("Escape");
 
-  await page.locator(".finding", { hasText: "Grid too small" }).getByRole("button").click();
-  assert.equal(await page.locator(".details code").last().textContent(), "</script><img src=x onerror=alert(1)>\"'&");
-  assert.equal(await page.locator("img").count(), 0);
+    await reader.press("Show the kernel");
+    await reader.press(HOSTILE, ".opener");
+    const [ofFinding, hostile] = await reader.texts(".full-name");
+    assert.match(ofFinding, /^void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add/);
+    assert.equal(hostile, HOSTILE);
+    assert.deepEqual(await reader.texts("img"), []);
+  },
 
-  const picture = () => page.locator("#timeline").evaluate((canvas) => canvas.toDataURL());
-  const whole = await picture();
-  assert.equal(await page.textContent("#range"), "140.4 ms of 140.4 ms");
-  await page.click("#zoom-in");
-  assert.equal(await page.textContent("#range"), "70.2 ms of 140.4 ms");
-  assert.notEqual(await picture(), whole);
-  await page.dblclick("#timeline", { position: { x: 400, y: 50 } });
-  assert.equal(await page.textContent("#range"), "17.6 ms of 140.4 ms");
-  await page.hover("#timeline", { position: { x: 405, y: 52 } });
-  assert.match(await page.textContent("#tip"), /multiply.*\n500.00 µs/);
-  await page.click("#zoom-all");
-  assert.equal(await picture(), whole);
+  async "kernels are told apart, sorted and found"(reader, assert) {
+    const names = () => reader.texts(".opener");
+    assert.deepEqual(await names(), [ADD, HOSTILE, MULTIPLY]);
+    const colours = await reader.page.$$eval(".opener .swatch", (all) => all.map((it) => getComputedStyle(it).backgroundColor));
+    assert.equal(new Set(colours).size, 3);
+
+    await reader.page.focus(".sorted th:nth-child(2) button");
+    await reader.keys("Enter");
+    assert.deepEqual(await names(), [MULTIPLY, HOSTILE, ADD]);
+    await reader.type("#search", MULTIPLY);
+    assert.deepEqual(await names(), [MULTIPLY]);
+    await reader.type("#search", "cudafunctor_ADD");
+    await reader.press(ADD, ".opener");
+    assert.match(await reader.text(".details"), /vectorized_elementwise_kernel.*launch shape.*10,000 × 256.*limited by VGPRs/s);
+    await reader.reload();
+    assert.deepEqual([await names(), (await reader.texts(".details")).length], [[ADD], 1]);
+  },
+
+  async "a box leads to its row, and a row to its boxes"(reader, assert) {
+    await reader.tap(await reader.inRow(/^Queue/, 0.8));
+    assert.match(await reader.picked(), /onerror.*\n20\.0 ms at 100/);
+    await reader.press("Show its row");
+    assert.equal(await reader.page.evaluate(() => document.activeElement.textContent), HOSTILE);
+
+    await reader.press(HOSTILE, ".opener");
+    await reader.press(ADD, ".opener");
+    await reader.press("Show its calls");
+    assert.match(await reader.picked(), /^elementwise add<float>\n500 us at .*\nThe calls of elementwise add<float> are marked/);
+    await reader.press("Zoom to it");
+    assert.ok((await reader.drawnTexts()).includes(ADD));
+  },
+
+  async "the theme is dark on request, and stays so"(reader, assert) {
+    const lightness = () => reader.page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]));
+    assert.ok((await lightness()) > 200);
+    await reader.press("Dark");
+    await reader.reload();
+    assert.ok((await lightness()) < 50);
+    await reader.press(ADD, ".opener");
+  },
 });

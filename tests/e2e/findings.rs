@@ -195,7 +195,7 @@ fn ranks_are_compared(case: &Case) -> Result<()> {
     )?;
     assert_says(
         &case.offline("report run").succeed()?.stdout,
-        "from 100.0 ms (rank 0) to 200.0 ms (rank 1)",
+        "from 100 ms (rank 0) to 200 ms (rank 1)",
     );
     Ok(())
 }

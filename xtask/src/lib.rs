@@ -6,6 +6,7 @@ mod cache;
 pub mod conda;
 pub mod debian;
 pub mod dist;
+pub mod large_run;
 pub mod node;
 pub mod process;
 pub mod python;

@@ -32,4 +32,4 @@ pub use planner::{accumulated_twice, pack, slots_taken};
 pub use preset::Preset;
 pub use spec::{Column, CounterSpec, QualifierError, SpecError, split_names};
 pub use spelling::nearest;
-pub use units::unit_of;
+pub use units::{description_of, unit_of};

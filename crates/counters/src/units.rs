@@ -1,4 +1,4 @@
-//! What each counter counts, in a word or two for people.
+//! What each counter counts, for people: its unit, and its description.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -26,15 +26,30 @@ static UNITS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     units
 });
 
+static DESCRIPTIONS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let all = rows(HARDWARE).chain(rows(DERIVED));
+    all.filter_map(|row| Some((*row.first()?, *row.last()?)))
+        .collect()
+});
+
 /// The unit of a counter or metric on any GPU, as it is written after a value: `cycles`, `%`, or
 /// `x 32 B` for one that counts in steps of 32 bytes.
 ///
 /// The name may be that of a column, such as `TCC_HIT_sum`, `TCC_HIT[3]` or `TCC_HIT:xcc=2`.
 pub fn unit_of(name: &str) -> Option<&'static str> {
+    look_up(&UNITS, name)
+}
+
+/// What a built-in counter or metric counts. The name may be that of a column, as for [`unit_of`].
+pub fn description_of(name: &str) -> Option<&'static str> {
+    look_up(&DESCRIPTIONS, name)
+}
+
+fn look_up(table: &HashMap<&str, &'static str>, name: &str) -> Option<&'static str> {
     let name = name.split(['[', ':']).next()?;
     let reduced = REDUCTIONS.iter().filter_map(|end| name.strip_suffix(end));
     let mut spellings = [name].into_iter().chain(reduced);
-    spellings.find_map(|spelling| UNITS.get(spelling).copied())
+    spellings.find_map(|spelling| table.get(spelling).copied())
 }
 
 #[cfg(test)]

@@ -19,6 +19,9 @@ pub struct Summary {
     pub hides_its_pauses: bool,
     /// Whether the program may have run for long before the trace began, as with PyTorch's.
     pub may_begin_mid_run: bool,
+    /// What the input holds and was not in the stream, since no analysis needs it. Each is a plural,
+    /// such as `HSA calls`.
+    pub passed_over: Vec<String>,
     pub notices: Notices,
     /// What another tool's files lack, and what was passed over in finding and reading them.
     pub input_notes: Vec<String>,

@@ -23,7 +23,7 @@ pub use limits::{Figures, Level, Limit, Limits, SHORTEST_JUDGED_NS};
 pub use metrics::{
     CpuMetrics, GAP_CLASSES, GpuMetrics, GridMetrics, KernelMetrics, LoopMetrics, Metrics,
 };
-pub use page::page;
+pub use page::{ShownRun, diff_page, page};
 pub use profile::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};
 pub use report::Report;
 pub use worth_counting::KernelToCount;

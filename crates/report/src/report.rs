@@ -73,6 +73,7 @@ fn on_counters(metrics: &Metrics) -> Vec<String> {
     let refusal = refused.next().map(|(kernel, cause)| {
         let more = match refused.count() as u64 {
             0 => String::new(),
+            1 => ", nor does 1 other kernel".to_owned(),
             count => format!(", nor do {}", counted(count, "other kernel", "other kernels")),
         };
         format!(

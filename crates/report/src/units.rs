@@ -1,32 +1,33 @@
 //! Figures for people.
 
-/// A number of at least 1 with three significant digits or more.
-fn digits(value: f64) -> String {
-    if value.abs() < 9.995 {
-        format!("{value:.2}")
-    } else {
-        format!("{value:.1}")
-    }
+fn three_digits(value: f64) -> String {
+    let decimals = match value.abs() {
+        ..0.09995 => 4,
+        0.09995..0.9995 => 3,
+        0.9995..9.995 => 2,
+        9.995..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// A value in three significant digits, with the name of the largest scale that it reaches.
+fn scaled(value: f64, scales: &[(f64, &str)]) -> Option<String> {
+    let (scale, name) = scales
+        .iter()
+        .find(|(scale, _)| value.abs() >= 0.9995 * scale)?;
+    Some(format!("{} {name}", three_digits(value / scale)))
 }
 
 pub fn duration(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
-    let mut fitting = units
-        .iter()
-        .filter(|(scale, _)| nanoseconds.abs() >= *scale);
-    match fitting.next() {
-        Some((scale, unit)) => format!("{} {unit}", digits(nanoseconds / scale)),
-        None => format!("{nanoseconds:.0} ns"),
-    }
+    scaled(nanoseconds, &units).unwrap_or_else(|| format!("{nanoseconds:.0} ns"))
 }
 
-/// A count with a decimal prefix before its unit, as in `8.39 MB` and `137.4 GFLOP`.
+/// A count with a decimal prefix before its unit, as in `8.39 MB` and `137 GFLOP`.
 pub fn amount(count: f64, unit: &str) -> String {
     let prefixes = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    match prefixes.iter().find(|(scale, _)| count.abs() >= *scale) {
-        Some((scale, prefix)) => format!("{} {prefix}{unit}", digits(count / scale)),
-        None => format!("{count:.0} {unit}"),
-    }
+    scaled(count, &prefixes).unwrap_or_else(|| format!("{count:.0} ")) + unit
 }
 
 /// So many of `unit` in a nanosecond, as in `1.45 TB/s`.
@@ -41,10 +42,11 @@ pub fn percent(part: f64, whole: f64) -> String {
     } else {
         0.0
     };
-    if percent > 0.0 && percent < 0.05 {
-        return "<0.1%".to_owned();
+    match percent.abs() {
+        0.0 => "0%".to_owned(),
+        ..0.01 => "<0.01%".to_owned(),
+        _ => three_digits(percent) + "%",
     }
-    format!("{percent:.1}%")
 }
 
 /// A count with its noun, as in `1 kernel` and `1,024 kernels`.
@@ -72,8 +74,11 @@ pub fn figure(value: f64) -> String {
 
 #[test]
 fn a_figure_keeps_its_leading_digits_at_any_size() {
-    let durations = [999.0, 1500.0, -2_340_000.0, 61e9].map(duration);
-    assert_eq!(durations, ["999 ns", "1.50 us", "-2.34 ms", "61.0 s"]);
+    let durations = [999.0, 1_949_079.0, -234_400.0, 999_700.0, 61e9].map(duration);
+    assert_eq!(
+        durations,
+        ["999 ns", "1.95 ms", "-234 us", "1.00 ms", "61.0 s"]
+    );
     assert_eq!(
         [64.0, 1234.56, 0.126, 0.00034].map(figure),
         ["64", "1235", "0.13", "3.4e-4"]
@@ -83,7 +88,7 @@ fn a_figure_keeps_its_leading_digits_at_any_size() {
         ["8.39 MB", "1.45 TB/s"]
     );
     assert_eq!(
-        [0.0, 0.01, 1.0].map(|part| percent(part, 100.0)),
-        ["0.0%", "<0.1%", "1.0%"]
+        [0.0, 0.001, 0.5, 1.0, 102.0].map(|part| percent(part, 100.0)),
+        ["0%", "<0.01%", "0.500%", "1.00%", "102%"]
     );
 }

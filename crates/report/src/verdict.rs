@@ -273,7 +273,7 @@ mod tests {
         assert_eq!(
             run.report().verdict,
             "Start-up takes 60.0% of 10.0 ms; the GPU is idle for 39.0%, mostly while the host \
-             works; kernels compute for only 1.0%."
+             works; kernels compute for only 1.00%."
         );
     }
 
@@ -283,7 +283,7 @@ mod tests {
         run.kernel("fill", 250).kernel("solve", 750);
         assert_eq!(
             run.report().verdict,
-            "Kernels take 100.0% of 1.00 ms, led by solve (75.0% of kernel time)."
+            "Kernels take 100% of 1.00 ms, led by solve (75.0% of kernel time)."
         );
     }
 

@@ -74,7 +74,7 @@ fn the_summary_is_one_screen_with_the_top_kernels_and_the_paths(case: &Case) -> 
     let top: Vec<&str> = summary[3].split_whitespace().collect();
     assert_eq!(
         [top[0], top[1], top[3], top[4], top[10], top[11]],
-        ["285.0", "us", "10", "28.5", "65536", "smooth"]
+        ["285", "us", "10", "28.5", "65536", "smooth"]
     );
     assert!(
         finished.stderr.contains("more kernels")

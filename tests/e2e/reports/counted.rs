@@ -233,7 +233,7 @@ fn a_diff_says_which_limit_moved(case: &Case) -> Result<()> {
     }
     assert_says(
         &case.offline("diff before after").succeed()?.stdout,
-        "was benchmark_func<float, 256, 8, 0>, limited by memory -> VALU, memory 88.4% -> 4.9%",
+        "was benchmark_func<float, 256, 8, 0>, limited by memory -> VALU, memory 88.4% -> 4.92%",
     );
     Ok(())
 }

@@ -106,7 +106,7 @@ fn the_call_that_covers_start_up_is_named(case: &Case) -> Result<()> {
     assert_eq!(kinds(&report)[0], "startup");
     assert_says(
         report["findings"][0]["evidence"].as_str().unwrap(),
-        "243.0 ms in hipEventRecord",
+        "243 ms in hipEventRecord",
     );
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
-use xtask::workspace::{self};
+use anyhow::{Context, Result};
+use xtask::node::Browser;
 
 use super::case::Case;
 use super::needs::{needs_full_suite, skip};
@@ -13,22 +13,20 @@ use super::once;
 use super::run::Run;
 
 impl Case {
-    /// Runs a script of tests/browser on a page, in headless Chromium.
+    /// Runs a script of tests/browser on a page, in headless Chromium and then in Firefox. Without
+    /// either of them, the test counts as skipped.
     pub fn browse(&self, script: &str, page: &str) -> Result<()> {
-        needs_full_suite("Playwright, a download")?;
-        let chromium = ["chromium", "chromium-browser", "google-chrome"]
-            .into_iter()
-            .find_map(xtask::process::which);
-        let (chromium, packages) = chromium
-            .zip(xtask::node::packages()?)
-            .ok_or_else(|| skip("needs Chromium and npm"))?;
-        let mut node = Command::new("node");
-        node.arg(workspace::root().join("tests/browser").join(script))
-            .arg(chromium)
-            .arg(self.path(page))
-            .env("NODE_PATH", packages)
-            .succeed()
-            .map(drop)
+        needs_full_suite("Puppeteer, a download")?;
+        let packages = xtask::node::packages()?.ok_or_else(|| skip("needs npm"))?;
+        for browser in [Browser::CHROMIUM, Browser::FIREFOX] {
+            let mut node = browser
+                .running(script, &packages)
+                .ok_or_else(|| skip(&format!("needs {}", browser.name)))?;
+            node.arg(self.path(page))
+                .succeed()
+                .with_context(|| format!("in {}", browser.name))?;
+        }
+        Ok(())
     }
 
     pub fn rocprofv3(&self) -> Result<PathBuf> {

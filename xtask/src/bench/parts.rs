@@ -4,13 +4,14 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
+use super::page;
 use super::results::{COLUMNS, Results, print_row};
 use super::testbed::{LIBRARY_KERNELS, Testbed, Tool};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library,
-    /// merge, cpu
+    /// merge, cpu, page
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
@@ -193,6 +194,9 @@ pub fn run(options: &Options) -> Result<()> {
                 [Some(run.parent_memory * 1e-6), None, None, None],
             );
         }
+    }
+    if wants("page") {
+        page::run(dispatches)?;
     }
     Ok(())
 }

@@ -27,6 +27,8 @@ pub fn read(file: &Path, stream: &mut Stream) -> Result<(Header, Trace)> {
                     pytorch::add(&mut trace, &event, kind);
                 } else if let Some(kind) = first_rocprof::kind_of(&event) {
                     first_rocprof::add(&mut trace, &event, kind);
+                } else if let Some(what) = pytorch::unread_kind_of(&event) {
+                    stream.pass_over(what);
                 }
             }
         }

@@ -80,6 +80,15 @@ pub fn kind_of(event: &Event) -> Option<Kind> {
     }
 }
 
+/// What an event is one of, if it is the host's work and no analysis needs it.
+pub fn unread_kind_of(event: &Event) -> Option<&'static str> {
+    match event.cat.spelling() {
+        "cpu_op" | "Operator" => Some("PyTorch's operators"),
+        "python_function" => Some("calls of Python functions"),
+        _ => None,
+    }
+}
+
 /// rocprofv3's name for what PyTorch calls `Memcpy HtoD (Pinned -> Device)`, or ROCm's older
 /// tools `CopyHostToDevice`.
 pub fn direction(name: &str) -> &'static str {

@@ -19,6 +19,16 @@ enum Trace {
     Markers,
 }
 
+/// The ends of the names of the other traces, and what each holds.
+const UNREAD_TRACES: [(&str, &str); 6] = [
+    ("hsa_api_trace", "HSA calls"),
+    ("rccl_api_trace", "RCCL calls"),
+    ("rocdecode_api_trace", "rocDecode calls"),
+    ("rocjpeg_api_trace", "rocJPEG calls"),
+    ("memory_allocation_trace", "allocations"),
+    ("scratch_memory_trace", "events of scratch memory"),
+];
+
 /// Reads those of the three traces that are beside a file of dispatches.
 pub fn read_beside(stream: &mut Stream, file: &Path, around: &Surroundings) -> Result<()> {
     let traces = [
@@ -29,6 +39,11 @@ pub fn read_beside(stream: &mut Stream, file: &Path, around: &Surroundings) -> R
     for (kind, trace) in traces {
         if let Some(path) = sibling(file, kind) {
             read(stream, Sheet::open(&path)?, trace, around)?;
+        }
+    }
+    for (kind, what) in UNREAD_TRACES {
+        if sibling(file, kind).is_some() {
+            stream.pass_over(what);
         }
     }
     Ok(())

@@ -114,6 +114,10 @@ impl<'a, 'b> Process<'a, 'b> {
             _ if list == "memory_copy" || list.ends_with("_api") => {
                 json.elements(|json| self.send_span(json))
             }
+            _ if json.peek()? == b'[' => json.elements(|json| {
+                self.stream.pass_over(&format!("the records of {list}"));
+                json.skip()
+            }),
             _ => json.skip(),
         })
     }

@@ -27,6 +27,7 @@ pub struct Stream<'a> {
     operations: Names,
     device_labels: Names,
     notes: Names,
+    passed_over: Names,
     /// What the files consist of, such as `rows`.
     noun: &'static str,
     /// The process that has started in the stream, and not ended.
@@ -47,6 +48,7 @@ impl<'a> Stream<'a> {
             operations: Names::default(),
             device_labels: Names::default(),
             notes: Names::default(),
+            passed_over: Names::default(),
             noun,
             present: None,
         }
@@ -55,6 +57,11 @@ impl<'a> Stream<'a> {
     /// Tells the user of something once, however often it comes up.
     pub fn note(&mut self, text: &str) {
         self.notes.number(text);
+    }
+
+    /// Notes that the files also hold `what`, a plural, which no analysis needs.
+    pub fn pass_over(&mut self, what: &str) {
+        self.passed_over.number(what);
     }
 
     pub fn note_cut_short(&mut self, file: &Path) {
@@ -190,6 +197,7 @@ impl<'a> Stream<'a> {
             totals,
             is_serialised: self.is_serialised,
             input_notes: self.flaws.notes(self.noun).chain(self.notes.all).collect(),
+            passed_over: self.passed_over.all,
             ..Summary::default()
         })
     }

@@ -212,6 +212,7 @@ fn summarise(state: StreamState) -> Result<Summary> {
         has_pauses,
         hides_its_pauses: has_pauses && recording.shards().any(|shard| shard.status.format < 2),
         may_begin_mid_run: false,
+        passed_over: Vec::new(),
         totals,
         notices,
         input_notes: Vec::new(),

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::pairing::{is_renamed, pair};
 use super::times::{self, TimeChange};
 use crate::metrics::{KernelMetrics, Metrics};
+use crate::units::{duration, percent};
 
 const SCHEMA_VERSION: u32 = 1;
 /// A change counts if it is this many standard errors, and at least this share.
@@ -16,6 +17,8 @@ const FEW_CALLS: u64 = 3;
 const ASSUMED_SPREAD: f64 = 0.1;
 /// A kernel with a smaller percentage of the time than this cannot fail the gate alone.
 const GATE_SHARE: f64 = 1.0;
+/// From this many percent, a change of elapsed time is part of the verdict.
+const NOTABLE_CHANGE: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -147,6 +150,45 @@ impl<'a> Diff<'a> {
             times: times::compare(before, after),
             notes: times::caveats(before, after),
         }
+    }
+
+    /// The comparison in a sentence: of all kernel time, and of the kernel that changed the most.
+    pub fn sentence(&self) -> String {
+        let [before, after] = [self.before_ns, self.after_ns].map(|time| duration(time as f64));
+        let change = percent(self.percent.unwrap_or(0.0).abs(), 100.0);
+        let mut sentence = match self.verdict {
+            Verdict::Slower => format!("Kernel time rose by {change}, from {before} to {after}"),
+            Verdict::Faster => format!("Kernel time fell by {change}, from {before} to {after}"),
+            _ => format!("Kernel time is the same within its noise, at {before} and {after}"),
+        };
+        let mut moved = self
+            .kernels
+            .iter()
+            .filter(|it| it.verdict != Verdict::Noise);
+        if let Some(largest) = moved.next()
+            && let Some(kernel) = largest.after.or(largest.before)
+        {
+            let time = duration(largest.total_change().unsigned_abs() as f64);
+            let what = match largest.verdict {
+                Verdict::New => format!("is new and takes {time}"),
+                Verdict::Vanished => format!("took {time} and is gone"),
+                _ if largest.total_change() > 0 => format!("takes {time} more"),
+                _ => format!("takes {time} less"),
+            };
+            sentence += &format!(
+                "; the largest change is {}, which {what}",
+                kernel.short_name
+            );
+        }
+        let elapsed = self.times.iter().find(|time| time.name == "elapsed");
+        if let Some(elapsed) = elapsed
+            && elapsed.percent.is_some_and(|it| it.abs() >= NOTABLE_CHANGE)
+        {
+            let [before, after] = [elapsed.before_ns, elapsed.after_ns].map(|it| it as f64);
+            let [before, after] = [before, after].map(duration);
+            sentence += &format!(". Elapsed time went from {before} to {after}");
+        }
+        sentence + "."
     }
 
     /// What has become slower by more than `limit` percent, beyond the noise.

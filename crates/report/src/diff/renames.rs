@@ -13,8 +13,9 @@ const MOST_CANDIDATES: usize = 500;
 type Test = fn(&KernelMetrics, &KernelMetrics) -> bool;
 
 /// From the surest down. Each pairs only kernels that have no second candidate.
-pub const TESTS: [Test; 4] = [
+pub const TESTS: [Test; 5] = [
     |one, other| one.code_hash.is_some() && one.code_hash == other.code_hash,
+    |one, other| one.short_name == other.short_name,
     |one, other| are_related(one, other) && one.calls == other.calls && have_one_grid(one, other),
     |one, other| are_related(one, other) && one.calls == other.calls,
     |one, other| are_related(one, other) && have_one_grid(one, other),
@@ -42,7 +43,12 @@ fn are_related(one: &KernelMetrics, other: &KernelMetrics) -> bool {
                 || other.starts_with(one)
                 || strsim::sorensen_dice(one, other) >= SIMILAR
         }
-        // The operation comes before the template's arguments.
-        _ => one.short_name.split('<').next() == other.short_name.split('<').next(),
+        _ => operation(one) == operation(other),
     }
+}
+
+/// A short name without the template's arguments, and without what tells it from its namesakes.
+fn operation(kernel: &KernelMetrics) -> &str {
+    let start = kernel.short_name.split(['<', '[']).next();
+    start.unwrap_or_default().trim_end()
 }

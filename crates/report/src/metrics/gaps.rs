@@ -14,7 +14,7 @@ pub const SHORT_GAP: u64 = 100_000;
 /// The ends of the classes of gaps: a dispatch's own cost, launching, and a round trip to the host.
 /// A longer gap is work of the host's.
 pub const GAP_CLASSES: [u64; 4] = [10_000, SHORT_GAP, 1_000_000, u64::MAX];
-const LISTED_GAPS: usize = 5;
+const LISTED_GAPS: usize = 10;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct GapTotal {

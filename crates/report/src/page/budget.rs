@@ -1,5 +1,22 @@
 //! Keeping a page small, however long the run was.
 
+/// The share of a page that one run may take. With the limits of all its parts, a page stays under
+/// 20 MB.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    runs: usize,
+}
+
+impl Budget {
+    pub const WHOLE_PAGE: Self = Self { runs: 1 };
+    pub const HALF_PAGE: Self = Self { runs: 2 };
+
+    /// The run's share of a limit that is for a whole page.
+    pub fn of(self, limit: usize) -> usize {
+        limit / self.runs
+    }
+}
+
 /// The most elements that each list may keep for all lists to fit in `most`. What short lists do
 /// not need goes to the long ones.
 pub fn fair_share(sizes: impl Iterator<Item = usize>, most: usize) -> usize {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::budget::{Budget, fair_share};
 use crate::profile::{Point, Profile};
 
 const MOST_SERIES: usize = 512;
@@ -24,16 +25,18 @@ struct Series {
 }
 
 impl Charts {
-    /// Times count from `origin`.
-    pub fn new(profile: &Profile, origin: u64) -> Self {
+    pub fn new(profile: &Profile, budget: Budget) -> Self {
         let shown = || profile.timeline.series.iter().take(MOST_SERIES);
-        let most =
-            super::budget::fair_share(shown().map(|(_, points)| points.len()), MOST_POINTS).max(1);
+        let most = fair_share(
+            shown().map(|(_, points)| points.len()),
+            budget.of(MOST_POINTS),
+        )
+        .max(1);
         let mean = |some: &[Point]| {
             let start = some[0].0;
             let end = some[some.len() - 1].1;
             (
-                start - origin,
+                start.saturating_sub(profile.origin),
                 end.saturating_sub(start),
                 some.iter().map(|(.., value)| value).sum::<f64>() / some.len() as f64,
             )

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use shard::cpu::{Activity, WAITING_FOR_A_CPU};
 
+use super::budget::{Budget, bytes_in_page, fair_share};
 use super::thread_boxes::{Stretch, boxes, stretches};
-use crate::profile::{SampledThreads, Thread, ThreadSample};
+use crate::profile::{Profile, SampledThreads, Thread, ThreadSample};
 
 const MOST_THREADS: usize = 1000;
 const MOST_NODES: usize = 40_000;
@@ -34,6 +35,8 @@ struct Row {
     /// What its process is called, and the row of that process's first thread.
     process: String,
     leader: usize,
+    /// The same as in the lanes of its process.
+    process_id: String,
     command: String,
     depth: usize,
     parent: Option<usize>,
@@ -91,8 +94,9 @@ fn spawn_tree(threads: &[Thread]) -> Vec<(usize, usize)> {
 }
 
 impl Threads {
-    /// Times count from `origin`.
-    pub fn new(sampled: &SampledThreads, origin: u64, has_pauses: bool) -> Self {
+    pub fn new(profile: &Profile, budget: Budget) -> Self {
+        let (sampled, origin) = (&profile.sampled, profile.origin);
+        let has_pauses = profile.summary.has_pauses;
         let order = spawn_tree(&sampled.threads);
         let rows: BTreeMap<usize, usize> = order
             .iter()
@@ -106,7 +110,7 @@ impl Threads {
             threads_left_out: sampled.threads.len() - order.len(),
             is_aggregated: false,
         };
-        let nodes = page.keep_nodes(sampled, &order);
+        let nodes = page.keep_nodes(sampled, &order, budget);
         let is_preempted =
             |sample: &ThreadSample| sampled.sites.all[sample.site as usize] == WAITING_FOR_A_CPU;
         let all: Vec<Vec<Stretch>> = (order.iter().map(|(index, _)| &sampled.threads[*index]))
@@ -119,12 +123,12 @@ impl Threads {
                 )
             })
             .collect();
-        let most_boxes = super::budget::fair_share(all.iter().map(Vec::len), MOST_BOXES);
+        let most_boxes = fair_share(all.iter().map(Vec::len), budget.of(MOST_BOXES));
         let sums: Vec<_> = order
             .iter()
             .map(|(index, _)| sums(&sampled.threads[*index], &nodes))
             .collect();
-        let most_sums = super::budget::fair_share(sums.iter().map(BTreeMap::len), MOST_SUMS);
+        let most_sums = fair_share(sums.iter().map(BTreeMap::len), budget.of(MOST_SUMS));
         for (((index, depth), stretches), mut sums) in order.into_iter().zip(all).zip(sums) {
             let thread = &sampled.threads[index];
             let about = &thread.about;
@@ -143,6 +147,7 @@ impl Threads {
                     about.pid,
                     thread.hostname
                 ),
+                process_id: format!("{} {}", thread.hostname, about.pid),
                 leader: rows.get(&thread.leader).copied().unwrap_or(rows[&index]),
                 command: launch::without_arguments(&about.command)
                     .concat()
@@ -166,7 +171,12 @@ impl Threads {
 
     /// Takes the nodes with the most time under them. Returns, for every node, its own number or
     /// that of its nearest caller.
-    fn keep_nodes(&mut self, sampled: &SampledThreads, order: &[(usize, usize)]) -> Vec<u32> {
+    fn keep_nodes(
+        &mut self,
+        sampled: &SampledThreads,
+        order: &[(usize, usize)],
+        budget: Budget,
+    ) -> Vec<u32> {
         let tree = &sampled.tree;
         let mut times = vec![0u64; sampled.tree.nodes.len()];
         for thread in order.iter().map(|(index, _)| &sampled.threads[*index]) {
@@ -195,14 +205,14 @@ impl Threads {
         let mut functions = BTreeMap::new();
         let mut bytes = 0;
         for node in largest {
-            if self.nodes.len() / 2 >= MOST_NODES || bytes > MOST_NAME_BYTES {
+            if self.nodes.len() / 2 >= budget.of(MOST_NODES) || bytes > budget.of(MOST_NAME_BYTES) {
                 self.is_aggregated = true;
                 break;
             }
             let (caller, function) = tree.nodes[node];
             let function = *functions.entry(function).or_insert_with(|| {
                 let name = codeobj::abbreviate(&tree.functions[function as usize], NAME_WIDTH);
-                bytes += super::budget::bytes_in_page(&name);
+                bytes += bytes_in_page(&name);
                 self.functions.push(name);
                 self.functions.len() as u32 - 1
             });

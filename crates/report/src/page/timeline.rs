@@ -1,220 +1,382 @@
-//! The timeline's lanes, reduced to as many boxes as a page can hold.
+//! The timeline's rows: one for each GPU's work, then the lanes of each process.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::profile::{Lane, LaneKind, Profile, Slice};
+use super::budget::{Budget, fair_share};
+use super::lane_boxes::{self, Levels};
+use crate::metrics::KernelMetrics;
+use crate::profile::{Lane, LaneKind, Profile, Slice, Stretch, Stretches, hull};
 
 const MOST_BOXES: usize = 200_000;
-const MOST_LANES: usize = 2048;
+const MOST_ROWS: usize = 2048;
 const MOST_NAMES: usize = 10_000;
+const MOST_UNWATCHED: usize = 20_000;
 const NAME_WIDTH: usize = 100;
-/// Ranges that nest deeper share the last row.
-const DEEPEST: usize = 6;
 
 #[derive(Serialize)]
 pub struct Timeline {
-    /// The moment that the page's times count from.
-    #[serde(skip)]
-    pub origin: u64,
+    /// The moment that the page's times count from. It is text, since a script's numbers would round
+    /// it.
+    origin: String,
+    origin_is: String,
+    start: u64,
     length: u64,
+    /// A box's name is the place of its kernel in the page's list. The numbers after those are these.
     names: Vec<String>,
     lanes: Vec<Row>,
     /// Whether any box stands for several slices.
     is_aggregated: bool,
+    has_hidden_overlaps: bool,
     lanes_left_out: usize,
+    /// What was recorded and has no lane, with its number where that is known.
+    left_out: Vec<(String, Option<u64>)>,
+    /// For each kernel of the page's, the row and the box of its longest call.
+    #[serde(skip)]
+    pub longest_calls: Vec<Option<[usize; 2]>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Row {
+    kind: &'static str,
     group: String,
     label: String,
+    /// A lane whose slices overlap has further rows, from depth 1.
+    depth: usize,
+    gpu: Option<usize>,
+    process: Option<usize>,
+    process_id: Option<String>,
+    /// These three are for a GPU's row: its name, the time that it is seen for, and the holes in
+    /// that.
+    name: Option<String>,
+    watched: Option<Stretch>,
+    unwatched: Vec<Stretch>,
     /// Five numbers for each box: its start after that of the one before, its length, the name that
-    /// took the most of it, its slices, and the percent of it that they fill.
+    /// took the most of it, its slices, and their time.
     boxes: Vec<u64>,
 }
 
-fn label(profile: &Profile, lane: &Lane) -> String {
-    let gpu = lane.gpu.map_or("Host", |gpu| {
-        profile.timeline.gpus[gpu]
-            .label
-            .split(" of ")
-            .next()
-            .unwrap_or_default()
-            .split(" (")
-            .next()
-            .unwrap_or_default()
-    });
-    match lane.kind {
-        LaneKind::Markers => format!("Thread {} ranges", lane.id),
-        LaneKind::Calls => format!("Thread {} calls", lane.id),
-        LaneKind::Queue => format!("{gpu} queue {}", lane.id),
-        LaneKind::Copies => format!("{gpu} copies"),
-    }
+fn short_label(gpu_label: &str) -> &str {
+    let ends = [" of ", " ("]
+        .into_iter()
+        .filter_map(|mark| gpu_label.find(mark));
+    &gpu_label[..ends.min().unwrap_or(gpu_label.len())]
 }
 
-/// A thread's slices by how deep they nest. A GPU's slices stay in one row.
-fn levels(lane: &Lane) -> Vec<std::borrow::Cow<'_, [Slice]>> {
-    if lane.gpu.is_some() {
-        return vec![lane.slices[..].into()];
+impl Row {
+    fn of_gpu(profile: &Profile, gpu: usize, most_holes: usize) -> (Self, Cow<'static, [Slice]>) {
+        let timeline = &profile.timeline;
+        let work = timeline.work_of(gpu);
+        let idle = profile.idle.as_ref().map(|all| &all[gpu].all);
+        let watched = hull(
+            work.hull()
+                .into_iter()
+                .chain(idle.and_then(Stretches::hull)),
+        );
+        let holes = idle.map(|idle| Stretches::from_iter(watched).without(&work).without(idle));
+        let shifted = |stretch: Stretch| stretch.map(|time| time.saturating_sub(profile.origin));
+        let name = &timeline.gpus[gpu].label;
+        let rank = timeline
+            .processes_of(gpu)
+            .first()
+            .and_then(|it| timeline.processes[it].rank);
+        let row = Self {
+            kind: "gpu",
+            group: "GPUs, at work or not".to_owned(),
+            label: match rank.filter(|_| timeline.gpus.len() > 1) {
+                Some(rank) => format!("Rank {rank}, {}", short_label(name)),
+                None => name.clone(),
+            },
+            gpu: Some(gpu),
+            name: Some(name.clone()),
+            watched: watched.map(shifted),
+            unwatched: holes
+                .unwrap_or_default()
+                .all()
+                .iter()
+                .copied()
+                .take(most_holes)
+                .map(shifted)
+                .collect(),
+            ..Self::default()
+        };
+        let as_slice = |&[start, end]: &Stretch| Slice {
+            start,
+            end,
+            ..Slice::default()
+        };
+        (row, work.all().iter().map(as_slice).collect())
     }
-    let mut levels: Vec<Vec<Slice>> = Vec::new();
-    for slice in &lane.slices {
-        let depth = levels
-            .iter()
-            .position(|level| level.last().is_some_and(|last| last.end <= slice.start))
-            .unwrap_or(levels.len())
-            .min(DEEPEST - 1);
-        levels.resize_with(levels.len().max(depth + 1), Vec::new);
-        levels[depth].push(*slice);
+
+    fn of_lane(profile: &Profile, lane: &Lane, depth: usize) -> Self {
+        let timeline = &profile.timeline;
+        let gpu = lane
+            .gpu
+            .map_or("Host", |gpu| short_label(&timeline.gpus[gpu].label));
+        let (kind, label) = match lane.kind {
+            LaneKind::Markers => ("markers", format!("Ranges, thread {}", lane.id)),
+            LaneKind::Calls => ("calls", format!("Calls, thread {}", lane.id)),
+            LaneKind::Queue => ("queue", format!("Queue {}, {gpu}", lane.id)),
+            LaneKind::Copies => ("copies", format!("Copies, {gpu}")),
+        };
+        let process = &timeline.processes[&lane.process];
+        Self {
+            kind,
+            group: process.label.clone(),
+            label,
+            depth,
+            gpu: lane.gpu,
+            process: Some(lane.process),
+            process_id: process
+                .id
+                .as_ref()
+                .map(|(host, pid)| format!("{host} {pid}")),
+            ..Self::default()
+        }
     }
-    levels.into_iter().map(Into::into).collect()
 }
 
 impl Timeline {
-    pub fn new(profile: &Profile) -> Self {
-        let slices = || {
-            let threads = profile
-                .sampled
-                .threads
-                .iter()
-                .filter(|thread| thread.about.start > 0)
-                .map(|thread| [thread.about.start, thread.about.end]);
-            profile
-                .timeline
-                .lanes
-                .iter()
-                .flat_map(|lane| &lane.slices)
-                .map(|slice| [slice.start, slice.end])
-                .chain(threads)
-                .chain(
-                    profile
-                        .timeline
-                        .series
-                        .values()
-                        .flatten()
-                        .map(|(start, end, _)| [*start, *end]),
-                )
-        };
-        let first = slices().map(|[start, _]| start).min().unwrap_or(0);
-        let last = slices().map(|[_, end]| end).max().unwrap_or(0);
-        let mut rows: Vec<_> = profile
-            .timeline
-            .lanes
-            .iter()
-            .flat_map(|lane| {
-                levels(lane)
-                    .into_iter()
-                    .enumerate()
-                    .map(move |level| (lane, level))
-            })
-            .collect();
-        let lanes_left_out = rows.len().saturating_sub(MOST_LANES);
-        rows.truncate(MOST_LANES);
-        let allowed =
-            super::budget::fair_share(rows.iter().map(|(_, (_, slices))| slices.len()), MOST_BOXES);
+    /// `kernels` are those of the page's list.
+    pub fn new(profile: &Profile, kernels: &[KernelMetrics], budget: Budget) -> Self {
+        let source = &profile.timeline;
+        let gpus = (0..source.gpus.len()).filter(|gpu| source.lanes_of(*gpu).next().is_some());
+        let most_holes = budget.of(MOST_UNWATCHED) / source.gpus.len().max(1);
+        let mut rows = Vec::from_iter(gpus.map(|gpu| Row::of_gpu(profile, gpu, most_holes)));
+        let mut has_hidden_overlaps = false;
+        for lane in &source.lanes {
+            let levels = Levels::of(lane);
+            has_hidden_overlaps |= levels.has_hidden_overlaps;
+            let each = levels.all.into_iter().enumerate();
+            rows.extend(each.map(|(depth, slices)| (Row::of_lane(profile, lane, depth), slices)));
+        }
+        let [first, last] = extent(profile).unwrap_or([profile.origin; 2]);
         let mut timeline = Self {
-            origin: first,
+            origin: profile.origin.to_string(),
+            origin_is: first_thing(profile),
+            start: first.saturating_sub(profile.origin),
             length: (last - first).max(1),
             names: vec!["other".to_owned()],
             lanes: Vec::new(),
             is_aggregated: false,
-            lanes_left_out,
+            has_hidden_overlaps,
+            lanes_left_out: rows.len().saturating_sub(MOST_ROWS),
+            left_out: profile
+                .undrawn
+                .iter()
+                .map(|(what, count)| (what.clone(), *count))
+                .collect(),
+            longest_calls: vec![None; kernels.len()],
         };
-        let mut numbers: HashMap<(bool, u32), usize> = HashMap::new();
-        for (lane, (depth, slices)) in rows {
-            let is_queue = lane.kind == LaneKind::Queue;
-            let step = if slices.len() > allowed {
-                (slices[slices.len() - 1].start - slices[0].start) / allowed as u64 + 1
-            } else {
-                0
+        rows.truncate(MOST_ROWS);
+        timeline.add_boxes(profile, kernels, rows, budget);
+        timeline
+    }
+
+    fn add_boxes(
+        &mut self,
+        profile: &Profile,
+        kernels: &[KernelMetrics],
+        rows: Vec<(Row, Cow<'_, [Slice]>)>,
+        budget: Budget,
+    ) {
+        let source = &profile.timeline;
+        let mut places = vec![None; profile.naming.len()];
+        for (place, kernel) in kernels.iter().enumerate() {
+            places[kernel.index] = Some(place);
+        }
+        let mut longest: Vec<Option<&Slice>> = vec![None; places.len()];
+        for call in rows
+            .iter()
+            .filter(|(row, _)| row.kind == "queue")
+            .flat_map(|(_, it)| &**it)
+        {
+            let known = &mut longest[source.kernel_of(call)];
+            if known.is_none_or(|known| call.nanoseconds() > known.nanoseconds()) {
+                *known = Some(call);
+            }
+        }
+        let most = fair_share(
+            rows.iter().map(|(_, slices)| slices.len()),
+            budget.of(MOST_BOXES),
+        );
+        let mut numbers: HashMap<(bool, usize), usize> = HashMap::new();
+        let mut all_boxes = Vec::new();
+        for (row, slices) in &rows {
+            let is_queue = row.kind == "queue";
+            let longest_of = |call: &Slice| {
+                let kernel = is_queue.then(|| source.kernel_of(call))?;
+                places[kernel].filter(|_| longest[kernel].is_some_and(|it| std::ptr::eq(it, call)))
+            };
+            let name_of = |it: &Slice| {
+                if is_queue {
+                    source.kernel_of(it)
+                } else {
+                    it.name as usize
+                }
             };
             let mut boxes = Vec::new();
-            let mut before = first;
-            for together in
-                slices.chunk_by(|one, next| step > 0 && one.start / step == next.start / step)
+            let mut before = profile.origin;
+            for (index, together) in
+                lane_boxes::group(slices, most, |it| longest_of(it).is_some()).enumerate()
             {
-                let (start, end, name, filled) = combine(together);
-                let name = match is_queue {
-                    true => profile.timeline.grids[name as usize].kernel as u32,
-                    false => name,
+                if let Some(place) = longest_of(&together.0[0]) {
+                    self.longest_calls[place] = Some([all_boxes.len(), index]);
+                }
+                let name = together.main_name(name_of);
+                let listed = if is_queue {
+                    places[name]
+                } else {
+                    (row.kind == "gpu").then_some(0)
                 };
-                let number = *numbers.entry((is_queue, name)).or_insert_with(|| {
-                    let name = if is_queue {
-                        &profile.naming[name as usize].short_name
+                let number = listed.unwrap_or_else(|| {
+                    let text = if is_queue {
+                        &profile.naming[name].short_name
                     } else {
-                        &profile.timeline.names.all[name as usize]
+                        &source.names.all[name]
                     };
-                    timeline.names.extend(
-                        (timeline.names.len() < MOST_NAMES)
-                            .then(|| codeobj::abbreviate(name, NAME_WIDTH)),
-                    );
-                    (timeline.names.len() - 1) * usize::from(timeline.names.len() < MOST_NAMES)
+                    kernels.len()
+                        + *numbers
+                            .entry((is_queue, name))
+                            .or_insert_with(|| self.add_name(text, budget))
                 });
-                let percent =
-                    (100.0 * filled as f64 / (end - start).max(1) as f64).min(100.0) as u64;
+                let start = together.start().max(before);
+                let delay = start - std::mem::replace(&mut before, start);
+                let count = together.0.len() as u64;
                 boxes.extend([
-                    start - std::mem::replace(&mut before, start),
-                    end - start,
+                    delay,
+                    together.nanoseconds(),
                     number as u64,
-                    together.len() as u64,
-                    percent,
+                    count,
+                    together.busy_nanoseconds(),
                 ]);
-                timeline.is_aggregated |= together.len() > 1;
+                self.is_aggregated |= count > 1;
             }
-            let label = if depth == 0 {
-                label(profile, lane)
-            } else {
-                String::new()
-            };
-            timeline.lanes.push(Row {
-                group: profile.timeline.processes[&lane.process].label.clone(),
-                label,
-                boxes,
-            });
+            all_boxes.push(boxes);
         }
-        timeline
+        let each = rows.into_iter().zip(all_boxes);
+        self.lanes = each.map(|((row, _), boxes)| Row { boxes, ..row }).collect();
+    }
+
+    /// Names beyond the limit are all "other".
+    fn add_name(&mut self, name: &str, budget: Budget) -> usize {
+        if self.names.len() >= budget.of(MOST_NAMES) {
+            return 0;
+        }
+        self.names.push(codeobj::abbreviate(name, NAME_WIDTH));
+        self.names.len() - 1
     }
 }
 
-/// The start and the end of some slices, the name with the most time, and the time of all.
-fn combine(slices: &[Slice]) -> (u64, u64, u32, u64) {
-    let mut times: rustc_hash::FxHashMap<u32, u64> = Default::default();
-    slices
+/// Threads are sampled in the whole run, also where a part of it is selected.
+fn extent(profile: &Profile) -> Option<Stretch> {
+    let timeline = &profile.timeline;
+    let slices = timeline
+        .lanes
         .iter()
-        .for_each(|slice| *times.entry(slice.name).or_default() += slice.end - slice.start);
-    let name = times
+        .flat_map(|lane| &lane.slices)
+        .map(Slice::stretch);
+    let points = timeline
+        .series
+        .values()
+        .flatten()
+        .map(|(start, end, _)| [*start, *end]);
+    let idle = profile
+        .idle
         .iter()
-        .max_by_key(|(name, time)| (**time, **name))
-        .map_or(0, |(name, _)| *name);
-    (
-        slices[0].start,
-        slices.iter().map(|slice| slice.end).max().unwrap_or(0),
-        name,
-        times.values().sum(),
-    )
+        .flatten()
+        .filter_map(|idle| idle.all.hull());
+    let threads = profile
+        .sampled
+        .threads
+        .iter()
+        .map(|it| [it.about.start, it.about.end]);
+    let threads = threads.filter(|[start, _]| *start > 0 && profile.narrowed_to.is_none());
+    hull(slices.chain(points).chain(idle).chain(threads))
+}
+
+/// What happens at the origin, as it follows "Time 0 is".
+fn first_thing(profile: &Profile) -> String {
+    let timeline = &profile.timeline;
+    let first = timeline.lanes.iter().find_map(|lane| {
+        let first = lane
+            .slices
+            .first()
+            .filter(|slice| slice.start == profile.origin)?;
+        let name = || codeobj::abbreviate(timeline.name_of(first), NAME_WIDTH);
+        Some(match lane.kind {
+            LaneKind::Queue => "the first kernel".to_owned(),
+            LaneKind::Copies => "the first copy".to_owned(),
+            LaneKind::Calls => format!("the first call, {}", name()),
+            LaneKind::Markers => format!("the first range, {}", name()),
+        })
+    });
+    let mut threads = profile.sampled.threads.iter();
+    let what = match first {
+        _ if profile.narrowed_to.is_some() => "the whole run".to_owned(),
+        Some(first) => first,
+        None if threads.any(|it| it.about.start == profile.origin) => "the first thread".to_owned(),
+        None => "the first interval of counters".to_owned(),
+    };
+    format!("the start of {what}")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Report;
     use crate::made_up::{DISPATCH, MadeUpDispatch, profile, repeated};
+
+    fn timeline(calls: &[MadeUpDispatch]) -> Timeline {
+        let profile = profile(calls);
+        Timeline::new(
+            &profile,
+            &Report::new(&profile).metrics.kernels,
+            Budget::WHOLE_PAGE,
+        )
+    }
+
+    fn call(start: u64, nanoseconds: u64) -> MadeUpDispatch {
+        MadeUpDispatch {
+            start,
+            nanoseconds,
+            ..DISPATCH
+        }
+    }
 
     #[test]
     fn boxes_count_from_the_first_slice_and_from_each_other() {
-        let call = MadeUpDispatch {
-            start: 5000,
-            nanoseconds: 30,
-            ..DISPATCH
-        };
-        let timeline = Timeline::new(&profile(&repeated(call, 2, 70)));
-        assert_eq!((timeline.origin, timeline.length), (5000, 130));
-        assert_eq!(timeline.lanes[0].label, "GPU 0 queue 1");
+        let timeline = timeline(&repeated(call(5000, 30), 2, 70));
+        assert_eq!((&*timeline.origin, timeline.length), ("5000", 130));
+        assert_eq!(timeline.lanes[1].label, "Queue 1, GPU 0");
         assert_eq!(
-            timeline.lanes[0].boxes,
-            [0, 30, 1, 1, 100, 100, 30, 1, 1, 100]
+            timeline.lanes[1].boxes,
+            [0, 30, 0, 1, 30, 100, 30, 0, 1, 30]
         );
-        assert_eq!(timeline.names[1], "kernel");
+    }
+
+    #[test]
+    fn a_kernel_that_another_would_hide_gets_a_row_and_one_that_only_touches_it_does_not() {
+        let rows = timeline(&[call(0, 1000), call(100, 50), call(990, 500)]).lanes;
+        let boxes = Vec::from_iter(
+            rows.iter()
+                .map(|row| (row.kind, row.depth, row.boxes.len() / 5)),
+        );
+        assert_eq!(boxes, [("gpu", 0, 1), ("queue", 0, 2), ("queue", 1, 1)]);
+    }
+
+    #[test]
+    fn a_rare_kernel_keeps_a_box_of_its_own_among_combined_ones() {
+        let mut calls = repeated(call(0, 10), 150_000, 10);
+        calls[70_001].name = "rare";
+        let timeline = timeline(&calls);
+        let [row, index] = timeline.longest_calls[1].unwrap();
+        assert!(timeline.is_aggregated);
+        assert_eq!(
+            timeline.lanes[row].boxes[5 * index + 1..][..4],
+            [10, 1, 1, 10]
+        );
     }
 }

@@ -29,6 +29,7 @@ pub struct ProfileBuilder {
     timeline: Timeline,
     copies: BTreeMap<String, (Durations, Option<u64>)>,
     sampled: SampledThreads,
+    undrawn: BTreeMap<&'static str, u64>,
     has_roctx_pauses: bool,
     gpu_labels: Names,
     /// By process, kind, GPU, and the id of the queue or thread.
@@ -50,6 +51,10 @@ impl Sink for ProfileBuilder {
             },
             Item::CpuProfile(profile) => self.sampled.add(profile)?,
             Item::Partial(Partial::Untimed(dispatch)) => {
+                *self
+                    .undrawn
+                    .entry("kernel calls without times")
+                    .or_default() += 1;
                 _ = dispatch.agent.map(|gpu| self.gpu(gpu))
             }
             // These have no times, and the totals have all of them.
@@ -100,6 +105,12 @@ impl ProfileBuilder {
         Profile {
             idle: is_judged.then(|| (0..self.timeline.gpus.len()).map(idle_of).collect()),
             origin: self.first_moment(),
+            undrawn: (self
+                .undrawn
+                .into_iter()
+                .map(|(what, count)| (what.to_owned(), Some(count))))
+            .chain(summary.passed_over.iter().map(|what| (what.clone(), None)))
+            .collect(),
             naming,
             summary,
             timeline: self.timeline,
@@ -243,7 +254,8 @@ impl ProfileBuilder {
             ),
             EventKind::Copy { .. } => (LaneKind::Copies, 0, self.add_copy(span)),
             EventKind::Call { .. } | EventKind::Allocation { .. } | EventKind::Scratch { .. } => {
-                return;
+                let what = plural_of(span.event.what.domain());
+                return *self.undrawn.entry(what).or_default() += 1;
             }
         };
         let slice = Slice {
@@ -300,5 +312,21 @@ impl ProfileBuilder {
                 .or_default();
             points.push((sample.start, sample.end, value));
         }
+    }
+}
+
+/// What a domain's spans are, for people.
+fn plural_of(domain: Domain) -> &'static str {
+    match domain {
+        Domain::HsaCore | Domain::HsaAmd | Domain::HsaImage | Domain::HsaFinalizer => "HSA calls",
+        Domain::HipRuntime => "HIP calls",
+        Domain::HipCompiler => "calls that HIP's compiler has added",
+        Domain::Marker | Domain::MarkerControl => "ROCTx calls",
+        Domain::Rccl => "RCCL calls",
+        Domain::RocDecode => "rocDecode calls",
+        Domain::RocJpeg => "rocJPEG calls",
+        Domain::Copy => "copies",
+        Domain::Allocation => "allocations",
+        Domain::Scratch => "events of scratch memory",
     }
 }

@@ -72,7 +72,7 @@ pub struct Lane {
 }
 
 /// A dispatch or a span, in as few bytes as will do. Ids keep their low 32 bits.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Slice {
     pub start: u64,
     pub end: u64,

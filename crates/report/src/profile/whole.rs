@@ -19,6 +19,8 @@ pub struct Profile {
     /// By direction, with their bytes where all of those are known.
     pub(crate) copies: BTreeMap<String, (Durations, Option<u64>)>,
     pub(crate) sampled: SampledThreads,
+    /// What was recorded and is on no lane, with its number where that is known.
+    pub(crate) undrawn: BTreeMap<String, Option<u64>>,
     /// Whether the program is known to launch graphs.
     pub(crate) launches_graphs: bool,
     /// The moment that times are shown from: the first of the whole run.

@@ -85,6 +85,9 @@ pub struct DiffFlags {
     /// Exit with 1 if kernel time, or a kernel's mean, rose by more than this beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     fail_above: Option<f64>,
+    /// Also write a page with the two runs side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// How to print it
     #[arg(long, default_value = "table")]
     format: ListFormat,
@@ -242,6 +245,7 @@ impl SubcommandFlags {
                 after: flags.after,
                 selection: flags.selection.into(),
                 fail_above: flags.fail_above,
+                html: flags.html,
                 format: flags.format.into(),
                 raw_csv: flags.raw.raw_csv,
             }),

@@ -65,6 +65,7 @@ pub struct DiffOptions {
     pub selection: Selection,
     /// The slowdown, in percent, above which the comparison fails.
     pub fail_above: Option<f64>,
+    pub html: Option<PathBuf>,
     pub format: Format,
     pub raw_csv: bool,
 }

@@ -94,8 +94,7 @@ fn differences(change: &Change) -> Vec<String> {
     // Exact counts of registers and allocated ones would differ for no reason.
     let compares_registers = before.registers_are_exact == after.registers_are_exact;
     let mut differences = Vec::from_iter(
-        change
-            .is_renamed
+        (change.is_renamed && before.short_name != after.short_name)
             .then(|| format!("was {}", before.short_name)),
     );
     differences.extend(moved_limits(before, after));

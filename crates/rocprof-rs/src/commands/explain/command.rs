@@ -55,7 +55,7 @@ pub fn run(options: &ExplainOptions) -> Result<ExitCode, Failure> {
         return Err(Failure::usage(ExplainError::NoApplication));
     }
     let page = options.html.as_deref();
-    page.map(page_file::check).transpose()?;
+    page_file::check(page)?;
     let mut plans = TwoRuns::new(jobs, &job)?;
     if job.shared.is_some() && plans.traced.run_name.is_partial {
         return Err(Failure::usage(ExplainError::NameOfOneRank));
