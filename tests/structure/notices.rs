@@ -19,6 +19,7 @@ fn each_code_is_documented_and_no_two_crates_share_one() -> Result<()> {
         cpu::NoticeCode::VARIANTS,
         export::NoticeCode::VARIANTS,
         import::NoticeCode::VARIANTS,
+        power::NoticeCode::VARIANTS,
         recording::NoticeCode::VARIANTS,
     ]
     .concat();

@@ -23,6 +23,13 @@ static void launch(long count, hipStream_t stream) {
   for (long i = 0; i < count; i++) empty<<<1, 64, 0, stream>>>(i);
 }
 
+// With main's and the C library's, the stack is 30 frames deep.
+__attribute__((noinline)) static int from_deep(long count, int depth = 25) {
+  if (depth == 0) launch(count, nullptr);
+  volatile int after = depth > 0 ? from_deep(count, depth - 1) : 0;
+  return after + 1;
+}
+
 static void from_threads(long count) {
   std::vector<std::thread> threads;
   for (int i = 0; i < 8; i++) {
@@ -79,6 +86,7 @@ int main(int, char** argv) {
   CHECK(hipDeviceSynchronize());
   double start = now();
   if (kind == "launches") launch(count, nullptr);
+  if (kind == "deep") from_deep(count);
   if (kind == "threads") from_threads(count);
   if (kind == "compute") compute(count);
   if (kind == "graph") replay(count);

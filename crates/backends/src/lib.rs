@@ -8,13 +8,14 @@
 //!
 //! | Floor | Modules | Job |
 //! |---|---|---|
-//! | 8 | `attach`, `event_sets` | The entry points of the two libraries |
-//! | 7 | `hsa`, `sdk` | The two backends, which record dispatches |
-//! | 6 | `ring` | Keeping a hardware ring from overflowing |
-//! | 5 | `device`, `trace` | Counting a whole GPU; tracing copies and memory |
-//! | 4 | `runtime` | ROCr's functions, GPUs and queues |
-//! | 3 | `api` | The wrappers in HIP's and HSA's function tables |
-//! | 2 | `context` | A thread's calls, ranges and stream, and so each packet's origin |
+//! | 9 | `attach`, `event_sets` | The entry points of the two libraries |
+//! | 8 | `hsa`, `sdk` | The two backends, which record dispatches |
+//! | 7 | `ring` | Keeping a hardware ring from overflowing |
+//! | 6 | `device`, `trace` | Counting a whole GPU; tracing copies and memory |
+//! | 5 | `runtime` | ROCr's functions, GPUs and queues |
+//! | 4 | `api` | The wrappers in HIP's and HSA's function tables |
+//! | 3 | `context` | A thread's calls, ranges and stream, and so each packet's origin |
+//! | 2 | `launch_stacks` | The stack of a thread that launches |
 //! | 1 | `record` | What to record, and writing it into the shard |
 //! | 0 | `process` | The process's state, its threads, forks and end |
 
@@ -24,6 +25,7 @@ mod context;
 mod device;
 pub mod event_sets;
 mod hsa;
+mod launch_stacks;
 mod process;
 mod record;
 mod ring;
@@ -32,6 +34,7 @@ mod sdk;
 mod trace;
 
 pub use context::ranges;
+pub use launch_stacks::note_unloading;
 pub use process::ending;
 pub use process::fork_safe_mutex::ForkSafeMutex;
 pub use process::panics::{contained, lock};

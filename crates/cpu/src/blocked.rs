@@ -26,6 +26,13 @@ pub struct ProcessMemory {
 }
 
 impl ProcessMemory {
+    pub fn open(pid: u32, tid: u32) -> io::Result<Self> {
+        Ok(Self {
+            file: File::open(format!("/proc/{pid}/task/{tid}/mem"))?,
+            pages: FxHashMap::default(),
+        })
+    }
+
     /// The bytes from `address` to the end of its page.
     fn rest_of_page(&mut self, address: u64) -> Option<&[u8]> {
         let offset = address % PAGE as u64;
@@ -41,16 +48,23 @@ impl ProcessMemory {
     }
 }
 
+impl cpython::Memory for ProcessMemory {
+    fn read(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Option<()> {
+        while !bytes.is_empty() {
+            let page = self.rest_of_page(address)?;
+            let part = bytes.split_off_mut(..bytes.len().min(page.len()))?;
+            part.copy_from_slice(&page[..part.len()]);
+            address = address.checked_add(part.len() as u64)?;
+        }
+        Some(())
+    }
+}
+
 impl Memory for ProcessMemory {
     fn word(&mut self, address: u64) -> Option<u64> {
-        if let Some(word) = self.rest_of_page(address)?.first_chunk() {
-            return Some(u64::from_le_bytes(*word));
-        }
-        // The word lies across two pages.
-        (0..8).rev().try_fold(0, |word, index| {
-            let byte = self.rest_of_page(address.checked_add(index)?)?[0];
-            Some(word << 8 | u64::from(byte))
-        })
+        let mut word = [0; 8];
+        cpython::Memory::read(self, address, &mut word)?;
+        Some(u64::from_le_bytes(word))
     }
 }
 
@@ -67,10 +81,7 @@ pub fn inspect(pid: u32, tid: u32) -> io::Result<Option<BlockedThread>> {
     let Some(registers) = parse_registers(&line) else {
         return Ok(None);
     };
-    let mut memory = ProcessMemory {
-        file: File::open(format!("/proc/{pid}/task/{tid}/mem"))?,
-        pages: FxHashMap::default(),
-    };
+    let mut memory = ProcessMemory::open(pid, tid)?;
     // The innermost frames change first, so they are read now. The outer ones can be read later.
     memory.rest_of_page(registers.sp);
     memory.rest_of_page(registers.sp.wrapping_add(PAGE as u64));

@@ -43,6 +43,8 @@ pub enum EventKind {
     Spawning(Box<StackCopy>),
     /// From the tool library: a new program's arguments.
     Command(Vec<String>),
+    /// From the tool library: whether the program now wants to be recorded.
+    Region(bool),
 }
 
 /// The perf event that took a sample.

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use cpython::Source;
 use rustc_hash::FxHashMap;
 use shard::cpu::{self, CpuRecord, Location, LocationId, TextId};
-use shard::{Notice, NoticeKind};
-use stacks::{DebugInfoBudget, FileSymbols, Frame, ModuleId, PerfMap};
+use shard::{Notice, NoticeKind, PYTHON_MODULE};
+use stacks::{DebugInfoBudget, FileSymbols, Frame, ModuleId, PerfMap, SourceLine};
 
 use crate::notices::NoticeCode;
 use crate::sink::RecordSink;
@@ -36,6 +38,7 @@ pub struct NamingRequest {
 pub enum Subject {
     /// A name such as `[kernel]`, which stands for no address.
     Marker(&'static str),
+    Python(Arc<Source>),
     Jit {
         pid: u32,
         address: u64,
@@ -114,6 +117,15 @@ impl<S: RecordSink> Namer<S> {
     fn name(&mut self, NamingRequest { id, subject }: NamingRequest) {
         match subject {
             Subject::Marker(name) => self.write(id, None, 0, vec![Frame::named(name)]),
+            Subject::Python(source) => {
+                let Source {
+                    function,
+                    file,
+                    line,
+                } = Arc::unwrap_or_clone(source);
+                let source = line.map(|line| SourceLine { file, line });
+                self.write(id, Some(PYTHON_MODULE), 0, vec![Frame { function, source }]);
+            }
             Subject::Jit { pid, address } => {
                 self.unnamed.entry(pid).or_default().push((id, address))
             }

@@ -10,4 +10,6 @@ pub enum NoticeCode {
     /// A file's debug information exceeds the memory limit, so it has no lines or inlined
     /// functions.
     DebugInfoTooLarge,
+    /// A Python's frames are not in the samples.
+    PythonNotSampled,
 }

@@ -1,12 +1,14 @@
 //! Writing the tracker's records. Each stack is written once, and each address is named once.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
+use cpython::{NativeFrame, Place, Source, interleave};
 use rustc_hash::FxHashMap;
 use shard::cpu::{CpuRecord, LocationId, SampleCounts, StackId, TaskId, WAITING_FOR_A_CPU};
 use stacks::{CodeLocation, Stack, Unwinder};
 
 use crate::naming::{NamingRequest, Subject};
+use crate::python::PythonStack;
 use crate::sink::RecordSink;
 use crate::thread_time::MarkerStacks;
 
@@ -18,8 +20,9 @@ const UNSAMPLED: &str = "[unsampled]";
 const TRUNCATED: &str = "[truncated]";
 const SIGNAL: &str = "[signal]";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum StackEntry {
+    Python(Arc<Source>),
     Code(CodeLocation),
     Marker(&'static str),
 }
@@ -77,6 +80,7 @@ impl<S: RecordSink> ProfileWriter<S> {
     pub fn stack_id(
         &mut self,
         stack: &Stack,
+        python: &PythonStack,
         is_in_kernel: bool,
         unwinder: &mut Unwinder,
     ) -> StackId {
@@ -92,7 +96,19 @@ impl<S: RecordSink> ProfileWriter<S> {
             lost: 0,
         };
         let root = (!is_complete).then_some(StackEntry::Marker(TRUNCATED));
-        let frames = stack.frames.iter().rev().copied().map(StackEntry::Code);
+        let mut frames = Vec::new();
+        let tops = stack.pointers.iter().skip(1).chain(stack.pointers.last());
+        let native = tops.map(|top| NativeFrame {
+            top: *top,
+            is_interpreter: false,
+        });
+        interleave(native, &python.frames, |place| {
+            frames.push(match place {
+                Place::Native(index) => StackEntry::Code(stack.frames[index]),
+                Place::Python(index) => StackEntry::Python(Arc::clone(&python.sources[index])),
+            })
+        });
+        frames.reverse();
         let leaf = is_in_kernel.then_some(StackEntry::Marker(KERNEL));
         let mut id = None;
         for entry in root.into_iter().chain(frames).chain(leaf) {
@@ -108,10 +124,10 @@ impl<S: RecordSink> ProfileWriter<S> {
         entry: StackEntry,
         unwinder: &mut Unwinder,
     ) -> StackId {
-        let location = *self.locations.entry(entry).or_insert_with(|| {
+        let location = *self.locations.entry(entry).or_insert_with_key(|entry| {
             self.last_id += 1;
             let id = LocationId(self.last_id);
-            let subject = subject_of(entry, unwinder);
+            let subject = subject_of(entry.clone(), unwinder);
             // This fails only if the naming thread has panicked, for which there is a notice.
             let _ = self.naming.send(NamingRequest { id, subject });
             id
@@ -131,6 +147,7 @@ impl<S: RecordSink> ProfileWriter<S> {
 
 fn subject_of(entry: StackEntry, unwinder: &mut Unwinder) -> Subject {
     match entry {
+        StackEntry::Python(source) => Subject::Python(source),
         StackEntry::Marker(name) => Subject::Marker(name),
         StackEntry::Code(CodeLocation::Signal) => Subject::Marker(SIGNAL),
         StackEntry::Code(CodeLocation::Jit { pid, address }) => Subject::Jit { pid, address },

@@ -14,6 +14,7 @@ use crate::notices::NoticeCode;
 use crate::perf::PerfSession;
 use crate::profile_writer::ProfileWriter;
 use crate::reader::{Batch, Reader};
+use crate::regions::Regions;
 use crate::tool_socket::ToolSocket;
 use crate::tracker::Tracker;
 
@@ -76,6 +77,7 @@ impl Sampler {
 
         let writer = ProfileWriter::new(shard.event_lane(), naming_sender, request.hides_arguments);
         let names = shard.event_lane();
+        let regions = Regions::new(request.window.selected_regions);
         let control = ControlWatcher::new(settings, launch_folder);
         let switch = RecordingSwitch::new(settings, &control);
         sampler.spawn(move || {
@@ -83,8 +85,15 @@ impl Sampler {
                 return Vec::new();
             };
             let is_recording = switch.is_recording(clock::now);
-            let tracker = Tracker::new(root_pid, writer, &sampling, samples_kernel, is_recording);
-            Vec::from_iter(track(tracker, batch_receiver, control, &switch, &shard))
+            let tracker = Tracker::new(
+                root_pid,
+                writer,
+                &sampling,
+                samples_kernel,
+                is_recording,
+                regions,
+            );
+            track(tracker, batch_receiver, control, &switch, &shard)
         })?;
 
         sampler.spawn(move || naming::run(names, &naming_receiver))?;
@@ -151,7 +160,7 @@ fn track(
     mut control: ControlWatcher,
     switch: &RecordingSwitch,
     shard: &ShardWriter,
-) -> Option<Notice> {
+) -> Vec<Notice> {
     let mut now = 0;
     let mut caught_up = 0;
     for mut batch in batches {

@@ -1,11 +1,11 @@
 //! The socket on which the tool library reports what perf events do not: the stack from which a
-//! thread or process is started, and each new program's arguments.
+//! thread or process is started, each new program's arguments, and the program's own pauses.
 
 use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
-use launch::spawning::{Header, LONGEST_BODY};
+use launch::spawning::{COMMAND, Header, LONGEST_BODY, PAUSED, RESUMED};
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::geteuid;
 use stacks::{Registers, StackCopy};
@@ -88,7 +88,8 @@ impl Connection {
 fn decode(pid: u32, message: &[u8]) -> Option<Event> {
     let (header, body) = Header::decode(message)?;
     let kind = match header.ip {
-        0 => EventKind::Command(split_arguments(body)),
+        COMMAND => EventKind::Command(split_arguments(body)),
+        PAUSED | RESUMED => EventKind::Region(header.ip == RESUMED),
         ip => EventKind::Spawning(Box::new(StackCopy {
             registers: Registers {
                 ip,

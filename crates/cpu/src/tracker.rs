@@ -15,6 +15,8 @@ use crate::blocked;
 use crate::event::{Event, EventKind, ThreadState, Trigger};
 use crate::notices::NoticeCode;
 use crate::profile_writer::ProfileWriter;
+use crate::python::{PythonStack, Pythons};
+use crate::regions::Regions;
 use crate::sink::RecordSink;
 use crate::thread_time::{ChargingRules, Sighting, ThreadTime};
 use crate::tool_socket::split_arguments;
@@ -43,7 +45,11 @@ pub struct Tracker<S> {
     rules: ChargingRules,
     /// The period of each `--cpu-event`.
     event_periods: Vec<u64>,
+    /// Whether the launch is switched on, and its program in a region to record.
     is_recording: bool,
+    is_switched_on: bool,
+    regions: Regions,
+    pythons: Pythons,
     threads: FxHashMap<u32, Thread>,
     processes: FxHashMap<u32, Process>,
     last_task: u32,
@@ -57,7 +63,8 @@ impl<S: RecordSink> Tracker<S> {
         mut writer: ProfileWriter<S>,
         sampling: &CpuSampling,
         samples_kernel: bool,
-        is_recording: bool,
+        is_switched_on: bool,
+        regions: Regions,
     ) -> Self {
         let mut unwinder = Unwinder::default();
         let rules = ChargingRules {
@@ -71,7 +78,10 @@ impl<S: RecordSink> Tracker<S> {
             unwinder,
             rules,
             event_periods: sampling.events.iter().map(|(_, period)| *period).collect(),
-            is_recording,
+            is_recording: is_switched_on && regions.is_open(),
+            is_switched_on,
+            regions,
+            pythons: Pythons::default(),
             threads: FxHashMap::default(),
             processes: FxHashMap::default(),
             last_task: 0,
@@ -80,7 +90,9 @@ impl<S: RecordSink> Tracker<S> {
     }
 
     /// Threads are followed while recording is off, but their time is not written.
-    pub fn set_recording(&mut self, is_recording: bool, now: u64) {
+    pub fn set_recording(&mut self, is_switched_on: bool, now: u64) {
+        self.is_switched_on = is_switched_on;
+        let is_recording = is_switched_on && self.regions.is_open();
         if is_recording != self.is_recording {
             self.update_all(|time| time.settle(now));
             self.is_recording = is_recording;
@@ -94,7 +106,7 @@ impl<S: RecordSink> Tracker<S> {
     }
 
     /// Ends the threads that are still alive.
-    pub fn finish(&mut self, now: u64) -> Option<Notice> {
+    pub fn finish(&mut self, now: u64) -> Vec<Notice> {
         for tid in self.tids() {
             self.end(tid, now);
         }
@@ -102,19 +114,24 @@ impl<S: RecordSink> Tracker<S> {
         let text = "some blocked threads' stacks could not be read, so their time is [unsampled]; \
                     that needs kernel.yama.ptrace_scope at 1 or less, and a process that is \
                     dumpable";
-        self.was_forbidden.then(|| {
+        let forbidden = self.was_forbidden.then(|| {
             Notice::new(
                 NoticeKind::Warning,
                 NoticeCode::BlockedStacksForbidden,
                 text,
             )
-        })
+        });
+        forbidden.into_iter().chain(self.pythons.notice()).collect()
     }
 
     /// Events must come in order of time.
     pub fn handle(&mut self, event: Event) {
         if let EventKind::Lost(count) = event.kind {
             return self.writer.count_lost(count);
+        }
+        if let EventKind::Region(is_open) = event.kind {
+            self.regions.note(event.pid, is_open);
+            return self.set_recording(self.is_switched_on, event.time);
         }
         let Some(task) = self.task_of(&event) else {
             return;
@@ -141,6 +158,7 @@ impl<S: RecordSink> Tracker<S> {
                 self.writer.sink.write(CpuRecord::Named(task, name));
             }
             EventKind::Mapped(mapping) => {
+                self.pythons.note_mapping(pid, &mapping);
                 if let Some(process) = self.processes.get_mut(&pid) {
                     self.unwinder
                         .map(Rc::make_mut(&mut process.space), *mapping);
@@ -152,7 +170,7 @@ impl<S: RecordSink> Tracker<S> {
                 is_in_kernel,
                 stack,
             } if self.is_recording => {
-                let stack = self.unwind(pid, &stack, is_in_kernel);
+                let stack = self.unwind([pid, tid], time, &stack, is_in_kernel);
                 match trigger {
                     Trigger::CpuClock => self.update(tid, |thread| thread.sample(time, stack)),
                     Trigger::Requested(index) => {
@@ -164,13 +182,13 @@ impl<S: RecordSink> Tracker<S> {
                 }
             }
             EventKind::Spawning(stack) => {
-                let stack = self.unwind(pid, &stack, false);
+                let stack = self.unwind([pid, tid], time, &stack, false);
                 self.threads
                     .entry(tid)
                     .and_modify(|thread| thread.spawning_stack = Some(stack));
             }
             EventKind::Command(command) => self.writer.write_command(task, command),
-            EventKind::Sampled { .. } | EventKind::Lost(_) => {}
+            EventKind::Sampled { .. } | EventKind::Lost(_) | EventKind::Region(_) => {}
         }
     }
 
@@ -213,9 +231,15 @@ impl<S: RecordSink> Tracker<S> {
             .unwinder
             .unwind(pid, space, thread.registers, thread.memory);
         let is_useful = stack.is_complete || stack.frames.len() > 1 || is_last_try;
+        let python = match is_useful && self.pythons.runs_in(pid, &stack, &mut self.unwinder) {
+            true => self.pythons.of_blocked(pid, tid, thread.registers),
+            false => PythonStack::default(),
+        };
         is_useful.then(|| Sighting {
             time: thread.time,
-            stack: self.writer.stack_id(&stack, false, &mut self.unwinder),
+            stack: self
+                .writer
+                .stack_id(&stack, &python, false, &mut self.unwinder),
             is_complete: stack.is_complete,
         })
     }
@@ -252,6 +276,9 @@ impl<S: RecordSink> Tracker<S> {
         let parent_process = parent
             .as_ref()
             .and_then(|parent| self.processes.get(&parent.pid));
+        parent
+            .iter()
+            .for_each(|parent| self.pythons.inherit(pid, parent.pid));
         let inherited = parent_process.map(|process| Rc::clone(&process.space));
         let process = self.processes.entry(pid).or_insert_with(|| Process {
             space: inherited.unwrap_or_default(),
@@ -293,10 +320,13 @@ impl<S: RecordSink> Tracker<S> {
         self.writer
             .sink
             .write(CpuRecord::Ended(thread.id, Timestamp(time)));
+        self.pythons.forget_thread(tid);
         if let Some(process) = self.processes.get_mut(&thread.pid) {
             process.threads -= 1;
             if process.threads == 0 {
                 self.processes.remove(&thread.pid);
+                self.pythons.forget_process(thread.pid);
+                self.regions.forget(thread.pid);
             }
         }
     }
@@ -309,19 +339,32 @@ impl<S: RecordSink> Tracker<S> {
                 self.end(other, time);
             }
         }
+        self.pythons.forget_process(pid);
+        self.regions.forget(pid);
         self.processes
             .entry(pid)
             .and_modify(|process| process.space = Rc::default());
     }
 
-    fn unwind(&mut self, pid: u32, copy: &StackCopy, is_in_kernel: bool) -> StackId {
+    fn unwind(
+        &mut self,
+        [pid, tid]: [u32; 2],
+        time: u64,
+        copy: &StackCopy,
+        is_in_kernel: bool,
+    ) -> StackId {
         let process = self.processes.get(&pid);
         let stack = process.map(|process| {
             self.unwinder
                 .unwind(pid, &process.space, copy.registers, copy)
         });
+        let stack = stack.unwrap_or_default();
+        let python = match self.pythons.runs_in(pid, &stack, &mut self.unwinder) {
+            true => self.pythons.of_running(pid, tid, time),
+            false => PythonStack::default(),
+        };
         self.writer
-            .stack_id(&stack.unwrap_or_default(), is_in_kernel, &mut self.unwinder)
+            .stack_id(&stack, &python, is_in_kernel, &mut self.unwinder)
     }
 
     fn tids(&self) -> Vec<u32> {

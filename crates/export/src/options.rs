@@ -50,6 +50,7 @@ impl Options {
     pub(crate) fn for_reading(&self) -> ReadOptions {
         let needs_statistics = self.stats || self.summary_tables.are_wanted();
         ReadOptions {
+            keeps_frame_names: true,
             names: self.names,
             agent_index: self.agent_index,
             detail: if needs_statistics {

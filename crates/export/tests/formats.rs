@@ -75,6 +75,7 @@ fn dispatches() -> Vec<Record<'static>> {
             scratch_bytes: 8,
             correlation: 2,
             label,
+            stack: None,
         };
         let ended = Ended {
             dispatch,
@@ -112,6 +113,7 @@ fn events() -> Vec<Record<'static>> {
             destination: device,
             bytes: 512,
             stream: Some(StreamId(3)),
+            stack: None,
         },
         EventKind::Scratch {
             operation: ScratchOperation::Allocate,

@@ -74,6 +74,7 @@ impl Launch {
                 scratch_bytes: 0,
                 correlation: 0,
                 label: None,
+                stack: None,
             }));
             lane.append(&Record::Ended(Ended {
                 dispatch,

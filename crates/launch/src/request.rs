@@ -41,6 +41,12 @@ pub struct Request {
     /// Whether commands are recorded without their arguments.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hides_arguments: bool,
+    /// Whether each dispatch and copy has the stack that launched it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub launch_stacks: bool,
+    /// The nanoseconds between the launcher's readings of each GPU's sensors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_interval: Option<u64>,
 }
 
 /// A later release may trace more. The reader of its shard says that it has left those records out.
@@ -200,6 +206,11 @@ impl Request {
 
     pub fn decode(text: &str) -> Option<Self> {
         serde_json::from_str(text).ok()
+    }
+
+    /// Whether `roctxProfilerPause` and `roctxProfilerResume` count.
+    pub fn heeds_roctx(&self) -> bool {
+        self.window.selected_regions || self.domains.contains(&Domain::Marker)
     }
 
     pub fn records_dispatches(&self) -> bool {

@@ -6,8 +6,13 @@ pub const SAMPLER_VARIABLE: &str = "ROCPROF_RS_SAMPLER";
 /// The most bytes after the header.
 pub const LONGEST_BODY: usize = 63 << 10;
 
-/// The body is the stack from `sp` up. With an `ip` of 0 it is a new program's arguments, each
-/// ending in a zero.
+/// In place of an `ip`, these say that the body is a new program's arguments, each ending in a zero,
+/// or that the program has paused or resumed recording through ROCTx.
+pub const COMMAND: u64 = 0;
+pub const PAUSED: u64 = 1;
+pub const RESUMED: u64 = 2;
+
+/// The body is the stack from `sp` up.
 #[derive(Clone, Copy, Default)]
 pub struct Header {
     pub tid: u64,

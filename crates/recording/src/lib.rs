@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+pub mod call_stacks;
 mod completeness;
 mod counter_values;
 pub mod cpu;
@@ -17,6 +18,7 @@ mod kernels;
 mod notices;
 mod open;
 mod passes;
+mod sensors;
 mod shards;
 mod stream;
 mod summary;
@@ -31,6 +33,7 @@ pub use items::{
 };
 pub use kernels::Kernel;
 pub use notices::{NoticeCode, Notices};
+pub use sensors::Sensor;
 pub use shards::{ProcessShard, Recording, shards_by_rank};
 pub use stream::{Broadcast, ReadOptions};
 pub use summary::Summary;

@@ -46,6 +46,11 @@ pub enum NoticeCode {
     FilterWithoutCounters,
     FilterMatchedNothing,
     NothingCounted,
+    FramesUnnamed,
+    FrameNamesNotKept,
+    PythonNotFound,
+    PowerNotSampled,
+    EnergyDisagrees,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -87,7 +87,7 @@ impl Recording {
         Arc::clone(request)
     }
 
-    /// Sorts the shards, brings them to one clock, and sets those of CPU samplers apart.
+    /// Sorts the shards, brings them to one clock, and sets those of launchers apart.
     fn put_in_order(&mut self) {
         self.processes.sort_by_key(|shard| {
             let process = shard.process.as_ref()?;
@@ -110,11 +110,12 @@ impl Recording {
                 .as_ref()
                 .is_some_and(|process| process.backend.is_none())
         };
-        self.cpu_samplers = self.processes.extract_if(.., is_launcher).collect();
+        let mut launchers = Vec::from_iter(self.processes.extract_if(.., is_launcher));
         // Each spelt-out pass has sampled the same work.
-        let first_pass = self.cpu_samplers.iter().map(ProcessShard::pass).min();
-        self.cpu_samplers
-            .retain(|sampler| Some(sampler.pass()) == first_pass);
+        let first_pass = launchers.iter().map(ProcessShard::pass).min();
+        launchers.retain(|launcher| Some(launcher.pass()) == first_pass);
+        (self.power_samplers, self.cpu_samplers) =
+            launchers.into_iter().partition(ProcessShard::samples_power);
     }
 
     /// Finds what all the passes together asked for.

@@ -21,7 +21,8 @@ mod worth_counting;
 pub use findings::Finding;
 pub use limits::{Figures, Level, Limit, Limits, SHORTEST_JUDGED_NS};
 pub use metrics::{
-    CpuMetrics, GAP_CLASSES, GpuMetrics, GridMetrics, KernelMetrics, LoopMetrics, Metrics,
+    CpuMetrics, EnergyMetrics, GAP_CLASSES, GpuEnergy, GpuMetrics, GridMetrics, KernelMetrics,
+    LoopMetrics, Metrics, SiteMetrics, SourceMetrics,
 };
 pub use page::{ShownRun, diff_page, page};
 pub use profile::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};

@@ -122,6 +122,26 @@ fn caveats(profile: &Profile, metrics: &Metrics) -> Vec<&'static str> {
         notes
             .push("the input lacks the GPU's clocks or its model, so memory has rates and no peak");
     }
+    let mut sampled = metrics.energy.iter().flat_map(|energy| &energy.gpus);
+    if sampled.any(|gpu| gpu.joules.is_none()) {
+        notes.push("a GPU gives no power, so its energy is unknown; that of an MI250's second die is in its first die's");
+    }
+    let mut of_lines = metrics.sources.iter().map(|source| &source.all.site);
+    if of_lines.any(|site| site.file.is_none() && site.operator.as_ref() != Some(&site.function)) {
+        notes.push("some launches have a function and no line; build with -g, which does not slow the code");
+    }
+    let calls_with_sites: u64 = metrics
+        .kernels
+        .iter()
+        .flat_map(|it| &it.launch_sites)
+        .map(|it| it.calls)
+        .sum();
+    if !profile.sources.is_empty() && calls_with_sites < metrics.dispatches {
+        notes.push(
+            "some kernels have no launch site, since a runtime's own thread submitted them, as \
+             OpenCL's does",
+        );
+    }
     if metrics.dispatches > 0 && !has_times {
         notes.push(
             "the file has no usable timestamps; ROCm 6.2's counter files lack them, as do the \

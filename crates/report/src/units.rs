@@ -30,6 +30,17 @@ pub fn amount(count: f64, unit: &str) -> String {
     scaled(count, &prefixes).unwrap_or_else(|| format!("{count:.0} ")) + unit
 }
 
+pub fn energy(joules: f64) -> String {
+    let units = [
+        (1e9, "GJ"),
+        (1e6, "MJ"),
+        (1e3, "kJ"),
+        (1.0, "J"),
+        (1e-3, "mJ"),
+    ];
+    scaled(joules, &units).unwrap_or_else(|| format!("{:.0} uJ", joules * 1e6))
+}
+
 /// So many of `unit` in a nanosecond, as in `1.45 TB/s`.
 pub fn rate(per_nanosecond: f64, unit: &str) -> String {
     amount(per_nanosecond * 1e9, &format!("{unit}/s"))

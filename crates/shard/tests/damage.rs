@@ -26,6 +26,7 @@ fn dispatch(id: u64) -> Dispatch {
             scratch_bytes: 0,
             correlation: 0,
             label: None,
+            stack: None,
         },
         ended: Some(Ended {
             dispatch,

@@ -76,7 +76,7 @@ fn an_unknown_kind_of_record_is_counted_and_is_no_damage() {
 
 #[test]
 fn a_record_with_further_fields_is_read_without_them() {
-    let records = [[queued(1), vec![1, 42]].concat(), ended(1)];
+    let records = [[queued(1), vec![0, 1, 42]].concat(), ended(1)];
     let unread = Unread {
         records_with_unknown_fields: 1,
         ..Unread::default()

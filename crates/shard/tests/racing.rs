@@ -24,6 +24,7 @@ fn launch(id: u64) -> Record<'static> {
         scratch_bytes: 0,
         correlation: 0,
         label: None,
+        stack: None,
     })
 }
 

@@ -10,9 +10,11 @@
 //! Files are read and never mapped: a process that maps a file dies if the file is overwritten.
 
 mod elf;
+mod identity;
 mod symbols;
 mod unwind;
 
+pub use identity::{build_id, exported};
 pub use symbols::file::{DebugInfoBudget, FileSymbols};
 pub use symbols::frame::{Frame, SourceLine};
 pub use symbols::perf_map::PerfMap;

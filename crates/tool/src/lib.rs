@@ -8,6 +8,7 @@ mod interpose;
 mod next_symbol;
 mod roctx;
 mod spawning;
+mod unloading;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 

@@ -1,14 +1,14 @@
 //! Under `--cpu-sample`, telling the launcher where each thread and process is started from, and
-//! with what command.
+//! with what command, and when the program pauses recording.
 //!
-//! perf events give neither. `fork` may be called in a signal handler, so this only makes system
+//! perf events give none of these. `fork` may be called in a signal handler, so this only makes system
 //! calls, and never waits.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
-use launch::spawning::{Header, LONGEST_BODY, SAMPLER_VARIABLE};
+use launch::spawning::{Header, LONGEST_BODY, PAUSED, RESUMED, SAMPLER_VARIABLE};
 use libc::syscall;
 use nix::errno::Errno;
 use shard::clock;
@@ -51,6 +51,15 @@ unsafe extern "C" fn at_load(count: c_int, words: *const *const c_char) {
         .take(LONGEST_BODY)
         .collect();
     send(Header::default(), command.as_ptr(), command.len());
+}
+
+/// Tells the sampler whether the program now wants to be recorded.
+pub fn tell_of_region(is_open: bool) {
+    let header = Header {
+        ip: if is_open { RESUMED } else { PAUSED },
+        ..Header::default()
+    };
+    send(header, std::ptr::null(), 0);
 }
 
 /// Sends one message to the sampler. Only the kernel reads the body, so where it runs into unmapped

@@ -29,8 +29,18 @@ pub struct Config {
     pub time_fault: TimeFault,
     /// By the kernel's mangled name.
     pub samples: HashMap<String, Sample>,
+    /// The content revision of the `gpu_metrics` table, if the GPUs have sensors.
+    pub metrics: Option<u8>,
+    /// What slows the clock while kernels run.
+    pub throttle: Option<Throttle>,
     /// The folder that holds the topology and the log.
     pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Throttle {
+    Power,
+    Heat,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -108,7 +118,15 @@ fn read() -> Result<Config, ConfigError> {
         Some(file) => samples::parse(&fs::read_to_string(file)?)?,
         None => HashMap::new(),
     };
+    let metrics = env::var("VIRTUAL_GPU_METRICS").ok();
+    let throttle = match env::var("VIRTUAL_GPU_THROTTLE").as_deref() {
+        Ok("power") => Some(Throttle::Power),
+        Ok("heat") => Some(Throttle::Heat),
+        _ => None,
+    };
     Ok(Config {
+        metrics: metrics.and_then(|version| version.strip_prefix("1.")?.parse().ok()),
+        throttle,
         gpus,
         hidden,
         lock,

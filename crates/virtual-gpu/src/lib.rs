@@ -5,7 +5,7 @@
 //!
 //! A call passes from `interpose` (the C functions that are replaced) to `driver` (the requests of
 //! /dev/kfd), which keeps `memory` and `events` and hands queues to `silicon`. `sysfs` writes the
-//! topology, and `log` records what ran.
+//! topology, `sensors` gives the power, and `log` records what ran.
 
 mod clock;
 mod config;
@@ -19,6 +19,7 @@ mod memory;
 mod model;
 mod mutex;
 mod samples;
+mod sensors;
 mod silicon;
 mod sysfs;
 // A real GPU does not wait for the dynamic loader either.

@@ -25,3 +25,12 @@ pub fn line(text: Arguments<'_>) {
 pub fn mistake(gpu: usize, what: &str) {
     line(format_args!("gpu={gpu} mistake={what}"));
 }
+
+/// Notes who has read a GPU's sensors, and when, in `VIRTUAL_GPU_DIR/readings`.
+pub fn reading(gpu: usize) {
+    let path = config::get().folder.join("readings");
+    if let Ok(mut file) = OpenOptions::new().append(true).create(true).open(path) {
+        let line = format!("{} {gpu} {}\n", std::process::id(), crate::clock::now());
+        let _ = file.write_all(line.as_bytes());
+    }
+}

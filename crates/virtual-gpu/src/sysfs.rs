@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use crate::config::{self, FIRST_RENDER_MINOR};
 use crate::model::Model;
+use crate::sensors::HWMON_FOLDER;
 
 type Properties = Vec<(&'static str, u64)>;
 
@@ -47,6 +48,11 @@ fn write_tree(root: &Path) -> io::Result<()> {
             &root.join(format!("pci/{address}/ptl/ptl_enable")),
             "enabled",
         )?;
+    }
+
+    for index in (0..gpus.len()).filter(|_| config::get().metrics.is_some()) {
+        let device = root.join(format!("renderD{}/device", FIRST_RENDER_MINOR + index));
+        fs::create_dir_all(device.join(HWMON_FOLDER))?;
     }
 
     for node in 0..=gpus.len() {

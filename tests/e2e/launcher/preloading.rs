@@ -124,6 +124,7 @@ fn the_tool_library_needs_only_libc_and_exports_only_its_entry_points(case: &Cas
             "OnUnload",
             "_Exit",
             "_exit",
+            "dlclose",
             "dlsym",
             "exit",
             "fork",

@@ -28,7 +28,7 @@ tests! {
     }
 }
 
-fn needs_debian_s_rocm(case: &Case) -> Result<()> {
+pub fn needs_debian_s_rocm(case: &Case) -> Result<()> {
     let is_there = case.rocm().from_debian && case.runtime().library("libamdhip64.so.7").is_some();
     if is_there {
         Ok(())
@@ -332,5 +332,19 @@ fn tinygrad(case: &Case) -> Result<()> {
         .compare()?;
     assert_eq!(profile.finished.stdout, "training done\n");
     assert!(calls(&profile, "r_") >= 6, "each step has a reduction");
+
+    // `explain` has recorded the launch stacks.
+    let script = std::fs::read_to_string(source("train.py"))?;
+    let report = case.json_of("report", "explained")?;
+    let mut launches = 0;
+    for site in report["sources"].as_array().context("no sources")? {
+        assert_eq!(site["file"].as_str(), source("train.py").to_str());
+        let line = script
+            .lines()
+            .nth(site["line"].as_u64().unwrap_or(0) as usize - 1);
+        assert!(line.is_some_and(|line| line.contains("realize(")), "{site}");
+        launches += site["calls"].as_u64().unwrap_or(0);
+    }
+    assert!(Some(launches) >= report["dispatches"].as_u64());
     Ok(())
 }

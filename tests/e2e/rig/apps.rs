@@ -63,7 +63,7 @@ fn plain_c(source: &Path, stem: &str) -> Result<PathBuf> {
 
 impl Case {
     /// Builds a source of tests/apps against this case's runtime. A name that ends in `plugin`
-    /// gives a library, `marked` links ROCTx, and `sets` links the event sets.
+    /// gives a library, `marked` links ROCTx, `sets` links the event sets, and `debug` adds lines.
     pub fn app(&self, name: &str) -> Result<PathBuf> {
         self.app_from(&source(name))
     }
@@ -81,11 +81,12 @@ impl Case {
                     "-I{}",
                     workspace::root().join("crates/eventset/include").display()
                 );
+                let lines = if stem.ends_with("debug") { "-g" } else { "-g0" };
                 return compiler.build(
                     source,
                     object,
                     &ARCHITECTURES,
-                    &["-c", "-fPIC", "-DRUN", &header],
+                    &["-c", "-fPIC", "-DRUN", &header, lines],
                 );
             }
             let mut command = Command::new("cc");

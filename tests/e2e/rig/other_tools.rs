@@ -49,6 +49,17 @@ impl Case {
             .collect())
     }
 
+    /// The interpreter among these packages of conda-forge's.
+    pub fn python_from(&self, packages: &[&str]) -> Result<PathBuf> {
+        needs_full_suite("another Python, a download")?;
+        let what = packages.join(" ");
+        let entry = format!("conda-{}", what.replace(['=', ' '], "-"));
+        let root = xtask::conda::prefix(&entry, &what, packages)?;
+        Ok(root
+            .ok_or_else(|| skip("needs micromamba"))?
+            .join("bin/python3"))
+    }
+
     /// Runs Python with the packages that read our files, and returns what it prints.
     pub fn python(&self, code: &str) -> Result<String> {
         needs_full_suite("Python packages, a download")?;

@@ -2,6 +2,7 @@
 
 mod idle_gpu;
 mod obstacles;
+mod python_and_regions;
 mod sampler;
 mod stacks;
 mod times;

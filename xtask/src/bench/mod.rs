@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: what profiling costs the host, beside rocprofv3 where that is installed.
 
+mod additions;
 mod page;
 mod parts;
 mod results;

@@ -4,14 +4,14 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::page;
 use super::results::{COLUMNS, Results, print_row};
 use super::testbed::{LIBRARY_KERNELS, Testbed, Tool};
+use super::{additions, page};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library,
-    /// merge, cpu, page
+    /// merge, cpu, stacks, power, page
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
@@ -194,6 +194,12 @@ pub fn run(options: &Options) -> Result<()> {
                 [Some(run.parent_memory * 1e-6), None, None, None],
             );
         }
+    }
+    if wants("stacks") {
+        additions::launch_stacks(&testbed, 5 * options.rounds, dispatches / 5)?;
+    }
+    if wants("power") {
+        additions::power(&testbed, 3 * options.rounds, dispatches)?;
     }
     if wants("page") {
         page::run(dispatches)?;

@@ -32,16 +32,8 @@ impl Results {
     }
 
     pub fn median(&self, tool: Tool, figure: fn(&Timing) -> f64) -> Option<f64> {
-        let mut values: Vec<f64> = self
-            .0
-            .iter()
-            .find(|(other, _)| *other == tool)?
-            .1
-            .iter()
-            .map(figure)
-            .collect();
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied()
+        let (_, runs) = self.0.iter().find(|(other, _)| *other == tool)?;
+        median(runs.iter().map(figure))
     }
 
     /// Prints what each tool adds to a figure, times `scale`.
@@ -53,6 +45,12 @@ impl Results {
             COLUMNS.map(|tool| Some((self.median(tool, figure)? - plain) * scale)),
         );
     }
+}
+
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 /// Prints a row of the table: the unprofiled figure, and what each of [`COLUMNS`] adds.

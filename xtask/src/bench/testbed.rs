@@ -1,6 +1,7 @@
 //! The programs that the benchmark runs, and timing one run.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -51,20 +52,19 @@ fn is_fresh(product: &Path, source: &Path) -> bool {
     modified(product) >= modified(source)
 }
 
+/// The shards grow in large steps, so pages that hold nothing are not counted.
 fn bytes_of_shards(folder: &Path) -> u64 {
-    let size = |path: PathBuf| match path
-        .extension()
-        .is_some_and(|extension| extension == "shard")
-    {
-        true => path.metadata().map_or(0, |file| file.len()),
+    let used = |path: &Path| {
+        let (mut file, mut page) = (BufReader::new(File::open(path).ok()?), [0; 4096]);
+        let pages = std::iter::from_fn(|| file.read_exact(&mut page).ok().map(|()| page));
+        Some(4096 * pages.filter(|page| *page != [0; 4096]).count() as u64)
+    };
+    let size = |path: PathBuf| match path.extension().is_some_and(|it| it == "shard") {
+        true => used(&path).unwrap_or(0),
         false => bytes_of_shards(&path),
     };
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| size(entry.path()))
-        .sum()
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| size(entry.path())).sum()
 }
 
 impl Testbed {
@@ -198,6 +198,9 @@ impl Testbed {
             .apply(command.args(&words[1..]).current_dir(&self.folder))?;
         self.built
             .attach_virtual_gpus(&mut command, "mi300x", machine.path());
+        if flags.contains("--power") {
+            command.env("VIRTUAL_GPU_METRICS", "1.7");
+        }
         if tool == Tool::IdleClient {
             command.env("ROCP_TOOL_LIBRARIES", self.products.join("idle_client.so"));
         }

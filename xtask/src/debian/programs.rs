@@ -62,6 +62,11 @@ pub fn llama_cpp() -> Result<PathBuf> {
     )
 }
 
+/// AMD's own reader of a GPU's sensors.
+pub fn amd_smi() -> Result<PathBuf> {
+    beside_rocm("amd-smi", &["libamd-smi-dev (>= 7)"])
+}
+
 /// The one file under `tree` whose name starts with `prefix`, wherever this version of its package
 /// puts it.
 pub fn file(tree: &Path, prefix: &str) -> Result<PathBuf> {
@@ -78,7 +83,7 @@ pub fn file(tree: &Path, prefix: &str) -> Result<PathBuf> {
 fn beside_rocm(name: &str, roots: &[&str]) -> Result<PathBuf> {
     let of_rocm = fs::read_to_string(rocm_tree()?.join("packages"))?;
     let left_out = |package: &str| {
-        LEFT_OUT.iter().any(|part| package.contains(part))
+        (LEFT_OUT.iter()).any(|part| package.contains(part) && !name.contains(part))
             || of_rocm
                 .lines()
                 .any(|line| line.split('=').next() == Some(package))

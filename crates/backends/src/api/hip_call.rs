@@ -1,4 +1,5 @@
-//! What a wrapper does around a call of HIP's, beside tracing it: noting the call's stream.
+//! What a wrapper does around a call of HIP's, beside tracing it: noting the call's stream, and where its stack
+//! begins.
 
 use std::sync::OnceLock;
 
@@ -8,6 +9,7 @@ use shard::Domain;
 use crate::api::hip_callback::{InWrapper, withdraw_if_due};
 use crate::context::hip_notices;
 use crate::context::streams::{self, InStream};
+use crate::launch_stacks::InLaunch;
 use crate::process::panics::contained;
 use crate::record::joined_launch::JoinedLaunch;
 use crate::record::journal;
@@ -56,6 +58,7 @@ pub unsafe fn around_call(
     if domain == Domain::HipCompiler {
         return call();
     }
+    let _launch = InLaunch::enter();
     let Some(function) = FUNCTIONS
         .get()
         .and_then(|functions| functions.get(operation))

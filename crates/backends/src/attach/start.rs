@@ -18,7 +18,7 @@ use crate::record::recorder::Recorder;
 use crate::runtime::error::FollowError;
 use crate::sdk::backend::SdkBackend;
 use crate::sdk::in_use;
-use crate::{hsa, runtime, sdk, trace};
+use crate::{hsa, launch_stacks, runtime, sdk, trace};
 
 /// Starts a backend for the launch, and gives ROCr's tables to the SDK if that is due. Returns
 /// whether the SDK took them.
@@ -48,6 +48,9 @@ pub unsafe fn for_launch(tables: Tables<'_>, is_registered: bool) -> bool {
     recorder.define_library("rocr", &table.runtime());
     journal::open(recorder);
     choice.explain(&launch.request, recorder);
+    if launch.request.launch_stacks {
+        launch_stacks::start(recorder);
+    }
 
     if choice.sdk().is_none() {
         // SAFETY: the launcher has set the variable, so at most its value is replaced, which harms

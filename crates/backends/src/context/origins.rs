@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use rocm::hsa::Queue;
+use shard::cpu::StackId;
 
 use crate::context::ranges::{self, InRanges};
 use crate::context::{calls, streams};
+use crate::launch_stacks;
 use crate::process::panics::lock;
 use crate::process::threads::{on_runtime_thread, thread_id};
 use crate::record::joined_launch::JoinedLaunch;
@@ -33,6 +35,7 @@ pub struct Origin {
     pub ranges: InRanges,
     /// The correlation id of the traced call that submitted the packet, or 0.
     pub call: u64,
+    pub stack: Option<StackId>,
 }
 
 impl Origin {
@@ -42,6 +45,7 @@ impl Origin {
             stream: streams::current(),
             ranges: ranges::current(),
             call: calls::submitting(),
+            stack: launch_stacks::current(),
         }
     }
 
@@ -67,6 +71,8 @@ struct Entry {
     tag: AtomicU64,
     stream: AtomicU64,
     ranges: AtomicU32,
+    /// 0 is none.
+    stack: AtomicU32,
     call: AtomicU64,
 }
 
@@ -127,6 +133,9 @@ impl Origins {
                 .store(origin.stream.unwrap_or(NO_STREAM), Relaxed);
             entry.ranges.store(origin.ranges.0, Relaxed);
             entry.call.store(origin.call, Relaxed);
+            entry
+                .stack
+                .store(origin.stack.map_or(0, |id| id.0), Relaxed);
         }
     }
 
@@ -141,6 +150,7 @@ impl Origins {
                 stream: Some(stream).filter(|stream| *stream != NO_STREAM),
                 ranges: InRanges(entry.ranges.load(Relaxed)),
                 call: entry.call.load(Relaxed),
+                stack: Some(StackId(entry.stack.load(Relaxed))).filter(|id| id.0 != 0),
             }
         } else if let Some(origin) = self.reserved_far_ahead(index) {
             origin

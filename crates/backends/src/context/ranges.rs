@@ -241,6 +241,11 @@ pub fn stop(id: RangeId) {
     });
 }
 
+/// Whether the program's pauses and resumes now say to record, if they count.
+pub fn is_in_region() -> Option<bool> {
+    JoinedLaunch::of_any_rank()?.window.is_in_region()
+}
+
 /// `roctxProfilerResume` or `roctxProfilerPause`.
 pub fn resume_or_pause(resumes: bool) {
     let Some(launch) = JoinedLaunch::of_any_rank() else {

@@ -162,6 +162,7 @@ impl Submitter {
             scratch_bytes: dispatch.scratch_bytes,
             correlation: origin.correlation(&rocr.policy),
             label: origin.ranges.label(),
+            stack: origin.stack,
         };
         kernel
             .skips

@@ -5,6 +5,7 @@ pub mod ending;
 pub mod fork_safe_mutex;
 pub mod panics;
 pub mod progress;
+pub mod readable;
 pub mod state;
 mod thread_exit;
 pub mod threads;

@@ -83,6 +83,7 @@ mod tests {
             scratch_bytes: 0,
             correlation: 0,
             label: None,
+            stack: None,
         };
         grids
             .into_iter()

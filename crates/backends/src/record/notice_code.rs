@@ -106,4 +106,7 @@ pub enum NoticeCode {
     TraceDetailsUnknown,
     /// Too many markers and calls came before the GPU runtime started.
     EarlyEventsDropped,
+    /// Launch stacks lack the frames of a Python whose layout is not known.
+    PythonNotKnown,
+    LaunchesHandedOver,
 }

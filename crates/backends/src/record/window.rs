@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
 use launch::{ControlWatcher, RecordingSwitch, Settings};
 use nix::errno::Errno;
 use nix::sys::signal::SigSet;
-use shard::{Domain, Uncancellable, clock};
+use shard::{Uncancellable, clock};
 
 use crate::process::state::RuntimeRun;
 use crate::process::{ending, threads};
@@ -45,8 +45,7 @@ impl RecordingWindow {
         let watcher = ControlWatcher::new(settings, launch_folder);
         Self {
             open_regions: AtomicI64::new((!request.window.selected_regions).into()),
-            heeds_roctx: request.window.selected_regions
-                || request.domains.contains(&Domain::Marker),
+            heeds_roctx: request.heeds_roctx(),
             counts_regions: request.window.counts_regions,
             switch: RecordingSwitch::new(settings, &watcher),
             was_paused: AtomicBool::new(false),
@@ -82,6 +81,12 @@ impl RecordingWindow {
     #[inline]
     pub fn take_pause(&self) -> bool {
         self.was_paused.load(Relaxed) && self.was_paused.swap(false, Relaxed)
+    }
+
+    /// Whether the program's own calls say to record, if they count.
+    pub fn is_in_region(&self) -> Option<bool> {
+        self.heeds_roctx
+            .then(|| self.open_regions.load(Relaxed) > 0)
     }
 
     /// Takes a call of `roctxProfilerResume` or `roctxProfilerPause`.
@@ -149,6 +154,7 @@ impl RecordingWindow {
 #[cfg(test)]
 mod tests {
     use launch::Request;
+    use shard::Domain;
 
     use super::*;
 

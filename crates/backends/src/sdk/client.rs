@@ -217,6 +217,7 @@ impl Client for SdkBackend {
                 scratch_bytes: dispatch.scratch_bytes,
                 correlation: origin.correlation(&self.recorder.policy),
                 label: origin.ranges.label(),
+                stack: origin.stack,
             };
             (
                 queued,

@@ -11,6 +11,7 @@ use shard::{Domain, EventKind};
 
 use crate::context::calls::{self, OpenEvent};
 use crate::context::streams;
+use crate::launch_stacks;
 use crate::process::panics::lock;
 use crate::process::state::Part;
 use crate::record::notice_code::NoticeCode;
@@ -74,6 +75,7 @@ pub unsafe fn traced(
             })
             .ok()?;
         let stream = streams::current().map(streams::id);
+        let stack = launch_stacks::current();
         let row = |transfer: &Transfer| {
             let [source, destination] = owners::ends(tracer, transfer);
             EventKind::Copy {
@@ -81,6 +83,7 @@ pub unsafe fn traced(
                 destination,
                 bytes: transfer.bytes,
                 stream,
+                stack,
             }
         };
         let rows = transfers.iter().map(row).collect();

@@ -10,6 +10,7 @@ use stacks::{Mapping, Registers, StackCopy};
 use crate::event::{Event, EventKind, ThreadState, Trigger};
 use crate::naming::{NamingRequest, Subject};
 use crate::profile_writer::ProfileWriter;
+use crate::regions::Regions;
 use crate::tracker::Tracker;
 
 /// No process has these ids: Linux's highest is 2^22.
@@ -30,7 +31,7 @@ impl Rig {
             frequency: 200,
             events: vec![("page-faults".into(), 1000)],
         };
-        let tracker = Tracker::new(ROOT, writer, &sampling, true, true);
+        let tracker = Tracker::new(ROOT, writer, &sampling, true, true, Regions::default());
         let mut rig = Self { tracker, naming };
         let mapping = Mapping {
             addresses: 0x1000..0x2000,
@@ -52,8 +53,9 @@ impl Rig {
     }
 
     fn finish(mut self, time: u64) -> String {
-        assert_eq!(self.tracker.finish(time), None);
+        assert_eq!(self.tracker.finish(time), []);
         let name = |request: NamingRequest| match request.subject {
+            Subject::Python(source) => (request.id, source.function.clone()),
             Subject::Marker(name) => (request.id, name.to_owned()),
             Subject::Jit { address, .. } | Subject::File { address, .. } => {
                 (request.id, format!("{address:#x}"))

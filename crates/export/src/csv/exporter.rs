@@ -1,10 +1,12 @@
 //! Which files a recording gets, and which file each kind of item goes to.
 
 use anyhow::Result;
-use recording::{Item, ProcessShard, Recording, Series, Summary};
+use recording::{Item, ProcessShard, Recording, Series, Summary, TraceGroup};
 
 use super::dispatches::DispatchFile;
 use super::folded::FoldedFiles;
+use super::gpu_folded::GpuFoldedFile;
+use super::power::PowerFile;
 use super::samples::SampleFile;
 use super::spans::SpanFiles;
 use super::threads::ThreadFile;
@@ -15,6 +17,8 @@ use crate::options::{Format, Options};
 
 const SAMPLE_TIMES: Written =
     Written::AllBut("the times of CPU samples, which rocpd, Perfetto and JSON have");
+const EACH_STACK: Written =
+    Written::AllBut("which stack launched each kernel, which rocpd, Perfetto and JSON have");
 
 /// Each of these is an exporter of its own, so that the long files are written side by side.
 enum Files<'a> {
@@ -23,6 +27,8 @@ enum Files<'a> {
     /// Written at the end, from the totals.
     Kernels(&'a Drafts<'a>),
     CounterSamples(SampleFile),
+    Power(PowerFile),
+    GpuStacks(GpuFoldedFile),
     Cpu(FoldedFiles, ThreadFile),
 }
 
@@ -65,6 +71,12 @@ pub fn open<'a>(
     if writes_all && any_process(|shard| shard.request.gpu_sampling.is_some()) {
         all.push(Files::CounterSamples(SampleFile::new(drafts)?));
     }
+    if writes_all && !recording.power_samplers.is_empty() {
+        all.push(Files::Power(PowerFile::new(drafts)?));
+    }
+    if writes_all && any_process(|shard| shard.request.launch_stacks) {
+        all.push(Files::GpuStacks(GpuFoldedFile::new(drafts)?));
+    }
     if writes_all && !recording.cpu_samplers.is_empty() {
         let mut samplings = recording
             .cpu_samplers
@@ -92,10 +104,30 @@ impl Exporter for Files<'_> {
                 if let Self::Dispatches(file) = self {
                     file.write(dispatch)?;
                 }
+                if let Self::GpuStacks(file) = self {
+                    let key = Some(dispatch.name_key());
+                    file.add(
+                        dispatch.queued.stack,
+                        key,
+                        dispatch.name(),
+                        dispatch.nanoseconds,
+                    );
+                    return Ok(EACH_STACK);
+                }
             }
             Item::Span(span) => {
                 if let Self::Spans(files) = self {
                     files.write(span)?;
+                }
+                if let Self::GpuStacks(file) = self
+                    && span.kind.group == TraceGroup::Copy
+                {
+                    file.add(
+                        span.stack(),
+                        span.name_key(),
+                        span.name(),
+                        span.event.nanoseconds,
+                    );
                 }
             }
             Item::Sample(sample) => match sample.series {
@@ -104,8 +136,17 @@ impl Exporter for Files<'_> {
                         file.write(sample)?;
                     }
                 }
+                Series::Power => {
+                    if let Self::Power(file) = self {
+                        file.write(sample)?;
+                    }
+                }
             },
-            Item::ProcessEnd(..) => {}
+            Item::ProcessEnd(process, _) => {
+                if let Self::GpuStacks(file) = self {
+                    file.end_process(process)?;
+                }
+            }
             Item::CpuProfile(profile) => {
                 if let Self::Cpu(stacks, threads) = self {
                     stacks.write(profile)?;
@@ -130,6 +171,8 @@ impl Exporter for Files<'_> {
                 Vec::from_iter(kernels::write(drafts, &summary.totals.kernels)?)
             }
             Self::CounterSamples(file) => vec![file.finish()?],
+            Self::Power(file) => vec![file.finish()?],
+            Self::GpuStacks(file) => vec![file.finish()?],
             Self::Cpu(stacks, threads) => {
                 let mut drafts = stacks.finish()?;
                 drafts.push(threads.finish()?);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
 use anyhow::{Context, Result};
-use recording::cpu::{CallTree, CpuProfile};
+use recording::call_stacks::CallTree;
+use recording::cpu::CpuProfile;
 use recording::files::FileKind;
 use shard::cpu::Activity;
 
@@ -63,16 +64,17 @@ impl FoldedFiles {
     }
 
     pub fn finish(self) -> Result<Vec<Draft>> {
-        let close = |mut file: BufWriter<Draft>| {
-            file.flush()
-                .with_context(|| file.get_ref().cannot_write())?;
-            Ok(file.into_parts().0)
-        };
         self.files.into_iter().map(close).collect()
     }
 }
 
+pub fn close(mut file: BufWriter<Draft>) -> Result<Draft> {
+    file.flush()
+        .with_context(|| file.get_ref().cannot_write())?;
+    Ok(file.into_parts().0)
+}
+
 /// The format has no way to quote its separators.
-fn without_separators(name: &str) -> String {
+pub fn without_separators(name: &str) -> String {
     name.replace(';', ":").replace(char::is_control, " ")
 }

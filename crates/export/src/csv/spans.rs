@@ -75,6 +75,7 @@ impl<'a> SpanFiles<'a> {
                 destination,
                 bytes,
                 stream,
+                ..
             } => {
                 let stream = stream.map(|stream| stream.0).into();
                 table.row([

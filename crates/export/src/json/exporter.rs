@@ -1,7 +1,7 @@
 //! The document's outline. Dispatches go straight into the file, and a process's other long lists
 //! wait for its end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::mem;
 
@@ -13,6 +13,7 @@ use recording::{
 };
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
+use shard::cpu::StackId;
 
 use super::tables::{self, CounterPositions};
 use super::waiting_lists::{BUFFER_BYTES, List, WaitingLists};
@@ -42,6 +43,7 @@ struct ProcessState {
     /// The process's own, for its `summary`.
     totals: Option<Totals>,
     last_end: u64,
+    launch_stacks: BTreeSet<StackId>,
 }
 
 impl<'a> Json<'a> {
@@ -98,6 +100,7 @@ impl<'a> Json<'a> {
     fn write_dispatch(&mut self, dispatch: &Dispatch<'_>) -> io::Result<()> {
         let process = &mut self.process;
         process.last_end = process.last_end.max(dispatch.end());
+        process.launch_stacks.extend(dispatch.queued.stack);
         let is_first = !mem::replace(&mut process.has_dispatches, true);
         self.out.write_all(if is_first { b"\n" } else { b",\n" })?;
         self.record.clear();
@@ -120,6 +123,7 @@ impl<'a> Json<'a> {
 
     fn write_span(&mut self, span: &Span<'_>) -> io::Result<()> {
         self.process.last_end = self.process.last_end.max(span.end());
+        self.process.launch_stacks.extend(span.stack());
         if let Some(text) = span.text {
             self.append(
                 List::MarkerTexts,
@@ -163,6 +167,17 @@ impl<'a> Json<'a> {
         for series in self.lists.series() {
             let key = format!(",\n\"{}\":", series.name().to_lowercase());
             self.write_waiting(&key, List::Samples(series))?;
+        }
+        if !state.launch_stacks.is_empty() {
+            let all = &process.launch_stacks;
+            let stack = |id: &StackId| {
+                let (site, frames) = (all.launch_site(*id), all.frames(*id));
+                json!({"id": id, "site": site, "frames": frames})
+            };
+            self.write_list(
+                ",\n\"launch_stacks\":",
+                state.launch_stacks.iter().map(stack),
+            )?;
         }
         // Kernels are found by their place in the list, and none has id 0.
         let none = Kernel::default();

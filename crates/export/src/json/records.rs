@@ -5,6 +5,7 @@ use recording::trace_groups::DISPATCH;
 use recording::{Dispatch, Sample, Span, TraceGroup};
 use serde::Serialize;
 use serde_json::json;
+use shard::cpu::StackId;
 use shard::{EventKind, LabelId, StreamId};
 
 use crate::rocprofv3::{Handle, agent_handle};
@@ -79,6 +80,9 @@ pub fn dispatch(out: &mut Vec<u8>, dispatch: &Dispatch<'_>) {
     );
     out.push(b',');
     dispatch_data(out, dispatch, 184);
+    if let Some(stack) = dispatch.queued.stack {
+        put!(out, r#","launch_stack":"# stack.0);
+    }
     close_with_stream(out, dispatch);
 }
 
@@ -118,6 +122,8 @@ enum Details {
         src_agent_id: Handle,
         bytes: u64,
         stream_id: Handle,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        launch_stack: Option<StackId>,
     },
     Allocation {
         agent_id: Handle,
@@ -156,6 +162,7 @@ pub fn span(span: &Span<'_>) -> impl Serialize {
             destination,
             bytes,
             stream,
+            stack,
         } => (
             96,
             Details::Copy {
@@ -163,6 +170,7 @@ pub fn span(span: &Span<'_>) -> impl Serialize {
                 src_agent_id: agent_handle(source.node),
                 bytes,
                 stream_id: stream_handle(stream),
+                launch_stack: stack,
             },
         ),
         EventKind::Allocation {

@@ -1,88 +1,14 @@
 //! CPU samples as Perfetto's own, and each thread's blocks as slices below it.
 
 use anyhow::Result;
-use recording::cpu::{CpuProfile, Frame, Thread};
+use recording::cpu::{CpuProfile, Thread};
 use rustc_hash::FxHashMap;
 use shard::cpu::{Activity, StackId, TaskId};
 
 use super::proto::{self, Event, Track};
+use super::stacks::InternedStacks;
 use super::tracks::{Tracks, process_name};
-use super::writer::{Argument, Writer};
-
-/// The ids of what has been written of one profile's stacks.
-#[derive(Default)]
-struct InternedStacks<'a> {
-    functions: FxHashMap<&'a str, u64>,
-    sources: FxHashMap<&'a str, u64>,
-    mappings: FxHashMap<&'a str, u64>,
-    frames: FxHashMap<Frame<'a>, u64>,
-    callstacks: FxHashMap<StackId, u64>,
-    sites: FxHashMap<StackId, u64>,
-}
-
-impl<'a> InternedStacks<'a> {
-    fn frame(&mut self, writer: &mut Writer, frame: Frame<'a>) -> u64 {
-        *self.frames.entry(frame).or_insert_with(|| {
-            let function = *self
-                .functions
-                .entry(frame.function)
-                .or_insert_with_key(|name| writer.intern(name, |all| &mut all.functions));
-            let source = frame.source.map(|(file, _)| {
-                *self
-                    .sources
-                    .entry(file)
-                    .or_insert_with(|| writer.intern(file, |all| &mut all.source_paths))
-            });
-            let mapping = *self
-                .mappings
-                .entry(frame.module.unwrap_or_default())
-                .or_insert_with_key(|path| {
-                    let path =
-                        writer.intern(path.trim_start_matches('/'), |all| &mut all.mapping_paths);
-                    writer.share(|all, id| all.mappings.push(proto::Mapping { id, path }))
-                });
-            let address = Some(frame.address);
-            let line = frame.source.map(|(_, line)| line);
-            writer.share(|all, id| {
-                all.frames.push(proto::Frame {
-                    id,
-                    function,
-                    mapping,
-                    address,
-                    source,
-                    line,
-                })
-            })
-        })
-    }
-
-    /// The name of the place that a stack waits in.
-    fn site(&mut self, writer: &mut Writer, profile: &CpuProfile<'_>, stack: StackId) -> u64 {
-        *self.sites.entry(stack).or_insert_with(|| {
-            writer.intern(&profile.stacks.site(stack), |all| &mut all.event_names)
-        })
-    }
-
-    fn callstack(
-        &mut self,
-        writer: &mut Writer,
-        profile: &'a CpuProfile<'_>,
-        stack: StackId,
-    ) -> u64 {
-        self.callstacks.get(&stack).copied().unwrap_or_else(|| {
-            let frames = profile
-                .stacks
-                .frames(stack)
-                .into_iter()
-                .rev()
-                .map(|frame| self.frame(writer, frame))
-                .collect();
-            *self.callstacks.entry(stack).or_insert(
-                writer.share(|all, id| all.callstacks.push(proto::Callstack { id, frames })),
-            )
-        })
-    }
-}
+use super::writer::Argument;
 
 /// A thread's process id and its own id in the trace.
 fn ids(thread: &Thread) -> [u64; 2] {
@@ -103,13 +29,15 @@ pub fn write(tracks: &mut Tracks, profile: &CpuProfile<'_>) -> Result<()> {
     }
     let writer = &mut tracks.writer;
     let mut interned = InternedStacks::default();
+    // The name of the place that each stack waits in.
+    let mut sites = FxHashMap::<StackId, u64>::default();
     let mut activity_tracks = FxHashMap::<(TaskId, Activity), u64>::default();
     profile.for_each_sample(|thread, sample| {
         let time = sample.time.0;
         let track_name = match sample.activity {
             Activity::Running => {
                 let [pid, tid] = ids(thread).map(|id| id as u32);
-                let callstack = interned.callstack(writer, profile, sample.stack);
+                let callstack = interned.callstack(writer, &profile.stacks, sample.stack);
                 writer.sample(
                     time,
                     proto::Sample {
@@ -134,7 +62,12 @@ pub fn write(tracks: &mut Tracks, profile: &CpuProfile<'_>) -> Result<()> {
                     ..Track::default()
                 })
             });
-        let name_id = Some(interned.site(writer, profile, sample.stack));
+        let name = || {
+            writer.intern(&profile.stacks.site(sample.stack), |all| {
+                &mut all.event_names
+            })
+        };
+        let name_id = Some(*sites.entry(sample.stack).or_insert_with(name));
         let mut event = Event {
             track,
             name_id,

@@ -65,6 +65,7 @@ pub fn write(tracks: &mut Tracks, dispatch: &Dispatch<'_>, by_queue: bool) {
     let event = Event {
         track: tracks.in_group(process, group, times),
         arguments: all,
+        callstack: tracks.launch_stack(process, dispatch.queued.stack),
         flow: flow_from_call(process, dispatch.correlation_id),
         ..tracks.writer.named(
             TraceGroup::Kernel,

@@ -7,6 +7,7 @@ mod level;
 mod memory;
 mod proto;
 mod spans;
+mod stacks;
 mod tracks;
 mod writer;
 

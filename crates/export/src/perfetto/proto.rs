@@ -89,6 +89,8 @@ pub struct Event {
     pub value: Option<f64>,
     #[prost(fixed64, optional, tag = "47")]
     pub flow: Option<u64>,
+    #[prost(uint64, optional, tag = "56")]
+    pub callstack: Option<u64>,
 }
 
 #[derive(Message)]

@@ -71,6 +71,7 @@ impl SpanWriter {
             .arguments
             .extend(Argument::corr_id.of(Some(span.correlation_id)));
         event.arguments.extend(details(span).into_iter().flatten());
+        event.callstack = tracks.launch_stack(process, span.stack());
         event.flow = match span.event.what {
             EventKind::Call { .. } => self.submits_work(span).then_some(span.correlation_id),
             EventKind::Copy { .. } => flow_from_call(process, span.correlation_id),

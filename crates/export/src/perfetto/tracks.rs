@@ -5,9 +5,11 @@ use std::path::Path;
 
 use recording::{Measurement, ProcessContext, Sample, Series};
 use rustc_hash::FxHashMap;
+use shard::cpu::StackId;
 use shard::{Domain, NodeId, StreamId};
 
 use super::proto::{self, Track};
+use super::stacks::InternedStacks;
 use super::writer::Writer;
 
 /// Slices that belong together and need not nest. Those that overlap go on further tracks of the
@@ -30,6 +32,7 @@ struct ProcessTracks {
     values: FxHashMap<(NodeId, Option<Series>, usize), u64>,
     /// The end of the last sample on each track of a series.
     series_ends: BTreeMap<u64, u64>,
+    launch_stacks: InternedStacks,
 }
 
 pub struct Tracks {
@@ -117,6 +120,19 @@ impl Tracks {
                 ..Track::default()
             })
         })
+    }
+
+    /// The id in the trace of one of the present process's launch stacks.
+    pub fn launch_stack(
+        &mut self,
+        process: &ProcessContext<'_>,
+        stack: Option<StackId>,
+    ) -> Option<u64> {
+        Some(
+            self.present
+                .launch_stacks
+                .callstack(&mut self.writer, &process.launch_stacks, stack?),
+        )
     }
 
     /// Declares a track under the present process. With a `counter`, it is a track of values.

@@ -13,11 +13,12 @@ const NO_LABEL: NameKey = NameKey::Kernel(0);
 pub fn write(tables: &mut Tables, dispatch: &Dispatch<'_>) -> Result<()> {
     let queued = dispatch.queued;
     let category = tables.category(DISPATCH)?;
+    let extdata = tables.launched_from(dispatch.process, queued.stack)?;
     let event = tables.add_event(
         category,
         dispatch.correlation_id,
         dispatch.correlation_id,
-        None,
+        extdata,
     )?;
     let thread = tables.thread(dispatch.process, queued.thread.unwrap_or(0))?;
     let label_key = dispatch.label.map_or(NO_LABEL, |_| dispatch.name_key());

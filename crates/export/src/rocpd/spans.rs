@@ -37,10 +37,12 @@ pub fn write(tables: &mut Tables, span: &Span<'_>) -> Result<()> {
     } else {
         span.parent_id
     };
+    let message = span.text.map(|text| json!({"message": text}));
+    let extdata = message.or(tables.launched_from(span.process, span.stack())?);
     let common = Common {
         host: tables.catalog.owner.host,
         process: tables.catalog.owner.process,
-        event: tables.add_event(category, span.correlation_id, parent, span.text)?,
+        event: tables.add_event(category, span.correlation_id, parent, extdata)?,
         thread: tables.thread(span.process, span.event.thread)?,
         start: span.start() as i64,
         end: span.end() as i64,
@@ -78,6 +80,7 @@ pub fn write(tables: &mut Tables, span: &Span<'_>) -> Result<()> {
             destination,
             bytes,
             stream,
+            ..
         } => {
             let columns = "nid, pid, tid, start, end, name_id, dst_agent_id, dst_address, \
                            src_agent_id, src_address, size, stream_id, event_id";

@@ -1,5 +1,6 @@
 //! The database with all that is known of its rows, and the event that every record has.
 
+use recording::call_stacks::ROCPD_CATEGORY;
 use recording::trace_groups::Rocprofv3Kind;
 use recording::{Measurement, NameKey, ProcessContext, Recording, Series};
 use rusqlite::types::Value;
@@ -7,6 +8,7 @@ use rusqlite::{Result, params};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 use shard::NodeId;
+use shard::cpu::StackId;
 
 use super::catalog::Catalog;
 use super::database::{Bulk, Database};
@@ -23,6 +25,8 @@ pub struct Tables<'a> {
     last_event: i64,
     /// By the GPU's row, the series unless it is a dispatch's counter, and the column.
     counters: FxHashMap<(i64, Option<Series>, usize), i64>,
+    /// The event of each launch stack of the present process.
+    stacks: FxHashMap<StackId, i64>,
 }
 
 impl<'a> Tables<'a> {
@@ -34,6 +38,7 @@ impl<'a> Tables<'a> {
             catalog: Catalog::default(),
             last_event: 0,
             counters: FxHashMap::default(),
+            stacks: FxHashMap::default(),
         }
     }
 
@@ -42,6 +47,7 @@ impl<'a> Tables<'a> {
             self.hosts
                 .add_process(&self.database, process, &self.recording.settings.command)?;
         self.catalog.begin_process(rows);
+        self.stacks.clear();
         Ok(())
     }
 
@@ -76,23 +82,50 @@ impl<'a> Tables<'a> {
         category: i64,
         correlation: u64,
         parent: u64,
-        text: Option<&str>,
+        extdata: Option<serde_json::Value>,
     ) -> Result<i64> {
         let id = self.next_event();
         let [correlation, parent] = [correlation, parent].map(|id| id as i64);
-        let Some(text) = text else {
+        let Some(extdata) = extdata else {
             return self
                 .database
                 .add(Bulk::Event, [id, category, correlation, parent, 0])
                 .map(|()| id);
         };
         let columns = "id, category_id, stack_id, parent_stack_id, correlation_id, extdata";
-        let message = json!({"message": text}).to_string();
         self.database.insert(
             "event",
             columns,
-            params![id, category, correlation, parent, 0, message],
+            params![id, category, correlation, parent, 0, extdata.to_string()],
         )
+    }
+
+    /// The `extdata` of a dispatch's or a copy's event. It names the event that has the stack, since
+    /// that is long and many share it.
+    pub fn launched_from(
+        &mut self,
+        process: &ProcessContext<'_>,
+        stack: Option<StackId>,
+    ) -> Result<Option<serde_json::Value>> {
+        let Some(stack) = stack else { return Ok(None) };
+        if !self.stacks.contains_key(&stack) {
+            let all = &process.launch_stacks;
+            let [frames, site] = [json!(all.frames(stack)), json!(all.launch_site(stack))];
+            let columns =
+                "id, category_id, stack_id, parent_stack_id, correlation_id, call_stack, line_info";
+            let values = params![
+                self.next_event(),
+                self.string(None, ROCPD_CATEGORY)?,
+                0,
+                0,
+                0,
+                frames.to_string(),
+                site.to_string()
+            ];
+            self.stacks
+                .insert(stack, self.database.insert("event", columns, values)?);
+        }
+        Ok(Some(json!({"launch_stack": self.stacks[&stack]})))
     }
 
     /// Adds a row for each instance of each counter of an event.
@@ -109,7 +142,7 @@ impl<'a> Tables<'a> {
             let id = match self.counters.get(&key) {
                 Some(id) => *id,
                 None => {
-                    let id = self.add_counter(process, node, counter.name)?;
+                    let id = self.add_counter(process, (node, series), counter.name)?;
                     *self.counters.entry(key).or_insert(id)
                 }
             };
@@ -121,7 +154,12 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    fn add_counter(&self, process: &ProcessContext<'_>, node: NodeId, name: &str) -> Result<i64> {
+    fn add_counter(
+        &self,
+        process: &ProcessContext<'_>,
+        (node, series): (NodeId, Option<Series>),
+        name: &str,
+    ) -> Result<i64> {
         let (block, expression) = self.recording.definition(process.definitions, node, name);
         let columns = "nid, pid, agent_id, target_arch, name, symbol, description, \
                        long_description, component, units, value_type, block, expression, \
@@ -141,7 +179,7 @@ impl<'a> Tables<'a> {
             block.unwrap_or_default(),
             expression.unwrap_or_default(),
             false,
-            block.is_none()
+            block.is_none() && series != Some(Series::Power)
         ];
         self.database.insert("info_pmc", columns, values)
     }

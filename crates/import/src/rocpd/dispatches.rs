@@ -112,6 +112,7 @@ fn queued(row: &Row, shard: &mut NewShard, written: &mut Written, node: NodeId) 
         scratch_bytes: small("private_segment_size")?,
         correlation: number("stack_id")?,
         label,
+        stack: None,
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use recording::Series;
+use recording::call_stacks::ROCPD_CATEGORY;
 use recording::trace_groups::domain_named;
 use rusqlite::{Connection, Row};
 use shard::{
@@ -65,6 +66,11 @@ pub fn copy(database: &Connection, conversion: &mut Conversion) -> Result<()> {
     let operations = operations
         .into_iter()
         .map(|(domain, names)| Record::Operations(Operations { domain, names }));
+    let stacks = "SELECT count(*) FROM rocpd_string s CROSS JOIN rocpd_event e
+                  ON e.category_id = s.id WHERE s.string = ?1";
+    if let count @ 1.. = database.query_row(stacks, [ROCPD_CATEGORY], |row| row.get::<_, i64>(0))? {
+        unread_categories.insert(ROCPD_CATEGORY.to_owned(), count as u64);
+    }
     // These are read as samples.
     unread_categories.remove(Series::Counters.name());
     for record in operations.chain(unread_rows(&unread_categories).map(Record::Notice)) {
@@ -131,6 +137,7 @@ fn event_kind(
             destination: place("dst_agent_id", "dst_address")?,
             bytes: whole(row, "size")?,
             stream: stream()?,
+            stack: None,
         },
         "MEMORY_ALLOCATION" => EventKind::Allocation {
             is_free: text(row, "type")? == "FREE",

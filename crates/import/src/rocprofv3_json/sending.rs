@@ -17,7 +17,9 @@ use crate::names::{by_pass, pass_of};
 use crate::stream::{DispatchRow, KernelFacts, SpanKind, SpanRow, Stream, Timing};
 
 /// The lists that only our files have, each with what it holds.
-const UNREAD: [(&str, &str); 2] = [
+const UNREAD: [(&str, &str); 4] = [
+    ("launch_stacks", "launch stacks"),
+    ("power_samples", "samples of power"),
     ("counter_samples", "counters over time"),
     ("cpu_profiles", "CPU samples"),
 ];

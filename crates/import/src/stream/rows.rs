@@ -20,6 +20,7 @@ pub const UNKNOWN_SHAPE: Queued = Queued {
     scratch_bytes: 0,
     correlation: 0,
     label: None,
+    stack: None,
 };
 
 #[derive(Clone, Copy)]
@@ -100,6 +101,7 @@ impl<'a> SpanRow<'a> {
                 destination: unknown,
                 bytes: bytes.unwrap_or(0),
                 stream,
+                stack: None,
             },
         }
     }

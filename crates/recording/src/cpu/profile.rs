@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use shard::cpu::{Activity, CpuRecord, Sample, SampleCounts, StackId, Task, TaskId};
 use shard::{ShardReader, Unread};
 
-use super::stacks::{Stacks, file_name};
+use crate::call_stacks::{Stacks, file_name};
 use crate::shards::ProcessShard;
 
 /// The samples themselves stay in the shard, and are read by [`Self::for_each_sample`].

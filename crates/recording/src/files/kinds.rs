@@ -28,6 +28,8 @@ kinds! {
     Counters "_counters.csv",
     CounterInstances "_counter_instances.csv",
     CounterSamples "_counter_samples.csv",
+    Power "_power.csv",
+    GpuStacks "_gpu.folded",
     Kernels "_kernels.csv",
     Threads "_threads.csv",
     OnCpu "_on_cpu.folded",

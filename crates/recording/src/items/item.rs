@@ -13,7 +13,8 @@ use crate::kernels::Kernel;
 /// Sinks match this without a wildcard, so none of them compiles until it handles a new kind.
 ///
 /// A process's dispatches, spans and samples lie between its start and its end. From shards they
-/// come in that order, each process comes once, and the CPU profiles follow all processes. From CSV
+/// come in that order, each process comes once, and the CPU profiles follow all processes. One
+/// launcher of each host is a process too, with that host's samples of power. From CSV
 /// files, a process starts again whenever the rows return to it.
 #[derive(Clone, Copy)]
 pub enum Item<'a> {

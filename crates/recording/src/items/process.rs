@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use shard::{Agent, Definitions, NodeId, Process};
 
 use crate::agents::Device;
+use crate::call_stacks::Stacks;
 
 pub struct ProcessContext<'a> {
     /// Tells the processes of a stream apart.
@@ -20,6 +21,8 @@ pub struct ProcessContext<'a> {
     pub started: Option<u64>,
     pub request: &'a Request,
     pub definitions: &'a Definitions,
+    /// The stacks that its dispatches and copies refer to.
+    pub launch_stacks: Stacks,
     /// The agents of the process's host.
     pub agents: FxHashMap<NodeId, Device>,
     /// Added to process and thread ids where they are keys, since two hosts may use the same id.
@@ -38,6 +41,7 @@ impl ProcessContext<'_> {
             started: None,
             request: &NOTHING.0,
             definitions: &NOTHING.1,
+            launch_stacks: Stacks::default(),
             agents: FxHashMap::default(),
             id_offset: 0,
         }

@@ -10,6 +10,8 @@ use crate::counter_values::Measurement;
 pub enum Series {
     /// `--pmc-interval`: what a whole GPU counted.
     Counters,
+    /// `--power`: the [`Sensor`](crate::Sensor)s of a GPU, which its partitions share.
+    Power,
 }
 
 impl Series {
@@ -17,6 +19,7 @@ impl Series {
     pub fn name(self) -> &'static str {
         match self {
             Self::Counters => "COUNTER_SAMPLES",
+            Self::Power => "POWER_SAMPLES",
         }
     }
 }
@@ -28,7 +31,7 @@ pub struct Sample<'a> {
     pub node: NodeId,
     pub start: u64,
     pub end: u64,
-    /// Sorted by name.
+    /// Counters are sorted by name, and sensors by column.
     pub values: &'a [Measurement<'a>],
 }
 

@@ -1,6 +1,7 @@
 //! Anything with a start and an end that is not a kernel: a call, marker, copy or allocation.
 
-use shard::Event;
+use shard::cpu::StackId;
+use shard::{Event, EventKind};
 
 use super::process::{NameKey, ProcessContext};
 use crate::agents::Device;
@@ -37,6 +38,14 @@ impl<'a> Span<'a> {
 
     pub fn name(&self) -> &'a str {
         self.text.unwrap_or(self.operation_name)
+    }
+
+    /// The stack that asked for a copy.
+    pub fn stack(&self) -> Option<StackId> {
+        match self.event.what {
+            EventKind::Copy { stack, .. } => stack,
+            _ => None,
+        }
     }
 
     /// `None` for a marker, whose text is its name.

@@ -39,6 +39,11 @@ impl ProcessShard {
         self.request.pass.index
     }
 
+    /// For a launcher's shard. It has one for its CPU samples, and another for this.
+    pub(crate) fn samples_power(&self) -> bool {
+        self.request.cpu.is_none() && self.request.power_interval.is_some()
+    }
+
     /// The folder of the launch that the shard is in.
     pub(crate) fn launch_folder(&self) -> PathBuf {
         self.path.with_file_name("")
@@ -66,6 +71,9 @@ impl ProcessShard {
             return self.path.display().to_string();
         };
         match (backend, rank) {
+            (None, _) if self.samples_power() => {
+                format!("the power sampler (process {pid} on {hostname})")
+            }
             (None, _) => format!("the CPU sampler (process {pid} on {hostname})"),
             (_, Some(rank)) => format!("rank {} (process {pid} on {hostname})", rank.index),
             _ => format!("process {pid} on {hostname}"),

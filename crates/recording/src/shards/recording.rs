@@ -19,6 +19,8 @@ pub struct Recording {
     pub processes: Vec<ProcessShard>,
     /// The launchers that sampled their applications' threads, in the same order.
     pub cpu_samplers: Vec<ProcessShard>,
+    /// The launchers that read their GPUs' sensors, likewise.
+    pub power_samplers: Vec<ProcessShard>,
     /// The counters that any process was asked for. A counter's place here is its column.
     pub counters: Vec<String>,
     pub libraries: BTreeSet<Library>,
@@ -102,6 +104,7 @@ impl Recording {
         for process in self
             .processes
             .iter_mut()
+            .chain(&mut self.power_samplers)
             .flat_map(|shard| &mut shard.process)
         {
             process.command = without_arguments(&process.command);
@@ -111,9 +114,12 @@ impl Recording {
         }
     }
 
-    /// The shards of the processes, then those of the CPU samplers.
+    /// The shards of the processes, then those of the launchers.
     pub fn shards(&self) -> impl Iterator<Item = &ProcessShard> {
-        self.processes.iter().chain(&self.cpu_samplers)
+        self.processes
+            .iter()
+            .chain(&self.cpu_samplers)
+            .chain(&self.power_samplers)
     }
 
     pub fn bytes(&self) -> u64 {

@@ -5,6 +5,7 @@ mod broadcast;
 mod cores;
 mod dispatches;
 mod ids;
+mod power;
 mod processes;
 mod samples;
 mod spans;

@@ -1,6 +1,6 @@
-//! The course of the stream: each process in turn, the CPU profiles, then the last checks.
+//! The course of the stream: each process in turn, the power, the CPU profiles, then the last checks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use anyhow::{Context, Result};
@@ -9,8 +9,9 @@ use launch::Window;
 
 use super::broadcast::Broadcast;
 use super::state::{Progress, StreamState};
-use super::{dispatches, samples, spans};
+use super::{dispatches, power, samples, spans};
 use crate::agents::{AgentIndex, Device};
+use crate::call_stacks::{FrameNames, Stacks};
 use crate::completeness::{filter_matches, missing_counters, shard_status};
 use crate::cpu::CpuProfile;
 use crate::items::{Item, ProcessContext, Sink};
@@ -26,6 +27,8 @@ pub struct ReadOptions {
     pub names: NameStyle,
     pub agent_index: AgentIndex,
     pub detail: Detail,
+    /// Whether the names of launch stacks' frames are written into the launch's folder.
+    pub keeps_frame_names: bool,
 }
 
 /// By host and process id, the offset of a process's ids and its rank, which its CPU samples need
@@ -54,6 +57,7 @@ impl Recording {
             unclosed_ranges: Default::default(),
             unsampled_gpus: Default::default(),
         };
+        let frame_names = FrameNames::of(self, options.keeps_frame_names, &mut state.notices)?;
         let pairs = pair_processes(self);
         let mut known = KnownProcesses::new();
         let mut bytes_done = 0;
@@ -68,6 +72,9 @@ impl Recording {
                 .collect::<Result<Vec<_>>>()?;
             let mut process = self.context(number, &first, options.agent_index);
             process.id_offset = state.ids.next_pid_offset(process.pid());
+            process.launch_stacks =
+                Stacks::of_launches(&first.definitions.launch_stacks, &frame_names);
+            check_python(&process, &mut state);
             known.insert(
                 (shard.hostname(), process.pid()),
                 (process.id_offset, process.rank),
@@ -76,6 +83,7 @@ impl Recording {
             send_process(&mut state, &process, &first, &later, &mut progress)?;
             bytes_done += bytes;
         }
+        self.send_power(&mut state, options.agent_index)?;
         for shard in &self.cpu_samplers {
             send_cpu_profile(&mut state, shard, &mut known)?;
             bytes_done += shard.bytes;
@@ -90,6 +98,25 @@ impl Recording {
             state.pass_mismatches.surplus += dispatches.count() as u64;
         }
         summarise(state)
+    }
+
+    fn send_power(&self, state: &mut StreamState, numbering: AgentIndex) -> Result<()> {
+        let mut by_host: BTreeMap<&str, Vec<&ProcessShard>> = BTreeMap::new();
+        for shard in &self.power_samplers {
+            by_host.entry(shard.hostname()).or_default().push(shard);
+        }
+        for (number, shards) in (self.processes.len()..).zip(by_host.into_values()) {
+            let launchers = shards
+                .into_iter()
+                .map(OpenShard::open)
+                .collect::<Result<Vec<_>>>()?;
+            let mut process = self.context(number, &launchers[0], numbering);
+            process.rank = None;
+            process.id_offset = state.ids.next_pid_offset(process.pid());
+            power::send(state, &process, &launchers)?;
+        }
+        power::check_hosts(self, state);
+        Ok(())
     }
 
     fn context<'a>(
@@ -111,11 +138,24 @@ impl Recording {
                 .map(|process| shard.shifted(process.started)),
             request: &shard.request,
             definitions: &open.definitions,
+            launch_stacks: Stacks::default(),
             agents: agents
                 .map(|agent| (agent.node, Device::new(agent, shard.hostname(), numbering)))
                 .collect(),
             id_offset: 0,
         }
+    }
+}
+
+/// The tool library states a Python that it has found and does not know.
+fn check_python(process: &ProcessContext, state: &mut StreamState) {
+    let mut stated = process.definitions.notices.iter();
+    if process.launch_stacks.lacks_python_frames()
+        && !stated.any(|it| it.code.starts_with("python"))
+    {
+        let text = "launch stacks have no Python frames, since the program's Python was loaded after \
+                    the GPU runtime started, or without RTLD_GLOBAL";
+        state.notices.warning(NoticeCode::PythonNotFound, text);
     }
 }
 

@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::cpu::CpuTotals;
 use super::kernels::{Detail, KernelTotals};
 use super::statistics::{SpanDurations, Statistics};
+use crate::counter_values::Value;
 use crate::items::{Dispatch, Item, Partial, Sample, Series};
+use crate::sensors::Sensor;
 use crate::trace_groups::TraceGroup;
 
 /// The samples of one name, on all GPUs.
@@ -29,6 +31,9 @@ pub struct Totals {
     pub counter_intervals: u64,
     /// Those intervals, by counter.
     pub interval_counters: BTreeMap<String, SeriesTotal>,
+    /// The samples of `--power`, and the joules of each GPU that gives its power, by its label.
+    pub power_samples: u64,
+    pub joules: BTreeMap<String, f64>,
     pub cpu: CpuTotals,
     /// The number of spans, by group.
     spans: [u64; TraceGroup::ALL.len()],
@@ -69,6 +74,7 @@ impl Totals {
             }
             Item::Sample(sample) => match sample.series {
                 Series::Counters => self.add_counter_sample(sample),
+                Series::Power => self.add_power_sample(sample),
             },
             Item::ProcessEnd(..) => {
                 let (start, end) = self.active.take().unwrap_or_default();
@@ -112,6 +118,14 @@ impl Totals {
         }
     }
 
+    fn add_power_sample(&mut self, sample: &Sample<'_>) {
+        self.power_samples += 1;
+        let joules = Sensor::Energy.value_in(sample.values).and_then(Value::real);
+        if let Some((gpu, joules)) = sample.process.agent(Some(sample.node)).zip(joules) {
+            *self.joules.entry(gpu.label.clone()).or_default() += joules;
+        }
+    }
+
     pub fn dispatches(&self) -> u64 {
         self.kernels.all().iter().map(|total| total.calls()).sum()
     }
@@ -127,7 +141,7 @@ impl Totals {
 
     /// Whether the stream had no dispatch, span, sample or sampled thread.
     pub fn is_empty(&self) -> bool {
-        self.dispatches() + self.counter_intervals + self.cpu.threads == 0
+        self.dispatches() + self.counter_intervals + self.power_samples + self.cpu.threads == 0
             && self.spans().next().is_none()
     }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::energy::{self, EnergyChange};
 use super::pairing::{is_renamed, pair};
 use super::times::{self, TimeChange};
 use crate::metrics::{KernelMetrics, Metrics};
@@ -65,7 +66,8 @@ pub struct Diff<'a> {
     /// From the largest change of total time down.
     pub kernels: Vec<Change<'a>>,
     pub times: Vec<TimeChange>,
-    pub notes: Vec<&'static str>,
+    pub notes: Vec<String>,
+    pub energy: Option<EnergyChange>,
 }
 
 /// The variance of one call's time.
@@ -148,7 +150,10 @@ impl<'a> Diff<'a> {
             percent,
             kernels,
             times: times::compare(before, after),
-            notes: times::caveats(before, after),
+            notes: (energy::caveat(before, after).into_iter())
+                .chain(times::caveats(before, after).into_iter().map(str::to_owned))
+                .collect(),
+            energy: EnergyChange::new(before, after),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a rule looks at, and what it gives.
 
 use recording::KernelTotal;
+use recording::call_stacks::LaunchSite;
 use serde::Serialize;
 
 use crate::metrics::{KernelMetrics, Metrics};
@@ -18,6 +19,8 @@ pub struct Finding {
     pub advice: String,
     /// The time at stake as a share of elapsed time, or of kernel time where gaps are not judged.
     pub percent: f64,
+    /// The user's line that the finding is most about, if there are launch stacks.
+    pub site: Option<LaunchSite>,
 }
 
 impl Finding {
@@ -36,6 +39,7 @@ impl Finding {
             evidence,
             advice: advice.to_owned(),
             percent: 0.0,
+            site: None,
         }
     }
 }

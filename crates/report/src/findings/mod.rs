@@ -10,12 +10,14 @@ mod imbalance;
 mod launch_bound;
 mod lds_conflicts;
 mod limit;
+mod lines;
 mod long_gaps;
 mod low_occupancy;
 mod rules;
 mod runtime_calls;
 mod small_grid;
 mod spills;
+mod throttling;
 mod uneven_calls;
 mod wasted_arithmetic;
 

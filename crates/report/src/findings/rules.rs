@@ -6,8 +6,9 @@ use names::Family;
 
 use super::finding::{Finding, KernelFacts};
 use super::{
-    cache_misses, communication, copies, imbalance, launch_bound, lds_conflicts, limit, long_gaps,
-    low_occupancy, runtime_calls, small_grid, spills, uneven_calls, wasted_arithmetic,
+    cache_misses, communication, copies, imbalance, launch_bound, lds_conflicts, limit, lines,
+    long_gaps, low_occupancy, runtime_calls, small_grid, spills, throttling, uneven_calls,
+    wasted_arithmetic,
 };
 use crate::metrics::Metrics;
 use crate::profile::Profile;
@@ -44,6 +45,7 @@ const RUN_RULES: &[fn(&Profile, &Metrics) -> Option<Finding>] = &[
     communication::exposed,
     communication::late_rank,
     imbalance::find,
+    throttling::find,
 ];
 
 pub fn all(profile: &Profile, run: &Metrics) -> Vec<Finding> {
@@ -75,6 +77,7 @@ pub fn all(profile: &Profile, run: &Metrics) -> Vec<Finding> {
     findings.retain(|finding| finding.at_stake_ns > 0);
     for finding in &mut findings {
         finding.percent = (100.0 * finding.at_stake_ns as f64 / whole.max(1.0)).min(100.0);
+        lines::add_line(finding, profile, run);
     }
     findings.sort_by_key(|finding| Reverse(finding.at_stake_ns));
     findings

@@ -76,8 +76,8 @@ pub fn low_clock(&KernelFacts { kernel, .. }: &KernelFacts) -> Option<Finding> {
         return None;
     }
     let evidence = format!("It ran at {clock:.0} MHz of {top:.0}.");
-    let advice = "Dense arithmetic reaches the power limit, and the clock falls. `amd-smi metric` \
-                  shows the power, the cap and the temperature during a run.";
+    let advice = "Dense arithmetic reaches the power limit, and the clock falls. `--power` \
+                  records the power, the temperature and the throttling during a run.";
     let at_stake = kernel.total_ns as f64 * (1.0 - clock / top);
     Some(Finding::new(
         "low_clock",

@@ -114,6 +114,7 @@ impl MadeUpRun {
             destination: place,
             bytes,
             stream: None,
+            stack: None,
         };
         self.span("MEMORY_COPY_HOST_TO_DEVICE", what, |run| {
             _ = run.wait(microseconds)

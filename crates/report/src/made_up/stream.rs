@@ -163,5 +163,6 @@ fn queued(call: &MadeUpDispatch) -> Queued {
         scratch_bytes: call.scratch_bytes,
         correlation: 0,
         label: None,
+        stack: None,
     }
 }

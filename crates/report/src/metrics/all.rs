@@ -9,10 +9,12 @@ use serde::Serialize;
 
 use super::calls::CallMetrics;
 use super::cpu::CpuMetrics;
+use super::energy::EnergyMetrics;
 use super::gaps::{GapMetrics, GapTotal};
 use super::gpus::GpuMetrics;
 use super::kernels::KernelMetrics;
 use super::ranks::{LateRank, RankMetrics};
+use super::sources::{SiteTotals, SourceMetrics};
 use super::tiny_runs::TinyRuns;
 use crate::profile::Profile;
 
@@ -36,6 +38,9 @@ pub struct Metrics {
     pub late_rank: Option<LateRank>,
     /// Of each counter in `kernels` and `counter_samples`.
     pub counter_units: BTreeMap<String, Option<&'static str>>,
+    /// The user's lines, from the most GPU time down. It is empty without launch stacks.
+    pub sources: Vec<SourceMetrics>,
+    pub energy: Option<EnergyMetrics>,
 }
 
 #[derive(Serialize)]
@@ -56,7 +61,11 @@ pub struct FamilyMetrics {
 impl Metrics {
     pub(crate) fn new(profile: &Profile) -> Self {
         let totals = &profile.summary.totals;
-        let kernels = KernelMetrics::of_all(profile);
+        let mut kernels = KernelMetrics::of_all(profile);
+        let sites = SiteTotals::new(profile);
+        for kernel in &mut kernels {
+            kernel.launch_sites = sites.of_kernel(kernel.index);
+        }
         let gpus = (0..profile.timeline.gpus.len()).filter_map(|gpu| GpuMetrics::new(profile, gpu));
         let copies = profile
             .copies
@@ -88,6 +97,8 @@ impl Metrics {
             tiny_kernels: TinyRuns::new(profile),
             late_rank: LateRank::find(profile),
             counter_units,
+            sources: sites.of_run(),
+            energy: EnergyMetrics::new(profile),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use recording::call_stacks::LaunchSite;
 use serde::Serialize;
 
 use super::calls::OutermostCalls;
@@ -50,6 +51,8 @@ pub struct Gap {
     pub call_ns: Option<u64>,
     /// The innermost range that covers half of it.
     pub range: Option<String>,
+    /// The line that launched what ended it.
+    pub site: Option<LaunchSite>,
 }
 
 impl Gap {
@@ -82,6 +85,18 @@ pub struct GapMetrics {
     pub in_calls: BTreeMap<String, GapTotal>,
     pub launching: GapTotal,
     pub host_work: GapTotal,
+    /// Each cause's time, by the index of the site whose launch ended the gap.
+    #[serde(skip)]
+    pub ended_by: BTreeMap<(GapCause, usize), u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GapCause {
+    Startup,
+    Wait,
+    Call,
+    Launching,
+    HostWork,
 }
 
 /// The kernel or copy that ends a gap.
@@ -89,6 +104,8 @@ struct NextWork<'a> {
     slice: &'a Slice,
     process: usize,
     is_kernel: bool,
+    /// An index into the sites.
+    site: Option<usize>,
 }
 
 struct GapReader<'a> {
@@ -118,8 +135,12 @@ impl GapMetrics {
         for &gap in idle.all.all() {
             let length = gap[1] - gap[0];
             long.extend((length >= SHORT_GAP).then_some(gap));
+            let site = (!profile.sources.is_empty())
+                .then(|| reader.next_work(gap)?.site)
+                .flatten();
             if is_startup(gap) {
                 metrics.startup.add(length);
+                metrics.note_end(GapCause::Startup, site, length);
                 continue;
             }
             metrics.by_length[GAP_CLASSES.partition_point(|end| *end <= length).min(3)].add(length);
@@ -128,7 +149,7 @@ impl GapMetrics {
             } else {
                 Vec::new()
             };
-            metrics.add_causes(profile, gap, &calls, gap[0] >= last_work);
+            metrics.add_causes(profile, gap, &calls, gap[0] >= last_work, site);
         }
         long.sort_unstable_by_key(|[start, end]| (Reverse(end - start), *start));
         let longest = long.into_iter().take(LISTED_GAPS);
@@ -138,6 +159,12 @@ impl GapMetrics {
         metrics
     }
 
+    fn note_end(&mut self, cause: GapCause, site: Option<usize>, nanoseconds: u64) {
+        if let Some(site) = site {
+            *self.ended_by.entry((cause, site)).or_default() += nanoseconds;
+        }
+    }
+
     /// No work follows a gap that `is_last`, so its calls hold none up. They are left out.
     fn add_causes(
         &mut self,
@@ -145,6 +172,7 @@ impl GapMetrics {
         [start, end]: Stretch,
         calls: &[&Slice],
         is_last: bool,
+        site: Option<usize>,
     ) {
         let length = end - start;
         let name_of = |call: &Slice| profile.timeline.name_of(call);
@@ -162,8 +190,10 @@ impl GapMetrics {
             .filter(|_| !is_last && length < GAP_CLASSES[2])
         {
             add(&mut self.after_waits, name_of(wait), length);
+            self.note_end(GapCause::Wait, site, length);
         } else if !is_last && length < SHORT_GAP {
             self.launching.add(length);
+            self.note_end(GapCause::Launching, site, length);
         } else {
             let mut left = length;
             for call in calls {
@@ -174,6 +204,8 @@ impl GapMetrics {
                 left -= time;
             }
             self.host_work.add(left);
+            self.note_end(GapCause::Call, site, length - left);
+            self.note_end(GapCause::HostWork, site, left);
         }
     }
 }
@@ -190,6 +222,10 @@ impl<'a> GapReader<'a> {
                 slice: &lane.slices[index],
                 process: lane.process,
                 is_kernel: lane.kind == LaneKind::Queue,
+                site: self
+                    .profile
+                    .sources
+                    .site_of(self.profile.timeline.stack_of(lane, &lane.slices[index])),
             })
         })
     }
@@ -240,6 +276,9 @@ impl<'a> GapReader<'a> {
             before: self.next_work(gap).map(name),
             call: call.map(|(name, _)| name.to_owned()),
             call_ns: call.map(|(_, time)| time),
+            site: self
+                .next_work(gap)
+                .and_then(|next| Some(self.profile.sources.sites[next.site?].clone())),
             range: range.map(|range| timeline.name_of(range).to_owned()),
         }
     }

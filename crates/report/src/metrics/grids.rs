@@ -96,21 +96,16 @@ pub fn spreads(profile: &Profile) -> Spreads {
     let mut spreads = Spreads::default();
     for gpu in 0..timeline.gpus.len() {
         for process in timeline.processes_of(gpu) {
-            let mut times: FxHashMap<u32, Vec<u64>> = FxHashMap::default();
+            let mut times: FxHashMap<_, Vec<u64>> = FxHashMap::default();
             for dispatch in timeline.launched(process, gpu) {
+                let grid = timeline.grids[dispatch.name as usize];
                 times
-                    .entry(dispatch.name)
+                    .entry((grid.kernel, grid.shape))
                     .or_default()
                     .push(dispatch.nanoseconds());
             }
-            for (grid, times) in times {
-                let grid = timeline.grids[grid as usize];
-                if grid.shape.is_some() {
-                    spreads
-                        .entry((grid.kernel, grid.shape))
-                        .or_default()
-                        .add(&times);
-                }
+            for (grid, times) in times.into_iter().filter(|((_, shape), _)| shape.is_some()) {
+                spreads.entry(grid).or_default().add(&times);
             }
         }
     }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::counters::CounterSource;
 use super::grids::{self, GridMetrics, Spreads};
+use super::sources::SiteMetrics;
 use crate::limits::Limits;
 use crate::profile::Profile;
 
@@ -52,6 +53,8 @@ pub struct KernelMetrics {
     pub limits: Limits,
     /// From the longest total down.
     pub grids: Vec<GridMetrics>,
+    /// Likewise. It is empty without launch stacks.
+    pub launch_sites: Vec<SiteMetrics>,
     #[serde(skip)]
     pub durations: Durations,
     #[serde(skip)]
@@ -130,6 +133,7 @@ impl KernelMetrics {
             family: naming.family,
             limits: counters.limits(total, &mut grids),
             grids,
+            launch_sites: Vec::new(),
             durations,
             needs,
             index,

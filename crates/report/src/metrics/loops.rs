@@ -37,6 +37,8 @@ pub struct LoopMetrics {
     pub marker: Option<String>,
     /// The short name of the kernel that takes the most time in the steps.
     pub top_kernel: String,
+    /// The mean of the whole physical GPU's energy in a step.
+    pub step_joules: Option<f64>,
 }
 
 struct Step {
@@ -56,7 +58,8 @@ pub fn of_gpu(profile: &Profile, gpu: usize, idle: Option<&Stretches>) -> Vec<Lo
         let Some([start, end]) = hull(dispatches.iter().map(|it| it.stretch())) else {
             continue;
         };
-        let measure = |steps: &[Range<usize>]| LoopMetrics::new(profile, &dispatches, steps, idle);
+        let measure =
+            |steps: &[Range<usize>]| LoopMetrics::new(profile, gpu, &dispatches, steps, idle);
         if let Some(marked) = marked_steps::find(timeline, process, &dispatches) {
             let marker = Some(marked.name.to_owned());
             loops.push(LoopMetrics {
@@ -104,6 +107,7 @@ fn unmarked_steps(profile: &Profile, dispatches: &[&Slice]) -> Vec<Vec<Range<usi
 impl LoopMetrics {
     fn new(
         profile: &Profile,
+        gpu: usize,
         dispatches: &[&Slice],
         places: &[Range<usize>],
         idle: Option<&Stretches>,
@@ -143,7 +147,15 @@ impl LoopMetrics {
         }
         let top = times.iter().max_by_key(|(kernel, time)| (**time, **kernel));
         let top_kernel = top.map(|(kernel, _)| profile.naming[*kernel].short_name.clone());
-        Self::of_steps(&steps, idle, profile.origin, top_kernel.unwrap_or_default())
+        let found = Self::of_steps(&steps, idle, profile.origin, top_kernel.unwrap_or_default());
+        let sensors = profile
+            .sensors_of(gpu)
+            .filter(|it| idle.is_some() && it.resolves(found.total_ns));
+        let joules = sensors.and_then(|it| it.joules_in(steps.iter().map(|step| step.stretch)));
+        Self {
+            step_joules: joules.map(|joules| joules / steps.len() as f64),
+            ..found
+        }
     }
 
     fn of_steps(steps: &[Step], idle: Option<&Stretches>, origin: u64, top_kernel: String) -> Self {
@@ -171,6 +183,7 @@ impl LoopMetrics {
             idle_ns: idle.map(|idle| sum(&mut steps.iter().map(|it| idle_in(idle, it)))),
             kernel_time_ns: sum(&mut steps.iter().map(|step| step.kernel_time)),
             marker: None,
+            step_joules: None,
             top_kernel,
         }
     }

@@ -60,6 +60,7 @@ pub fn diff_page(before: ShownRun, after: ShownRun, diff: &Diff) -> String {
         "about": "A comparison of two runs by rocprof-rs",
         "verdict": diff.sentence(),
         "notes": diff.notes,
+        "energy": diff.energy,
         "times": Vec::from_iter([of_kernels].into_iter().chain(others)),
         "changes_left_out": diff.kernels.len() - changes.len(),
         "changes": changes,

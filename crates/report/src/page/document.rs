@@ -9,9 +9,9 @@ macro_rules! scripts {
 /// Each comes after those that it imports.
 const SCRIPTS: &[&str] = scripts![
     "dom" "state" "figures" "tip" "glossary" "colours" "canvas" "charts" "roofline" "memory_chart"
-    "limits" "kernel_details" "sorted_table" "kernel_table" "summary" "time_split" "boxes" "stacks"
+    "limits" "sites" "energy" "kernel_details" "sorted_table" "kernel_table" "summary" "time_split" "boxes" "stacks"
     "rows" "measuring" "timeline_drawing" "gestures" "view" "picks" "timeline" "timeline_section"
-    "frames" "flames" "run_page" "diff_page" "main"
+    "frames" "flames" "sources" "run_page" "diff_page" "main"
 ];
 
 /// The modules as one, since a single file has no others to import. So no two may declare one name.

@@ -7,6 +7,7 @@ use super::occupancy_curves::OccupancyCurves;
 use crate::metrics::{GridMetrics, KernelMetrics};
 
 const MOST_BYTES: usize = 8 << 20;
+const MOST_SITES: usize = 8;
 const MOST_GRIDS: usize = 16;
 /// The characters of a full name: for the longest kernels, and for the others.
 const NAMED_IN_FULL: usize = 300;
@@ -60,6 +61,8 @@ fn entry(kernel: &KernelMetrics, longest_name: usize) -> Value {
     entry["limit_label"] = kernel.limits.label().into();
     entry["limit_phrase"] = kernel.limits.main_phrase().into();
     entry["grid_count"] = kernel.grids.len().into();
+    entry["site_count"] = kernel.launch_sites.len().into();
+    entry["launch_sites"] = json!(kernel.launch_sites[..kernel.launch_sites.len().min(MOST_SITES)]);
     entry["grids"] = kernel.grids.iter().take(MOST_GRIDS).map(grid).collect();
     entry
 }

@@ -6,6 +6,7 @@ mod comparison;
 mod document;
 mod kernels;
 mod lane_boxes;
+mod launch_stacks;
 mod occupancy_curves;
 mod run;
 mod series;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::budget::Budget;
 use super::document::document;
 use super::kernels::Kernels;
+use super::launch_stacks::LaunchStacks;
 use super::series;
 use super::threads::Threads;
 use super::timeline::Timeline;
@@ -17,6 +18,7 @@ use crate::units::{counted, listed};
 
 const MOST_NOTES: usize = 50;
 const MOST_GPUS: usize = 512;
+const MOST_SOURCES: usize = 200;
 const MOST_CALLS: usize = 8;
 const LONGEST_TEXT: usize = 2000;
 
@@ -78,7 +80,13 @@ impl ShownRun<'_> {
         } = self;
         let metrics = &report.metrics;
         let mut kernels = Kernels::new(&metrics.kernels, budget);
-        let timeline = Timeline::new(profile, &metrics.kernels[..kernels.entries.len()], budget);
+        let stacks = LaunchStacks::new(profile, budget);
+        let timeline = Timeline::new(
+            profile,
+            &metrics.kernels[..kernels.entries.len()],
+            stacks.as_ref(),
+            budget,
+        );
         for (entry, call) in kernels.entries.iter_mut().zip(&timeline.longest_calls) {
             entry["longest_call"] = json!(call);
         }
@@ -125,6 +133,10 @@ impl ShownRun<'_> {
             "host": metrics.host.as_ref().map(|host| host.tally),
             "sampled": Threads::new(profile, budget),
             "timeline": timeline,
+            "launch_stacks": stacks,
+            "sources": metrics.sources[..metrics.sources.len().min(MOST_SOURCES)],
+            "source_count": metrics.sources.len(),
+            "energy": metrics.energy,
         })
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::budget::{Budget, fair_share};
 use super::lane_boxes::{self, Levels};
+use super::launch_stacks::LaunchStacks;
 use crate::metrics::KernelMetrics;
-use crate::profile::{Lane, LaneKind, Profile, Slice, Stretch, Stretches, hull};
+use crate::profile::{LaneKind, Profile, Slice, Stretch, Stretches, hull};
 
 const MOST_BOXES: usize = 200_000;
 const MOST_ROWS: usize = 2048;
@@ -40,6 +41,9 @@ pub struct Timeline {
 
 #[derive(Default, Serialize)]
 struct Row {
+    /// The index of the lane that it is of.
+    #[serde(skip)]
+    lane: Option<usize>,
     kind: &'static str,
     group: String,
     label: String,
@@ -56,6 +60,9 @@ struct Row {
     /// Five numbers for each box: its start after that of the one before, its length, the name that
     /// took the most of it, its slices, and their time.
     boxes: Vec<u64>,
+    /// For each box, the node among the launch stacks that took the most of it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stacks: Vec<usize>,
 }
 
 fn short_label(gpu_label: &str) -> &str {
@@ -110,8 +117,9 @@ impl Row {
         (row, work.all().iter().map(as_slice).collect())
     }
 
-    fn of_lane(profile: &Profile, lane: &Lane, depth: usize) -> Self {
+    fn of_lane(profile: &Profile, index: usize, depth: usize) -> Self {
         let timeline = &profile.timeline;
+        let lane = &timeline.lanes[index];
         let gpu = lane
             .gpu
             .map_or("Host", |gpu| short_label(&timeline.gpus[gpu].label));
@@ -124,6 +132,7 @@ impl Row {
         let process = &timeline.processes[&lane.process];
         Self {
             kind,
+            lane: Some(index),
             group: process.label.clone(),
             label,
             depth,
@@ -140,17 +149,22 @@ impl Row {
 
 impl Timeline {
     /// `kernels` are those of the page's list.
-    pub fn new(profile: &Profile, kernels: &[KernelMetrics], budget: Budget) -> Self {
+    pub fn new(
+        profile: &Profile,
+        kernels: &[KernelMetrics],
+        stacks: Option<&LaunchStacks>,
+        budget: Budget,
+    ) -> Self {
         let source = &profile.timeline;
         let gpus = (0..source.gpus.len()).filter(|gpu| source.lanes_of(*gpu).next().is_some());
         let most_holes = budget.of(MOST_UNWATCHED) / source.gpus.len().max(1);
         let mut rows = Vec::from_iter(gpus.map(|gpu| Row::of_gpu(profile, gpu, most_holes)));
         let mut has_hidden_overlaps = false;
-        for lane in &source.lanes {
+        for (index, lane) in source.lanes.iter().enumerate() {
             let levels = Levels::of(lane);
             has_hidden_overlaps |= levels.has_hidden_overlaps;
             let each = levels.all.into_iter().enumerate();
-            rows.extend(each.map(|(depth, slices)| (Row::of_lane(profile, lane, depth), slices)));
+            rows.extend(each.map(|(depth, slices)| (Row::of_lane(profile, index, depth), slices)));
         }
         let [first, last] = extent(profile).unwrap_or([profile.origin; 2]);
         let mut timeline = Self {
@@ -171,7 +185,7 @@ impl Timeline {
             longest_calls: vec![None; kernels.len()],
         };
         rows.truncate(MOST_ROWS);
-        timeline.add_boxes(profile, kernels, rows, budget);
+        timeline.add_boxes(profile, kernels, stacks, rows, budget);
         timeline
     }
 
@@ -179,6 +193,7 @@ impl Timeline {
         &mut self,
         profile: &Profile,
         kernels: &[KernelMetrics],
+        stacks: Option<&LaunchStacks>,
         rows: Vec<(Row, Cow<'_, [Slice]>)>,
         budget: Budget,
     ) {
@@ -217,7 +232,12 @@ impl Timeline {
                     it.name as usize
                 }
             };
-            let mut boxes = Vec::new();
+            let (mut boxes, mut nodes) = (Vec::new(), Vec::new());
+            let launched = stacks.zip(
+                row.lane
+                    .filter(|_| row.gpu.is_some())
+                    .map(|it| &source.lanes[it]),
+            );
             let mut before = profile.origin;
             for (index, together) in
                 lane_boxes::group(slices, most, |it| longest_of(it).is_some()).enumerate()
@@ -253,11 +273,20 @@ impl Timeline {
                     together.busy_nanoseconds(),
                 ]);
                 self.is_aggregated |= count > 1;
+                nodes.extend(launched.map(|(all, lane)| {
+                    together.main_name(|it| all.node_of(profile, lane, it) as usize)
+                }));
             }
-            all_boxes.push(boxes);
+            all_boxes.push((boxes, nodes));
         }
         let each = rows.into_iter().zip(all_boxes);
-        self.lanes = each.map(|((row, _), boxes)| Row { boxes, ..row }).collect();
+        self.lanes = each
+            .map(|((row, _), (boxes, stacks))| Row {
+                boxes,
+                stacks,
+                ..row
+            })
+            .collect();
     }
 
     /// Names beyond the limit are all "other".
@@ -318,7 +347,7 @@ fn first_thing(profile: &Profile) -> String {
         _ if profile.narrowed_to.is_some() => "the whole run".to_owned(),
         Some(first) => first,
         None if threads.any(|it| it.about.start == profile.origin) => "the first thread".to_owned(),
-        None => "the first interval of counters".to_owned(),
+        None => "the first sample of a GPU".to_owned(),
     };
     format!("the start of {what}")
 }
@@ -334,6 +363,7 @@ mod tests {
         Timeline::new(
             &profile,
             &Report::new(&profile).metrics.kernels,
+            None,
             Budget::WHOLE_PAGE,
         )
     }

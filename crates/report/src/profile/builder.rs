@@ -13,6 +13,8 @@ use shard::{Domain, EventKind, NodeId};
 
 use super::idle::IdleTime;
 use super::name_table::Names;
+use super::power::{self, Power};
+use super::sources::{Sources, StackNumber};
 use super::threads::SampledThreads;
 use super::timeline::{Gpu, KernelGrid, Lane, LaneKind, Process, Slice, Timeline};
 use super::whole::{Naming, Profile};
@@ -20,8 +22,8 @@ use super::whole::{Naming, Profile};
 const ROCTX_PAUSE: &str = "roctxProfilerPause";
 const ROCTX_RESUME: &str = "roctxProfilerResume";
 
-/// A kernel's id, the range that renames it, and one of its grids.
-type GridKey = (usize, Option<String>, DispatchShape);
+/// A kernel's id, the range that renames it, one of its grids, and a stack.
+type GridKey = (usize, Option<String>, DispatchShape, StackNumber);
 
 /// The stream's source totals the kernels. This keeps the rest: when everything ran.
 #[derive(Default)]
@@ -29,6 +31,8 @@ pub struct ProfileBuilder {
     timeline: Timeline,
     copies: BTreeMap<String, (Durations, Option<u64>)>,
     sampled: SampledThreads,
+    sources: Sources,
+    power: Power,
     undrawn: BTreeMap<&'static str, u64>,
     has_roctx_pauses: bool,
     gpu_labels: Names,
@@ -48,6 +52,7 @@ impl Sink for ProfileBuilder {
             Item::Span(span) => self.add_span(span),
             Item::Sample(sample) => match sample.series {
                 Series::Counters => self.add_counter_sample(sample),
+                Series::Power => self.power.add(sample),
             },
             Item::CpuProfile(profile) => self.sampled.add(profile)?,
             Item::Partial(Partial::Untimed(dispatch)) => {
@@ -55,7 +60,7 @@ impl Sink for ProfileBuilder {
                     .undrawn
                     .entry("kernel calls without times")
                     .or_default() += 1;
-                _ = dispatch.agent.map(|gpu| self.gpu(gpu))
+                _ = dispatch.agent.map(|gpu| self.gpu(dispatch.process, gpu))
             }
             // These have no times, and the totals have all of them.
             Item::ProcessEnd(..)
@@ -71,17 +76,22 @@ impl ProfileBuilder {
         let kernels = &summary.totals.kernels;
         let mut grids = Vec::from_iter(&self.grids);
         grids.sort_unstable_by_key(|(_, index)| **index);
-        let grid = |((id, label, shape), _): (&GridKey, _)| {
+        let grid = |((id, label, shape, stack), _): (&GridKey, _)| {
             let kernel = kernels.index_of(*id, label.as_deref()).unwrap_or(0);
             let has_total = |shape: &_| kernels.all()[kernel].grids.contains_key(&Some(*shape));
             let shape = Some(*shape).filter(has_total);
-            KernelGrid { kernel, shape }
+            KernelGrid {
+                kernel,
+                shape,
+                stack: *stack,
+            }
         };
         self.timeline.grids = grids.into_iter().map(grid).collect();
         for process in self.timeline.processes.values_mut() {
             process.resumptions.sort_unstable();
             process.resume_calls.sort_unstable();
         }
+        self.power.add_series(&mut self.timeline);
         self.timeline.sort();
 
         let mut notes = Vec::from_iter(
@@ -116,6 +126,8 @@ impl ProfileBuilder {
             timeline: self.timeline,
             copies: self.copies,
             sampled: self.sampled,
+            sources: self.sources,
+            power: self.power,
             launches_graphs: self.launches_graphs,
             narrowed_to: None,
             is_of_chosen_kernels: false,
@@ -139,6 +151,7 @@ impl ProfileBuilder {
     }
 
     fn add_process(&mut self, process: &ProcessContext<'_>) {
+        self.sources.begin_process();
         self.launches_graphs |= process.definitions.launches_graphs;
         self.timeline
             .processes
@@ -154,12 +167,13 @@ impl ProfileBuilder {
             });
     }
 
-    fn gpu(&mut self, device: &Device) -> usize {
+    fn gpu(&mut self, process: &ProcessContext<'_>, device: &Device) -> usize {
         let index = self.gpu_labels.index(&device.label) as usize;
         if index == self.timeline.gpus.len() {
             self.timeline.gpus.push(Gpu {
                 label: device.label.clone(),
                 compute_units: device.compute_units,
+                address: power::address_of(process.hostname(), device),
                 is_unknown: device.agent.name.is_empty(),
                 has_limits_preset: Arch::parse(&device.agent.name).is_some_and(|arch| {
                     arch.facts().throughput.is_some() && arch.facts().counting.table.is_some()
@@ -183,7 +197,7 @@ impl ProfileBuilder {
             id,
         );
         let index = self.lanes.get(&key).copied().unwrap_or_else(|| {
-            let gpu = device.map(|device| self.gpu(device));
+            let gpu = device.map(|device| self.gpu(process, device));
             self.timeline.lanes.push(Lane {
                 process: process.number,
                 kind,
@@ -202,7 +216,8 @@ impl ProfileBuilder {
     fn add_dispatch(&mut self, dispatch: &Dispatch<'_>) {
         let next = self.grids.len() as u32;
         let label = dispatch.label.map(str::to_owned);
-        let grid = (dispatch.kernel.id, label, dispatch.shape());
+        let stack = self.sources.add(dispatch.process, dispatch.queued.stack);
+        let grid = (dispatch.kernel.id, label, dispatch.shape(), stack);
         let order = match dispatch.dispatch_id {
             0 => dispatch.correlation_id,
             id => id,
@@ -264,7 +279,7 @@ impl ProfileBuilder {
             name,
             thread,
             correlation: span.correlation_id as u32,
-            order: 0,
+            order: self.sources.add(span.process, span.stack()),
         };
         self.lane(span.process, kind, span.gpu, id.into())
             .slices
@@ -303,7 +318,7 @@ impl ProfileBuilder {
         let Some(device) = sample.process.agent(Some(sample.node)) else {
             return;
         };
-        let gpu = self.gpu(device);
+        let gpu = self.gpu(sample.process, device);
         for (measured, value) in sample.reals() {
             let points = self
                 .timeline

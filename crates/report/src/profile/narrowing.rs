@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use recording::{Detail, Dispatch, Item, Partial, ProcessContext, Sink, Span, Summary, Totals};
+use recording::{
+    Detail, Dispatch, Item, Partial, ProcessContext, Series, Sink, Span, Summary, Totals,
+};
 use rustc_hash::FxHashSet;
 use shard::{Event, EventKind, Timestamp};
 
@@ -280,6 +282,12 @@ impl Sink for NarrowedBuilder<'_> {
                 self.has_kernel(kernel.id, None) && self.window == [0, u64::MAX]
             }
             Item::Span(span) => return self.take_span(span),
+            // Sensors are of no rank and no range. The figures take the selected time of them.
+            Item::Sample(sample) if sample.series == Series::Power => {
+                !self.selection.picks_kernels()
+                    && self.window[0] < sample.end
+                    && sample.start < self.window[1]
+            }
             Item::Sample(sample) => {
                 let is_in_range = |ranges: &Ranges| {
                     ranges

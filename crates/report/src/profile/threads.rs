@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use recording::cpu::{CallTree, CpuProfile};
+use recording::call_stacks::CallTree;
+use recording::cpu::CpuProfile;
 use rustc_hash::FxHashMap;
 use shard::cpu::Activity;
 

@@ -6,7 +6,11 @@ use std::collections::BTreeMap;
 use recording::DispatchShape;
 
 use super::name_table::Names;
+use super::sources::StackNumber;
 use super::stretches::{Stretch, Stretches};
+
+/// A host's name and a PCI address.
+pub type Address = (String, String);
 
 /// A sample's start, end and value.
 pub type Point = (u64, u64, f64);
@@ -32,6 +36,7 @@ pub struct Gpu {
     pub has_limits_preset: bool,
     /// Whether the input does not say what kind of GPU it is.
     pub is_unknown: bool,
+    pub address: Option<Address>,
 }
 
 pub struct Process {
@@ -45,13 +50,14 @@ pub struct Process {
     pub resume_calls: Vec<u64>,
 }
 
-/// A kernel with one of its grids.
+/// A kernel with one of its grids, and a stack that launched it so.
 #[derive(Clone, Copy)]
 pub struct KernelGrid {
     /// An index into the profile's kernels.
     pub kernel: usize,
     /// `None` for the further grids of a kernel that has very many.
     pub shape: Option<DispatchShape>,
+    pub stack: StackNumber,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,7 +88,8 @@ pub struct Slice {
     pub thread: u32,
     /// A dispatch or a copy has that of the call or range which made it. 0 is none.
     pub correlation: u32,
-    /// Rises with each dispatch that a process launches, as far as the input tells.
+    /// Rises with each dispatch that a process launches, as far as the input tells. A copy has its
+    /// stack here.
     pub order: u32,
 }
 
@@ -116,6 +123,15 @@ impl Timeline {
     /// The index among the profile's kernels of a queue's slice.
     pub fn kernel_of(&self, dispatch: &Slice) -> usize {
         self.grids[dispatch.name as usize].kernel
+    }
+
+    /// The stack that launched a slice of `lane`.
+    pub fn stack_of(&self, lane: &Lane, slice: &Slice) -> StackNumber {
+        match lane.kind {
+            LaneKind::Queue => self.grids[slice.name as usize].stack,
+            LaneKind::Copies => slice.order,
+            LaneKind::Markers | LaneKind::Calls => 0,
+        }
     }
 
     /// The name of a slice that is not a kernel.

@@ -6,6 +6,8 @@ use names::Family;
 use recording::{Durations, KernelTotal, Summary};
 
 use super::idle::IdleTime;
+use super::power::{Power, Socket};
+use super::sources::Sources;
 use super::threads::SampledThreads;
 use super::timeline::Timeline;
 
@@ -19,6 +21,8 @@ pub struct Profile {
     /// By direction, with their bytes where all of those are known.
     pub(crate) copies: BTreeMap<String, (Durations, Option<u64>)>,
     pub(crate) sampled: SampledThreads,
+    pub(crate) sources: Sources,
+    pub(crate) power: Power,
     /// What was recorded and is on no lane, with its number where that is known.
     pub(crate) undrawn: BTreeMap<String, Option<u64>>,
     /// Whether the program is known to launch graphs.
@@ -70,6 +74,10 @@ impl Naming {
 impl Profile {
     pub(crate) fn kernels(&self) -> &[KernelTotal] {
         self.summary.totals.kernels.all()
+    }
+
+    pub(crate) fn sensors_of(&self, gpu: usize) -> Option<&Socket> {
+        self.power.at(self.timeline.gpus[gpu].address.as_ref()?)
     }
 
     /// Whether some of the run's time was not recorded, or is not selected.

@@ -57,9 +57,9 @@ pub fn adjust_help(mut command: Command) -> Command {
 #[derive(Args)]
 #[command(
     override_usage = "rocprof-rs explain [OPTIONS] -- APP [ARGS]...",
-    after_help = "The application runs twice. The first run traces kernels, copies, HIP calls and \
-                  markers. The second counts a few calls of the kernels that took the time, with \
-                  --preset limits and any other counters that are asked for."
+    after_help = "The application runs twice. The first run traces kernels, copies, HIP calls, \
+                  markers and launch stacks. The second counts a few calls of the kernels that \
+                  took the time, with --preset limits and any other counters that are asked for."
 )]
 pub struct ExplainFlags {
     /// How to print the report; with csv or json, the application's stdout goes to stderr

@@ -29,6 +29,7 @@ Examples:
   rocprof-rs --pmc SQ_WAVES -d out -o run -- ./app      write out/run_*.csv
   rocprof-rs --preset cache -- ./app                    a ready-made set of counters
   rocprof-rs --cpu-sample -- ./app                      and what the host was doing
+  rocprof-rs --launch-stacks --power -- ./app           and the line and the energy behind it
   rocprof-rs report out --html report.html              where the time went, and what to try
   rocprof-rs list-counters lds                          find a counter";
 

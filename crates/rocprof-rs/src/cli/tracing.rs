@@ -6,7 +6,7 @@ use clap::Args;
 use launch::{Period, Window};
 use shard::Domain;
 
-use super::values::{TimeUnit, UnitlessPeriod, period};
+use super::values::{TimeUnit, UnitlessPeriod, period, power_interval};
 use crate::options::run::TracingOptions;
 
 #[derive(Args, Clone)]
@@ -69,6 +69,14 @@ pub struct TracingFlags {
     /// rocJPEG calls (sdk backend)
     #[arg(long)]
     rocjpeg_trace: bool,
+    /// The native and Python stack that launches each kernel and copy; traces both
+    #[arg(long)]
+    launch_stacks: bool,
+    /// Each GPU's power, energy, clocks, temperatures and throttling, every MS milliseconds
+    /// [default: 20]
+    #[arg(long, value_name = "MS", num_args = 0..=1, default_missing_value = "20")]
+    #[arg(value_parser = power_interval)]
+    power: Option<u64>,
     /// Name each kernel for the ROCTx range that it is launched in
     #[arg(long)]
     kernel_rename: bool,
@@ -115,12 +123,14 @@ impl TracingFlags {
         TracingOptions {
             kernels: is_on!(
                 self.kernel_trace,
-                self.sys_trace || self.runtime_trace || self.is_for_explain
+                self.sys_trace || self.runtime_trace || self.is_for_explain || self.launch_stacks
             ),
             domains: self.domains(),
             kokkos: self.kokkos_trace,
             renames_kernels: is_on!(self.kernel_rename, self.kokkos_trace),
             window: self.window(),
+            launch_stacks: is_on!(self.launch_stacks, self.is_for_explain),
+            power_interval: self.power,
         }
     }
 
@@ -150,7 +160,10 @@ impl TracingFlags {
             ),
             (
                 Domain::Copy,
-                is_on!(self.memory_copy_trace, runtime || self.is_for_explain),
+                is_on!(
+                    self.memory_copy_trace,
+                    runtime || self.is_for_explain || self.launch_stacks
+                ),
             ),
             (
                 Domain::Allocation,

@@ -66,6 +66,15 @@ pub fn interval(text: &str) -> Result<u64, ValueError> {
     }
 }
 
+/// The time between two readings of a GPU's sensors, in nanoseconds. A number alone is in
+/// milliseconds.
+pub fn power_interval(text: &str) -> Result<u64, ValueError> {
+    match text.parse::<f64>() {
+        Ok(_) => interval(&format!("{text}ms")),
+        Err(_) => interval(text),
+    }
+}
+
 /// A time from the start of a run, in nanoseconds. A number alone is in seconds.
 pub fn moment(text: &str) -> Result<u64, ValueError> {
     let time = match text.parse() {

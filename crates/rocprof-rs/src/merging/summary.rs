@@ -99,6 +99,11 @@ fn describe(recording: &Recording, totals: &Totals) -> String {
         text += &counter_table::of_intervals(&totals.interval_counters);
         text.extend(advice_on_backend(recording, totals));
     }
+    if !totals.joules.is_empty() {
+        let joules = report::units::energy(totals.joules.values().sum());
+        let gpus = counted(totals.joules.len() as u64, "GPU", "GPUs");
+        text += &format!("\nEnergy: {joules} on {gpus}, idle time and unused GPUs included\n");
+    }
     if let Some(host) = report::CpuMetrics::new(&totals.cpu) {
         let start = if text.is_empty() { "rocprof-rs: " } else { "" };
         text += &format!("\n{start}{}", host_table::render(&host, width));

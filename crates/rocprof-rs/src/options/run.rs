@@ -85,4 +85,7 @@ pub struct TracingOptions {
     pub kokkos: bool,
     pub renames_kernels: bool,
     pub window: Window,
+    pub launch_stacks: bool,
+    /// In nanoseconds.
+    pub power_interval: Option<u64>,
 }

@@ -46,6 +46,8 @@ pub fn schedule(
     let mut counting = options.clone();
     counting.tracing.kernels = false;
     counting.tracing.domains.clear();
+    counting.tracing.launch_stacks = false;
+    counting.tracing.power_interval = None;
     counting.cpu_sampling = None;
     counting.output.export.stats = false;
     counting.output.export.summary_tables = Default::default();

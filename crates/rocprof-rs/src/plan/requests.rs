@@ -52,6 +52,8 @@ fn of_job(scheduled: &ScheduledJob) -> Vec<Request> {
             max_size: options.max_shard_bytes,
             hides_arguments: options.output.export.hides_arguments,
             cpu: options.cpu_sampling.clone().filter(|_| index == 0),
+            launch_stacks: tracing.launch_stacks && index == 0,
+            power_interval: tracing.power_interval.filter(|_| index == 0),
         };
         if let CountingMode::Interval { nanoseconds } = options.counting.mode {
             request.gpu_sampling = Some(DeviceSampling {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
 use cpu::Sampler;
@@ -92,6 +93,10 @@ impl PassRunner {
             Some(_) => Some(open_sampler(folder.path(), &settings_file)?),
             None => None,
         };
+        let _power = match plan.passes[pass].power_interval {
+            Some(interval) => Some(start_power(folder.path(), &settings_file, interval)?),
+            None => None,
+        };
         command
             .env_remove(launch::spawning::SAMPLER_VARIABLE)
             .envs(sampler.as_ref().map(Sampler::variable));
@@ -133,6 +138,16 @@ impl PassRunner {
 fn open_sampler(launch: &Path, settings_file: &Path) -> anyhow::Result<Sampler> {
     let settings = Settings::read(settings_file).context("cannot read the launch's settings")?;
     Ok(Sampler::new(launch, &settings)?)
+}
+
+fn start_power(
+    launch: &Path,
+    settings_file: &Path,
+    nanoseconds: u64,
+) -> anyhow::Result<power::Sampler> {
+    let settings = Settings::read(settings_file).context("cannot read the launch's settings")?;
+    power::Sampler::start(launch, &settings, Duration::from_nanos(nanoseconds))
+        .with_context(|| format!("cannot record power in {}", launch.display()))
 }
 
 /// Keeps an earlier run's files of the same name from passing for this run's. One launcher does it

@@ -14,8 +14,8 @@ use crate::read::records_of_kind::RecordsOfKind;
 use crate::read::status::{ReadError, Status};
 use crate::records::cpu::CpuRecord;
 use crate::records::{
-    Agent, CounterLayout, DispatchId, Domain, Interval, Kernel, KernelId, LabelId, LayoutId,
-    Library, Notice, Process, Record, Skipped,
+    Agent, CounterLayout, DispatchId, Domain, Interval, Kernel, KernelId, LabelId,
+    LaunchStackRecord, LayoutId, Library, Notice, PowerReading, Process, Record, Skipped,
 };
 
 /// Everything in a shard but its dispatches and events.
@@ -38,6 +38,7 @@ pub struct Definitions {
     /// Each dispatch that is the first after a pause. Format 1 has none.
     pub resumed: BTreeSet<DispatchId>,
     pub launches_graphs: bool,
+    pub launch_stacks: Vec<LaunchStackRecord>,
 }
 
 pub struct ShardReader {
@@ -163,7 +164,9 @@ impl ShardReader {
                     Record::SkippedInAll(kernel, count) => drop(all.skipped.insert(kernel, count)),
                     Record::Resumed(dispatch) => drop(all.resumed.insert(dispatch)),
                     Record::LaunchedGraph => all.launches_graphs = true,
+                    Record::LaunchStack(record) => all.launch_stacks.push(record),
                     Record::Queued(_)
+                    | Record::Power(_)
                     | Record::SkippedBefore(..)
                     | Record::Begun(_)
                     | Record::Ended(_)
@@ -209,6 +212,17 @@ impl ShardReader {
         RecordsOfKind::new(self.event_lanes(), |record| {
             if let Record::Interval(interval) = record {
                 Some(interval)
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The readings of GPUs' sensors, in order of time.
+    pub fn power_readings(&self) -> RecordsOfKind<'_, PowerReading> {
+        RecordsOfKind::new(self.event_lanes(), |record| {
+            if let Record::Power(reading) = record {
+                Some(reading)
             } else {
                 None
             }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::counters::CounterValues;
+use super::cpu::StackId;
 use super::ids::{DispatchId, KernelId, LabelId, NodeId, QueueId, StreamId, Timestamp};
+use super::launch_stack::if_present;
 
 /// A dispatch, noted before the GPU can see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,6 +28,12 @@ pub struct Queued {
     pub correlation: u64,
     /// The ROCTx range that renames the kernel.
     pub label: Option<LabelId>,
+    /// The stack that launched it.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "if_present"
+    )]
+    pub stack: Option<StackId>,
 }
 
 /// Dispatches that have no records because recording was paused. Only runs of several passes count

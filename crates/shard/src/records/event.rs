@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::cpu::StackId;
 use super::ids::{NodeId, QueueId, StreamId, Timestamp};
+use super::launch_stack::if_present;
 
 /// Something that can be traced.
 #[derive(
@@ -79,6 +81,12 @@ pub enum EventKind<'a> {
         destination: Place,
         bytes: u64,
         stream: Option<StreamId>,
+        /// The stack that asked for it.
+        #[serde(
+            skip_serializing_if = "Option::is_none",
+            deserialize_with = "if_present"
+        )]
+        stack: Option<StackId>,
     },
     /// Freed memory has no node and no size.
     Allocation {

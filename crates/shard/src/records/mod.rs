@@ -7,7 +7,9 @@ mod dispatch;
 mod event;
 mod ids;
 mod kernel;
+mod launch_stack;
 mod notice;
+mod power;
 mod process;
 mod record;
 
@@ -16,6 +18,8 @@ pub use dispatch::*;
 pub use event::*;
 pub use ids::*;
 pub use kernel::*;
+pub use launch_stack::*;
 pub use notice::*;
+pub use power::*;
 pub use process::*;
 pub use record::*;

@@ -11,7 +11,9 @@ use super::dispatch::{Ended, Queued, Skipped};
 use super::event::{Event, Operations};
 use super::ids::{DispatchId, KernelId, LabelId};
 use super::kernel::Kernel;
+use super::launch_stack::LaunchStackRecord;
 use super::notice::Notice;
+use super::power::PowerReading;
 use super::process::{Agent, Library, Process};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ pub enum Record<'a> {
     Resumed(DispatchId),
     /// The process has launched a HIP graph, for the first time.
     LaunchedGraph,
+    LaunchStack(LaunchStackRecord),
+    Power(PowerReading),
 }
 
 impl Record<'_> {
@@ -68,7 +72,9 @@ impl Record<'_> {
             | Self::Begun(_)
             | Self::SkippedInAll(..)
             | Self::Resumed(_)
-            | Self::LaunchedGraph => None,
+            | Self::LaunchedGraph
+            | Self::LaunchStack(_)
+            | Self::Power(_) => None,
         }
     }
 }

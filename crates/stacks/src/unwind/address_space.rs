@@ -11,7 +11,7 @@ use crate::unwind::modules::{ModuleId, Modules, VDSO};
 const ANONYMOUS_PREFIXES: [&[u8]; 3] = [b"//anon", b"/memfd:", b"/dev/zero"];
 
 /// An executable mapping, with the fields of a line of `/proc/PID/maps`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mapping {
     pub addresses: Range<u64>,
     pub file_offset: u64,

@@ -37,6 +37,8 @@ pub enum CodeLocation {
 pub struct Stack {
     /// The innermost first.
     pub frames: Vec<CodeLocation>,
+    /// Each frame's stack pointer.
+    pub pointers: Vec<u64>,
     /// Whether the walk reached the thread's first function.
     pub is_complete: bool,
 }
@@ -117,7 +119,9 @@ impl<M: Memory> Walk<'_, M> {
     /// Adds the frame at `cursor` and its callers. Returns the frame at which the walk got stuck.
     fn extend(&mut self, stack: &mut Stack, mut cursor: Cursor) -> Option<Cursor> {
         while stack.frames.len() < MOST_FRAMES {
-            match self.step(cursor, &mut stack.frames) {
+            let step = self.step(cursor, &mut stack.frames);
+            stack.pointers.resize(stack.frames.len(), cursor.sp);
+            match step {
                 Step::Caller(caller) if self.space.code_at(caller.ip).is_some() => cursor = caller,
                 Step::Caller(_) | Step::Stuck => return Some(cursor),
                 Step::End => {
@@ -260,6 +264,7 @@ impl<M: Memory> Walk<'_, M> {
     /// itself is preferred to the first that works.
     fn search_for_bp(&mut self, stuck: Cursor, stack: &mut Stack) {
         let inner_frames = stack.frames[..stack.frames.len().saturating_sub(1)].to_vec();
+        let inner_pointers = stack.pointers[..inner_frames.len()].to_vec();
         let function = stack
             .frames
             .last()
@@ -285,6 +290,7 @@ impl<M: Memory> Walk<'_, M> {
             }
             let mut attempt = Stack {
                 frames: inner_frames.clone(),
+                pointers: inner_pointers.clone(),
                 is_complete: false,
             };
             self.extend(&mut attempt, Cursor { bp, ..stuck });

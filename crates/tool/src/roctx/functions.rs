@@ -151,9 +151,9 @@ functions! {
     roctxMarkA c"roctxMarkA": fn(message: *const c_char) -> (),
         alone (), then |(), _| ranges::mark(text(message));
     roctxProfilerPause c"roctxProfilerPause": fn(thread: u64) -> c_int,
-        alone 0, then |_, _| ranges::resume_or_pause(false);
+        alone 0, then |_, _| resume_or_pause(false);
     roctxProfilerResume c"roctxProfilerResume": fn(thread: u64) -> c_int,
-        alone 0, then |_, _| ranges::resume_or_pause(true);
+        alone 0, then |_, _| resume_or_pause(true);
     roctxRangePushA c"roctxRangePushA": fn(message: *const c_char) -> c_int,
         alone DEPTH.replace(DEPTH.get() + 1), then |_, _| ranges::push(text(message));
     roctxRangePop c"roctxRangePop": fn() -> c_int,
@@ -163,4 +163,9 @@ functions! {
         then |id, next| ranges::start(range(next, id), text(message));
     roctxRangeStop c"roctxRangeStop": fn(id: u64) -> (),
         alone (), then |(), next| ranges::stop(range(next, id));
+}
+
+fn resume_or_pause(resumes: bool) {
+    ranges::resume_or_pause(resumes);
+    ranges::is_in_region().inspect(|is_open| crate::spawning::tell_of_region(*is_open));
 }

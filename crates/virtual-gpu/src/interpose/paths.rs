@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::device::Device;
 use crate::errno::fail;
-use crate::{config, sysfs};
+use crate::{config, sensors, sysfs};
 
 /// The next definition of a C function, looked up once.
 macro_rules! next {
@@ -25,7 +25,8 @@ macro_rules! next {
     }};
 }
 
-const REDIRECTED: [(&str, &str); 3] = [
+const REDIRECTED: [(&str, &str); 4] = [
+    ("/sys/class/drm/renderD", "renderD"),
     ("/sys/class/kfd/kfd", "kfd"),
     ("/sys/devices/virtual/kfd/kfd", "kfd"),
     ("/sys/module/amdgpu", "amdgpu"),
@@ -106,6 +107,9 @@ fn is_hidden(path: &[u8]) -> bool {
 fn open_device(path: &[u8]) -> Option<c_int> {
     if is_hidden(path) {
         return Some(fail(libc::EPERM));
+    }
+    if let Some(descriptor) = sensors::open(path) {
+        return Some(descriptor);
     }
     Device::at(path).map(|device| {
         if device.exists() {

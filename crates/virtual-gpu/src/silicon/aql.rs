@@ -15,7 +15,7 @@ use super::packet::{
 use super::signal::Signal;
 use super::work::Work;
 use super::{blit, bus, pm4};
-use crate::{clock, config, log};
+use crate::{clock, config, log, sensors};
 
 // Fields of amd_queue_t, relative to its read index.
 const WRITE_INDEX_BEFORE: u64 = 72;
@@ -262,6 +262,7 @@ impl AqlQueue {
         let Some(name) = &running.kernel.name else {
             return;
         };
+        sensors::add_kernel(gpu.index, running.end - running.start);
         let [gx, gy, gz] = running.packet.grid();
         let [wx, wy, wz] = running.packet.workgroup();
         log::line(format_args!(

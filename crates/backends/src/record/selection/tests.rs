@@ -27,6 +27,7 @@ fn queued(dispatch: u64) -> Queued {
         scratch_bytes: 0,
         correlation: 0,
         label: None,
+        stack: None,
     }
 }
 

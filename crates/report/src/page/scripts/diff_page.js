@@ -1,6 +1,7 @@
 // The page of two runs, side by side.
 import { bar, button, element, hint, section, table } from "./dom.js";
-import { duration, figure, isKnown, percent, UNKNOWN } from "./figures.js";
+import { energyOf } from "./energy.js";
+import { duration, figure, isKnown, joules, percent, UNKNOWN } from "./figures.js";
 import { kernelDetails } from "./kernel_details.js";
 import { overTime } from "./run_page.js";
 import { SortedTable } from "./sorted_table.js";
@@ -17,14 +18,15 @@ const sideBySide = (part) => element("div", { class: "sides" }, SIDES.map((side)
 // Two bars on one scale.
 const pairOfBars = (values, most) => element("span", { class: "pair wide" }, values.map((value, side) => bar((value ?? 0) / most, side ? "var(--compute)" : "var(--idle)")));
 
-function timeTable({ times }) {
+function timeTable({ times, energy }) {
   const row = ({ label, before_ns, after_ns, change_percent }) => [
     label,
     figure(duration, before_ns),
     figure(duration, after_ns),
     [pairOfBars([before_ns, after_ns], Math.max(before_ns, after_ns, 1)), figure(signed(percent), change_percent)],
   ];
-  return table("Times of the whole run", ["Part", "Before", "After", "Change"], times.map(row));
+  const ofEnergy = energy ? [["Energy", figure(joules, energy.before_joules), figure(joules, energy.after_joules), figure(signed(percent), energy.change_percent)]] : [];
+  return table("The whole run", ["Part", "Before", "After", "Change"], [...times.map(row), ...ofEnergy]);
 }
 
 function changeSection(data, links) {
@@ -73,8 +75,9 @@ export function diffPage(data) {
     timeTable(data),
     kernels,
     section("findings", "Findings", sideBySide((side) => [verdictOf(data[side]), findingList(data[side], links[side])])),
-    section("time", "Where the time went", sideBySide((side) => [splitOf(data[side], fullWidth), stepsOf(data[side], links[side]), familiesOf(data[side]), copiesAndCalls(data[side])])),
+    section("time", "Where the time went", sideBySide((side) => [splitOf(data[side], fullWidth), stepsOf(data[side], links[side]), familiesOf(data[side]), copiesAndCalls(data[side]), energyOf(data[side])])),
     stacked("timeline", "Timelines", "timeline"),
+    stacked("sources", "GPU time by source", "sources"),
     stacked("stacks", "The host's stacks", "stacks"),
   ];
 }

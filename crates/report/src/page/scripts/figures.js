@@ -28,6 +28,8 @@ export const duration = formatter((time) => scaled(time, TIME_UNITS, ""), (time)
 export const amountOf = (unit) => formatter((value) => scaled(value, PREFIXES, unit), (value) => `${wholeNumber.format(value)} ${unit}`);
 export const bytes = amountOf("B");
 
+export const joules = formatter((value) => (value < 1 ? `${threeDigits.format(value * 1000)} mJ` : scaled(value, PREFIXES, "J")), (value) => `${allDigits.format(value)} J`);
+
 // These take so many for each nanosecond.
 const rateOf = (unit) => (value, isExact) => amountOf(`${unit}/s`)(isKnown(value) ? value * 1e9 : null, isExact);
 export const byteRate = rateOf("B");

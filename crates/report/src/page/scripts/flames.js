@@ -1,8 +1,9 @@
-// The stacks of the host's threads: a flame graph or chart, and the functions that take the most time.
+// A flame graph of stacks. Those of the host's threads also have a flame chart, and a list of the
+// functions that take the most time.
 import { AXIS, drawAxis, penOf, scaleOf, writeWithin } from "./canvas.js";
 import { heat, LABEL_INK, themeColours } from "./colours.js";
 import { bar, button, element, fill, hint, oncePerFrame, table } from "./dom.js";
-import { counted, duration, figure, moment, number, percent, shareOf } from "./figures.js";
+import { duration, figure, moment, percent, shareOf } from "./figures.js";
 import { chartFrames, frameBeside, graphFrames, MOST_LEVELS } from "./frames.js";
 import { followKeys, followPointers } from "./gestures.js";
 import { term } from "./glossary.js";
@@ -14,27 +15,25 @@ const TOP_FUNCTIONS = 10;
 const FOUND = "#d98be6";
 
 export class Flames {
-  constructor(run, stacks, view) {
-    Object.assign(this, { stacks, view, colours: themeColours(), frames: [], picked: null });
+  constructor(stacks, view, isOfGpu) {
+    const key = view.key + (isOfGpu ? "gpu-" : "");
+    Object.assign(this, { stacks, view, isOfGpu, key, colours: themeColours(), frames: [], picked: null });
     this.redraw = oncePerFrame(() => this.draw());
-    const [focus] = recallNumbers(`${view.key}frame`, 1) ?? [];
+    const [focus] = recallNumbers(`${key}frame`, 1) ?? [];
     this.focus = Number.isInteger(focus) && focus > 0 && focus < stacks.nodeCount ? focus : 0;
-    this.whose = this.choice("whose", "Process or thread", this.threadOptions());
+    this.whose = this.choice("whose", "Process or thread", isOfGpu ? [["all", "All"]] : this.threadOptions());
     this.layout = this.choice("layout", "View", [["graph", "Flame graph"], ["chart", "Flame chart, by time"]]);
     this.sides = this.choice("sides", "Time", [["both", "On and off the CPU"], ["on", "On the CPU"], ["off", "Off the CPU"]]);
+    if (isOfGpu) this.sides.value = "on";
     this.wanted = element("input", { name: "find", type: "search", placeholder: "Search functions", "aria-label": "Search functions", oninput: this.redraw });
-    this.wanted.value = recall(`${view.key}find`) ?? "";
+    this.wanted.value = recall(`${key}find`) ?? "";
     this.canvas = element("canvas");
-    const label = "Stacks. The arrow keys pick frames, Enter zooms to one, and Escape zooms out.";
+    const label = `${isOfGpu ? "Launch stacks" : "Stacks"}. The arrow keys pick frames, Enter zooms to one, and Escape zooms out.`;
     this.scroller = element("div", { class: "lanes flames", tabindex: 0, role: "application", "aria-label": label }, this.canvas);
     [this.total, this.panel, this.functions] = [hint(), element("pre", { class: "picked", role: "status" }), element("div", { class: "functions" })];
     this.total.classList.add("flame-total");
-    const { host, sampled } = run;
-    const guide = hint(
-      `Callers are above what they call. Orange is on the CPU, and blue off it. There are ${counted(host.stacks, "stack")}; ${number(host.truncated)} are truncated, and ${number(host.lost)} were lost.`,
-      sampled.is_aggregated && " There is too much to show, so small stacks count for their callers.",
-    );
-    this.elements = [guide, element("div", { class: "tools" }, this.whose, this.layout, this.sides, this.wanted), this.total, this.scroller, this.panel, this.functions];
+    const choices = !isOfGpu && [this.whose, this.layout, this.sides];
+    this.elements = [element("div", { class: "tools" }, choices, this.wanted), this.total, this.scroller, this.panel, this.functions];
 
     view.listeners.push(this.redraw);
     new ResizeObserver(this.redraw).observe(this.scroller);
@@ -45,7 +44,7 @@ export class Flames {
   }
 
   choice(name, label, options) {
-    const key = this.view.key + name;
+    const key = this.key + name;
     const onchange = () => {
       remember(key, select.selectedIndex > 0 ? select.value : null);
       this.zoomTo(0);
@@ -92,6 +91,7 @@ export class Flames {
     const name = this.stacks.nameOf(node);
     if (span) return [name, `${duration(span[1] - span[0])} at ${moment(span[0], this.scale.perPixel)}`];
     const { own, on, all } = this.totals;
+    if (this.isOfGpu) return [name, `${duration(all[node])} of GPU time (${percent(shareOf(all[node], all[0]))})`];
     const sides = `${duration(on[node])} on the CPU, ${duration(Math.max(all[node] - on[node], 0))} off it`;
     return [name, `${duration(all[node])} (${percent(shareOf(all[node], all[0]))}), ${duration(own[node])} of it self time`, sides];
   }
@@ -110,7 +110,7 @@ export class Flames {
 
   zoomTo(node) {
     this.focus = node;
-    remember(`${this.view.key}frame`, node || null);
+    remember(`${this.key}frame`, node || null);
     this.redraw();
   }
 
@@ -127,7 +127,7 @@ export class Flames {
     const wanted = this.wanted.value.toLowerCase();
     const matches = stacks.sampled.functions.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
     const isFound = (node) => matches[stacks.functionOf(node)];
-    remember(`${this.view.key}find`, this.wanted.value);
+    remember(`${this.key}find`, this.wanted.value);
 
     const pen = penOf(this.canvas, scale.right, AXIS * isChart + FRAME * (1 + this.frames.reduce((most, frame) => Math.max(most, frame.level), 2)));
     if (isChart) drawAxis(pen, scale, colours);
@@ -154,6 +154,7 @@ export class Flames {
     const text = this.picked ? this.linesOf(this.picked).join("\n") : "Pick a frame to zoom in, and one above it to zoom out.";
     if (text !== this.panel.textContent) this.panel.textContent = text;
 
+    if (this.isOfGpu) return;
     const top = this.stacks.topFunctions(this.totals, TOP_FUNCTIONS);
     if (JSON.stringify(top) === this.listed) return;
     this.listed = JSON.stringify(top);

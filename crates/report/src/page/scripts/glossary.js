@@ -35,6 +35,7 @@ export const MEANINGS = {
   FLOP: "One addition or multiplication of floating-point numbers.",
   Roofline: "The most arithmetic that a GPU can do at each number of FLOPs per byte. Under the slope bytes are the limit, and under the flat roof arithmetic is.",
   Clock: "The speed of the compute units. A GPU lowers it to stay within its power limit.",
+  Throttled: "The time in kernels in which the GPU lowered its clock, to stay within its limits of power or heat.",
   Counter: "A number that the hardware counts while a kernel runs.",
   "Self time": "The time in a function itself, without the functions that it calls.",
 };

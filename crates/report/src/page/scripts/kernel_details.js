@@ -6,6 +6,7 @@ import { term } from "./glossary.js";
 import { fact, limitsOf } from "./limits.js";
 import { memoryChart } from "./memory_chart.js";
 import { roofline } from "./roofline.js";
+import { siteTable } from "./sites.js";
 
 export const gridLabel = (grid) => (isKnown(grid?.workgroups) ? `${number(grid.workgroups)} \u00d7 ${number(grid.workgroup_size)}` : UNKNOWN);
 
@@ -63,6 +64,7 @@ export function kernelDetails(run, index) {
     limitsOf(kernel),
     advice,
     figures && charts(memoryChart(figures), figures.roofline && roofline(figures.roofline)),
+    siteTable("The lines that launch it", kernel.launch_sites, kernel.total_ns, kernel.site_count),
     gridTable(kernel),
     resources(kernel),
     charts(histogram(kernel), (run.occupancy_curves[kernel.curves] ?? []).map((curve) => occupancyChart(curve, kernel))),

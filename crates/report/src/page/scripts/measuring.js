@@ -4,6 +4,7 @@ import { counted, duration, moment, number, percent, shareOf } from "./figures.j
 import { VALUE } from "./rows.js";
 
 const LISTED = 3;
+const DEEPEST_LAUNCH = 300;
 const LISTED_IN_SPAN = 8;
 const NOUNS = { markers: "range", calls: "call", queue: "kernel", copies: "copy", gpu: "stretch" };
 const PLURALS = { copy: "copies", stretch: "stretches" };
@@ -35,8 +36,8 @@ export function totalsIn(lanes, from, to) {
 }
 
 export class Measurer {
-  constructor(run, lanes, stacks) {
-    Object.assign(this, { run, lanes, stacks });
+  constructor(run, lanes, stacks, launchStacks) {
+    Object.assign(this, { run, lanes, stacks, launchStacks });
   }
 
   // The digits follow the zoom, and are enough to tell the thing from its neighbour.
@@ -55,10 +56,15 @@ export class Measurer {
       return [`${state} for ${when}, ${running % 100 ? "mostly in" : "in"}:`, ...this.stacks.linesOf(boxes.field(index, NODE))];
     }
     const [count, name] = [boxes.field(index, COUNT), nameOf(this.run, boxes.field(index, NAME))];
-    if (count === 1) return [kind === "gpu" ? `${row.name} is at work` : name, when];
+    if (count === 1) return [kind === "gpu" ? `${row.name} is at work` : name, when, ...this.launchedFrom(row.stacks?.[index])];
     const busy = percent(shareOf(boxes.field(index, BUSY), boxes.field(index, 1)));
     const what = `${counted(count, NOUNS[kind], PLURALS[NOUNS[kind]])} combined, ${busy} busy`;
     return [kind === "gpu" ? what : `${what}, mostly ${name}`, when];
+  }
+
+  // The node is the work's own, and its callers are the stack.
+  launchedFrom(node) {
+    return node > 0 ? ["Launched from:", ...this.launchStacks.linesOf(this.launchStacks.callerOf(node), DEEPEST_LAUNCH)] : [];
   }
 
   thread({ thread }, span) {

@@ -8,7 +8,7 @@ export const [VALUE, SERIES_FIELDS] = [2, 3];
 function seriesRow({ name, gpu, points }) {
   const numbers = points.flatMap(([start, length, value], index) => [start - (points[index - 1]?.[0] ?? 0), length, value]);
   const top = points.reduce((most, [, , value]) => Math.max(most, value), 0);
-  return { kind: "series", group: `Counters of ${gpu}`, label: name, height: HIGH, top, boxes: new Boxes(numbers, SERIES_FIELDS) };
+  return { kind: "series", group: `Samples of ${gpu}`, label: name, height: HIGH, top, boxes: new Boxes(numbers, SERIES_FIELDS) };
 }
 
 export function rowsOf(run, stacks) {

@@ -1,32 +1,43 @@
 // The page of one run.
-import { section } from "./dom.js";
+import { hint, section } from "./dom.js";
+import { counted, number } from "./figures.js";
 import { Flames } from "./flames.js";
 import { kernelSection } from "./kernel_table.js";
+import { launchStacksOf, sourcesOf } from "./sources.js";
 import { Stacks } from "./stacks.js";
 import { findingSection, verdictOf } from "./summary.js";
 import { timeSection } from "./time_split.js";
 import { timelineOf } from "./timeline_section.js";
 import { View } from "./view.js";
 
-// A run's timeline and its stacks, which share one view. Either may be `null`. `key` begins the
-// names under which the address keeps their state.
+function hostGuide({ host, sampled }) {
+  return hint(
+    `Callers are above what they call. Orange is on the CPU, and blue off it. There are ${counted(host.stacks, "stack")}; ${number(host.truncated)} are truncated, and ${number(host.lost)} were lost.`,
+    sampled.is_aggregated && " There is too much to show, so small stacks count for their callers.",
+  );
+}
+
+// A run's timeline, its sources and the host's stacks, which share one view. Each may be missing.
+// `key` begins the names under which the address keeps their state.
 export function overTime(run, links, key) {
-  const stacks = new Stacks(run.sampled);
+  const [stacks, launchStacks] = [new Stacks(run.sampled), launchStacksOf(run)];
   const view = new View(run.timeline, key);
-  const flames = stacks.threads.length > 0 ? new Flames(run, stacks, view) : null;
+  const flames = stacks.threads.length > 0 ? new Flames(stacks, view, false) : null;
   links.showThread = (row) => flames.showThread(row);
-  return { timeline: timelineOf(run, stacks, view, links), stacks: flames?.elements };
+  links.launchStacks = launchStacks;
+  return { timeline: timelineOf(run, stacks, view, links), sources: launchStacks && sourcesOf(run, launchStacks, view), stacks: flames && [hostGuide(run), flames.elements] };
 }
 
 export function runPage(run) {
   const links = {};
   const kernels = kernelSection(run, links);
-  const { timeline, stacks } = overTime(run, links, "");
+  const { timeline, sources, stacks } = overTime(run, links, "");
   return [
     verdictOf(run),
     findingSection(run, links),
     timeSection(run, links),
     timeline && section("timeline", "Timeline", timeline),
+    sources && section("sources", "GPU time by source", sources),
     kernels,
     stacks && section("stacks", "The host's stacks", stacks),
   ];

@@ -30,9 +30,9 @@ export class Stacks {
   }
 
   // The innermost function comes first.
-  linesOf(node) {
+  linesOf(node, most = DEEPEST_IN_TEXT) {
     const names = this.pathOf(node).reverse().map((at) => `  ${this.nameOf(at)}`);
-    return names.length > DEEPEST_IN_TEXT ? [...names.slice(0, DEEPEST_IN_TEXT), "  \u2026"] : names;
+    return names.length > most ? [...names.slice(0, most), "  \u2026"] : names;
   }
 
   // Calls `add` with each of a thread's nodes, and its own time on and off the CPU. Without a

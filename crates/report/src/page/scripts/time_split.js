@@ -1,7 +1,8 @@
 // Where the time went: the parts of each GPU's time, the steps, the families, copies and calls.
 import { swatch } from "./colours.js";
 import { bar, button, element, hint, section, table } from "./dom.js";
-import { byteRate, bytes, counted, duration, figure, isKnown, number, percent, shareOf } from "./figures.js";
+import { energyOf } from "./energy.js";
+import { byteRate, bytes, counted, duration, figure, isKnown, joules, number, percent, shareOf } from "./figures.js";
 import { term } from "./glossary.js";
 
 const PARTS = [
@@ -44,9 +45,10 @@ export function stepsOf(run, links) {
       figure(percent, isKnown(loop.step_idle_ns) ? shareOf(loop.step_idle_ns, loop.step_ns) : null),
       figure(duration, loop.first_step_ns),
       figure(duration, loop.slowest_step_ns),
+      ...(run.energy ? [figure(joules, loop.step_joules)] : []),
     ];
   };
-  const headers = ["Loop", "Steps", term("Step", "Each"), term("Idle"), "First", "Slowest"];
+  const headers = ["Loop", "Steps", term("Step", "Each"), term("Idle"), "First", "Slowest", ...(run.energy ? ["Energy of each"] : [])];
   return [table("Steps", headers, loops.slice(0, SHOWN_LOOPS).map(row)), loops.length > SHOWN_LOOPS && hint(`${number(loops.length - SHOWN_LOOPS)} more loops are left out.`)];
 }
 
@@ -66,5 +68,5 @@ export function copiesAndCalls(run) {
 
 export function timeSection(run, links) {
   if (run.kernel_time_ns === 0 && run.gpus.length === 0 && run.calls.length === 0) return null;
-  return section("time", "Where the time went", splitOf(run), stepsOf(run, links), element("div", { class: "side-by-side" }, familiesOf(run), copiesAndCalls(run)));
+  return section("time", "Where the time went", splitOf(run), stepsOf(run, links), element("div", { class: "side-by-side" }, familiesOf(run), copiesAndCalls(run)), energyOf(run));
 }

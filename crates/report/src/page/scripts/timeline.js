@@ -12,6 +12,7 @@ import { recallNumbers, remember } from "./state.js";
 import { drawTimeline } from "./timeline_drawing.js";
 
 const TALLEST = 480;
+const LINES_IN_TIP = 16;
 // How many pixels a mouse and a finger may miss a box by.
 const [MOUSE_SLACK, FINGER_SLACK] = [2, 10];
 
@@ -20,7 +21,7 @@ export const labelWidth = (width) => Math.min(220, Math.round(0.3 * width));
 export class Timeline {
   constructor(run, stacks, view, links) {
     Object.assign(this, { run, stacks, view, links, colours: themeColours(), ...rowsOf(run, stacks) });
-    this.measurer = new Measurer(run, this.lanes, stacks);
+    this.measurer = new Measurer(run, this.lanes, stacks, links.launchStacks);
     this.redraw = oncePerFrame(() => this.draw());
     const [row, time, index] = recallNumbers(`${view.key}pick`, 3) ?? [];
     const boxes = this.rows[row]?.boxes;
@@ -82,7 +83,7 @@ export class Timeline {
     return {
       describe: (x, y) => {
         const pick = this.pickUnder(x, y, MOUSE_SLACK);
-        return pick && this.linesOf(pick);
+        return pick && this.linesOf(pick).slice(0, LINES_IN_TIP);
       },
       click: (x, y, isTouch) => {
         view.measure(null);
@@ -199,7 +200,7 @@ export class Timeline {
       kernel !== null && kernel !== chosen && button("Mark all its calls", () => this.choose(picked.row.boxes.field(picked.index, NAME))),
       button("Clear", () => this.clear()),
     ];
-    fill(this.panel, text ? [element("pre", {}, text), element("div", { class: "tools" }, buttons)] : element("span", { class: "faint" }, "Pick a box or a gap, or measure a span."));
+    fill(this.panel, text ? [element("pre", { tabindex: 0 }, text), element("div", { class: "tools" }, buttons)] : element("span", { class: "faint" }, "Pick a box or a gap, or measure a span."));
   }
 
   draw() {

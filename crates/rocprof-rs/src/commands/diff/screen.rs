@@ -1,8 +1,8 @@
 //! The comparison as text.
 
 use report::KernelMetrics;
-use report::diff::{Change, Diff, TimeChange};
-use report::units::{duration, figure, percent};
+use report::diff::{Change, Diff, EnergyChange, TimeChange};
+use report::units::{duration, energy, figure, percent};
 
 use super::properties::{EARLY_PROPERTIES, LATE_PROPERTIES, Property};
 use crate::terminal::table::{self, or_dash};
@@ -40,7 +40,12 @@ pub fn render(diff: &Diff, width: usize) -> String {
         duration(diff.after_ns as f64),
         signed_percent(diff.percent),
         diff.verdict.word().replace('_', " "),
-        String::from_iter(diff.times.iter().map(time_line)),
+        String::from_iter(
+            diff.times
+                .iter()
+                .map(time_line)
+                .chain(diff.energy.iter().map(energy_line))
+        ),
         lines.next().unwrap_or_default()
     );
     for (line, differences) in lines.zip(shown.iter().map(differences)) {
@@ -66,6 +71,14 @@ fn time_line(time: &TimeChange) -> String {
         "{}: {before} -> {after}{}\n",
         time.label,
         change.unwrap_or_default()
+    )
+}
+
+fn energy_line(change: &EnergyChange) -> String {
+    let [before, after] = [change.before_joules, change.after_joules].map(energy);
+    format!(
+        "Energy: {before} -> {after} ({})\n",
+        signed_percent(change.percent)
     )
 }
 

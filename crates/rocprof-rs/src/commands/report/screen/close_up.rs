@@ -1,12 +1,13 @@
 //! All that is known of one kernel.
 
 use report::units::{amount, duration, percent, rate};
-use report::{Figures, KernelMetrics, Level};
+use report::{Figures, KernelMetrics, Level, SiteMetrics};
 
 use crate::terminal::table::{self, or_dash};
 
 /// A name can have a million characters.
 const LONGEST_NAME: usize = 1000;
+const SHOWN_SITES: usize = 5;
 
 fn share(value: f64) -> String {
     percent(value, 100.0)
@@ -24,6 +25,9 @@ pub fn render(kernel: &KernelMetrics) -> String {
     let mut text =
         console::truncate_str(&kernel.name, LONGEST_NAME, "...").replace('\n', " ") + "\n";
     text += &times(kernel);
+    let sites = kernel.launch_sites.iter().take(SHOWN_SITES);
+    let site = |it: &SiteMetrics| Some(format!("{} for {}", it.site, duration(it.total_ns as f64)));
+    text += &line("Launched from", sites.map(site));
     let limiter = kernel.limiter.as_ref().filter(|it| *it != "none");
     let limiter = limiter.map(|it| format!("limited by {it}"));
     let waves = kernel.occupancy.zip(kernel.max_occupancy);

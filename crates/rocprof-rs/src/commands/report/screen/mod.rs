@@ -2,7 +2,9 @@
 
 mod close_up;
 mod counters;
+mod energy;
 mod kernels;
+mod sources;
 mod time;
 mod unshown;
 mod whole;

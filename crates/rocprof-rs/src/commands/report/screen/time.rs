@@ -145,6 +145,11 @@ fn describe(found: &LoopMetrics, first_loop: Option<&LoopMetrics>) -> String {
     };
     let step = found.step_ns.max(1) as f64;
     text += &format!(", {} each", duration(step));
+    text.extend(
+        found
+            .step_joules
+            .map(|it| format!(", {} each", report::units::energy(it))),
+    );
     // Loops of one shape are likely variants that are being compared.
     let shape = |it: &LoopMetrics| (it.steps, it.kernels_per_step);
     if let Some(first) = first_loop.filter(|first| shape(first) == shape(found)) {

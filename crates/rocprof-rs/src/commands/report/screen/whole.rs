@@ -3,7 +3,7 @@
 use report::Report;
 use report::units::{duration, percent};
 
-use super::{close_up, counters, kernels, time, unshown};
+use super::{close_up, counters, energy, kernels, sources, time, unshown};
 use crate::merging::{counter_table, host_table};
 
 const SHOWN_FINDINGS: usize = 6;
@@ -22,12 +22,14 @@ pub fn render(report: &Report, width: usize) -> String {
         time::split(metrics, width),
         time::details(metrics),
         kernels::table(metrics, width, is_close_up),
+        sources::table(metrics, width),
         counters::values(metrics, report.is_of_chosen_kernels && is_close_up),
         counters::limits(metrics, width),
     ];
     if is_close_up {
         parts.extend(metrics.kernels.iter().map(close_up::render));
     }
+    parts.extend(metrics.energy.as_ref().map(|it| energy::tables(it, width)));
     parts.push(counter_table::of_intervals(&metrics.counter_samples));
     parts.extend(
         metrics

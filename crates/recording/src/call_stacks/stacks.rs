@@ -1,10 +1,13 @@
-//! A CPU profile's stacks, and the names of their frames.
+//! The stacks of one shard, and the names of their frames.
 
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
+use shard::PYTHON_MODULE;
 use shard::cpu::{Location, LocationId, StackId, TextId};
 
+/// Stands for the module of a frame in an installed Python package.
+pub(crate) const PYTHON_PACKAGE: &str = "[python package]";
 const UNKNOWN: &str = "[unknown]";
 /// Libraries that a program calls in order to wait or to launch. What matters is which call, and
 /// from where.
@@ -25,10 +28,10 @@ const RUNTIMES: [&str; 12] = [
 
 #[derive(Default)]
 pub struct Stacks {
-    pub(super) texts: FxHashMap<TextId, String>,
-    pub(super) locations: FxHashMap<LocationId, Location>,
+    pub(crate) texts: FxHashMap<TextId, String>,
+    pub(crate) locations: FxHashMap<LocationId, Location>,
     /// Each stack's calling stack, and its innermost address.
-    pub(super) links: FxHashMap<StackId, (Option<StackId>, LocationId)>,
+    pub(crate) links: FxHashMap<StackId, (Option<StackId>, LocationId)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,6 +65,16 @@ impl Frame<'_> {
         file_name(self.module.unwrap_or_default())
     }
 
+    pub fn is_python(&self) -> bool {
+        matches!(self.module, Some(PYTHON_MODULE | PYTHON_PACKAGE))
+    }
+
+    /// A name for the frame, with its line if that is known.
+    pub fn with_line(&self, name: &str) -> String {
+        self.line()
+            .map_or_else(|| name.to_owned(), |line| format!("{name} ({line})"))
+    }
+
     /// Such as `main.cpp:12`.
     pub fn line(&self) -> Option<String> {
         self.source
@@ -69,7 +82,7 @@ impl Frame<'_> {
     }
 }
 
-pub(super) fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -79,7 +92,7 @@ impl Stacks {
     }
 
     /// The frames of a stack's innermost address, and the stack that called them.
-    pub(super) fn innermost(&self, stack: StackId) -> (Vec<Frame<'_>>, Option<StackId>) {
+    pub(crate) fn innermost(&self, stack: StackId) -> (Vec<Frame<'_>>, Option<StackId>) {
         let link = self.links.get(&stack);
         let frames = link
             .and_then(|(_, id)| self.locations.get(id))
@@ -147,12 +160,7 @@ impl Stacks {
                 .iter()
                 .any(|name| frame.module_name().starts_with(name))
         };
-        let describe = |frame: &Frame| {
-            let name = codeobj::abbreviate(frame.function, 80);
-            frame
-                .line()
-                .map_or(name.clone(), |line| format!("{name} ({line})"))
-        };
+        let describe = |frame: &Frame| frame.with_line(&codeobj::abbreviate(frame.function, 80));
         let own = real.iter().position(is_own);
         let called = real
             .get(own.unwrap_or(0).saturating_sub(1))
@@ -161,7 +169,7 @@ impl Stacks {
         // An interpreter's own functions say little.
         let scripted = real
             .iter()
-            .position(|frame| frame.function.starts_with("py::"));
+            .position(|frame| frame.is_python() || frame.function.starts_with("py::"));
         match scripted.or(own) {
             Some(0) => describe(real[0]),
             Some(index) => format!(

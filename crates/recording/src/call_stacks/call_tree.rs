@@ -7,6 +7,7 @@ use super::stacks::Stacks;
 
 /// Calls by function name, of any number of shards. Node 0 is the root, and each node comes after
 /// its caller.
+#[derive(Clone)]
 pub struct CallTree {
     pub functions: Vec<String>,
     /// Each node's calling node, and the index of its function.
@@ -47,7 +48,8 @@ impl CallTree {
         nodes
     }
 
-    fn call(&mut self, caller: u32, name: &str) -> u32 {
+    /// The node of a function that `caller` calls.
+    pub fn call(&mut self, caller: u32, name: &str) -> u32 {
         let function = self.function_numbers.get(name).copied().unwrap_or_else(|| {
             self.functions.push(name.to_owned());
             *self

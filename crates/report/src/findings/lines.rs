@@ -1,0 +1,97 @@
+//! Giving each finding the user's line that it is most about.
+
+use names::Family;
+use recording::call_stacks::LaunchSite;
+
+use super::finding::Finding;
+use crate::metrics::{GapCause, KernelMetrics, Metrics, TINY_KERNEL, longest};
+use crate::profile::Profile;
+use crate::units::counted;
+
+pub fn add_line(finding: &mut Finding, profile: &Profile, run: &Metrics) {
+    let Some((site, sentence)) = line_of(finding, profile, run) else {
+        return;
+    };
+    finding.evidence += &format!(" {sentence}.");
+    finding.site = Some(site.clone());
+}
+
+fn with_operator(site: &LaunchSite) -> String {
+    match site
+        .operator
+        .as_ref()
+        .filter(|operator| **operator != site.function)
+    {
+        Some(operator) => format!("{site}, through {operator}"),
+        None => site.to_string(),
+    }
+}
+
+fn of_kernel<'a>(kernel: &'a KernelMetrics, subject: &str) -> Option<(&'a LaunchSite, String)> {
+    let (main, others) = kernel.launch_sites.split_first()?;
+    let mut sentence = format!("{subject} is launched from {}", with_operator(&main.site));
+    if !others.is_empty() {
+        sentence += &format!(
+            ", and from {}",
+            counted(others.len() as u64, "other line", "other lines")
+        );
+    }
+    Some((&main.site, sentence))
+}
+
+fn line_of<'a>(
+    finding: &Finding,
+    profile: &'a Profile,
+    run: &'a Metrics,
+) -> Option<(&'a LaunchSite, String)> {
+    let said = |start: &str, site: &'a LaunchSite| {
+        Some((site, format!("{start} {}", with_operator(site))))
+    };
+    let after_gaps = |wanted: GapCause| {
+        let ends = run.gaps().flat_map(|gaps| &gaps.ended_by);
+        let own = ends.filter(|((cause, _), _)| *cause == wanted);
+        let site = longest(own.map(|((_, site), time)| (*site, *time)))?;
+        said(
+            "The GPU waits longest for the launches from",
+            &profile.sources.sites[site],
+        )
+    };
+    let top = |kernel: Option<&'a KernelMetrics>| of_kernel(kernel?, &kernel?.short_name);
+    match (finding.kernel, finding.kind) {
+        (Some(place), _) => of_kernel(&run.kernels[place], "It"),
+        (_, "startup") => after_gaps(GapCause::Startup),
+        (_, "host_work" | "host_bound") => after_gaps(GapCause::HostWork),
+        (_, "api_time") => after_gaps(GapCause::Call),
+        (_, "synchronisation") => after_gaps(GapCause::Wait),
+        (_, "launch_bound") => after_gaps(GapCause::Launching),
+        (_, "tiny_kernels") => {
+            let lines = run.kernels.iter().flat_map(|kernel| &kernel.launch_sites);
+            let tiny = lines.filter(|line| line.total_ns < TINY_KERNEL * line.calls);
+            said(
+                "The most come from",
+                longest(tiny.map(|line| (&line.site, line.calls)))?,
+            )
+        }
+        (_, "copies") => {
+            let copying = run
+                .sources
+                .iter()
+                .filter(|it| it.copies_ns > 0)
+                .max_by_key(|it| it.copies_ns);
+            let by_kernel = || {
+                run.kernels
+                    .iter()
+                    .find(|it| it.name.starts_with("__amd_rocclr_copy"))
+            };
+            match copying {
+                Some(source) => said("The longest copies come from", &source.all.site),
+                None => top(by_kernel()),
+            }
+        }
+        (_, "communication" | "late_rank") => top(run
+            .kernels
+            .iter()
+            .find(|it| it.family == Family::Collective)),
+        _ => top(run.top_computing_kernel()),
+    }
+}
