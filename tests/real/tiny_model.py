@@ -19,7 +19,7 @@ square, wide = (WIDTH, WIDTH), (HIDDEN, WIDTH)
 matrices = {"token_embd": (WORDS, WIDTH), "output": (WORDS, WIDTH)}
 norms = ["output_norm"]
 for layer in range(LAYERS):
-    shapes = dict(attn_q=square, attn_k=square, attn_v=square, attn_output=square, ffn_gate=wide, ffn_up=wide, ffn_down=wide[::-1])
+    shapes = {"attn_q": square, "attn_k": square, "attn_v": square, "attn_output": square, "ffn_gate": wide, "ffn_up": wide, "ffn_down": wide[::-1]}
     matrices |= {f"blk.{layer}.{name}": shape for name, shape in shapes.items()}
     norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]
 
