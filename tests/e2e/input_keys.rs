@@ -18,7 +18,7 @@ tests! {
 const NO_KEYS: [&str; 5] = ["help", "version", "input", "list-avail", "pmc"];
 
 /// A value for each flag that takes one.
-const VALUES: [(&str, &str); 29] = [
+const VALUES: [(&str, &str); 30] = [
     ("profile-mpi-ranks", "1"),
     ("preset", "lds"),
     ("replay-mode", "application"),
@@ -31,6 +31,7 @@ const VALUES: [(&str, &str); 29] = [
     ("roctx-include", "step"),
     ("collection-period", "0:1:1"),
     ("collection-period-unit", "min"),
+    ("power", "5"),
     ("cpu-frequency", "99"),
     ("cpu-event", "page-faults"),
     ("output-directory", "elsewhere"),
