@@ -16,7 +16,10 @@ function overlappingLabels() {
   const boxesOf = (node) => {
     const range = document.createRange();
     range.selectNode(node);
-    return [...range.getClientRects()].map(({ left, right, top, bottom }) => ({ text: node.data, left, right, top, bottom }));
+    // A listing shows only what is scrolled into it.
+    const shown = node.parentElement.closest(".code")?.getBoundingClientRect() ?? { top: -Infinity, bottom: Infinity };
+    const clip = ({ left, right, top, bottom }) => ({ text: node.data, left, right, top: Math.max(top, shown.top), bottom: Math.min(bottom, shown.bottom) });
+    return [...range.getClientRects()].map(clip).filter(({ top, bottom }) => top < bottom);
   };
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const inDocument = [];

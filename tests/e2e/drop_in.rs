@@ -223,10 +223,6 @@ fn a_link_called_rocprofv3_takes_its_variables_and_needless_flags(case: &Case) -
 fn features_that_we_lack_are_refused_by_name(case: &Case) -> Result<()> {
     for (flags, feature) in [
         ("--att", "thread trace"),
-        (
-            "--pc-sampling-beta-enabled --pc-sampling-unit time --pc-sampling-interval 1",
-            "PC sampling",
-        ),
         ("-p 1234", "attaching"),
         ("--spm SQ_WAVES", "SPM"),
         ("-f csv otf2", "OTF2"),

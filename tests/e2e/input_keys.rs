@@ -18,7 +18,7 @@ tests! {
 const NO_KEYS: [&str; 5] = ["help", "version", "input", "list-avail", "pmc"];
 
 /// A value for each flag that takes one.
-const VALUES: [(&str, &str); 30] = [
+const VALUES: [(&str, &str); 33] = [
     ("profile-mpi-ranks", "1"),
     ("preset", "lds"),
     ("replay-mode", "application"),
@@ -32,6 +32,9 @@ const VALUES: [(&str, &str); 30] = [
     ("collection-period", "0:1:1"),
     ("collection-period-unit", "min"),
     ("power", "5"),
+    ("pc-sampling-method", "host_trap"),
+    ("pc-sampling-unit", "time"),
+    ("pc-sampling-interval", "4096"),
     ("cpu-frequency", "99"),
     ("cpu-event", "page-faults"),
     ("output-directory", "elsewhere"),
@@ -61,6 +64,7 @@ fn companions(flag: &str) -> &'static str {
         "extra-counters" | "skip-unknown-counters" => "--dry-run --pmc SQ_WAVES TWICE",
         "collection-period-unit" => "-P 0:1:1",
         "cpu-frequency" => "--cpu-sample",
+        "pc-sampling-interval" => "--pc-sampling-unit cycles",
         _ if flag.ends_with("regex")
             || ["pmc-interval", "kernel-iteration-range", "roctx-include"].contains(&flag) =>
         {
@@ -88,6 +92,7 @@ fn outcome(case: &Case, flags: &str) -> Result<String> {
     let finished = command
         .args([script, merging])
         .envs([("FLUX_JOB_SIZE", "1"), ("FLUX_TASK_RANK", "0")])
+        .env("VIRTUAL_GPU_PC_SAMPLING", "1.5")
         .finish()?;
     let text = format!(
         "{}\n{}{}",

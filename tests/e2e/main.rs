@@ -49,6 +49,7 @@ mod merging;
 mod metrics;
 mod multiplexing;
 mod passes;
+mod pc_sampling;
 mod power;
 mod presets;
 mod processes;

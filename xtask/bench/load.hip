@@ -15,6 +15,9 @@
 
 __global__ void empty(int) {}
 
+// On the virtual GPU, a launch of this takes about a millisecond.
+__global__ void gather(float* out, const int* index) { out[threadIdx.x] = out[index[threadIdx.x]] * 3; }
+
 static double now() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
@@ -87,6 +90,7 @@ int main(int, char** argv) {
   double start = now();
   if (kind == "launches") launch(count, nullptr);
   if (kind == "deep") from_deep(count);
+  for (long i = 0; kind == "long" && i < count; i++) gather<<<600'000, 256>>>(nullptr, nullptr);
   if (kind == "threads") from_threads(count);
   if (kind == "compute") compute(count);
   if (kind == "graph") replay(count);

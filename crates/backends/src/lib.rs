@@ -10,7 +10,7 @@
 //! |---|---|---|
 //! | 9 | `attach`, `event_sets` | The entry points of the two libraries |
 //! | 8 | `hsa`, `sdk` | The two backends, which record dispatches |
-//! | 7 | `ring` | Keeping a hardware ring from overflowing |
+//! | 7 | `ring`, `pc_sampling` | Keeping a hardware ring from overflowing; sampling inside kernels |
 //! | 6 | `device`, `trace` | Counting a whole GPU; tracing copies and memory |
 //! | 5 | `runtime` | ROCr's functions, GPUs and queues |
 //! | 4 | `api` | The wrappers in HIP's and HSA's function tables |
@@ -26,6 +26,7 @@ mod device;
 pub mod event_sets;
 mod hsa;
 mod launch_stacks;
+mod pc_sampling;
 mod process;
 mod record;
 mod ring;

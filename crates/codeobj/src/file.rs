@@ -35,8 +35,21 @@ pub fn kernels_in(
     bytes: &[u8],
     only: Option<&str>,
 ) -> Result<(Vec<FileKernel>, BTreeSet<String>), FileError> {
+    visit_code_objects(bytes, only, &mut |_, _| {})
+}
+
+/// Is given a code object, and its kernels.
+type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[FileKernel]);
+
+/// Like [`kernels_in`], and shows `visit` each code object that has such kernels.
+pub fn visit_code_objects(
+    bytes: &[u8],
+    only: Option<&str>,
+    visit: Visitor,
+) -> Result<(Vec<FileKernel>, BTreeSet<String>), FileError> {
     let mut search = Search {
         only,
+        visit,
         kernels: Vec::new(),
         targets: BTreeSet::new(),
         has_bitcode: false,
@@ -55,6 +68,7 @@ pub fn kernels_in(
 /// What has been found in a file so far.
 struct Search<'a> {
     only: Option<&'a str>,
+    visit: Visitor<'a>,
     kernels: Vec<FileKernel>,
     targets: BTreeSet<String>,
     has_bitcode: bool,
@@ -104,20 +118,24 @@ impl Search<'_> {
             if id.is_empty() {
                 self.add_code_object(entry)?;
             } else if let Some(target) = target_in(id).filter(|target| self.note_target(target)) {
-                self.kernels
-                    .extend(kernels_of_code_object(entry, Some(target))?);
+                self.add_kernels(entry, kernels_of_code_object(entry, Some(target))?);
             }
             Ok(())
         })
     }
 
     fn add_code_object(&mut self, bytes: &[u8]) -> Result<(), FileError> {
-        for kernel in kernels_of_code_object(bytes, None)? {
-            if self.note_target(&kernel.target) {
-                self.kernels.push(kernel);
-            }
-        }
+        let mut kernels = kernels_of_code_object(bytes, None)?;
+        kernels.retain(|kernel| self.note_target(&kernel.target));
+        self.add_kernels(bytes, kernels);
         Ok(())
+    }
+
+    fn add_kernels(&mut self, code_object: &[u8], kernels: Vec<FileKernel>) {
+        if !kernels.is_empty() {
+            (self.visit)(code_object, &kernels);
+        }
+        self.kernels.extend(kernels);
     }
 
     /// Notes that the file has this target, and returns whether its kernels are wanted.

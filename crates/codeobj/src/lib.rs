@@ -6,6 +6,7 @@ mod bytes;
 mod descriptor;
 mod error;
 mod file;
+mod functions;
 mod image;
 mod metadata;
 mod names;
@@ -18,7 +19,8 @@ mod vgpr_file;
 
 pub use descriptor::{Descriptor, Registers};
 pub use error::FileError;
-pub use file::{FileKernel, LARGEST_FILE, kernels_in};
+pub use file::{FileKernel, LARGEST_FILE, kernels_in, visit_code_objects};
+pub use functions::{Function, functions_in};
 pub use image::LoadedImage;
 pub use metadata::Metadata;
 pub use names::{NameStyle, abbreviate};

@@ -22,3 +22,5 @@ pub trait Exporter: Send {
 
     fn finish(self: Box<Self>, summary: &Summary) -> Result<Vec<Draft>>;
 }
+
+pub const PC_SAMPLES: Written = Written::AllBut("PC samples, which CSV and JSON have");

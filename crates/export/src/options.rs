@@ -1,6 +1,7 @@
 //! What a merge is asked to write.
 
 use codeobj::NameStyle;
+use recording::assembly::Disassembler;
 use recording::{AgentIndex, Detail, ReadOptions};
 
 use crate::summary_tables::SummaryTables;
@@ -32,6 +33,7 @@ pub struct Options {
     /// Whether CSV files get no guards against formulas.
     pub raw_csv: bool,
     pub hides_arguments: bool,
+    pub disassembler: Option<&'static dyn Disassembler>,
 }
 
 /// What `run.json` is to say of the files of its name that a merge does not write. They all stay.
@@ -50,7 +52,8 @@ impl Options {
     pub(crate) fn for_reading(&self) -> ReadOptions {
         let needs_statistics = self.stats || self.summary_tables.are_wanted();
         ReadOptions {
-            keeps_frame_names: true,
+            keeps_names: true,
+            disassembler: self.disassembler,
             names: self.names,
             agent_index: self.agent_index,
             detail: if needs_statistics {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use recording::files::FileKind;
 use recording::{ProcessShard, Recording};
 use serde::Serialize;
-use shard::Backend;
+use shard::{Backend, PcMethod};
 
 use crate::drafts::{Draft, Drafts};
 use crate::merged::{Merged, NoticeCode};
@@ -34,6 +34,8 @@ struct Run<'a> {
     events: BTreeMap<&'a str, u64>,
     counter_intervals: u64,
     cpu_samples: Option<CpuSamples>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pc_samples: Option<PcSamples>,
     older_files: &'a [Vec<String>],
     losses: Vec<&'a String>,
     warnings: Vec<&'a String>,
@@ -71,6 +73,14 @@ struct CpuSamples {
     threads: u64,
     #[serde(flatten)]
     tally: shard::cpu::SampleCounts,
+}
+
+#[derive(Serialize)]
+struct PcSamples {
+    samples: u64,
+    lost: u64,
+    invalid: u64,
+    intervals: BTreeMap<PcMethod, u64>,
 }
 
 #[derive(Serialize)]
@@ -164,6 +174,7 @@ pub fn write(drafts: &Drafts, recording: &Recording, merged: &Merged) -> Result<
         threads: totals.cpu.threads,
         tally: totals.cpu.tally,
     };
+    let sampled = &summary.pc_tables;
     let run = Run {
         schema_version: SCHEMA_VERSION,
         command: &settings.command,
@@ -186,6 +197,12 @@ pub fn write(drafts: &Drafts, recording: &Recording, merged: &Merged) -> Result<
             .collect(),
         counter_intervals: totals.counter_intervals,
         cpu_samples: (!recording.cpu_samplers.is_empty()).then_some(cpu_samples),
+        pc_samples: (!sampled.settings.is_empty()).then(|| PcSamples {
+            samples: totals.pc.samples,
+            lost: sampled.lost,
+            invalid: sampled.invalid,
+            intervals: sampled.settings.iter().copied().collect(),
+        }),
         older_files: &merged.older_files,
         losses: summary.notices.losses.keys().collect(),
         warnings: summary.notices.warnings.keys().collect(),

@@ -10,6 +10,7 @@ use recording::files::{FileKind, Published};
 use crate::error::{ImportError, Result};
 use crate::input::Input;
 use crate::json::Walker;
+use crate::names::sibling;
 use crate::rocpd::RocpdShards;
 use crate::runs::{self, Choice, Format, Run, Source};
 use crate::{chrome_trace, csv, reruns};
@@ -95,6 +96,13 @@ fn of_file(file: &Path, notes: &mut Vec<String>) -> Result<Input> {
     }
     if ends_with(file, "kernel_stats.csv") || csv::is_renamed_statistics(file) {
         return alone(Format::Statistics);
+    }
+    if csv::has_pc_samples(file) {
+        let trace = sibling(file, "kernel_trace");
+        return trace.map_or_else(
+            || alone(Format::PcSamples),
+            |it| Ok(Input::DispatchFiles(vec![it])),
+        );
     }
     let files = csv::dispatch_files_of_run(file)?;
     if !files.iter().any(|found| found == file) {

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use recording::files::Published;
 
 /// The ends of the names of the CSV files that a report may be pointed at, without `.csv`.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 13] = [
+    "pc_sampling_host_trap",
+    "pc_sampling_stochastic",
     "kernel_trace",
     "counter_collection",
     "counters",

@@ -62,6 +62,11 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Where a launch keeps the code object that has this hash.
+pub fn code_object_path(folder: &Path, hash: u64) -> PathBuf {
+    folder.join(format!("code/{hash:016x}.co"))
+}
+
 impl Launch {
     pub fn at(folder: &Path) -> Self {
         let file = folder.join(SETTINGS_FILE);

@@ -29,7 +29,7 @@ mod switch;
 
 pub use control::{CONTROL_FILE, Control};
 pub use control_watcher::ControlWatcher;
-pub use folder::{FindError, Launch};
+pub use folder::{FindError, Launch, code_object_path};
 pub use killed::{killed_applications, mark_killed};
 pub use meeting::{Attendance, LONGEST_SILENCE, Meeting, Turn};
 pub use membership::{Membership, PassSettingsError};
@@ -43,7 +43,7 @@ pub use rank_variables::{
     slurm_step,
 };
 pub use request::{
-    ChosenCalls, CpuSampling, DeviceSampling, Pass, Request, Selection, Target, Window,
+    ChosenCalls, CpuSampling, DeviceSampling, Pass, PcSampling, Request, Selection, Target, Window,
     without_arguments,
 };
 pub use settings::{

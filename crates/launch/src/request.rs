@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use codeobj::NameStyle;
 use serde::{Deserialize, Deserializer, Serialize};
-use shard::{Backend, CounterEvent, DispatchId, Domain};
+use shard::{Backend, CounterEvent, DispatchId, Domain, PcMethod};
 
 use crate::periods::Period;
 use crate::rank_variables::RankSet;
@@ -47,6 +47,16 @@ pub struct Request {
     /// The nanoseconds between the launcher's readings of each GPU's sensors.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_interval: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pc_sampling: Option<PcSampling>,
+}
+
+/// What is `None` is chosen for each GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PcSampling {
+    pub method: Option<PcMethod>,
+    pub interval: Option<u64>,
 }
 
 /// A later release may trace more. The reader of its shard says that it has left those records out.
@@ -132,7 +142,7 @@ impl Target {
     }
 }
 
-/// Which dispatches are counted. A dispatch must pass every test that is set.
+/// Which dispatches are counted, or have their PC samples kept. A dispatch must pass every test that is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Selection {

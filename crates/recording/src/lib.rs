@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+pub mod assembly;
 pub mod call_stacks;
 mod completeness;
 mod counter_values;
@@ -18,6 +19,7 @@ mod kernels;
 mod notices;
 mod open;
 mod passes;
+pub mod pc_samples;
 mod sensors;
 mod shards;
 mod stream;
@@ -29,7 +31,8 @@ pub use agents::{AgentIndex, Device, HostAgents};
 pub use counter_values::{Measurement, Value};
 pub use durations::Durations;
 pub use items::{
-    Dispatch, DispatchShape, Item, NameKey, Partial, ProcessContext, Sample, Series, Sink, Span,
+    Dispatch, DispatchShape, Item, NameKey, Partial, PcSamples, ProcessContext, Sample, Series,
+    Sink, Span,
 };
 pub use kernels::Kernel;
 pub use notices::{NoticeCode, Notices};
@@ -39,7 +42,7 @@ pub use stream::{Broadcast, ReadOptions};
 pub use summary::Summary;
 pub use totals::{
     BUCKETS_PER_DOUBLING, CYCLES_COUNTER, CountedCalls, CounterMeans, CounterSum, CpuTotals,
-    Detail, GridTotal, KernelTotal, KernelTotals, NamedTime, Quotient, SeriesTotal, ShapeTotal,
-    SmallGrids, Statistics, Totals, WITHHELD_MEANS,
+    Detail, GridTotal, KernelTotal, KernelTotals, NamedTime, PcTally, PcTotals, Quotient,
+    SeriesTotal, ShapeTotal, SmallGrids, Statistics, Totals, WITHHELD_MEANS,
 };
 pub use trace_groups::TraceGroup;

@@ -51,6 +51,11 @@ pub enum NoticeCode {
     PythonNotFound,
     PowerNotSampled,
     EnergyDisagrees,
+    PcSamplesLost,
+    PcSamplesNotFlushed,
+    NoPcSamples,
+    InstructionsUnnamed,
+    InstructionsNotKept,
 }
 
 #[derive(Clone, Debug, Default)]

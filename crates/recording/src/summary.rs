@@ -1,6 +1,7 @@
 //! What is known once a whole stream of items has gone by.
 
 use crate::notices::Notices;
+use crate::pc_samples::PcTables;
 use crate::totals::Totals;
 
 #[derive(Debug, Default)]
@@ -9,6 +10,8 @@ pub struct Summary {
     /// The names of the dispatches' counters, by column.
     pub counters: Vec<String>,
     pub totals: Totals,
+    /// What the totals of PC samples refer to.
+    pub pc_tables: PcTables,
     /// Dispatches that were queued and not seen to end. They were not in the stream.
     pub unfinished_dispatches: u64,
     /// Whether counting made kernels run one at a time, so that the gaps between them mean nothing.

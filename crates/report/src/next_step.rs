@@ -53,6 +53,9 @@ impl NextStep {
     pub(crate) fn new(profile: &Profile, run: &Metrics, findings: &[Finding]) -> Self {
         let Some(kernel) = run.top_computing_kernel() else {
             return match run.gpus.is_empty() && run.calls.is_empty() {
+                true if run.pc_samples.is_some() => {
+                    Self::profile("tell the kernels apart", &["--pc-sample"])
+                }
                 true => Self::profile("record kernels, copies and calls", &["--runtime-trace"]),
                 false => Self::report("see the timeline", &["--html", "report.html"]),
             };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::findings::{self, Finding};
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, SampledKernel};
 use crate::next_step::NextStep;
 use crate::profile::Profile;
 use crate::units::counted;
@@ -141,6 +141,23 @@ fn caveats(profile: &Profile, metrics: &Metrics) -> Vec<&'static str> {
             "some kernels have no launch site, since a runtime's own thread submitted them, as \
              OpenCL's does",
         );
+    }
+    if let Some(sampled) = &metrics.pc_samples {
+        let lacks_lines =
+            |it: &SampledKernel| it.lines.is_empty() && !it.instructions[0].text.is_empty();
+        if sampled
+            .kernels
+            .iter()
+            .any(|it| lacks_lines(it) && !it.name.starts_with("runtime "))
+        {
+            notes.push(
+                "some sampled kernels have instructions and no lines; compile them with \
+                 -gline-tables-only, which does not slow them",
+            );
+        }
+        if sampled.kernels.iter().any(|it| it.waves.issued.is_none()) {
+            notes.push("a host trap's sample may be up to two instructions late, and gives no reason for a stall");
+        }
     }
     if metrics.dispatches > 0 && !has_times {
         notes.push(

@@ -57,7 +57,19 @@ pub fn sentence(run: &Metrics, findings: &[Finding]) -> String {
 fn without_kernels(run: &Metrics) -> String {
     let none = "No kernel was recorded";
     let function = run.host.as_ref().and_then(|host| host.functions.first());
-    if let Some(function) = function {
+    if let Some(sampled) = &run.pc_samples {
+        let (place, waves) = sampled.kernels[0].hottest();
+        let share = percent(waves.samples as f64, sampled.all.samples as f64);
+        let all = counted(sampled.all.samples, "PC sample", "PC samples");
+        let activity = waves
+            .mostly
+            .iter()
+            .map(|it| format!(", where a wave mostly {it}"));
+        format!(
+            "Of {all}, {share} are at {place}{}",
+            String::from_iter(activity)
+        )
+    } else if let Some(function) = function {
         format!(
             "{none}; the host's threads spend the most time in {}",
             function.name

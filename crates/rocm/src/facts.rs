@@ -2,7 +2,7 @@
 
 pub use crate::declare::{Fact, Header, Relation};
 use crate::sdk::abi::Abi;
-use crate::{aqlprofile, drm, hip, hsa, kfd, roctx, sdk};
+use crate::{aqlprofile, drm, hip, hsa, kfd, pc_sampling, roctx, sdk};
 
 /// `sdk_abi` is that of the rocprofiler-sdk whose headers they are to be held against.
 pub fn all(sdk_abi: Abi) -> Vec<Fact> {
@@ -13,6 +13,7 @@ pub fn all(sdk_abi: Abi) -> Vec<Fact> {
         sdk::facts(sdk_abi),
         roctx::facts(),
         kfd::constant_facts(),
+        pc_sampling::facts(),
         drm::constant_facts(),
         drm::struct_facts(),
     ]

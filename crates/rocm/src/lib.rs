@@ -4,6 +4,7 @@
 //! expression that it must equal, and [`facts`] lists them for the test against AMD's headers.
 
 pub mod aqlprofile;
+pub mod comgr;
 mod declare;
 pub mod drm;
 pub mod facts;
@@ -11,6 +12,7 @@ pub mod hip;
 pub mod hsa;
 pub mod kfd;
 pub mod libraries;
+pub mod pc_sampling;
 pub mod release;
 pub mod roctx;
 pub mod sdk;

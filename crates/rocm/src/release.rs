@@ -49,6 +49,9 @@ pub struct Release {
     pub family: Family,
     /// Whether ROCr's intercept queues may have too small a `hsa::StagingBuffer`.
     pub may_have_small_staging_buffer: bool,
+    /// Whether ROCr, as it sets up PC sampling, may clear four times as much GPU memory as it has
+    /// allocated.
+    pub may_overrun_pc_sample_buffer: bool,
     /// Where the SDK's tracing record has its kind. Operation, phase and payload follow.
     pub(crate) sdk_tracing_kind_offset: usize,
     /// `None` if the SDK counts only what its own files define.
@@ -82,6 +85,7 @@ const ALL: &[Release] = &rows! {
         sdk_since: SdkVersion(0, 4, 0),
         family: Family::Rocm6,
         may_have_small_staging_buffer: false,
+        may_overrun_pc_sample_buffer: true,
         sdk_tracing_kind_offset: 32,
         sdk_definition_schema: None,
         sdk_omits_barrier_bits: true,
@@ -105,6 +109,7 @@ const ALL: &[Release] = &rows! {
         sdk_since: SdkVersion(1, 0, 0),
         family: Family::Rocm7AndLater,
         may_have_small_staging_buffer: true,
+        may_overrun_pc_sample_buffer: false,
         sdk_tracing_kind_offset: 40,
         sdk_definition_schema: Some(DefinitionSchema::List),
         sdk_needs_rocr_for_dimensions: false,

@@ -33,6 +33,8 @@ pub struct Config {
     pub metrics: Option<u8>,
     /// What slows the clock while kernels run.
     pub throttle: Option<Throttle>,
+    /// The version of the driver's PC sampling, if it has that.
+    pub pc_sampling: Option<([u16; 2], PcTrouble)>,
     /// The folder that holds the topology and the log.
     pub folder: PathBuf,
 }
@@ -41,6 +43,16 @@ pub struct Config {
 pub enum Throttle {
     Power,
     Heat,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PcTrouble {
+    None,
+    Debugger,
+    Unsupported,
+    OtherSampler,
+    /// Kernels do not wait for room in the buffer.
+    Overflow,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -113,7 +125,11 @@ fn read() -> Result<Config, ConfigError> {
         "past" => TimeFault::Past,
         other => return Err(ConfigError::UnknownTimeFault(other.to_owned())),
     };
-    let has_debug_firmware = env::var_os("VIRTUAL_GPU_DEBUG_FIRMWARE").is_some();
+    let pc_sampling = env::var("VIRTUAL_GPU_PC_SAMPLING")
+        .ok()
+        .and_then(|text| pc_sampling(&text));
+    let has_debug_firmware =
+        env::var_os("VIRTUAL_GPU_DEBUG_FIRMWARE").is_some() || pc_sampling.is_some();
     let samples = match env::var_os("VIRTUAL_GPU_SAMPLES") {
         Some(file) => samples::parse(&fs::read_to_string(file)?)?,
         None => HashMap::new(),
@@ -127,6 +143,7 @@ fn read() -> Result<Config, ConfigError> {
     Ok(Config {
         metrics: metrics.and_then(|version| version.strip_prefix("1.")?.parse().ok()),
         throttle,
+        pc_sampling,
         gpus,
         hidden,
         lock,
@@ -137,6 +154,20 @@ fn read() -> Result<Config, ConfigError> {
         samples,
         folder: folder.into(),
     })
+}
+
+/// As in `1.5` or `1.5,debugger`.
+fn pc_sampling(text: &str) -> Option<([u16; 2], PcTrouble)> {
+    let (version, trouble) = text.split_once(',').unwrap_or((text, ""));
+    let (major, minor) = version.split_once('.')?;
+    let trouble = match trouble {
+        "debugger" => PcTrouble::Debugger,
+        "unsupported" => PcTrouble::Unsupported,
+        "other" => PcTrouble::OtherSampler,
+        "overflow" => PcTrouble::Overflow,
+        _ => PcTrouble::None,
+    };
+    Some(([major.parse().ok()?, minor.parse().ok()?], trouble))
 }
 
 /// The driver's id for the GPU at `index`.

@@ -9,7 +9,7 @@ use crate::errno::Outcome;
 use crate::events::Events;
 use crate::memory::Memory;
 use crate::silicon::{DOORBELL_BYTES, Ring, Silicon};
-use crate::{clock, config, kfd_abi as abi, log};
+use crate::{clock, config, kfd_abi as abi, log, pc_sessions};
 
 const DOORBELL_OFFSET: u64 = 3 << 62;
 const GPU_ID_SHIFT: u32 = 46;
@@ -182,6 +182,18 @@ impl Driver {
             abi::EXPORT_DMABUF => {
                 let request = argument!(abi::ExportDmabuf);
                 request.descriptor = self.memory.export(request.handle)?;
+            }
+            abi::SET_TRAP_HANDLER => {
+                let request = argument!(abi::SetTrapHandler);
+                pc_sessions::set_trap_memory(gpu_index(request.gpu_id)?, request.memory);
+            }
+            abi::PC_SAMPLING => {
+                let request = argument!(abi::PcSampling);
+                let entries = match request.entries.is_null() {
+                    true => &mut [],
+                    false => array!(request.entries, request.count),
+                };
+                pc_sessions::serve(gpu_index(request.gpu_id)?, request, entries)?;
             }
             abi::PROFILER => profiler_request(argument!([u32; 5]))?,
             _ if abi::ACCEPTED.contains(&number) => {}

@@ -10,6 +10,7 @@ pub const DESTROY_EVENT: u8 = 0x09;
 pub const SET_EVENT: u8 = 0x0a;
 pub const RESET_EVENT: u8 = 0x0b;
 pub const WAIT_EVENTS: u8 = 0x0c;
+pub const SET_TRAP_HANDLER: u8 = 0x13;
 pub const GET_APERTURES: u8 = 0x14;
 pub const ALLOC_MEMORY: u8 = 0x16;
 pub const FREE_MEMORY: u8 = 0x17;
@@ -19,10 +20,11 @@ pub const SET_CU_MASK: u8 = 0x1a;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
+pub const PC_SAMPLING: u8 = 0x85;
 pub const PROFILER: u8 = 0x86;
-/// Requests that need no answer: memory policy, scratch address, tile configuration, trap handler,
-/// acquiring the VM, GWS, SVM and enabling the runtime for debuggers.
-pub const ACCEPTED: [u8; 8] = [0x04, 0x11, 0x12, 0x13, 0x15, 0x1e, 0x20, 0x25];
+/// Requests that need no answer: memory policy, scratch address, tile configuration, acquiring
+/// the VM, GWS, SVM and enabling the runtime for debuggers.
+pub const ACCEPTED: [u8; 7] = [0x04, 0x11, 0x12, 0x15, 0x1e, 0x20, 0x25];
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
@@ -129,4 +131,33 @@ pub struct ExportDmabuf {
     pub handle: u64,
     _flags: u32,
     pub descriptor: i32,
+}
+
+#[repr(C)]
+pub struct SetTrapHandler {
+    _code: u64,
+    pub memory: u64,
+    pub gpu_id: u32,
+}
+
+#[repr(C)]
+pub struct PcSampling {
+    pub entries: *mut PcEntry,
+    pub count: u32,
+    pub operation: u32,
+    pub gpu_id: u32,
+    pub trace_id: u32,
+    _flags: u32,
+    pub version: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct PcEntry {
+    pub interval: u64,
+    pub least: u64,
+    pub most: u64,
+    pub flags: u64,
+    pub method: u32,
+    pub unit: u32,
 }

@@ -18,6 +18,7 @@ mod log;
 mod memory;
 mod model;
 mod mutex;
+mod pc_sessions;
 mod samples;
 mod sensors;
 mod silicon;

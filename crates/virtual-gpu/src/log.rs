@@ -34,3 +34,11 @@ pub fn reading(gpu: usize) {
         let _ = file.write_all(line.as_bytes());
     }
 }
+
+/// `VIRTUAL_GPU_DIR/pc_samples`, if that exists. It gets a line for each sample.
+pub fn pc_samples() -> Option<&'static File> {
+    static FILE: OnceLock<Option<File>> = OnceLock::new();
+    let path = || config::get().folder.join("pc_samples");
+    FILE.get_or_init(|| OpenOptions::new().append(true).open(path()).ok())
+        .as_ref()
+}

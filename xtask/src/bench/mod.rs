@@ -3,6 +3,7 @@
 mod additions;
 mod page;
 mod parts;
+mod pc_samples;
 mod results;
 mod testbed;
 

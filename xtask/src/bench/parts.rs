@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 
 use super::results::{COLUMNS, Results, print_row};
 use super::testbed::{LIBRARY_KERNELS, Testbed, Tool};
-use super::{additions, page};
+use super::{additions, page, pc_samples};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library,
-    /// merge, cpu, stacks, power, page
+    /// merge, cpu, stacks, power, pc, page
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
@@ -201,6 +201,9 @@ pub fn run(options: &Options) -> Result<()> {
     if wants("power") {
         additions::power(&testbed, 3 * options.rounds, dispatches)?;
     }
+    if wants("pc") {
+        pc_samples::run(&testbed, 10 * dispatches)?;
+    }
     if wants("page") {
         page::run(dispatches)?;
     }
@@ -240,7 +243,7 @@ fn merges(testbed: &Testbed, dispatches: u64) -> Result<()> {
         } else {
             format!("{count} dispatches")
         };
-        let merged = testbed.merge()?;
+        let merged = testbed.read("merge")?;
         print(format!("Merge of {what}, s"), merged.total);
         print("Its memory, MB".to_owned(), merged.memory * 1e-6);
         if shards == 1 {

@@ -198,6 +198,9 @@ impl Testbed {
             .apply(command.args(&words[1..]).current_dir(&self.folder))?;
         self.built
             .attach_virtual_gpus(&mut command, "mi300x", machine.path());
+        if flags.contains("--pc-sampl") {
+            command.env("VIRTUAL_GPU_PC_SAMPLING", "1.5");
+        }
         if flags.contains("--power") {
             command.env("VIRTUAL_GPU_METRICS", "1.7");
         }
@@ -229,13 +232,15 @@ impl Testbed {
         })
     }
 
-    /// Merges the shards of the latest run. Memory is the peak that was last seen while it ran.
-    pub fn merge(&self) -> Result<Timing> {
+    /// Runs `merge` or `report` on the latest run. Memory is the peak that was last seen while it ran.
+    pub fn read(&self, subcommand: &str) -> Result<Timing> {
         let mut command = Command::new(&self.built.profiler);
+        self.runtime.apply(&mut command)?;
         let began = Instant::now();
         let mut child = command
-            .arg("merge")
+            .arg(subcommand)
             .arg(self.output())
+            .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
         let mut memory = 0.0;
@@ -252,7 +257,7 @@ impl Testbed {
             memory = peak.map_or(memory, |peak| 1024.0 * peak);
             std::thread::sleep(Duration::from_millis(5));
         }
-        ensure!(child.wait()?.success(), "the merge failed");
+        ensure!(child.wait()?.success(), "{subcommand} failed");
         Ok(Timing {
             total: began.elapsed().as_secs_f64(),
             memory,

@@ -19,9 +19,21 @@ pub struct Claim(File);
 impl Claim {
     /// `None` if another user in this process or any other has the claim.
     pub fn take(gpu: &Gpu) -> Result<Option<Self>, DeviceError> {
+        Self::by(gpu, File::try_lock)
+    }
+
+    /// Keeps all from taking the claim, beside others who do the same.
+    pub fn share(gpu: &Gpu) -> Result<Option<Self>, DeviceError> {
+        Self::by(gpu, File::try_lock_shared)
+    }
+
+    fn by(
+        gpu: &Gpu,
+        lock: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<Option<Self>, DeviceError> {
         let cannot = |error: io::Error| DeviceError::NoClaim(Arc::new(error));
         let marker = gpu.node.open_marker().map_err(cannot)?;
-        match marker.try_lock() {
+        match lock(&marker) {
             Ok(()) => Ok(Some(Self(marker))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(cannot(error)),

@@ -8,6 +8,7 @@ use rocm::hsa::{
 use crate::device::users::AllCounterUsers;
 use crate::hsa::backend::HsaBackend;
 use crate::hsa::wrapping;
+use crate::pc_sampling::PcSamplers;
 use crate::process::state::Part;
 use crate::record::agents::{Product, define_agents};
 use crate::record::notice_code::NoticeCode;
@@ -47,6 +48,7 @@ pub unsafe fn start(
     unsafe {
         table.install(&all());
         newer_queues::hook(table, rocr);
+        PcSamplers::start(table, rocr);
     }
     if rocr.policy.launch.is_some()
         && let Err(status) = rocm::hsa::ask_for_precise_timestamps(&rocr.path)

@@ -7,6 +7,7 @@ use rocm::hsa::Executable;
 use rustc_hash::FxHashMap;
 use shard::{Kernel, KernelId, NodeId, Resources};
 
+use crate::pc_sampling::PcSamplers;
 use crate::process::panics::lock;
 use crate::record::recorder::KnownKernel;
 use crate::runtime::rocr::Rocr;
@@ -51,6 +52,7 @@ impl Kernels {
         }
         table.symbols.push(kernel.symbol.clone());
         let known = rocr.recorder.define_kernel(kernel);
+        PcSamplers::of(rocr).inspect(|samplers| samplers.define_code(id, address));
         table
             .by_address
             .insert(address, (known, executable.unwrap_or_default()));

@@ -8,6 +8,7 @@ use shard::QueueId;
 use crate::context::origins::Origins;
 use crate::device::active_sets::ActiveSets;
 use crate::hsa::session::Session;
+use crate::pc_sampling::PcSampler;
 use crate::ring::guard::RingGuard;
 use crate::runtime::counter_group::CounterGroup;
 use crate::runtime::gpu::Gpu;
@@ -26,6 +27,7 @@ pub struct Queue {
     pub sets: &'static ActiveSets,
     /// The launch's groups of events for that GPU. With none, the launch counts nothing there.
     pub groups: &'static [CounterGroup],
+    pub pc_sampler: Option<&'static PcSampler>,
     pub ring: Arc<RingGuard>,
     /// Drops by one when a dispatch has reached its gate, and again when its counters are read.
     pub steps: PolledSignal,

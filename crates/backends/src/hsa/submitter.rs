@@ -107,6 +107,11 @@ impl Submitter {
                     continue;
                 }
                 PacketKind::Dispatch(_) | PacketKind::Pm4 | PacketKind::Other => {
+                    let sampler = queue
+                        .pc_sampler
+                        .filter(|_| matches!(kind, PacketKind::Dispatch(_)));
+                    self.packets
+                        .extend(sampler.map(|it| it.marker(None, false)));
                     if let Some(signal) = packet.completion() {
                         queue.session.app_signals.forget(signal);
                     }
@@ -169,11 +174,18 @@ impl Submitter {
             .inspect(|skips| skips.record(id, &mut self.lane));
         self.lane.append(&Record::Queued(queued));
         let is_in_range = origin.ranges.is_selected();
-        let group =
+        let choose = |groups| {
             recorder
                 .selector
-                .choose(kernel.tally, &queued, is_in_range, queue.groups.len());
-        (id, group)
+                .choose(kernel.tally, &queued, is_in_range, groups)
+        };
+        // A run that samples counts nothing, so the dispatch is the next packet.
+        if let Some(sampler) = queue.pc_sampler {
+            self.packets
+                .push(sampler.marker(Some(id), choose(1).is_some()));
+            return (id, None);
+        }
+        (id, choose(queue.groups.len()))
     }
 
     /// Gives a dispatch a slot. `recorded_at` is the time of its submission, if it is to be

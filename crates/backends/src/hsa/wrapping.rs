@@ -16,6 +16,7 @@ use crate::hsa::interceptor::{RecordedQueue, intercept};
 use crate::hsa::queue::{Queue, STEPS_START};
 use crate::hsa::signal_pool::SignalPool;
 use crate::hsa::submitter::Submitter;
+use crate::pc_sampling::PcSamplers;
 use crate::process::panics::lock;
 use crate::record::notice_code::NoticeCode;
 use crate::ring::guard::RingGuard;
@@ -147,6 +148,7 @@ unsafe fn start_recording(
         sets: &users.sets,
         ring: RingGuard::new(rocr, Some(users), public.size, position == Position::Lowest),
         groups: rocr.launch_groups(users.gpu),
+        pc_sampler: PcSamplers::of(rocr).and_then(|samplers| samplers.on(users.gpu)),
         steps: PolledSignal::new(&rocr.hsa, STEPS_START).map_err(SetUpError::Refused)?,
         origins: rocr.follow_origins(public),
         retired: AtomicU64::new(0),

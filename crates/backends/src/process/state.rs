@@ -30,6 +30,7 @@ pub enum Role {
     SdkBackend,
     /// After the backends, so that a GPU's last sample has its last kernels.
     CounterUsers,
+    PcSamplers,
 }
 
 /// What a part does at the events of the process's life.

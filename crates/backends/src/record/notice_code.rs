@@ -108,5 +108,12 @@ pub enum NoticeCode {
     EarlyEventsDropped,
     /// Launch stacks lack the frames of a Python whose layout is not known.
     PythonNotKnown,
+    /// `AMD_DIRECT_DISPATCH=0` hides the program's lines from launch stacks.
     LaunchesHandedOver,
+    /// The driver or ROCr would not sample a GPU.
+    PcSamplingRefused,
+    /// Kernels were launched after PC sampling had ended.
+    PcSamplingEnded,
+    /// A code object could not be copied into the recording.
+    CodeObjectNotKept,
 }

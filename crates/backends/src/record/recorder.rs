@@ -297,6 +297,10 @@ impl Recorder {
             .unwrap_or_else(|| self.shard.event_lane())
     }
 
+    pub fn new_pc_lane(&self) -> Lane {
+        self.shard.pc_lane()
+    }
+
     pub fn return_event_lane(&self, lane: Lane) {
         lock(&self.idle_event_lanes).push(lane);
     }

@@ -53,7 +53,7 @@ impl KernelTally {
 }
 
 pub struct Selector {
-    /// `None` if no dispatch is counted.
+    /// `None` if no dispatch is counted or sampled.
     request: Option<&'static Request>,
     /// Each with whether a name must match it, or must not.
     patterns: Vec<(Regex, bool)>,
@@ -64,7 +64,7 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(request: Option<&'static Request>) -> Self {
-        let request = request.filter(|request| !request.counters.is_empty());
+        let request = request.filter(|it| !it.counters.is_empty() || it.pc_sampling.is_some());
         let lists = request.into_iter().flat_map(|request| {
             [
                 (&request.selection.include, true),

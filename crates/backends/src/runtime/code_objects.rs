@@ -14,7 +14,7 @@ use crate::process::panics::lock;
 type MetadataOfKernels = FxHashMap<u64, Metadata>;
 
 pub struct CodeObjects {
-    loader: Loader,
+    pub loader: Loader,
     /// For each code object that has had a kernel run, by its executable and its address. Each is
     /// read once.
     metadata: Mutex<FxHashMap<(Executable, u64), MetadataOfKernels>>,

@@ -6,6 +6,7 @@ use recording::{Item, ProcessShard, Recording, Series, Summary, TraceGroup};
 use super::dispatches::DispatchFile;
 use super::folded::FoldedFiles;
 use super::gpu_folded::GpuFoldedFile;
+use super::pc_samples::PcSampleFiles;
 use super::power::PowerFile;
 use super::samples::SampleFile;
 use super::spans::SpanFiles;
@@ -19,6 +20,8 @@ const SAMPLE_TIMES: Written =
     Written::AllBut("the times of CPU samples, which rocpd, Perfetto and JSON have");
 const EACH_STACK: Written =
     Written::AllBut("which stack launched each kernel, which rocpd, Perfetto and JSON have");
+const WAVE_PLACES: Written =
+    Written::AllBut("the workgroup and the compute unit of each PC sample, which JSON has");
 
 /// Each of these is an exporter of its own, so that the long files are written side by side.
 enum Files<'a> {
@@ -28,6 +31,7 @@ enum Files<'a> {
     Kernels(&'a Drafts<'a>),
     CounterSamples(SampleFile),
     Power(PowerFile),
+    PcSamples(PcSampleFiles<'a>),
     GpuStacks(GpuFoldedFile),
     Cpu(FoldedFiles, ThreadFile),
 }
@@ -76,6 +80,10 @@ pub fn open<'a>(
     }
     if writes_all && any_process(|shard| shard.request.launch_stacks) {
         all.push(Files::GpuStacks(GpuFoldedFile::new(drafts)?));
+    }
+    let is_only_place = writes_all && !options.formats.contains(&Format::Json);
+    if (is_chosen || is_only_place) && any_process(|shard| shard.request.pc_sampling.is_some()) {
+        all.push(Files::PcSamples(PcSampleFiles::new(drafts)));
     }
     if writes_all && !recording.cpu_samplers.is_empty() {
         let mut samplings = recording
@@ -142,6 +150,11 @@ impl Exporter for Files<'_> {
                     }
                 }
             },
+            Item::PcSamples(batch) => {
+                if let Self::PcSamples(files) = self {
+                    return files.write(batch).map(|()| WAVE_PLACES);
+                }
+            }
             Item::ProcessEnd(process, _) => {
                 if let Self::GpuStacks(file) = self {
                     file.end_process(process)?;
@@ -172,6 +185,7 @@ impl Exporter for Files<'_> {
             }
             Self::CounterSamples(file) => vec![file.finish()?],
             Self::Power(file) => vec![file.finish()?],
+            Self::PcSamples(files) => files.finish()?,
             Self::GpuStacks(file) => vec![file.finish()?],
             Self::Cpu(stacks, threads) => {
                 let mut drafts = stacks.finish()?;

@@ -6,6 +6,7 @@ mod exporter;
 mod folded;
 mod gpu_folded;
 mod kernels;
+mod pc_samples;
 mod power;
 mod samples;
 mod spans;

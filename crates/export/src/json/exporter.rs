@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use recording::cpu::CpuProfile;
 use recording::files::FileKind;
 use recording::{
-    Detail, Dispatch, Item, Kernel, ProcessContext, Recording, Span, Summary, Totals, TraceGroup,
+    Detail, Dispatch, Item, Kernel, PcSamples, ProcessContext, Recording, Span, Summary, Totals,
+    TraceGroup,
 };
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use shard::cpu::StackId;
 
+use super::pc_samples::SampledInstructions;
 use super::tables::{self, CounterPositions};
 use super::waiting_lists::{BUFFER_BYTES, List, WaitingLists};
 use super::{cpu, records};
@@ -44,6 +46,7 @@ struct ProcessState {
     totals: Option<Totals>,
     last_end: u64,
     launch_stacks: BTreeSet<StackId>,
+    instructions: SampledInstructions,
 }
 
 impl<'a> Json<'a> {
@@ -75,6 +78,7 @@ impl<'a> Json<'a> {
             Item::Sample(sample) => {
                 self.append(List::Samples(sample.series), &records::sample(sample))?
             }
+            Item::PcSamples(batch) => self.write_pc_samples(batch)?,
             Item::ProcessEnd(process, kernels) => self.end_process(process, kernels)?,
             Item::CpuProfile(profile) => self.write_cpu_profile(profile)?,
             Item::Partial(_) => return Ok(PARTIAL),
@@ -133,6 +137,19 @@ impl<'a> Json<'a> {
         self.append(List::Spans(span.kind.group), &records::span(span))
     }
 
+    fn write_pc_samples(&mut self, batch: &PcSamples<'_>) -> io::Result<()> {
+        let are_stochastic = batch.are_stochastic();
+        for sample in batch.samples {
+            self.record.clear();
+            self.process
+                .instructions
+                .write(&mut self.record, batch, sample)?;
+            self.lists
+                .append(List::PcSamples { are_stochastic }, &self.record)?;
+        }
+        Ok(())
+    }
+
     fn append(&mut self, list: List, element: &impl Serialize) -> io::Result<()> {
         self.record.clear();
         serde_json::to_writer(&mut self.record, element)?;
@@ -163,7 +180,7 @@ impl<'a> Json<'a> {
     fn end_process(&mut self, process: &ProcessContext<'_>, kernels: &[Kernel]) -> io::Result<()> {
         let state = mem::take(&mut self.process);
         self.end_records()?;
-        self.write_strings(process)?;
+        self.write_strings(process, &state.instructions)?;
         for series in self.lists.series() {
             let key = format!(",\n\"{}\":", series.name().to_lowercase());
             self.write_waiting(&key, List::Samples(series))?;
@@ -189,6 +206,8 @@ impl<'a> Json<'a> {
             .and_then(Totals::statistics)
             .unwrap_or_default();
         self.write_list(",\n\"summary\":", tables::summary(&statistics))?;
+        let code_objects = 0..=state.instructions.last_code_object;
+        let code_objects = code_objects.map(|id| json!({"code_object_id": id, "uri": ""}));
         self.write_last_members(&json!({
             "metadata": {
                 "node": {"hostname": process.hostname()},
@@ -200,7 +219,7 @@ impl<'a> Json<'a> {
             },
             "agents": process.sorted_agents().into_iter().map(agent_record).collect::<Value>(),
             "counters": tables::counters(self.recording, process, &state.counters),
-            "code_objects": [{"code_object_id": 0, "uri": ""}],
+            "code_objects": Vec::from_iter(code_objects),
             "host_functions": [],
         }))
     }
@@ -215,8 +234,13 @@ impl<'a> Json<'a> {
             let key = format!(",\n\"{}\":", group.name().to_lowercase());
             self.write_waiting(&key, List::Spans(group))?;
         }
-        self.out
-            .write_all(br#","pc_sample_host_trap":[],"pc_sample_stochastic":[]}"#)?;
+        for (method, are_stochastic) in [("host_trap", false), ("stochastic", true)] {
+            self.write_waiting(
+                &format!(",\n\"pc_sample_{method}\":"),
+                List::PcSamples { are_stochastic },
+            )?;
+        }
+        self.out.write_all(b"}")?;
         self.write_waiting(
             r#","callback_records":{"counter_collection":"#,
             List::Counters,
@@ -224,7 +248,11 @@ impl<'a> Json<'a> {
         self.out.write_all(b"}")
     }
 
-    fn write_strings(&mut self, process: &ProcessContext<'_>) -> io::Result<()> {
+    fn write_strings(
+        &mut self,
+        process: &ProcessContext<'_>,
+        sampled: &SampledInstructions,
+    ) -> io::Result<()> {
         self.write_waiting(r#","strings":{"marker_api":"#, List::MarkerTexts)?;
         let labels = process.definitions.labels.iter();
         let labels: BTreeMap<u64, &Vec<u8>> = labels
@@ -239,8 +267,8 @@ impl<'a> Json<'a> {
             "buffer_records": tables::kinds(process),
             "callback_records": [],
             "counters": {"dimension_ids": tables::dimensions()},
-            "pc_sample_instructions": [],
-            "pc_sample_comments": [],
+            "pc_sample_instructions": sampled.texts,
+            "pc_sample_comments": sampled.comments,
             "att_filenames": [],
             "code_object_snapshot_filenames": [],
         }))

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod exporter;
+mod pc_samples;
 mod records;
 mod tables;
 mod waiting_lists;

@@ -17,6 +17,7 @@ pub enum List {
     Counters,
     MarkerTexts,
     Samples(Series),
+    PcSamples { are_stochastic: bool },
 }
 
 pub struct WaitingLists<'a> {

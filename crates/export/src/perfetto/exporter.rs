@@ -10,7 +10,7 @@ use super::tracks::Tracks;
 use super::writer::Writer;
 use super::{cpu, dispatches};
 use crate::drafts::{Draft, Drafts};
-use crate::exporter::{Exporter, PARTIAL, Written};
+use crate::exporter::{Exporter, PARTIAL, PC_SAMPLES, Written};
 use crate::options::Options;
 
 const INSTANCES: Written =
@@ -74,6 +74,7 @@ impl Exporter for Perfetto {
                     written = SPAWN_TREE;
                 }
             }
+            Item::PcSamples(_) => written = PC_SAMPLES,
             Item::Partial(_) => written = PARTIAL,
         }
         tracks.writer.flush_if_full().map(|()| written)

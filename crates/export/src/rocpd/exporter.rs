@@ -8,7 +8,7 @@ use super::database::Database;
 use super::tables::Tables;
 use super::{cpu, dispatches, samples, spans};
 use crate::drafts::{Draft, Drafts};
-use crate::exporter::{Exporter, PARTIAL, Written};
+use crate::exporter::{Exporter, PARTIAL, PC_SAMPLES, Written};
 
 pub struct Rocpd<'a> {
     draft: Draft,
@@ -63,6 +63,7 @@ impl<'a> Rocpd<'a> {
             }
             Item::ProcessEnd(..) => tables.end_process(std::mem::take(&mut self.last_end))?,
             Item::CpuProfile(profile) => cpu::write(tables, profile)?,
+            Item::PcSamples(_) => return Ok(PC_SAMPLES),
             Item::Partial(_) => return Ok(PARTIAL),
         }
         Ok(Written::All)

@@ -1,6 +1,7 @@
 //! What several of rocprofv3's formats have in common: records, limits and ways to write numbers.
 
 mod agent;
+pub mod instructions;
 mod kernel_symbol;
 mod limits;
 pub mod numbers;

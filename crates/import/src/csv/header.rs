@@ -7,7 +7,8 @@ use recording::files::formulas;
 
 const SEPARATORS: [u8; 3] = [b'\t', b';', b','];
 /// The header of each kind of file has one of these.
-const KEY_COLUMNS: [&str; 8] = [
+const KEY_COLUMNS: [&str; 9] = [
+    "Sample_Timestamp",
     "Kernel_Name",
     "KernelName",
     "Start_Timestamp",

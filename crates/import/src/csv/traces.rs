@@ -9,7 +9,7 @@ use super::places::Surroundings;
 use super::sheet::Sheet;
 use super::side_tables::AgentTable;
 use super::workload::{Workload, describes_workload, workload_files};
-use super::{dispatches, spans};
+use super::{dispatches, pc_samples, spans};
 use crate::error::{ImportError, Result};
 use crate::lifetime::Lifetime;
 use crate::names::{by_pass, folder_of, pass_of, sibling};
@@ -101,10 +101,16 @@ pub fn read_traces(files: &[PathBuf], out: Broadcast) -> Result<Summary> {
             let trace = sibling(file, "kernel_trace").filter(|trace| files.contains(trace));
             let gives_calls = index == 0 && trace.is_none_or(|trace| trace == file);
             let known_devices = stream.devices.len();
+            let mut sampled = pc_samples::beside(file);
+            sampled.retain(|_| gives_calls);
+            stream.expect_pc_samples(!sampled.is_empty());
             dispatches::read(&mut stream, sheet, &around, index, gives_calls)?;
             if gives_calls {
                 spans::read_beside(&mut stream, file, &around)?;
             }
+            sampled
+                .iter()
+                .try_for_each(|file| pc_samples::read(&mut stream, file))?;
             let mut added = stream.devices[known_devices..].iter();
             if added.any(|gpu| gpu.compute_units.is_none()) {
                 stream.note(&unknown_gpu(&around, is_of_older_tool));

@@ -101,3 +101,32 @@ pub struct SpanRecord {
     pub bytes: Option<u64>,
     pub stream_id: Option<Handle>,
 }
+
+#[derive(Deserialize)]
+pub struct PcSampleRecord {
+    pub record: WaveRecord,
+    /// Negative for a sample that is in no code object.
+    pub inst_index: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct WaveRecord {
+    pub pc: Pc,
+    pub exec_mask: u64,
+    pub dispatch_id: u64,
+    pub wave_issued: Option<u8>,
+    pub snapshot: Snapshot,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Pc {
+    pub code_object_id: u64,
+    pub code_object_offset: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub stall_reason: String,
+}

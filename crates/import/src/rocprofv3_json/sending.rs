@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use gpus::Arch;
+use recording::pc_samples::WaveState;
 use recording::trace_groups::domain_named;
 use recording::{Broadcast, Summary, Value};
 
-use super::records::{CounterRecord, DispatchRecord, SpanRecord, stream_of};
+use super::records::{CounterRecord, DispatchRecord, PcSampleRecord, SpanRecord, stream_of};
 use super::tables::{self, PROCESSES_KEY, Symbol, Tables};
 use crate::agents::AgentFacts;
 use crate::error::{ImportError, Result};
 use crate::flaws::true_times;
 use crate::json::Walker;
 use crate::names::{by_pass, pass_of};
-use crate::stream::{DispatchRow, KernelFacts, SpanKind, SpanRow, Stream, Timing};
+use crate::stream::{DispatchRow, KernelFacts, PcSampleRow, SpanKind, SpanRow, Stream, Timing};
 
 /// The lists that only our files have, each with what it holds.
 const UNREAD: [(&str, &str); 4] = [
@@ -88,6 +89,7 @@ impl<'a, 'b> Process<'a, 'b> {
                 .map_or(process.clone(), |rank| format!("rank {rank} ({process})"))
         };
         let number = stream.processes.number(key, label, about.rank);
+        stream.expect_pc_samples(!tables.instructions.is_empty());
         if stream.command.is_empty() {
             stream.command.clone_from(&about.command);
         }
@@ -113,6 +115,9 @@ impl<'a, 'b> Process<'a, 'b> {
                 let row = self.row(json, &record, true);
                 self.stream.send_dispatch(&row)
             }),
+            "pc_sample_host_trap" | "pc_sample_stochastic" => {
+                json.elements(|json| self.send_pc_sample(json))
+            }
             _ if list == "memory_copy" || list.ends_with("_api") => {
                 json.elements(|json| self.send_span(json))
             }
@@ -189,6 +194,22 @@ impl<'a, 'b> Process<'a, 'b> {
         }
         self.stream.is_serialised = true;
         self.stream.send_dispatch(&row)
+    }
+
+    fn send_pc_sample(&mut self, json: &mut Walker) -> Result<()> {
+        let PcSampleRecord { record, inst_index } = json.parse()?;
+        let [text, comment] = [&self.tables.instructions, &self.tables.comments]
+            .map(|list| list.get(inst_index as usize).map_or("", String::as_str));
+        let state = |issued| WaveState::named(issued != 0, &record.snapshot.stall_reason);
+        self.stream.send_pc_sample(&PcSampleRow {
+            process: Some(self.number),
+            dispatch_id: record.dispatch_id,
+            exec_mask: record.exec_mask,
+            text,
+            comment,
+            place: Some([record.pc.code_object_id, record.pc.code_object_offset]),
+            state: record.wave_issued.map(state),
+        })
     }
 
     fn send_span(&mut self, json: &mut Walker) -> Result<()> {

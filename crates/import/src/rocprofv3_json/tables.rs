@@ -95,6 +95,9 @@ pub struct Tables {
     pub kinds: Vec<Kind>,
     pub marker_texts: HashMap<u64, String>,
     pub renaming_ranges: HashMap<u64, String>,
+    /// The text and the line of each sampled instruction.
+    pub instructions: Vec<String>,
+    pub comments: Vec<String>,
     /// Whether kernels were traced. If so, the records of counters repeat their dispatches.
     pub has_dispatches: bool,
     has_symbols: bool,
@@ -143,6 +146,8 @@ impl Tables {
     fn read_strings(&mut self, json: &mut Walker, key: &str) -> Result<()> {
         match key {
             "buffer_records" => json.parse().map(|kinds| self.kinds = kinds),
+            "pc_sample_instructions" => json.parse().map(|all| self.instructions = all),
+            "pc_sample_comments" => json.parse().map(|all| self.comments = all),
             "marker_api" => read_texts(json, &mut self.marker_texts),
             "correlation_id" => json.members(|json, key| match key {
                 "external" => read_texts(json, &mut self.renaming_ranges),

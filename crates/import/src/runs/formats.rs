@@ -15,7 +15,9 @@ use crate::rocprofv3_json::PROCESSES_KEY;
 /// The key that tells a JSON file's format is looked for in this many bytes.
 const LONGEST_PREAMBLE: u64 = 16 << 20;
 /// The ends of the names that rocprofv3 and we give to files that can be read.
-const ENDS: [(&str, Format); 5] = [
+const ENDS: [(&str, Format); 7] = [
+    ("pc_sampling_host_trap.csv", Format::PcSamples),
+    ("pc_sampling_stochastic.csv", Format::PcSamples),
     ("kernel_trace.csv", Format::Dispatches),
     ("counter_collection.csv", Format::Dispatches),
     ("kernel_stats.csv", Format::Statistics),
@@ -31,6 +33,7 @@ pub enum Format {
     Json,
     ChromeTrace,
     Statistics,
+    PcSamples,
 }
 
 impl Format {
@@ -41,6 +44,7 @@ impl Format {
             Self::Json => Input::JsonFiles(files),
             Self::ChromeTrace => Input::ChromeTraces(files),
             Self::Statistics => Input::Statistics(files),
+            Self::PcSamples => Input::PcSampleFiles(files),
         }
     }
 
@@ -102,5 +106,8 @@ impl Format {
 
 /// Whether a name needs nothing before its end. `results.json` alone is the first rocprof's.
 fn end_is_enough(format: Format) -> bool {
-    matches!(format, Format::Dispatches | Format::Statistics)
+    matches!(
+        format,
+        Format::Dispatches | Format::Statistics | Format::PcSamples
+    )
 }

@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
                 .iter()
                 .filter(move |source| !has(source, format))
         };
-        let rank = |format: &Format| (*format == Format::Statistics, lacking(*format).count());
+        let rank = |format: &Format| (*format >= Format::Statistics, lacking(*format).count());
         let format = formats
             .into_iter()
             .min_by_key(rank)

@@ -51,7 +51,7 @@ impl<'a> Process<'a> {
                     hostname: about.node.hostname,
                     ..Lifetime::default()
                 }),
-            Format::ChromeTrace | Format::Statistics => None,
+            Format::ChromeTrace | Format::Statistics | Format::PcSamples => None,
         };
         let written = file.metadata().and_then(|it| it.modified()).ok();
         let written = written.and_then(|time| time.duration_since(UNIX_EPOCH).ok());

@@ -2,10 +2,12 @@
 
 mod kernels;
 mod numbering;
+mod pc_samples;
 mod rows;
 mod sender;
 
 pub use kernels::KernelFacts;
 pub use numbering::Names;
+pub use pc_samples::PcSampleRow;
 pub use rows::{DispatchRow, SpanKind, SpanRow, Timing, UNKNOWN_SHAPE};
 pub use sender::Stream;

@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use recording::trace_groups::record_kind;
-use recording::{Broadcast, Device, Dispatch, Item, Measurement, Partial, Span, Summary};
+use recording::{
+    Broadcast, Device, Dispatch, Item, Measurement, Partial, PcSamples, Span, Summary,
+};
 use shard::{DispatchId, Event, NodeId, QueueId, Queued, Timestamp};
 
 use super::kernels::Kernels;
 use super::numbering::{Names, Processes};
+use super::pc_samples::{PcSampleRow, SampleTables};
 use super::rows::{DispatchRow, SpanKind, SpanRow};
 use crate::agents::AgentFacts;
 use crate::error::{ImportError, Result};
@@ -24,6 +27,7 @@ pub struct Stream<'a> {
     pub command: Vec<String>,
     /// Whether dispatches were counted, and so ran one at a time.
     pub is_serialised: bool,
+    sampled: SampleTables,
     operations: Names,
     device_labels: Names,
     notes: Names,
@@ -45,6 +49,7 @@ impl<'a> Stream<'a> {
             counters: Names::default(),
             command: Vec::new(),
             is_serialised: false,
+            sampled: SampleTables::default(),
             operations: Names::default(),
             device_labels: Names::default(),
             notes: Names::default(),
@@ -96,6 +101,9 @@ impl<'a> Stream<'a> {
 
     pub fn send_dispatch(&mut self, row: &DispatchRow) -> Result<()> {
         self.turn_to(Some(row.process))?;
+        if let Some(known) = &mut self.sampled.dispatches {
+            known.insert(row.dispatch_id, (row.process, row.kernel));
+        }
         let names = &self.counters.all;
         let values = row.values.iter();
         let counters = Vec::from_iter(
@@ -170,6 +178,30 @@ impl<'a> Stream<'a> {
             .map_err(ImportError::Stream)
     }
 
+    /// Says whether PC samples will follow the dispatches that are sent from now on.
+    pub fn expect_pc_samples(&mut self, are_expected: bool) {
+        self.sampled.dispatches = are_expected.then(Default::default);
+    }
+
+    pub fn send_pc_sample(&mut self, row: &PcSampleRow) -> Result<()> {
+        let (sample, process) = self.sampled.sample(row, &self.kernels.all);
+        let unknown = || {
+            self.processes
+                .number("samples", || "the process".to_owned(), None)
+        };
+        let process = process.or(self.present).unwrap_or_else(unknown);
+        self.turn_to(Some(process))?;
+        let item = PcSamples {
+            process: &self.processes.all[process],
+            gpu: None,
+            tables: &self.sampled.tables,
+            samples: &[sample],
+        };
+        self.out
+            .send(Item::PcSamples(&item))
+            .map_err(ImportError::Stream)
+    }
+
     /// Makes `process` the one that items are of, or with `None` ends the last.
     fn turn_to(&mut self, process: Option<usize>) -> Result<()> {
         let before = std::mem::replace(&mut self.present, process);
@@ -195,6 +227,7 @@ impl<'a> Stream<'a> {
             command: self.command,
             counters: self.counters.all,
             totals,
+            pc_tables: self.sampled.finish(),
             is_serialised: self.is_serialised,
             input_notes: self.flaws.notes(self.noun).chain(self.notes.all).collect(),
             passed_over: self.passed_over.all,

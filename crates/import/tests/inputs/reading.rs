@@ -102,7 +102,9 @@ impl Sink for Lines {
             Item::Partial(Partial::Statistics(kernel, times)) => {
                 format!("{} calls of {} in {}", times.calls, kernel.name, times.sum)
             }
-            Item::Sample(_) | Item::CpuProfile(_) => panic!("none of these files gives these"),
+            Item::Sample(_) | Item::PcSamples(_) | Item::CpuProfile(_) => {
+                panic!("none of these files gives these")
+            }
         };
         self.all.push(line);
         Ok(())

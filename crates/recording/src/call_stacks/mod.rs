@@ -10,6 +10,7 @@ mod torch;
 pub use call_tree::CallTree;
 pub(crate) use names::FrameNames;
 pub use site::LaunchSite;
+pub(crate) use site::is_library_source;
 pub(crate) use stacks::file_name;
 pub use stacks::{Frame, Stacks};
 

@@ -75,6 +75,14 @@ impl fmt::Display for LaunchSite {
     }
 }
 
+/// Whether a source file is the system's, ROCm's or a template library's.
+pub(crate) fn is_library_source(file: &str) -> bool {
+    INSTALLED
+        .iter()
+        .chain(HEADERS)
+        .any(|part| file.contains(part))
+}
+
 impl Frame<'_> {
     fn is_in_library(&self) -> bool {
         let Some(module) = self.module else {

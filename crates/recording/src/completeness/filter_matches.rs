@@ -34,7 +34,8 @@ pub fn check(recording: &Recording, notices: &mut Notices) -> Result<()> {
     for shard in &recording.processes {
         let request = &*shard.request;
         if request.counters.is_empty() {
-            if let Some(text) = without_counters(request) {
+            if let Some(text) = without_counters(request).filter(|_| request.pc_sampling.is_none())
+            {
                 notices.loss(NoticeCode::FilterWithoutCounters, text);
             }
         // A file of another tool has counters and no targets.

@@ -7,6 +7,7 @@ pub mod filter_matches;
 pub mod missing_counters;
 pub mod missing_passes;
 mod missing_ranks;
+pub mod pc_sampling;
 pub mod plausibility;
 pub mod shard_status;
 pub mod unclosed_ranges;

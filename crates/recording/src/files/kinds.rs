@@ -30,6 +30,8 @@ kinds! {
     CounterSamples "_counter_samples.csv",
     Power "_power.csv",
     GpuStacks "_gpu.folded",
+    PcHostTrap "_pc_sampling_host_trap.csv",
+    PcStochastic "_pc_sampling_stochastic.csv",
     Kernels "_kernels.csv",
     Threads "_threads.csv",
     OnCpu "_on_cpu.folded",

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::dispatch::Dispatch;
 use super::process::ProcessContext;
-use super::sample::Sample;
+use super::sample::{PcSamples, Sample};
 use super::span::Span;
 use crate::cpu::CpuProfile;
 use crate::durations::Durations;
@@ -22,6 +22,8 @@ pub enum Item<'a> {
     Dispatch(&'a Dispatch<'a>),
     Span(&'a Span<'a>),
     Sample(&'a Sample<'a>),
+    /// They follow their dispatches.
+    PcSamples(&'a PcSamples<'a>),
     /// With all kernels so far, in order of id.
     ProcessEnd(&'a ProcessContext<'a>, &'a [Kernel]),
     CpuProfile(&'a CpuProfile<'a>),

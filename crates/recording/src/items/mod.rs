@@ -10,5 +10,5 @@ mod span;
 pub use dispatch::{Dispatch, DispatchShape};
 pub use item::{Item, Partial, Sink};
 pub use process::{NameKey, ProcessContext};
-pub use sample::{Sample, Series};
+pub use sample::{PcSamples, Sample, Series};
 pub use span::Span;

@@ -3,7 +3,9 @@
 use shard::NodeId;
 
 use super::process::ProcessContext;
+use crate::agents::Device;
 use crate::counter_values::Measurement;
+use crate::pc_samples::{PcSample, PcTables};
 
 /// What was sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,5 +43,22 @@ impl<'a> Sample<'a> {
         self.values
             .iter()
             .filter_map(|measured| Some((measured, measured.value.real()?)))
+    }
+}
+
+/// Some PC samples of one GPU, all taken by one method. There is at least one.
+#[derive(Clone, Copy)]
+pub struct PcSamples<'a> {
+    pub process: &'a ProcessContext<'a>,
+    pub gpu: Option<&'a Device>,
+    pub tables: &'a PcTables,
+    pub samples: &'a [PcSample],
+}
+
+impl PcSamples<'_> {
+    pub fn are_stochastic(&self) -> bool {
+        self.samples
+            .first()
+            .is_some_and(|sample| sample.state.is_some())
     }
 }

@@ -129,14 +129,8 @@ impl DispatchReader<'_> {
                 .kernels
                 .index(self.kernel_records.get(&queued.kernel).copied(), arch)
         });
-        // Where nothing else is traced, each dispatch is its own correlation.
-        let correlation = if queued.correlation == 0 {
-            queued.dispatch.0
-        } else {
-            queued.correlation
-        };
         let dispatch_id = state.ids.dispatches.of(queued.dispatch.0);
-        let correlation_id = state.ids.correlations.of(correlation);
+        let correlation_id = state.ids.correlations.of(queued.correlation_or_own());
         let queue_id = state.ids.queues.of(queued.queue.0.into());
 
         let matches = self

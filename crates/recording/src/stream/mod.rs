@@ -5,6 +5,7 @@ mod broadcast;
 mod cores;
 mod dispatches;
 mod ids;
+mod pc_samples;
 mod power;
 mod processes;
 mod samples;

@@ -9,8 +9,9 @@ use launch::Window;
 
 use super::broadcast::Broadcast;
 use super::state::{Progress, StreamState};
-use super::{dispatches, power, samples, spans};
+use super::{dispatches, pc_samples, power, samples, spans};
 use crate::agents::{AgentIndex, Device};
+use crate::assembly::Disassembler;
 use crate::call_stacks::{FrameNames, Stacks};
 use crate::completeness::{filter_matches, missing_counters, shard_status};
 use crate::cpu::CpuProfile;
@@ -18,6 +19,7 @@ use crate::items::{Item, ProcessContext, Sink};
 use crate::kernels::KernelTable;
 use crate::notices::NoticeCode;
 use crate::passes::pair_processes;
+use crate::pc_samples::Listings;
 use crate::shards::{OpenShard, ProcessShard, Recording};
 use crate::summary::Summary;
 use crate::totals::Detail;
@@ -27,8 +29,10 @@ pub struct ReadOptions {
     pub names: NameStyle,
     pub agent_index: AgentIndex,
     pub detail: Detail,
-    /// Whether the names of launch stacks' frames are written into the launch's folder.
-    pub keeps_frame_names: bool,
+    /// Whether the names of launch stacks' frames, and sampled instructions, are written into the
+    /// launch's folder.
+    pub keeps_names: bool,
+    pub disassembler: Option<&'static dyn Disassembler>,
 }
 
 /// By host and process id, the offset of a process's ids and its rank, which its CPU samples need
@@ -49,6 +53,8 @@ impl Recording {
             recording: self,
             out: Broadcast::new(options.detail, sinks),
             kernels: KernelTable::new(options.names),
+            listings: Listings::new(options.disassembler, options.keeps_names),
+            pc_outcome: Default::default(),
             ids: Default::default(),
             notices: self.notices.clone(),
             unfinished_dispatches: 0,
@@ -57,7 +63,7 @@ impl Recording {
             unclosed_ranges: Default::default(),
             unsampled_gpus: Default::default(),
         };
-        let frame_names = FrameNames::of(self, options.keeps_frame_names, &mut state.notices)?;
+        let frame_names = FrameNames::of(self, options.keeps_names, &mut state.notices)?;
         let pairs = pair_processes(self);
         let mut known = KnownProcesses::new();
         let mut bytes_done = 0;
@@ -163,6 +169,7 @@ fn check_python(process: &ProcessContext, state: &mut StreamState) {
 fn has_items(open: &OpenShard) -> io::Result<bool> {
     Ok(open.reader.dispatches()?.next().is_some()
         || !open.reader.events()?.is_exhausted()
+        || open.reader.pc_batches().next().is_some()
         || open.shard.request.gpu_sampling.is_some())
 }
 
@@ -183,6 +190,7 @@ fn send_process(
     let mut progress = |bytes| progress(sent.bytes_read + bytes);
     spans::send(state, process, first, sent.last_end, &mut progress)?;
     samples::send(state, process, first)?;
+    pc_samples::send(state, process, first, &mut progress)?;
     if has_items {
         state
             .out
@@ -239,6 +247,10 @@ fn summarise(state: StreamState) -> Result<Summary> {
         .add_notices(recording, totals.dispatches(), &mut notices);
     filter_matches::check(recording, &mut notices)?;
     missing_counters::check(recording, &totals, &mut notices);
+    let pc_tables = state.listings.tables;
+    state
+        .pc_outcome
+        .add_notices(recording, &pc_tables, &mut notices);
 
     let first_pass = recording.shards().min_by_key(|shard| shard.pass());
     let request = first_pass.map(|shard| &shard.request);
@@ -254,6 +266,7 @@ fn summarise(state: StreamState) -> Result<Summary> {
         may_begin_mid_run: false,
         passed_over: Vec::new(),
         totals,
+        pc_tables,
         notices,
         input_notes: Vec::new(),
     })

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::cpu::CpuTotals;
 use super::kernels::{Detail, KernelTotals};
+use super::pc_samples::PcTotals;
 use super::statistics::{SpanDurations, Statistics};
 use crate::counter_values::Value;
 use crate::items::{Dispatch, Item, Partial, Sample, Series};
@@ -35,6 +36,7 @@ pub struct Totals {
     pub power_samples: u64,
     pub joules: BTreeMap<String, f64>,
     pub cpu: CpuTotals,
+    pub pc: PcTotals,
     /// The number of spans, by group.
     spans: [u64; TraceGroup::ALL.len()],
     /// Only for [`Detail::Statistics`], since there may be millions of names.
@@ -80,6 +82,7 @@ impl Totals {
                 let (start, end) = self.active.take().unwrap_or_default();
                 self.active_nanoseconds = self.active_nanoseconds.saturating_add(end - start);
             }
+            Item::PcSamples(batch) => self.pc.add(batch.samples),
             Item::CpuProfile(profile) => self.cpu.add(profile),
             Item::Partial(Partial::Untimed(dispatch)) => {
                 self.kernels.add_untimed(dispatch);
@@ -141,7 +144,12 @@ impl Totals {
 
     /// Whether the stream had no dispatch, span, sample or sampled thread.
     pub fn is_empty(&self) -> bool {
-        self.dispatches() + self.counter_intervals + self.power_samples + self.cpu.threads == 0
+        self.dispatches()
+            + self.counter_intervals
+            + self.power_samples
+            + self.cpu.threads
+            + self.pc.samples
+            == 0
             && self.spans().next().is_none()
     }
 

@@ -6,6 +6,7 @@ mod cpu;
 mod grids;
 mod kernels;
 mod means;
+mod pc_samples;
 mod statistics;
 
 pub use all::{SeriesTotal, Totals};
@@ -15,4 +16,5 @@ pub use kernels::{
     BUCKETS_PER_DOUBLING, Detail, KernelTotal, KernelTotals, ShapeTotal, SmallGrids,
 };
 pub use means::{CounterMeans, WITHHELD_MEANS};
+pub use pc_samples::{PcTally, PcTotals};
 pub use statistics::Statistics;

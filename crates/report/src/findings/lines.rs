@@ -4,9 +4,9 @@ use names::Family;
 use recording::call_stacks::LaunchSite;
 
 use super::finding::Finding;
-use crate::metrics::{GapCause, KernelMetrics, Metrics, TINY_KERNEL, longest};
+use crate::metrics::{GapCause, KernelMetrics, Metrics, SampledKernel, TINY_KERNEL, longest};
 use crate::profile::Profile;
-use crate::units::counted;
+use crate::units::{counted, percent};
 
 pub fn add_line(finding: &mut Finding, profile: &Profile, run: &Metrics) {
     let Some((site, sentence)) = line_of(finding, profile, run) else {
@@ -14,6 +14,20 @@ pub fn add_line(finding: &mut Finding, profile: &Profile, run: &Metrics) {
     };
     finding.evidence += &format!(" {sentence}.");
     finding.site = Some(site.clone());
+}
+
+/// For a finding about a kernel that has PC samples.
+pub fn add_hottest_line(finding: &mut Finding, run: &Metrics) {
+    let mut sampled = run.pc_samples.iter().flat_map(|all| &all.kernels);
+    let is_of_finding = |it: &&SampledKernel| it.kernel.is_some() && it.kernel == finding.kernel;
+    if let Some(kernel) = sampled
+        .find(is_of_finding)
+        .filter(|it| !it.lines.is_empty())
+    {
+        let (place, waves) = kernel.hottest();
+        let share = percent(waves.samples as f64, kernel.waves.samples as f64);
+        finding.evidence += &format!(" {share} of its PC samples are at {place}.");
+    }
 }
 
 fn with_operator(site: &LaunchSite) -> String {

@@ -78,6 +78,7 @@ pub fn all(profile: &Profile, run: &Metrics) -> Vec<Finding> {
     for finding in &mut findings {
         finding.percent = (100.0 * finding.at_stake_ns as f64 / whole.max(1.0)).min(100.0);
         lines::add_line(finding, profile, run);
+        lines::add_hottest_line(finding, run);
     }
     findings.sort_by_key(|finding| Reverse(finding.at_stake_ns));
     findings

@@ -13,6 +13,7 @@ use super::energy::EnergyMetrics;
 use super::gaps::{GapMetrics, GapTotal};
 use super::gpus::GpuMetrics;
 use super::kernels::KernelMetrics;
+use super::pc_samples::PcMetrics;
 use super::ranks::{LateRank, RankMetrics};
 use super::sources::{SiteTotals, SourceMetrics};
 use super::tiny_runs::TinyRuns;
@@ -41,6 +42,7 @@ pub struct Metrics {
     /// The user's lines, from the most GPU time down. It is empty without launch stacks.
     pub sources: Vec<SourceMetrics>,
     pub energy: Option<EnergyMetrics>,
+    pub pc_samples: Option<PcMetrics>,
 }
 
 #[derive(Serialize)]
@@ -87,6 +89,7 @@ impl Metrics {
             dispatches: totals.dispatches(),
             kernel_time_ns: sum(kernels.iter().map(|kernel| kernel.total_ns)),
             families: families(&kernels),
+            pc_samples: PcMetrics::new(profile, &kernels),
             kernels,
             gpus: gpus.collect(),
             copies: copies.collect(),

@@ -1,7 +1,7 @@
 //! Keeping a page small, however long the run was.
 
 /// The share of a page that one run may take. With the limits of all its parts, a page stays under
-/// 20 MB.
+/// 30 MB.
 #[derive(Clone, Copy)]
 pub struct Budget {
     runs: usize,

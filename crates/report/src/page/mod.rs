@@ -7,6 +7,7 @@ mod document;
 mod kernels;
 mod lane_boxes;
 mod launch_stacks;
+mod listings;
 mod occupancy_curves;
 mod run;
 mod series;

@@ -9,9 +9,9 @@ use super::budget::Budget;
 use super::document::document;
 use super::kernels::Kernels;
 use super::launch_stacks::LaunchStacks;
-use super::series;
 use super::threads::Threads;
 use super::timeline::Timeline;
+use super::{listings, series};
 use crate::profile::{Profile, Selection};
 use crate::report::Report;
 use crate::units::{counted, listed};
@@ -137,6 +137,7 @@ impl ShownRun<'_> {
             "sources": metrics.sources[..metrics.sources.len().min(MOST_SOURCES)],
             "source_count": metrics.sources.len(),
             "energy": metrics.energy,
+            "listings": metrics.pc_samples.as_ref().map(|it| listings::of(it, &profile.summary.pc_tables, budget)),
         })
     }
 }

@@ -62,8 +62,9 @@ impl Sink for ProfileBuilder {
                     .or_default() += 1;
                 _ = dispatch.agent.map(|gpu| self.gpu(dispatch.process, gpu))
             }
-            // These have no times, and the totals have all of them.
+            // These are on no lane, and the totals have all of them.
             Item::ProcessEnd(..)
+            | Item::PcSamples(_)
             | Item::Partial(Partial::CountersOnly(_) | Partial::Statistics(..)) => {}
         }
         Ok(())

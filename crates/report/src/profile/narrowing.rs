@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use recording::{
-    Detail, Dispatch, Item, Partial, ProcessContext, Series, Sink, Span, Summary, Totals,
+    Detail, Dispatch, Item, Partial, PcSamples, ProcessContext, Series, Sink, Span, Summary, Totals,
 };
 use rustc_hash::FxHashSet;
 use shard::{Event, EventKind, Timestamp};
@@ -44,7 +44,8 @@ pub struct NarrowedBuilder<'a> {
     window: Stretch,
     /// By process. Empty unless a range is selected.
     ranges: BTreeMap<usize, Ranges>,
-    /// The kernel's id and the dispatch's, by which another pass's counters follow their dispatch.
+    /// The kernel's id and the dispatch's, by which PC samples and another pass's counters follow
+    /// their dispatch.
     kept: FxHashSet<(usize, u64)>,
     missing_dispatches: BTreeSet<u64>,
     totals: Totals,
@@ -114,7 +115,8 @@ impl<'a> NarrowedBuilder<'a> {
                 || is_of_other_pass && self.kept.contains(&key));
         if is_selected {
             self.missing_dispatches.remove(&dispatch.dispatch_id);
-            if !self.whole.summary.counters.is_empty() {
+            let summary = &self.whole.summary;
+            if !summary.counters.is_empty() || summary.totals.pc.samples > 0 {
                 self.kept.insert(key);
             }
         }
@@ -160,6 +162,23 @@ impl<'a> NarrowedBuilder<'a> {
         self.keep(Item::Span(&Span {
             event: &event,
             ..*span
+        }))
+    }
+
+    fn take_pc_samples(&mut self, batch: &PcSamples) -> Result<()> {
+        let mut samples = batch.samples.to_vec();
+        samples.retain(|sample| {
+            let kernel = sample
+                .kernel
+                .map(|index| batch.tables.kernels[index as usize].id);
+            kernel.is_some_and(|id| self.kept.contains(&(id, sample.dispatch_id)))
+        });
+        if samples.is_empty() {
+            return Ok(());
+        }
+        self.keep(Item::PcSamples(&PcSamples {
+            samples: &samples,
+            ..*batch
         }))
     }
 
@@ -282,6 +301,7 @@ impl Sink for NarrowedBuilder<'_> {
                 self.has_kernel(kernel.id, None) && self.window == [0, u64::MAX]
             }
             Item::Span(span) => return self.take_span(span),
+            Item::PcSamples(batch) => return self.take_pc_samples(batch),
             // Sensors are of no rank and no range. The figures take the selected time of them.
             Item::Sample(sample) if sample.series == Series::Power => {
                 !self.selection.picks_kernels()

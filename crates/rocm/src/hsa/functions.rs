@@ -143,6 +143,7 @@ functions! {
     signal_store = Core("signal_store_screlease"): fn(Signal, i64);
     signal_wait_relaxed = Core("signal_wait_relaxed"): fn(Signal, u32, i64, u64, u32) -> i64;
     signal_subtract = Core("signal_subtract_screlease"): fn(Signal, i64);
+    executable_freeze = Core("executable_freeze"): fn(Executable, *const c_void) -> Status;
     executable_destroy = Core("executable_destroy"): fn(Executable) -> Status;
     symbol_info = Core("executable_symbol_get_info"): fn(Symbol, u32, *mut c_void) -> Status;
     iterate_symbols = Core("executable_iterate_symbols"):

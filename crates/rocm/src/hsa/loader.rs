@@ -1,6 +1,7 @@
 //! ROCr's loader extension: from a GPU address to the code object that holds it.
 
 use std::ffi::c_void;
+use std::ops::Range;
 
 use crate::declare::{constants, structs};
 use crate::hsa::functions::Functions;
@@ -10,6 +11,10 @@ use crate::hsa::status::Status;
 
 constants! {
     const LOADER_EXTENSION: u16 = 0x201 => Hsa("HSA_EXTENSION_AMD_LOADER");
+    const FILE_START: u32 = 5
+        => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE");
+    const FILE_SIZE: u32 = 6
+        => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE");
     const LOAD_BASE: u32 = 9 => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE");
     const LOAD_SIZE: u32 = 10 => Hsa("HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE");
     const SYMBOL_NAME_LENGTH: u32 = 1 => Hsa("HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH");
@@ -55,6 +60,29 @@ impl Loader {
             } else {
                 Ok(std::mem::transmute::<[usize; 5], Self>(entries))
             }
+        }
+    }
+
+    /// For each of an executable's code objects, its addresses on the GPU, and those of the ELF
+    /// file that it was loaded from. The application may have freed the latter.
+    ///
+    /// # Safety
+    /// The executable is live.
+    pub unsafe fn code_objects(&self, executable: Executable) -> Vec<[Range<u64>; 2]> {
+        let mut objects: Vec<LoadedCodeObject> = Vec::new();
+        // SAFETY: the caller's promise, and each attribute is a u64.
+        unsafe {
+            let _ =
+                (self.iterate_code_objects)(executable, collect_second, (&raw mut objects).cast());
+            let ranges = |object| {
+                let about = |attribute: u32| {
+                    query::<u64>(|value| (self.code_object_info)(object, attribute, value))
+                        .unwrap_or(0)
+                };
+                [[LOAD_BASE, LOAD_SIZE], [FILE_START, FILE_SIZE]]
+                    .map(|[start, size]| about(start)..about(start) + about(size))
+            };
+            objects.into_iter().map(ranges).collect()
         }
     }
 

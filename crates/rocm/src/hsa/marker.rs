@@ -15,7 +15,36 @@ constants! {
 /// Is given the marker, the hardware queue, and the index there of the packet that follows.
 type Callback = unsafe extern "C" fn(*const Packet, *mut Queue, u64);
 
+/// Is told where a packet goes in a hardware ring, before the GPU can see it. It must not unwind.
+pub trait RingListener: Sync {
+    /// # Safety
+    /// `queue` is a live hardware queue.
+    unsafe fn placed(&self, note: [u64; 2], queue: *mut Queue, index: u64);
+}
+
 impl Packet {
+    /// A marker that tells `listener` the place of the packet after it, with `note`.
+    pub fn announcing<L: RingListener>(listener: &'static L, note: [u64; 2]) -> Self {
+        unsafe extern "C" fn tell<L: RingListener>(
+            marker: *const Packet,
+            queue: *mut Queue,
+            index: u64,
+        ) {
+            // SAFETY: the marker is the one made below, and its caller gives a hardware queue.
+            unsafe {
+                let [listener, note @ ..] =
+                    [0, 8, 16].map(|offset| (*marker).u64_at(DATA + offset));
+                (*(listener as *const L)).placed(note, queue, index);
+            }
+        }
+        let mut packet = Self::empty_marker();
+        packet.set_u64(CALLBACK, tell::<L> as Callback as usize as u64);
+        packet.set_u64(DATA, std::ptr::from_ref(listener) as u64);
+        packet.set_u64(DATA + 8, note[0]);
+        packet.set_u64(DATA + 16, note[1]);
+        packet
+    }
+
     /// A marker that has ROCr put the hardware queue into `place`, as it passes.
     ///
     /// # Safety

@@ -31,11 +31,12 @@ pub use functions::{Functions, Hooks, Interceptor, PacketWriter, QueueCreate, Si
 pub use handles::{Agent, DispatchTime, Executable, LoadedCodeObject, Pool, Signal, Symbol};
 pub use library::{FILE_NAMES, LIBRARY, StartError, ask_for_precise_timestamps, start};
 pub use loader::{LoadedCode, Loader};
+pub use marker::RingListener;
 pub use packet::{Dispatch, Packet, PacketKind};
 pub use pointer::{Memory, PointerInfo};
 pub use queue::{
-    COOPERATIVE_QUEUE, HIGH_PRIORITY, MULTI_PRODUCER_QUEUE, NORMAL_PRIORITY, QUEUE_HARDWARE_ID,
-    QUEUE_USE_COUNT, Queue, QueueAlias, TOOL_QUEUE,
+    COOPERATIVE_QUEUE, HIGH_PRIORITY, MULTI_PRODUCER_QUEUE, NORMAL_PRIORITY, QUEUE_DOORBELL,
+    QUEUE_HARDWARE_ID, QUEUE_USE_COUNT, Queue, QueueAlias, TOOL_QUEUE,
 };
 pub use signal::{EQUAL, LESS_THAN, WAIT_BLOCKED, meets_condition};
 pub use staging::{StagingBuffer, UnknownLayout};

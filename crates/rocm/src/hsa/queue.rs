@@ -14,6 +14,8 @@ constants! {
     pub const NORMAL_PRIORITY: u32 = 1 => Hsa("HSA_AMD_QUEUE_PRIORITY_NORMAL");
     pub const HIGH_PRIORITY: u32 = 2 => Hsa("HSA_AMD_QUEUE_PRIORITY_HIGH");
 
+    /// The attribute of `hsa_amd_queue_get_info` that is the address of the hardware's doorbell.
+    pub const QUEUE_DOORBELL: u32 = 1 => Hsa("HSA_AMD_QUEUE_INFO_DOORBELL_ID");
     /// The attributes of `hsa_amd_queue_get_info` that a counted queue has.
     pub const QUEUE_USE_COUNT: u32 = 2 => NewerHsa("HSA_QUEUE_INFO_USE_COUNT");
     pub const QUEUE_HARDWARE_ID: u32 = 3 => NewerHsa("HSA_QUEUE_INFO_HW_ID");

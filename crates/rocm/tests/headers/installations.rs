@@ -37,6 +37,7 @@ fn alternatives(header: Header) -> &'static [&'static [&'static str]] {
             "hsa/amd_hsa_signal.h",
             "hsa/hsa_ven_amd_aqlprofile.h",
             "hsa/hsa_ven_amd_loader.h",
+            "hsa/hsa_ven_amd_pc_sampling.h",
         ]],
         Header::Hip => &[&[
             "hip/hip_runtime.h",

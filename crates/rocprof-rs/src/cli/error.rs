@@ -17,6 +17,8 @@ pub enum ParseError {
     },
     #[error("-f otf2: rocprof-rs does not support OTF2; it writes csv, rocpd, pftrace and json")]
     UnsupportedOtf2,
+    #[error("--pc-sampling-unit must be cycles for the stochastic method, and time for host_trap")]
+    PcSamplingUnit,
     #[error("explain does not take {flag}: {why}")]
     NotForExplain {
         flag: &'static str,

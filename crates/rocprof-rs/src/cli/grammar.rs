@@ -30,6 +30,7 @@ Examples:
   rocprof-rs --preset cache -- ./app                    a ready-made set of counters
   rocprof-rs --cpu-sample -- ./app                      and what the host was doing
   rocprof-rs --launch-stacks --power -- ./app           and the line and the energy behind it
+  rocprof-rs --pc-sample -- ./app                       the lines inside each kernel
   rocprof-rs report out --html report.html              where the time went, and what to try
   rocprof-rs list-counters lds                          find a counter";
 

@@ -12,6 +12,7 @@ mod list_format;
 pub mod manuals;
 mod output;
 pub mod parsing;
+mod pc_sampling;
 mod run;
 pub mod run_line;
 mod sampling;

@@ -9,6 +9,7 @@ use export::{Format, SummaryTables};
 use super::error::ParseError;
 use super::values::{TimeUnit, regex};
 use crate::options::output::{NameTemplate, OutputOptions, SummaryDestination};
+use crate::probe::comgr::Comgr;
 use crate::terminal::messages::Level;
 
 #[derive(Args, Clone)]
@@ -218,6 +219,7 @@ impl OutputFlags {
             other_files: export::OtherFiles::Older,
             raw_csv: self.raw_csv,
             hides_arguments: self.hide_arguments,
+            disassembler: Some(Comgr::OF_THIS_MACHINE),
             per_instance: self.per_instance,
             names: match (self.truncate_kernels, self.mangled_kernels) {
                 (true, _) => NameStyle::Truncated,

@@ -11,6 +11,7 @@ use launch::RankSet;
 use super::counting::CountingFlags;
 use super::error::ParseError;
 use super::output::OutputFlags;
+use super::pc_sampling::PcSamplingFlags;
 use super::sampling::SamplingFlags;
 use super::tracing::TracingFlags;
 use super::values::shard_size;
@@ -34,6 +35,8 @@ pub struct RunFlags {
     pub counting: CountingFlags,
     #[command(flatten)]
     pub tracing: TracingFlags,
+    #[command(flatten)]
+    pc_sampling: PcSamplingFlags,
     #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
@@ -111,6 +114,7 @@ impl RunFlags {
             counting: self.counting.into_options(),
             tracing: self.tracing.into_options(),
             cpu_sampling: self.sampling.into_options(),
+            pc_sampling: self.pc_sampling.into_options()?,
             output: self.output.into_options()?,
             merges: !self.no_merge,
             keeps_shards: self.keep_shards,

@@ -121,6 +121,9 @@ pub struct KernelsFlags {
     /// Sort by this, from the most down, or from the lowest occupancy up
     #[arg(long, value_name = "KEY")]
     sort: Option<SortKey>,
+    /// Print each kernel's assembly, with its source lines and its mix of instructions
+    #[arg(long)]
+    disassemble: bool,
     /// Give every kernel a row in the table, however many there are
     #[arg(long)]
     all: bool,
@@ -256,6 +259,7 @@ impl SubcommandFlags {
                 only_spilling: flags.spills,
                 order: flags.sort.map(Into::into),
                 lists_all: flags.all,
+                disassembles: flags.disassemble,
                 format: flags.format.into(),
                 raw_csv: flags.raw.raw_csv,
             }),

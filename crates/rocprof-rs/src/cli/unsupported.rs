@@ -48,14 +48,6 @@ const IGNORED: &[&str] = &[
 /// Each feature that rocprof-rs lacks, with the flags that turn it on.
 const MISSING_FEATURES: &[(&str, &[&str])] = &[
     ("thread trace", &["att", "advanced-thread-trace"]),
-    (
-        "PC sampling",
-        &[
-            "pc-sampling-unit",
-            "pc-sampling-method",
-            "pc-sampling-interval",
-        ],
-    ),
     ("streaming performance monitors (SPM)", &["spm"]),
     ("attaching to a running process", &["pid", "attach"]),
     ("OpenMP tracing", &["ompt-trace"]),

@@ -1,5 +1,6 @@
 //! `rocprof-rs list-agents`: this machine's CPUs and GPUs, as the driver describes them.
 
+use rocm::pc_sampling::{Method, Offers};
 use rocm::topology::{self, Agent};
 use serde::Serialize;
 
@@ -22,6 +23,8 @@ struct AgentRow {
     wave_size: Option<u64>,
     lds_kib: Option<u64>,
     megahertz: u64,
+    /// The methods that are safe, the best first, with spaces between them.
+    pc_sampling: Option<String>,
 }
 
 impl AgentRow {
@@ -41,6 +44,12 @@ impl AgentRow {
             lds_kib: of_gpu("lds_size_in_kb"),
             megahertz: of_gpu("max_engine_clk_fcompute")
                 .unwrap_or(agent.get("max_engine_clk_ccompute")),
+            pc_sampling: agent.is_gpu.then(|| {
+                let methods = Offers::of(agent)
+                    .map(|offers| offers.methods())
+                    .unwrap_or_default();
+                Vec::from_iter(methods.into_iter().map(Method::name)).join(" ")
+            }),
         }
     }
 
@@ -60,6 +69,10 @@ impl AgentRow {
             number(self.wave_size),
             number(self.lds_kib),
             self.megahertz.to_string(),
+            match self.pc_sampling.as_deref() {
+                Some("") => "no".to_owned(),
+                methods => methods.unwrap_or_default().replace(' ', ", "),
+            },
             format!("{}{product}", self.name),
         ]
     }
@@ -69,7 +82,16 @@ pub fn run(format: listing::Format) -> Result<(), Failure> {
     let agents = topology::read().map_err(anyhow::Error::from)?;
     let rows: Vec<AgentRow> = agents.iter().map(AgentRow::new).collect();
     let header = [
-        "Agent", "Node", "PCI", "CUs", "XCCs", "Wave", "LDS KiB", "MHz", "Name",
+        "Agent",
+        "Node",
+        "PCI",
+        "CUs",
+        "XCCs",
+        "Wave",
+        "LDS KiB",
+        "MHz",
+        "PC sampling",
+        "Name",
     ];
     listing::print(format, "agents", &rows, || {
         table::align(

@@ -9,6 +9,7 @@ use launch::{Launch, Name, Output};
 use report::{NarrowedBuilder, Profile, ProfileBuilder, Selection, SelectionError};
 
 use super::{counted_run, hint};
+use crate::probe::comgr::Comgr;
 use crate::terminal::failure::Failure;
 use crate::terminal::messages;
 
@@ -95,7 +96,9 @@ pub fn read_profile(path: &Path, selection: &Selection) -> Result<Profile, Failu
     }
     let not_in_run = |cause| Failure::usage(NotInRun(path.to_owned(), cause));
     let mut builder = NarrowedBuilder::new(whole, selection).map_err(not_in_run)?;
-    let summary = input.read(&mut builder).map_err(Failure::usage)?;
+    let summary = input
+        .read_with(&mut builder, Some(Comgr::OF_THIS_MACHINE))
+        .map_err(Failure::usage)?;
     builder.finish(summary).map_err(not_in_run)
 }
 
@@ -111,7 +114,9 @@ fn read_whole(path: &Path) -> Result<(Input, Profile), Failure> {
         other => other,
     };
     let mut builder = ProfileBuilder::default();
-    let summary = input.read(&mut builder).map_err(Failure::usage)?;
+    let summary = input
+        .read_with(&mut builder, Some(Comgr::OF_THIS_MACHINE))
+        .map_err(Failure::usage)?;
     let mut profile = counted_run::finish(&input, builder, summary);
     profile.notes.splice(..0, notes);
     Ok((input, profile))

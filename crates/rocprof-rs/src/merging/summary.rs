@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use console::Term;
 use export::Merged;
 use indicatif::HumanCount;
-use recording::{KernelTotal, Notices, Recording, Totals};
+use recording::{KernelTotal, Notices, Recording, Summary, Totals};
+use shard::PcMethod;
 
 use super::kernel_table::{self, Counters};
 use super::{counter_table, host_table};
@@ -42,7 +43,7 @@ pub fn print(recording: &Recording, merged: &Merged, content: SummaryContent) {
             }
         }
         SummaryContent::Everything => {
-            let tables = describe(recording, &merged.summary.totals);
+            let tables = describe(recording, &merged.summary);
             messages::info(&format!("{tables}\n{}", list_files(merged)));
             print_problems(notices);
         }
@@ -90,7 +91,8 @@ fn warn_of_no_files(recording: &Recording, notices: &Notices) {
 }
 
 /// What ran on the GPUs, and then what ran on the host.
-fn describe(recording: &Recording, totals: &Totals) -> String {
+fn describe(recording: &Recording, summary: &Summary) -> String {
+    let totals = &summary.totals;
     let width = table::width_of(&Term::stderr());
     let mut text = String::new();
     if !recording.processes.is_empty() {
@@ -99,6 +101,7 @@ fn describe(recording: &Recording, totals: &Totals) -> String {
         text += &counter_table::of_intervals(&totals.interval_counters);
         text.extend(advice_on_backend(recording, totals));
     }
+    text.extend(pc_samples(summary));
     if !totals.joules.is_empty() {
         let joules = report::units::energy(totals.joules.values().sum());
         let gpus = counted(totals.joules.len() as u64, "GPU", "GPUs");
@@ -109,6 +112,26 @@ fn describe(recording: &Recording, totals: &Totals) -> String {
         text += &format!("\n{start}{}", host_table::render(&host, width));
     }
     text
+}
+
+fn pc_samples(summary: &Summary) -> Option<String> {
+    let tables = &summary.pc_tables;
+    let ways = tables
+        .settings
+        .iter()
+        .map(|(method, interval)| match method {
+            PcMethod::HostTrap => format!("a host trap every {interval} us"),
+            PcMethod::Stochastic => format!("stochastic, every {interval} cycles"),
+        });
+    let ways = Vec::from_iter(ways).join("; ");
+    let invalid = match tables.invalid {
+        0 => String::new(),
+        count => format!(", and {} that the GPU marked as invalid", HumanCount(count)),
+    };
+    let samples = HumanCount(summary.totals.pc.samples);
+    (!ways.is_empty()).then(|| {
+        format!("\nPC samples: {samples} ({ways}){invalid}. `rocprof-rs report` has them by line\n")
+    })
 }
 
 fn headline(recording: &Recording, totals: &Totals) -> String {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use counters::Preset;
-use launch::{CpuSampling, RankSet, Window};
+use launch::{CpuSampling, PcSampling, RankSet, Window};
 use shard::{Backend, Domain};
 
 use super::output::OutputOptions;
@@ -21,6 +21,7 @@ pub struct RunOptions {
     pub counting: CountingOptions,
     pub tracing: TracingOptions,
     pub cpu_sampling: Option<CpuSampling>,
+    pub pc_sampling: Option<PcSampling>,
     pub output: OutputOptions,
     pub merges: bool,
     pub keeps_shards: bool,

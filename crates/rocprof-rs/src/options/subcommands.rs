@@ -81,6 +81,7 @@ pub struct KernelsOptions {
     pub order: Option<KernelOrder>,
     /// Whether a long table has every row, in place of a summary.
     pub lists_all: bool,
+    pub disassembles: bool,
     pub format: Format,
     pub raw_csv: bool,
 }

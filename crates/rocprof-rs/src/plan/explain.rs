@@ -49,6 +49,7 @@ pub fn schedule(
     counting.tracing.launch_stacks = false;
     counting.tracing.power_interval = None;
     counting.cpu_sampling = None;
+    counting.pc_sampling = None;
     counting.output.export.stats = false;
     counting.output.export.summary_tables = Default::default();
     counting.counting.presets.insert(0, Preset::Limits);

@@ -9,10 +9,13 @@ use launch::{Name, Output, ParallelJob, RankSet, Request, Settings, SpeltOutPass
 
 use super::counting::error::PassRefusal;
 use super::counting::schedule::ScheduledJob;
+use super::machine::{Machine, ThisMachine};
 use super::naming::{NameError, RunName};
+use super::pc_sampling::{self, PcRefusal};
 use super::requests;
 use crate::options::job::Job;
 use crate::options::output::OutputOptions;
+use crate::probe::comgr::Comgr;
 use crate::terminal::failure::Failure;
 
 /// `LD_PRELOAD` is split at these bytes, and has no way to quote them.
@@ -27,6 +30,8 @@ pub enum PlanError {
     },
     #[error(transparent)]
     Name(#[from] NameError),
+    #[error("PC sampling is refused: {0}")]
+    PcSampling(#[from] PcRefusal),
     #[error("--rocm-root {}: {cause}", root.display())]
     RocmRoot { root: PathBuf, cause: io::Error },
     #[error("--preload {}: {cause}", library.display())]
@@ -121,7 +126,9 @@ impl Plan {
         parallel_job: &ParallelJob,
         started: u64,
     ) -> Result<Self, PlanError> {
-        let options = job.options;
+        let mut options = job.options;
+        options.output.export.disassembler = Some(Comgr::for_run(&options));
+        pc_sampling::check(&passes[0], &options.command, || ThisMachine.gpus())?;
         let part = job.folder.map(|folder| SpeltOutPass {
             folder,
             depth: run_name.depth,
@@ -150,6 +157,7 @@ impl Plan {
         };
         let needs_gpu = first.cpu.is_none()
             || options.tracing.kernels
+            || first.pc_sampling.is_some()
             || !first.domains.is_empty()
             || !first.counters.is_empty()
             || first.gpu_sampling.is_some();

@@ -7,6 +7,7 @@ pub mod launches;
 pub mod machine;
 mod name_clashes;
 pub mod naming;
+mod pc_sampling;
 pub mod placeholders;
 pub mod rank_filter;
 mod requests;

@@ -1,6 +1,7 @@
 //! The request of each pass: what the application's processes are to record in it.
 
 use launch::{DeviceSampling, Pass, Request, Selection};
+use shard::Backend;
 
 use super::counting::schedule::ScheduledJob;
 use crate::options::job::Job;
@@ -16,7 +17,7 @@ pub fn of_jobs(jobs: &[ScheduledJob]) -> Vec<Vec<Request>> {
     for (index, request) in by_job.iter_mut().flatten().enumerate() {
         request.pass.index = index;
         request.pass.has_others = has_others;
-        if request.counters.is_empty() {
+        if request.counters.is_empty() && request.pc_sampling.is_none() {
             for other in &counting {
                 drop_shared_filters(&mut request.selection, other);
             }
@@ -32,7 +33,8 @@ fn of_job(scheduled: &ScheduledJob) -> Vec<Request> {
     let count = passes.len();
     let request = |(index, targets)| {
         let mut request = Request {
-            kernel_trace: tracing.kernels,
+            kernel_trace: tracing.kernels || options.pc_sampling.is_some(),
+            pc_sampling: options.pc_sampling,
             domains: tracing.domains.clone(),
             renames_kernels: tracing.renames_kernels,
             window: tracing.window.clone(),
@@ -47,7 +49,9 @@ fn of_job(scheduled: &ScheduledJob) -> Vec<Request> {
                 later: count - 1 - index,
                 ..Pass::default()
             },
-            backend: options.backend,
+            backend: options
+                .backend
+                .or(options.pc_sampling.map(|_| Backend::Hsa)),
             ranks: options.ranks.clone(),
             max_size: options.max_shard_bytes,
             hides_arguments: options.output.export.hides_arguments,

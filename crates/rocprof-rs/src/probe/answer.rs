@@ -1,11 +1,15 @@
 //! The child's side: loading a library of ROCm's and answering one question.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 use nix::sys::resource::{Resource, setrlimit};
+use recording::assembly::{MachineCode, Text};
 use rocm::aqlprofile::{Aqlprofile, Request};
+use rocm::comgr::Disassembler;
 use rocm::sdk::{self, Sdk};
 use rocm::topology::{self, Agent};
 use rocm::{hip, hsa, libraries, search};
@@ -26,6 +30,9 @@ pub fn run(file: &Path) -> Result<()> {
             aqlprofile,
             queries,
         } => to_string(&describe_gpus(&aqlprofile, &queries)?),
+        Question::Disassemble { library, functions } => {
+            to_string(&disassemble(&library, &functions)?)
+        }
         Question::Fill {
             hip,
             with_own_runtime,
@@ -37,6 +44,18 @@ pub fn run(file: &Path) -> Result<()> {
         }
     };
     Ok(fs::write(file, answer?)?)
+}
+
+fn disassemble(library: &Path, functions: &[MachineCode]) -> Result<Vec<Text>> {
+    let mut by_arch = HashMap::new();
+    let text = |MachineCode { arch, bytes }: &MachineCode| {
+        let disassembler = match by_arch.entry(arch.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Disassembler::new(library, arch)?),
+        };
+        Ok(disassembler.instructions(bytes))
+    };
+    functions.iter().map(text).collect()
 }
 
 /// Makes `library` use the ROCr of its own installation, and not one that `LD_LIBRARY_PATH` leads

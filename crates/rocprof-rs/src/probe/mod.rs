@@ -4,5 +4,6 @@
 pub mod answer;
 pub mod blocks;
 pub mod child;
+pub mod comgr;
 pub mod question;
 pub mod sdk_counters;

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use recording::assembly::MachineCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shard::CounterEvent;
@@ -19,6 +20,11 @@ pub enum Question {
     Blocks {
         aqlprofile: PathBuf,
         queries: Vec<BlockQuery>,
+    },
+    /// The answer has a `Text` for each function.
+    Disassemble {
+        library: PathBuf,
+        functions: Vec<MachineCode>,
     },
     /// Runs HIP's own fill kernel on each GPU, and has no answer.
     Fill {

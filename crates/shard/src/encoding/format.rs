@@ -58,6 +58,8 @@ pub fn field(header: &[u8], field: Field) -> u64 {
 pub const DEFINITIONS_LANE: u32 = 0;
 /// Set in the number of a lane of events.
 pub const EVENT_LANES: u32 = 1 << 31;
+/// Lanes from this number on hold PC samples, so that no other reader has to decode those.
+pub const PC_LANES: u32 = 3 << 30;
 /// No chunk is longer, which bounds a record and the reader's memory.
 pub const MAX_CHUNK: usize = 16 << 20;
 

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
+use std::ops::RangeBounds;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::encoding::format::{self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, MAX_CHUNK, PAGE};
+use crate::encoding::format::{
+    self, ChunkHeader, DEFINITIONS_LANE, EVENT_LANES, MAX_CHUNK, PAGE, PC_LANES,
+};
 use crate::read::dispatches::Dispatches;
 use crate::read::events::Events;
 use crate::read::lane_reader::{Extents, LaneReader};
@@ -15,7 +18,8 @@ use crate::read::status::{ReadError, Status};
 use crate::records::cpu::CpuRecord;
 use crate::records::{
     Agent, CounterLayout, DispatchId, Domain, Interval, Kernel, KernelId, LabelId,
-    LaunchStackRecord, LayoutId, Library, Notice, PowerReading, Process, Record, Skipped,
+    LaunchStackRecord, LayoutId, Library, Notice, PcBatch, PcDefinition, Placement, PowerReading,
+    Process, Record, Skipped,
 };
 
 /// Everything in a shard but its dispatches and events.
@@ -39,6 +43,7 @@ pub struct Definitions {
     pub resumed: BTreeSet<DispatchId>,
     pub launches_graphs: bool,
     pub launch_stacks: Vec<LaunchStackRecord>,
+    pub pc_sampling: Vec<PcDefinition>,
 }
 
 pub struct ShardReader {
@@ -165,7 +170,10 @@ impl ShardReader {
                     Record::Resumed(dispatch) => drop(all.resumed.insert(dispatch)),
                     Record::LaunchedGraph => all.launches_graphs = true,
                     Record::LaunchStack(record) => all.launch_stacks.push(record),
+                    Record::PcDefinition(record) => all.pc_sampling.push(record),
                     Record::Queued(_)
+                    | Record::Placement(_)
+                    | Record::PcBatch(_)
                     | Record::Power(_)
                     | Record::SkippedBefore(..)
                     | Record::Begun(_)
@@ -229,10 +237,34 @@ impl ShardReader {
         })
     }
 
+    pub fn placements(&self) -> RecordsOfKind<'_, Placement> {
+        RecordsOfKind::new(self.event_lanes(), |record| {
+            if let Record::Placement(placement) = record {
+                Some(placement)
+            } else {
+                None
+            }
+        })
+    }
+
+    pub fn pc_batches(&self) -> RecordsOfKind<'_, PcBatch> {
+        RecordsOfKind::new(self.lanes_and_orphans(PC_LANES..), |record| {
+            if let Record::PcBatch(batch) = record {
+                Some(batch)
+            } else {
+                None
+            }
+        })
+    }
+
     fn event_lanes(&self) -> Vec<LaneReader<'_>> {
+        self.lanes_and_orphans(EVENT_LANES..PC_LANES)
+    }
+
+    fn lanes_and_orphans(&self, numbers: impl RangeBounds<u32>) -> Vec<LaneReader<'_>> {
         let lanes = self
             .lanes
-            .range(EVENT_LANES..)
+            .range(numbers)
             .map(|(_, extents)| LaneReader::new(&self.file, extents));
         let orphans = self
             .orphans

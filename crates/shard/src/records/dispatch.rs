@@ -36,6 +36,17 @@ pub struct Queued {
     pub stack: Option<StackId>,
 }
 
+impl Queued {
+    /// Where nothing else is traced, each dispatch is its own correlation.
+    #[inline]
+    pub fn correlation_or_own(&self) -> u64 {
+        match self.correlation {
+            0 => self.dispatch.0,
+            id => id,
+        }
+    }
+}
+
 /// Dispatches that have no records because recording was paused. Only runs of several passes count
 /// them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ use super::ids::{DispatchId, KernelId, LabelId};
 use super::kernel::Kernel;
 use super::launch_stack::LaunchStackRecord;
 use super::notice::Notice;
+use super::pc_sampling::{PcBatch, PcDefinition, Placement};
 use super::power::PowerReading;
 use super::process::{Agent, Library, Process};
 
@@ -47,6 +48,9 @@ pub enum Record<'a> {
     LaunchedGraph,
     LaunchStack(LaunchStackRecord),
     Power(PowerReading),
+    PcDefinition(PcDefinition),
+    Placement(Placement),
+    PcBatch(PcBatch),
 }
 
 impl Record<'_> {
@@ -74,7 +78,10 @@ impl Record<'_> {
             | Self::Resumed(_)
             | Self::LaunchedGraph
             | Self::LaunchStack(_)
-            | Self::Power(_) => None,
+            | Self::Power(_)
+            | Self::PcDefinition(_)
+            | Self::Placement(_)
+            | Self::PcBatch(_) => None,
         }
     }
 }

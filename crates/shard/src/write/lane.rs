@@ -4,7 +4,9 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::encoding::format::{self, ChunkHeader, EVENT_LANES, FrameHeader, PAGE, SmallFrame};
+use crate::encoding::format::{
+    self, ChunkHeader, EVENT_LANES, FrameHeader, PAGE, PC_LANES, SmallFrame,
+};
 use crate::records::Record;
 use crate::threads::BlockedSignals;
 use crate::write::chunk::Chunk;
@@ -41,6 +43,14 @@ impl ShardWriter {
     /// Opens a lane for dispatches. Its records must come in ascending order of dispatch id.
     pub fn lane(self: &Arc<Self>) -> Lane {
         Lane::new(Arc::clone(self), self.lanes.fetch_add(1, Relaxed))
+    }
+
+    /// Opens a lane for batches of PC samples.
+    pub fn pc_lane(self: &Arc<Self>) -> Lane {
+        Lane::new(
+            Arc::clone(self),
+            PC_LANES | self.lanes.fetch_add(1, Relaxed),
+        )
     }
 
     /// Opens a lane for events.

@@ -12,10 +12,11 @@ use super::packet::{
     BARRIER_AND, BARRIER_BIT, BARRIER_OR, DISPATCH, INVALID, PACKET_BYTES, Packet, VENDOR,
     VENDOR_BARRIER_VALUE, VENDOR_PM4,
 };
+use super::pc_samples::Sampling;
 use super::signal::Signal;
 use super::work::Work;
 use super::{blit, bus, pm4};
-use crate::{clock, config, log, sensors};
+use crate::{clock, config, log, pc_sessions, sensors};
 
 // Fields of amd_queue_t, relative to its read index.
 const WRITE_INDEX_BEFORE: u64 = 72;
@@ -40,6 +41,7 @@ struct RunningKernel {
     /// Set while the kernel spins on memory, which puts its end off.
     spinning: bool,
     counted: bool,
+    sampling: Sampling,
 }
 
 enum Stall {
@@ -57,6 +59,7 @@ enum Stall {
 
 pub struct AqlQueue {
     ring: Ring,
+    doorbell: u32,
     /// The queue's number in the log.
     pub number: u64,
     next: u64,
@@ -67,9 +70,10 @@ pub struct AqlQueue {
 }
 
 impl AqlQueue {
-    pub fn new(ring: Ring, number: u64) -> Self {
+    pub fn new(ring: Ring, doorbell: u32, number: u64) -> Self {
         Self {
             ring,
+            doorbell,
             number,
             next: 0,
             running: Vec::new(),
@@ -209,6 +213,9 @@ impl AqlQueue {
         let kernel = kernel.ok_or(Fault::memory("dispatch of code that the GPU cannot reach"))?;
         let work = Work::new(gpu.model, packet.grid(), packet.workgroup(), kernel.sample);
         let counted = self.counting_enabled;
+        if counted && pc_sessions::running(gpu.index).is_some() {
+            return Err(Fault::malformed("PC sampling while counting"));
+        }
         gpu.counters.kernels_running += usize::from(counted);
         let end = start + work.nanoseconds;
         self.running.push(RunningKernel {
@@ -219,6 +226,11 @@ impl AqlQueue {
             end,
             spinning: false,
             counted,
+            sampling: Sampling::new(
+                self.doorbell,
+                (self.next - 1) % (self.ring.bytes / PACKET_BYTES),
+                start,
+            ),
         });
         if packet.scratch_bytes() > 0 && self.properties() & USE_SCRATCH_ONCE != 0 {
             self.stall = Some(Stall::ScratchInUse);
@@ -234,7 +246,14 @@ impl AqlQueue {
         let finished: Vec<RunningKernel> = self
             .running
             .extract_if(.., |running| {
-                if running.end > now {
+                let RunningKernel {
+                    sampling,
+                    kernel,
+                    work,
+                    end,
+                    ..
+                } = running;
+                if !sampling.advance(gpu, kernel, work.workgroups, now.min(*end)) || *end > now {
                     return false;
                 }
                 if running.spinning {

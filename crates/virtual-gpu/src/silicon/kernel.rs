@@ -1,7 +1,7 @@
 //! Finding out which kernel a dispatch runs, from the GPU's own copy of the code.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Sym64};
@@ -10,6 +10,7 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
 
 use super::blit::Effect;
 use super::bus;
+use super::instructions::{self, Kind};
 use crate::config;
 use crate::memory::Memory;
 use crate::samples::Sample;
@@ -23,6 +24,19 @@ pub struct Kernel {
     pub name: Option<String>,
     pub effect: Effect,
     pub sample: Option<&'static Sample>,
+    /// The address of its code object, or 0.
+    pub base: u64,
+    /// Its first instruction, and its bytes if they are known.
+    code: [u64; 2],
+    instructions: OnceLock<Vec<(u64, Kind)>>,
+}
+
+impl Kernel {
+    /// There is at least one.
+    pub fn instructions(&self) -> &[(u64, Kind)] {
+        self.instructions
+            .get_or_init(|| instructions::weighted(self.code[0], self.code[1]))
+    }
 }
 
 #[derive(Default)]
@@ -44,15 +58,18 @@ impl Kernels {
         let pages = (allocation.address / PAGE..=descriptor / PAGE)
             .rev()
             .map(|page| page * PAGE);
-        let name = pages
+        let base = pages
             .into_iter()
-            .find(|page| bus::slice::<u8>(*page, 4) == elf::ELFMAG)
-            .and_then(|base| name_in(bus::slice(base, allocation.end() - base), descriptor - base));
+            .find(|page| bus::slice::<u8>(*page, 4) == elf::ELFMAG);
+        let entry = descriptor.wrapping_add(bus::read64(descriptor + ENTRY_OFFSET));
+        let find = |base: u64| {
+            let offsets = [descriptor, entry].map(|address| address.wrapping_sub(base));
+            find_in(bus::slice(base, allocation.end() - base), offsets)
+        };
+        let (name, bytes) = base.and_then(find).unzip();
         let effect = match &name {
             Some(name) => Effect::of_named(name),
-            None => {
-                Effect::of_bare(descriptor.wrapping_add(bus::read64(descriptor + ENTRY_OFFSET)))
-            }
+            None => Effect::of_bare(entry),
         };
         let sample = name
             .as_ref()
@@ -62,13 +79,17 @@ impl Kernels {
                 name,
                 effect,
                 sample,
+                base: base.unwrap_or(0),
+                code: [entry, bytes.unwrap_or(0)],
+                instructions: OnceLock::new(),
             }),
         )))
     }
 }
 
-/// The kernel whose descriptor lies at `offset` in a loaded code object.
-fn name_in(image: &[u8], offset: u64) -> Option<String> {
+/// The name and the bytes of the kernel whose descriptor and code lie at these offsets in a loaded
+/// code object.
+fn find_in(image: &[u8], [offset, entry]: [u64; 2]) -> Option<(String, u64)> {
     let headers = FileHeader64::<LE>::parse(image)
         .ok()?
         .program_headers(LE, image)
@@ -93,6 +114,8 @@ fn name_in(image: &[u8], offset: u64) -> Option<String> {
         .read_slice_at(table(elf::DT_SYMTAB)?, count as usize)
         .ok()?;
     let strings = table(elf::DT_STRTAB)?;
+    let function = symbols.iter().find(|symbol| symbol.st_value(LE) == entry);
+    let bytes = function.map_or(0, |symbol| symbol.st_size(LE));
     symbols
         .iter()
         .filter(|symbol| symbol.st_value(LE) == offset)
@@ -101,6 +124,9 @@ fn name_in(image: &[u8], offset: u64) -> Option<String> {
             let name = image
                 .read_bytes_at_until(start..image.len() as u64, 0)
                 .ok()?;
-            Some(String::from_utf8_lossy(name.strip_suffix(b".kd")?).into_owned())
+            Some((
+                String::from_utf8_lossy(name.strip_suffix(b".kd")?).into_owned(),
+                bytes,
+            ))
         })
 }

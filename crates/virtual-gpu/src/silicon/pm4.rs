@@ -1,4 +1,5 @@
-//! PM4 command buffers, through which aqlprofile programs and reads the counters.
+//! PM4 command buffers, through which aqlprofile programs and reads the counters, and ROCr fetches PC
+//! samples.
 
 use super::bus;
 use super::fault::Fault;
@@ -6,10 +7,14 @@ use super::gpu::Gpu;
 use crate::log;
 
 const NOP: u32 = 0x10;
+const ATOMIC_MEM: u32 = 0x1e;
 const PRED_EXEC: u32 = 0x23;
+const WRITE_DATA: u32 = 0x37;
+const WAIT_REG_MEM: u32 = 0x3c;
 const INDIRECT_BUFFER: u32 = 0x3f;
 const COPY_DATA: u32 = 0x40;
 const EVENT_WRITE: u32 = 0x46;
+const DMA_DATA: u32 = 0x50;
 const ACQUIRE_MEM: u32 = 0x58;
 const SET_SH_REG: u32 = 0x76;
 const SET_UCONFIG_REG: u32 = 0x79;
@@ -18,6 +23,8 @@ const UCONFIG_BASE: u32 = 0xc000;
 const COMPUTE_PERFCOUNT_ENABLE: u32 = 0x20b;
 const INSTRUCTION_CACHE_ACTION: u32 = 1 << 29;
 const IMMEDIATE: u32 = 5;
+const ATOMIC_RESULT: u32 = 6;
+const SWAP_64: u32 = 0x27;
 const MEMORY: u32 = 5;
 const WIDE: u32 = 1 << 16;
 
@@ -53,6 +60,7 @@ pub fn execute(
     let all = (1 << gpu.model.xccs) - 1;
     let mut predicate: u32 = all;
     let mut predicated_words: usize = 0;
+    let mut swapped = 0;
     let mut rest: &[u32] = bus::slice(address, length);
     while let Some(header) = rest.first() {
         let (opcode, length) = decode(*header)?;
@@ -76,6 +84,28 @@ pub fn execute(
             (SET_SH_REG, [_, COMPUTE_PERFCOUNT_ENABLE, value]) => {
                 *counting_enabled = value & 1 != 0
             }
+            // Each XCC would swap, and all but one would get the new value.
+            (ATOMIC_MEM, [_, control, _, _, _, _, ..])
+                if control & 0x7f == SWAP_64 && xccs == 1 =>
+            {
+                swapped = bus::read64(bus::pair(words, 2));
+                bus::write64(bus::pair(words, 2), bus::pair(words, 4));
+            }
+            (COPY_DATA, [_, control, _, _, _, _]) if control & 0xf == ATOMIC_RESULT => {
+                bus::write64(bus::pair(words, 4), swapped)
+            }
+            // Only the trap handler changes what ROCr waits for, and that has finished.
+            (WAIT_REG_MEM, [_, _, _, _, wanted, mask, _]) => {
+                if bus::read32(bus::pair(words, 2)) & mask != *wanted {
+                    return Err(Fault::malformed("wait that cannot end"));
+                }
+            }
+            (DMA_DATA, [_, _, _, _, _, _, bytes]) => bus::copy(
+                bus::pair(words, 2),
+                bus::pair(words, 4),
+                u64::from(bytes & 0x3ff_ffff),
+            ),
+            (WRITE_DATA, [_, _, _, _, value]) => bus::write32(bus::pair(words, 2), *value),
             (COPY_DATA, [_, _, _, _, _, _]) => copy_data(gpu, queue, xccs, words)?,
             (ACQUIRE_MEM, [_, control, ..]) if control & INSTRUCTION_CACHE_ACTION != 0 => {
                 gpu.kernels.flush()

@@ -86,7 +86,7 @@ impl Silicon {
         }
         let engine = if is_aql {
             state.aql_queues_created += 1;
-            Engine::Aql(AqlQueue::new(ring, state.aql_queues_created - 1))
+            Engine::Aql(AqlQueue::new(ring, id, state.aql_queues_created - 1))
         } else {
             Engine::Sdma(SdmaQueue::new(ring))
         };

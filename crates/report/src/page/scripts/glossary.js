@@ -4,6 +4,7 @@ import { hideTip, showTip } from "./tip.js";
 
 export const MEANINGS = {
   Kernel: "A function that runs on the GPU. One run of it is a call, or a dispatch.",
+  "PC samples": "Looks at which instruction a wave is at, taken at a fixed interval. An instruction's share of them is its share of the waves' time.",
   Elapsed: "The time from the first to the last thing that was recorded of a GPU and its processes.",
   Compute: "A kernel was computing.",
   Communication: "The GPU only exchanged data with other GPUs, or waited for them to join in.",

@@ -3,6 +3,7 @@ import { hint, section } from "./dom.js";
 import { counted, number } from "./figures.js";
 import { Flames } from "./flames.js";
 import { kernelSection } from "./kernel_table.js";
+import { listingsOf } from "./listings.js";
 import { launchStacksOf, sourcesOf } from "./sources.js";
 import { Stacks } from "./stacks.js";
 import { findingSection, verdictOf } from "./summary.js";
@@ -39,6 +40,7 @@ export function runPage(run) {
     timeline && section("timeline", "Timeline", timeline),
     sources && section("sources", "GPU time by source", sources),
     kernels,
+    run.listings && section("inside", "Inside the kernels", listingsOf(run.listings)),
     stacks && section("stacks", "The host's stacks", stacks),
   ];
 }

@@ -18,6 +18,7 @@ pub fn run(options: &DoctorOptions) -> Result<ExitCode> {
     let gpus = gpus::check_driver(&mut checks);
     let may_use_gpus = gpus::check_permissions(&mut checks, &gpus);
     gpus::check_power(&mut checks, &gpus);
+    gpus::check_pc_sampling(&mut checks, &gpus);
     match &rocm.hip {
         Some(hip) if may_use_gpus => {
             let workload = Question::Fill {

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use gpus::{Arch, PowerLevel};
 use nix::unistd::{Gid, Group};
+use rocm::pc_sampling::{Method, Offers};
 use rocm::topology::{self, Agent};
 
 use super::checks::{Checks, Status, Topic, label};
@@ -92,6 +93,20 @@ fn check_perf_events(checks: &mut Checks) {
             "this kernel has no perf events",
             "none needed for GPU profiling",
         ),
+    }
+}
+
+pub fn check_pc_sampling(checks: &mut Checks, gpus: &[Agent]) {
+    for gpu in gpus {
+        let check = checks.on(Topic::Gpus, format!("{}, PC sampling", label(gpu)));
+        match Offers::of(gpu).and_then(|offers| Ok((offers.choose(None, None)?, offers.methods())))
+        {
+            Ok((choice, methods)) => {
+                let methods = Vec::from_iter(methods.into_iter().map(Method::name)).join(" and ");
+                check.ok(format!("{methods}; --pc-sample uses {choice}"));
+            }
+            Err(cause) => check.problem(Status::Note, cause, "none needed, but for --pc-sample"),
+        }
     }
 }
 

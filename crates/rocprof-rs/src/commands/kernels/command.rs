@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use recording::files::formulas;
 
-use super::files;
 use super::rows::{self, KernelRow};
 use super::screen::{self, FileNumbers};
+use super::{disassembly, files};
 use crate::options::subcommands::KernelsOptions;
 use crate::terminal::failure::Failure;
 use crate::terminal::listing::{self, Format};
@@ -32,7 +32,7 @@ pub fn run(options: &KernelsOptions) -> Result<(), Failure> {
         let note = format!("No kernel spills registers, of {unfiltered} in all.\n");
         return Ok(print_none(options.format, &note)?);
     }
-    if options.format == Format::Csv && !options.raw_csv {
+    if options.format == Format::Csv && !options.raw_csv && !options.disassembles {
         guard_formulas(&mut rows);
     }
     let mut rows = Vec::from_iter(&rows);
@@ -40,6 +40,9 @@ pub fn run(options: &KernelsOptions) -> Result<(), Failure> {
         rows::sort(&mut rows, order);
     }
     rows.sort_by_key(|row| row.arch);
+    if options.disassembles {
+        return disassembly::print(&rows, options);
+    }
     let tables = || tables(&rows, options);
     Ok(listing::print(options.format, "kernels", &rows, tables)?)
 }

@@ -93,6 +93,12 @@ pub fn read(paths: &[PathBuf], arch: Option<&str>) -> Result<Vec<KernelFile>, Re
     }
 }
 
+pub fn map(path: &Path) -> io::Result<memmap2::Mmap> {
+    // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this
+    // process.
+    unsafe { memmap2::MmapOptions::new().map_copy_read_only(&File::open(path)?) }
+}
+
 fn has_no_kernels(cause: &Cause) -> bool {
     matches!(
         cause,
@@ -157,11 +163,7 @@ impl Search<'_> {
         if about.len() > LARGEST_FILE {
             return Err(Cause::TooLarge);
         }
-        let file = File::open(path)?;
-        // SAFETY: the bytes are only read. A file that is rewritten meanwhile can at worst end this
-        // process.
-        let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) }?;
-        let (kernels, targets) = codeobj::kernels_in(&bytes, self.arch)?;
+        let (kernels, targets) = codeobj::kernels_in(&map(path)?, self.arch)?;
         if !kernels.is_empty() {
             let path = path.display().to_string();
             self.files.push(KernelFile { path, kernels });

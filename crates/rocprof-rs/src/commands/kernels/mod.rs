@@ -2,6 +2,7 @@
 //! GPU and no ROCm.
 
 pub mod command;
+mod disassembly;
 mod files;
 mod rows;
 mod screen;

@@ -105,6 +105,14 @@ impl<'a> KernelRow<'a> {
         }
     }
 
+    /// Two source files may each have a kernel of one symbol.
+    pub fn is_of(&self, kernel: &FileKernel) -> bool {
+        let needs = kernel.needs;
+        (self.arch, &*self.symbol) == (&kernel.target, kernel.symbol.trim_end_matches(".kd"))
+            && [self.vgprs, self.sgprs, self.static_lds_bytes]
+                == [needs.vgprs, kernel.metadata.sgprs, needs.lds_bytes]
+    }
+
     pub fn spills(&self) -> bool {
         self.vgpr_spills > 0 || self.sgpr_spills > 0
     }

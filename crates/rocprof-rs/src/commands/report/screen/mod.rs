@@ -4,6 +4,7 @@ mod close_up;
 mod counters;
 mod energy;
 mod kernels;
+mod pc_samples;
 mod sources;
 mod time;
 mod unshown;

@@ -3,7 +3,7 @@
 use report::Report;
 use report::units::{duration, percent};
 
-use super::{close_up, counters, energy, kernels, sources, time, unshown};
+use super::{close_up, counters, energy, kernels, pc_samples, sources, time, unshown};
 use crate::merging::{counter_table, host_table};
 
 const SHOWN_FINDINGS: usize = 6;
@@ -29,6 +29,12 @@ pub fn render(report: &Report, width: usize) -> String {
     if is_close_up {
         parts.extend(metrics.kernels.iter().map(close_up::render));
     }
+    parts.extend(
+        metrics
+            .pc_samples
+            .as_ref()
+            .map(|it| pc_samples::render(it, is_close_up)),
+    );
     parts.extend(metrics.energy.as_ref().map(|it| energy::tables(it, width)));
     parts.push(counter_table::of_intervals(&metrics.counter_samples));
     parts.extend(
