@@ -10,8 +10,11 @@ use super::{additions, page, pc_samples};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these parts: launches, formats, counters, calls, start, threads, graph, library,
-    /// merge, cpu, stacks, power, pc, page
+    /// Run only these parts
+    #[arg(value_parser = [
+        "launches", "formats", "counters", "calls", "start", "threads", "graph", "library",
+        "merge", "cpu", "stacks", "power", "pc", "page",
+    ])]
     parts: Vec<String>,
     /// The kernels of the longest runs; the others have a share of them
     #[arg(long, default_value = "1000000")]
