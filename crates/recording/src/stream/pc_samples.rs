@@ -164,7 +164,10 @@ pub fn send(
     open: &OpenShard,
     progress: Progress,
 ) -> Result<()> {
-    if open.definitions.pc_sampling.is_empty() {
+    let mut probe = open.reader.pc_batches();
+    if open.definitions.pc_sampling.is_empty() && probe.next().is_none() {
+        // The lanes of PC samples may hold a later release's records.
+        shard_status::add_unread(open.shard, probe.unread, &mut state.notices);
         return Ok(());
     }
     let cannot_read = || open.shard.cannot_read();
