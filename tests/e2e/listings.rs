@@ -33,7 +33,7 @@ fn agents_are_listed_with_their_product_names(case: &Case) -> Result<()> {
     let last: Vec<&str> = table.lines().last().unwrap().split_whitespace().collect();
     assert_eq!(
         last.join(" "),
-        "GPU 1 2 0000:20:00.0 104 1 64 64 1700 gfx90a, AMD Instinct MI210 (virtual)"
+        "GPU 1 2 0000:20:00.0 104 1 64 64 1700 gfx90a, AMD Instinct MI210 (virtual) no"
     );
     let json: serde_json::Value = serde_json::from_str(
         &case

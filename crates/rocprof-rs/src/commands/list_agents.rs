@@ -69,11 +69,11 @@ impl AgentRow {
             number(self.wave_size),
             number(self.lds_kib),
             self.megahertz.to_string(),
+            format!("{}{product}", self.name),
             match self.pc_sampling.as_deref() {
                 Some("") => "no".to_owned(),
                 methods => methods.unwrap_or_default().replace(' ', ", "),
             },
-            format!("{}{product}", self.name),
         ]
     }
 }
@@ -90,8 +90,8 @@ pub fn run(format: listing::Format) -> Result<(), Failure> {
         "Wave",
         "LDS KiB",
         "MHz",
-        "PC sampling",
         "Name",
+        "PC sampling",
     ];
     listing::print(format, "agents", &rows, || {
         table::align(
